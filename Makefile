@@ -1,0 +1,57 @@
+# Each target sets up what it needs in .venv, with uv if there is one and otherwise with pip.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL = $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) -q -c constraints.txt
+
+.PHONY: run test test-extras lint bench chaos soak fuzz cluster docs constraints
+
+run: $(VENV)/.with-local
+	@$(BIN)/sayso run $(ARGS)
+
+test: $(VENV)/.with-dev
+	$(BIN)/pytest -n auto $(ARGS)
+
+# The libraries behind the tests that `make test` otherwise skips.
+test-extras: $(VENV)/.with-dev $(VENV)/.with-local $(VENV)/.with-recall $(VENV)/.with-voice $(VENV)/.with-cluster
+
+lint: test-extras
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.with-dev .bench/peer/.installed
+	$(BIN)/python -m bench --peer .bench/peer/bin/python $(ARGS)
+
+.bench/peer/.installed: bench/peer-requirements.txt
+	$(PYTHON) -m venv .bench/peer
+	.bench/peer/bin/python -m pip install -q -r $<
+	@touch $@
+
+chaos: $(VENV)/.with-dev
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+soak: $(VENV)/.with-dev
+	$(BIN)/python -m tests.chaos.soak $(ARGS)
+
+fuzz: $(VENV)/.with-dev $(VENV)/.with-fuzz
+	$(BIN)/python -m tests.fuzz $(ARGS)
+
+cluster: $(VENV)/.with-local $(VENV)/.with-cluster
+	@$(BIN)/python -m deploy.cluster $(ARGS)
+
+docs: $(VENV)/.with-dev
+	$(BIN)/python -m gateway.operations.reference docs
+
+constraints:
+	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sayso needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(if $(shell command -v uv),uv venv -q --python $(PYTHON),$(PYTHON) -m venv) $(VENV)
+
+$(VENV)/.with-%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Sayso with its $* extra in $(VENV)…"
+	@$(INSTALL) -e '.[$*]'
+	@touch $@
