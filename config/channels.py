@@ -1,0 +1,37 @@
+"""Settings for the chat platforms."""
+
+from pydantic import Field
+
+from config.fields import Duration, Section, Url
+
+
+class TelegramSettings(Section):
+    """Starts when `TELEGRAM_BOT_TOKEN` is set."""
+
+    api_url: Url = Field(default="https://api.telegram.org", description="The Bot API server.")
+    poll_timeout: Duration = Field(default=30, description="How long one poll for updates stays open.")
+
+
+class SlackSettings(Section):
+    """Starts when `SLACK_BOT_TOKEN` and `SLACK_APP_TOKEN` are set."""
+
+    api_url: Url = Field(default="https://slack.com/api/", description="The Web API.")
+
+
+class DiscordSettings(Section):
+    """Starts when `DISCORD_BOT_TOKEN` is set."""
+
+    api_url: Url = Field(default="https://discord.com/api/v10", description="The REST API.")
+    gateway_url: Url = Field(default="wss://gateway.discord.gg", description="The gateway.")
+    threads: bool = Field(
+        default=True, description="A mention in a channel opens a thread. Off, it is answered in place."
+    )
+
+
+class DeliverySettings(Section):
+    """How replies go out."""
+
+    previews: bool = Field(default=True, description="Show a reply while it is being written.")
+    pacing: bool = Field(
+        default=True, description="Keep within each platform's rate limits. Turn off only for a local server."
+    )

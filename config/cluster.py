@@ -1,0 +1,33 @@
+"""Settings for running on several machines."""
+
+from pydantic import Field, field_validator
+
+from config.fields import Section
+from config.http import host_and_port
+
+
+class RuntimeSettings(Section):
+    """What wakes sessions. Left out, the daemon does it alone."""
+
+    temporal: str = Field(
+        default="",
+        pattern=r"^([^\s/]+:\d{1,5})?$",
+        description="A Temporal server, as `host:7233`. It makes this home a cluster, which needs a PostgreSQL store.",
+    )
+    namespace: str = Field(default="default", min_length=1, description="Temporal's namespace.")
+    task_queue: str = Field(
+        default="sayso", min_length=1, description="Clusters that share a namespace need a different one each."
+    )
+    tls: bool = Field(default=False, description="Reach Temporal over TLS. Setting `TEMPORAL_API_KEY` turns it on too.")
+    max_sessions: int = Field(default=200, ge=1, le=10_000, description="Sessions that one worker runs at once.")
+    worker_listen: str = Field(
+        default="",
+        description="Where a worker serves `/healthz` and `/metrics`, such as `0.0.0.0:8643`. Left out, nowhere.",
+    )
+
+    @field_validator("worker_listen")
+    @classmethod
+    def _is_address(cls, value: str) -> str:
+        if value:
+            host_and_port(value)
+        return value

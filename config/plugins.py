@@ -1,0 +1,29 @@
+"""Settings for parts that other packages bring."""
+
+import re
+from urllib.parse import unquote
+
+from pydantic import Field
+
+from config.fields import Section
+
+
+class StoreSettings(Section):
+    """Where all state is kept."""
+
+    url: str = Field(
+        default="",
+        pattern=r"^([a-z][a-z0-9+.-]*:.*)?$",
+        description="`postgresql://user@host/database`, with the password in `PGPASSWORD`. Any other scheme names a "
+        "`sayso.stores` entry point. Left out, `sayso.db` in home.",
+    )
+
+    @property
+    def is_postgres(self) -> bool:
+        return self.url.startswith(("postgresql:", "postgres:"))
+
+    @property
+    def password(self) -> str:
+        """The one that is written in `url`, if any."""
+        found = re.search(r"//[^:/]*:(.*)@", self.url) or re.search(r"[?&]password=([^&]*)", self.url)
+        return unquote(found[1]) if found else ""

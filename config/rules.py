@@ -1,0 +1,78 @@
+"""Settings for rules."""
+
+import re
+import shlex
+from collections.abc import Container, Sequence
+from fnmatch import fnmatchcase
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from config.approvals import ONE_OR_MANY, Quorum
+from config.fields import Section, qualified_id
+
+
+def _command(pattern: str) -> str:
+    try:
+        words = shlex.split(pattern)
+    except ValueError as error:
+        raise ValueError(f"{pattern!r} is not a command pattern: {str(error).lower()}") from None
+    if not words or {"&&", "||", "|", ";"} & set(words):
+        raise ValueError(f'{pattern!r} is not one command; give a list, like ["git add *", "git commit *"]')
+    return pattern
+
+
+def _use(name: str) -> str:
+    if not re.fullmatch(r"network|host|secret:\S+", name):
+        raise ValueError(f'{name!r} is not one of "network", "host" and "secret:NAME"')
+    return name
+
+
+_Approver = Annotated[str, AfterValidator(lambda name: qualified_id(name) if ":" in name else name)]
+
+
+class Rule(Section):
+    """Allows, asks about or denies the calls that it matches. Among rules, the strictest wins."""
+
+    action: Literal["allow", "ask", "deny"] = Field(description="What happens to a call that matches.")
+    tool: str = Field(default="*", description="The tool's name. `*` stands for any text.")
+    command: Annotated[tuple[Annotated[str, AfterValidator(_command)], ...], ONE_OR_MANY] = Field(
+        default=(), description="Shell commands, such as `git push *`. Each part of a chain is matched alone."
+    )
+    arguments: dict[str, str | bool] = Field(
+        default={}, description='Patterns by argument name, such as `{ path = "docs/*" }`. All must match.'
+    )
+    uses: Annotated[tuple[Annotated[str, AfterValidator(_use)], ...], ONE_OR_MANY] = Field(
+        default=(),
+        description="`network`, `host` or `secret:NAME`. An allow rule lets the call use these. "
+        "An ask or deny rule matches only calls that use one.",
+    )
+    agent: str = Field(default="", description="Match only this agent.")
+    role: Literal["owner", "member"] | None = Field(default=None, description="Match only requesters with this role.")
+    approvers: Annotated[tuple[_Approver, ...], ONE_OR_MANY] | None = Field(
+        default=None,
+        description="Who decides: ids, or names from `access.people`. Left out, the owners. Empty, nobody.",
+    )
+    quorum: Quorum | None = Field(default=None, description="Replaces `approvals.quorum`.")
+    self_approve: bool | None = Field(default=None, description="Replaces `approvals.self_approve`.")
+    reason: str = Field(default="", max_length=200, description="Shown on the card, or to the agent if it is denied.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.action != "ask" and (self.approvers, self.quorum, self.self_approve) != (None, None, None):
+            raise ValueError('approvers, quorum and self_approve need action = "ask"')
+        if self.approvers and self.quorum and self.quorum > len(set(self.approvers)):
+            raise ValueError(f"a quorum of {self.quorum} needs at least as many approvers")
+        if "command" in self.arguments and fnmatchcase("shell", self.tool):
+            raise ValueError('write command = "…" in the rule itself, so that chains are matched part by part')
+        return self
+
+
+def check_names(rules: Sequence[Rule], agents: Container[str], people: Container[str]) -> None:
+    """A misspelt name would make a rule match nothing, or leave it with nobody to decide."""
+    for number, rule in enumerate(rules, 1):
+        if rule.agent not in ("", "main") and rule.agent not in agents:
+            raise ValueError(f"rule {number} names the agent {rule.agent!r}, but there is no [agents.{rule.agent}]")
+        for name in rule.approvers or ():
+            if ":" not in name and name not in people:
+                raise ValueError(f"rule {number} names the approver {name!r}, who is not in [access.people]")

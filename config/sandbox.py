@@ -1,0 +1,38 @@
+"""Settings for the sandbox and for undo."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from config.fields import Duration, HomePath, Section
+
+_Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class SandboxSettings(Section):
+    """What commands can see."""
+
+    backend: Literal["auto", "bubblewrap", "landlock", "none"] = Field(
+        default="auto", description="`auto` takes bubblewrap, else Landlock. With no sandbox, every command asks."
+    )
+    read_only: tuple[HomePath, ...] = Field(default=(), description="More paths that commands can read.")
+    writable: tuple[HomePath, ...] = Field(
+        default=(), description="More paths that commands can change. `/undo` doesn't cover them, so `auto` asks."
+    )
+    env: tuple[_Variable, ...] = Field(
+        default=(), description="Environment variables that every command gets, such as `HTTPS_PROXY`."
+    )
+    secrets: tuple[_Variable, ...] = Field(
+        default=(), description="Variables from `.env` or the environment that an approved command may borrow."
+    )
+
+
+class UndoSettings(Section):
+    """What `/undo` keeps."""
+
+    max_megabytes: int = Field(
+        default=200, ge=0, description="Commands in a larger workspace, and edits to a larger file, can't be undone."
+    )
+    max_files: int = Field(default=20_000, ge=0, description="Commands in a workspace with more can't be undone.")
+    turns: int = Field(default=20, ge=1, description="How many turns' changes are kept for each workspace.")
+    keep: Duration = Field(default=7 * 86400, description="How long a turn's changes are kept.")

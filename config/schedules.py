@@ -1,0 +1,17 @@
+"""Settings for scheduled jobs."""
+
+from zoneinfo import ZoneInfo
+
+from pydantic import Field
+
+from config.fields import Duration, Section
+
+
+class ScheduleSettings(Section):
+    """Scheduled jobs."""
+
+    timezone: ZoneInfo | None = Field(
+        default=None, description="The zone of a job that names none. Else the machine's."
+    )
+    shortest: Duration = Field(default=60, description="The shortest time that `every` accepts.")
+    max_jobs: int = Field(default=100, ge=0, le=100_000, description="Jobs in one instance.")
