@@ -1,0 +1,1 @@
+"""The agent: contracts, loop, store, providers, tools and policy. Knows no chat platform."""

@@ -1,0 +1,1 @@
+"""Dataclasses and Protocols that everything else is written against. Standard library only."""

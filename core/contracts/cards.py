@@ -1,0 +1,108 @@
+"""A request for someone's say-so."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Literal
+
+from core.contracts.messages import Wait
+from core.contracts.people import Address, Person
+from core.contracts.tools import Action, Assessment, Preview
+
+CardState = Literal["waiting", "approved", "denied", "expired", "cancelled", "undeliverable"]
+Choice = Literal["approve", "deny", "session", "always"]
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """Whose approval a call needs."""
+
+    approvers: tuple[str, ...] | None = None
+    """None means the owners. An empty list means nobody."""
+    quorum: int = 1
+    self_approve: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """The calls that a grant covers."""
+
+    tool: str
+    words: tuple[str, ...] = ()
+    """A shell command's words. Without any, every call of the tool."""
+    prefix: bool = False
+    """More words may follow."""
+    uses: tuple[str, ...] = ()
+    """The ways in which it may leave the sandbox."""
+
+    def __str__(self) -> str:
+        command = (
+            " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words) + " *" * self.prefix
+        )
+        text = command or f"any {self.tool} call"
+        return f"{text} (with {', '.join(self.uses)})" if self.uses else text
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """The gate's answer to one call."""
+
+    action: Action
+    reason: str
+    assessment: Assessment
+    digest: str
+    """Binds an approval to the tool, its exact arguments and what the preview was drawn from."""
+    rule: str = ""
+    """The rule, grant or mode that decided, if one did."""
+    needs: tuple[Need, ...] = (Need(),)
+    """If it asks, all of these must be met."""
+    grants: tuple[Pattern, ...] = ()
+    """What "Allow for session" and "Always allow" would grant. Empty: not offered."""
+
+    @property
+    def quorum(self) -> int:
+        return max(need.quorum for need in self.needs)
+
+
+@dataclass(frozen=True, slots=True)
+class Vote:
+    person: Person
+    choice: Choice
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    wait: Wait
+    root: str
+    """The session in whose chat it is listed."""
+    instance: str
+    verdict: Verdict
+    preview: Preview
+    origin: Address | None
+    """The requester's chat."""
+    deciders: tuple[Address, ...]
+    """The chats in which someone entitled sees it."""
+    created: float
+    expires: float
+    state: CardState = "waiting"
+    votes: tuple[Vote, ...] = ()
+    note: str = ""
+    """The reason given with a denial."""
+    counts: tuple[int, ...] = ()
+    """The approvals so far toward each of the verdict's needs."""
+
+    @property
+    def id(self) -> str:
+        return self.wait.ref
+
+    @property
+    def short_id(self) -> str:
+        return self.id[:6]
+
+    @property
+    def requester(self) -> Person:
+        return self.wait.turn.person
+
+    @property
+    def addresses(self) -> tuple[Address, ...]:
+        return tuple(dict.fromkeys(filter(None, (self.origin, *self.deciders))))

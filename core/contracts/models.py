@@ -1,0 +1,65 @@
+"""What the loop asks of a model, in no provider's format."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from core.contracts.messages import Attachment, Reply, Result, ToolSpec
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage:
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+ModelMessage = UserMessage | Reply | Result
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    system: str
+    tools: tuple[ToolSpec, ...]
+    messages: tuple[ModelMessage, ...]
+    """Each reply is followed at once by the results of all its calls."""
+    session: str = ""
+    workspace: Path | None = None
+    """Where attachments are."""
+
+
+class ModelError(Exception):
+    """The model gave no usable reply. The message is a sentence for the person."""
+
+    def __init__(
+        self,
+        message: str,
+        kind: Literal["unavailable", "refused", "credit", "overflow"] = "refused",
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class Provider(Protocol):
+    async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
+        """One whole reply. `on_text` gets its text as it arrives, and None if it starts over."""
+
+    async def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    """A model that is ready to call."""
+
+    provider_name: str
+    name: str
+    context_window: int
+    max_output: int
+    """The part of the window to keep free for the reply."""
+    provider: Provider
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider_name}:{self.name}" if self.name else self.provider_name

@@ -1,0 +1,40 @@
+"""What waits in the outbox."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Button:
+    label: str
+    data: str
+    """At most 64 bytes. Data that starts with "/" runs that command as the person who clicks."""
+    style: Literal["plain", "primary", "danger"] = "plain"
+
+
+@dataclass(frozen=True, slots=True)
+class Text:
+    markdown: str
+    buttons: tuple[Button, ...] = ()
+    kind: Literal["text"] = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class ShowCard:
+    """Draws a card from its stored state: a new message, or an edit of the copy already there."""
+
+    card_id: str
+    message_id: str = ""
+    """Names a further copy at the same address."""
+    kind: Literal["card"] = "card"
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    path: str
+    """A copy that belongs to the outbox and is deleted once it is sent."""
+    name: str
+    kind: Literal["file"] = "file"
+
+
+Outgoing = Text | ShowCard | File

@@ -1,0 +1,52 @@
+"""Who is speaking, and where."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Role = Literal["owner", "member", "stranger"]
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: str
+    """`platform:id`. Ids under `sayso:` are the daemon's own errands, which never decide a card."""
+    name: str = ""
+    role: Role = "stranger"
+    groups: tuple[str, ...] = ()
+    """The chat, workspace and roles that the person spoke from, as `platform:id`."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.id})" if self.name else self.id
+
+
+LOCAL_OWNER = Person("local:owner", role="owner")
+"""Whoever holds the terminal or the HTTP token."""
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """A place that messages go to. A private address has the person's platform id as its `chat`."""
+
+    platform: str
+    chat: str
+    thread: str = ""
+    private: bool = False
+
+    @property
+    def room(self) -> str:
+        return f"{self.platform}:{self.chat}"
+
+    @property
+    def key(self) -> str:
+        return f"{self.room}/{self.thread}" if self.thread else self.room
+
+
+class Directory(Protocol):
+    """What the gateway knows about people."""
+
+    async def current(self, person: Person) -> Person:
+        """The same person with the role that they have now."""
+
+    def identity(self, person_id: str) -> str:
+        """One name for all the platform ids that the config declares to be one person."""

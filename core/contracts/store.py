@@ -1,0 +1,263 @@
+"""The `Store` seam: all durable state, changed only by atomic lists of operations."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from core.contracts.messages import Entry, Input, Session, new_id
+from core.contracts.outgoing import Outgoing
+from core.contracts.people import Address
+
+
+class Conflict(Exception):
+    """An operation's condition did not hold, so nothing in its commit was written."""
+
+
+class StoreError(Exception):
+    """The store can't be used now. The message is a sentence for the operator."""
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """A small stored fact: a card, a grant, a cursor. `(kind, key)` is unique."""
+
+    kind: str
+    key: str
+    data: str
+    """JSON."""
+    scope: str = ""
+    tag: str = ""
+    at: float = field(default_factory=time.time)
+    version: int = 0
+    """Counts writes, from 1. Set by the store."""
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    """Conflicts if this key was claimed before. Makes a commit happen once."""
+
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Open:
+    """Creates the session unless it exists."""
+
+    session: Session
+
+
+@dataclass(frozen=True, slots=True)
+class Append:
+    """Conflicts unless the journal's next number is `seq`."""
+
+    session: str
+    seq: int
+    entries: tuple[Entry, ...]
+    busy: bool
+    """There is work to do without further input, so a restart must wake the session."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ingest:
+    session: str
+    input: Input
+    due: float = 0.0
+    """A time in the future makes this a timer."""
+    key: str = field(default_factory=new_id)
+    batch: str = ""
+    """The session's rows in the same batch that aren't due yet take this row's `due`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Take:
+    """Removes an inbox row. If `required`, conflicts when it is gone."""
+
+    key: str
+    required: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Send:
+    address: Address
+    message: Outgoing
+    session: str = ""
+    """The session whose preview this message replaces."""
+    key: str = field(default_factory=new_id)
+
+
+@dataclass(frozen=True, slots=True)
+class Sending:
+    """Notes how many parts of an outbox row are out, which never falls. An error takes the row out of its lane."""
+
+    key: str
+    parts: int
+    error: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Put:
+    """With `expect`, conflicts unless the stored version is that one (0: no such record)."""
+
+    record: Record
+    expect: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    kind: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    """Adds to a counter."""
+
+    key: str
+    amount: float
+
+
+@dataclass(frozen=True, slots=True)
+class Erase:
+    """Removes a session: its journal, inbox and outbox rows, search index, vectors and the records scoped to it."""
+
+    session: str
+    unused_since: float | None = None
+    """Conflicts if the session has changed since this time, or has work, input or unsent messages."""
+
+
+@dataclass(frozen=True, slots=True)
+class Prune:
+    """Forgets the claims made before this time."""
+
+    before: float
+
+
+Op = Claim | Open | Append | Ingest | Take | Send | Sending | Sent | Put | Delete | Count | Erase | Prune
+
+
+@dataclass(frozen=True, slots=True)
+class InboxRow:
+    key: str
+    input: Input
+    due: float
+
+
+@dataclass(frozen=True, slots=True)
+class OutboxRow:
+    send: Send
+    parts: int
+    error: str
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    session: str
+    seq: int
+    entry: Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Embedding:
+    """The meaning of one part of a journal entry."""
+
+    session: str
+    seq: int
+    part: int
+    vector: Sequence[float]
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbour:
+    session: str
+    seq: int
+    part: int
+    similarity: float
+    """The cosine, from -1 to 1."""
+
+
+class Vectors(Protocol):
+    async def insert(self, model: str, embeddings: Sequence[Embedding]) -> None:
+        """Each replaces any other of the same part. Those of a session that doesn't exist are dropped."""
+
+    async def query(self, model: str, instance: str, vector: Sequence[float], limit: int = 10) -> list[Neighbour]:
+        """The nearest among this model's embeddings in this instance, nearest first. It may be approximate."""
+
+    async def delete(self, session: str | None = None) -> None:
+        """Remove a session's embeddings, or with None all."""
+
+
+class Store(Protocol):
+    @property
+    def vectors(self) -> Vectors: ...
+
+    async def commit(self, ops: Sequence[Op]) -> None:
+        """Apply all of `ops` durably, or none. Raises `Conflict` or `StoreError`."""
+
+    async def claimed(self, key: str) -> bool: ...
+
+    async def session(self, session_id: str) -> Session | None: ...
+
+    async def sessions(
+        self,
+        *,
+        instance: str | None = None,
+        address: Address | None = None,
+        until: float | None = None,
+        limit: int = 100,
+    ) -> list[Session]:
+        """Most recently used first. With `until`, only those last used before it."""
+
+    async def journal(
+        self, session_id: str, start: int | None = None, limit: int | None = None
+    ) -> list[tuple[int, Entry]]:
+        """Numbered entries from `start`; by default, from the latest summary's `start`."""
+
+    async def inbox(self, session_id: str) -> list[InboxRow]:
+        """In order of arrival, timers included."""
+
+    async def due(self, after: float | None, until: float) -> list[str]:
+        """Sessions with a row that fell due in `(after, until]`. With None: all that have work."""
+
+    async def next_due(self, after: float) -> float | None: ...
+
+    async def lanes(self, platform: str) -> list[Address]:
+        """Addresses with unsent rows."""
+
+    async def outbox(self, address: Address, limit: int = 20) -> list[OutboxRow]:
+        """Unsent rows, oldest first."""
+
+    async def failed_sends(self, limit: int = 100) -> list[OutboxRow]: ...
+
+    async def record(self, kind: str, key: str) -> Record | None: ...
+
+    async def records(
+        self,
+        kind: str,
+        *,
+        scope: str | None = None,
+        tag: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        limit: int | None = None,
+    ) -> list[Record]:
+        """Oldest first. With `limit`, the newest that many."""
+
+    async def counters(self, prefix: str) -> dict[str, float]: ...
+
+    async def search(self, instance: str, query: str, limit: int = 10) -> list[Hit]:
+        """What people and the agent wrote in this instance that shares words with `query`, best first.
+
+        `query` is plain text in any script. An entry can be found as soon as its `Append` is committed.
+        """
+
+    async def reindex(self) -> int:
+        """Rebuild the index behind `search` from the journal. Returns how many entries it holds."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,119 @@
+"""What a tool is given, what it says of a call beforehand, and what it returns."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Protocol
+
+from core.contracts.messages import Attachment, Session, ToolCall, ToolSpec, Turn, Wait, new_id
+from core.contracts.people import Person
+from core.contracts.store import Op
+
+Risk = Literal["safe", "risky", "conditional"]
+Action = Literal["allow", "ask", "block"]
+
+
+class ToolError(Exception):
+    """The call can't be done. The message goes to the model."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """How a card shows a call. It must show all of it."""
+
+    body: str
+    language: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    """A tool's own view of one call, before modes, rules and grants."""
+
+    action: Action
+    """A "block" here is a hard block: nothing overrides it."""
+    reason: str = ""
+    preview: Preview | None = None
+    warnings: tuple[str, ...] = ()
+    """Lines that stand out on the card."""
+    fingerprint: str = ""
+    """What the preview was drawn from. If it changes after approval, the gate asks again."""
+    read_only: bool = False
+    """The call can change nothing, so it may run again after a crash."""
+    revertible: bool = False
+    """The sandbox confines it and `/undo` can revert it, so `auto` runs it unasked."""
+    widens: tuple[str, ...] = ()
+    """The ways in which it leaves the sandbox, such as "network". These need an owner."""
+    unconfined: bool = False
+    """No sandbox stands round it, so a grant must be one for the host."""
+    protected: bool = False
+    """It changes the agent or its policy, so it asks in every mode but `off`."""
+    guarded: bool = True
+    """Protected files that it doesn't name are kept from it. The gate clears this in `off`."""
+    insist: bool = False
+    """It asks an owner in every mode, whatever the rules and grants say."""
+    quorum: int = 1
+    """The fewest people who must approve it. The config and rules can only raise this."""
+    parts: tuple["CommandPart", ...] | None = None
+    """A shell command's simple commands, if all of it was understood."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommandPart:
+    words: tuple[str, ...]
+    read_only: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """Who is calling a tool, and where."""
+
+    person: Person
+    session: Session
+    turn: Turn
+    workspace: Path
+    call: ToolCall
+    marks: Mapping[str, Any] = field(default_factory=dict)
+    env: Mapping[str, str] = field(default_factory=dict)
+    assessment: Assessment | None = None
+    """What the gate passed. Set while the tool runs."""
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """What the caller attached to the request."""
+        found: Mapping[str, Any] = self.turn.options.get("metadata", {})
+        return found
+
+    def wait(self, on: Literal["card", "task", "timer"]) -> Wait:
+        return Wait(new_id(), on, self.session.id, self.call, self.turn)
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A tool's answer, where text alone won't do."""
+
+    content: str = ""
+    failed: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    ops: Sequence[Op] = ()
+    """Written in the same commit as the result."""
+    park: Wait | None = None
+    """The result comes later, as a `Settled` input for this wait."""
+
+
+class Tool(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    @property
+    def hidden(self) -> bool:
+        """Only Sayso's own direct calls reach it; no model does."""
+
+    def parse(self, arguments: str) -> dict[str, Any]:
+        """Validated arguments. Raises `ToolError`."""
+
+    async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment: ...
+
+    async def run(self, context: Context, arguments: dict[str, Any]) -> Output: ...

@@ -1,0 +1,33 @@
+"""Turns contract dataclasses into JSON text and back."""
+
+from functools import cached_property
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import Discriminator, TypeAdapter
+
+from core.contracts.messages import Entry, Input, Session
+from core.contracts.store import Send
+
+T = TypeVar("T")
+
+
+class Codec(Generic[T]):
+    def __init__(self, shape: Any) -> None:
+        self._shape = shape
+
+    @cached_property
+    def _adapter(self) -> TypeAdapter[T]:
+        # Built on first use, because building them all would slow the start.
+        return TypeAdapter(self._shape)
+
+    def dump(self, value: T) -> str:
+        return self._adapter.dump_json(value, warnings="error").decode()  # What can't be read back is never stored.
+
+    def load(self, text: str) -> T:
+        return self._adapter.validate_json(text)
+
+
+ENTRY: Codec[Entry] = Codec(Annotated[Entry, Discriminator("kind")])
+INPUT: Codec[Input] = Codec(Annotated[Input, Discriminator("kind")])
+SESSION: Codec[Session] = Codec(Session)
+SEND: Codec[Send] = Codec(Send)

@@ -1,0 +1,25 @@
+"""The little that differs between SQL databases."""
+
+from collections.abc import Sequence, Sized
+from typing import Any, Protocol
+
+from core.store.statements import Statement
+
+
+class Database(Protocol):
+    async def write(self, batch: Sequence[Statement]) -> None:
+        """Run the statements as one durable transaction. Raises `Conflict` or `StoreError`."""
+
+    async def read(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]: ...
+
+    async def holding(self, instance: str, terms: Sequence[str], limit: int) -> list[int]:
+        """Ids of the instance's passages whose space-separated `terms` include all of these, highest first."""
+
+    async def clear_passages(self) -> None:
+        """Empty `passages` and its index, even if the two have come to disagree."""
+
+    async def close(self) -> None: ...
+
+
+def marks(values: Sized) -> str:
+    return ", ".join("?" * len(values))

@@ -1,0 +1,63 @@
+"""Copies a SQLite database into an empty PostgreSQL one, and commits only if the two agree."""
+
+import contextlib
+import hashlib
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from core.contracts.store import StoreError
+from core.store.postgres_schema import OWN_TABLES, prepare
+from core.store.postgres_server import FAILURES, Connection, Server
+from core.store.sqlite import open_sqlite
+
+_COLUMNS = """
+SELECT table_name::TEXT, column_name::TEXT, is_identity = 'YES' FROM information_schema.columns
+WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position
+"""
+
+
+async def copy_database(path: Path, server: Server) -> dict[str, int]:
+    """Returns the number of rows in each table."""
+    await (await open_sqlite(path)).close()  # Both must have the same format.
+    await prepare(server)
+    connection = await server.connect(idle_in_transaction_session_timeout="0")
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as source:
+            known = {name for (name,) in source.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+            columns = [row for row in await connection.fetch(_COLUMNS) if row[0] in known - set(OWN_TABLES)]
+            tables = {table: [row[1] for row in columns if row[0] == table] for table, _, _ in columns}
+            async with connection.transaction():
+                await connection.execute(f"LOCK TABLE {', '.join(tables)}")
+                for table in tables:
+                    if await connection.fetchval(f"SELECT 1 FROM {table} LIMIT 1"):
+                        raise StoreError(f"{server} already holds data (in {table}). Give it an empty database.")
+                counts = {table: await _copy(source, connection, table, names) for table, names in tables.items()}
+                for table, column, _ in (row for row in columns if row[2]):
+                    sequence = f"pg_get_serial_sequence('{table}', '{column}')"
+                    await connection.execute(f"SELECT setval({sequence}, MAX({column})) FROM {table}")
+                await connection.execute(f"ANALYZE {', '.join(tables)}")
+        return counts
+    except sqlite3.Error as error:
+        raise StoreError(f"Can't read {path}: {error}. Nothing was copied.") from error
+    except FAILURES as error:
+        raise server.explain(error) from error
+    finally:
+        connection.terminate()
+
+
+async def _copy(source: sqlite3.Connection, target: Connection, table: str, columns: list[str]) -> int:
+    select = f"SELECT {', '.join(columns)} FROM {table}"
+    await target.copy_records_to_table(table, records=source.execute(select), columns=columns)
+    count, difference = 0, sum(map(_fingerprint, source.execute(select)))
+    async for row in target.cursor(select, prefetch=500):
+        count, difference = count + 1, difference - _fingerprint(tuple(row))
+    if difference:
+        raise StoreError(f"The copy of the table {table} differs from the original, so nothing was kept.")
+    return count
+
+
+def _fingerprint(row: Sequence[Any]) -> int:
+    """Added up, these compare two tables in any order."""
+    return int.from_bytes(hashlib.sha256(repr(row).encode()).digest())

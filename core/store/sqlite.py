@@ -1,0 +1,223 @@
+"""The SQLite database: migrations, and concurrent writes that share one commit."""
+
+import asyncio
+import itertools
+import logging
+import sqlite3
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+
+from core.contracts.store import Conflict, StoreError
+from core.store.mounts import network_file_system
+from core.store.sql import SqlStore
+from core.store.statements import Statement
+
+log = logging.getLogger(__name__)
+
+_GROUP = "-- a group of writes"
+_OWN_FAULT = (Conflict, sqlite3.IntegrityError, sqlite3.ProgrammingError, UnicodeError)
+"""These fail one write, and the rest of its group goes ahead."""
+_GLANCE = 0.001
+"""Seconds after which a read starts again in a thread."""
+
+
+@dataclass(slots=True)
+class _Write:
+    batch: Sequence[Statement]
+    done: asyncio.Future[None]
+    error: Exception | None = None
+
+
+class _Grouping(sqlite3.Connection):
+    """Runs a whole group of writes in one call, because each call through aiosqlite is a thread hop."""
+
+    def executemany(self, sql: str, parameters: Any, /) -> sqlite3.Cursor:
+        if sql is not _GROUP:
+            return super().executemany(sql, parameters)
+        try:
+            # Savepoints copy each changed page to a temporary file, so they wait until a write has failed.
+            return self._commit(parameters, self._apply)
+        except _OWN_FAULT:
+            return self._commit(parameters, self._apply_apart)
+
+    def _commit(self, group: Sequence[_Write], apply: Callable[[_Write], None]) -> sqlite3.Cursor:
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            for write in group:
+                apply(write)
+            return self.execute("COMMIT")
+        finally:
+            if self.in_transaction:
+                self.execute("ROLLBACK")
+
+    def _apply(self, write: _Write) -> None:
+        for sql, values, required, _ in write.batch:
+            if not self.execute(sql, values).rowcount and required:
+                raise Conflict(sql)
+
+    def _apply_apart(self, write: _Write) -> None:
+        self.execute("SAVEPOINT write")
+        try:
+            self._apply(write)
+        except _OWN_FAULT as error:
+            write.error = error
+            self.execute("ROLLBACK TO write")
+        self.execute("RELEASE write")
+
+
+class _Glance:
+    """Reads on the event loop, where finding a few rows takes a fraction of the hop to a thread and back."""
+
+    def __init__(self, name: str) -> None:
+        self._deadline = 0.0
+        self.connection = sqlite3.connect(name, isolation_level=None, timeout=0)
+        self.connection.set_progress_handler(lambda: time.monotonic() > self._deadline, 200)
+
+    def read(self, sql: str, values: Sequence[Any]) -> list[Any] | None:
+        """None if the read is slow, would wait for a lock, or fails."""
+        self._deadline = time.monotonic() + _GLANCE
+        try:
+            return self.connection.execute(sql, values).fetchall()
+        except sqlite3.Error:
+            return None
+
+
+class Sqlite:
+    def __init__(self, name: str, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
+        self._name, self._writer, self._reader = name, writer, reader
+        self._glance = _Glance(name) if reader is not writer else None
+        self._reads = itertools.count()
+        self._queue: list[_Write] = []
+        self._flusher: asyncio.Task[None] | None = None
+        self._corrupt: StoreError | None = None
+
+    async def write(self, batch: Sequence[Statement]) -> None:
+        write = _Write(batch, asyncio.get_running_loop().create_future())
+        self._queue.append(write)
+        if self._flusher is None:
+            self._flusher = asyncio.create_task(self._flush())
+        await write.done
+
+    async def _flush(self) -> None:
+        while self._queue:
+            group, self._queue = self._queue, []
+            failure: Exception | None = self._corrupt
+            try:
+                if failure is None:
+                    await self._writer.executemany(_GROUP, group)
+            except (sqlite3.Error, ValueError) as error:  # ValueError: the connection is closed.
+                failure = self._explain(error)
+            for write in group:
+                if write.done.cancelled():
+                    continue
+                if problem := failure or write.error:
+                    write.done.set_exception(problem)
+                else:
+                    write.done.set_result(None)
+        self._flusher = None
+
+    async def read(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]:
+        if next(self._reads) % 16 == 0:
+            await asyncio.sleep(0)  # A long run of quick reads must not hold up everything else.
+        if self._glance and (rows := self._glance.read(sql, values)) is not None:
+            return rows
+        return await self._read_in_thread(sql, *values)
+
+    async def _read_in_thread(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]:
+        try:
+            return list(await self._reader.execute_fetchall(sql, values))
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    async def holding(self, instance: str, terms: Sequence[str], limit: int) -> list[int]:
+        match = " ".join(f'"{instance.encode().hex()}x{term}"' for term in terms)
+        # FTS5 does all its work in one step of the statement, where a glance could not be cut short.
+        rows = await self._read_in_thread("SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ?", match, limit)
+        return [row[0] for row in rows]
+
+    async def clear_passages(self) -> None:
+        # Rows without terms are passed over by the trigger, which would look for them in the index.
+        steps = ("INSERT INTO postings (postings) VALUES ('delete-all')", "UPDATE passages SET terms = ''")
+        await self.write([Statement(sql, ()) for sql in (*steps, "DELETE FROM passages")])
+
+    def _explain(self, error: Exception) -> StoreError:
+        problem = _explain(self._name, error)
+        if _code(error) in _DAMAGED:
+            self._corrupt = problem
+        return problem
+
+    async def close(self) -> None:
+        if self._flusher:
+            await self._flusher
+        if self._glance:
+            self._glance.connection.close()
+        await self._reader.close()
+        await self._writer.close()
+
+
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _explain(name: str, error: Exception) -> StoreError:
+    if _code(error) == sqlite3.SQLITE_FULL:
+        return StoreError(f"The disk that holds {name} is full; Sayso goes on once there is room.")
+    if _code(error) in _DAMAGED:
+        return StoreError(f"{name} is damaged ({error}), so Sayso won't write to it; restore a backup.")
+    return StoreError(f"Can't use the database {name}: {error}.")
+
+
+def migrations() -> list[str]:
+    """The schema's numbered steps. A released step never changes."""
+    folder = resources.files("core.store") / "migrations"
+    steps = sorted((f for f in folder.iterdir() if f.name.endswith(".sql")), key=lambda f: f.name)
+    return [step.read_text(encoding="utf-8") for step in steps]
+
+
+async def open_sqlite(path: Path | None) -> SqlStore:
+    """Open the database at `path`, or with None one in memory, and bring its schema up to date."""
+    name = str(path) if path else ":memory:"
+    if path and (kind := network_file_system(path)):
+        log.warning(
+            "%s is on a network share (%s), where SQLite's locks are unreliable and the database can be damaged. "
+            "Move Sayso's home to a local disk.",
+            *(path, kind),
+        )
+    try:
+        if path and not path.exists():
+            path.touch(0o600)
+        writer = await aiosqlite.connect(name, isolation_level=None, factory=_Grouping, timeout=10)
+    except (sqlite3.Error, OSError) as error:
+        raise _explain(name, error) from error
+    try:
+        await _migrate(name, writer)
+        # Reads have a connection of their own, so that they don't wait for an fsync.
+        reader = await aiosqlite.connect(name, isolation_level=None, timeout=10) if path else writer
+    except BaseException as error:
+        await writer.close()
+        if isinstance(error, sqlite3.Error):
+            raise _explain(name, error) from error
+        raise
+    return SqlStore(Sqlite(name, writer, reader))
+
+
+async def _migrate(name: str, connection: aiosqlite.Connection) -> None:
+    steps = migrations()
+    ((version,),) = await connection.execute_fetchall("PRAGMA user_version")
+    if version > len(steps):
+        raise StoreError(
+            f"{name} was written by a newer Sayso (format {version}; this one reads up to {len(steps)}), "
+            "so it was left untouched. Upgrade Sayso."
+        )
+    await connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
+    for number, step in enumerate(steps[version:], version + 1):
+        await connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT;")

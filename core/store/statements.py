@@ -1,0 +1,136 @@
+"""Store operations as SQL that every supported database accepts."""
+
+import time
+from collections.abc import Iterator
+from typing import Any, NamedTuple, assert_never
+
+from core.contracts import store as op
+from core.contracts.messages import Entry, Summary
+from core.store.codec import ENTRY, INPUT, SEND, SESSION
+from core.store.terms import searchable, terms
+
+
+class Statement(NamedTuple):
+    sql: str
+    values: tuple[Any, ...]
+    required: bool = False
+    """Changing no row is a conflict."""
+    queue: str = ""
+    """Commits that name the same queue go one at a time, so that no later row shows before an earlier one."""
+
+
+def statements(change: op.Op) -> Iterator[Statement]:
+    now = time.time()
+    match change:
+        case op.Append(session, seq, entries, busy):
+            yield Statement(
+                "UPDATE sessions SET next_seq = ?, busy = ?, updated = ? WHERE id = ? AND next_seq = ?",
+                (seq + len(entries), int(busy), now, session, seq),
+                required=True,
+            )
+            for number, entry in enumerate(entries, seq):
+                yield Statement("INSERT INTO journal VALUES (?, ?, ?)", (session, number, ENTRY.dump(entry)))
+                yield from index(session, number, entry)
+                if isinstance(entry, Summary):
+                    yield Statement("UPDATE sessions SET start_seq = ? WHERE id = ?", (entry.start, session))
+        case op.Claim(key):
+            yield Statement("INSERT INTO claims VALUES (?, ?) ON CONFLICT DO NOTHING", (key, now), required=True)
+        case op.Open(opened):
+            lane = opened.address.key if opened.address else ""
+            yield Statement(
+                "INSERT INTO sessions (id, instance, lane, data, updated) VALUES (?, ?, ?, ?, ?) "
+                "ON CONFLICT DO NOTHING",
+                (opened.id, opened.instance, lane, SESSION.dump(opened), now),
+            )
+        case op.Ingest(session, value, due, key, batch):
+            if batch:
+                yield Statement(
+                    "UPDATE inbox SET due = ? WHERE session = ? AND batch = ? AND due > ?",
+                    (due, session, batch, now),
+                )
+            yield Statement(
+                "INSERT INTO inbox (key, session, batch, due, data) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                (key, session, batch, due, INPUT.dump(value)),
+                queue=f"inbox {session}",
+            )
+        case op.Take(key, required):
+            yield Statement("DELETE FROM inbox WHERE key = ?", (key,), required)
+        case op.Send(address, _, session, key):
+            yield Statement(
+                "INSERT INTO outbox (key, platform, lane, session, data, at) VALUES (?, ?, ?, ?, ?, ?) "
+                "ON CONFLICT DO NOTHING",
+                (key, address.platform, address.key, session, SEND.dump(change), now),
+                queue=f"outbox {address.key}",
+            )
+        case op.Sending(key, parts, error):
+            yield Statement(
+                "UPDATE outbox SET parts = CASE WHEN parts > ? THEN parts ELSE ? END, error = ? WHERE key = ?",
+                (parts, parts, error, key),
+            )
+        case op.Sent(key):
+            yield Statement("DELETE FROM outbox WHERE key = ?", (key,))
+        case op.Put(record, expect):
+            yield _put(record, expect)
+        case op.Delete(kind, key):
+            yield Statement("DELETE FROM records WHERE kind = ? AND key = ?", (kind, key))
+        case op.Count(key, amount):
+            yield Statement(
+                "INSERT INTO counters VALUES (?, ?) "
+                "ON CONFLICT (key) DO UPDATE SET amount = counters.amount + excluded.amount",
+                (key, amount),
+            )
+        case op.Erase(session, unused_since):
+            if unused_since is not None:
+                yield Statement(
+                    "DELETE FROM sessions WHERE id = ? AND updated <= ? AND busy = 0 "
+                    "AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?) "
+                    "AND NOT EXISTS (SELECT 1 FROM outbox WHERE session = ? AND error = '')",
+                    (session, unused_since, session, session),
+                    required=True,
+                    queue=f"inbox {session}",
+                )
+            for table, column in _BY_SESSION:
+                yield Statement(f"DELETE FROM {table} WHERE {column} = ?", (session,))
+        case op.Prune(before):
+            yield Statement("DELETE FROM claims WHERE at < ?", (before,))
+        case _:
+            assert_never(change)
+
+
+_BY_SESSION = (
+    ("sessions", "id"),
+    ("journal", "session"),
+    ("passages", "session"),
+    ("vectors", "session"),
+    ("inbox", "session"),
+    ("outbox", "session"),
+    ("records", "scope"),
+)
+
+
+def index(session: str, seq: int, entry: Entry) -> Iterator[Statement]:
+    if found := terms(searchable(entry)):
+        yield Statement(
+            "INSERT INTO passages (instance, session, seq, terms) SELECT instance, id, ?, ? FROM sessions "
+            "WHERE id = ? ON CONFLICT DO NOTHING",
+            (seq, " ".join(found), session),
+        )
+
+
+def _put(record: op.Record, expect: int | None) -> Statement:
+    values = (record.data, record.scope, record.tag, record.at, record.kind, record.key)
+    if expect:
+        return Statement(
+            "UPDATE records SET data = ?, scope = ?, tag = ?, at = ?, version = version + 1 "
+            "WHERE kind = ? AND key = ? AND version = ?",
+            (*values, expect),
+            required=True,
+        )
+    insert = "INSERT INTO records (data, scope, tag, at, kind, key, version) VALUES (?, ?, ?, ?, ?, ?, 1) "
+    if expect == 0:
+        return Statement(insert + "ON CONFLICT DO NOTHING", values, required=True)
+    return Statement(
+        insert + "ON CONFLICT (kind, key) DO UPDATE SET data = excluded.data, scope = excluded.scope, "
+        "tag = excluded.tag, at = excluded.at, version = records.version + 1",
+        values,
+    )

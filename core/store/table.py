@@ -1,0 +1,43 @@
+"""Typed access to one kind of record."""
+
+import time
+from typing import Any, Generic, TypeVar
+
+from core.contracts.store import Delete, Put, Record, Store
+from core.store.codec import Codec
+
+T = TypeVar("T")
+
+
+class Table(Generic[T]):
+    def __init__(self, kind: str, shape: type[T]) -> None:
+        self.kind = kind
+        self.codec: Codec[T] = Codec(shape)
+
+    def put(
+        self,
+        key: str,
+        value: T,
+        *,
+        scope: str = "",
+        tag: str = "",
+        at: float | None = None,
+        expect: int | None = None,
+    ) -> Put:
+        at = time.time() if at is None else at
+        return Put(Record(self.kind, key, self.codec.dump(value), scope, tag, at), expect)
+
+    def delete(self, key: str) -> Delete:
+        return Delete(self.kind, key)
+
+    async def get(self, store: Store, key: str) -> T | None:
+        return (await self.versioned(store, key))[0]
+
+    async def versioned(self, store: Store, key: str) -> tuple[T | None, int]:
+        """The value, and the version to `expect` when changing it."""
+        record = await store.record(self.kind, key)
+        return (self.codec.load(record.data), record.version) if record else (None, 0)
+
+    async def find(self, store: Store, **filters: Any) -> dict[str, T]:
+        """Values by key, oldest first. The filters are those of `Store.records`."""
+        return {r.key: self.codec.load(r.data) for r in await store.records(self.kind, **filters)}
