@@ -1,0 +1,1 @@
+"""Models over HTTP, with no vendor SDK."""

@@ -1,0 +1,188 @@
+"""The Chat Completions wire format."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from core.contracts.messages import Reply, Result
+from core.contracts.models import ModelRequest
+from core.providers.endpoint import Endpoint
+from core.providers.wire import CallDraft, Draft, Ending, Image, Images, Json, Post, Wire, own, portable
+
+_ENDINGS: dict[str, Ending] = {
+    "length": "length",
+    "content_filter": "declined",
+    "error": "broken",
+    "insufficient_system_resource": "broken",
+}
+
+
+def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> Post:
+    choice, preset = endpoint.choice, endpoint.preset
+    messages = list(_messages(endpoint, request, images))
+    if preset.cache_marks_for and choice.name.startswith(preset.cache_marks_for):
+        _mark_for_cache(messages[0])
+        _mark_for_cache(messages[-1])
+    body: Json = {"model": choice.name, "stream": True, "stream_options": {"include_usage": True}}
+    if request.tools:
+        body["tools"] = [
+            {"type": "function", "function": {"name": t.name, "description": t.description, "parameters": t.parameters}}
+            for t in request.tools
+        ]
+    if endpoint.max_output:
+        body[preset.max_output_field] = endpoint.max_output
+    if choice.reasoning == "none" and preset.no_reasoning:
+        body |= preset.no_reasoning
+    elif choice.reasoning:
+        body["reasoning_effort"] = choice.reasoning
+    return Post("chat/completions", body | {"messages": messages})
+
+
+def _messages(endpoint: Endpoint, request: ModelRequest, images: Images) -> Iterator[Json]:
+    if request.system:
+        yield {"role": "system", "content": request.system}
+    from_tools: list[Image] = []
+    for position, message in enumerate((*request.messages, None)):
+        if isinstance(message, Result):
+            from_tools += images.get(position, ())
+            yield {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
+            continue
+        if from_tools:  # A tool message holds only text, and nothing may come between a reply's results.
+            yield _user("[Sayso] The images from the results above.", from_tools)
+            from_tools = []
+        if isinstance(message, Reply):
+            yield _assistant(endpoint, message)
+        elif message:
+            yield _user(message.text, images.get(position, ()))
+
+
+def _user(text: str, images: Sequence[Image]) -> Json:
+    parts = [{"type": "image_url", "image_url": {"url": image.url}} for image in images]
+    return {"role": "user", "content": [{"type": "text", "text": text}, *parts] if parts else text}
+
+
+def _assistant(endpoint: Endpoint, reply: Reply) -> Json:
+    preset, opaque = endpoint.preset, own(reply, endpoint)
+    message: Json = {"role": "assistant", "content": reply.text, **preset.foreign_reply}
+    message |= {name: opaque[name] for name in preset.reasoning_fields if name in opaque}
+    extras = opaque.get("call_fields") or [preset.foreign_call]
+    if reply.calls:
+        message["tool_calls"] = [
+            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            | dict(extras[position] if position < len(extras) else {})
+            for position, call in enumerate(map(portable, reply.calls))
+        ]
+    return message
+
+
+def _mark_for_cache(message: Json) -> None:
+    if content := message["content"]:
+        *parts, last = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        message["content"] = [*parts, last | {"cache_control": {"type": "ephemeral"}}]
+
+
+class ChatReader:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._by_index: dict[int, CallDraft] = {}
+        self._thinking = _Thinking()
+
+    def feed(self, event: Json) -> bool:
+        draft = self._draft
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
+            self._count(usage)
+        choice = (event.get("choices") or [{}])[0]
+        delta = choice.get("delta") or choice.get("message") or {}
+        content = delta.get("content") or delta.get("refusal") or ""
+        if isinstance(content, list):
+            content = "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
+        draft.write(self._thinking.after(content))
+        for name in ("reasoning_content", "reasoning"):
+            if piece := delta.get(name):
+                draft.opaque[name] = draft.opaque.get(name, "") + piece
+        for detail in delta.get("reasoning_details") or ():
+            _add_detail(draft.opaque.setdefault("reasoning_details", []), detail)
+        for call in delta.get("tool_calls") or ():
+            self._add_call(call, whole="delta" not in choice)
+        if reason := choice.get("finish_reason"):
+            draft.ending = _ENDINGS.get(reason, "complete")
+        return any(value for name, value in delta.items() if name != "role")
+
+    def finish(self) -> None:
+        self._draft.write(self._thinking.rest())
+        if any(call.extra for call in self._draft.calls):
+            self._draft.opaque["call_fields"] = [call.extra for call in self._draft.calls]
+
+    def _add_call(self, piece: Json, *, whole: bool) -> None:
+        calls, function = self._draft.calls, piece.get("function") or {}
+        given, index, name = piece.get("id") or "", piece.get("index"), function.get("name") or ""
+        # Servers leave out the index, give every call the same one, leave out the id, or repeat it in every piece.
+        call = self._by_index.get(index) if index is not None else calls[-1] if calls else None
+        if call and given and call.id not in ("", given):
+            call = next((known for known in calls if known.id == given), None)
+        elif call and name and call.name and _closed(call.arguments) and function.get("arguments"):
+            call = None
+        if call is None or whole:
+            self._draft.add(call := CallDraft())
+        if index is not None:
+            self._by_index[index] = call
+        call.id, call.name = call.id or given, call.name or name
+        arguments = function.get("arguments") or ""
+        call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+        if extra := piece.get("extra_content"):
+            call.extra["extra_content"] = extra
+
+    def _count(self, usage: Json) -> None:
+        draft, details = self._draft, usage.get("prompt_tokens_details") or {}
+        draft.input = int(usage.get("prompt_tokens") or 0)
+        # Gemini may count thinking only in the total.
+        draft.output = max(int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - draft.input)
+        draft.cache_read = int(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0)
+        draft.cache_write = int(details.get("cache_write_tokens") or 0)
+        draft.cost = float(usage["cost"]) if isinstance(usage.get("cost"), int | float) else None
+
+
+def _closed(arguments: str) -> bool:
+    try:
+        return arguments.endswith("}") and isinstance(json.loads(arguments), dict)
+    except ValueError:
+        return False
+
+
+def _add_detail(details: list[Json], piece: Json) -> None:
+    """OpenRouter streams a block of reasoning in fragments, and wants it back whole."""
+    last: Any = details[-1] if details else {}
+    field = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(piece.get("type", ""))
+    if field and not last.get("signature") and all(last.get(key) == piece.get(key) for key in ("type", "index")):
+        joined = (last.get(field) or "") + (piece.get(field) or "")
+        last |= {key: value for key, value in piece.items() if value} | {field: joined}
+    else:
+        details.append(dict(piece))
+
+
+class _Thinking:
+    """Holds back the `<think>` block with which some models open their text."""
+
+    def __init__(self) -> None:
+        self._held: str | None = ""
+
+    def after(self, piece: str) -> str:
+        if self._held is None:
+            return piece
+        self._held += piece
+        text = self._held.lstrip()
+        if text.startswith("<think>"):
+            text = text.partition("</think>")[2].lstrip()
+        elif "<think>".startswith(text):
+            text = ""
+        else:
+            text = self._held
+        if text:
+            self._held = None
+        return text
+
+    def rest(self) -> str:
+        return "" if self._held is None or "<think>" in self._held else self._held
+
+
+CHAT = Wire(post, ChatReader)

@@ -1,0 +1,146 @@
+"""One exchange with a provider over HTTP, under a deadline on progress."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Iterator
+from functools import cache
+from typing import Any
+
+import httpx
+from aiohttp import ClientConnectorError, ClientError
+from aiohttp.http import HttpProcessingError
+from httpx_aiohttp import HttpxAiohttpClient
+from httpx_sse import EventSource
+
+from config.certificates import trusted
+from core.contracts.models import ModelError
+from core.markup import clip
+from core.oversize import Oversize, capped
+from core.providers.endpoint import Endpoint
+from core.providers.errors import refusal
+from core.providers.wire import Draft, Post, Reader
+
+MAX_REPLY = 100_000_000
+"""Bytes in one answer, with its events' framing. The longest real replies take under half of this."""
+_LINGER = 1.0
+"""How long a finished stream gets to close, so that its connection can be used again."""
+
+
+class Stalled(ModelError):
+    """The reply made no progress."""
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._url = cache(lambda path: httpx.URL(endpoint.url(path)))  # httpx is slow to parse one.
+        # httpx's own pool takes time quadratic in the number of open streams.
+        self._client = HttpxAiohttpClient(
+            headers={"User-Agent": "sayso", **endpoint.headers},
+            verify=trusted(),
+            event_hooks=capped(MAX_REPLY),
+            timeout=httpx.Timeout(None, connect=15),
+            limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
+            mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
+        )
+
+    async def stream(self, post: Post, reader: Reader, draft: Draft) -> None:
+        """Feed the reply to `reader`, which fills `draft`."""
+        endpoint, clock = self._endpoint, asyncio.get_running_loop().time
+        try:
+            with self._explained():
+                async with (
+                    asyncio.timeout(endpoint.timeout) as deadline,
+                    contextlib.aclosing(await self._send(post)) as response,
+                ):
+                    async for data in self._events(response):
+                        if data == "[DONE]":
+                            draft.ending = draft.ending or "complete"
+                            deadline.reschedule(clock() + _LINGER)
+                        elif reader.feed(self._event(data)):
+                            deadline.reschedule(clock() + endpoint.timeout)
+        except TimeoutError:
+            if not draft.ending:
+                stalled = f"The model {endpoint.title} made no progress for {endpoint.timeout:g} seconds."
+                raise Stalled(stalled, "unavailable") from None
+        if draft.ending in ("", "broken"):
+            raise ModelError(f"The model {endpoint.title} broke off its answer.", "unavailable")
+        with self._explained():
+            reader.finish()
+            draft.check()
+
+    async def get(self, url: str) -> Any:
+        with self._explained():
+            response = await self._client.get(url, timeout=15)
+            await self._check(response)
+            return response.json()
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def _send(self, post: Post) -> httpx.Response:
+        content = json.dumps(post.body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+        headers = {"Content-Type": "application/json", **post.headers}
+        request = self._client.build_request("POST", self._url(post.path), content=content, headers=headers)
+        try:
+            return await self._client.send(request, stream=True)
+        except httpx.ConnectError as error:
+            if isinstance(error.__cause__, ClientConnectorError):
+                raise
+            # The server had just closed a connection that was kept alive, as llama.cpp does after every stream.
+            return await self._client.send(request, stream=True)
+
+    async def _events(self, response: httpx.Response) -> AsyncIterator[str]:
+        await self._check(response)
+        if "text/event-stream" not in response.headers.get("content-type", ""):
+            await response.aread()  # The server doesn't stream.
+            yield response.text
+            yield "[DONE]"
+            return
+        async for event in EventSource(response).aiter_sse():
+            if data := event.data.strip():
+                yield data
+
+    def _event(self, data: str) -> dict[str, Any]:
+        event = json.loads(data)
+        if isinstance(event, dict) and event.get("type") == "response.failed":
+            event = {"error": event["response"].get("error") or "the response failed"}
+        if isinstance(event, list) or event.get("error") or event.get("errors") or event.get("type") == "error":
+            raise refusal(self._endpoint, 200, {}, event)
+        if "detail" in event and "choices" not in event:  # Akvan's errors are flat.
+            raise refusal(self._endpoint, 400, {}, event)
+        return dict(event)
+
+    async def _check(self, response: httpx.Response) -> None:
+        if not response.is_success:
+            try:
+                await response.aread()
+                body = response.json()
+            except Oversize as error:  # The status still says whether another try can help.
+                body = f"Its answer is {error}."
+            except ValueError:
+                body = response.text
+            raise refusal(self._endpoint, response.status_code, response.headers, body)
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        model = f"model {self._endpoint.title}"
+        try:
+            yield
+        except Oversize as error:
+            raise ModelError(f"The answer of the {model} is {error}.") from None
+        except (httpx.ReadError, httpx.DecodingError) as error:
+            raise ModelError(f"The {model} broke off its answer.", "unavailable") from error
+        except (httpx.TransportError, httpx.InvalidURL, ClientError, HttpProcessingError) as error:
+            raise ModelError(f"Can't reach the {model}: {_cause(error)}.", "unavailable") from error
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+            unknown = f"The {model} sent something that is not in the {self._endpoint.api} format; check base_url."
+            raise ModelError(unknown, "unavailable") from error
+
+
+def _cause(error: Exception) -> str:
+    inner = getattr(error.__cause__, "os_error", None)
+    if isinstance(inner, ConnectionRefusedError):
+        return "nothing is listening there"
+    return clip(str(getattr(inner, "strerror", "") or error) or type(error).__name__, 200).rstrip(".")

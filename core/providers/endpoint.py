@@ -1,0 +1,112 @@
+"""A model's settings, completed from its preset and the environment."""
+
+import string
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from config.model import Api, ModelChoice, Price
+from core.contracts.models import ModelError
+from core.providers.presets import DEMONSTRATION, PRESETS, Preset
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    choice: ModelChoice
+    """With its provider and name filled in."""
+    base_url: str
+    key: str = field(repr=False)
+    key_name: str = ""
+
+    @property
+    def preset(self) -> Preset:
+        return PRESETS[self.choice.provider]
+
+    @property
+    def api(self) -> Api:
+        return self.choice.api or self.preset.api
+
+    @property
+    def label(self) -> str:
+        return f"{self.choice.provider}:{self.choice.name}"
+
+    @property
+    def title(self) -> str:
+        """How a sentence names it."""
+        if self.choice.provider == "embedded":
+            return f"{self.choice.name} on this machine"
+        return f"{self.choice.name or 'list'} at {urlsplit(self.base_url).netloc.rpartition('@')[2]}"
+
+    @property
+    def max_output(self) -> int | None:
+        """The limit to send, if any."""
+        needed = self.preset.max_output or (8192 if self.api == "messages" else None)
+        return self.choice.max_output or (needed and min(needed, context_window(self.choice) // 4))
+
+    @property
+    def timeout(self) -> float:
+        return self.choice.timeout or (900 if self.preset.local else 300)
+
+    @property
+    def price(self) -> Price | None:
+        listed = self.preset.prices.get(self.choice.name)
+        if self.choice.price or not listed:
+            return self.choice.price
+        return Price(input=listed[0], output=listed[1], cache_read=listed[2], cache_write=listed[3])
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.api == "messages":
+            return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self.key} if self.key else {})
+        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+
+    def url(self, path: str) -> str:
+        base, mark, query = self.base_url.partition("?")
+        base = base.rstrip("/")
+        if self.api == "messages" and not base.endswith("/v1"):
+            base += "/v1"
+        return f"{base}/{path}{self.preset.path_suffix}{mark}{query}"
+
+
+def context_window(choice: ModelChoice) -> int:
+    if choice.name == DEMONSTRATION:
+        return choice.context_window or 8192
+    return choice.context_window or PRESETS.get(choice.provider, Preset()).context_window
+
+
+def with_keys(env: Mapping[str, str]) -> list[str]:
+    """The hosted providers that the environment is enough for."""
+    return [
+        name
+        for name, preset in PRESETS.items()
+        if not preset.local and any(map(env.get, preset.key_names)) and all(map(env.get, _variables(preset.base_url)))
+    ]
+
+
+def completed(choice: ModelChoice, env: Mapping[str, str]) -> ModelChoice:
+    """`choice` with a provider, and with the provider's own model if it names none."""
+    provider = choice.provider or ("openai-compatible" if choice.base_url else (*with_keys(env), "embedded")[0])
+    name = choice.name or PRESETS.get(provider, Preset()).model
+    return choice.model_copy(update={"provider": provider, "name": name})
+
+
+def locate(choice: ModelChoice, env: Mapping[str, str]) -> Endpoint:
+    """Raises `ModelError` if a setting or a variable is missing."""
+    preset = PRESETS[choice.provider]
+    names = (choice.api_key_env,) if choice.api_key_env else preset.key_names
+    key_name = next(filter(env.get, names), "")
+    key = env.get(key_name, "").strip()
+    missing = [] if choice.base_url else [name for name in _variables(preset.base_url) if not env.get(name)]
+    if names and not key and (choice.api_key_env or not preset.local):
+        missing.insert(0, names[0])
+    if missing:
+        raise ModelError(f"The provider {choice.provider} needs {' and '.join(missing)}, in .env or the environment.")
+    if not (key.isascii() and key.isprintable()):
+        raise ModelError(f"{key_name} holds a character that no key has; copy the key again.")
+    if not (base_url := choice.base_url or preset.base_url.format_map(env)):
+        raise ModelError(f"The provider {choice.provider} needs a base_url in config.toml.")
+    return Endpoint(choice, base_url, key, key_name)
+
+
+def _variables(template: str) -> list[str]:
+    return [name for _, name, _, _ in string.Formatter().parse(template) if name]

@@ -1,0 +1,163 @@
+"""From a session, or a model's name, to a model that is ready to call."""
+
+import difflib
+from collections.abc import Callable
+from dataclasses import replace
+
+from config.load import Config
+from config.model import ModelChoice
+from core.contracts.messages import Reply
+from core.contracts.models import Model, ModelError, ModelRequest, Provider
+from core.engine import Run
+from core.providers.endpoint import Endpoint, completed, context_window, locate
+from core.providers.fallback import Fallbacks
+from core.providers.presets import PRESETS
+
+MARK = "model"
+"""The mark that holds a session's `/model` choice."""
+DEFAULT = "default"
+ENTRY_POINTS = "sayso.providers"
+
+
+class Models:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._alone: dict[str, Model] = {}
+        self._chains: dict[str, Provider] = {}
+        self._added: list[str] = []
+
+    def add(self, name: str, provider: Provider, context_window: int = 128_000) -> None:
+        """Make `provider` the model called `name`. The name "default" replaces `[model]`."""
+        self._alone[name] = Model(name, "", context_window, min(4096, context_window // 4), provider)
+        self._added.append(name)
+        self._chains.clear()
+
+    def of(self, run: Run) -> Model:
+        """The session's `/model` choice, else its agent's model, else the default."""
+        return self.named(run.state.marks.get(MARK) or run.agent.model)
+
+    def cheap(self, run: Run) -> Model:
+        """The model for summaries and review: the cheaper one if there is one, else the session's."""
+        name = self._config.settings.model.cheap
+        return self.named(name) if name else self.of(run)
+
+    def named(self, name: str = "") -> Model:
+        """With its fallbacks. Never raises: a model that can't be used raises `ModelError` when it is called."""
+        name = name or DEFAULT
+        model = self._model(name)
+        if name not in self._chains:
+            # One model's name at two servers, or under two keys, is two models.
+            chain: dict[object, Model] = {}
+            for link in (name, *self._config.settings.model.fallbacks):
+                alone, choice = self._model(link), self.choice(link)
+                chain.setdefault((alone.label, choice.base_url, choice.api_key_env), alone)
+            self._chains[name] = Fallbacks(list(chain.values())) if len(chain) > 1 else model.provider
+        return replace(model, provider=self._chains[name])
+
+    def offered(self) -> list[str]:
+        """The names of the models that the config mentions."""
+        settings = self._config.settings
+        names = (DEFAULT, *settings.models, *settings.model.fallbacks, settings.model.cheap, *self._added)
+        return list(dict.fromkeys(filter(None, names)))
+
+    def choice(self, name: str = "") -> ModelChoice:
+        """The settings for a table in `[models]`, a provider, `provider:model`, or a model of the default provider."""
+        settings, env = self._config.settings, self._config.env
+        default = completed(settings.model, env)
+        if name in ("", DEFAULT):
+            return default
+        if table := settings.models.get(name):
+            if not table.provider and not table.base_url:
+                shared = {key: getattr(default, key) for key in ("provider", "base_url", "api_key_env", "api")}
+                table = table.model_copy(update={k: v for k, v in shared.items() if not getattr(table, k)})
+            return completed(table, env)
+        provider, _, model = name.partition(":")
+        if provider not in PRESETS and provider not in _installed():
+            provider, model = default.provider, name
+        if provider != default.provider:
+            return completed(ModelChoice(provider=provider, name=model), env)
+        return default if model in ("", default.name) else default.model_copy(update={"name": model, "price": None})
+
+    def fault(self, name: str = "") -> str:
+        """Why the model can't be used, as far as its settings show. Empty if they are complete."""
+        try:
+            if (name or DEFAULT) not in self._added:
+                self._endpoint(self.choice(name))
+        except ModelError as error:
+            return str(error)
+        return ""
+
+    async def close(self) -> None:
+        for model in self._alone.values():
+            await model.provider.close()
+
+    def _model(self, name: str) -> Model:
+        if name not in self._alone:
+            choice = self.choice(name)
+            window = context_window(choice)
+            reserve = PRESETS[choice.provider].max_output if choice.provider in PRESETS else None
+            reserve = choice.max_output or min(reserve or 4096, window // 4)
+            provider = _Deferred(lambda: self._provider(name, choice))
+            self._alone[name] = Model(choice.provider, choice.name, window, reserve, provider)
+        return self._alone[name]
+
+    def _endpoint(self, choice: ModelChoice) -> Endpoint | None:
+        """None for a provider that has no URL."""
+        if choice.provider not in PRESETS and choice.provider not in (installed := _installed()):
+            nearest = difflib.get_close_matches(choice.provider, [*PRESETS, *installed], 1, 0)[0]
+            raise ModelError(f"There is no provider {choice.provider}; the nearest is {nearest}.")
+        if choice.provider not in PRESETS or choice.provider == "embedded":
+            return None
+        if not choice.name:
+            raise ModelError(f"The provider {choice.provider} needs a model's name; `sayso models` lists them.")
+        return locate(choice, self._config.env)
+
+    def _provider(self, name: str, choice: ModelChoice) -> Provider:
+        from core.providers.remote import Remote
+
+        def learn(window: int) -> None:
+            window = min(window, choice.context_window or window)
+            reserve = choice.max_output or min(4096, window // 4)
+            self._alone[name] = replace(self._alone[name], context_window=window, max_output=reserve)
+
+        provider: Provider
+        if (endpoint := self._endpoint(choice)) and choice.provider == "ollama":
+            from core.providers.ollama import Ollama
+
+            provider = Ollama(Remote(endpoint), learn)
+        elif endpoint:
+            provider = Remote(endpoint)
+        elif choice.provider == "embedded":
+            from core.providers.embedded.provider import Embedded
+
+            provider = Embedded(choice, self._config)
+        else:
+            provider = _installed()[choice.provider]()(choice, self._config.env)
+        if choice.tool_calls == "action":
+            from core.providers.action import ActionCodec
+
+            provider = ActionCodec(provider)
+        return provider
+
+
+def _installed() -> dict[str, Callable[[], Callable[..., Provider]]]:
+    """What loads the factory of each provider that another package declares."""
+    from importlib.metadata import entry_points
+
+    return {point.name: point.load for point in entry_points(group=ENTRY_POINTS)}
+
+
+class _Deferred:
+    """Makes a provider at its first call, so that starting Sayso imports no HTTP client and loads no model."""
+
+    def __init__(self, make: Callable[[], Provider]) -> None:
+        self._make = make
+        self._made: Provider | None = None
+
+    async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
+        self._made = self._made or self._make()
+        return await self._made.complete(request, on_text)
+
+    async def close(self) -> None:
+        if self._made:
+            await self._made.close()

@@ -1,0 +1,128 @@
+"""A model behind a URL, in any wire format: tries again where that can help, and counts the cost."""
+
+import asyncio
+import logging
+import random
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from core.contracts.messages import Reply, ToolCall, Usage, new_id
+from core.contracts.models import ModelError, ModelRequest
+from core.providers.chat import CHAT
+from core.providers.connection import Connection, Stalled
+from core.providers.endpoint import Endpoint
+from core.providers.errors import Rejected
+from core.providers.images import Album, pictures
+from core.providers.messages import MESSAGES
+from core.providers.responses import RESPONSES
+from core.providers.wire import Draft, own
+
+log = logging.getLogger(__name__)
+
+LONGEST_WAIT = 120.0
+"""A provider that asks for a longer one counts as down."""
+_WIRES = {"chat": CHAT, "responses": RESPONSES, "messages": MESSAGES}
+_ABOUT_REASONING = re.compile("thinking|signature|reasoning|encrypted")
+_BLIND = re.compile("not support|support image|unknown variant|mmproj|multimodal|must be a string")
+
+
+class Remote:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.connection = Connection(endpoint)
+        self._wire = _WIRES[endpoint.api]
+        self._album = Album()
+        images = endpoint.choice.images
+        self._images = endpoint.preset.images if images is None else (endpoint.preset.images or 20) * images
+
+    async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
+        """What a provider refuses in the history is left out, since it would be there in every later request too."""
+        images, blind = self._images, False
+        while True:
+            try:
+                reply = await self._persist(request, images, on_text)
+            except Rejected as error:
+                reasoned = any(isinstance(m, Reply) and own(m, self.endpoint) for m in request.messages)
+                if reasoned and _ABOUT_REASONING.search(error.said):
+                    bare = (replace(m, opaque={}) if isinstance(m, Reply) else m for m in request.messages)
+                    request = replace(request, messages=tuple(bare))
+                elif images and pictures(request):
+                    images, blind = 0, bool(_BLIND.search(error.said))
+                else:
+                    raise
+                log.warning("%s Trying again without the history's %s.", error, "reasoning" if images else "images")
+            else:
+                if blind:
+                    self._images = 0
+                return reply
+
+    async def close(self) -> None:
+        await self.connection.close()
+
+    async def _persist(self, request: ModelRequest, images: int, on_text: Callable[[str | None], None]) -> Reply:
+        tries = 0
+        while True:
+            try:
+                return await self._try(request, images, on_text)
+            except ModelError as error:
+                allowed = min(self.endpoint.choice.retries, 1 if isinstance(error, Stalled) else 100)
+                if error.kind != "unavailable" or tries >= allowed or (error.retry_after or 0) > LONGEST_WAIT:
+                    raise
+                wait = error.retry_after or min(0.5 * 2**tries, 8) * random.uniform(0.75, 1)
+                log.warning("%s Trying again in %.1f s.", error, wait)
+                tries += 1
+                await asyncio.sleep(wait)
+
+    async def _try(self, request: ModelRequest, images: int, on_text: Callable[[str | None], None]) -> Reply:
+        choice, pieces = self.endpoint.choice, list[str]()
+
+        def write(piece: str) -> None:
+            if piece:
+                if not isinstance(piece, str):
+                    raise TypeError(piece)
+                pieces.append(piece)
+                on_text(piece)
+
+        post = self._wire.post(self.endpoint, *await self._album.attach(request, images))
+        if choice.temperature is not None:
+            post.body["temperature"] = choice.temperature
+        post.body.update(choice.extra)
+        draft = Draft(write)
+        try:
+            await self.connection.stream(post, self._wire.reader(draft), draft)
+            if (answer := _after_reasoning(text := "".join(pieces))) != text:
+                on_text(None)
+                on_text(answer)
+            return self._reply(draft, answer)
+        except ModelError:
+            if pieces:
+                on_text(None)
+            raise
+
+    def _reply(self, draft: Draft, text: str) -> Reply:
+        model = f"The model {self.endpoint.title}"
+        if draft.ending == "overflow":
+            raise ModelError(f"{model} can't take a conversation this long.", "overflow")
+        if draft.ending == "declined":
+            raise ModelError(f"{model} declined to answer; /retry asks again, and /new starts afresh.")
+        calls = tuple(
+            ToolCall(call.id or f"call_{new_id()}", call.name, call.arguments if call.arguments.strip() else "{}")
+            for call in draft.calls
+            if draft.ending == "complete"  # Any call of a reply that was cut short may be half of what was meant.
+        )
+        usage = Usage(draft.input, draft.output, draft.cache_read, self._cost(draft))
+        return Reply(text, calls, usage, self.endpoint.label, draft.opaque, truncated=draft.ending == "length")
+
+    def _cost(self, draft: Draft) -> float | None:
+        if draft.cost is not None or (price := self.endpoint.price) is None:
+            return draft.cost
+        cached = ((draft.cache_read, price.cache_read), (draft.cache_write, price.cache_write))
+        discount = sum(tokens * (price.input - rate) for tokens, rate in cached if rate is not None)
+        return (draft.input * price.input - discount + draft.output * price.output) / 1e6
+
+
+def _after_reasoning(text: str) -> str:
+    """Some chat templates open `<think>` in the prompt, so the reply holds only the line that closes it."""
+    before, closed, after = text.partition("\n</think>\n")
+    return after.lstrip() if closed and "<think>" not in before and before.count("```") % 2 == 0 else text
