@@ -1,0 +1,152 @@
+"""The audit log: one record a call, written in the same commits as the call's own steps."""
+
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic_core import from_json
+
+from core.contracts.cards import Card, Verdict
+from core.contracts.messages import Parked, Result, Started, ToolCall, Turn
+from core.contracts.store import Op, Store
+from core.contracts.tools import Action
+from core.engine import Run, Step
+from core.state import OpenCall
+from core.store.table import Table
+
+MAX_OUTPUT = 2000
+"""Characters of a result that the log keeps. The journal has all of it."""
+_PAGE = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Decided:
+    person: str
+    name: str
+    choice: str
+    at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Audited:
+    id: str
+    """The card's id, if it had one."""
+    at: float
+    instance: str
+    session: str
+    requester: str
+    requester_name: str
+    through: str
+    """The task or job that asked on the requester's behalf."""
+    tool: str
+    arguments: str
+    """JSON text exactly as the caller wrote it."""
+    verdict: Action
+    rule: str
+    reason: str
+    result: str
+    """A card's state, "running", "superseded", or the status of the call's result."""
+    votes: tuple[Decided, ...] = ()
+    decided: float | None = None
+    started: float | None = None
+    finished: float | None = None
+    output: str = ""
+
+    @property
+    def parsed_arguments(self) -> Any:
+        return from_json(self.arguments.strip() or "{}")
+
+
+AUDIT = Table("audit", Audited)
+"""Scoped to the instance, so that it outlives an erased session. Tagged with the requester."""
+
+
+async def read_audit(
+    store: Store,
+    *,
+    instance: str | None = None,
+    person: str | None = None,
+    tool: str = "*",
+    verdict: str | None = None,
+    result: str | None = None,
+    approver: str | None = None,
+    session: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+) -> AsyncIterator[Audited]:
+    """The records that match, newest first, read a page at a time."""
+    size = _PAGE
+    while True:
+        found = await AUDIT.find(store, scope=instance, tag=person, since=since, until=until, limit=size)
+        page = list(found.values())
+        # Records that share the oldest time may straddle the page's edge, so they are left to the next page.
+        whole = page if len(page) < size else [record for record in page if record.at > page[0].at]
+        for record in reversed(whole):
+            wanted = ((verdict, record.verdict), (result, record.result), (session, record.session))
+            voted = approver is None or any(vote.person == approver for vote in record.votes)
+            if voted and fnmatchcase(record.tool, tool) and all(want in (None, value) for want, value in wanted):
+                yield record
+        if len(page) < size:
+            return
+        until, size = (whole[0].at, _PAGE) if whole else (until, size * 2)
+
+
+def of_card(card: Card) -> Op:
+    """The record of a call that has not got past its card."""
+    wait = card.wait
+    record = _new(card.id, card.instance, wait.session, wait.turn, wait.call, card.verdict, card.state)
+    votes = tuple(Decided(vote.person.id, vote.person.name, vote.choice, vote.at) for vote in card.votes)
+    decided = None if card.state == "waiting" else time.time()
+    return _put(replace(record, at=card.created, votes=votes, decided=decided, output=card.note[:MAX_OUTPUT]))
+
+
+async def observe(run: Run, step: Step) -> list[Op]:
+    """Notes what a step does to each call that has reached the gate."""
+    ops = []
+    for entry in step.entries:
+        if not isinstance(entry, Started | Parked | Result) or not (call := run.state.calls.get(entry.call_id)):
+            continue
+        carded = isinstance(entry, Parked) and entry.wait.on == "card"
+        if (call.wait and call.wait.on == "card") or (carded and not (call.card_id or call.started)):
+            continue  # The card keeps the record.
+        key = call.card_id or f"{run.session.id}-{run.turn.id}-{call.call.id}"
+        record = await AUDIT.get(run.engine.store, key) if call.card_id or call.started or call.wait else None
+        if record is None and step.verdict:
+            record = _new(key, run.session.instance, run.session.id, run.turn, call.call, step.verdict, "")
+        if record:
+            ops.append(_put(_after(record, entry, call)))
+    return ops
+
+
+def _after(record: Audited, entry: Started | Parked | Result, call: OpenCall) -> Audited:
+    match entry:
+        case Started():
+            return replace(record, result="running", started=entry.at)
+        case Parked():
+            return replace(record, result="waiting" if call.started else "superseded")
+        case Result():
+            return replace(record, result=entry.status, finished=entry.at, output=entry.content[:MAX_OUTPUT])
+
+
+def _new(key: str, instance: str, session: str, turn: Turn, call: ToolCall, verdict: Verdict, result: str) -> Audited:
+    return Audited(
+        id=key,
+        at=time.time(),
+        instance=instance,
+        session=session,
+        requester=turn.person.id,
+        requester_name=turn.person.name,
+        through=turn.label,
+        tool=call.name,
+        arguments=call.arguments,
+        verdict=verdict.action,
+        rule=verdict.rule,
+        reason=verdict.reason,
+        result=result,
+    )
+
+
+def _put(record: Audited) -> Op:
+    return AUDIT.put(record.id, record, scope=record.instance, tag=record.requester, at=record.at)

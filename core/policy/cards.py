@@ -1,0 +1,198 @@
+"""A card's life: raised, then decided, expired, cancelled or found undeliverable, exactly once."""
+
+import json
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+
+from config.approvals import ApprovalSettings
+from core.contracts.cards import Card, CardState, Choice, Verdict, Vote
+from core.contracts.messages import Alarm, Note, Notice, Parked, Result, Settled, Stop, ToolCall
+from core.contracts.outgoing import ShowCard
+from core.contracts.people import Address, Person
+from core.contracts.store import Ingest, Op, Send, Take
+from core.contracts.tools import Context, Preview
+from core.engine import Engine, Run, Step
+from core.inputs import stops
+from core.policy import audit, grants
+from core.policy.quorum import Electorate
+from core.store.table import Table
+from core.turns import describe
+
+CARDS = Table("card", Card)
+"""Scoped to the card's root session, and tagged with its state."""
+
+_UNDELIVERABLE = "Not run: the approval request could not be delivered to anyone who may decide it."
+_EXPIRED = "Not run: the approval request expired before it was decided."
+_OVER = {
+    "expired": "This request has expired.",
+    "undeliverable": "This request could not be delivered, so it was closed.",
+}
+
+
+class Unreachable(Exception):
+    """Too few people could ever approve the call. The message says why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    answer: str
+    """For the person who tried to decide."""
+    ops: tuple[Op, ...] = ()
+    """Conditional on the card being unchanged. After a `Conflict`, decide again."""
+
+
+@dataclass(slots=True)
+class Cards:
+    engine: Engine
+    settings: ApprovalSettings
+    route: Callable[[Address | None, Electorate], Awaitable[list[Address]]] = field(init=False)
+    """The chats in which a request from this one is decided. Raises `Unreachable`."""
+
+    async def waiting(self, root: str | None = None) -> list[Card]:
+        return list((await CARDS.find(self.engine.store, scope=root, tag="waiting")).values())
+
+    def electorate(self, card: Card) -> Electorate:
+        return Electorate(self.engine.directory, card.requester, card.verdict.needs)
+
+    def entitled(self, person: Person, card: Card) -> bool:
+        return self.electorate(card).entitled(person)
+
+    async def voters(self, card: Card) -> list[Person]:
+        """With the roles that they have now: the approval of someone who was since removed no longer counts."""
+        return [await self.engine.directory.current(vote.person) for vote in card.votes]
+
+    async def raise_for(self, context: Context, verdict: Verdict) -> Step:
+        session, call = context.session, context.call
+        root = session.root or session.id
+        for card in await self.waiting(root):
+            asked = (card.wait.session, card.requester.id, card.verdict.digest, card.verdict.needs)
+            if asked == (session.id, context.person.id, verdict.digest, verdict.needs):
+                return Step([Parked(call.id, card.wait)], verdict=verdict)
+        try:
+            electorate = Electorate(self.engine.directory, context.person, verdict.needs)
+            deciders = await self.route(session.address, electorate)
+        except Unreachable as error:
+            return Step([Result(call.id, f"Not run: {error}.", "undeliverable")], verdict=verdict)
+        if not deciders and session.address:  # Work that came from no chat can be decided over HTTP.
+            return Step([Result(call.id, _UNDELIVERABLE, "undeliverable")], verdict=verdict)
+        now = time.time()
+        card = Card(
+            wait=context.wait("card"),
+            root=root,
+            instance=session.instance,
+            verdict=replace(verdict, assessment=replace(verdict.assessment, preview=None, parts=None)),
+            preview=verdict.assessment.preview or _whole(call),
+            origin=session.address,
+            deciders=tuple(deciders),
+            created=now,
+            expires=now + self.settings.expires,
+        )
+        timer = Ingest(session.id, Alarm("expire", card.id), card.expires, _timer_key(card))
+        return Step([Parked(call.id, card.wait)], [*_store(card, 0), timer], verdict)
+
+    async def decide(self, card_id: str, person: Person, choice: Choice, note: str = "") -> Decision:
+        card, version = await CARDS.versioned(self.engine.store, card_id)
+        if card is None:
+            return Decision("That request no longer exists.")
+        if not self.entitled(person, card):
+            return Decision("You can't decide this request.")
+        if card.state != "waiting":
+            return Decision(_OVER.get(card.state, f"This request was already {card.state}."))
+        if time.time() >= card.expires:
+            return Decision(_OVER["expired"], _settle(card, version, "expired", _EXPIRED))
+        vote = Vote(person, choice, time.time())
+        if choice == "deny":
+            text = f"Not run: {person.label} denied it." + (f" Reason: {note}" if note else "")
+            denied = replace(card, votes=(*card.votes, vote), note=note)
+            return Decision("Denied.", _settle(denied, version, "denied", text))
+        return await self._approve(card, version, vote)
+
+    async def _approve(self, card: Card, version: int, vote: Vote) -> Decision:
+        electorate, identity = self.electorate(card), self.engine.directory.identity
+        if objection := electorate.objection(vote.person):
+            return Decision(objection)
+        if vote.choice != "approve" and not card.verdict.grants:
+            return Decision("This request can only be approved once.")
+        voters = await self.voters(card)
+        if any(identity(v.id) == identity(vote.person.id) and electorate.counts_for(v) for v in voters):
+            return Decision("You have already approved this. It needs someone else too.")
+        voters.append(vote.person)
+        card = replace(card, votes=(*card.votes, vote), counts=electorate.counts(voters))
+        if not electorate.satisfied(voters):
+            return Decision("Your approval is counted. It needs someone else too.", tuple(_store(card, version)))
+        ops = _settle(card, version, "approved")
+        if vote.choice == "approve":
+            return Decision("Approved.", ops)
+        given = grants.give(card, vote.person, always=vote.choice == "always")
+        span = "from now on" if vote.choice == "always" else "for this session"
+        return Decision(f"Approved, and allowed {span}. /grants can revoke it.", (*ops, *given))
+
+    async def show(self, card_id: str, address: Address) -> tuple[Op, ...]:
+        """Put a copy of a waiting card, with its buttons, in one more chat."""
+        card, version = await CARDS.versioned(self.engine.store, card_id)
+        if card is None or card.state != "waiting":
+            return ()
+        card = replace(card, deciders=tuple(dict.fromkeys((*card.deciders, address))))
+        return (_put(card, version), Send(address, ShowCard(card.id)))
+
+    async def expire(self, run: Run, alarm: Alarm) -> Step:
+        card, version = await CARDS.versioned(self.engine.store, alarm.ref)
+        if card is None or card.state != "waiting":
+            return Step()
+        # The loop itself takes this timer's row.
+        return Step(ops=[op for op in _settle(card, version, "expired", _EXPIRED) if not isinstance(op, Take)])
+
+    async def unreachable(self, card_id: str, lane: str) -> tuple[Op, ...]:
+        """The card can't be shown at this address. With no decider's chat left, it is undeliverable."""
+        card, version = await CARDS.versioned(self.engine.store, card_id)
+        if card is None or card.state != "waiting":
+            return ()
+        card = replace(card, deciders=tuple(address for address in card.deciders if address.key != lane))
+        if card.deciders or card.origin is None:
+            return (_put(card, version),)
+        return _settle(card, version, "undeliverable", _UNDELIVERABLE)
+
+    async def cancel(self, run: Run, stop: Stop) -> list[Op]:
+        ops: list[Op] = []
+        here = run.session.id
+        for listed in await self.waiting(run.session.root or here):
+            if not stops(stop.person, listed.wait.turn):
+                continue
+            if listed.wait.session != here:
+                if listed.root == here:  # A task's card: its own session must stop too, and cancels it.
+                    ops.append(Ingest(listed.wait.session, stop))
+                continue
+            card, version = await CARDS.versioned(self.engine.store, listed.id)
+            if card and card.state == "waiting":
+                notice = Notice(f"The request to run {describe(card.wait.call)} was cancelled.")
+                ops += _store(replace(card, state="cancelled"), version)
+                ops += [Take(_timer_key(card), required=False), Ingest(here, Note((notice,)))]
+        return ops
+
+
+def _whole(call: ToolCall) -> Preview:
+    return Preview(json.dumps(json.loads(call.arguments.strip() or "{}"), indent=2, ensure_ascii=False), "json")
+
+
+def _timer_key(card: Card) -> str:
+    return f"expire:{card.id}"
+
+
+def _put(card: Card, version: int) -> Op:
+    return CARDS.put(card.id, card, scope=card.root, tag=card.state, at=card.created, expect=version)
+
+
+def _store(card: Card, version: int) -> list[Op]:
+    """The one conditional update, its audit record, and a redraw of every copy."""
+    drawn_for = card.wait.session if version == 0 else ""
+    redraws = (Send(to, ShowCard(card.id), drawn_for if to == card.origin else "") for to in card.addresses)
+    return [_put(card, version), audit.of_card(card), *redraws]
+
+
+def _settle(card: Card, version: int, state: CardState, text: str = "") -> tuple[Op, ...]:
+    return (
+        *_store(replace(card, state=state), version),
+        Take(_timer_key(card), required=False),
+        Ingest(card.wait.session, Settled(card.wait, state, text)),
+    )

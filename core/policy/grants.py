@@ -1,0 +1,111 @@
+"""Standing permissions, given from a card to one requester in one instance."""
+
+import hashlib
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from core.contracts.cards import Card, Pattern
+from core.contracts.people import Person
+from core.contracts.store import Op, Store
+from core.contracts.tools import CommandPart
+from core.policy.programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
+from core.policy.rules import Request
+from core.store.table import Table
+
+MAX_OFFER = 300
+"""Characters of patterns on one card. What can't be shown isn't offered."""
+_SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
+_LAUNCHERS = frozenset({"pip", "timeit", "pdb", "code", "runpy", "cProfile", "profile", "trace", "asyncio", "venv"})
+"""Python modules that run or install whatever follows them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    pattern: Pattern
+    holder: Person
+    instance: str
+    session: str
+    """Empty for "Always allow"."""
+    by: Person
+    at: float
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(repr((self.pattern, self.holder.id, self.instance, self.session)).encode()).hexdigest()
+
+
+GRANTS = Table("grant", Grant)
+"""Scoped to the session or, if it holds always, to the instance. Tagged "session" or "always"."""
+
+
+async def in_force(store: Store, instance: str, session: str) -> list[Grant]:
+    """Everyone's grants in this session."""
+    return [grant for scope in (instance, session) for grant in (await GRANTS.find(store, scope=scope)).values()]
+
+
+def give(card: Card, by: Person, *, always: bool) -> list[Op]:
+    session, tag = ("", "always") if always else (card.root, "session")
+    grants = (Grant(p, card.requester, card.instance, session, by, time.time()) for p in card.verdict.grants)
+    return [GRANTS.put(grant.id, grant, scope=session or card.instance, tag=tag) for grant in grants]
+
+
+def covers(pattern: Pattern, request: Request, part: CommandPart | None) -> bool:
+    if pattern.tool != request.tool or not set(_uses(request)) <= set(pattern.uses):
+        return False
+    if part is None:
+        return not pattern.words
+    return bool(pattern.words) and (part.words[: len(pattern.words)] if pattern.prefix else part.words) == pattern.words
+
+
+def offer(request: Request, parts: Sequence[CommandPart | None]) -> tuple[Pattern, ...]:
+    """The patterns that would let these parts run unasked. None at all, if any would grant too much."""
+    patterns = dict.fromkeys(_pattern(request, part) for part in parts)
+    offered = tuple(pattern for pattern in patterns if pattern)
+    shown = ", ".join(map(str, offered))
+    return offered if len(offered) == len(patterns) and len(shown) <= MAX_OFFER and shown.isprintable() else ()
+
+
+def _uses(request: Request) -> tuple[str, ...]:
+    """On a machine with no sandbox, every command runs on the host."""
+    return tuple(dict.fromkeys((*request.assessment.widens, *["host"] * request.assessment.unconfined)))
+
+
+def _pattern(request: Request, part: CommandPart | None) -> Pattern | None:
+    uses = _uses(request)
+    if part is None:
+        return None if request.tool in COMMAND_TOOLS else Pattern(request.tool, uses=uses)
+    if not part.words or _bare(part.words):
+        return None
+    kept = _prefix(part.words, confined=set(uses) <= {"network"})
+    return Pattern(request.tool, part.words[: kept or None], bool(kept), uses)
+
+
+def _bare(words: Sequence[str]) -> bool:
+    """Whether it would run code that the pattern doesn't name, as `python`, `sh -c` and `sudo bash` do."""
+    if "=" in words[0] or (wraps(words[0]) and all(wraps(word) or word.startswith("-") for word in words)):
+        return True  # A variable such as PATH chooses what another granted command runs.
+    reach = len(words) if runs_others(words) else 1
+    named = (i for i in range(reach) if interprets(words[i]) and not (i and words[i] == "."))
+    return any(not _script(words[i:]) for i in named)
+
+
+def _script(words: Sequence[str]) -> int:
+    """How many words name an interpreter and its script or module. 0 if it has neither."""
+    if len(words) > 2 and words[1] == "-m" and program(words[0]).startswith("py"):
+        return 3
+    named = len(words) > 1 and re.fullmatch(r"(?!-|/dev/|/proc/).*[./].+", words[1])
+    return 2 if named else 0
+
+
+def _prefix(words: Sequence[str], *, confined: bool) -> int:
+    """How many words a grant fixes. 0: all of them, with nothing to follow."""
+    if interprets(words[0]):
+        return 0 if _script(words) == 3 and words[2] in _LAUNCHERS else _script(words)
+    if runs_others(words) or not re.fullmatch(r"[\w./+-]+", words[0]):  # Or a redirection.
+        return 0
+    count = naming_words(words)
+    if count == 1:
+        return int(confined)  # On the host, even `cat *` is the key to everything.
+    return count if len(words) >= count and all(map(_SUBCOMMAND.fullmatch, words[1:count])) else 0

@@ -1,0 +1,1 @@
+"""The boundary round a workspace: what file tools and commands can reach."""

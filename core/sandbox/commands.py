@@ -1,0 +1,205 @@
+"""Assesses a command and runs it on exactly those terms. `shell` and `process` share it."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+import stat
+from collections.abc import AsyncIterator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from core.contracts.tools import Assessment, Context, Preview, ToolError
+from core.sandbox import protected
+from core.sandbox.guard import HELD, Guards
+from core.sandbox.hints import hint
+from core.sandbox.job import Job, Launcher, running
+from core.sandbox.sandbox import Sandbox
+from core.sandbox.view import View, real
+from core.secrets import MASK
+from core.undo.recorder import Recorder
+
+MAX_COMMAND = 100_000
+"""Bytes. Linux takes no single argument over 128 KiB."""
+MAX_PIPES = 3000
+"""The parser's time grows with the square of a pipeline's length."""
+
+_USES_GIT = re.compile(r"(?<![\w.-])(\.?git|gh)(?![\w.-])")
+_CHANGES_PACKAGES = re.compile(
+    r"\b(pip3?|uv|poetry|npm|pnpm|yarn|bun) (install|uninstall|i|ci|add|remove|sync|prune|update|venv)\b| -m venv\b"
+    r"|(?<!\S)(rm|mv|cp|ln|sed|find|tee|>) .{0,500}(node_modules|\.venv)|\brm -\S+ (\./)?\.?\*(?!\S)"
+)
+_LANDLOCK = "Confined by Landlock, a weaker sandbox."
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    command: str
+    network: bool = False
+    host: bool = False
+    secrets: Sequence[str] = ()
+    background: bool = False
+
+
+@dataclass(frozen=True)
+class Commands:
+    sandbox: Sandbox
+    recorder: Recorder
+    guards: Guards
+
+    def assess(self, context: Context, request: Request) -> Assessment:
+        from core.shell.judge import judge
+
+        self._check(request)
+        kind, view = self.sandbox.backend.kind, self.sandbox.files(context)
+        confined = self._confined(request)
+        judged = judge(
+            request.command, view.workspace, self.sandbox.user_home, exposed=not confined or bool(request.secrets)
+        )
+        widens = (*["network"] * request.network, *["host"] * request.host, *(f"secret:{n}" for n in request.secrets))
+        seen = Assessment(
+            "ask",
+            preview=Preview(request.command, "bash"),
+            widens=widens,
+            unconfined=not confined,
+            parts=judged.parts if judged.literal else None,
+        )
+        if judged.block:
+            return replace(seen, action="block", reason=judged.block)
+        if judged.read_only and confined and not widens and not request.background:
+            return replace(seen, action="allow", reason="it only reads, in a read-only sandbox", read_only=True)
+        if MASK.search(request.command):
+            raise ToolError("The command holds a masked secret, not the real value. Ask for it by name with `secrets`.")
+        guarded = protected.protected_paths(view.workspace, self.sandbox.agent_dirs)
+        opened = protected.named_by(request.command, judged.parts, view.workspace, guarded)
+        text, named = protected.changing_text(request.command, judged.parts), list(map(view.name, opened))
+        git = bool(_USES_GIT.search(text)) or any(".git" in path.parts for path in opened)
+        lasting = self._why_lasting(view, request, text, git)
+        warnings = [
+            "No sandbox: it runs on the host, with all of Sayso's own rights." if not confined else "",
+            "It can use the network." if request.network and confined else "",
+            f"It is given the secrets {', '.join(request.secrets)}." if request.secrets else "",
+            protected.warning(named) if named else "",
+            _LANDLOCK if confined and kind == "landlock" else "",
+            f"/undo can't revert all of it: {lasting}." if lasting and confined else "",
+        ]
+        if widens:
+            reason = "it reaches beyond the sandbox"
+        elif not confined:
+            reason = "there is no sandbox"
+        else:
+            reason = "it isn't fully understood" if judged.parts is None else "it may change something"
+        return replace(
+            seen,
+            reason=reason,
+            warnings=tuple(filter(None, warnings)),
+            fingerprint=json.dumps([kind, git, *named]),
+            protected=bool(named),
+            revertible=kind == "bubblewrap" and not (widens or lasting),
+        )
+
+    @contextlib.asynccontextmanager
+    async def run(self, context: Context, request: Request, notes: list[str], flood: int | None) -> AsyncIterator[Job]:
+        """When the block is over, so is the command, and `notes` has what the model should know besides its output."""
+        passed = context.assessment
+        assert passed is not None
+        view = await asyncio.to_thread(self._view, context, request)
+        async with contextlib.AsyncExitStack() as stack:
+            if not passed.read_only:
+                if not request.background:
+                    await stack.enter_async_context(self.recorder.command(context, view))
+                _, git, *named = json.loads(passed.fingerprint)
+                approved = [view.workspace / name for name in named]
+                await stack.enter_async_context(self.guards.allowing(approved))
+                if passed.guarded:
+                    watched, mounted = await asyncio.to_thread(self._protect, view, request, approved, git)
+                    put_back: list[Path] = []
+                    stack.callback(lambda: notes.extend(_told_of(view, put_back)))
+                    await stack.enter_async_context(self.guards.guarding(view.workspace, watched, mounted, put_back))
+            launcher, env = Launcher(), self._environment(view, request)
+            if self._confined(request):
+                launcher = self.sandbox.launcher(view, stack.enter_context(contextlib.ExitStack()))
+                # Under Landlock, a program that can't be run would still shadow the system's own.
+                env["PATH"] = (
+                    ":".join(d for d in env["PATH"].split(":") if view.access(real(d)) != "hidden") or os.defpath
+                )
+            bash, stdin = self.sandbox.bash, request.background
+            job = running(launcher, bash, request.command, view.workspace, env, flood=flood, stdin=stdin)
+            yield await stack.enter_async_context(job)
+
+    async def hint(self, context: Context, request: Request, output: str) -> str:
+        """What to ask for, if the output shows that the sandbox stood in the way."""
+        if not self._confined(request):
+            return ""
+        view = await asyncio.to_thread(self._view, context, request)
+        return await asyncio.to_thread(hint, request.command, output, view, self.sandbox.path)
+
+    def _confined(self, request: Request) -> bool:
+        return self.sandbox.backend.kind != "none" and not request.host
+
+    def _view(self, context: Context, request: Request) -> View:
+        read_only = context.assessment and context.assessment.read_only
+        return self.sandbox.commands(context, write=not read_only, network=request.network)
+
+    def _check(self, request: Request) -> None:
+        if not request.command.strip() or "\0" in request.command:
+            raise ToolError("The command is empty or holds a NUL character.")
+        if len(request.command.encode(errors="replace")) > MAX_COMMAND:
+            raise ToolError(f"The command is over the limit of {MAX_COMMAND:,} bytes. Write it to a file and run that.")
+        if request.command.count("|") > MAX_PIPES:
+            raise ToolError(f"The command is over the limit of {MAX_PIPES:,} `|`. Write it to a file and run that.")
+        lendable = self.sandbox.config.settings.sandbox.secrets
+        for name in request.secrets:
+            if name not in lendable:
+                raise ToolError(
+                    f"{name} can't be lent. The config's sandbox.secrets lists: {', '.join(lendable) or 'none'}."
+                )
+            if name not in self.sandbox.config.env:
+                raise ToolError(f"{name} is set neither in .env nor in Sayso's environment.")
+
+    def _environment(self, view: View, request: Request) -> dict[str, str]:
+        config = self.sandbox.config
+        passed = ("USER", "TZ", *config.settings.sandbox.env, *request.secrets)
+        path = self.sandbox.trusted_path(view.workspace) if request.host or request.secrets else self.sandbox.path
+        fixed = {"PATH": path, "HOME": str(self.sandbox.user_home), "LANG": "C.UTF-8", "TERM": "dumb"}
+        unattended = {"PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
+        return fixed | unattended | {name: config.env[name] for name in passed if name in config.env}
+
+    def _why_lasting(self, view: View, request: Request, changing: str, git: bool) -> str:
+        if request.background:
+            return "it runs in the background"
+        if git:
+            return "git's history is left as it is"
+        if _CHANGES_PACKAGES.search(changing):
+            return "no copy is kept of .venv or node_modules"
+        if self.sandbox.config.settings.sandbox.writable:
+            return "it can write outside the workspace"
+        if (listing := self.recorder.survey(view)) is None:
+            return "the workspace is over the limits in [undo]"
+        held = {str(git.parent) for git in protected.repositories(view.workspace)}
+        nested = (path for path, status in listing if stat.S_ISDIR(status.st_mode) and path not in held)
+        return "the workspace has nested repositories" if any(os.path.isdir(f"{p}/.git") for p in nested) else ""
+
+    def _protect(
+        self, view: View, request: Request, approved: Sequence[Path], git: bool
+    ) -> tuple[list[Path], set[Path]]:
+        """Make the other protected paths read-only in `view`. Returns those that no mount holds, and the rest."""
+        paths = protected.protected_paths(view.workspace, self.sandbox.agent_dirs)
+        locked = [path for path in paths if path not in approved and view.access(path) == "write"]
+        if self.sandbox.backend.kind == "bubblewrap" and not request.host:
+            # Undo leaves git's history alone, so a command that has nothing to do with git must do so too.
+            history = [] if git else protected.repositories(view.workspace)
+            held = [p for p in (*locked, *history) if p.exists() and real(p) == p and view.access(p) == "write"]
+            view.layers.update(dict.fromkeys(held, "read"))
+        watched = [path for path in locked if view.access(path) == "write"]
+        watched += {path.parent for path in watched if path.parent.name == ".git"}
+        return watched, set(locked) - set(watched)
+
+
+def _told_of(view: View, put_back: Sequence[Path]) -> Iterator[str]:
+    if names := ", ".join(map(view.name, put_back[:10])):
+        yield (
+            f"[Protected, so put back as before: {names}. The changed version is under {HELD}/. "
+            "To ask for such a change, use write_file or name the path in the command.]"
+        )

@@ -1,0 +1,57 @@
+"""Recognises a failure that the sandbox caused, and tells the model which option to ask for."""
+
+import os
+import re
+from pathlib import Path
+
+from core.sandbox.view import View, real
+
+_NETWORK = re.compile(
+    r"Network is unreachable|resolve host|name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|dial tcp"
+    r"|Connection refused|ECONNREFUSED|(Failed|Couldn't|Could not|Unable) to connect|socket[^\n]*Permission denied"
+    r"|socket\.py[\s\S]*Permission denied|urlopen error",
+    re.IGNORECASE,
+)
+_REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|resource busy", re.IGNORECASE)
+_MISSING = re.compile(r"No such file|not found|does not exist|\.sock\b", re.IGNORECASE)
+_SUBJECT = re.compile(
+    r"(?<![^\s'\u2018])([\w.@+/-]+)['\u2019]?: "
+    r"(?:command not found|not found|No such file|Permission denied|cannot execute|bad interpreter)"
+)
+_PATH = re.compile(r"(?<![\w.:/~-])/[\w.@+/-]+")
+
+_HOST = "shell's host=true asks to run it outside the sandbox"
+
+
+def hint(command: str, output: str, view: View, path: str) -> str:
+    """For a confined command. Empty if the sandbox doesn't seem to have stood in its way."""
+    if not view.network and _NETWORK.search(output):
+        return "[The sandbox has no network. network=true asks for it. To reach a background process, both need it.]"
+    if "Please tell me who you are" in output:
+        return "[git can't see ~/.gitconfig unless the config's sandbox.read_only lists it. Ask whose name to use.]"
+    if unseen := next((name for name in _SUBJECT.findall(output)[:20] if _unseen(name, view, path)), ""):
+        return (
+            f"[{unseen} lies outside the sandbox, which shows only the system, the workspace, a fresh /tmp and what "
+            f"the config's sandbox.read_only lists. {_HOST}.]"
+        )
+    if _REFUSED.search(output):
+        if view.access(view.workspace) == "read":
+            return f"[It ran with everything read-only, and sees only the system and the workspace. {_HOST}.]"
+        return (
+            "[The sandbox can write only to the workspace and $TMPDIR. Protected files such as AGENTS.md, and .git, "
+            f"open only to a command that names them, if only in a comment. {_HOST}.]"
+        )
+    named = any(_unseen(found, view, path) for found in _PATH.findall(command)[:100])
+    if _MISSING.search(output) and (named or re.search(r"~/|\$HOME|\.sock\b", command + output)):
+        return f"[The sandbox shows only the system and the workspace, and its /tmp starts empty. {_HOST}.]"
+    return ""
+
+
+def _unseen(name: str, view: View, path: str) -> bool:
+    """Whether a file or a program leads out of sight. A script in a venv does if the `python` beside it does."""
+    if name.startswith(("/dev/", "/proc/")):
+        return False
+    on_path = filter(os.path.exists, (f"{folder}/{name}" for folder in path.split(":")))
+    places = [view.workspace / name] if "/" in name else list(map(Path, on_path))[:1]
+    beside = (python for place in places if os.path.islink(python := place.parent / "python"))
+    return any(view.access(real(place)) == "hidden" for place in (*places, *beside))

@@ -1,0 +1,94 @@
+"""Which files define the agent or its policy, and so change only after a card that says so."""
+
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from core.contracts.tools import CommandPart
+from core.instructions import NAMES
+from core.sandbox.view import real
+from core.undo.trees import walk
+
+INSTRUCTIONS = (*NAMES, "SOUL.md", ".agents")
+AGENT = ("agent.py", *INSTRUCTIONS)
+GIT = (".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir")
+"""git runs programs that these name, on the host, when someone next uses the repository."""
+
+_ANYWHERE = re.compile(
+    rf"(^|/)({'|'.join(map(re.escape, (*INSTRUCTIONS, *GIT)))}|\.git/(modules|worktrees))(/|$)|(^|/)\.git$",
+    re.IGNORECASE,
+)
+_CONFIGURES_GIT = re.compile(
+    r"\bgit( -[cC] \S+)* (init|config|remote|submodule|sparse-checkout|lfs|clone .{1,500} \.$"
+    r"|(push|branch|checkout|switch)( .{1,500})? (-u|--set-upstream\S*|--track)|branch (-[mM]|--move))(?!\S)",
+    re.MULTILINE,
+)
+
+
+def repositories(workspace: Path) -> list[Path]:
+    """The `.git` of the workspace and of the folders directly in it."""
+    return [git for pattern in (".git", "*/.git") for git in workspace.glob(pattern) if not git.parent.is_symlink()]
+
+
+def protected_paths(workspace: Path, agent_dirs: Iterable[Path]) -> list[Path]:
+    """Whether or not they exist. Where one is or holds a symlink, its target is listed too."""
+    paths = [folder / name for folder in (workspace, *agent_dirs) for name in AGENT]
+    for git in {workspace / ".git", *repositories(workspace)}:
+        paths += [git] if git.is_file() or git.is_symlink() else [git.parent / name for name in GIT]
+        paths += (module / name for module in _submodules(git) for name in ("config", "hooks"))
+    return _with_targets(paths)
+
+
+def _submodules(git: Path) -> Iterator[Path]:
+    for folder, inner, files in os.walk(git / "modules"):
+        if "HEAD" in files:
+            yield Path(folder)
+            inner[:] = [name for name in inner if name == "modules"]
+
+
+def _with_targets(paths: list[Path]) -> list[Path]:
+    """A hook is often a link to a script in the project, and `.agents/skills` a link to a shared folder."""
+    tops = [real(path) for path in paths if path.name != ".git"]
+    links = (found for top in tops for found, status in walk(str(top)) if stat.S_ISLNK(status.st_mode))
+    return list(dict.fromkeys([*paths, *map(real, paths), *map(real, links)]))
+
+
+def matcher(workspace: Path, agent_dirs: Iterable[Path]) -> Callable[[Path], bool]:
+    """Tells whether a real path in the workspace is protected. Case is ignored, as some file systems ignore it."""
+    known = tuple(f"{path}/".casefold() for path in protected_paths(workspace, agent_dirs))
+    return lambda path: (
+        f"{path}/".casefold().startswith(known) or bool(_ANYWHERE.search(str(path.relative_to(workspace))))
+    )
+
+
+def changing_text(command: str, parts: Sequence[CommandPart] | None) -> str:
+    """The parts that may change something, one a line, and the comments."""
+    changing = (" ".join(part.words) for part in parts or () if not part.read_only)
+    return command if parts is None else "\n".join([*changing, *re.findall(r"(?<!\S)#.*", command)])
+
+
+def named_by(command: str, parts: Sequence[CommandPart] | None, workspace: Path, paths: list[Path]) -> list[Path]:
+    """Which of the protected `paths` a command sets out to change. Only these are opened to it."""
+    text, moving = changing_text(command, parts), (part.words for part in parts or () if part.words[0] in ("rm", "mv"))
+    taken = {real(workspace / word) for words in moving for word in _sources(words)}
+    named = [path for path in paths if _mentioned(text, path) or (taken & set(path.parents) and path.exists())]
+    if _CONFIGURES_GIT.search(text):
+        named += (path for path in paths if ".git" in path.parts and path.name in ("config", "hooks"))
+    return _with_targets(named)
+
+
+def _sources(words: Sequence[str]) -> list[str]:
+    return [word for word in words[1 : -1 if words[0] == "mv" else None] if word]
+
+
+def _mentioned(text: str, path: Path) -> bool:
+    """By its name, or by that of the whole `.git` that holds it."""
+    _, in_git, below = str(path).rpartition("/.git/")
+    name = rf"\.git(/{re.escape(below.split('/')[0])}|/?(?![\w./-]))" if in_git else re.escape(path.name)
+    return bool(re.search(rf"(?<![\w.-]){name}(?![\w.-])", text))
+
+
+def warning(names: Iterable[str]) -> str:
+    return f"May change what defines the agent or its policy: {', '.join(names)}."

@@ -1,0 +1,161 @@
+"""Finds the strongest sandbox that works here, and works out what each call may reach."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from config.load import Config
+from core.agents import AgentSpec
+from core.contracts.tools import Context, ToolError
+from core.sandbox import bubblewrap
+from core.sandbox.job import Launcher
+from core.sandbox.view import ROOTS_SECRETS, SYSTEM, Access, View, real
+
+Kind = Literal["bubblewrap", "landlock", "none"]
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    kind: Kind
+    passed_over: tuple[str, ...] = ()
+    """Why each stronger one is not in use."""
+
+    def __str__(self) -> str:
+        name = {"bubblewrap": "bubblewrap", "landlock": "Landlock, which is weaker", "none": "none, so commands ask"}
+        return name[self.kind] + (f" ({'; '.join(self.passed_over)})" if self.passed_over else "")
+
+
+@dataclass
+class Sandbox:
+    config: Config
+    agents: Mapping[str, AgentSpec]
+    readable: list[Callable[[Context], Iterable[Path]]] = field(default_factory=list)
+    """Features add to this: more folders that a call's commands may read, even inside Sayso's home."""
+
+    @cached_property
+    def backend(self) -> Backend:
+        """Found by running a command in it, because an installed bubblewrap is often not allowed to work."""
+        wanted, faults = self.config.settings.sandbox.backend, list[str]()
+        kinds: tuple[Kind, ...] = ("bubblewrap", "landlock")
+        for kind in kinds:
+            if wanted in ("auto", kind):
+                if not (fault := self._fault(kind)):
+                    return Backend(kind, tuple(faults))
+                faults.append(f"{kind}: {fault}")
+        return Backend("none", tuple(faults))
+
+    @cached_property
+    def bash(self) -> str:
+        found = shutil.which("bash", path=os.defpath) or shutil.which("bash", path=self.trusted_path(Path.cwd()))
+        if not found:
+            raise ToolError("bash is not installed.")
+        return str(real(found))
+
+    @cached_property
+    def _bwrap(self) -> str:
+        if not (found := shutil.which("bwrap", path=self.trusted_path(Path.cwd()))):
+            raise OSError("bwrap is not installed")
+        return found
+
+    @property
+    def path(self) -> str:
+        """`PATH` without relative entries, which would let a file in the workspace pose as `ls`."""
+        return ":".join(filter(os.path.isabs, self.config.env.get("PATH", os.defpath).split(":")))
+
+    def trusted_path(self, workspace: Path) -> str:
+        """`PATH` with the folders that commands can write to last, such as the workspace's own active venv."""
+        shared = (agent.workspace for agent in self.agents.values() if agent.workspace)
+        writable = set(map(real, (workspace, *shared, *self.config.settings.sandbox.writable)))
+
+        def exposure(folder: str) -> int:
+            return sum(Path(folder).is_relative_to(top) or real(folder).is_relative_to(top) for top in writable)
+
+        return ":".join(sorted(self.path.split(":"), key=exposure))
+
+    @property
+    def user_home(self) -> Path:
+        return real(self.config.env.get("HOME") or Path.home())
+
+    @property
+    def agent_dirs(self) -> list[Path]:
+        return [real(agent.dir) for agent in self.agents.values() if agent.dir]
+
+    def resolve(self, context: Context, path: str) -> Path:
+        """The real path, if it is in the workspace and not masked. Raises `ToolError`."""
+        return self.files(context).resolve(path)
+
+    def files(self, context: Context) -> View:
+        """What the file tools see."""
+        return self._masked(real(context.workspace), {}, "write")
+
+    def commands(self, context: Context, *, write: bool, network: bool) -> View:
+        """What a sandboxed command sees."""
+        settings = self.config.settings.sandbox
+        access: Access = "write" if write else "read"
+        workspace = real(context.workspace)
+        # A path in the workspace is there already, and as a symlink it could lead anywhere.
+        lent = [path for more in self.readable for path in more(context) if not path.is_relative_to(workspace)]
+        layers = _present((*SYSTEM, *lent, *settings.read_only), "read") | _present(settings.writable, access)
+        shown = (*settings.read_only, *settings.writable, workspace)
+        return View(workspace, self._masked(workspace, layers, access).layers, network, self._in_home(shown))
+
+    def launcher(self, view: View, stack: ExitStack, kind: Kind | None = None) -> Launcher:
+        """`stack` must stay open until the command has ended."""
+        match kind or self.backend.kind:
+            case "bubblewrap":
+                return bubblewrap.launcher(self._bwrap, view, stack)
+            case "landlock":
+                from core.sandbox import landlock
+
+                return landlock.launcher(view, stack)
+        return Launcher()
+
+    def _in_home(self, shown: Iterable[Path]) -> dict[Path, Path]:
+        """Programs look for `~/.gitconfig` or `~/.cache/pip` through `HOME`, not by their real paths."""
+        homes = (self.user_home, Path(self.config.env.get("HOME") or self.user_home))
+        links = {
+            path.relative_to(home): real(path)
+            for path in filter(os.path.exists, shown)
+            for home in homes
+            if home in path.parents and ".." not in path.parts
+        }
+        return {name: target for name, target in links.items() if links.keys().isdisjoint(name.parents)}
+
+    def _masked(self, workspace: Path, layers: dict[Path, Access], access: Access) -> View:
+        home, user = real(self.config.home), self.user_home
+        if workspace in (home, home / "instances"):
+            raise ToolError("The workspace is Sayso's own home, which tools may not touch. Work in another folder.")
+        view = View(workspace, layers | {workspace: access})
+        masks = [home, real(home / "config.toml"), real(home / ".env"), real(home / "sayso.db")]
+        others = [real(agent.workspace) for agent in self.agents.values() if agent.workspace]
+        others += map(real, ROOTS_SECRETS if os.geteuid() == 0 else ())
+        if view.access(user) != "hidden":
+            others += map(real, user.glob(".*"))
+        # A path that the config names outright is meant to be seen, unless it is Sayso's own.
+        for path in sorted([*masks, *(other for other in others if other not in view.layers)]):
+            if view.access(path) != "hidden" and os.path.exists(path):
+                view.layers[path] = "hidden"
+        return view
+
+    def _fault(self, kind: Kind) -> str:
+        if not sys.platform.startswith("linux"):
+            return "it needs Linux"
+        try:
+            with ExitStack() as stack:
+                launcher = self.launcher(View(Path("/"), _present(SYSTEM, "read")), stack, kind)
+                argv = [*launcher.argv, self.bash, "--norc", "-c", ":"]
+                tried = subprocess.run(argv, pass_fds=launcher.descriptors, env={}, input=b"", capture_output=True)
+        except (OSError, ToolError) as error:
+            return str(error)
+        return (tried.stderr.decode(errors="replace").strip() or "it failed") if tried.returncode else ""
+
+
+def _present(paths: Iterable[str | Path], access: Access) -> dict[Path, Access]:
+    return {real(path): access for path in paths if os.path.exists(path)}

@@ -1,0 +1,1 @@
+"""The built-in tools, one subject a file."""

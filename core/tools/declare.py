@@ -1,0 +1,158 @@
+"""Declares a tool once, as a typed function. Its schema comes from the signature and docstring."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, get_args, get_type_hints, overload
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import to_json
+
+from core.contracts.messages import ToolSpec
+from core.contracts.tools import Assessment, Context, Output, Preview, Risk, ToolError
+
+MAX_ARGUMENTS = 4_000_000
+"""Characters of JSON in one call."""
+_STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
+
+
+class _Untitled(GenerateJsonSchema):
+    """Titles repeat the names, and every byte of a schema is sent with every request."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class FunctionTool:
+    function: Callable[..., Any]
+    name: str
+    risk: Risk
+    inspector: Callable[..., Any] | None = None
+    previewer: Callable[..., Any] | None = None
+    read_only: bool = False
+    hidden: bool = False
+    provided: Mapping[type, Callable[[Context], Any]] = field(default_factory=dict)
+    """Beside `Context`, the types of parameter that are filled in and hidden from the model."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """The plain function, with no gate: for its own tests."""
+        return self.function(*args, **kwargs)
+
+    @cached_property
+    def _filled(self) -> dict[str, Callable[[Context], Any]]:
+        makers: dict[Any, Callable[[Context], Any]] = {Context: lambda context: context, **self.provided}
+        hints = get_type_hints(self.function)
+        return {n: makers[hint] for n, hint in hints.items() if n != "return" and any(hint is t for t in makers)}
+
+    @cached_property
+    def _model(self) -> type[BaseModel]:
+        hints = get_type_hints(self.function, include_extras=True)
+        fields: dict[str, Any] = {
+            name: (hints.get(name, Any), ... if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in inspect.signature(self.function).parameters.items()
+            if name not in self._filled
+        }
+        return create_model(self.name, __config__=ConfigDict(extra="forbid"), **fields)
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        schema = self._model.model_json_schema(schema_generator=_Untitled)
+        schema = {key: value for key, value in schema.items() if key not in ("title", "additionalProperties")}
+        return ToolSpec(self.name, " ".join((inspect.getdoc(self.function) or "").split()), schema)
+
+    def parse(self, arguments: str) -> dict[str, Any]:
+        if len(arguments) > MAX_ARGUMENTS:
+            raise ToolError(f"The arguments are over the limit of {MAX_ARGUMENTS:,} characters, so nothing ran.")
+        try:
+            return dict(self._model.model_validate_json(arguments.strip() or "{}"))
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, e['loc'])) or 'arguments'}: {e['msg']}" for e in error.errors()[:10])
+            raise ToolError(f"Invalid arguments for {self.name}, so nothing ran. {'; '.join(problems)}") from None
+
+    async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
+        if self.inspector:
+            assessment = await self._call(self.inspector, context, arguments)
+            if not isinstance(assessment, Assessment):
+                raise ToolError(f"The `inspect` of {self.name} must return an Assessment, so nothing ran.")
+            assessment = replace(assessment, read_only=assessment.read_only or self.read_only)
+        else:
+            assessment = Assessment("allow" if self.risk == "safe" else "ask", read_only=self.read_only)
+        if self.previewer:
+            preview = await self._call(self.previewer, context, arguments)
+            assessment = replace(assessment, preview=preview if isinstance(preview, Preview) else Preview(preview))
+        return assessment
+
+    async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
+        value = await self._call(self.function, context, arguments)
+        if isinstance(value, Output):
+            return value
+        return Output(value if isinstance(value, str) else to_json(value, fallback=str).decode())
+
+    async def _call(self, function: Callable[..., Any], context: Context, arguments: dict[str, Any]) -> Any:
+        arguments = {name: make(context) for name, make in self._filled.items()} | arguments
+        if function is not self.function:
+            wanted = inspect.signature(function).parameters
+            if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.values()):
+                arguments = {name: value for name, value in arguments.items() if name in wanted}
+        return await call_anyhow(function, **arguments)
+
+
+async def call_anyhow(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Awaits users' async code and runs their plain code in a thread. Neither can end the daemon by `sys.exit`."""
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args, **kwargs)
+        value = await asyncio.to_thread(function, *args, **kwargs)
+        return await value if inspect.isawaitable(value) else value
+    except SystemExit as error:
+        raise ToolError(f"The code tried to exit ({error.code}).") from None
+
+
+@overload
+def tool(risk: Callable[..., Any], /) -> FunctionTool: ...
+@overload
+def tool(
+    risk: Risk = "risky",
+    *,
+    name: str = "",
+    inspect: Callable[..., Any] | None = None,
+    preview: Callable[..., Any] | None = None,
+    read_only: bool = False,
+    hidden: bool = False,
+) -> Callable[[Callable[..., Any]], FunctionTool]: ...
+def tool(
+    risk: Risk | Callable[..., Any] = "risky",
+    *,
+    name: str = "",
+    inspect: Callable[..., Any] | None = None,
+    preview: Callable[..., Any] | None = None,
+    read_only: bool = False,
+    hidden: bool = False,
+) -> FunctionTool | Callable[[Callable[..., Any]], FunctionTool]:
+    """Make a function into a tool.
+
+    A "safe" tool runs, a "risky" one asks, and a "conditional" one has `inspect` give an `Assessment`.
+    `inspect` and `preview` take any of the function's own arguments. A parameter of type `Context` is
+    filled in and hidden from the model. Only a `read_only` tool runs again after a crash.
+    """
+    if callable(risk):
+        return tool()(risk)
+    if risk not in get_args(Risk):
+        raise ValueError(f'A tool\'s risk is "safe", "risky" or "conditional", not {risk!r}.')
+    if (risk == "conditional") != (inspect is not None):
+        raise TypeError('A tool takes `inspect` exactly when its risk is "conditional".')
+
+    def declare(function: Callable[..., Any]) -> FunctionTool:
+        called = name or function.__name__
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", called):
+            raise ValueError(f"Models take tool names of up to 64 ASCII letters, digits, - and _, unlike {called!r}.")
+        if getattr(function, "__code__", None) and function.__code__.co_flags & _STARRED:
+            raise TypeError(f"The tool {called} must name each of its parameters, with no *args or **kwargs.")
+        return FunctionTool(function, called, risk, inspect, preview, read_only, hidden)
+
+    return declare

@@ -1,0 +1,205 @@
+"""The `process` tool: commands that go on in the background, until they end, are killed, or Sayso stops."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from core.contracts.messages import Note, Notice, Session, Stop, new_id
+from core.contracts.outgoing import Text
+from core.contracts.store import Ingest, Op, Send, StoreError
+from core.contracts.tools import Assessment, Context, Preview, Tool, ToolError
+from core.engine import Engine, Run
+from core.markup import clip, code, fence
+from core.sandbox.commands import Commands, Request
+from core.sandbox.job import Job
+from core.store.table import Table
+from core.tools.declare import tool
+from core.undo.recorder import chat_of
+
+MAX_RUNNING = 8
+"""In one session."""
+_ENDED_KEPT = 50
+_FIRST_WORDS = 0.5
+"""Seconds to wait for output after a start or a write, which usually saves the model a poll."""
+_LAST_WORDS = 600
+_LOST = "ended because Sayso stopped"
+_LOOK_FOR_LOST = 3.0
+
+Action = Literal["start", "list", "poll", "write", "kill"]
+
+
+@dataclass(frozen=True, slots=True)
+class Launched:
+    """Stored while a process runs, so that the chat hears of its end even after a crash."""
+
+    session: Session
+    command: str
+
+
+LAUNCHED = Table("process", Launched)
+"""Scoped to the chat's session. In a cluster it is tagged with the worker, which then gets that chat's turns."""
+
+
+@dataclass(slots=True)
+class _Process:
+    id: str
+    context: Context
+    request: Request
+    job: Job
+    watcher: asyncio.Task[None] = field(init=False)
+    ending: str = ""
+    unread: str = ""
+
+    @property
+    def chat(self) -> str:
+        return chat_of(self.context)
+
+    def end(self, how: str) -> None:
+        self.ending = self.ending or how
+        self.job.over.set()
+
+
+@dataclass
+class Processes:
+    engine: Engine
+    commands: Commands
+    _all: dict[str, _Process] = field(default_factory=dict)
+
+    def tool(self) -> Tool:
+        return tool("conditional", inspect=self._inspect)(self.process)
+
+    async def process(
+        self, context: Context, action: Action, command: str = "", id: str = "", text: str = "", network: bool = False
+    ) -> str:
+        """Sandboxed background commands. poll gives new output; write sends text and a newline to stdin."""
+        if action == "list":
+            rows = (f"{p.id} {p.ending or 'running'}: {clip(p.request.command, 200)}" for p in self._here(context))
+            return "\n".join(rows) or "(no processes)"
+        if action == "start":
+            found = await self._start(context, Request(command, network, background=True))
+        else:
+            found = self._find(context, id)
+        if action == "write":
+            found.job.write(text.removesuffix("\n") + "\n")
+        elif action == "kill":
+            found.end("was killed")
+        if action != "poll":
+            await asyncio.wait([found.watcher], timeout=None if action == "kill" else _FIRST_WORDS)
+        output, found.unread = found.unread + found.job.take(self.engine.secrets.text), ""
+        return f"Process {found.id} {found.ending or 'is running'}.\n{output}".strip()
+
+    async def stop(self, run: Run, stop: Stop) -> Iterable[Op]:
+        for process in self._all.values():
+            allowed = stop.person.role == "owner" or stop.person.id == process.context.person.id
+            if process.chat == run.session.id and allowed:
+                process.end("was stopped")
+        return ()
+
+    async def close(self) -> None:
+        for process in self._all.values():
+            process.end(_LOST)
+        await asyncio.gather(*(process.watcher for process in self._all.values()))
+
+    async def report_lost(self) -> None:
+        """At the start, and in a cluster from then on, because another worker may die at any time."""
+        runtime, store = self.engine.runtime, self.engine.store
+        while True:
+            for record in await store.records(LAUNCHED.kind):
+                if record.key not in self._all and not await runtime.elsewhere(record.tag):
+                    launched = LAUNCHED.codec.load(record.data)
+                    await self.engine.commit(await self._farewell(record.key, launched, _LOST, ""))
+            if not runtime.node:
+                return
+            await asyncio.sleep(_LOOK_FOR_LOST)
+
+    def _inspect(self, context: Context, action: Action, command: str, id: str, text: str, network: bool) -> Assessment:
+        if action == "start":
+            if sum(not process.ending for process in self._here(context)) >= MAX_RUNNING:
+                raise ToolError(f"{MAX_RUNNING} processes are running, which is the limit. Kill one first.")
+            return self.commands.assess(context, Request(command, network, background=True))
+        if action in ("list", "poll"):
+            return Assessment("allow", "it only looks", read_only=True)
+        found = self._find(context, id)
+        if context.person.role != "owner" and context.person.id != found.context.person.id:
+            raise ToolError(f"Someone else started process {id}. Only they or an owner can {action}.")
+        if action == "kill":
+            return Assessment("allow", "it ends a process that this chat started")
+        if found.ending:
+            raise ToolError(f"Process {id} {found.ending}.")
+        # The process may well be a shell, and it keeps the rights that it started with.
+        if text.strip() and (typed := self.commands.assess(context, Request(text))).action == "block":
+            return typed
+        started = found.context.assessment
+        assert started is not None
+        warnings = (f"Input to the running process: {clip(found.request.command, 200)}", *started.warnings)
+        return replace(
+            started, reason="input can make a process do anything", preview=Preview(text), warnings=warnings, parts=None
+        )
+
+    def _here(self, context: Context) -> list[_Process]:
+        return [process for process in list(self._all.values()) if process.chat == chat_of(context)]
+
+    def _find(self, context: Context, id: str) -> _Process:
+        if not (found := next((process for process in self._here(context) if process.id == id), None)):
+            raise ToolError(f"This session has no process with the id {id!r}. action=list shows them.")
+        return found
+
+    async def _start(self, context: Context, request: Request) -> _Process:
+        key, notes = new_id()[:8], list[str]()
+        async with contextlib.AsyncExitStack() as stack:
+            job = await stack.enter_async_context(self.commands.run(context, request, notes, None))
+            process = self._all[key] = _Process(key, context, request, job)
+            process.watcher = asyncio.create_task(self._watch(process, stack.pop_all(), notes))
+        for old in [other.id for other in self._all.values() if other.watcher.done()][:-_ENDED_KEPT]:
+            del self._all[old]
+        return process
+
+    async def _watch(self, process: _Process, held: contextlib.AsyncExitStack, notes: list[str]) -> None:
+        launched = Launched(process.context.session, process.request.command)
+        try:
+            async with held:
+                stored = LAUNCHED.put(process.id, launched, scope=process.chat, tag=self.engine.runtime.node)
+                await self.engine.commit([stored], patient=True)
+                await self._until_over(process)
+                process.end(f"ended with exit code {process.job.code}")
+        except OSError as error:  # A protected file couldn't be put back.
+            notes.append(str(error))
+        output = "\n".join([process.job.take(self.engine.secrets.text), *notes]).strip()
+        process.unread = output
+        if hinted := await self.commands.hint(process.context, process.request, output):
+            process.unread += f"\n{hinted}"
+        if not await self._written_off(process):
+            ops = await self._farewell(process.id, launched, process.ending, output[-_LAST_WORDS:])
+            await self.engine.commit(ops, patient=True)
+
+    async def _until_over(self, process: _Process) -> None:
+        async def end_if_written_off() -> None:
+            while not await self._written_off(process):
+                await asyncio.sleep(_LOOK_FOR_LOST)
+            process.end(_LOST)
+
+        # A task of its own, so that a store that is away can't hold up a kill.
+        looking = asyncio.create_task(end_if_written_off()) if self.engine.runtime.node else None
+        try:
+            await process.job.over.wait()
+        finally:
+            if looking:
+                looking.cancel()
+
+    async def _written_off(self, process: _Process) -> bool:
+        """Whether another worker took this one for dead, and has told the chat that the process ended."""
+        with contextlib.suppress(StoreError):
+            return bool(self.engine.runtime.node) and not await self.engine.store.record(LAUNCHED.kind, process.id)
+        return False
+
+    async def _farewell(self, key: str, launched: Launched, ending: str, output: str) -> list[Op]:
+        """Tell the chat now, and the model when it is next called."""
+        command, ops = clip(launched.command, 120), list[Op]([LAUNCHED.delete(key)])
+        if session := await self.engine.store.session(launched.session.root or launched.session.id):
+            ops.append(Ingest(session.id, Note((Notice(f"Background process {key} ({command}) {ending}."),))))
+            if session.address:
+                text = f"Process {key}, {code(command)}, {ending}." + (f"\n{fence(output)}" if output else "")
+                ops.append(Send(session.address, Text(text)))
+        return ops

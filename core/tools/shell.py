@@ -1,0 +1,58 @@
+"""The `shell` tool."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from core.contracts.tools import Assessment, Context, Output, Tool
+from core.sandbox.commands import Commands, Request
+from core.secrets import Secrets
+from core.tools.declare import tool
+
+FLOOD = 100_000_000
+"""Bytes of output at which a command is stopped."""
+
+
+@dataclass(frozen=True)
+class Shell:
+    commands: Commands
+    secrets: Secrets
+
+    def tool(self) -> Tool:
+        return tool("conditional", inspect=self._inspect)(self.shell)
+
+    def _inspect(
+        self, context: Context, command: str, network: bool, host: bool, secrets: tuple[str, ...]
+    ) -> Assessment:
+        return self.commands.assess(context, Request(command, network, host, secrets))
+
+    async def shell(
+        self,
+        context: Context,
+        command: str,
+        timeout: Annotated[int, Field(ge=1, le=3600)] = 120,
+        network: bool = False,
+        host: bool = False,
+        secrets: tuple[str, ...] = (),
+    ) -> Output:
+        """Run bash in the workspace, sandboxed: no network or home, fresh /tmp. If needed, ask for network, host
+        (no sandbox) or secrets (env var names).
+        """
+        notes: list[str] = []
+        request = Request(command, network, host, secrets)
+        async with self.commands.run(context, request, notes, FLOOD) as job:
+            try:
+                await asyncio.wait_for(job.over.wait(), timeout)
+                status = f"[exit code {job.code}]" if job.code else ""
+            except TimeoutError:
+                status = f"[stopped after {timeout} seconds; raise timeout, or use the process tool]"
+        output = job.take(self.secrets.text)
+        if job.flooded:
+            status = f"[stopped after {FLOOD:,} bytes of output]"
+        failed = bool(status or notes)
+        # `| tail` hides a failure's exit code, and git goes on after a file that it can't replace.
+        if status or not (context.assessment and context.assessment.read_only):
+            notes.append(await self.commands.hint(context, request, output))
+        return Output("\n".join(filter(None, [output.removesuffix("\n"), status, *notes])) or "(no output)", failed)

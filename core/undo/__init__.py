@@ -1,0 +1,1 @@
+"""Remembers what each turn changed in a workspace, and puts it back."""
