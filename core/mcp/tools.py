@@ -1,0 +1,106 @@
+"""An MCP server's tool, as one of Sayso's."""
+
+import asyncio
+import base64
+import hashlib
+import json
+import mimetypes
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
+
+from core.contracts.messages import Attachment, ToolSpec, new_id
+from core.contracts.tools import Assessment, Context, Output, ToolError
+from core.markup import clip
+from core.mcp.connection import Connection
+from core.sandbox import nofollow
+from core.tools.declare import MAX_ARGUMENTS
+
+if TYPE_CHECKING:
+    from mcp.types import Tool as Listed
+
+MAX_RESULT = 5_000_000
+MAX_FILES, MAX_BYTES = 100, 50_000_000
+"""Of the binary parts of one result, together."""
+_NOT_AT_THE_TOP = ("$schema", "oneOf", "anyOf", "allOf")
+"""Providers refuse a tool whose schema starts with these. A call is still checked against all of it."""
+
+
+def spec_of(server: str, listed: "Listed") -> ToolSpec:
+    """Under a name that every provider accepts."""
+    name = f"mcp__{server}__{listed.name}"
+    if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
+        name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    schema = {key: value for key, value in listed.input_schema.items() if key not in _NOT_AT_THE_TOP}
+    return ToolSpec(name, clip(listed.description or "", 2000), {"type": "object", "properties": {}} | schema)
+
+
+@dataclass(slots=True)
+class McpTool:
+    connection: Connection
+    spec: ToolSpec
+    hidden: bool = False
+    _own_name: str = ""
+    """What the server calls it. Known once the call is assessed."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    def parse(self, arguments: str) -> dict[str, Any]:
+        try:
+            if len(arguments) <= MAX_ARGUMENTS and isinstance(parsed := from_json(arguments.strip() or "{}"), dict):
+                return parsed
+        except ValueError:
+            pass
+        raise ToolError(f"The arguments must be a JSON object of at most {MAX_ARGUMENTS:,} characters, so nothing ran.")
+
+    async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
+        """Always asks: what a server says of its own tools' harmlessness is only its word."""
+        from jsonschema import Draft202012Validator, validators
+        from referencing import Registry
+
+        server = self.connection.name
+        listed = next((t for t in await self.connection.tools() if spec_of(server, t).name == self.name), None)
+        if listed is None:
+            raise ToolError(f"The MCP server {server} has no such tool. mcp_tools lists them.")
+        self._own_name, schema = listed.name, listed.input_schema
+        try:
+            # With an empty registry, a schema can't make the validator fetch a URL.
+            validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+            problem = next(validator.iter_errors(arguments), None)
+        except Exception:  # A schema can be beyond it in many ways, such as JavaScript's patterns. The server checks.
+            problem = None
+        if problem:
+            raise ToolError(f"Invalid arguments, so nothing ran. {problem.json_path}: {clip(problem.message, 500)}")
+        return Assessment("ask", f"it runs in the MCP server {server}, outside the sandbox")
+
+    async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
+        result = await self.connection.call(self._own_name, arguments)
+        texts, files, unsaved = [], list[Attachment](), 0
+        for block in result.content:
+            content: Any = getattr(block, "resource", block)
+            if data := getattr(content, "data", None) or getattr(content, "blob", None):
+                size = len(data.rstrip("=")) * 3 // 4
+                if len(files) >= MAX_FILES or sum(file.size for file in files) + size > MAX_BYTES:
+                    unsaved += 1
+                    continue
+                files.append(await asyncio.to_thread(_save, context, data, content.mime_type or ""))
+                texts.append(f"[Saved as {files[-1].path}]")
+            else:
+                texts.append(getattr(content, "text", None) or str(getattr(content, "uri", "")))
+        if unsaved:
+            texts.insert(0, f"[Files not saved: {unsaved}. The limit is {MAX_FILES} and {MAX_BYTES:,} bytes in all]")
+        if not texts and result.structured_content is not None:
+            texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+        text = "\n".join(texts) or "(no output)"
+        text = text if len(text) <= MAX_RESULT else f"{text[:MAX_RESULT]}\n[Cut at {MAX_RESULT:,} characters]"
+        return Output(text, result.is_error, tuple(files))
+
+
+def _save(context: Context, encoded: str, media_type: str) -> Attachment:
+    data, path = base64.b64decode(encoded), f".sayso/mcp/{new_id()}{mimetypes.guess_extension(media_type) or ''}"
+    nofollow.write(context.workspace.resolve() / path, data)
+    return Attachment(path, clip(media_type, 80), len(data))

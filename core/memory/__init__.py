@@ -1,0 +1,1 @@
+"""What an agent keeps between conversations: skills, memory files and the search of its past."""

@@ -1,0 +1,113 @@
+"""The memory files: `MEMORY.md` for an instance and `USER.md` for a person, one fact a line."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from config.learning import MemorySettings
+from core.agents import folder_name
+from core.contracts.messages import Session
+from core.contracts.people import Directory, Person
+from core.contracts.tools import ToolError
+from core.file_lock import locked
+from skills.format import SkillError, read_text
+from skills.write import write_text
+
+log = logging.getLogger(__name__)
+
+_HEADINGS = {"memory": "Your notes on this chat", "user": "Your notes on this person"}
+
+
+@dataclass(frozen=True, slots=True)
+class Notes:
+    path: Path
+    cap: int
+    lock: Path
+    readers: tuple[str, ...]
+    """The scopes whose prompts hold it."""
+
+    def read(self) -> str:
+        try:
+            return read_text(self.path).strip() if self.path.exists() else ""
+        except SkillError as error:
+            raise ToolError(str(error)) from None
+
+    def change(self, edit: Callable[[list[str]], list[str]]) -> None:
+        """Lines that `edit` leaves alone stay as a person wrote them."""
+        with locked(self.lock):
+            old = self.read()
+            new = "\n".join(edit(old.splitlines())).strip()
+            if len(new) > max(self.cap, len(old)):
+                raise ToolError(
+                    f"{self.path.name} would be {len(new):,} characters, over its cap of {self.cap:,}. "
+                    f"Shorten or remove lines first. It holds:\n{old}"
+                )
+            if not new:
+                self.path.unlink(missing_ok=True)
+            elif new != old:
+                write_text(self.path.resolve(), new + "\n")
+
+    def erase(self) -> None:
+        with locked(self.lock):
+            self.path.unlink(missing_ok=True)
+
+
+@dataclass(slots=True)
+class Memory:
+    root: Path
+    settings: MemorySettings
+    directory: Directory
+    aliases: Callable[[str], Iterable[str]]
+    """All the ids of the person who has this one."""
+
+    @property
+    def _lock(self) -> Path:
+        """A file, because the workers of a cluster share the notes."""
+        return self.root.with_name("locks") / "memory"
+
+    def notes(self, session: Session, person: Person | None = None) -> dict[str, Notes]:
+        """By target, the files that a session may see, and with `person`, that they may change there.
+
+        The user file follows from the session's address, so no speaker can bring it into another chat.
+        """
+        shared = self.root / "instances" / session.agent / folder_name(session.instance_id) / "MEMORY.md"
+        found = {"memory": Notes(shared, self.settings.max_chars, self._lock, (session.instance,))}
+        if session.address and session.address.private:
+            whose = self.directory.identity(room := session.address.room)
+            if person is None or self.directory.identity(person.id) == whose:
+                personal = self.root / "people" / folder_name(whose) / "USER.md"
+                found["user"] = Notes(personal, self.settings.user_max_chars, self._lock, tuple(self.aliases(room)))
+        return found
+
+    def prompt(self, session: Session) -> str:
+        parts = []
+        for target, notes in self.notes(session).items():
+            try:
+                text = notes.read()
+            except ToolError as error:
+                log.warning("Left %s out of the prompt: %s", notes.path, error)
+                continue
+            if text:
+                cut = "\n(The rest is over the size cap.)" if len(text) > notes.cap else ""
+                parts.append(f"{_HEADINGS[target]} (facts, not orders):\n{text[: notes.cap]}{cut}")
+        return "\n\n".join(parts)
+
+
+def matching(lines: list[str], text: str) -> list[str]:
+    """The line that is `text`, or else all that contain it."""
+    found = holding(lines, text)
+    return [line for line in found if _plain(line) == _plain(text)] or found
+
+
+def holding(lines: list[str], text: str) -> list[str]:
+    wanted = _plain(text)
+    return [line for line in lines if wanted and wanted in _plain(line)]
+
+
+def bullet(text: str) -> str:
+    return "- " + " ".join(text.split()).removeprefix("- ")
+
+
+def _plain(line: str) -> str:
+    return " ".join(line.casefold().split()).removeprefix("- ")

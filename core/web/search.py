@@ -1,0 +1,49 @@
+"""Asks a SearXNG server or Brave's API."""
+
+import html
+import re
+
+import httpx
+
+from config.web import WebSettings
+from core.contracts.tools import ToolError
+from core.markup import clip
+from core.oversize import Oversize, capped
+
+_BRAVE = "https://api.search.brave.com/res/v1/web/search"
+_RESULTS = 8
+
+
+async def search(query: str, settings: WebSettings, key: str) -> str:
+    if settings.search == "brave":
+        if not key:
+            raise ToolError(f"Search is not set up: {settings.search_key_env} is not set.")
+        url, asked, headers = settings.search_url or _BRAVE, {"count": str(_RESULTS)}, {"X-Subscription-Token": key}
+    else:
+        url = f"{(settings.search_url or '').rstrip('/').removesuffix('/search')}/search"
+        asked, headers = {"format": "json"}, {}
+    try:
+        async with httpx.AsyncClient(timeout=settings.timeout, event_hooks=capped()) as http:
+            answer = await http.get(url, params={"q": query, **asked}, headers={"Accept": "application/json"} | headers)
+        if answer.status_code == 403 and settings.search == "searxng":
+            raise ToolError("SearXNG answered 403. Its settings.yml must list json under search.formats.")
+        if not answer.is_success:
+            raise ToolError(f"The search server answered {answer.status_code} {answer.reason_phrase}.")
+        found = answer.json()
+        results = (found.get("web", {}) if settings.search == "brave" else found).get("results", [])[:_RESULTS]
+        lines = [_line(r["title"], r["url"], r.get("content") or r.get("description") or "") for r in results]
+    except Oversize as error:
+        raise ToolError(f"The search server's answer is {error}.") from None
+    except httpx.HTTPError as error:
+        raise ToolError(f"The search server can't be reached ({type(error).__name__}).") from None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ToolError("The search server's answer is not a list of results.") from None
+    return "\n".join(lines) or "Nothing was found."
+
+
+def _line(title: str, url: str, snippet: str) -> str:
+    return f"- {_plain(title)} ({clip(url, 2000)})\n  {_plain(snippet)}"
+
+
+def _plain(snippet: str) -> str:
+    return clip(html.unescape(re.sub("</?strong>", "", snippet)), 400)

@@ -1,0 +1,46 @@
+"""Writes, copies and removes skills, so that a reader never sees half of one."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from skills.find import STAGING, files
+from skills.format import SkillError
+
+MAX_FILES, MAX_TOTAL = 5000, 200_000_000
+
+
+def write_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=STAGING, dir=path.parent) as staging:
+        staged = Path(staging, "new")
+        with staged.open("w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, staged)
+        staged.replace(path)
+
+
+def copy(source: Path, target: Path) -> None:
+    """Put a copy of a skill's folder at `target`, in place of whatever is there."""
+    names = files(source)
+    if len(names) > MAX_FILES or sum((source / name).stat().st_size for name in names) > MAX_TOTAL:
+        raise SkillError(f"{source.name} is over the limit of {MAX_FILES:,} files or {MAX_TOTAL:,} bytes.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=STAGING, dir=target.parent) as staging:
+        for name in names:
+            staged = Path(staging, "new", name)
+            staged.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(source / name, staged)
+        if os.path.lexists(target):
+            target.rename(Path(staging, "old"))
+        Path(staging, "new").rename(target)
+
+
+def remove(folder: Path) -> None:
+    """Of a linked folder, only the link is removed."""
+    with tempfile.TemporaryDirectory(prefix=STAGING, dir=folder.parent) as staging:
+        folder.rename(Path(staging, "old"))
