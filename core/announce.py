@@ -1,0 +1,28 @@
+"""How work that ran outside a chat's session speaks in that chat."""
+
+from collections.abc import Awaitable, Callable
+
+from core.contracts.messages import Note, Notice, Session
+from core.contracts.outgoing import Text
+from core.contracts.people import Address
+from core.contracts.store import Ingest, Op, Open, Send
+from core.markup import quote
+
+Announce = Callable[[Address | None, str, str], Awaitable[list[Op]]]
+"""Given a chat, Markdown and an outbox key."""
+
+MAX_REMEMBERED = 20_000
+
+
+def announcer(session_in: Callable[[Address], Awaitable[Session]]) -> Announce:
+    """Posts in the chat and tells the session that answers there, so that people can reply to it."""
+
+    async def announce(address: Address | None, markdown: str, key: str) -> list[Op]:
+        if address is None:
+            return []
+        session = await session_in(address)
+        quoted = quote(markdown[:MAX_REMEMBERED])
+        note = Note((Notice(f"This was posted in the chat for you. It is not a request.\n{quoted}"),))
+        return [Send(address, Text(markdown), key=key), Open(session), Ingest(session.id, note)]
+
+    return announce

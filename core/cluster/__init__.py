@@ -1,0 +1,1 @@
+"""Runs sessions on many processes, through Temporal and PostgreSQL. Only a cluster imports it."""

@@ -1,0 +1,190 @@
+"""Runs the sessions that Temporal hands to this process.
+
+Temporal only chooses the worker. The session's advisory lock decides who has it, so a tool is not cut off merely
+because Temporal restarted and lost sight of it.
+"""
+
+import asyncio
+import contextlib
+import contextvars
+import itertools
+import logging
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+
+from temporalio import activity, worker
+from temporalio.client import Client
+
+from config.cluster import RuntimeSettings
+from core.cluster.events import Events
+from core.cluster.lease import TERM, Lease, nodes
+from core.cluster.slots import Slots
+from core.cluster.workflow import ACTIVITY, Next, SessionWorkflow
+from core.contracts.events import Interrupt
+from core.contracts.runtime import Advance
+from core.contracts.store import StoreError
+from core.engine import Run, Step
+from core.store.sql import SqlStore
+from core.tools.process import LAUNCHED
+
+log = logging.getLogger(__name__)
+
+_BEAT = 1.0
+_AFTER_FAILURE = 5.0
+
+
+def session_lock(session: str) -> str:
+    return f"session {session}"
+
+
+class Worker:
+    def __init__(self, store: SqlStore, lease: Lease, events: Events, settings: RuntimeSettings, node: str) -> None:
+        self._store, self._lease, self._events, self._settings, self._node = store, lease, events, settings, node
+        self._running: dict[str, asyncio.Task[Next]] = {}
+        self.advancing: set[str] = set()
+        """Those of the running sessions that have got their lock."""
+        self._waiting: Counter[str] = Counter()
+        self._slots: dict[str, Slots] = {}
+        self._reached: dict[str, int] = {}
+        self._pollers: dict[str, worker.Worker] = {}
+        self._polling: list[asyncio.Task[None]] = []
+        self._closing = False
+
+    def start(self, client: Client, advance: Advance) -> None:
+        self._advance, shared = advance, self._settings.task_queue
+        queues = {shared: [SessionWorkflow], f"{shared}@{self._node}": []}
+        self._polling = [asyncio.create_task(self._poll(client, *queue)) for queue in queues.items()]
+
+    async def observe(self, run: Run, step: Step) -> tuple[()]:
+        """An observer of steps. It notes where this worker leaves each journal."""
+        self._reached[run.session.id] = run.state.seq + len(step.entries)
+        return ()
+
+    @contextlib.contextmanager
+    def waiting(self, session: str) -> Iterator[None]:
+        self._waiting[session] += 1
+        for slots in self._slots.values():
+            slots.changed.set()
+        try:
+            yield
+        finally:
+            self._waiting[session] -= 1
+            if not self._waiting[session]:
+                del self._waiting[session]
+
+    def _places(self) -> int:
+        return self._settings.max_sessions + len(self._waiting)
+
+    async def close(self, grace: float) -> None:
+        self._closing = True
+        stopping = [asyncio.create_task(poller.shutdown()) for poller in self._pollers.values()]
+        if running := list(self._running.values()):
+            await asyncio.wait(running, timeout=grace)
+            await asyncio.gather(*(task for task in running if task.cancel()), return_exceptions=True)
+        if tasks := [*stopping, *self._polling]:
+            await asyncio.wait(tasks, timeout=3)  # Temporal may be away, and then finds out by itself.
+            for task in tasks:
+                task.cancel()
+
+    async def _poll(self, client: Client, queue: str, workflows: Sequence[type]) -> None:
+        while not self._closing:
+            self._slots[queue] = slots = Slots(self._places)
+            # A frozen worker's open polls each swallow a task until it times out, so it has one a kind. No workflow
+            # is cached, because its next step would wait for this worker even when it is dead.
+            self._pollers[queue] = poller = worker.Worker(
+                client,
+                task_queue=queue,
+                workflows=workflows,
+                activities=[self._activity],
+                workflow_runner=worker.UnsandboxedWorkflowRunner(),
+                max_cached_workflows=0,
+                tuner=slots.tuner(),
+                workflow_task_poller_behavior=worker.PollerBehaviorSimpleMaximum(1),
+                activity_task_poller_behavior=worker.PollerBehaviorSimpleMaximum(1),
+                max_heartbeat_throttle_interval=timedelta(seconds=_BEAT),
+                graceful_shutdown_timeout=timedelta(minutes=1),
+            )
+            try:
+                await poller.run()
+            except RuntimeError as error:
+                log.error("Temporal gives this worker no work (%s). Trying again.", error)
+                await asyncio.sleep(_AFTER_FAILURE)
+
+    @activity.defn(name=ACTIVITY)
+    async def _activity(self, session: str) -> Next:
+        """The work is a task of its own, which outlives an activity that Temporal gives up on."""
+        if self._closing:
+            return Next(_BEAT / 10)
+        if not (earlier := session in self._running):
+            if len(self._running) >= self._places():  # Temporal counts each queue apart.
+                return Next(_BEAT)
+            self._running[session] = asyncio.create_task(self._work(session), context=contextvars.Context())
+            self._running[session].add_done_callback(lambda _: self._running.pop(session))
+        work = self._running[session]
+        try:
+            while not (await asyncio.wait([work], timeout=_BEAT))[0]:
+                activity.heartbeat()
+        except asyncio.CancelledError:
+            return Next(0)
+        return Next(0) if earlier or work.cancelled() else work.result()
+
+    async def _work(self, session: str) -> Next:
+        try:
+            if node := await self._bound_to(session):
+                return Next(0, f"{self._settings.task_queue}@{node}")
+            if not await self._lock(session):
+                return Next(_BEAT)
+            due = await self._while_mine(session)
+        except Exception as error:  # Logged here and not raised, because its text must stay out of Temporal.
+            log.error("%s", error, exc_info=not isinstance(error, StoreError))
+            return Next(_AFTER_FAILURE)
+        finally:
+            self._reached.pop(session, None)
+            await self._lease.give_up(session_lock(session))
+        return Next(None if due is None else max(0.0, due - time.time()))
+
+    async def _lock(self, session: str) -> bool:
+        """Waits out a frozen holder's lease. Going back to Temporal could lose the task in that holder's polls."""
+        deadline = time.monotonic() + TERM + _BEAT
+        # Just after PostgreSQL restarts, the lock may be free only because its holder has yet to take it back.
+        while not (self._lease.settled and await self._lease.take(session_lock(session))):
+            if self._closing or time.monotonic() > deadline:
+                return False
+            await asyncio.sleep(_BEAT / 4)
+        return True
+
+    async def _bound_to(self, session_id: str) -> str | None:
+        """Another worker, if it has background processes of this chat."""
+        session = await self._store.session(session_id)
+        launched = await self._store.records(LAUNCHED.kind, scope=(session and session.root) or session_id)
+        if not launched or any(record.tag == self._node for record in launched):
+            return None
+        present = await nodes(self._store.database)
+        return next((record.tag for record in launched if record.tag in present), None)
+
+    async def _while_mine(self, session: str) -> float | None:
+        advancing, beats = asyncio.ensure_future(self._advance(session)), itertools.count(1)
+        self.advancing.add(session)
+        try:
+            while not (await asyncio.wait([advancing], timeout=_BEAT))[0]:
+                if not self._lease.holds(session_lock(session)) and await self._taken_over(session):
+                    log.warning("Another worker took the session %s over while this one was away", session)
+                    return 0.0
+                if next(beats) % 3 == 0:  # Has it look for a /stop whose event was lost.
+                    self._events.publish_here(Interrupt(session))
+            return advancing.result()
+        finally:
+            self.advancing.discard(session)
+            advancing.cancel()
+            await asyncio.gather(advancing, return_exceptions=True)
+
+    async def _taken_over(self, session: str) -> bool:
+        """After the lock was lost. If nobody has touched the session meanwhile, the work simply goes on."""
+        while (taken := await self._lease.take(session_lock(session))) is None:
+            await asyncio.sleep(_BEAT / 4)
+        if not taken or session not in self._reached:
+            return not taken
+        later = await self._store.journal(session, self._reached[session])
+        return bool(later) and later[-1][0] >= self._reached[session]

@@ -1,0 +1,1 @@
+"""Keeps a conversation of any length within a model's window."""

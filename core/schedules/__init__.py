@@ -1,0 +1,1 @@
+"""Jobs that run at set times."""

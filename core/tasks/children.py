@@ -1,0 +1,145 @@
+"""A task's life: a child session that runs the same loop, and settles its parent's call when it ends."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from config.tasks import TaskSettings
+from core.contracts.messages import Ask, Ended, Mark, Note, Notice, Said, Session, Settled, Stop, Turn, Wait, new_id
+from core.contracts.store import Ingest, Op, Open
+from core.contracts.tools import Context, Output, ToolError
+from core.drivers import step_cap
+from core.engine import Engine, Run, Step
+from core.inputs import stops
+from core.loop import load
+from core.markup import clip
+from core.providers.registry import MARK
+from core.store.table import Table
+from core.tasks.subagents import Subagent
+from core.turns import end
+
+ROLE = (
+    "You are doing a task for another agent, which wrote the message below on the person's behalf. "
+    "Nobody will answer a question. Your last message is all that it gets, so put the whole result there."
+)
+_INHERITED = ("metadata", "job", "unattended", "nesting", "on_behalf", "code")
+"""The options that follow work into a task. The rest, such as a typed command's approval, stay with the parent."""
+
+TaskState = Literal["running", "done", "failed", "capped", "stopped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    """Its session's id."""
+    title: str
+    wait: Wait
+    """The parent's call."""
+    origin: str
+    """The conversation's turn that it descends from."""
+    began: float
+    state: TaskState = "running"
+
+
+TASKS = Table("task", Task)
+"""Scoped to the root session, and tagged with their state."""
+
+
+@dataclass(slots=True)
+class Tasks:
+    engine: Engine
+    settings: TaskSettings
+
+    async def start(
+        self, context: Context, prompt: str, name: str, terms: Subagent, wanted: Sequence[str] | None
+    ) -> Output:
+        """Nothing happens until the output is committed, so a crash can't start a task twice."""
+        run, wait = await load(self.engine, context.session.id), context.wait("task")
+        assert run is not None
+        child, record, ask = await self.plan(run, new_id(), wait, prompt, name, terms, wanted)
+        return Output(ops=[Open(child), record, Ingest(child.id, ask)], park=wait)
+
+    async def plan(
+        self, run: Run, task_id: str, wait: Wait, prompt: str, name: str, terms: Subagent, wanted: Sequence[str] | None
+    ) -> tuple[Session, Op, Ask]:
+        """A task under the open turn. A `wait` with no `ref` is code's, which follows the task by itself."""
+        options, person = run.turn.options, await self.engine.directory.current(run.turn.person)
+        root, depth = run.session.root or run.session.id, options.get("depth", 0) + 1
+        origin = options.get("origin", run.turn.id)
+        await self._check_limits(root, depth, origin)
+        task = Task(task_id, clip(f"{name}: {prompt}" if name else prompt, 60), wait, origin, time.time())
+        turn = Turn(
+            person,
+            label=f"the task “{task.title}”",
+            quiet=True,
+            tools=await _narrowed(run, terms.tools, wanted),
+            max_iterations=min(terms.max_iterations or run.agent.max_iterations, step_cap(run)),
+            report_to=wait if wait.ref else None,
+            options={key: options[key] for key in _INHERITED if key in options}
+            | {"depth": depth, "origin": origin, "role": f"{ROLE}\n\n{terms.role}".strip()},
+        )
+        ask = Ask(turn, (Mark(MARK, run.state.marks.get(MARK)), Said(person, prompt)))
+        return replace(run.session, id=task.id, root=root, title=task.title), _put(task, root, 0), ask
+
+    async def _check_limits(self, root: str, depth: int, origin: str) -> None:
+        limits, store = self.settings, self.engine.store
+        if depth > limits.max_depth:
+            raise ToolError(f"Tasks may nest only {limits.max_depth} deep. Do this work yourself.")
+        if len(await store.records(TASKS.kind, scope=root, tag="running")) >= limits.max_running:
+            raise ToolError(f"{limits.max_running} tasks are running, which is the limit. Start this one later.")
+        recent = await TASKS.find(store, scope=root, limit=limits.max_per_turn + limits.max_running)
+        if sum(task.origin == origin for task in recent.values()) >= limits.max_per_turn:
+            raise ToolError(f"This turn has started {limits.max_per_turn} tasks, which is the limit.")
+
+    async def observe(self, run: Run, step: Step) -> list[Op]:
+        """Note how a task ended. `stop` notes the stopped ones."""
+        ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
+        if not (run.session.root and ended) or ended.ending == "waiting" or ended.ending == "stopped":
+            return []
+        task, version = await TASKS.versioned(self.engine.store, run.session.id)
+        return [_put(replace(task, state=ended.ending), run.session.root, version)] if task else []
+
+    async def check(self, run: Run) -> Step | None:
+        """A result that was already on its way must not set a stopped task going again."""
+        task = await TASKS.get(self.engine.store, run.session.id) if run.session.root else None
+        return end(run, "stopped", "") if task and task.state == "stopped" else None
+
+    async def stop(self, run: Run, stop: Stop) -> list[Op]:
+        """End every task under the session, and tell the parent if the session is a task that was stopped alone."""
+        root, me = run.session.root or run.session.id, run.session.id
+        ops: list[Op] = []
+        ending = {me}
+        for task_id in await TASKS.find(self.engine.store, scope=root, tag="running"):  # Parents come first.
+            task, version = await TASKS.versioned(self.engine.store, task_id)
+            if not task or task.state != "running" or not stops(stop.person, task.wait.turn):
+                continue
+            stopped = _put(replace(task, state="stopped"), root, version)
+            text = f"{stop.person.label} stopped the task “{task.title}”. What it had already done stays done."
+            if task.id == me:
+                told = Ingest(task.wait.session, Settled(task.wait, "cancelled", text))
+                ops += [stopped, told] if task.wait.ref else [stopped]
+            elif me == root or task.wait.session in ending:
+                ending.add(task.id)
+                ops += [stopped, Ingest(task.id, stop)]
+                if task.wait.session == me:
+                    ops.append(Ingest(me, Note((Notice(text),))))
+        return ops
+
+
+async def _narrowed(run: Run, declared: Sequence[str] | None, wanted: Sequence[str] | None) -> tuple[str, ...] | None:
+    """The tools that the parent, the subagent's file and the call all allow. A file may name some that aren't here."""
+    own = [name for name, tool in (await run.tools()).items() if not tool.hidden]
+    lacking = [name for name in wanted or () if name not in own]
+    if declared and not set(declared) & set(own):
+        lacking += declared
+    if lacking:
+        raise ToolError(f"A task can have only your own tools: {', '.join(own)}. Not {', '.join(lacking)}.")
+    if any(name.startswith("mcp__") for name in wanted or ()):
+        wanted = [*(wanted or ()), "mcp_tools"]  # The task loads them afresh.
+    limits = [set(names) for names in (run.turn.tools, declared, wanted) if names is not None]
+    return tuple(sorted(set.intersection(*limits))) if limits else None
+
+
+def _put(task: Task, root: str, version: int) -> Op:
+    return TASKS.put(task.id, task, scope=root, tag=task.state, at=task.began, expect=version)

@@ -1,0 +1,149 @@
+"""A coding turn's prompt, and its report, which is drawn from the journal and not from what the model says."""
+
+import asyncio
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from core.contracts import messages as m
+from core.contracts.people import Person
+from core.contracts.store import Op
+from core.engine import Run, Step
+from core.inputs import stops
+from core.markup import clip, code
+from core.policy.cards import Cards
+from core.sandbox.view import real
+from core.tasks.children import TASKS
+from core.transcript import entries
+from core.undo.history import Changes
+from core.undo.recorder import Recorder
+from core.undo.trees import is_folder
+
+ROLE = """\
+This is a coding task. Work in this order:
+1. Read. Find the code that matters, its conventions and how it is tested, before you change anything.
+2. Plan. Say in a few lines what you will change.
+3. Edit. Make the smallest change that does the whole job, in the code's own style. Prefer patch_file.
+4. Verify. Run the tests or the program, and mend what fails. Never weaken a test to make it pass.
+Don't commit or push unless asked. End with what you did, and what you could not verify. \
+Sayso lists the files and commands itself."""
+
+_FILE_TOOLS = ("write_file", "patch_file")
+_SHOWN = 30
+_NEVER_RAN = ("blocked", "denied", "expired", "cancelled", "undeliverable", "skipped")
+_REMARKS = {"ok": "", "error": " (failed)", "unknown": " (cut off, outcome unknown)"}
+
+Done = tuple[m.ToolCall, m.Status]
+
+
+def coding_turn(person: Person, cap: int, since: int) -> m.Turn:
+    """`since` is a number in the journal that is no later than the turn's start."""
+    job = {"id": m.new_id(), "since": since}
+    return m.Turn(person, max_iterations=cap, options={"role": ROLE, "code": job, "joinable": True})
+
+
+async def observe(recorder: Recorder, run: Run, step: Step) -> list[Op]:
+    """Report when a coding turn ends. The report covers its tasks, and the turns before a late approval."""
+    job = run.turn.options.get("code") if run.state.tally and not run.session.root else None
+    if not job or not any(isinstance(entry, m.Ended) and entry.ending != "waiting" for entry in step.entries):
+        return []
+    return await _post(recorder, run, job, step.entries)
+
+
+async def stop(recorder: Recorder, cards: Cards, run: Run, stop: m.Stop) -> list[Op]:
+    """Report on work that is stopped while it waits, after the chat has gone on to other turns."""
+    if run.session.root:
+        return []
+    tasks = await TASKS.find(run.engine.store, scope=run.session.id, tag="running")
+    turns = [card.wait.turn for card in await cards.waiting(run.session.id)] + [t.wait.turn for t in tasks.values()]
+    jobs = {job["id"]: job for turn in turns if (job := turn.options.get("code")) and stops(stop.person, turn)}
+    own = run.turn.options.get("code") if run.state.tally else None
+    return [op for job in jobs.values() if job != own for op in await _post(recorder, run, job, ())]
+
+
+async def _post(recorder: Recorder, run: Run, job: dict[str, Any], uncommitted: Sequence[m.Entry]) -> list[Op]:
+    store = run.engine.store
+    own = [entry async for _, entry in entries(store, run.session.id, job["since"])]
+    done = list(_calls([*own, *uncommitted], job))
+    for task in (await TASKS.find(store, scope=run.session.id, since=own[0].at)).values():
+        if task.wait.turn.options.get("code") == job:
+            done += _calls([entry async for _, entry in entries(store, task.id)], job)
+    # A task's changes are kept under the turn that it descends from.
+    turns = [entry.turn.id for entry in own if isinstance(entry, m.Began) and entry.turn.options.get("code") == job]
+    history = recorder.history(workspace := real(run.workspace))
+    try:
+        records = await asyncio.to_thread(lambda: [history.of_turn(run.session.id, turn) for turn in turns])
+    except (OSError, ValueError):  # The turn must end even so.
+        records = [Changes("", gaps=True)]
+    return run.say(_report(done, [record for record in records if record], workspace))
+
+
+def _calls(journal: Iterable[m.Entry], job: object) -> Iterator[Done]:
+    mine, calls = False, dict[str, m.ToolCall]()
+    for entry in journal:
+        match entry:
+            case m.Began(turn):
+                mine = turn.options.get("code") == job
+            case m.Reply() if mine:
+                calls.update((call.id, call) for call in entry.calls)
+            case m.Direct(call) if mine:
+                calls[call.id] = call
+            case m.Result(call_id) if call_id in calls:
+                yield calls.pop(call_id), entry.status
+
+
+def _report(done: Iterable[Done], records: Sequence[Changes], workspace: Path) -> str:
+    files, commands, refused = dict[Path, str](), list[str](), list[str]()
+    for call, status in done:
+        writes = call.name in _FILE_TOOLS
+        if not (subject := _argument(call, "path" if writes else "command")):
+            continue
+        line = code(clip(subject, 200))
+        if status in _NEVER_RAN:
+            refused.append(f"{call.name} {line} ({status})")
+        elif writes and status in ("ok", "unknown"):
+            files[real(workspace / subject)] = _REMARKS[status]
+        elif not writes and status in _REMARKS:
+            commands.append(line + _REMARKS[status])
+    # What the file tools wrote comes last, so that a build's many files can't push it off the list.
+    recorded = _recorded(records)
+    files = {path: remark for path, remark in recorded.items() if path not in files} | {
+        path: remark or recorded.get(path, "") for path, remark in files.items()
+    }
+    names = [code(clip(str(path).removeprefix(f"{workspace}/"), 200)) + remark for path, remark in files.items()]
+    sections = [_section("Files changed", names), _section("Commands run", commands)]
+    if refused:
+        sections.append(_section("Not run", refused))
+    if any(record.gaps or record.open for record in records):
+        sections.append("More files may have changed: /undo has no full record of this work.")
+    return "\n\n".join(["📋 From the journal", *sections])
+
+
+def _recorded(records: Iterable[Changes]) -> dict[Path, str]:
+    """The files that the records of `/undo` show as changed, whatever changed them, each with a remark."""
+    net: dict[str, tuple[str | None, str | None]] = {}
+    for record in records:
+        for path, (before, after) in record.paths.items():
+            net[path] = net.get(path, (before, after))[0], after
+    return {
+        Path(path): " (new)" if before is None else " (deleted)" if after is None else ""
+        for path, (before, after) in sorted(net.items())
+        if before != after and not is_folder(after or before)
+    }
+
+
+def _argument(call: m.ToolCall, name: str) -> str:
+    if call.name not in (*_FILE_TOOLS, "shell", "process"):
+        return ""
+    try:
+        return str(json.loads(call.arguments).get(name) or "")
+    except (ValueError, AttributeError, RecursionError):
+        return ""
+
+
+def _section(title: str, lines: list[str]) -> str:
+    if not lines:
+        return f"**{title}:** none"
+    more = [f"- and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []
+    return "\n".join([f"**{title}**", *(f"- {line}" for line in lines[-_SHOWN:]), *more])

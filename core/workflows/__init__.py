@@ -1,0 +1,1 @@
+"""Runs workflows on the one loop."""

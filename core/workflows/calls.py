@@ -1,0 +1,88 @@
+"""The hidden tools that run a step's code and its waits. As calls, they get the journal's guarantees."""
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from config.fields import seconds
+from core.agents import explain
+from core.contracts.messages import Ask, Said, Settled, Turn
+from core.contracts.store import Ingest, Open
+from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
+from core.contracts.workflow import Action, Call, Sleep, Step, StepContext
+from core.engine import Engine
+from core.store.codec import Codec
+from core.tools.declare import call_anyhow, tool
+from core.workflows.runs import MAX_VALUE, RUNS, Progress, definition
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """What a step's code gave."""
+
+    value: Any = None
+    action: Action | None = None
+
+
+RETURNED: Codec[Returned] = Codec(Returned)
+
+
+def step_context(progress: Progress, context: Context) -> StepContext:
+    results = dict(progress.results)
+    return StepContext(progress.input, results, context.person, context.workspace, context.env, progress.id)
+
+
+def workflow_tools(engine: Engine) -> list[Tool]:
+    async def find(context: Context, step: str) -> tuple[Progress, Step]:
+        progress = await RUNS.get(engine.store, context.turn.options["workflow"])
+        assert progress is not None
+        steps = definition(engine.agents.get(context.session.agent), progress.workflow).named
+        if step not in steps:
+            raise ToolError(f"The workflow has no step {step!r}.")
+        return progress, steps[step]
+
+    async def assess_step(context: Context, step: str) -> Assessment:
+        return Assessment("allow", read_only=(await find(context, step))[1].retry)
+
+    @tool("conditional", inspect=assess_step, hidden=True)
+    async def workflow_step(context: Context, step: str) -> str:
+        progress, found = await find(context, step)
+        try:
+            value = await call_anyhow(found.function, step_context(progress, context))
+            if isinstance(value, Call) and not isinstance(value.tool, str):
+                raise TypeError("Call takes a tool's name, as text")
+            if isinstance(value, Sleep):
+                value = Sleep(float(seconds(value.duration)))
+            text = RETURNED.dump(
+                Returned(action=value) if isinstance(value, Action) else Returned(to_jsonable_python(value))
+            )
+            RETURNED.load(text)  # An action with an argument of the wrong type fails at its own step.
+        except Exception as error:  # Someone's own code.
+            raise ToolError(explain(error, engine.agents[context.session.agent].dir)) from None
+        if len(text) > MAX_VALUE:
+            raise ToolError(f"Its result is over the limit of {MAX_VALUE:,} characters.")
+        return text
+
+    @tool("safe", read_only=True, hidden=True)
+    async def workflow_sleep(context: Context, duration: float) -> Output:
+        wait = context.wait("timer")
+        timer = Ingest(context.session.id, Settled(wait, "ok"), time.time() + duration, f"sleep:{context.session.id}")
+        return Output(ops=[timer], park=wait)
+
+    @tool("safe", read_only=True, hidden=True)
+    async def workflow_prompt(context: Context, text: str) -> Output:
+        wait = context.wait("task")
+        child = replace(context.session, id=f"{context.session.id}-agent", root=context.session.id)
+        turn = Turn(context.person, label=context.turn.label, quiet=True, report_to=wait, options={"unattended": True})
+        return Output(ops=[Open(child), Ingest(child.id, Ask(turn, (Said(context.person, text),)))], park=wait)
+
+    def assess_approval(question: str, quorum: int) -> Assessment:
+        return Assessment("ask", preview=Preview(question), read_only=True, insist=True, quorum=quorum)
+
+    @tool("conditional", inspect=assess_approval, hidden=True)
+    async def workflow_approval(question: str, quorum: int) -> str:
+        return "Approved."
+
+    return [workflow_step, workflow_sleep, workflow_prompt, workflow_approval]
