@@ -1,0 +1,69 @@
+"""Slash commands and clicks, which Discord wants acknowledged within three seconds."""
+
+import logging
+import re
+from collections.abc import Sequence
+
+import discord
+from discord.http import Route
+
+from channels.discord.render import SUPPRESS_EMBEDS, TEXT_LIMIT, measure, render
+from channels.discord.rest import Json, Rest
+from channels.document import paragraph
+from channels.protocol import CommandInfo, SendError
+from channels.split import split
+
+log = logging.getLogger(__name__)
+
+_EPHEMERAL = 1 << 6
+_DEFER_REPLY = {"type": 5, "data": {"flags": _EPHEMERAL}}
+_DEFER_UPDATE = {"type": 6}
+_IN_SERVERS_AND_DMS = [0, 1]
+
+
+async def register(rest: Rest, application_id: int, commands: Sequence[CommandInfo]) -> None:
+    """Replaces the whole list. Commands that are already there don't count toward Discord's daily limit."""
+    menu = [
+        {
+            "name": command.name,
+            "description": command.description[:100] or command.name,
+            "contexts": _IN_SERVERS_AND_DMS,
+            "options": [{"type": 3, "name": "text", "description": command.usage[:100]}] if command.usage else [],
+        }
+        for command in commands
+        if re.fullmatch("[a-z0-9_-]{1,32}", command.name)
+    ]
+    try:
+        await rest.call(Route("PUT", "/applications/{id}/commands", id=application_id), json=menu[:100])
+    except SendError as problem:
+        log.warning("Discord's slash commands were not registered: %s", problem)
+
+
+def command_text(data: Json) -> str:
+    return " ".join([f"/{data['name']}", *(str(option.get("value", "")) for option in data.get("options", ()))])
+
+
+async def acknowledge(rest: Rest, interaction: discord.Interaction) -> bool:
+    """What the person did counts even if this comes too late."""
+    path = "/interactions/{webhook_id}/{webhook_token}/callback"
+    route = Route("POST", path, webhook_id=interaction.id, webhook_token=interaction.token)
+    return await _tried(rest, route, _DEFER_UPDATE if interaction.message else _DEFER_REPLY)
+
+
+async def whisper(rest: Rest, interaction: discord.Interaction, text: str) -> None:
+    """Tells only the person. For a command, this takes the place of "thinking…"."""
+    path, content = "/webhooks/{webhook_id}/{webhook_token}", render(split([paragraph(text)], TEXT_LIMIT, measure)[0])
+    method, path, flags = (
+        ("POST", path, _EPHEMERAL) if interaction.message else ("PATCH", f"{path}/messages/@original", 0)
+    )
+    route = Route(method, path, webhook_id=interaction.application_id, webhook_token=interaction.token)
+    await _tried(rest, route, {"content": content, "allowed_mentions": {"parse": []}, "flags": flags | SUPPRESS_EMBEDS})
+
+
+async def _tried(rest: Rest, route: Route, body: Json) -> bool:
+    try:
+        await rest.call(route, json=body)
+    except SendError as problem:
+        log.warning("A Discord interaction was not answered: %s", problem)
+        return False
+    return True

@@ -1,0 +1,95 @@
+"""Blocks as Discord's Markdown, with everything that is text escaped."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from urllib.parse import quote
+
+from channels.document import Block, Span
+from channels.protocol import Part
+
+TEXT_LIMIT = 2000
+SUPPRESS_EMBEDS = 1 << 2
+
+_GAP = "\u200b"  # Discord has no escape inside code, so this keeps backticks from adding up to a fence.
+_MARKS = {"bold": "**", "italic": "*", "strike": "~~"}
+_BUTTON_STYLES = {"primary": 1, "plain": 2, "danger": 4}
+_URL = re.compile(r"""(https?://[^\s<>`\\]*[^\s<>`\\.,:;!?"')\]])""")
+# A colon can start an emoji's name, and one of those is the mark of a card.
+_SPECIAL = re.compile(r"[\\`*_~|\[\]]|<(?=\S)|:(?=[\w+-]+(?::|$))")
+_LINE_START = re.compile(r"^( *)([#>-])|^( *\d+)(\.)(?= |$)", re.MULTILINE)
+_ESCAPED = re.compile(r"(```.*?```|``.*?``|`[^`]*`)|\\([^\w\s]|_)", re.DOTALL)
+
+
+def measure(block: Block) -> int:
+    return len(_block(block).encode("utf-16-le")) // 2 + 2
+
+
+def render(blocks: Sequence[Block]) -> str:
+    return "".join(("\n" if block.tight else "\n\n") + _block(block) for block in blocks).strip()
+
+
+def payload(part: Part) -> dict[str, object]:
+    """The same for a new message and an edit, because Discord reads an edit's mentions and links afresh."""
+    buttons = [
+        {"type": 2, "style": _BUTTON_STYLES[button.style], "label": button.label[:80], "custom_id": button.data}
+        for button in part.buttons[:25]
+    ]
+    return {
+        "content": render(part.blocks),
+        "components": [{"type": 1, "components": buttons[i : i + 5]} for i in range(0, len(buttons), 5)],
+        "allowed_mentions": {"parse": []},
+        "flags": SUPPRESS_EMBEDS,
+    }
+
+
+def unescape(content: str) -> str:
+    """A message that `render` made, as someone would quote it."""
+    return _ESCAPED.sub(lambda match: match[1] or match[2], content)
+
+
+def _block(block: Block) -> str:
+    if block.kind == "code":
+        body = re.sub("`{3,}", lambda run: _GAP.join(run[0]), block.text)
+        return f"```{block.language if block.language.isascii() else ''}\n{body}\n```"
+    text = _escape(block.prefix)
+    for piece in _pieces(block.spans):
+        touching = text.endswith(("*", "~", "`")) and piece.startswith(("*", "~", "`"))
+        text += _GAP + piece if touching else piece
+    if block.kind == "heading":
+        text = f"### {text}"
+    return "\n".join(f"> {line}" for line in text.split("\n")) if block.quoted else text
+
+
+def _pieces(spans: Sequence[Span]) -> Iterator[str]:
+    for (styles, url), run in groupby(spans, lambda span: (span.styles, span.url)):
+        text = "".join(span.text for span in run)
+        if not (core := text.strip()):
+            yield text
+            continue
+        # A mark next to a space doesn't count as one.
+        before, _, after = text.partition(core)
+        marked = _code(core) if "code" in styles else _escape(core)
+        if url and url.removeprefix("mailto:") != core:
+            target = quote(url, safe="%/:?#@!$&'+,;=")
+            masked = url.lower().startswith("http") and not _would_close("]", marked)
+            marked = f"[{marked}](<{target}>)" if masked else f"{marked} ({_escape(url)})"
+        for mark in [mark for style, mark in _MARKS.items() if style in styles and not _would_close(mark, marked)]:
+            marked = f"{mark}{marked}{mark}"
+        yield before + marked + after
+
+
+def _would_close(mark: str, marked: str) -> bool:
+    """Code and URLs have no escapes, and a mark in them ends the style or the label around them."""
+    return mark in re.sub(r"\\.", " ", marked)
+
+
+def _code(text: str) -> str:
+    text = text.replace("\n", " ")
+    return f"`` {re.sub('`(?=`)', '`' + _GAP, text)} ``" if "`" in text else f"`{text}`"
+
+
+def _escape(text: str) -> str:
+    """A backslash would become part of a URL, so URLs go between angle brackets instead."""
+    pieces = [f"<{s}>" if index % 2 else _SPECIAL.sub(r"\\\g<0>", s) for index, s in enumerate(_URL.split(text))]
+    return _LINE_START.sub(r"\1\3\\\2\4", "".join(pieces))

@@ -1,0 +1,210 @@
+"""What an adapter gives the gateway, and what the gateway gives an adapter."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from channels.document import Block
+from core.contracts.outgoing import Button
+from core.contracts.people import Address, Person
+
+CURSOR = " ▍"
+"""Ends every preview, so that an adapter can recognise one in a chat's history."""
+
+
+@dataclass(frozen=True, slots=True)
+class IncomingFile:
+    name: str
+    media_type: str
+    size: int
+    fetch: Callable[[], Awaitable[bytes]]
+    """Raises `SendError`. Called only for people with access."""
+    voice: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Inbound:
+    key: str
+    """The same for every delivery of this message, and unique on its platform."""
+    address: Address
+    sender: Person
+    text: str
+    """Without the bot's mention. A command is given as `/name arguments`."""
+    addressed: bool = True
+    """Meant for the bot. Anything else is only overheard."""
+    follow_up: bool = False
+    """Unaddressed, but in a thread: it counts as addressed while the sender is alone there with the bot."""
+    from_app: bool = False
+    """Written by another bot, which never counts as a second person in a thread."""
+    chat_name: str = ""
+    """For routes, such as `#ops`."""
+    quote: str = ""
+    files: tuple[IncomingFile, ...] = ()
+    more_coming: bool = False
+    """Part of an album or of a split paste, so the turn waits a moment for the rest."""
+    earlier: Callable[[], Awaitable[Sequence[str]]] | None = None
+    """Reads the thread so far, as "name: text" lines. Called when a session starts."""
+    open_thread: Callable[[], Awaitable[Address]] | None = None
+    """Makes the place where the conversation goes on. Called only for people with access."""
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    key: str
+    address: Address
+    message_id: str
+    sender: Person
+    data: str
+    chat_name: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One message's worth of content."""
+
+    blocks: tuple[Block, ...]
+    buttons: tuple[Button, ...] = ()
+    card: str = ""
+    """The id of the card that this draws."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    count: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    text: int
+    """The most that `measure` may add up to in one message."""
+    measure: Callable[[Block], int]
+    """A block's size once rendered, with the gap that follows it."""
+    file_in: int = 20_000_000
+    file_out: int = 10_000_000
+    private_rate: Rate | None = None
+    group_rate: Rate | None = None
+    overall_rate: Rate | None = None
+    private_preview: float = 1.0
+    """Seconds between previews in a private chat."""
+    group_preview: float = 1.0
+    private_drafts: bool = False
+    """Previews in private chats vanish by themselves, and must be renewed."""
+    finds: bool = False
+    """`find` can tell what a doubtful try did, so trying again makes no duplicate."""
+
+
+class SendError(Exception):
+    """A call to the platform failed. The message holds no secret."""
+
+
+class Retry(SendError):
+    """Nothing was sent, and a later try may work. Without `after`, the wait grows with each failure."""
+
+    def __init__(self, message: str, after: float | None = None) -> None:
+        super().__init__(message)
+        self.after = after
+
+
+class Doubtful(SendError):
+    """It may or may not have been sent."""
+
+
+class Refused(SendError):
+    """It will never work."""
+
+
+class Absent(SendError):
+    """Nobody is there to take it. It waits until the adapter says that someone has `arrived`."""
+
+
+class Moved(SendError):
+    """The chat has a new id."""
+
+    def __init__(self, chat: str) -> None:
+        super().__init__(f"the chat is now {chat}")
+        self.chat = chat
+
+
+class ChannelError(Exception):
+    """The adapter can't run until someone fixes this. The message names the fix."""
+
+
+@dataclass(frozen=True, slots=True)
+class CommandInfo:
+    name: str
+    description: str
+    usage: str = ""
+    """Its arguments, such as `[REASON]`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One line of `sayso doctor`."""
+
+    ok: bool
+    text: str
+    fix: str = ""
+    """What to do about it. With `ok`, this is advice rather than a failure."""
+
+
+class Host(Protocol):
+    """The gateway, as an adapter sees it. Its coroutines raise `StoreError` if nothing was stored."""
+
+    async def receive(self, message: Inbound) -> None:
+        """Returns once the message is on disk. Only then may the platform be told that it arrived."""
+
+    async def click(self, click: Click) -> str:
+        """Returns once the click is on disk, with an answer for the clicker alone."""
+
+    async def moved(self, old: str, new: str) -> None:
+        """A chat has a new id."""
+
+    async def recall(self) -> dict[str, str]:
+        """What this adapter has asked to remember, such as cursors."""
+
+    async def remember(self, key: str, value: str | None) -> None: ...
+
+    def alive(self) -> None:
+        """The connection has just proved to work. The first call starts delivery."""
+
+    def arrived(self, address: Address) -> None:
+        """Someone is now at an address that was `Absent`."""
+
+    def commands(self) -> Sequence[CommandInfo]: ...
+
+
+class Channel(Protocol):
+    """Translates, and nothing else. Every sending method makes one try, and raises a `SendError`."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def limits(self) -> Limits: ...
+
+    async def run(self, host: Host) -> None:
+        """Receive until cancelled. It is run again after any error but a `ChannelError`."""
+
+    async def send(self, address: Address, part: Part, key: str) -> str:
+        """Returns the message's id. `key` (at most 25 characters) is the same on every try."""
+
+    async def find(self, address: Address, part: Part | None, key: str, since: float) -> str | None:
+        """The id of a message that a doubtful try made, where the platform can tell.
+
+        `part` is None for a preview, and has no blocks for a file.
+        """
+
+    async def edit(self, address: Address, message_id: str, part: Part) -> None:
+        """Also turns a preview into its final text."""
+
+    async def delete(self, address: Address, message_id: str) -> None: ...
+
+    async def preview(self, address: Address, part: Part, key: str, message_id: str | None, person: str) -> str | None:
+        """Show unfinished text. Returns the id of the message that holds it, or None for a draft."""
+
+    async def typing(self, address: Address) -> None: ...
+
+    async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None: ...
+
+    async def close(self) -> None: ...

@@ -1,0 +1,174 @@
+"""Receives from Slack over Socket Mode, and sends through its Web API."""
+
+import time
+from typing import Any
+
+from channels import protocol as p
+from channels.slack.checks import APP_TOKEN_FIX, BOT_TOKEN_FIX, misplaced
+from channels.slack.connection import Connection
+from channels.slack.directory import Directory
+from channels.slack.events import Reader
+from channels.slack.notes import Notes
+from channels.slack.render import TEXT_LIMIT, has_links, measure, render
+from channels.slack.streams import Allowance, Streams, settled
+from channels.slack.web import BadToken, Denied, Json, Web
+from config.channels import SlackSettings
+from core.contracts.people import Address
+
+_SKEW = 60.0  # Between this machine's clock and Slack's.
+_BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
+
+
+class Slack:
+    name = "slack"
+    limits = p.Limits(
+        text=TEXT_LIMIT,
+        measure=measure,
+        file_in=50_000_000,
+        file_out=50_000_000,
+        private_rate=p.Rate(3, 3),
+        group_rate=p.Rate(3, 3),
+        private_preview=1.5,
+        finds=True,
+    )
+
+    _directory: Directory
+    _reader: Reader
+    """Set before the first `alive`, and so before anything is sent."""
+
+    def __init__(self, settings: SlackSettings, bot_token: str, app_token: str) -> None:
+        self._bot_token, self._app_token, self._started = bot_token, app_token, time.time()
+        self._web = Web(settings.api_url, bot_token)
+        self._streams = Streams(self._web)
+        self._preview_edits = Allowance(30)
+        self._notes: Notes | None = None
+
+    async def run(self, host: p.Host) -> None:
+        for finding in misplaced(self._bot_token, self._app_token):
+            raise p.ChannelError(f"{finding.text} {finding.fix}")
+        try:
+            me = await self._web.call("auth.test")
+        except BadToken:
+            raise p.ChannelError(f"Slack refused SLACK_BOT_TOKEN. {BOT_TOKEN_FIX}") from None
+        if self._notes is None:
+            self._notes = await Notes.load(host, self._started)
+            self._directory = Directory(self._web, self._notes.dms)
+        self._reader = Reader(self._web, self._directory, self._notes, me["user_id"], me["bot_id"])
+        while True:
+            try:
+                url = await self._web.socket_url(self._app_token)
+            except (BadToken, Denied):
+                raise p.ChannelError(f"Slack refused SLACK_APP_TOKEN. {APP_TOKEN_FIX}") from None
+            await Connection(host, self._reader, self._app_token).serve(url)
+
+    async def send(self, address: Address, part: p.Part, key: str) -> str:
+        return await self._post(address, part, key, links=True)
+
+    async def _post(self, address: Address, part: p.Part, key: str, *, links: bool = False) -> str:
+        answer = await self._write(
+            "chat.postMessage",
+            part,
+            links=links,
+            channel=await self._directory.channel_of(address),
+            thread_ts=address.thread or None,
+            metadata=_tag(key),
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        return str(answer["ts"])
+
+    async def _write(self, method: str, part: p.Part | None, *, links: bool = False, **arguments: Any) -> Any:
+        try:
+            return await self._web.call(method, **arguments, **(render(part, links=links) if part else {}))
+        except Denied as problem:
+            if not (part and problem.code in _BAD_BLOCKS):
+                raise
+            # Slack's rules for blocks are not all documented. The words matter more than their styles.
+            return await self._web.call(method, **arguments, **render(part, plain=True))
+
+    async def find(self, address: Address, part: p.Part | None, key: str, since: float) -> str | None:
+        channel, upload = await self._directory.channel_of(address), self._reader.notes.uploads.get(key)
+        try:
+            recent = await self._web.messages(
+                channel, address.thread, oldest=f"{since - _SKEW:.6f}", include_all_metadata=True
+            )
+        except Denied:
+            return None  # Better twice than never.
+        for message in filter(self._reader.is_own, reversed(recent)):
+            files = [file["id"] for file in message.get("files", ())]
+            # Everything else that the bot sends has metadata or a file. A stream gets its metadata when it ends.
+            a_stream = not (files or message.get("metadata") or message["ts"] == address.thread)
+            if _key(message) == key or upload in files or (part is None and a_stream):
+                return str(message["ts"])
+        return None
+
+    async def edit(self, address: Address, message_id: str, part: p.Part) -> None:
+        if has_links(part):
+            raise p.Refused("an edit can't keep its links from unfurling")  # So the preview gives way to a new message.
+        await self._change("chat.update", address, message_id, part)
+
+    async def delete(self, address: Address, message_id: str) -> None:
+        await self._change("chat.delete", address, message_id)
+
+    async def _change(self, method: str, address: Address, ts: str, part: p.Part | None = None) -> None:
+        channel = await self._directory.channel_of(address)
+        # On every edit, since an earlier try may have stopped a stream, and `find` takes an untagged one for a preview.
+        tag = _tag("edited") if part else None
+        if not self._streams.is_open(channel, ts):
+            try:
+                await self._write(method, part, channel=channel, ts=ts, metadata=tag)
+            except Denied as problem:
+                if problem.code != "streaming_state_conflict":  # A stream from before a restart.
+                    raise
+            else:
+                return
+        await self._streams.stop(channel, ts)
+        await self._write(method, part, channel=channel, ts=ts, metadata=tag)
+
+    async def preview(
+        self, address: Address, part: p.Part, key: str, message_id: str | None, person: str
+    ) -> str | None:
+        if message_id is None:
+            return await self._stream(address, part, person) or await self._post(address, part, key)
+        if not await self._streams.extend(await self._directory.channel_of(address), message_id, settled(part)):
+            if not self._preview_edits.take():
+                raise p.Retry("too many previews at once")
+            await self._change("chat.update", address, message_id, part)
+        return message_id
+
+    async def _stream(self, address: Address, part: p.Part, person: str) -> str | None:
+        """Slack streams only in a thread, and to one of its own people."""
+        platform, _, user = person.partition(":")
+        if not (address.thread and platform == self.name and (text := settled(part))):
+            return None
+        teams = (await self._directory.person(user)).groups
+        if not (teams and self._streams.starts.take()):
+            return None
+        recipient = {"recipient_user_id": user, "recipient_team_id": teams[0].partition(":")[2]}
+        return await self._streams.start(await self._directory.channel_of(address), address.thread, text, recipient)
+
+    async def typing(self, address: Address) -> None:
+        """Slack gives an ordinary bot no typing mark."""
+
+    async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
+        channel = await self._directory.channel_of(address)
+        file_id = await self._web.upload(name, data)
+        await self._reader.notes.sharing(key, file_id)
+        await self._web.call(
+            "files.completeUploadExternal",
+            files=[{"id": file_id, "title": name}],
+            channel_id=channel,
+            thread_ts=address.thread or None,
+        )
+
+    async def close(self) -> None:
+        await self._web.close()
+
+
+def _tag(key: str) -> Json:
+    return {"event_type": "sayso_message", "event_payload": {"key": key}}
+
+
+def _key(message: Json) -> str | None:
+    key: str | None = message.get("metadata", {}).get("event_payload", {}).get("key")
+    return key

@@ -1,0 +1,70 @@
+"""Looks up Slack's people and conversations, and keeps the answers for a while."""
+
+import contextlib
+import logging
+import re
+import time
+from dataclasses import dataclass, field
+
+from channels.protocol import Refused, SendError
+from channels.slack.web import Denied, Json, Web
+from core.contracts.people import Address, Person
+
+log = logging.getLogger(__name__)
+
+_FRESH = 600.0
+_ASK_AGAIN = 5.0
+
+
+@dataclass(slots=True)
+class Directory:
+    web: Web
+    dms: dict[str, str]
+    """The DM's channel id, by user id."""
+    _known: dict[str, tuple[float, Json]] = field(default_factory=dict)
+
+    async def person(self, user_id: str) -> Person:
+        user = await self._info("users.info", "user", user_id)
+        profile = user.get("profile", {})
+        # Guests, and people who only share a channel with this workspace, must not be admitted along with it.
+        guest = user.get("is_restricted") or user.get("is_ultra_restricted")
+        teams = [user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ())]
+        groups = () if guest else tuple(dict.fromkeys(f"slack:{team}" for team in teams if team))
+        name = profile.get("display_name") or profile.get("real_name") or user.get("name", "")
+        return Person(f"slack:{user_id}", name, groups=groups)
+
+    async def channel_name(self, channel: str) -> str:
+        name = (await self._info("conversations.info", "channel", channel)).get("name")
+        return f"#{name}" if name else ""
+
+    async def is_in(self, channel: str) -> bool:
+        """Asked afresh, since the bot may just have been invited. Only Slack's own word makes it false."""
+        try:
+            found = await self.web.call("conversations.info", channel=channel)
+        except SendError as problem:
+            return not (isinstance(problem, Denied) and problem.code in ("channel_not_found", "not_in_channel"))
+        return bool(found.get("channel", {}).get("is_member", True))
+
+    async def channel_of(self, address: Address) -> str:
+        if not re.fullmatch(r"[A-Z]\w*", address.chat) or not re.fullmatch(r"(\d+\.\d+)?", address.thread):
+            raise Refused(f"{address.key} is not a Slack id")
+        if address.chat[0] not in "UW":
+            return address.chat
+        if address.chat not in self.dms:
+            with contextlib.suppress(Denied):
+                if opened := (await self.web.call("conversations.open", users=address.chat))["channel"]:
+                    self.dms[address.chat] = opened["id"]
+        return self.dms.get(address.chat, address.chat)  # A new message can be posted to the person's own id.
+
+    async def _info(self, method: str, kind: str, id: str) -> Json:
+        """While Slack can't tell, the last answer stands, or else none: messages must not wait for a name."""
+        stale_at, found = self._known.get(id, (0.0, {}))
+        if time.monotonic() >= stale_at:
+            life = _FRESH
+            try:
+                found = (await self.web.read(method, **{kind: id})).get(kind, {})
+            except SendError as problem:
+                log.warning("Slack's %s %s can't be looked up: %s", kind, id, problem)
+                found, life = ({}, _FRESH) if isinstance(problem, Denied) else (found, _ASK_AGAIN)
+            self._known[id] = time.monotonic() + life, found
+        return found

@@ -1,0 +1,85 @@
+"""Blocks as Block Kit rich text, whose strings Slack never parses: they can't ping anyone or end a code block."""
+
+import html
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from channels.document import Block, Span
+from channels.protocol import Part
+
+Json = dict[str, Any]
+
+TEXT_LIMIT = 10_000
+"""Bytes of JSON. Slack's limit on a message's blocks is undocumented, and is reported at about 13,000 characters."""
+
+_SECTION = 3000
+_TEXT = 4000
+_URL = re.compile(r"""(https?://[^\s<>"`]{1,800}[^\s<>"`.,;:!?')\]])""")
+_JOINER = "\u2060"
+_CARD_EMOJI = ":closed_lock_with_key:"
+
+
+def measure(block: Block) -> int:
+    return len(json.dumps(_elements([block], links=True), ensure_ascii=False).encode(errors="replace"))
+
+
+def has_links(part: Part) -> bool:
+    return not part.card and any(leaf["type"] == "link" for b in part.blocks for leaf in _leaves(b, links=True))
+
+
+def render(part: Part, *, links: bool = False, plain: bool = False) -> Json:
+    """The `text` and `blocks` of a message. Give it `links` only in a call that can turn unfurling off."""
+    words = "\n".join(block.prefix + block.text for block in part.blocks)
+    blocks: list[Json] = [{"type": "rich_text", "elements": _elements(part.blocks, links=links and not part.card)}]
+    if plain:
+        pieces = ({"text": words[i : i + _SECTION], "emoji": False} for i in range(0, len(words), _SECTION))
+        blocks = [{"type": "section", "text": {"type": "plain_text", **piece}} for piece in pieces]
+    if part.buttons:
+        buttons = [
+            {"type": "button", "action_id": f"sayso{index}", "value": button.data}
+            | {"text": {"type": "plain_text", "text": button.label[:75], "emoji": False}}
+            | ({"style": button.style} if button.style in ("primary", "danger") else {})
+            for index, button in enumerate(part.buttons)
+        ]
+        blocks += [{"type": "actions", "elements": buttons[i : i + 25]} for i in range(0, len(buttons), 25)]
+    # Notifications, search and screen readers get `text` and not the blocks, so it has as much as fits.
+    text = words.replace(_CARD_EMOJI, ":lock:") if links else inert(words)
+    fitting = html.escape(text, quote=False).encode(errors="replace")[:_TEXT]
+    return {"text": fitting.decode(errors="ignore"), "blocks": blocks}
+
+
+def inert(text: str) -> str:
+    """For text that Slack does parse: an invisible joiner breaks up every mention, link, emoji name and entity."""
+    return re.sub(r"[<@:.&`](?=\S)", rf"\g<0>{_JOINER}", text)
+
+
+def _elements(blocks: Sequence[Block], *, links: bool) -> list[Json]:
+    elements: list[Json] = []
+    for block in blocks:
+        kind = "preformatted" if block.kind == "code" else "quote" if block.quoted else "section"
+        if elements and elements[-1]["type"] == f"rich_text_{kind}" and kind != "preformatted":
+            elements[-1]["elements"].append({"type": "text", "text": "\n" if block.tight else "\n\n"})
+        else:
+            elements.append({"type": f"rich_text_{kind}", "elements": []})
+        elements[-1]["elements"] += _leaves(block, links=links)
+    return elements
+
+
+def _leaves(block: Block, *, links: bool) -> Iterator[Json]:
+    if block.kind == "code":
+        yield {"type": "text", "text": block.text or " "}
+        return
+    for span in (Span(block.prefix), *block.spans):
+        styles = span.styles | {"bold"} if block.kind == "heading" else span.styles
+        style = {"style": dict.fromkeys(sorted(styles), True)} if styles else {}
+        text = span.text.replace(_CARD_EMOJI, ":lock:")
+        pieces = _URL.split(text) if links and not span.url and "code" not in styles else [text]
+        for index, piece in enumerate(pieces):
+            if index % 2:
+                yield {"type": "link", "url": piece, **style}
+            elif piece and links and span.url:
+                yield {"type": "link", "url": span.url, "text": piece, **style}
+            elif piece:
+                yield {"type": "text", "text": piece, **style}

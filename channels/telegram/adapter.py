@@ -1,0 +1,220 @@
+"""Polls Telegram and sends to it, through python-telegram-bot's `Bot`."""
+
+import asyncio
+import contextlib
+import logging
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+from telegram import Bot, File, InputFile, error
+from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
+
+from channels import protocol as p
+from channels.telegram.render import TEXT_LIMIT, measure, render
+from channels.telegram.request import NeverLeft, Request
+from channels.telegram.updates import Json, Reader
+from config.channels import TelegramSettings
+from core.contracts.people import Address
+
+log = logging.getLogger(__name__)
+
+# Raw calls are deliberate: one update that the library can't parse would stall polling for good.
+warnings.filterwarnings("ignore", "Please use 'Bot", PTBUserWarning)
+warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
+
+_NOT_SENT = re.compile("Bad Gateway|Service Unavailable", re.IGNORECASE)
+_GRACE = 10.0
+_AGAIN = 0.5
+
+
+@contextlib.contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except error.RetryAfter as problem:
+        wait = problem.retry_after
+        raise p.Retry(problem.message, wait.total_seconds() if isinstance(wait, timedelta) else wait) from None
+    except error.ChatMigrated as problem:
+        raise p.Moved(str(problem.new_chat_id)) from None
+    except (error.BadRequest, error.Forbidden, error.EndPointNotFound) as problem:  # BadRequest is a NetworkError.
+        raise p.Refused(problem.message) from None
+    except error.InvalidToken:
+        raise p.Retry("Telegram refused the bot token") from None
+    except error.TelegramError as problem:
+        never_left = _NOT_SENT.search(problem.message) or isinstance(problem, NeverLeft)
+        raise (p.Retry if never_left else p.Doubtful)(problem.message) from None
+
+
+class Telegram:
+    name = "telegram"
+    limits = p.Limits(
+        text=TEXT_LIMIT,
+        measure=measure,
+        file_in=20_000_000,
+        file_out=50_000_000,
+        private_rate=p.Rate(3, 3),
+        group_rate=p.Rate(20, 60),
+        overall_rate=p.Rate(30, 1),
+        group_preview=4.0,
+        private_drafts=True,
+    )
+
+    def __init__(self, settings: TelegramSettings, token: str) -> None:
+        self._poll_seconds = max(1, round(settings.poll_timeout))
+        url = settings.api_url.rstrip("/")
+        self._request = Request(url)
+        self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", self._request, self._request)
+
+    async def run(self, host: p.Host) -> None:
+        try:
+            me = await self._bot.do_api_request("getMe")
+            with contextlib.suppress(p.SendError):  # If a webhook is left, the poll says so.
+                await self._call("deleteWebhook")
+            host.alive()
+            menu = asyncio.create_task(self._register(host))
+            commands = frozenset(command.name for command in host.commands())
+            try:
+                await self._poll(host, Reader(me["id"], me["username"], self._download, commands))
+            finally:
+                menu.cancel()
+        except (error.InvalidToken, error.EndPointNotFound):
+            raise p.ChannelError("Telegram refused TELEGRAM_BOT_TOKEN; copy it again from @BotFather.") from None
+        except error.Conflict:
+            raise p.Retry("another program is polling with this bot token; stop it") from None
+        except error.TelegramError:
+            with _translated():
+                raise
+
+    async def _register(self, host: p.Host) -> None:
+        menu = [
+            {"command": command.name, "description": command.description[:256]}
+            for command in host.commands()
+            if re.fullmatch("[a-z0-9_]{1,32}", command.name)
+        ]
+        try:
+            await self._call("setMyCommands", commands=menu[:100])
+        except p.SendError as problem:
+            log.warning("Telegram's command menu was not registered: %s", problem)
+
+    async def _poll(self, host: p.Host, reader: Reader) -> None:
+        # The offset confirms updates, so it moves only once they are stored. It is never kept across an
+        # empty batch, because Telegram picks a random next id after a quiet week.
+        offset: Json = {}
+        worked = False
+        while True:
+            asked = {"timeout": self._poll_seconds, "allowed_updates": ["message", "callback_query"], **offset}
+            try:
+                async with asyncio.timeout(self._poll_seconds + min(_GRACE, self._poll_seconds)):
+                    updates = await self._bot.do_api_request("getUpdates", asked, read_timeout=None)
+            except TimeoutError:
+                raise p.Retry("the poll went silent") from None
+            except error.NetworkError as problem:
+                # On a link that works between its failures, the wait must not grow.
+                raise p.Retry(problem.message, _AGAIN if worked else None) from None
+            host.alive()
+            worked = True
+            chats: dict[Any, list[Json]] = {}
+            for update in updates:
+                message = update.get("message") or update.get("callback_query", {}).get("message") or {}
+                if "migrate_to_chat_id" in message:  # Before anything that was said under the new id.
+                    await host.moved(str(message["chat"]["id"]), str(message["migrate_to_chat_id"]))
+                chats.setdefault(message.get("chat", {}).get("id"), []).append(update)
+            # Chats go side by side, so that their writes share commits.
+            taken = (self._take(host, reader, batch) for batch in chats.values())
+            for outcome in await asyncio.gather(*taken, return_exceptions=True):
+                if outcome:
+                    raise outcome
+            offset = {"offset": updates[-1]["update_id"] + 1} if updates else {}
+
+    async def _take(self, host: p.Host, reader: Reader, updates: list[Json]) -> None:
+        for update in updates:
+            message, query = update.get("message", {}), update.get("callback_query")
+            try:
+                event = reader.click(query) if query else message and reader.message(update["update_id"], message)
+            except (KeyError, TypeError, AttributeError) as problem:
+                log.warning("Skipped Telegram update %s, which could not be read: %r", update["update_id"], problem)
+                continue
+            if isinstance(event, p.Inbound):
+                await host.receive(event)
+            elif isinstance(event, p.Click) and query:
+                answer = await host.click(event)
+                with contextlib.suppress(p.SendError):  # A late answer fails, but the click counts.
+                    await self._call("answerCallbackQuery", callback_query_id=query["id"], text=answer[:200])
+
+    async def _call(self, method: str, **arguments: Any) -> Any:
+        with _translated():
+            return await self._bot.do_api_request(method, arguments)
+
+    async def _download(self, file_id: str) -> bytes:
+        found = await self._call("getFile", file_id=file_id)
+        if not (path := found.get("file_path")):
+            raise p.Refused("Telegram gave no way to download it")
+        # A Bot API server that runs with `--local` names a file on this machine.
+        file = File(file_id, file_id, file_path=path if path.startswith("/") else f"{self._bot.base_file_url}/{path}")
+        file.set_bot(self._bot)
+        with _translated():
+            return bytes(await file.download_as_bytearray())
+
+    async def send(self, address: Address, part: p.Part, key: str) -> str:
+        return str((await self._show("sendMessage", part, **_target(address)))["message_id"])
+
+    async def find(self, address: Address, part: p.Part | None, key: str, since: float) -> str | None:
+        return None  # A bot can't read a chat's history.
+
+    async def edit(self, address: Address, message_id: str, part: p.Part) -> None:
+        try:
+            await self._show("editMessageText", part, chat_id=int(address.chat), message_id=int(message_id))
+        except p.Refused as problem:
+            if "not modified" not in str(problem).lower():
+                raise
+
+    async def _show(self, method: str, part: p.Part, **where: int) -> Any:
+        text, entities = render(part.blocks)
+        content: Json = {"text": text, "link_preview_options": {"is_disabled": True}}
+        if part.buttons:
+            keys = [{"text": button.label, "callback_data": button.data} for button in part.buttons]
+            content["reply_markup"] = {"inline_keyboard": [keys[i : i + 2] for i in range(0, len(keys), 2)]}
+        try:
+            return await self._call(method, **where, **content, entities=entities or None)
+        except p.Refused as problem:
+            if not re.search("entit|url", str(problem), re.IGNORECASE):
+                raise
+            # Telegram has its own view of which links are valid. The text matters more than the links.
+            return await self._call(method, **where, **content, entities=[e for e in entities if "url" not in e])
+
+    async def delete(self, address: Address, message_id: str) -> None:
+        await self._call("deleteMessage", chat_id=int(address.chat), message_id=int(message_id))
+
+    async def preview(
+        self, address: Address, part: p.Part, key: str, message_id: str | None, person: str
+    ) -> str | None:
+        if address.private:
+            text, entities = render(part.blocks)
+            draft_id = zlib.crc32(key.encode()) % 2**30 + 1
+            await self._call("sendMessageDraft", **_target(address), draft_id=draft_id, text=text, entities=entities)
+            return None
+        if message_id is None:
+            return await self.send(address, part, key)
+        await self.edit(address, message_id, part)
+        return message_id
+
+    async def typing(self, address: Address) -> None:
+        await self._call("sendChatAction", **_target(address), action="typing")
+
+    async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
+        with _translated():
+            topic = _target(address).get("message_thread_id")
+            await self._bot.send_document(int(address.chat), InputFile(data, name), message_thread_id=topic)
+
+    async def close(self) -> None:
+        await self._request.shutdown()
+
+
+def _target(address: Address) -> dict[str, int]:
+    if not re.fullmatch(r"-?\d+", address.chat) or not re.fullmatch(r"\d*", address.thread):
+        raise p.Refused(f"{address.key} is not a Telegram chat id")
+    return {"chat_id": int(address.chat)} | ({"message_thread_id": int(address.thread)} if address.thread else {})

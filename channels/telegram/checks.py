@@ -1,0 +1,28 @@
+"""Checks a Telegram bot's token and settings."""
+
+from telegram import Bot, error
+
+from channels.protocol import Finding
+from config.channels import TelegramSettings
+
+
+async def check(settings: TelegramSettings, token: str) -> list[Finding]:
+    bot = Bot(token, f"{settings.api_url.rstrip('/')}/bot")
+    try:
+        me = await bot.get_me()
+    except error.InvalidToken:
+        return [Finding(False, "Telegram refused the token.", "Copy TELEGRAM_BOT_TOKEN again from @BotFather.")]
+    except error.TelegramError as problem:
+        reason = problem.message.replace(token, "…")
+        return [Finding(False, f"Telegram can't be reached: {reason}", "Check the network and telegram.api_url.")]
+    finally:
+        await bot.request.shutdown()
+    privacy = Finding(
+        True,
+        "Telegram's privacy mode is on, so in groups the bot sees commands and replies, but not mentions.",
+        "For groups, send /setprivacy to @BotFather, choose Disable, and add the bot to each group again.",
+    )
+    return [
+        Finding(True, f"Telegram knows the bot as @{me.username}."),
+        Finding(True, "Telegram's privacy mode is off.") if me.can_read_all_group_messages else privacy,
+    ]

@@ -1,0 +1,1 @@
+"""The terminal: an adapter in the daemon, and a screen that may be in another process."""

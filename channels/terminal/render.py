@@ -1,0 +1,47 @@
+"""Blocks as styled terminal text, through rich."""
+
+import re
+from collections.abc import Iterator
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.panel import Panel
+from rich.syntax import Syntax
+from rich.text import Text
+
+from channels.document import Block
+from channels.protocol import Part
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_STYLES = {"bold": "bold", "italic": "italic", "strike": "strike", "code": "cyan"}
+
+
+def ansi(part: Part, width: int) -> str:
+    body: RenderableType = Group(*_rows(part.blocks))
+    if part.card:
+        body = Panel(body, border_style="yellow" if part.buttons else "dim", expand=False)
+    console = Console(force_terminal=True, color_system="standard", width=width)
+    with console.capture() as captured:
+        console.print(body)
+    return captured.get()
+
+
+def harmless(text: str) -> str:
+    """Without the characters that would drive the terminal."""
+    return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def _rows(blocks: tuple[Block, ...]) -> Iterator[RenderableType]:
+    for index, block in enumerate(blocks):
+        if index and not block.tight:
+            yield Text()
+        if block.kind == "code":
+            code = Syntax(harmless(block.text), block.language or "text", theme="ansi_dark", word_wrap=True)
+            yield Padding(code, (0, 0, 0, 2), expand=False)
+            continue
+        line = Text(("│ " if block.quoted else "") + block.prefix, "bold" if block.kind == "heading" else "")
+        for span in block.spans:
+            line.append(harmless(span.text), " ".join(_STYLES[style] for style in span.styles))
+            if span.url not in ("", span.text):
+                line.append(f" ({harmless(span.url)})", "dim")
+        yield line

@@ -1,0 +1,1 @@
+"""The console's chat, as a channel."""

@@ -1,0 +1,43 @@
+"""What the console's chat holds, and what its adapter needs in order to keep it."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from channels.protocol import Part
+from core.contracts.people import Address
+
+
+@dataclass(frozen=True, slots=True)
+class FileNote:
+    name: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    at: float
+    part: Part
+    mine: bool = False
+    """Written by the person, and not by Sayso."""
+    quote: str = ""
+    files: tuple[FileNote, ...] = ()
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block.prefix + block.text for block in self.part.blocks)
+
+
+class Transcript(Protocol):
+    """Stands where another channel has its platform. Open pages hear of every change."""
+
+    async def add(self, address: Address, message: Message, data: bytes | None = None) -> None:
+        """Does nothing if the id is taken. `data` is the content of its one file, for download."""
+
+    async def get(self, address: Address, message_id: str) -> Message | None: ...
+
+    async def revise(self, address: Address, message_id: str, part: Part) -> bool:
+        """False if there is no such message."""
+
+    def draft(self, address: Address, part: Part | None) -> None:
+        """Show the reply so far, or with None that work goes on. It is not kept."""
