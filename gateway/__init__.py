@@ -1,0 +1,1 @@
+"""The daemon: wiring, access, routing, chat commands, delivery, HTTP and the CLI."""

@@ -1,0 +1,1 @@
+"""The `sayso` command. Each module here holds one subcommand, named after it, as `command`."""

@@ -1,0 +1,27 @@
+"""Prints what a check found."""
+
+import shutil
+import sys
+import textwrap
+
+import click
+
+from channels.protocol import Finding
+
+_COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
+
+
+def print_finding(finding: Finding, lead: str = "") -> None:
+    word = "FAIL" if not finding.ok else "note" if finding.fix else "ok"
+    margin = " " * (len(lead) + 6)
+    click.echo(
+        f"{click.style(lead, bold=True)}{click.style(word.ljust(6), _COLOURS[word])}{_fit(finding.text, margin)}"
+    )
+    if finding.fix:
+        click.echo(margin + _fit(f"→ {finding.fix}", margin))
+
+
+def _fit(text: str, margin: str) -> str:
+    text = "".join(c if c.isprintable() else " " for c in text)  # It may hold a stranger's name.
+    width = max(30, shutil.get_terminal_size().columns - len(margin)) if sys.stdout.isatty() else len(text) + 1
+    return f"\n{margin}".join(textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False))

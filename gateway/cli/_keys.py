@@ -1,0 +1,65 @@
+"""Shows a card on the terminal and reads one key, even while standard input is a pipe."""
+
+import asyncio
+import contextlib
+import os
+import sys
+import termios
+import tty
+from typing import Any
+
+import click
+
+from core.contracts.cards import Choice
+
+_READING_TIME = 0.5  # A key pressed sooner than this was meant for something else.
+
+
+def harmless(text: str) -> str:
+    """Text from models and tools must not drive the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t\u200d" else c.encode("unicode_escape").decode() for c in text)
+
+
+def can_ask() -> bool:
+    """Whether someone would see a question, and this process may read their keys."""
+    try:
+        return os.tcgetpgrp(sys.stderr.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
+async def put_to_the_person(card: dict[str, Any]) -> Choice:
+    from gateway.card_view import visible
+
+    choices: dict[str, tuple[Choice, str]] = {"y": ("approve", "Approve"), "n": ("deny", "Deny")}
+    lines = [f"Approval needed: {card['tool']}", *(f"⚠️ {warning}" for warning in card["warnings"])]
+    lines += [f"  │ {line}" for line in card["preview"].split("\n")]
+    if card["grants"]:
+        choices |= {"s": ("session", "Allow for session"), "a": ("always", "Always allow")}
+        lines.append(f"Allowing covers: {', '.join(card['grants'])}")
+    click.echo(visible("\n".join(lines)), err=True)
+    keys = "  ".join(f"[{key}] {label}" for key, (_, label) in choices.items())
+    return choices[await _key("".join(choices), keys)][0]
+
+
+async def _key(allowed: str, prompt: str) -> str:
+    loop, pressed = asyncio.get_running_loop(), asyncio.Event()
+    terminal = os.open(os.ttyname(sys.stderr.fileno()), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    before = termios.tcgetattr(terminal)
+    try:
+        await asyncio.sleep(_READING_TIME)
+        tty.setcbreak(terminal, termios.TCSAFLUSH)  # Drops whatever was typed before the question.
+        click.echo(prompt, err=True)
+        loop.add_reader(terminal, pressed.set)
+        while True:
+            await pressed.wait()
+            pressed.clear()
+            with contextlib.suppress(BlockingIOError):
+                # All that is there, so that neither a paste nor an arrow key's letters count as an answer.
+                typed = os.read(terminal, 4096) or b"n"  # Nothing at all: the terminal has gone.
+                if len(key := typed.decode(errors="replace").lower().strip()) == 1 and key in allowed:
+                    return key
+    finally:
+        loop.remove_reader(terminal)
+        termios.tcsetattr(terminal, termios.TCSADRAIN, before)
+        os.close(terminal)

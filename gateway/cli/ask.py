@@ -1,0 +1,107 @@
+"""`sayso ask`: one question and one answer, for scripts."""
+
+import asyncio
+import contextlib
+import json
+import sys
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from core.contracts.messages import Session, new_id
+from gateway.cli._cards import Asker, note
+from gateway.cli._daemon import Api, api
+from gateway.cli._keys import harmless
+from gateway.cli._shared import asynchronous, json_option, load_with_flags, max_iterations_option, yolo_option
+from gateway.routing import local_place
+
+MAX_STDIN = 1_000_000
+_EXIT = {"done": 0, "failed": 1, "waiting": 3, "capped": 4, "stopped": 130}
+
+
+@click.command("ask")
+@click.argument("text", nargs=-1)
+@click.option("--agent", help="Ask this agent, in its own workspace.")
+@click.option("--id", "instance_id", help="Use this instance's files, and go on with its history.")
+@click.option("--session", help="Go on with the session of this name or id.")
+@click.option("--payload", is_flag=True, help="Give the input, as JSON, to the agent's handler.")
+@click.option("--wait", is_flag=True, help="With no terminal, wait for a card to be decided in chat or over HTTP.")
+@json_option
+@yolo_option
+@max_iterations_option
+@asynchronous
+async def command(
+    text: tuple[str, ...],
+    agent: str | None,
+    instance_id: str | None,
+    session: str | None,
+    payload: bool,
+    wait: bool,
+    as_json: bool,
+    yolo: bool,
+    max_iterations: int | None,
+) -> None:
+    """Ask once and print the answer. Piped input is added to TEXT.
+
+    It works in the current folder unless --agent or --id is given, and starts afresh unless --session or --id is.
+    Exit codes: 0 answered, 1 failed, 3 a call needs approval, 4 a limit was reached, 130 stopped.
+    """
+    config, place = load_with_flags(yolo=yolo), local_place(agent, instance_id, Path.cwd())
+    body = _input(" ".join(text), payload) | {
+        "session": session or ("" if instance_id else f"ask {new_id()}"),
+        "workspace": place.workspace,
+        "max_iterations": max_iterations,
+    }
+    try:
+        async with api(config, model=True) as call:
+            if yolo and call.lasting:
+                raise click.UsageError("--yolo can't change the policy of the daemon that is running.")
+            last = await _answer(call, place, body, wait)
+    except asyncio.CancelledError:  # Ctrl-C
+        sys.exit(_EXIT["stopped"])
+    if as_json:
+        click.echo(json.dumps(last, ensure_ascii=False, indent=2))
+    elif "error" in last:
+        note(f"Error: {last['error']}")
+    elif output := json.dumps(last["data"], ensure_ascii=False, indent=2) if "data" in last else last.get("output"):
+        print(harmless(output) if sys.stdout.isatty() else output)
+    sys.exit(_EXIT[last["status"]])
+
+
+def _input(text: str, is_payload: bool) -> dict[str, Any]:
+    piped = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(MAX_STDIN + 1)
+    if len(piped) > MAX_STDIN:
+        raise click.UsageError(f"The piped input is over the limit of {MAX_STDIN:,} bytes; name the file instead.")
+    try:
+        parts = [part for part in (text, piped.decode("utf-8-sig").replace("\r\n", "\n").rstrip()) if part.strip()]
+        message = "\n\n".join(part for part in parts if part != "-").encode().decode()
+        if message:
+            return {"payload": json.loads(message)} if is_payload else {"message": message}
+    except UnicodeError:
+        raise click.UsageError("The input is not UTF-8 text.") from None
+    except ValueError as error:
+        raise click.UsageError(f"The payload is not valid JSON: {error}.") from None
+    raise click.UsageError("Give some TEXT, or pipe it in.")
+
+
+async def _answer(call: Api, place: Session, body: dict[str, Any], wait: bool) -> dict[str, Any]:
+    """The request's result, or its state once a card holds it up that can't be decided here."""
+    path = f"/agents/{quote(place.agent, safe='')}/{quote(place.instance_id, safe='').replace('.', '%2E')}"
+    asker = Asker(call, wait)
+    try:
+        async with contextlib.aclosing(call.events(path, body)) as events:
+            async for name, data in events:
+                asker.stop = f"/requests/{data['id']}/stop" if "id" in data else asker.stop
+                if name == "step" and data["activity"] and sys.stderr.isatty():
+                    note(f"· {data['activity']}")
+                elif name == "result" or (name == "status" and not await asker.goes_on(data["approvals"])):
+                    break
+        return data
+    except asyncio.CancelledError:
+        if asker.stop:
+            await call("POST", asker.stop)
+        raise
+    finally:
+        await asker.close()

@@ -1,0 +1,86 @@
+"""`sayso audit`: who asked for what, who approved it, and what came of it."""
+
+import json
+import time
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any, get_args
+
+import click
+
+from config.fields import qualified_id, seconds
+from config.load import load
+from core.contracts.messages import Status, ToolCall
+from core.contracts.tools import Action
+from core.policy.audit import Audited, read_audit
+from core.turns import describe
+from gateway.cli._shared import asynchronous, opened_store, print_rows
+
+_TABLE_ROWS = 50
+
+
+def moment(text: str) -> float:
+    try:
+        when = datetime.fromisoformat(text.strip())
+    except ValueError:
+        try:
+            return time.time() - float(seconds(text))
+        except ValueError:
+            raise ValueError(f"{text!r} is not a time; write it like 24h, 7d, 2031-04-30 or 2031-04-30T09:00") from None
+    return (when if when.tzinfo else when.replace(tzinfo=UTC)).timestamp()
+
+
+@click.command("audit")
+@click.option("--person", type=qualified_id, metavar="ID", help="Only calls that this person asked for.")
+@click.option("--approver", type=qualified_id, metavar="ID", help="Only calls that this person approved or denied.")
+@click.option("--tool", default="*", metavar="NAME", help="Only this tool. `*` stands for any text.")
+@click.option("--verdict", type=click.Choice(get_args(Action)), help="Only this answer of the gate.")
+@click.option(
+    "--result", type=click.Choice([*get_args(Status), "approved", "running", "superseded"]), help="Only this outcome."
+)
+@click.option("--instance", metavar="AGENT/ID", help="Only this instance, such as main/telegram:1001.")
+@click.option("--session", metavar="ID", help="Only this session.")
+@click.option("--since", type=moment, metavar="TIME", help="From this UTC time, or this long ago, such as 7d.")
+@click.option("--until", type=moment, metavar="TIME", help="Before this UTC time, or this long ago.")
+@click.option(
+    "--limit", type=click.IntRange(1), help=f"The newest this many. By default {_TABLE_ROWS}; with --json, all."
+)
+@click.option("--json", "--jsonl", "as_json", is_flag=True, help="Print whole records as JSON Lines.")
+@asynchronous
+async def command(limit: int | None, as_json: bool, **filters: Any) -> None:
+    """List the calls that reached the gate, newest first."""
+    rows, count = [], 0
+    async with opened_store(load()) as store:
+        async for record in read_audit(store, **filters):
+            if count == (limit or (None if as_json else _TABLE_ROWS)):
+                click.echo(f"These are the newest {count}. --limit shows more.", err=True)
+                break
+            count += 1
+            if as_json:
+                click.echo(json.dumps(_exported(record)))
+            else:
+                rows.append(_row(record))
+    if not as_json:
+        print_rows(rows, as_json=False, empty="No call matches.")
+
+
+def _time(at: float | None) -> str | None:
+    return None if at is None else datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+
+
+def _exported(record: Audited) -> dict[str, Any]:
+    fields = asdict(record)
+    times = {name: _time(fields[name]) for name in ("at", "decided", "started", "finished")}
+    votes = [vote | {"at": _time(vote["at"])} for vote in fields["votes"]]
+    return fields | times | {"arguments": record.parsed_arguments, "votes": votes}
+
+
+def _row(record: Audited) -> dict[str, str]:
+    return {
+        "time (utc)": f"{datetime.fromtimestamp(record.at, UTC):%Y-%m-%d %H:%M:%S}",
+        "requester": record.requester,
+        "call": describe(ToolCall(record.id, record.tool, record.arguments), 50),
+        "verdict": f"{record.verdict} ({record.rule})" if record.rule else record.verdict,
+        "decided by": ", ".join(vote.person for vote in record.votes) or "-",
+        "result": record.result,
+    }

@@ -1,0 +1,19 @@
+"""`sayso console`: a sign-in link for the local owner."""
+
+import click
+
+from config.load import load
+from gateway.cli._daemon import api
+from gateway.cli._shared import asynchronous
+
+
+@click.command("console")
+@asynchronous
+async def command() -> None:
+    """Print a link that signs the local owner in to the web console, once."""
+    from gateway.console.greeting import why_no_link
+
+    if reason := why_no_link(load()):
+        raise click.ClickException(reason)
+    async with api() as call:
+        click.echo((await call("POST", "/console/links"))["link"])

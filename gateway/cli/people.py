@@ -1,0 +1,88 @@
+"""`sayso people`: owners and members."""
+
+import click
+
+from config.fields import qualified_id
+from config.load import load
+from core.contracts.people import Person
+from gateway.cli._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
+from gateway.people import ADMITTED, People
+
+
+@click.group("people")
+def command() -> None:
+    """List, add, remove and erase owners and members. A running daemon sees changes at once."""
+
+
+@command.command("list")
+@json_option
+@asynchronous
+async def list_(as_json: bool) -> None:
+    """Show everyone who has access."""
+    config = load()
+    access = config.settings.access
+    rows = [
+        {"id": person, "role": role, "name": "", "source": "config"}
+        for role, listed in (("owner", access.owners), ("member", access.members))
+        for person in listed
+    ]
+    async with opened_store(config) as store:
+        rows += [
+            {"id": p.id, "role": p.role, "name": p.name, "source": "added"}
+            for p in (await ADMITTED.find(store)).values()
+        ]
+    print_rows(rows, as_json=as_json, empty="Nobody has access yet.")
+
+
+@command.command()
+@click.argument("person", type=qualified_id)
+@click.option("--owner", is_flag=True, help="Make them an owner, not a member.")
+@asynchronous
+async def add(person: str, owner: bool) -> None:
+    """Give PERSON, such as telegram:1001, access."""
+    config = load()
+    if not owner and person in config.settings.access.owners:
+        raise click.ClickException(f"{person} is an owner in {config.home / 'config.toml'}; change it there.")
+    async with opened_store(config) as store:
+        known = await ADMITTED.get(store, person) or Person(person)
+        await store.commit([People(config.settings.access, store, ()).admit(known, "owner" if owner else "member")])
+    click.echo(f"{person} is now {'an owner' if owner else 'a member'}.")
+
+
+@command.command()
+@click.argument("person", type=qualified_id)
+@asynchronous
+async def remove(person: str) -> None:
+    """Take PERSON's access away."""
+    config = load()
+    async with opened_store(config) as store:
+        added = await ADMITTED.get(store, person)
+        await store.commit([ADMITTED.delete(person)])
+    if person in (*config.settings.access.owners, *config.settings.access.members):
+        raise click.ClickException(f"{person} is named in {config.home / 'config.toml'}; remove them there.")
+    if not added:
+        raise click.ClickException(f"{person} has no access to remove.")
+    click.echo(f"{person} no longer has access.")
+
+
+@command.command()
+@click.argument("person", type=qualified_id)
+@click.option("--shared", is_flag=True, help="Also erase, whole, the sessions that they share with others.")
+@click.option("--keep-audit", is_flag=True, help="Keep the audit records of their calls.")
+@click.option("--dry-run", is_flag=True, help="Only show what would go.")
+@yes_option
+@asynchronous
+async def erase(person: str, shared: bool, keep_audit: bool, dry_run: bool, yes: bool) -> None:
+    """Erase PERSON's data, under every id that `access.people` links to them, and take their access away."""
+    from gateway.operations.person import trace
+
+    async with opened_store(config := load()) as store:
+        found = await trace(config, store, person, shared=shared, audit=not keep_audit)
+        counts = [{"what": kind, "count": count} for kind, count in found.counts.items()]
+        print_rows(counts, as_json=False, empty=f"Nothing of {person} alone is stored.")
+        if found.counts and not dry_run:
+            confirm("Erase all of this for good?", yes)
+            found = await trace(config, store, person, shared=shared, audit=not keep_audit)  # It may have grown.
+            await found.erase(config, store)
+            click.echo("Erased.")
+    click.echo("\n".join(["\nWhat remains:", *(f"- {line}" for line in found.remains)]))

@@ -1,0 +1,97 @@
+"""`sayso policy`: what the gate would say, without running anything."""
+
+import contextlib
+import json
+from typing import Any
+
+import click
+
+from config.fields import qualified_id
+from config.load import load
+from core.contracts.cards import Need, Verdict
+from core.contracts.messages import Session, Tally, ToolCall, Turn
+from core.contracts.people import Person, Role
+from core.contracts.tools import Context, ToolError
+from core.engine import Run
+from core.runtime import LocalRuntime
+from core.state import State
+from gateway.cli._shared import asynchronous, json_option, opened_store
+from gateway.wiring import build, known_secrets
+
+
+@click.group("policy")
+def command() -> None:
+    """Try the modes, rules and grants on a call."""
+
+
+@command.command()
+@click.argument("text", metavar="COMMAND")
+@click.option("--network", is_flag=True, help="As if it asked for the network.")
+@click.option("--host", is_flag=True, help="As if it asked to run on the host.")
+@click.option("--tool", help="Check a call of this tool. COMMAND is then its arguments, as JSON.")
+@click.option("--agent", default="main", help="As this agent.")
+@click.option("--role", type=click.Choice(["owner", "member"]), help="As an owner (the default) or a member.")
+@click.option("--person", type=qualified_id, metavar="ID", help="As this person, with their role and grants.")
+@click.option("--id", "instance_id", help="In this instance. By default, the person's private chat.")
+@json_option
+@asynchronous
+async def check(
+    text: str,
+    network: bool,
+    host: bool,
+    tool: str | None,
+    agent: str,
+    role: Role | None,
+    person: str | None,
+    instance_id: str | None,
+    as_json: bool,
+) -> None:
+    """Print the verdict on COMMAND and its reason. Nothing runs."""
+    config = load()
+    options = {name: True for name, given in (("network", network), ("host", host)) if given}
+    call = ToolCall("check", tool or "shell", text if tool else json.dumps({"command": text} | options))
+    async with opened_store(config) as store, contextlib.AsyncExitStack() as stack:
+        app = build(config, known_secrets(config), store, LocalRuntime(store))
+        for close in app.closers:
+            stack.push_async_callback(close)
+        if agent not in app.engine.agents:
+            raise click.ClickException(f"There is no agent {agent!r}. The agents are: {', '.join(app.engine.agents)}.")
+        who = Person(person or "local:check", role=role or "owner")
+        turn = Turn(await app.people.current(who) if person and not role else who)
+        session = Session("check", agent, instance_id or who.id)
+        run = Run(app.engine, session, app.engine.agents[agent], State(tally=Tally(turn)))
+        tools = {name: found for name, found in (await run.tools()).items() if not found.hidden}
+        if call.name not in tools:
+            raise click.ClickException(f"There is no tool {call.name!r}. The tools are: {', '.join(tools)}.")
+        context = Context(turn.person, session, turn, run.workspace, call, env=run.agent.env)
+        try:
+            verdict = await app.engine.gate.check(
+                run, tools[call.name], context, tools[call.name].parse(call.arguments)
+            )
+        except (ToolError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+    facts = _facts(verdict)
+    if as_json:
+        return click.echo(json.dumps(facts, indent=2))
+    click.echo(f"{facts.pop('verdict')}: {facts.pop('reason')}")
+    for name, value in facts.items():
+        for line in filter(None, value if isinstance(value, list) else [value]):
+            click.echo(f"  {name}: {line}")
+    return None
+
+
+def _facts(verdict: Verdict) -> dict[str, Any]:
+    asks = verdict.action == "ask"
+    return {
+        "verdict": verdict.action,
+        "reason": verdict.reason or ("the tool is risky" if asks else "the tool is safe"),
+        "rule": verdict.rule,
+        "warnings": list(verdict.assessment.warnings),
+        "needs": [_need(need) for need in verdict.needs if asks],
+        "grantable": [str(pattern) for pattern in verdict.grants],
+    }
+
+
+def _need(need: Need) -> str:
+    who = "the owners" if need.approvers is None else ", ".join(need.approvers) or "nobody"
+    return f"{need.quorum} of {who}" + ("" if need.self_approve else ", not the requester")

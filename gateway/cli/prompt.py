@@ -1,0 +1,71 @@
+"""`sayso prompt`: what a model is told before the first message."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import click
+
+from config.load import load
+from core import loop
+from core.compaction.budget import BYTES_A_TOKEN
+from core.contracts.messages import Tally, Turn
+from core.contracts.people import LOCAL_OWNER
+from core.engine import Run
+from core.prompt import offered
+from core.runtime import LocalRuntime
+from core.state import State
+from core.transcript import is_conversation
+from gateway.app import App
+from gateway.cli._shared import asynchronous, json_option, opened_store, print_rows
+from gateway.routing import local_place
+from gateway.wiring import build, known_secrets
+
+
+@click.command("prompt")
+@click.option("--agent", help="The agent. With neither this nor --id: `main`, in the current folder.")
+@click.option("--id", "instance_id", help="The instance, such as telegram:1001.")
+@click.option("--sizes", is_flag=True, help="Print only the sizes.")
+@json_option
+@asynchronous
+async def command(agent: str | None, instance_id: str | None, sizes: bool, as_json: bool) -> None:
+    """Print the system prompt's layers as a new snapshot would have them, with their sizes."""
+    config = load()
+    secrets = known_secrets(config)
+    async with opened_store(config) as store:
+        app = build(config, secrets, store, LocalRuntime(store, everyone=False))
+        try:
+            run = await _run(app, agent, instance_id)
+            layers = await app.prompt.texts(run)
+            tools = [asdict(spec) for spec in await offered(run)]
+        finally:
+            for close in reversed(app.closers):
+                await close()
+    texts = secrets.scrub(layers | {"tools": json.dumps(tools, ensure_ascii=False, separators=(",", ":"))})
+    rows = [_size(name, len(text.encode())) for name, text in texts.items()]
+    if as_json:
+        return print_rows([row if sizes else row | {"text": texts[str(row["layer"])]} for row in rows], as_json=True)
+    for name, text in ({} if sizes else texts | {"tools": ", ".join(tool["name"] for tool in tools)}).items():
+        click.secho(f"── {name} ──", bold=True)
+        click.echo("".join(c if c.isprintable() or c in "\n\t" else " " for c in text) + "\n")
+    print_rows([*rows, _size("total", sum(len(text.encode()) for text in texts.values()))], as_json=False)
+
+
+def _size(layer: str, length: int) -> dict[str, str | int]:
+    return {"layer": layer, "bytes": length, "tokens": length // BYTES_A_TOKEN}
+
+
+async def _run(app: App, agent: str | None, instance_id: str | None) -> Run:
+    """As if a turn had just begun in the instance's latest conversation. Nothing is stored."""
+    place = local_place(agent, instance_id, Path.cwd())
+    if place.agent not in app.engine.agents:
+        raise click.ClickException(f"There is no agent named {place.agent}. There are: {', '.join(app.engine.agents)}.")
+    latest = next(filter(is_conversation, await app.store.sessions(instance=place.instance)), None)
+    run = await loop.load(app.engine, latest.id) if latest else None
+    run = run or Run(app.engine, place, app.engine.agents[place.agent], State())
+    if run.agent.broken:
+        raise click.ClickException(run.agent.broken)
+    address = run.session.address
+    person = replace(LOCAL_OWNER, id=address.room) if address and address.private else LOCAL_OWNER
+    run.state.tally = Tally(Turn(person))
+    return run

@@ -1,0 +1,102 @@
+"""`sayso restore`."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from config.load import ConfigError, find_home, load
+from gateway.cli._shared import asynchronous, confirm, yes_option
+from gateway.http.endpoint import find_daemon
+from gateway.lock import HomeBusy, lock_home
+from gateway.operations import sqlite_file
+from gateway.operations.archive import BadArchive, unpack
+from gateway.operations.quiesce import quiesce
+from gateway.operations.removal import remove
+from gateway.operations.swap import REPLACED, STAGE, is_staged, swap_in
+
+
+@click.command("restore")
+@click.argument("archive", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@yes_option
+@asynchronous
+async def command(archive: Path, yes: bool) -> None:
+    """Put a backup in place of Sayso's home. A running daemon pauses for it, and what it replaces is kept."""
+    home = find_home()
+    if not find_daemon(home):
+        with lock_home(home):  # Refuses now if a `sayso chat` has it.
+            pass
+    if is_staged(home):
+        raise click.ClickException("An earlier restore is not finished. `sayso run` finishes it.")
+    folder, ready = home / STAGE / "unpacked", home / STAGE / "ready"
+    # Before the lock is taken, which would put a killed restore's backup on offer again.
+    remove(ready)
+    # The lock keeps a second restore out of the stage.
+    with lock_home(home / STAGE):
+        remove(folder)
+        try:
+            made, stopped = await _prepare(archive, folder)
+            confirm(f"Replace {home} with the backup of {made}?", yes)
+            folder.rename(ready)
+            await _swapped(home)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                ready.rename(folder)  # In one step, because the daemon may be taking it.
+            remove(folder)
+    click.echo(f"Restored the backup of {made}.")
+    if (aside := max((home / REPLACED).iterdir())) and any(aside.iterdir()):
+        click.echo(f"What it replaced is in {aside}. Delete that once all is well.")
+    if stopped:
+        kinds = ", ".join(f"{kind}: {count}" for kind, count in stopped.items())
+        click.echo(f"Stopped what was pending then, since it may have been done already ({kinds}).")
+    if not (home / ".env").exists():
+        click.echo("There is no .env. Put your tokens there, or run `sayso setup`.")
+    click.echo("Access and grants are as they were then: check `sayso people list`.")
+
+
+async def _swapped(home: Path) -> None:
+    if daemon := find_daemon(home):
+        click.echo(
+            f"Waiting for the daemon (process {daemon.pid}) to finish its running tools and reload. "
+            "If it is a chat in a terminal, leave that. Ctrl+C calls the restore off."
+        )
+        os.kill(daemon.pid, signal.SIGHUP)
+    while is_staged(home):
+        if not (daemon and _lives(daemon.pid)):
+            with contextlib.suppress(HomeBusy):
+                swap_in(home)
+        await asyncio.sleep(0.1)
+
+
+async def _prepare(archive: Path, folder: Path) -> tuple[str, Counter[str]]:
+    """Everything that can fail, before home is touched."""
+    folder.mkdir()
+    try:
+        made = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(unpack(archive, folder).at))
+    except BadArchive as error:
+        raise click.ClickException(str(error)) from None
+    try:
+        if load(folder).settings.store.url:
+            click.echo(
+                "It holds only files. Restore the store at store.url with its own tools, which stop no pending work."
+            )
+    except ConfigError as error:  # Its data is no worse for that.
+        click.echo(f"Mend its config afterwards. {str(error).replace(f'{folder}{os.sep}', '')}")
+    if not (database := folder / sqlite_file.NAME).exists():
+        return made, Counter()
+    sqlite_file.verify(database)
+    return made, await quiesce(database, made)
+
+
+def _lives(pid: int) -> bool:
+    import psutil
+
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,120 @@
+"""`sayso sessions`: stored conversations."""
+
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from config.load import load
+from core.contracts.messages import Session
+from core.contracts.store import Store
+from core.schedules.jobs import JOBS
+from core.transcript import Format, export
+from gateway.cli._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
+from gateway.operations.erasing import ALL, erasure, under_way, with_children
+from gateway.operations.housekeeping import sweep
+from gateway.operations.sqlite_file import leave_no_trace
+
+
+@click.group("sessions")
+def command() -> None:
+    """List, show, export and delete conversations. The start of an id is enough."""
+
+
+@command.command("list")
+@click.option("--instance", metavar="AGENT/ID", help="Only this instance, such as main/telegram:1001.")
+@click.option("--all", "children", is_flag=True, help="Also the sessions of tasks, handlers and reviews.")
+@click.option("--limit", type=click.IntRange(1), help="The newest this many. By default 50; with --json, all.")
+@json_option
+@asynchronous
+async def list_(instance: str | None, children: bool, limit: int | None, as_json: bool) -> None:
+    """List sessions, most recently used first."""
+    async with opened_store(load()) as store:
+        found = [s for s in await store.sessions(instance=instance, limit=ALL) if children or not s.root]
+    shown = found[: limit or (None if as_json else 50)]
+    print_rows([_row(session, as_json) for session in shown], as_json=as_json, empty="There are no sessions.")
+    if len(shown) < len(found):
+        click.echo(f"These are the newest {len(shown)} of {len(found):,}. --limit shows more.", err=True)
+
+
+def _row(session: Session, as_json: bool) -> dict[str, Any]:
+    used = datetime.fromtimestamp(session.updated, UTC)
+    row = {"id": session.id, "instance": session.instance, "chat": session.address.key if session.address else ""}
+    if as_json:
+        return row | {"updated": used.isoformat(timespec="seconds"), "title": session.title, "root": session.root}
+    return row | {"used (utc)": f"{used:%Y-%m-%d %H:%M}", "title": session.title}
+
+
+@command.command()
+@click.argument("session_id", metavar="ID")
+@json_option
+@asynchronous
+async def show(session_id: str, as_json: bool) -> None:
+    """Print a session: what was said, and each call with its result."""
+    async with opened_store(load()) as store:
+        _echo(await export(store, await _find(store, session_id), "json" if as_json else "md"))
+
+
+@command.command("export")
+@click.argument("session_id", metavar="ID")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Left out, it is printed.")
+@click.option("--format", "form", type=click.Choice(["md", "json"]), help="By default md, or json for a .json file.")
+@asynchronous
+async def export_(session_id: str, output: Path | None, form: Format | None) -> None:
+    """Write a whole session as Markdown or JSON."""
+    form = form or ("json" if output and output.suffix.lower() == ".json" else "md")
+    async with opened_store(load()) as store:
+        text = await export(store, await _find(store, session_id), form)
+    if output is None:
+        return _echo(text)
+    output.touch(0o600)
+    output.write_text(text, encoding="utf-8")
+    click.echo(f"Wrote {output}.")
+
+
+@command.command()
+@click.argument("session_ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--force", is_flag=True, help="Even with work under way, which is then dropped without a word.")
+@yes_option
+@asynchronous
+async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
+    """Erase sessions, with their tasks and search entries. Files, memory and the audit log stay."""
+    async with opened_store(config := load()) as store:
+        chosen = [await _find(store, session_id) for session_id in session_ids]
+        doomed = with_children(chosen, await store.sessions(limit=ALL))
+        confirm(f"Erase {', '.join(session.id for session in chosen)} for good?", yes)
+        for session in doomed:
+            if session.id.startswith("job-") and await JOBS.get(store, job := session.id.removeprefix("job-")):
+                raise click.ClickException(f"{session.id} belongs to a job. Run `sayso schedule remove {job}` first.")
+            if not force and (work := await under_way(store, session)):
+                raise click.ClickException(f"{session.id} has {work}. Send /stop in its chat, or use --force.")
+        await store.commit([op for session in doomed for op in await erasure(store, session)])
+    leave_no_trace(config)
+    click.echo(f"Erased {', '.join(session.id for session in doomed)}.")
+
+
+@command.command()
+@asynchronous
+async def prune() -> None:
+    """Remove now what `[retention]` no longer keeps, as the daemon does every hour."""
+    async with opened_store(config := load()) as store:
+        removed = await sweep(store, config.settings.retention)
+    click.echo(f"Removed {removed}." if removed else "Nothing is old enough to remove.")
+
+
+async def _find(store: Store, start: str) -> Session:
+    if session := await store.session(start):
+        return session
+    found = [session for session in await store.sessions(limit=ALL) if start and session.id.startswith(start)]
+    if len(found) != 1:
+        raise click.ClickException(f"{len(found) or 'No'} sessions start with {start!r}. See `sayso sessions list`.")
+    return found[0]
+
+
+def _echo(text: str) -> None:
+    """What strangers and models wrote must not drive the terminal."""
+    if sys.stdout.isatty():
+        text = "".join(c if c.isprintable() or c in "\n\t\u200c\u200d" else " " for c in text)
+    click.echo(text.rstrip("\n"), color=True)

@@ -1,0 +1,62 @@
+"""`sayso setup`: from nothing to a config, a model, a bot and its owner."""
+
+import logging
+
+import click
+
+from config.edit import set_keys, set_secrets
+from config.fields import qualified_id
+from config.load import load, overridden
+from core.secrets import Secrets
+from gateway.cli._asking import Asking, heading
+from gateway.cli._setup_model import set_up_model
+from gateway.cli._setup_platform import set_up_platform
+from gateway.cli._shared import yes_option
+from gateway.http.endpoint import find_daemon
+from gateway.logs import start_logging
+from gateway.operations.platforms import PLATFORMS
+
+
+@click.command("setup")
+@click.option("--provider", metavar="NAME", help="Such as anthropic, openai, ollama or openai-compatible.")
+@click.option("--model", metavar="NAME", help="By default, the provider's usual one.")
+@click.option("--base-url", metavar="URL", help="The model server, where the provider doesn't imply it.")
+@click.option("--api-key", metavar="KEY", help="By default, the provider's variable, such as OPENAI_API_KEY.")
+@click.option("--telegram-bot-token", metavar="TOKEN", help="By default, TELEGRAM_BOT_TOKEN.")
+@click.option("--slack-bot-token", metavar="TOKEN", help="By default, SLACK_BOT_TOKEN.")
+@click.option("--slack-app-token", metavar="TOKEN", help="By default, SLACK_APP_TOKEN.")
+@click.option("--discord-bot-token", metavar="TOKEN", help="By default, DISCORD_BOT_TOKEN.")
+@click.option("--owner", "owners", type=qualified_id, metavar="ID", multiple=True, help="Add an owner, unpaired.")
+@click.option("--no-check", is_flag=True, help="Contact no provider and no platform.")
+@yes_option
+def command(
+    provider: str | None,
+    model: str | None,
+    base_url: str | None,
+    api_key: str | None,
+    owners: tuple[str, ...],
+    no_check: bool,
+    yes: bool,
+    **tokens: str | None,
+) -> None:
+    """Pick a model, add chat platforms and pair their owner. Run it again to change any of them."""
+    home, asking = load().home, Asking(interactive=not yes, checks=not no_check)
+    start_logging(Secrets(), logging.CRITICAL)
+    click.echo(f"Setting up Sayso in {home}." + ("" if yes else " Enter takes what is in [brackets]."))
+    set_secrets(home, {})
+    set_keys(home, {"access.owners": list(owners)} if owners else {})
+    set_up_model(asking, provider, model, base_url, api_key and api_key.strip())
+    given = {name.upper(): token.strip() for name, token in tokens.items() if token}
+    for platform in PLATFORMS:
+        set_up_platform(asking, platform, given)
+    if asking.failed:
+        raise click.ClickException("What failed its check was not saved. --no-check saves it anyway.")
+    heading("Done")
+    click.echo("Settings are in config.toml, and secrets in .env.")
+    for name in overridden(home):
+        click.secho(f"{name} in your environment differs from .env, and wins. Unset it.", fg="yellow")
+    if find_daemon(home):
+        click.echo("  sayso service reload    has the running daemon take them up")
+    else:
+        click.echo("  sayso run               starts Sayso\n  sayso service install   keeps it running")
+    click.echo("  sayso doctor            checks everything")

@@ -1,0 +1,117 @@
+"""`sayso workflow`: start workflows and follow their runs."""
+
+import asyncio
+import json
+import sys
+from typing import Any
+from urllib.parse import quote
+
+import click
+
+from core.contracts.tools import ToolError
+from core.workflows.runs import read_input
+from gateway.cli._cards import Asker, note
+from gateway.cli._daemon import Api, api
+from gateway.cli._keys import harmless
+from gateway.cli._shared import asynchronous, json_option, print_rows
+
+
+@click.group("workflow")
+def command() -> None:
+    """Start workflows, and list, show or stop their runs."""
+
+
+@command.command("list")
+@json_option
+@asynchronous
+async def list_(as_json: bool) -> None:
+    """List the workflows that the agents define."""
+    async with api() as call:
+        print_rows((await call("GET", "/workflows"))["workflows"], as_json=as_json, empty="No agent has a workflow.")
+
+
+@command.command()
+@json_option
+@asynchronous
+async def runs(as_json: bool) -> None:
+    """List the latest runs."""
+    async with api() as call:
+        found = (await call("GET", "/workflows/runs"))["runs"]
+    rows = [{key: run[key] for key in ("id", "workflow", "instance", "by", "state")} for run in found]
+    print_rows(found if as_json else rows, as_json=as_json)
+
+
+@command.command()
+@click.argument("name")
+@click.argument("text", metavar="[INPUT]", default="")
+@click.option("--agent", default="main", help="The agent that defines it.")
+@click.option("--id", "instance_id", default="", help="The instance. By default, that of the chat.")
+@click.option("--deliver", metavar="CHAT", help="Where its cards and its answer go, such as telegram:1001.")
+@click.option("--wait", is_flag=True, help="Wait for its end. The exit code says whether it succeeded.")
+@json_option
+@asynchronous
+async def start(
+    name: str, text: str, agent: str, instance_id: str, deliver: str | None, wait: bool, as_json: bool
+) -> None:
+    """Start the workflow NAME. INPUT is text, or a JSON object.
+
+    With no daemon it runs here, up to its first sleep unless --wait is given. Exit code 3: a card went undecided.
+    """
+    try:
+        body = {"workflow": name, "input": read_input(text), "agent": agent, "id": instance_id, "deliver": deliver}
+    except ToolError as error:
+        raise click.ClickException(str(error)) from None
+    async with api(model=True) as call:
+        if deliver and not call.lasting:
+            raise click.ClickException("Only the daemon can post in a chat. Start `sayso run` first.")
+        run = await call("POST", "/workflows/runs", body)
+        if wait or not call.lasting:
+            run = await _follow(call, run, through_sleeps=wait)
+    _print(run, as_json)
+    if run["status"] == "running" and not call.lasting:
+        note("It goes on while `sayso run` does.")
+    sys.exit(0 if run["status"] in ("running", "done") else 1)
+
+
+@command.command()
+@click.argument("run_id", metavar="ID")
+@json_option
+@asynchronous
+async def show(run_id: str, as_json: bool) -> None:
+    """Show a run's progress and its steps' results."""
+    async with api() as call:
+        _print(await call("GET", f"/workflows/runs/{quote(run_id, safe='')}"), as_json)
+
+
+@command.command()
+@click.argument("run_id", metavar="ID")
+@asynchronous
+async def stop(run_id: str) -> None:
+    """Stop a run, and cancel its cards."""
+    async with api() as call:
+        _print(await call("POST", f"/workflows/runs/{quote(run_id, safe='')}/stop"), False)
+
+
+async def _follow(call: Api, run: dict[str, Any], *, through_sleeps: bool) -> dict[str, Any]:
+    path = f"/workflows/runs/{run['id']}"
+    asker = Asker(call, wait=True, stop=f"{path}/stop")
+    try:
+        while run["status"] == "running" and (through_sleeps or run["waiting_for"] != "sleep"):
+            if not await asker.goes_on(run["approvals"]):
+                sys.exit(3)
+            await asyncio.sleep(0.25)
+            run = await call("GET", path)
+        return run
+    finally:
+        await asker.close()
+
+
+def _print(run: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return click.echo(json.dumps(run, ensure_ascii=False, indent=2))
+    click.echo(f"Run {run['id']} of {run['workflow']}: {run['state']}.")
+    rows = [{"step": step, "result": str(result)[:200]} for step, result in run["results"].items()]
+    if rows:
+        print_rows(rows, as_json=False)
+    if run["output"]:
+        click.echo(harmless(f"\n{run['error'] or run['output']}"))

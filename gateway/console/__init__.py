@@ -1,0 +1,1 @@
+"""The web console: sign-ins, the stored chat, what its pages show, and the pages themselves in `static/`."""

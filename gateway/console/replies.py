@@ -1,0 +1,28 @@
+"""JSON out of dataclasses, and numbers out of a query, for the console's routes."""
+
+import math
+from typing import Any
+
+from aiohttp import web
+from pydantic_core import to_jsonable_python
+
+from gateway.http.wire import Refusal
+
+
+def plain(value: Any) -> Any:
+    return to_jsonable_python(value, inf_nan_mode="strings")
+
+
+def reply(value: Any) -> web.Response:
+    return web.json_response(plain(value))
+
+
+def number(request: web.Request, name: str) -> float | None:
+    if not (text := request.query.get(name)):
+        return None
+    try:
+        if math.isfinite(value := float(text)) and value >= 0:
+            return value
+    except ValueError:
+        pass
+    raise Refusal(400, f"{name} must be a number, 0 or more.")

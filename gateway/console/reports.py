@@ -1,0 +1,136 @@
+"""The routes that read: one for each page but the chat."""
+
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from aiohttp import web
+
+from core.contracts.cards import Card
+from core.contracts.outgoing import File, ShowCard, Text
+from core.contracts.people import Person
+from core.contracts.store import OutboxRow
+from core.markup import clip
+from core.policy.audit import Audited, read_audit
+from core.policy.cards import CARDS
+from core.policy.spend import spend_by_day
+from core.workflows.runs import RUNS
+from gateway import card_view
+from gateway.app import App
+from gateway.automation import job_json, run_json
+from gateway.console.door import Door
+from gateway.console.replies import number, plain, reply
+from gateway.console.signins import hide_links
+from gateway.console.turns import read_turns, usage_of
+from gateway.http.wire import Refusal
+from gateway.intake import IGNORED
+from gateway.link import Link
+
+PAGE = 50
+MAX_SESSIONS = 1000
+MAX_DAYS = 366
+
+
+def routes(app: App, door: Door) -> list[web.RouteDef]:
+    store = app.store
+
+    async def me(request: web.Request, person: Person) -> web.Response:
+        commands = [c for c in app.commands.commands.values() if c.listed]
+        listed = [{"name": c.name, "usage": c.usage, "description": c.description} for c in commands]
+        return reply({"id": person.id, "name": person.name, "commands": listed})
+
+    async def counts(request: web.Request, person: Person) -> web.Response:
+        troubles = len(await store.failed_sends()) + sum(bool(link.error) for link in app.links.values())
+        return reply({"approvals": len(await store.records(CARDS.kind, tag="waiting")), "health": troubles})
+
+    async def approvals(request: web.Request, person: Person) -> web.Response:
+        """`also` names cards that the page shows, so that it learns how they ended."""
+        cards = {card.id: card for card in await app.cards.waiting()}
+        for card_id in request.query.get("also", "").split(",")[: 4 * PAGE]:
+            if card_id not in cards and (card := await CARDS.get(store, card_id)):
+                cards[card_id] = card
+        return reply({"approvals": [_card(card, app.cards.entitled(person, card)) for card in cards.values()]})
+
+    async def sessions(request: web.Request, person: Person) -> web.Response:
+        return reply({"sessions": await store.sessions(limit=MAX_SESSIONS)})
+
+    async def session(request: web.Request, person: Person) -> web.Response:
+        if not (found := await store.session(request.match_info["id"])):
+            raise Refusal(404, "There is no such session.")
+        turns = await read_turns(store, found.id)
+        end = int(number(request, "until") or len(turns))
+        shown = [plain(turn) | {"usage": usage_of([turn])} for turn in turns[max(0, end - PAGE) : end]]
+        seconds = sum(step.took for turn in turns for step in turn.steps)
+        return reply({"session": found, "count": len(turns), "usage": usage_of(turns), "took": seconds, "turns": shown})
+
+    async def audit(request: web.Request, person: Person) -> web.Response:
+        filters = {name: request.query.get(name) or None for name in ("person", "verdict", "result", "session")}
+        tool, until = request.query.get("tool") or "*", number(request, "before")
+        records: list[Audited] = []
+        async for record in read_audit(store, tool=tool, since=None, until=until, **filters):
+            if len(records) >= PAGE and record.at < records[-1].at:
+                return reply({"records": records, "more": True})
+            records.append(replace(record, arguments=card_view.visible(record.arguments[:20_000])))
+        return reply({"records": records, "more": False})
+
+    async def schedules(request: web.Request, person: Person) -> web.Response:
+        runs = reversed((await RUNS.find(store, limit=PAGE)).values())
+        return reply(
+            {
+                "jobs": [await job_json(app, job) for job in await app.jobs.listed()],
+                "runs": [run_json(run) | {"session": run.session_id} for run in runs],
+            }
+        )
+
+    async def health(request: web.Request, person: Person) -> web.Response:
+        channels = [
+            {
+                "name": name,
+                "state": _state(link),
+                "last_good": link.last_good,
+                "error": app.engine.secrets.text(link.error),
+                "unsent": len(await store.lanes(name)),
+            }
+            for name, link in app.links.items()
+        ]
+        failed = [_failed(row) for row in await store.failed_sends()]
+        ignored = list((await IGNORED.find(store, limit=10)).values())[::-1]
+        return reply({"channels": channels, "failed": failed, "ignored": ignored})
+
+    async def spend(request: web.Request, person: Person) -> web.Response:
+        count = min(max(int(number(request, "days") or 30), 1), MAX_DAYS)
+        days = [f"{datetime.fromtimestamp(time.time() - 86400 * ago, UTC):%Y-%m-%d}" for ago in range(count)][::-1]
+        return reply({"days": days, "spend": await spend_by_day(store, days[0])})
+
+    pages = (me, counts, approvals, sessions, audit, schedules, health, spend)
+    return [*(door.owners("GET", page.__name__, page) for page in pages), door.owners("GET", "sessions/{id}", session)]
+
+
+def _state(link: Link) -> str:
+    if link.standby:
+        return "elsewhere"
+    return "failing" if link.error else "connected" if link.ready.is_set() else "starting"
+
+
+def _card(card: Card, entitled: bool) -> dict[str, Any]:
+    return {
+        "id": card.id,
+        "state": card.state,
+        "entitled": entitled,
+        "part": card_view.draw(card, deciding=entitled),
+        "chat": card.origin and card.origin.key,
+        "session": card.wait.session,
+        "created": card.created,
+    }
+
+
+def _failed(row: OutboxRow) -> dict[str, Any]:
+    match row.send.message:
+        case Text(markdown):
+            what = clip(hide_links(markdown), 300)  # Another owner's link would sign the reader in as them.
+        case File(_, name):
+            what = f"The file {name}"
+        case ShowCard(card_id):
+            what = f"The card {card_id[:6]}"
+    return {"key": row.send.key, "chat": row.send.address.key, "what": what, "error": row.error, "at": row.at}

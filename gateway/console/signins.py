@@ -1,0 +1,93 @@
+"""One-time links, and the sign-ins that they turn into. The store holds only their hashes."""
+
+import hashlib
+import re
+import secrets
+import time
+from dataclasses import dataclass
+
+from config.http import HttpSettings
+from core.contracts.people import Person
+from core.contracts.store import Claim, Conflict, Op
+from core.engine import Engine
+from core.store.table import Table
+
+_LINK_TOKEN = re.compile(r"(?<=#signin=)[0-9a-f]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    person: Person
+    expires: float
+
+
+LINKS = Table("console_link", Pass)
+SIGNINS = Table("console_signin", Pass)
+"""Both by hash, and tagged with the person's id."""
+
+
+def hide_links(text: str) -> str:
+    """For text that may quote a link that still works."""
+    return _LINK_TOKEN.sub("[hidden]", text)
+
+
+def digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@dataclass(slots=True)
+class SignIns:
+    engine: Engine
+    settings: HttpSettings
+
+    def page(self, local_url: str) -> str:
+        return f"{self.settings.public_url or local_url}/console/"
+
+    async def link(self, person: Person, local_url: str) -> tuple[str, list[Op]]:
+        """The token is in the fragment, which reaches no proxy's log and no link preview."""
+        token = secrets.token_hex(20)
+        issued = Pass(Person(person.id, person.name), time.time() + self.settings.link_expires)
+        ops = [*await self.lapsed(), LINKS.put(digest(token), issued, tag=person.id)]
+        return f"{self.page(local_url)}#signin={token}", ops
+
+    async def redeem(self, token: str, secret: str) -> Person | None:
+        """Spend a link, so that `secret` stands for its person from now on."""
+        key = digest(token)
+        if not (person := await self._holder(LINKS, key)):
+            return None
+        signin = SIGNINS.put(digest(secret), Pass(person, time.time() + self.settings.signin_expires), tag=person.id)
+        try:
+            await self.engine.commit([Claim(f"console:{key}"), LINKS.delete(key), signin])
+        except Conflict:
+            return None
+        return person
+
+    async def person(self, secret: str) -> Person | None:
+        return await self._holder(SIGNINS, digest(secret))
+
+    async def end(self, secret: str) -> None:
+        await self.engine.commit([SIGNINS.delete(digest(secret))])
+
+    async def end_all(self, person_ids: tuple[str, ...]) -> list[Op]:
+        store = self.engine.store
+        return [t.delete(key) for t in (LINKS, SIGNINS) for who in person_ids for key in await t.find(store, tag=who)]
+
+    async def lapsed(self) -> list[Op]:
+        """Removes what has expired, and what belongs to someone who is no longer an owner."""
+        return [
+            table.delete(key)
+            for table in (LINKS, SIGNINS)
+            for key, held in (await table.find(self.engine.store)).items()
+            if not await self._owner(held)
+        ]
+
+    async def _holder(self, table: Table[Pass], key: str) -> Person | None:
+        if not (held := await table.get(self.engine.store, key)):
+            return None
+        if not (person := await self._owner(held)):
+            await self.engine.commit([table.delete(key)])
+        return person
+
+    async def _owner(self, held: Pass) -> Person | None:
+        person = await self.engine.directory.current(held.person)
+        return person if person.role == "owner" and time.time() < held.expires else None

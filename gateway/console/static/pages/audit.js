@@ -1,0 +1,76 @@
+// The audit log: every tool call, with who asked, who decided, and what came of it.
+
+import { button, h } from "../dom.js";
+import { duration } from "../format.js";
+import { code } from "../parts.js";
+import { fold, heading, list, live, meta, pill, select, sessionLink, when } from "../widgets.js";
+
+const VERDICTS = { "": "Any verdict", allow: "Allowed", ask: "Asked", block: "Blocked" };
+const RESULTS = ["ok", "error", "waiting", "denied", "blocked", "expired", "cancelled", "unknown"];
+const named = (name, id) => (name ? `${name} (${id})` : id);
+
+function entry(record) {
+  const { id, at, tool, arguments: given, verdict, rule, reason, result, votes, started, finished, output } = record;
+  const decided = votes.map(
+    (vote) => `${vote.choice === "deny" ? "denied" : "approved"} by ${named(vote.name, vote.person)}`,
+  );
+  return fold(
+    id,
+    [
+      h(
+        "div.main",
+        h("bdi.gist", h("code", tool), " ", given.slice(0, 200)),
+        meta(when(at), named(record.requester_name, record.requester), record.through, ...decided),
+      ),
+      pill(result),
+    ],
+    meta(
+      `Verdict: ${verdict}`,
+      reason,
+      rule,
+      started && finished && duration(finished - started),
+      sessionLink(record.session, record.instance),
+    ),
+    code(given),
+    output && code(output),
+  );
+}
+
+export default function audit({ signal }) {
+  const query = new URLSearchParams();
+  const set =
+    (name) =>
+    ({ target }) => {
+      query.set(name, target.value.trim());
+      return from("");
+    };
+  const from = (before) => {
+    query.set("before", before);
+    return look();
+  };
+  const field = (name, label) =>
+    h("input", { type: "search", placeholder: label, "aria-label": label, oninput: set(name) });
+  const [body, look] = live(
+    () => `audit?${query}`,
+    signal,
+    ({ records, more }) => [
+      list(records.map(entry), "No tool call matches."),
+      h(
+        "div.buttons",
+        query.get("before") && button("Newest", () => from("")),
+        more && button("Older", () => from(records.at(-1).at)),
+      ),
+    ],
+  );
+  return [
+    heading("Audit log", "Every tool call: who asked, who decided, and what came of it."),
+    h(
+      "div.tools.filters",
+      field("tool", "Tool name"),
+      field("person", "Requester's id"),
+      select("Verdict", VERDICTS, set("verdict")),
+      select("Result", { "": "Any result", ...Object.fromEntries(RESULTS.map((word) => [word, word])) }, set("result")),
+    ),
+    body,
+  ];
+}

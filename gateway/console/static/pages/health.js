@@ -1,0 +1,50 @@
+// Each channel's health, the messages that could not be sent, and those that were ignored.
+
+import { api } from "../api.js";
+import { button, h } from "../dom.js";
+import { counted, moment } from "../format.js";
+import { heading, list, live, meta, pill, when } from "../widgets.js";
+
+const NAMES = { local: "Terminal", web: "Console" };
+const UNHEARD = { elsewhere: "another gateway has this channel" };
+
+const channel = ({ name, state, last_good, error, unsent }) =>
+  h(
+    "div.row",
+    h(
+      "div.main",
+      h("span.title", NAMES[name] ?? name[0].toUpperCase() + name.slice(1)),
+      meta(
+        last_good ? `last worked ${moment(last_good)}` : (UNHEARD[state] ?? "has not connected"),
+        unsent && `messages wait for ${counted(unsent, "chat")}`,
+      ),
+      error && h("p.problem", error),
+    ),
+    pill(state),
+  );
+
+const ignoredMessage = ({ where, sender, reason, at }) =>
+  h("div.row", h("div.main", h("span", `Ignored because ${reason}`), meta(sender, where)), when(at));
+
+export default function health({ signal }) {
+  const retry = (label, rows) =>
+    button(label, () => api("failed/retry", { keys: rows.map(({ key }) => key) }).finally(look));
+  const failure = (row) =>
+    h(
+      "div.row",
+      h("div.main", h("bdi.gist", row.what), meta(row.chat, when(row.at)), h("p.problem", row.error)),
+      retry("Retry", [row]),
+    );
+  const [body, look] = live(
+    () => "health",
+    signal,
+    ({ channels, failed, ignored }) => [
+      h("h2", "Channels"),
+      list(channels.map(channel)),
+      h("div.between", h("h2", "Failed sends"), failed.length > 1 && retry("Retry all", failed)),
+      list(failed.map(failure), "No message has failed."),
+      ignored.length && [h("h2", "Lately ignored"), list(ignored.map(ignoredMessage))],
+    ],
+  );
+  return [heading("Health", "Whether messages are getting in and out."), body];
+}

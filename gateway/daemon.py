@@ -1,0 +1,76 @@
+"""Starts Sayso's parts, and stops them in order."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from functools import partial
+from typing import Literal
+
+from channels.protocol import Channel
+from config.load import Config, ConfigError
+from core.loop import advance
+from core.runtime import LocalRuntime
+from core.sandbox.guard import close_left_open
+from core.secrets import Secrets
+from gateway.app import App
+from gateway.delivery import Delivery
+from gateway.http.listener import listen
+from gateway.intake import Intake
+from gateway.link import Link
+from gateway.lock import lock_home
+from gateway.storage import open_store, require_cluster_extra
+from gateway.strangers import Door
+from gateway.supervision import GRACE, Job, in_background, supervise
+from gateway.wiring import build
+
+Role = Literal["gateway", "worker"]
+
+
+def running(
+    config: Config, secrets: Secrets, channels: Sequence[Channel], *, daemon: bool, role: Role | None = None
+) -> contextlib.AbstractAsyncContextManager[App]:
+    """Sayso with these channels. Unless it is the `daemon`, it runs only the sessions that it wakes itself.
+
+    In a cluster, workers run those too.
+    """
+    store, clustered = config.settings.store, bool(config.settings.runtime.temporal)
+    secrets.add("PGPASSWORD", store.password)
+    if not (role or clustered):
+        return _alone(config, secrets, channels, daemon)
+    if not (clustered and store.is_postgres):
+        raise ConfigError('A cluster needs both [store] url = "postgresql://…" and [runtime] temporal in config.toml.')
+    require_cluster_extra("asyncpg", "temporalio")
+    from gateway.cluster.node import joined
+
+    return joined(config, secrets, channels, role or ("both" if daemon else "command"))
+
+
+def print_pairing_code(door: Door) -> None:
+    print(f"No owner yet. Send this pairing code to the bot in a private chat: {door.code}", flush=True)
+
+
+@contextlib.asynccontextmanager
+async def _alone(config: Config, secrets: Secrets, channels: Sequence[Channel], daemon: bool) -> AsyncIterator[App]:
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(lock_home(config.home))
+        close_left_open(config.home)  # Before any agent.py is loaded.
+        store = await open_store(config)
+        stack.push_async_callback(store.close)
+        runtime = LocalRuntime(store, everyone=daemon)
+        app = build(config, secrets, store, runtime)
+        for close in app.closers:
+            stack.push_async_callback(close)
+        door = Door(app.people)
+        app.engine.tools["admit"] = door.tool()
+        if daemon and channels and not await app.people.owners():
+            print_pairing_code(door)
+        for channel in (*channels, *app.channels):
+            link = app.links[channel.name] = Link(channel, config.settings.delivery.pacing)
+            stack.push_async_callback(channel.close)
+            delivery = Delivery(app, link)
+            await delivery.start()
+            stack.push_async_callback(delivery.close, GRACE / 2)
+        await runtime.start(partial(advance, app.engine))
+        stack.push_async_callback(runtime.close, GRACE if daemon else 0)
+        jobs: list[Job] = [partial(supervise, link, Intake(app, link, door)) for link in app.links.values()]
+        await stack.enter_async_context(in_background([*jobs, partial(listen, app), *app.services] if daemon else jobs))
+        yield app

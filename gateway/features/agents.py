@@ -1,0 +1,57 @@
+"""Loads each agent's `agent.py`, and runs what programs ask of agents.
+
+The modules behind the Python API are imported only if some agent has a folder.
+"""
+
+import logging
+from functools import partial
+
+from config.agents import AgentSettings
+from core.agents import AgentSpec
+from core.engine import Run, Step
+from gateway.api.chats import deliver_answer, reachable
+from gateway.api.handlers import stop_prompts
+from gateway.api.requests import note_takeovers, stop_waiting
+from gateway.app import App
+
+log = logging.getLogger(__name__)
+
+
+def install(app: App) -> None:
+    async def handle(run: Run) -> Step:
+        from gateway.api.driver import run_handler
+
+        return await run_handler(app, run)
+
+    async def check_chats() -> None:
+        for hook in (hook for spec in engine.agents.values() for hook in spec.webhooks.values() if hook.deliver):
+            try:
+                await reachable(app, hook.deliver)
+            except ValueError as error:
+                log.warning("The answers of the webhook %s won't arrive. %s", hook.name, error)
+
+    engine = app.engine
+    app.services.append(check_chats)
+    engine.drivers["handler"] = handle
+    engine.observers += [note_takeovers, partial(deliver_answer, app)]
+    engine.on_stop += [stop_waiting, stop_prompts]
+    for name, spec in engine.agents.items():
+        settings = app.settings.agents.get(name) or AgentSettings()
+        spec.model, spec.only = settings.model, settings.tools
+        if spec.dir:
+            _load(app, spec, settings)
+
+
+def _load(app: App, spec: AgentSpec, settings: AgentSettings) -> None:
+    from gateway.api.binding import bind
+    from gateway.api.loader import AgentFileError, load_agent
+
+    try:
+        if spec.dir and (agent := load_agent(spec.dir, spec.name)):
+            bind(app, spec, agent, settings)
+    except AgentFileError as error:
+        spec.broken = app.engine.secrets.text(f"The agent {spec.name} is disabled: {error}")
+        log.error("%s", spec.broken)
+    for hook in spec.webhooks.values():
+        if not app.config.env.get(hook.secret_env):
+            log.warning("The webhook %s/%s refuses everything until %s is set.", spec.name, hook.name, hook.secret_env)

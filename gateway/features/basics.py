@@ -1,0 +1,74 @@
+"""The commands that every chat needs: /help, /new, /stop, /status, /whoami and /failed."""
+
+from core.contracts.messages import Stop
+from core.contracts.outgoing import Button
+from core.contracts.store import Ingest, Send, Sending, Sent
+from core.loop import load
+from core.markup import code, escape
+from core.turns import describe
+from gateway.app import App
+from gateway.commands import Answer, Invocation, busy_for_another, leave
+
+
+def install(app: App) -> None:
+    command = app.commands.add
+
+    @command("start", "Greet", listed=False)
+    @command("help", "List the commands")
+    async def help_(call: Invocation) -> Answer:
+        usable = [
+            c for c in app.commands.commands.values() if c.listed and (call.person.role == "owner" or not c.owners_only)
+        ]
+        lines = [f"- /{c.name}{f' {escape(c.usage)}' if c.usage else ''}: {c.description}" for c in usable]
+        return Answer("\n".join(["Write to me, and I'll ask before doing anything risky.\n", *lines]))
+
+    @command("new", "Start a new session")
+    async def new(call: Invocation) -> Answer:
+        return await leave(app.engine, call, "Started a new session.", app.router.switch(call.session))
+
+    @command("stop", "Stop the work in progress and cancel its cards")
+    async def stop(call: Invocation) -> Answer:
+        others = await busy_for_another(app.engine, call)
+        text = "Stopped your own work. Only an owner can stop someone else's." if others else "Stopped."
+        return Answer(text, [Ingest(call.session.id, Stop(call.person))])
+
+    @command("status", "Show what this session is doing")
+    async def status(call: Invocation) -> Answer:
+        run = await load(app.engine, call.session.id)
+        doing = "Idle."
+        if run and run.state.tally:
+            running = run.state.next_call
+            doing = (
+                "Waiting" if run.state.parked else f"Running {code(describe(running.call))}" if running else "Thinking"
+            )
+            doing += f" for {escape(run.turn.person.label)}, after {run.tally.iterations} model calls."
+        cards = [
+            f"- Card {c.short_id}: {code(describe(c.wait.call))}" for c in await app.cards.waiting(call.session.id)
+        ]
+        where = f"Instance {code(call.session.instance)}, session {code(call.session.id)}."
+        return Answer("\n".join([doing, where, *cards]))
+
+    @command("whoami", "Show your id and role")
+    async def whoami(call: Invocation) -> Answer:
+        topic = f", topic {code(call.address.thread)}" if call.address.thread else ""
+        chat = "" if call.address.private else f" This chat is {code(call.address.room)}{topic}."
+        return Answer(
+            f"You are {code(call.person.id)}, {'an owner' if call.person.role == 'owner' else 'a member'}.{chat}"
+        )
+
+    @command("failed", "List messages that could not be sent", "[retry]", owners_only=True)
+    async def failed(call: Invocation) -> Answer:
+        rows = await app.store.failed_sends()
+        if not rows:
+            return Answer("No message has failed.")
+        if call.text.strip().lower() == "retry":
+            return Answer(
+                f"Trying {len(rows)} again.", [op for row in reversed(rows) for op in retry(row.send, row.parts)]
+            )
+        lines = [f"- {code(row.send.address.key)}: {escape(row.error)}" for row in rows]
+        return Answer("\n".join(lines), buttons=(Button("Retry all", "/failed retry"),))
+
+
+def retry(send: Send, parts: int) -> tuple[Sent, Send, Sending]:
+    """Put a failed row at the end of its lane, without repeating the parts that went out."""
+    return Sent(send.key), send, Sending(send.key, parts)

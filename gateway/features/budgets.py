@@ -1,0 +1,28 @@
+"""Counts spend, enforces the caps and the repeat breaker, and adds /budget."""
+
+from core.markup import escape
+from core.policy import spend
+from core.policy.breaker import Breaker
+from core.policy.budgets import RAISE, Budgets
+from gateway.app import App
+from gateway.commands import Answer, Invocation
+
+
+def install(app: App) -> None:
+    engine, settings = app.engine, app.settings.budgets
+    budgets = Budgets(engine, settings)
+    engine.observers.append(spend.observe)
+    if settings.turn_usd or settings.person_daily_usd or settings.daily_usd:
+        engine.observers.append(budgets.notice_unpriced)
+    engine.tools[RAISE] = budgets.tool()
+    # First, because other checks may themselves call a model.
+    engine.limits[:0] = [Breaker(settings.max_repeats), budgets.check]
+
+    @app.commands.add("budget", "Show what you have spent today, and the daily caps")
+    async def budget(call: Invocation) -> Answer:
+        spent = await spend.spent_today(app.store, app.people.identity(call.person.id))
+        lines = [f"Today (UTC) you have used {spent.tokens:,} tokens" + (f", ${spent.usd:.4f}." if spent.usd else ".")]
+        async for meter in budgets.meters(call.person.id):
+            ceiling = meter.amount(await budgets.ceiling(meter))
+            lines.append("- " + escape(f"For {meter.span}: {meter.amount(meter.used)} of {ceiling}"))
+        return Answer("\n".join(lines))

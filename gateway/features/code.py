@@ -1,0 +1,26 @@
+"""The /code command."""
+
+from functools import partial
+
+from core.contracts.messages import Said
+from core.loop import load
+from core.sandbox.view import real
+from core.tasks import coding
+from core.undo.recorder import Recorder
+from gateway.app import App
+from gateway.commands import Answer, Invocation
+
+
+def install(app: App) -> None:
+    recorder = Recorder(real(app.home / "undo"), app.settings.undo)
+    app.engine.observers.append(partial(coding.observe, recorder))
+    app.engine.on_stop.append(partial(coding.stop, recorder, app.cards))
+
+    @app.commands.add("code", "Do a coding task: read, plan, edit, verify", "TASK")
+    async def code(call: Invocation) -> Answer:
+        if not call.text:
+            return Answer("Give a task, as in `/code make the failing test pass`.")
+        agent, run = app.engine.agents.get(call.session.agent), await load(app.engine, call.session.id)
+        cap = app.settings.tasks.code_iterations or 4 * (agent.max_iterations if agent else 1)
+        turn = coding.coding_turn(call.person, cap, run.state.seq if run else 0)
+        return Answer(ops=[call.ask(turn, Said(call.person, call.text))])

@@ -1,0 +1,34 @@
+"""Adds the console's chat as a channel, and /console, which gives a sign-in link."""
+
+from channels.web.adapter import Web
+from gateway.app import App
+from gateway.commands import Answer, Invocation
+from gateway.console.greeting import why_no_link
+from gateway.console.signins import SignIns
+from gateway.console.transcript import StoredTranscript
+from gateway.http.endpoint import find_daemon
+
+
+def install(app: App) -> None:
+    settings = app.settings.http
+    if not settings.console:
+        return
+    app.channels.append(Web(StoredTranscript(app)))
+    signins = SignIns(app.engine, settings)
+
+    @app.commands.add("console", "Get a sign-in link for the web console", "[signout]", owners_only=True)
+    async def console(call: Invocation) -> Answer:
+        if call.text.strip().lower() == "signout":
+            ops = await signins.end_all(app.people.aliases(call.person.id))
+            return Answer("You are signed out of the console in every browser.", ops)
+        if call.text.strip():
+            return Answer("Write `/console` for a link, or `/console signout` to sign out everywhere.")
+        if not call.address.private:
+            return Answer("Anyone here could use the link, so ask me in a private chat.")
+        if reason := why_no_link(app.config):
+            return Answer(reason)
+        daemon = find_daemon(app.home)
+        link, ops = await signins.link(call.person, daemon.url if daemon else "")
+        minutes = f"{settings.link_expires / 60:.3g}"
+        reach = "" if settings.public_url else " To open it on another machine, set `http.public_url`."
+        return Answer(f"<{link}>\n\nThis signs you in once, within {minutes} minutes. Don't share it.{reach}", ops)

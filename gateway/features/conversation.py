@@ -1,0 +1,97 @@
+"""Connects the loop to a model through the prompt and the window: /reload, /compress and /usage."""
+
+from datetime import UTC, datetime
+
+from core import instructions
+from core.compaction.window import Window
+from core.contracts.messages import Reply, Summary, Turn, Usage
+from core.drivers import ModelDriver
+from core.engine import Run
+from core.loop import load
+from core.markup import clip, code
+from core.prompt import outdate
+from core.request import build_request
+from core.transcript import entries
+from core.usage import total
+from gateway.app import App
+from gateway.commands import Answer, Invocation
+
+_MAX_FOCUS = 1000
+_SESSIONS_SEARCHED = 2000
+
+
+def install(app: App) -> None:
+    window = Window(app.models, app.prompt, app.settings.context, app.home)
+    app.engine.drivers.update(model=ModelDriver(window), compress=window.compress)
+
+    async def identity(run: Run) -> str:
+        return instructions.identity(run, app.home)
+
+    async def guidance(_: Run) -> str:
+        return instructions.GUIDANCE
+
+    async def project(run: Run) -> str:
+        return instructions.project(run, app.home)
+
+    async def metadata(run: Run) -> str:
+        model, address = app.models.of(run), run.session.address
+        facts = {
+            "Workspace": run.workspace,
+            "Date": f"{datetime.now(UTC):%Y-%m-%d}",
+            "Platform": f"{address.platform} ({'private' if address.private else 'group'})" if address else "API",
+            "Model": model.name,
+            "Provider": model.provider_name,
+        }
+        return "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
+
+    app.prompt.layers.update(identity=identity, guidance=guidance, project=project, metadata=metadata)
+    app.prompt.idle = app.settings.context.refresh_after
+
+    @app.commands.add("reload", "Read the instructions, memory and skills again")
+    async def reload(call: Invocation) -> Answer:
+        return Answer("Reloaded the instructions, memory and skills.", [outdate(call.session.id)])
+
+    @app.commands.add("compress", "Summarise the conversation so far, to make room", "[FOCUS]")
+    async def compress(call: Invocation) -> Answer:
+        if len(call.text) > _MAX_FOCUS:
+            return Answer(f"The focus is over the limit of {_MAX_FOCUS:,} characters.")
+        return Answer(ops=[call.ask(Turn(call.person, driver="compress", options={"focus": call.text}))])
+
+    @app.commands.add("usage", "Show this session's tokens, cache hits and cost")
+    async def usage(call: Invocation) -> Answer:
+        near = await app.store.sessions(instance=call.session.instance, limit=_SESSIONS_SEARCHED)
+        own = await _usages(app, call.session.id)
+        children = [used for s in near if s.root == call.session.id for used in await _usages(app, s.id)]
+        run = await load(app.engine, call.session.id)
+        if run is None or not (own or children):
+            return Answer("This session has used no tokens yet.")
+        lines = [f"**This session:** {_line(own + children)}"]
+        if children:
+            lines.append(f"**Of that, tasks and reviews:** {_line(children)}")
+        model = app.models.of(run)
+        if run.state.snapshot and not run.state.calls:
+            budget = window.budget(run, model, build_request(run.state, run.session.id, run.workspace))
+            taken, whole = budget.fixed + budget.used, model.context_window
+            name = code(clip(model.label, 100))
+            lines.append(f"**Context:** about {taken:,} of {whole:,} tokens ({taken / whole:.0%}) on {name}.")
+        return Answer("\n\n".join(lines))
+
+
+async def _usages(app: App, session_id: str) -> list[Usage]:
+    return [
+        entry.usage
+        async for _, entry in entries(app.store, session_id)
+        if isinstance(entry, Reply) or (isinstance(entry, Summary) and entry.usage.input)
+    ]
+
+
+def _line(usages: list[Usage]) -> str:
+    used, priced = total(usages), sum(usage.cost is not None for usage in usages)
+    hits = used.cached / used.input if used.input else 0
+    cost = "Cost unknown: no price is set for the model." if used.cost is None else f"Cost ${used.cost:,.4f}."
+    if 0 < priced < len(usages):
+        cost = f"{cost[:-1]}, for the {priced} with a known price."
+    return (
+        f"{len(usages):,} model call{'' if len(usages) == 1 else 's'}, {used.input:,} tokens in "
+        f"({used.cached:,} cached, {hits:.0%}) and {used.output:,} out. {cost}"
+    )

@@ -1,0 +1,8 @@
+"""Keeps the HTTP token secret everywhere."""
+
+from gateway.app import App
+from gateway.http.endpoint import known_token
+
+
+def install(app: App) -> None:
+    app.engine.secrets.add("SAYSO_HTTP_TOKEN", known_token(app.config))

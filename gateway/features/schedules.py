@@ -1,0 +1,96 @@
+"""The `schedule` tool and the /schedule command."""
+
+import re
+from functools import partial
+from typing import Literal, cast, get_args
+
+from core.contracts.messages import Session
+from core.contracts.people import Person
+from core.contracts.store import Op
+from core.contracts.tools import Assessment, Context, Output, Preview, ToolError
+from core.markup import clip, code, escape
+from core.schedules.jobs import NOT_FROM_A_JOB, Change, Job, Kind
+from core.schedules.when import FORMS, ScheduleError
+from core.tools.declare import tool
+from gateway.app import App
+from gateway.automation import add_job, declare_crons, start_handler
+from gateway.commands import Answer, Invocation
+
+_NEW = re.compile(r"(?:(add|remind|workflow)\s+(?:me\s+)?)?(.+?):\s+(.+)", re.DOTALL | re.IGNORECASE)
+_KINDS: dict[str, Kind] = {"": "prompt", "add": "prompt", "remind": "reminder", "workflow": "workflow"}
+_DONE = {"pause": "Paused", "resume": "Resumed", "run": "Started", "remove": "Removed"}
+_LISTED = 50
+_USAGE = f"""\
+- `/schedule every 2h: check the disk` has the agent do something.
+- `/schedule remind in 20m: tea` posts a reminder, with no model.
+- `/schedule workflow 0 3 * * *: backup` starts a workflow.
+- `/schedule pause ID`, and likewise `resume`, `run` and `remove`.
+
+A time is {escape(FORMS)}."""
+
+Verb = Literal["add", "remind", "list", "pause", "resume", "run", "remove"]
+
+
+def install(app: App) -> None:
+    app.engine.alarms["job"] = app.engine.alarms["job_now"] = app.occurrences.fire
+    app.engine.observers.append(app.occurrences.observe)
+    app.engine.on_stop.append(app.occurrences.stop)
+    app.occurrences.starters["handler"] = start_handler
+    app.services.append(partial(declare_crons, app))
+
+    async def line(job: Job) -> str:
+        text = f"- {code(job.id)} {escape(job.title)}: {code(job.written)}, {escape(job.state)}"
+        for last in await app.occurrences.of(job, 1):
+            delivery = await app.occurrences.delivery(job, last)
+            text += f". Last run: {last.status}{', late' if last.late else ''}; delivery: {escape(delivery)}"
+        return text
+
+    async def act(session: Session, person: Person, verb: str, when: str, text: str) -> tuple[str, list[Op]]:
+        if verb == "list":
+            jobs = await app.jobs.listed(session.instance)
+            return "\n".join([await line(job) for job in jobs[-_LISTED:]]) or "Nothing is scheduled.", []
+        if verb in get_args(Change):
+            ops = await app.jobs.change(text.strip(), cast(Change, verb), person, session.instance)
+            return f"{_DONE[verb]} {code(text.strip())}.", ops
+        job, ops = await add_job(app, session, person, when, text, _KINDS[verb])
+        return f"Scheduled {code(job.id)}: {escape(job.state)}.", ops
+
+    def assess(context: Context, action: Verb, when: str, text: str) -> Assessment:
+        if context.turn.options.get("unattended") and action not in ("list", "pause", "remove"):
+            return Assessment("block", NOT_FROM_A_JOB)
+        if action != "add":
+            # Its only effect is stored with its result, so a crash can't leave it half done.
+            return Assessment("allow", read_only=True)
+        try:
+            zone = app.jobs.when(when).zone
+        except ScheduleError as error:
+            raise ToolError(str(error)) from None
+        return Assessment("ask", "it has the agent work unattended", Preview(f"When: {when} ({zone})\nDo: {text}"))
+
+    @tool("conditional", inspect=assess)
+    async def schedule(context: Context, action: Verb, when: str = "", text: str = "") -> Output:
+        """add: later do the prompt `text`. remind: later post `text`. Other actions take a job id as `text`.
+        `when`: "in 20m", "09:00", "2027-01-31 09:00", "every 2h" or cron, then an optional IANA zone."""
+        try:
+            answer, ops = await act(context.session, context.person, action, when, text)
+        except ScheduleError as error:
+            raise ToolError(str(error)) from None
+        return Output(answer.replace("\\", ""), ops=ops)
+
+    app.engine.tools["schedule"] = schedule
+
+    @app.commands.add("schedule", "List jobs, or schedule one", "[WHEN: TEXT]")
+    async def command(call: Invocation) -> Answer:
+        verb, _, rest = call.text.strip().partition(" ")
+        verb, when = verb.lower() or "list", ""
+        if verb not in ("list", *get_args(Change)):
+            if not (new := _NEW.fullmatch(call.text.strip())):
+                return Answer(_USAGE)
+            verb, when, rest = (new[1] or "").lower(), new[2], new[3]
+        try:
+            answer, ops = await act(call.session, call.person, verb, when, rest)
+        except (ScheduleError, ToolError) as error:
+            return Answer(escape(clip(str(error), 500)))
+        if verb == "list" and not await app.jobs.listed(call.session.instance):
+            answer += f"\n\n{_USAGE}"
+        return Answer(answer, ops)

@@ -1,0 +1,93 @@
+"""The `task` tool and the /tasks command."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from core.contracts.messages import Stop
+from core.contracts.outgoing import Button
+from core.contracts.store import Ingest
+from core.contracts.tools import Context, Output, ToolError
+from core.engine import Run
+from core.inputs import stops
+from core.loop import load
+from core.markup import code, escape
+from core.tasks import subagents
+from core.tasks.children import TASKS, Task, Tasks
+from core.tools.declare import tool
+from gateway.app import App
+from gateway.commands import Answer, Invocation
+
+_FINISHED_SHOWN = 5
+_BUTTONS = 5
+
+
+def install(app: App) -> None:
+    tasks = Tasks(app.engine, app.settings.tasks)
+    app.engine.observers.append(tasks.observe)
+    app.engine.limits.append(tasks.check)
+    app.engine.on_stop.append(tasks.stop)
+
+    @tool("safe", read_only=True)
+    async def task(
+        context: Context,
+        prompt: Annotated[str, Field(min_length=1)],
+        agent: str = "",
+        role: str = "",
+        tools: list[str] | None = None,
+        max_iterations: Annotated[int, Field(ge=0)] = 0,
+    ) -> Output:
+        """Delegate to a subagent with your files but not your history. Several calls run at once."""
+        terms = _named(app, context, agent) if agent else subagents.Subagent()
+        cap = min(filter(None, (max_iterations, terms.max_iterations)), default=None)
+        terms = replace(terms, role=f"{terms.role}\n\n{role}".strip(), max_iterations=cap)
+        return await tasks.start(context, prompt, agent, terms, tools or None)  # Some models fill in every argument.
+
+    async def index(run: Run) -> str:
+        return subagents.index(run.agent, app.home) if "task" in await run.tools() else ""
+
+    if app.settings.tasks.max_depth:
+        app.engine.tools["task"] = task
+        app.prompt.layers["subagents"] = index
+
+    @app.commands.add("tasks", "List this session's tasks, or stop one", "[stop ID]")
+    async def list_(call: Invocation) -> Answer:
+        running = list((await TASKS.find(app.store, scope=call.session.id, tag="running")).values())
+        if call.text:
+            return _stop(call, running)
+        recent = await TASKS.find(app.store, scope=call.session.id, limit=len(running) + _FINISHED_SHOWN)
+        shown = [*running, *(task for task in recent.values() if task.state != "running")]
+        lines = [f"- {code(task.id[:6])} {escape(task.title)}: {await _doing(app, task)}" for task in shown]
+        buttons = tuple(Button(f"Stop {task.id[:6]}", f"/tasks stop {task.id}") for task in running[:_BUTTONS])
+        return Answer("\n".join(lines) or "This session has no tasks.", buttons=buttons)
+
+
+def _named(app: App, context: Context, name: str) -> subagents.Subagent:
+    known = subagents.files(app.engine.agents[context.session.agent], app.home)
+    if name not in known:
+        others = f"The subagents are: {', '.join(known)}." if known else "There are none: leave `agent` out."
+        raise ToolError(f"There is no subagent named {name!r}. {others}")
+    return subagents.read(known[name])
+
+
+def _stop(call: Invocation, running: list[Task]) -> Answer:
+    words = call.text.lower().split()
+    if len(words) != 2 or words[0] != "stop":
+        return Answer("Write `/tasks`, or `/tasks stop ID`.")
+    if not (task := next((task for task in running if words[1] in (task.id, task.id[:6])), None)):
+        return Answer("No such task is running.")
+    if not stops(call.person, task.wait.turn):
+        return Answer("Only an owner can stop someone else's task.")
+    return Answer(f"Stopped the task {code(task.id[:6])}.", [Ingest(task.id, Stop(call.person))])
+
+
+async def _doing(app: App, task: Task) -> str:
+    if task.state != "running":
+        return "stopped at its limit" if task.state == "capped" else task.state
+    run = await load(app.engine, task.id)
+    if not (run and run.state.tally):
+        return "starting"
+    waits = {call.wait.on for call in run.state.calls.values() if call.wait} if run.state.parked else set()
+    doing = "waiting for approval" if "card" in waits else "waiting for its own tasks" if waits else "running"
+    return f"{doing}, after {run.tally.iterations} of at most {run.turn.max_iterations} steps"

@@ -1,0 +1,8 @@
+"""Adds the terminal as a channel."""
+
+from channels.terminal.adapter import Terminal
+from gateway.app import App
+
+
+def install(app: App) -> None:
+    app.channels.append(Terminal(app.home / "downloads"))

@@ -1,0 +1,50 @@
+"""Transcribes voice notes just before the model would read them, so that no chat waits for another's."""
+
+import asyncio
+import itertools
+
+from core.contracts.messages import Attachment, Mark, Notice, Reply, Said, ToolCall
+from core.contracts.tools import ToolError
+from core.engine import Run, Step
+from core.markup import escape
+from core.sandbox import nofollow
+from core.turns import end
+from core.voice import Transcriber, VoiceError
+from gateway.app import App
+
+_MAX_BYTES = 100_000_000  # Above what any platform delivers.
+_HEARD = "transcribed"  # The number of the latest entry whose voice notes were dealt with.
+
+
+def install(app: App) -> None:
+    settings = app.settings.voice
+    transcriber = Transcriber(settings, app.config.env.get(settings.api_key_env, ""))
+
+    async def transcript(run: Run, note: Attachment) -> str:
+        if not transcriber.available:
+            raise VoiceError("no transcriber is set up. An owner can set voice.base_url or install the voice extra")
+        path = app.sandbox.resolve(await run.context(ToolCall("", "", "")), note.path)
+        with nofollow.reader(path) as file:
+            audio = await asyncio.to_thread(file.read, _MAX_BYTES)
+        return await transcriber.transcribe(path.name, audio)
+
+    async def listen(run: Run) -> Step | None:
+        heard = run.state.marks.get(_HEARD, -1)
+        new = list(
+            itertools.takewhile(lambda e: e[0] > heard and not isinstance(e[1], Reply), reversed(run.state.history))
+        )
+        spoken = [(n, e) for n, e in new if isinstance(e, Said) and any(a.voice for a in e.attachments)]
+        if not spoken:
+            return None
+        number, said = spoken[-1]
+        done = Step([Mark(_HEARD, number)])
+        try:
+            texts = [await transcript(run, note) for note in said.attachments if note.voice]
+        except (VoiceError, ToolError, OSError) as error:
+            problem = f"I couldn't transcribe the voice note: {error}."
+            if len(new) == 1 and not said.text:
+                return done + Step([Notice(problem)]) + end(run, "failed", escape(problem))
+            return done + Step([Notice(problem)], run.say(escape(problem)))
+        return done + Step([Said(said.person, f"[Voice note, transcribed] {text or '(silence)'}") for text in texts])
+
+    app.engine.limits.append(listen)

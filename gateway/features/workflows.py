@@ -1,0 +1,71 @@
+"""Runs workflows, and the /workflow command."""
+
+from datetime import UTC, datetime
+
+from core.contracts.messages import Stop, Turn
+from core.contracts.store import Ingest, Op
+from core.contracts.tools import ToolError
+from core.markup import clip, code, escape
+from core.schedules.jobs import Job
+from core.workflows.calls import workflow_tools
+from core.workflows.driver import WorkflowDriver
+from core.workflows.runs import RUNS, Progress, definition, read_input, start
+from gateway.app import App
+from gateway.commands import Answer, Invocation
+
+_LISTED = 10
+
+
+def install(app: App) -> None:
+    engine, driver = app.engine, WorkflowDriver(app.occurrences.announce)
+    engine.drivers["workflow"] = driver
+    engine.observers.append(driver.observe)
+    engine.on_stop.append(driver.stop)
+    engine.tools.update((tool.name, tool) for tool in workflow_tools(engine))
+
+    async def from_job(job: Job, turn: Turn) -> tuple[str, list[Op]]:
+        progress, ops = start(definition(engine.agents.get(job.place.agent), job.text), job.place, turn, job.payload)
+        return progress.session_id, ops
+
+    app.occurrences.starters["workflow"] = from_job
+
+    async def overview(call: Invocation) -> Answer:
+        agent = engine.agents[call.session.agent]
+        runs = await RUNS.find(app.store, tag=call.session.instance, limit=_LISTED)
+        lines = [f"- {code(w.name)} {escape(w.description)}" for w in agent.workflows.values()]
+        lines = ["Start one with `/workflow NAME [INPUT]`:", *lines] if lines else ["This agent has no workflows."]
+        if runs:
+            lines += ["\nRuns (`/workflow show ID`, `/workflow stop ID`):", *map(_line, runs.values())]
+        return Answer("\n".join(lines))
+
+    @app.commands.add("workflow", "Start a workflow, or see its runs", "[NAME [INPUT] | show ID | stop ID]")
+    async def command(call: Invocation) -> Answer:
+        if not call.text.strip():
+            return await overview(call)
+        name, rest = [*call.text.split(None, 1), ""][:2]
+        if name not in ("show", "stop"):
+            try:
+                workflow = definition(engine.agents.get(call.session.agent), name)
+                progress, ops = start(workflow, call.session, Turn(call.person), read_input(rest))
+            except ToolError as error:
+                return Answer(escape(str(error)))
+            return Answer(f"Started {escape(name)} as run {code(progress.id)}.", ops)
+        found = await RUNS.get(app.store, rest.strip())
+        if found is None or found.place.instance != call.session.instance:
+            return Answer("There is no such run here. /workflow lists them.")
+        if name == "show":
+            steps = [
+                f"    - {datetime.fromtimestamp(at, UTC):%d %b %H:%M} UTC {code(step)}: "
+                + escape(clip(str(found.results[step]), 200))
+                for step, at in found.finished[-2 * _LISTED :]
+            ]
+            return Answer("\n".join([_line(found), *steps, "", found.output]))
+        if call.person.role != "owner" and call.person.id != found.person.id:
+            return Answer("Only an owner, or whoever started a run, can stop it.")
+        if found.status != "running":
+            return Answer(f"That run is already {found.status}.")
+        return Answer(f"Stopped {code(found.id)}.", [Ingest(found.session_id, Stop(call.person))])
+
+
+def _line(progress: Progress) -> str:
+    return f"- {code(progress.id)} {escape(progress.workflow)}: {escape(progress.state)}"

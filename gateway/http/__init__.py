@@ -1,0 +1,1 @@
+"""The HTTP server: the API, webhooks, and the way that local commands reach a running daemon."""

@@ -1,0 +1,63 @@
+"""Holds the port, and starts the server only when someone first connects: an idle daemon never loads its code."""
+
+import asyncio
+import importlib
+import logging
+import os
+import socket
+
+from config.http import host_and_port
+from gateway.app import App
+from gateway.console.greeting import greet
+from gateway.http.endpoint import ENDPOINT_FILE, Endpoint, announce, keep_token, known_token, new_token
+
+log = logging.getLogger(__name__)
+
+_BACKLOG = 1024
+_FROM_HERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
+
+async def listen(app: App) -> None:
+    """Serve until cancelled."""
+    with _bind(app.settings.http.listen) as listener:
+        host, port = listener.getsockname()[:2]
+        host = _FROM_HERE.get(host, host)
+        endpoint = Endpoint(f"http://{f'[{host}]' if ':' in host else host}:{port}", new_token(), os.getpid())
+        token = (known := known_token(app.config)) or new_token()
+        app.engine.secrets.add("SAYSO_HTTP_TOKEN", token)
+        app.engine.secrets.add("SAYSO_LOCAL_TOKEN", endpoint.token)
+        try:
+            if not known:
+                keep_token(app.home, token)
+            announce(app.home, endpoint)
+        except OSError as error:
+            log.error("Can't write in %s (%s), so local commands won't find this daemon.", app.home, error.strerror)
+        log.info("HTTP is on %s", endpoint.url)
+        try:
+            if app.settings.http.console:
+                await greet(app, endpoint.url)
+            await _first_connection(listener)
+            server = await asyncio.to_thread(importlib.import_module, "gateway.http.server")
+            await server.serve(app, listener, (token, endpoint.token), _BACKLOG)
+        finally:
+            (app.home / ENDPOINT_FILE).unlink(missing_ok=True)
+
+
+def _bind(address: str) -> socket.socket:
+    host, port = host_and_port(address)
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
+        log.error("Can't listen on %s (%s), so HTTP takes a spare local port; set http.listen.", address, cause)
+        return socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG)
+
+
+async def _first_connection(listener: socket.socket) -> None:
+    loop, knocked = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener, knocked.set)
+    try:
+        await knocked.wait()
+    finally:
+        loop.remove_reader(listener)

@@ -1,0 +1,113 @@
+"""`POST /webhooks/{agent}/{name}`: a raw payload from someone who holds that webhook's secret, and nothing more."""
+
+import hashlib
+import hmac
+import json
+import logging
+from functools import partial
+from typing import Any
+from urllib.parse import parse_qsl
+
+from aiohttp import web
+from pydantic_core import from_json
+
+from core.agents import explain
+from core.contracts.messages import Said, Session, Turn, new_id
+from core.contracts.people import Person
+from core.markup import clip
+from core.triggers import Webhook
+from gateway.api.chats import untrusted
+from gateway.api.handlers import handler_turn
+from gateway.api.messages import check_id
+from gateway.api.requests import named_session, submit
+from gateway.app import App
+from gateway.http.answers import accept, keyed_ticket, wait_for
+from gateway.http.wire import Refusal, bearer, public, same
+
+log = logging.getLogger(__name__)
+
+MAX_SHOWN = 60_000
+"""Characters of a payload that the model is shown. A handler gets all of it."""
+_SENSITIVE = ("signature", "token", "key", "secret", "auth")
+
+
+def routes(app: App) -> list[web.RouteDef]:
+    @public
+    async def receive(request: web.Request) -> web.Response:
+        agent = app.engine.agents.get(request.match_info["agent"])
+        if agent and agent.broken:
+            raise Refusal(503, "This agent is disabled; Sayso's log says why.")
+        hook = agent.webhooks.get(request.match_info["name"]) if agent else None
+        body = await request.read()
+        if not (agent and hook and _authentic(request, body, app.config.env.get(hook.secret_env, ""))):
+            raise Refusal(
+                401, "No such webhook, or neither the bearer token nor X-Hub-Signature-256 matches its secret."
+            )
+        payload, headers = _payload(request, body), _headers(request)
+        if headers.get("x-github-event") == "ping":
+            return web.json_response({"status": "ok"})
+        try:
+            instance_id = str(hook.id(payload)) if callable(hook.id) else hook.id or f"webhook:{hook.name}"
+        except Exception as error:  # Users' code may raise anything.
+            log.error("The webhook %s gave no instance id: %s", hook.name, explain(error, agent.dir))
+            raise Refusal(422, "The payload lacks what this webhook picks its instance by.") from None
+        check_id(instance_id)
+        ticket = keyed_ticket(request, "Idempotency-Key", "X-GitHub-Delivery") or new_id()
+        # A session for each delivery, so that one sender's text never sits in the history of the next.
+        name = f"webhook {hook.name} {ticket}"
+        session = await named_session(app, agent.name, instance_id, name)
+        turn = _turn(session, hook, ticket, headers)
+        said = [Said(turn.person, f"{hook.prompt}\n\n{_shown(payload, headers)}")]
+        if agent.handler:
+            (session, turn), said = handler_turn(session, turn, payload, name), []
+        await accept(partial(submit, app, session, turn, said, digest=hashlib.sha256(body).hexdigest()))
+        if hook.respond:
+            now = await wait_for(app, ticket, session.id, app.settings.http.wait, or_asking=True)
+            if now.outcome and now.outcome.ending != "done":
+                raise Refusal(502, f"The agent gave no answer to request {ticket}.")
+            if now.outcome:
+                data = {} if now.data is None else {"data": now.data}
+                return web.json_response({"id": ticket, "status": "done", "output": now.outcome.output, **data})
+        return web.json_response({"id": ticket, "status": "accepted", "url": f"/requests/{ticket}"}, status=202)
+
+    return [web.post("/webhooks/{agent}/{name}", receive)]
+
+
+def _authentic(request: web.Request, body: bytes, secret: str) -> bool:
+    signature = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    signed = bool(secret) and same(request.headers.get("X-Hub-Signature-256", ""), signature)
+    return signed or same(bearer(request), secret)
+
+
+def _payload(request: web.Request, body: bytes) -> Any:
+    """JSON as data, and anything else as text."""
+    text = body.decode("utf-8-sig", errors="replace")
+    if request.content_type == "application/x-www-form-urlencoded":
+        text = dict(parse_qsl(text)).get(
+            "payload", text
+        )  # GitHub's default form. curl also sends JSON under this type.
+    try:
+        return from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        if request.content_type.endswith("json"):
+            raise Refusal(400, f"The body is not valid JSON: {error}.") from None
+        return text
+
+
+def _headers(request: web.Request) -> dict[str, str]:
+    """The sender's own headers, which often name the event."""
+    lowered = ((name.lower(), value) for name, value in request.headers.items())
+    return {n: v for n, v in lowered if n.startswith("x-") and not any(word in n for word in _SENSITIVE)}
+
+
+def _turn(session: Session, hook: Webhook, ticket: str, headers: dict[str, str]) -> Turn:
+    person = Person(f"sayso:webhook/{session.agent}/{hook.name}", role="member")
+    options = {"metadata": {"trigger": hook.name, "headers": headers}, "deliver": hook.deliver}
+    return Turn(person, label=f"the webhook {hook.name}", ticket=ticket, options=options)
+
+
+def _shown(payload: Any, headers: dict[str, str]) -> str:
+    text = payload if isinstance(payload, str) else json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
+    events = "".join(f"{name}: {clip(value, 200)}\n" for name, value in headers.items() if "event" in name)
+    cut = f"\n[Cut after {MAX_SHOWN:,} of its {len(text):,} characters]" if len(text) > MAX_SHOWN else ""
+    return untrusted(events + text[:MAX_SHOWN]) + cut

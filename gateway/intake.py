@@ -1,0 +1,224 @@
+"""Takes what an adapter received: checks access, routes it, and stores it exactly once."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
+
+from channels.protocol import Click, CommandInfo, Inbound
+from core.contracts.events import Posted
+from core.contracts.messages import Ask, Attachment, Note, Notice, Said, Session, Turn
+from core.contracts.outgoing import ShowCard, Text
+from core.contracts.people import Address, Person
+from core.contracts.store import Claim, Conflict, Ingest, Op, Open, Send, StoreError
+from core.markup import clip, escape
+from core.policy.cards import CARDS
+from core.store.table import Table
+from gateway import attachments, card_view
+from gateway.app import App
+from gateway.commands import Answer, Invocation
+from gateway.console.signins import hide_links
+from gateway.courier import COPIES
+from gateway.link import Link
+from gateway.overheard import MAX_LINE, MAX_THREAD_LINES, NEARBY, Nearby
+from gateway.rate_limit import counted
+from gateway.strangers import Door
+
+log = logging.getLogger(__name__)
+
+MAX_TEXT = 200_000
+MAX_QUOTE = 4000
+_GATHER = 1.0  # Seconds that a turn waits for the rest of an album or a split paste.
+_GATHER_FILE = 30.0  # The same while the album's next file is being downloaded.
+
+
+@dataclass(frozen=True, slots=True)
+class Ignored:
+    where: str
+    sender: str
+    reason: str
+    at: float
+
+
+IGNORED = Table("ignored", Ignored)
+"""Why the latest ignored message in each chat was ignored."""
+MEMOS = Table("memo", str)
+"""What adapters asked to remember. Scoped to the platform."""
+
+
+class Intake:
+    """The `Host` of one channel."""
+
+    def __init__(self, app: App, link: Link, door: Door) -> None:
+        self._app, self._link, self._door = app, link, door
+        self._name = link.channel.name
+        self._order: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
+
+    def alive(self) -> None:
+        self._link.last_good, self._link.error = time.time(), ""
+        self._link.ready.set()
+
+    def arrived(self, address: Address) -> None:
+        self._app.engine.runtime.publish(Posted("", address))
+
+    def commands(self) -> Sequence[CommandInfo]:
+        return [CommandInfo(c.name, c.description, c.usage) for c in self._app.commands.commands.values() if c.listed]
+
+    async def moved(self, old: str, new: str) -> None:
+        await self._app.engine.commit([self._link.move(old, new)])
+
+    async def recall(self) -> dict[str, str]:
+        found = await MEMOS.find(self._app.store, scope=self._name)
+        return {key.partition(" ")[2]: value for key, value in found.items()}
+
+    async def remember(self, key: str, value: str | None) -> None:
+        key = f"{self._name} {key}"
+        await self._app.engine.commit([MEMOS.delete(key) if value is None else MEMOS.put(key, value, scope=self._name)])
+
+    async def receive(self, message: Inbound) -> None:
+        address = self._link.inward(message.address)
+        masked = self._masked  # Before any clipping, which could cut a secret in two.
+        message = replace(message, address=address, text=masked(message.text), quote=masked(message.quote))
+        async with self._order.setdefault(address, asyncio.Lock()):
+            # Downloads and new threads are too costly to repeat for a message that is already stored.
+            if (message.files or message.open_thread) and await self._app.store.claimed(self._claim(message.key)):
+                return
+            await self._once(message.key, lambda: self._changes(message))
+
+    async def click(self, click: Click) -> str:
+        app, address = self._app, self._link.inward(click.address)
+        person = await self._identify(click.sender, address)
+        if click.data.startswith("/"):
+            if person.role == "stranger":
+                return "You don't have access."
+            await self.receive(Inbound(click.key, click.address, click.sender, click.data, chat_name=click.chat_name))
+            return ""
+        if not (chosen := card_view.read_click(click.data)):
+            return "That button no longer works."
+        card_id, choice = chosen
+        answer = ""
+
+        async def decide() -> list[Op]:
+            nonlocal answer
+            decision = await app.cards.decide(card_id, person, choice)
+            answer = decision.answer
+            return [*decision.ops, *await self._adopt(card_id, click, address, bool(decision.ops))]
+
+        await self._once(click.key, decide)
+        return answer
+
+    async def _adopt(self, card_id: str, click: Click, address: Address, decided: bool) -> list[Op]:
+        """A card that was sent twice has a copy that Sayso doesn't know of until it is clicked."""
+        key = f"{card_id} {click.address.key}"
+        card = await CARDS.get(self._app.store, card_id)
+        if card is None or address not in card.addresses or (card.state == "waiting" and not decided):
+            return []
+        if await COPIES.get(self._app.store, key) == click.message_id:
+            return []
+        return [Send(address, ShowCard(card_id, click.message_id))]
+
+    def _masked(self, text: str) -> str:
+        return hide_links(self._app.engine.secrets.text(text))
+
+    def _claim(self, key: str) -> str:
+        return f"{self._name}:{key}"
+
+    async def _once(self, key: str, changes: Callable[[], Awaitable[list[Op]]]) -> None:
+        while True:
+            try:
+                return await self._app.engine.commit([Claim(self._claim(key)), *await changes()])
+            except Conflict:
+                if await self._app.store.claimed(self._claim(key)):
+                    return None
+
+    async def _identify(self, sender: Person, address: Address) -> Person:
+        groups = sender.groups if address.private else tuple(dict.fromkeys((*sender.groups, address.room)))
+        return await self._app.people.current(replace(sender, groups=groups))
+
+    async def _changes(self, message: Inbound) -> list[Op]:
+        app, address = self._app, message.address
+        person = await self._identify(message.sender, address)
+        if address.private:
+            if person.role != "stranger":
+                return await self._request(message, person, ())
+            answer = await self._door.knock(person, address, message.text)
+            return [*_reply(address, answer), _ignored(message, "the sender has no access")]
+        nearby = await NEARBY.get(app.store, address.key) or Nearby()
+        addressed = message.addressed or (message.follow_up and nearby.speakers == (person.id,))
+        seen = app.people.seen(person, address) if person.role != "stranger" else []
+        if not addressed or person.role == "stranger":
+            nearby = nearby.joined_by(person.id) if nearby.speakers and not message.from_app else nearby
+            nearby = nearby.hearing(
+                " ".join([f"{person.label}: {message.text}", *(f"[{f.name}]" for f in message.files)])
+            )
+            reason = "the sender has no access" if addressed else "it was not addressed to the bot"
+            return [NEARBY.put(address.key, nearby), _ignored(message, reason), *seen]
+        return [*await self._group_request(message, person, nearby), *seen]
+
+    async def _group_request(self, message: Inbound, person: Person, nearby: Nearby) -> list[Op]:
+        ops: list[Op] = []
+        lines = nearby.lines
+        if message.earlier and not nearby.speakers:
+            lines = tuple(clip(self._masked(line), 4 * MAX_LINE) for line in await message.earlier())
+            lines = lines[:1] + lines[1:][1 - MAX_THREAD_LINES :]  # The first message says what the thread is about.
+        if message.open_thread and (thread := await message.open_thread()) != message.address:
+            ops.append(NEARBY.put(message.address.key, replace(nearby, lines=())))
+            message, nearby = replace(message, address=thread), Nearby()
+        request = await self._request(message, person, lines)
+        used = any(isinstance(op, Ingest) and op.batch for op in request)
+        nearby = replace(nearby.joined_by(person.id), lines=() if used else lines)
+        return [*ops, *request, NEARBY.put(message.address.key, nearby)]
+
+    async def _request(self, message: Inbound, person: Person, overheard: tuple[str, ...]) -> list[Op]:
+        app, address = self._app, message.address
+        if len(message.text) > MAX_TEXT:
+            return _reply(address, Answer(f"That is over the limit of {MAX_TEXT:,} characters. Send it as a file."))
+        session = await app.router.session(address, message.chat_name)
+        invocation = Invocation(person, address, session, message.text)
+        count = await self._answer(invocation) or await counted(app, invocation)
+        if isinstance(count, Answer):
+            return [Open(session), *_reply(address, count)]
+        opening = [*count, Open(replace(session, title=clip(message.text, 60)))]
+        gathering = message.more_coming and message.files
+        if gathering or (message.files and count):  # A count can conflict, which must not repeat a download.
+            await app.engine.commit([*opening, _postpone(session, person, _GATHER_FILE)] if gathering else count)
+            opening = opening[len(count) :]
+        saved, problems = await self._save(message, session)
+        told = _reply(address, Answer(escape("\n".join(problems))))
+        if problems and not (saved or message.text):
+            return [*told, _postpone(session, person, _GATHER)] if gathering else told
+        said = Said(person, message.text, message.quote[:MAX_QUOTE], overheard, tuple(saved))
+        due = time.time() + _GATHER if message.more_coming else 0.0
+        ask = Ingest(session.id, Ask(Turn(person, chat=True), (said, *map(Notice, problems))), due, batch=person.id)
+        return [*opening, *told, ask]
+
+    async def _answer(self, invocation: Invocation) -> Answer | None:
+        try:
+            return await self._app.commands.answer(invocation)
+        except (StoreError, Conflict):
+            raise
+        except Exception as error:  # Left unacknowledged, the message would come again and hold up its platform.
+            log.exception("A command failed")
+            return Answer(f"⚠️ That failed: {escape(f'{type(error).__name__}: {error}')}")
+
+    async def _save(self, message: Inbound, session: Session) -> tuple[list[Attachment], list[str]]:
+        if not message.files or session.agent not in self._app.engine.agents:
+            return [], []
+        workspace = self._app.engine.agents[session.agent].workspace_of(session)
+        return await attachments.save(message.files, workspace, self._link.channel.limits.file_in)
+
+
+def _reply(address: Address, answer: Answer) -> list[Op]:
+    return [*([Send(address, Text(answer.markdown, answer.buttons))] if answer.markdown else []), *answer.ops]
+
+
+def _postpone(session: Session, person: Person, seconds: float) -> Op:
+    """Sets when the turn starts that is gathering this person's messages."""
+    return Ingest(session.id, Note(()), time.time() + seconds, batch=person.id)
+
+
+def _ignored(message: Inbound, reason: str) -> Op:
+    room = message.address.room
+    return IGNORED.put(room, Ignored(room, message.sender.label, reason, time.time()))

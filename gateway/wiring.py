@@ -1,0 +1,115 @@
+"""Builds the app from its config: the one place where the parts meet."""
+
+import importlib
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from channels.protocol import Channel
+from config.agents import AgentSettings
+from config.fields import Section
+from config.load import Config
+from core.agents import AgentSpec
+from core.announce import announcer
+from core.contracts.runtime import Runtime
+from core.contracts.store import Store
+from core.drivers import report_call
+from core.engine import Engine
+from core.policy.cards import Cards
+from core.policy.gate import PolicyGate
+from core.prompt import Prompt
+from core.providers.registry import Models
+from core.sandbox.sandbox import Sandbox
+from core.schedules.jobs import Jobs
+from core.schedules.occurrences import Occurrences
+from core.secrets import Secrets
+from gateway.api.chats import session_in
+from gateway.app import App
+from gateway.card_routes import CardRoutes
+from gateway.footprint import without
+from gateway.link import Link
+from gateway.people import People
+from gateway.routing import Router
+
+_FEATURES = (
+    *("basics", "approvals", "grants", "audit", "budgets", "workspace", "send_file", "web", "mcp"),
+    *("models", "conversation", "sessions", "memory", "search", "skills", "review", "tasks", "code", "voice"),
+    *("agents", "schedules", "workflows", "terminal", "http", "console", "operations"),
+)
+"""In the order in which their commands and tools are listed, and their hooks run."""
+_SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$")
+
+
+def known_secrets(config: Config) -> Secrets:
+    """Everything in `.env`, and every variable that is named like a secret or that the config names as a key."""
+    names = config.secret_names | {*_key_names(config.settings), *config.settings.sandbox.secrets}
+    return Secrets({name: value for name, value in config.env.items() if name in names or _SECRET_NAME.search(name)})
+
+
+def _key_names(value: object) -> Iterator[str]:
+    """The value of every setting whose name ends in `_env`, however deeply nested."""
+    if isinstance(value, Section):
+        for name, item in value:
+            yield from [item] if name.endswith("_env") and isinstance(item, str) else _key_names(item)
+    elif isinstance(value, dict | tuple | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _key_names(item)
+
+
+def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> App:
+    settings = config.settings
+    links: dict[str, Link] = {}
+    people = People(settings.access, store, links)
+    agents = {
+        name: AgentSpec(name, config.home / "instances" / name, a.dir, a.workspace, a.max_iterations, a.turn_timeout)
+        for name, a in ({"main": AgentSettings()} | settings.agents).items()
+    }
+    engine = Engine(store, runtime, people, secrets, agents)
+    cards = Cards(engine, settings.approvals)
+    engine.gate = PolicyGate(settings.approvals, cards, settings.rules)
+    cards.route = CardRoutes(people, settings.approvals.send_to)
+    engine.drivers["call"] = report_call
+    engine.alarms["expire"] = cards.expire
+    engine.on_stop.append(cards.cancel)
+    router = Router(settings.routes, store)
+    app = App(
+        config=config,
+        engine=engine,
+        people=people,
+        router=router,
+        cards=cards,
+        prompt=Prompt(),
+        models=Models(config),
+        sandbox=Sandbox(config, engine.agents),
+        jobs=Jobs(store, settings.schedules),
+        occurrences=Occurrences(store, announcer(partial(session_in, router))),
+        links=links,
+    )
+    app.closers.append(app.models.close)
+    for name in _FEATURES:
+        importlib.import_module(f"gateway.features.{name}").install(app)
+    return app
+
+
+def platforms(config: Config) -> list[Channel]:
+    """An adapter for each platform that has its tokens. A library is imported only if it is used."""
+    settings, env = config.settings, config.env
+    channels: list[Channel] = []
+    if token := env.get("TELEGRAM_BOT_TOKEN"):
+        with without("cryptography", "pytz"):  # For Telegram Passport and for dates: 7 MiB.
+            from channels.telegram.adapter import Telegram
+
+        channels.append(Telegram(settings.telegram, token))
+    if "SLACK_BOT_TOKEN" in env or "SLACK_APP_TOKEN" in env:
+        from channels.slack.adapter import Slack
+
+        channels.append(Slack(settings.slack, env.get("SLACK_BOT_TOKEN", ""), env.get("SLACK_APP_TOKEN", "")))
+    if token := env.get("DISCORD_BOT_TOKEN"):
+        from channels.discord.adapter import Discord
+
+        channels.append(Discord(settings.discord, token))
+    if settings.channels:
+        from gateway import plugins
+
+        channels += plugins.channels(config)
+    return channels
