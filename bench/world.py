@@ -1,0 +1,145 @@
+"""All that a daemon can reach: a Bot API server and a model, on one port.
+
+Unlike the tests' servers, these accept any client's dialect and do next to no work, so the time is the daemon's.
+"""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import re
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+from typing import Any
+
+from aiohttp import web
+
+TOKEN = "424242:AAE-local-bench-token_0123456789ab"
+QUESTION = "What changed in the deploy this morning, and is anything left to do?"
+ANSWER = (
+    "The deploy moved **two services** to the new queue and raised `max_workers` to 8. "
+    "Nothing is left to do, but watch the error rate until noon."
+)
+CARD_REQUEST = "Please raise a card."
+PATIENCE = 180
+
+Json = dict[str, Any]
+_BOT = {"id": 424242, "is_bot": True, "first_name": "Bench", "username": "bench_bot"}
+_NEW_MESSAGE = ("sendMessage", "sendDocument")
+
+
+class World:
+    def __init__(self) -> None:
+        self.url = ""
+        self.answer = ANSWER
+        self.chunk = 16
+        """Characters in each streamed piece."""
+        self.delay = 0.0
+        """Seconds before the model's first piece."""
+        self.thinking = 0
+        """Model requests that are waiting out the delay."""
+        self.first_request: Json = {}
+        self.first_poll: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+        self.requests: list[float] = []
+        """When each model request arrived."""
+        self.sends: list[float] = []
+        """When each new message arrived."""
+        self._ids = itertools.count(int(time.time() * 1000))  # A daemon ignores the ids that its home has seen.
+        self._updates: deque[Json] = deque()
+        self._news = asyncio.Event()
+        self._awaited: dict[int, tuple[str, asyncio.Future[float]]] = {}
+
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator["World"]:
+        app = web.Application(client_max_size=64_000_000)
+        app.router.add_post("/bot{token}/{method}", self._telegram)
+        app.router.add_post("/v1/chat/completions", self._model)
+        runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05, access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, "127.0.0.1", 0, backlog=4096).start()
+        self.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+        try:
+            yield self
+        finally:
+            await runner.cleanup()
+
+    def say(self, chat: int, text: str = QUESTION) -> int:
+        number = next(self._ids)
+        sender = {"id": chat, "is_bot": False, "first_name": "Person"}
+        self._updates.append({"update_id": number, "message": _message(number, chat, sender, f"{text} Q{number}Q")})
+        self._news.set()
+        return number
+
+    async def turn(self, chat: int, text: str = QUESTION, *, until: str = "") -> float:
+        """Seconds from a message until the chat shows its answer's last word, or else `until`. No draft counts."""
+        shown: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+        began, number = time.perf_counter(), self.say(chat, text)
+        self._awaited[chat] = (until or f"A{number}A", shown)
+        return await asyncio.wait_for(shown, PATIENCE) - began
+
+    async def _telegram(self, request: web.Request) -> web.Response:
+        method, result = request.match_info["method"], object()
+        given: Json = await request.json() if request.content_type == "application/json" else dict(await request.post())
+        if method == "getUpdates":
+            result = await self._poll(int(given.get("offset", 0)), float(given.get("timeout", 0)))
+        elif method in (*_NEW_MESSAGE, "editMessageText"):
+            result = self._show(method, given)
+        else:
+            result = _BOT if method == "getMe" else True
+        return web.json_response({"ok": True, "result": result})
+
+    async def _poll(self, offset: int, timeout: float) -> list[Json]:
+        if not self.first_poll.done():
+            self.first_poll.set_result(time.perf_counter())
+        while self._updates and self._updates[0]["update_id"] < offset:
+            self._updates.popleft()
+        if not self._updates:
+            self._news.clear()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._news.wait()
+        return list(itertools.islice(self._updates, 100))
+
+    def _show(self, method: str, given: Json) -> Json:
+        now, chat = time.perf_counter(), int(given["chat_id"])
+        text = given["document"].file.read().decode() if "document" in given else given["text"]
+        if method in _NEW_MESSAGE:
+            self.sends.append(now)
+        if chat in self._awaited and self._awaited[chat][0] in text:
+            self._awaited.pop(chat)[1].set_result(now)
+        return _message(int(given.get("message_id") or next(self._ids)), chat, _BOT, text[:4096])
+
+    async def _model(self, request: web.Request) -> web.StreamResponse:
+        raw = await request.read()
+        self.requests.append(time.perf_counter())
+        self.first_request = self.first_request or json.loads(raw)
+        if self.delay:
+            self.thinking += 1
+            try:
+                await asyncio.sleep(self.delay)
+            finally:
+                self.thinking -= 1
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for event in self._events(raw):
+            await response.write(f"data: {json.dumps(event)}\n\n".encode())
+        await response.write_eof(b"data: [DONE]\n\n")
+        return response
+
+    def _events(self, request: bytes) -> list[Json]:
+        text = f"{self.answer} A{max(map(int, re.findall(rb' Q([0-9]+)Q', request)), default=0)}A"
+        deltas: list[Json] = [{"content": text[at : at + self.chunk]} for at in range(0, len(text), self.chunk)]
+        finish = "stop"
+        if CARD_REQUEST.encode() in request:
+            function = {"name": "shell", "arguments": json.dumps({"command": "touch done", "host": True})}
+            call = {"index": 0, "id": "call_1", "type": "function", "function": function}
+            deltas, finish = [{"tool_calls": [call]}], "tool_calls"
+        choices = [{"index": 0, "delta": delta, "finish_reason": None if delta else finish} for delta in (*deltas, {})]
+        usage = {"prompt_tokens": len(request) // 4, "completion_tokens": len(text) // 4}
+        return [*({"choices": [choice]} for choice in choices), {"choices": [], "usage": usage}]
+
+
+def _message(number: int, chat: int, sender: Json, text: str) -> Json:
+    where = {"id": chat, "type": "private"}
+    return {"message_id": number, "date": int(time.time()), "chat": where, "from": sender, "text": text}

@@ -1,0 +1,50 @@
+"""Ways to break a guarantee on purpose, inside the daemon, to show that the checker notices."""
+
+from dataclasses import replace
+
+
+def _forget_turns():
+    """A turn that a kill cut off is dropped in silence."""
+    from core import loop
+
+    loop.MAX_RESUMES, end = 0, loop.end
+    loop.end = lambda run, ending, _: end(run, ending, "")
+
+
+def _rerun_tools():
+    """A command that a kill cut off is started again."""
+    from core import calls
+
+    started = calls.Started
+    calls.Started = lambda call_id, **options: replace(started(call_id, **options), repeatable=True)
+
+
+def _trust_anyone():
+    """Whoever presses a button counts as an owner."""
+    from core.policy.cards import Cards
+
+    decide = Cards.decide
+
+    async def as_owner(self, card_id, person, *arguments):
+        return await decide(self, card_id, replace(person, id="telegram:1001", role="owner"), *arguments)
+
+    Cards.decide = as_owner
+
+
+def _resend_blindly():
+    """A send that was cut off is made again without a look at the chat."""
+    from gateway.courier import Courier
+
+    async def never(*_):
+        return None
+
+    Courier._already_sent = never
+
+
+SABOTAGE = {
+    "unanswered": _forget_turns,
+    "ran twice": _rerun_tools,
+    "unapproved": _trust_anyone,
+    "doubled": _resend_blindly,
+}
+"""By the rule that each one breaks."""

@@ -1,0 +1,60 @@
+import os
+import signal
+
+import pytest
+
+from tests.daemon import Daemon
+from tests.standins.model import Model
+from tests.standins.telegram import Telegram
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl+C, and would pass that on to every command under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture
+async def model():
+    async with Model() as server:
+        yield server
+    assert not server.refused
+
+
+@pytest.fixture
+async def telegram():
+    async with Telegram() as server:
+        yield server
+    assert not server.refused
+
+
+@pytest.fixture
+async def make_daemon(tmp_path):
+    """Makes daemons, not yet started, from a model server and platform servers. Ends them afterwards."""
+    made = []
+
+    def make(model, *platforms):
+        made.append(Daemon(tmp_path / f"daemon{len(made)}", model, *platforms))
+        return made[-1]
+
+    yield make
+    for daemon in made:
+        await daemon.kill()
+        print(daemon.log)
+        assert "Traceback" not in daemon.log or getattr(daemon, "may_trace", False)
+
+
+@pytest.fixture
+def daemon(model, telegram, make_daemon):
+    """A daemon on Telegram with an owner and a member, not yet started."""
+    return make_daemon(model, telegram)
+
+
+@pytest.fixture(scope="session")
+def needs():
+    """Skips a test that lacks a browser, a server or a model, except in CI, where that is a failure."""
+
+    def check(present, reason):
+        if not present:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {reason}")
+
+    return check

@@ -1,0 +1,1 @@
+"""Feeds arbitrary input to the parsers that Sayso has of its own."""

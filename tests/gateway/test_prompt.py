@@ -1,0 +1,132 @@
+"""The system prompt: its layers, and when a new snapshot is taken."""
+
+import asyncio
+import json
+import logging
+from datetime import UTC, datetime
+
+import pytest
+
+from core import instructions
+from core.agents import AgentSpec
+from core.contracts.messages import Session
+from core.engine import Run
+from core.state import State
+from tests.standins.model import text_of
+
+
+def system(model):
+    return text_of(model.requests[-1]["messages"][0])
+
+
+async def test_hi_costs_at_most_8000_bytes_with_every_default_tool(daemon, telegram, model):
+    await daemon.start(web={"search": "brave"}, review={"enabled": True}, recall={"enabled": True})
+    await telegram.say("hi")
+    await telegram.reply("Echo: hi")
+    tools = model.bodies[0]["tools"]
+    assert {tool["function"]["name"] for tool in tools} >= {
+        *("shell", "process", "read_file", "write_file", "patch_file", "list_files", "search_files", "send_file"),
+        *("memory", "session_search", "skill_view", "skill_manage", "task", "schedule", "web_fetch", "web_search"),
+    }
+    assert len(system(model).encode()) + len(json.dumps(tools, separators=(",", ":"))) <= 8000
+
+
+async def test_a_snapshot_outlives_restarts_and_is_renewed_for_each_cause(daemon, telegram, model):
+    said = iter(range(100))
+
+    async def after(*commands):
+        for command, answer in commands:
+            await telegram.say(command)
+            await telegram.reply(answer)
+        await telegram.say(text := f"message {next(said)}")
+        await telegram.reply(f"Echo: {text}")
+        await daemon.settled()
+        return system(model)
+
+    soul = daemon.home / "SOUL.md"
+    soul.write_text("You are Marvin 1.")
+    (daemon.workspace() / "AGENTS.md").write_text("Indent with tabs.")
+    await daemon.start()
+    first = await after()
+    assert first.startswith("You are Marvin 1.")
+    assert first.index("Indent with tabs.") < first.index(f"Workspace: {daemon.workspace()}")
+    assert f"Date: {datetime.now(UTC):%Y-%m-%d}\n" in first
+    assert first.endswith("Platform: telegram (private)\nModel: scripted\nProvider: openai-compatible")
+    assert "UTC, Owner (telegram:1001)]\nmessage 0" in model.seen()
+
+    soul.write_text("You are Marvin 2.")
+    await daemon.restart()
+    assert await after() == first
+    assert "Marvin 2" in await after(("/reload", "Reloaded"))
+    soul.write_text("You are Marvin 3.")
+    assert "Marvin 2" in await after()
+    assert "Marvin 3" in await after(("/compress", "Compressed"))
+    soul.write_text("You are Marvin 4.")
+    assert "Marvin 4" in await after(("/model other", "other"))
+    assert "Model: other" in system(model)
+
+    soul.write_text("You are Marvin 5.")
+    await daemon.restart(tasks={"max_depth": 0}, context={"refresh_after": "1s"})
+    assert "Marvin 5" in await after()
+    assert "task" not in [tool["function"]["name"] for tool in model.requests[-1]["tools"]]
+    soul.write_text("You are Marvin 6.")
+    await asyncio.sleep(1.1)
+    assert "Marvin 6" in await after()
+
+
+async def test_sayso_prompt_prints_the_layers_of_the_folder_that_an_agent_points_at(daemon):
+    for name in ("ops", "poet"):
+        (daemon.folder / name).mkdir()
+        (daemon.folder / name / "AGENTS.md").write_text(f"Be the {name}.")
+    daemon.configure(agents={"helper": {"dir": str(daemon.folder / "ops")}})
+    layers = {row["layer"]: row for row in json.loads((await daemon.cli("prompt", "--agent=helper", "--json")).out)}
+    assert layers["project"]["text"] == "Instructions from AGENTS.md:\nBe the ops."
+    assert layers["project"]["bytes"] == 40
+    assert "shell" in layers["tools"]["text"]
+
+    daemon.configure(agents={"helper": {"dir": str(daemon.folder / "poet")}})
+    printed = (await daemon.cli("prompt", "--agent=helper")).out
+    assert "── project ──\nInstructions from AGENTS.md:\nBe the poet.\n" in printed
+    assert printed.splitlines()[-1].startswith("total")
+    wrong = await daemon.cli("prompt", "--agent=nobody")
+    assert (wrong.code, wrong.err) == (1, "Error: There is no agent named nobody. There are: main, helper.\n")
+
+
+def project(root, workspace, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, str):
+            (root / name).symlink_to(root / content)
+        else:
+            (root / name).write_bytes(content)
+    run = Run(None, Session("s", "main", "i", workspace=str(root / workspace)), AgentSpec("main", root), State())
+    return instructions.project(run, root / "home").partition("\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("workspace", "files", "expected"),
+    [
+        ("w", {"w/.sayso.md": b"dot", "w/SAYSO.md": b"named", "w/AGENTS.md": b"shared"}, "dot"),
+        ("w", {"w/SAYSO.md": b"named", "w/AGENTS.md": b"shared"}, "named"),
+        ("r/a/b", {"r/.git/HEAD": b"", "r/.sayso.md": b"root", "r/a/AGENTS.md": b"nearer"}, "nearer"),
+        ("r/a/b", {"r/.git": b"gitdir: elsewhere", "r/AGENTS.md": b"root"}, "root"),
+        ("r/a", {"r/.git/HEAD": b"", "AGENTS.md": b"above the root"}, ""),
+        ("r/a", {"r/AGENTS.md": b"no repository"}, ""),
+        ("home/instances/w", {".git/HEAD": b"", "AGENTS.md": b"dotfiles"}, ""),
+        ("w", {"w/AGENTS.md": b"\xef\xbb\xbfone\r\ntwo\r\n"}, "one\ntwo"),
+        ("w", {"w/CLAUDE.md": b"linked", "w/AGENTS.md": "w/CLAUDE.md"}, "linked"),
+        ("w", {"private.md": b"private", "w/AGENTS.md": "private.md"}, ""),
+        (".", {"home/memories/USER.md": b"private", "AGENTS.md": "home/memories/USER.md"}, ""),
+    ],
+)
+def test_which_project_instructions_count(tmp_path, workspace, files, expected):
+    assert project(tmp_path, workspace, files) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"), [("hi".encode("utf-16"), "is not UTF-8 text"), (b"x" * 60_001, "is over the limit")]
+)
+def test_an_unusable_file_is_named_in_the_prompt_and_the_log(tmp_path, caplog, content, problem):
+    with caplog.at_level(logging.WARNING):
+        assert f"[AGENTS.md {problem}" in project(tmp_path, "w", {"w/AGENTS.md": content})
+    assert f"{tmp_path}/w/AGENTS.md {problem}" in caplog.text

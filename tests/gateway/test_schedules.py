@@ -1,0 +1,205 @@
+"""Jobs, through the real daemon."""
+
+import asyncio
+import contextlib
+import json
+import re
+import sqlite3
+
+from core.contracts.messages import Ask, Said, Stop, Turn
+from core.contracts.people import LOCAL_OWNER
+from core.contracts.store import Ingest
+from core.store.sqlite import open_sqlite
+from tests.standins.model import do
+from tests.standins.server import until
+
+OCCURRENCES = "SELECT data FROM records WHERE kind = 'occurrence' ORDER BY at"
+
+
+async def schedule(telegram, text, user=None):
+    place = telegram.dm(user)
+    before = sum("Scheduled" in text for text in telegram.texts(place))
+    await telegram.say(f"/schedule {text}", user=user)
+    return re.search(r"Scheduled (\w+)", (await telegram.reply("Scheduled", place, count=before + 1)).text)[1]
+
+
+async def jobs(daemon):
+    return {job["id"]: job for job in json.loads((await daemon.cli("schedule", "list", "--json")).out)}
+
+
+async def test_a_reminder_needs_no_model_and_joins_the_history(daemon, telegram, model):
+    await daemon.start()
+    await telegram.say("/schedule")
+    await telegram.reply("Nothing is scheduled")
+    await telegram.say("/schedule remind at teatime: tea")
+    await telegram.reply("can't read the time")
+    await schedule(telegram, "remind me in 1s: remind me of **tea**")
+    assert (await telegram.reply("⏰")).text == "⏰ Reminder\n\nremind me of tea"
+    assert not model.requests
+    await telegram.say("what was that?")
+    await telegram.reply("what was that?")
+    assert "> remind me of **tea**" in model.seen()
+    await telegram.say("/schedule")
+    await telegram.reply("finished. Last run: done; delivery: sent")
+
+
+async def test_a_job_asks_with_its_makers_rights_and_makes_no_jobs(daemon, telegram, model):
+    member = telegram.dm(telegram.member)
+    await daemon.start()
+    work = f"{do('shell', command='touch made; echo made')}\n{do('schedule', action='remind', when='in 1m', text='x')}"
+    await telegram.say(do("schedule", action="add", when="0 9 1 1 * Europe/Berlin", text=work), user=telegram.member)
+    await telegram.click(await telegram.card("When: 0 9 1 1 * Europe/Berlin"), "Approve")
+    job = re.search(r"Scheduled `?(\w+)", (await telegram.reply("09:00 Europe/Berlin", member)).text)[1]
+    await telegram.say(f"/schedule run {job}")
+    await telegram.reply("There is no job")  # It belongs to another chat.
+    await telegram.say(f"/schedule run {job}", user=telegram.member)
+    card = await telegram.card(f"through the scheduled job {job}")
+    assert "Member (telegram:1002)" in card.text
+    await telegram.say(f"/schedule run {job}", user=telegram.member)
+    await telegram.reply("Started", member, count=2)
+    await daemon.settled()
+    await daemon.restart()
+    await telegram.click(card, "Approve")
+    answer = (await telegram.reply("⏰", member)).text
+    assert "Result: made" in answer and "can't create or start jobs" in answer
+    assert (daemon.workspace("telegram:1002") / "made").exists()
+
+    model.play("SILENT")
+    assert (await daemon.cli("schedule", "run", job)).out == f"{job}: started.\n"
+    await daemon.settled()
+    runs = (await jobs(daemon))[job]["runs"]
+    assert sorted((run["status"], run["delivery"]) for run in runs) == [
+        ("done", "nothing to send"),
+        ("done", "sent"),
+        ("skipped", "nothing to send"),
+    ]
+    assert sum("⏰" in text for text in telegram.texts(member)) == 1
+    assert len(model.requests[-1]["messages"]) == 2  # It doesn't pay for earlier runs.
+
+
+async def test_downtime_gives_one_late_run_and_delivery_is_its_own_status(daemon, telegram):
+    await daemon.start()
+    job = await schedule(telegram, "remind every 1h: stretch")
+    await daemon.settled()
+    await daemon.kill()
+    with contextlib.closing(sqlite3.connect(daemon.home / "sayso.db")) as database, database:  # Five hours pass.
+        for key in ("$.due", "$.when.first"):
+            shift = "json_set(data, :key, json_extract(data, :key) - 18000)"
+            database.execute(f"UPDATE records SET data = {shift} WHERE kind = 'job'", {"key": key})
+        database.execute("UPDATE inbox SET due = due - 18000, key = 'earlier'")
+    await daemon.start()
+    await telegram.reply("late: it was due")
+    await daemon.settled()
+    assert sum("stretch" in text for text in telegram.texts()) == 1
+    telegram.blocked.add(telegram.owner)
+    await daemon.cli("schedule", "run", job)
+    await daemon.settled()
+    late, failed = (await jobs(daemon))[job]["runs"]
+    assert (late["late"], failed["late"], failed["status"]) == (True, False, "done")
+    assert failed["delivery"].startswith("failed: Forbidden")
+
+
+async def test_the_command_line_manages_jobs_with_or_without_a_daemon(daemon, telegram):
+    daemon.configure(schedules={"shortest": 1, "max_jobs": 1, "timezone": "Asia/Tokyo"})
+    added = await daemon.cli("schedule", "add", "every 1s", "ping", "--kind", "reminder", "--deliver", "telegram:1001")
+    job = re.match(r"Scheduled (\w+): next .* Asia/Tokyo. Jobs run while", added.out)[1]
+    await daemon.start()
+    await telegram.reply("ping", count=2)
+    refused = await daemon.cli("schedule", "add", "in 1h", "more", "--deliver", "telegram:1001")
+    assert refused.code == 1 and "limit of 1 jobs" in refused.err
+    misspelt = await daemon.cli("schedule", "add", "in 1h", "more", "--deliver", "telegran:1001")
+    assert misspelt.code == 1 and "the running platforms are telegram" in misspelt.err
+    assert (await daemon.cli("schedule", "pause", job)).out == f"{job}: paused.\n"
+    await daemon.settled()
+    assert not daemon.query("SELECT 1 FROM inbox")
+    count = len(telegram.sent)
+    await daemon.cli("schedule", "resume", job)
+    await until(lambda: len(telegram.sent) > count)
+    await daemon.cli("schedule", "remove", job)
+    await daemon.settled()
+    assert not await jobs(daemon) and not daemon.query("SELECT 1 FROM inbox")
+    assert not daemon.query("SELECT 1 FROM records WHERE kind = 'occurrence'")
+    nowhere = await daemon.cli("ask", do("schedule", action="remind", when="in 1h", text="tea"))
+    assert "A reminder needs a chat" in nowhere.out
+
+
+async def test_cron_triggers_follow_agent_py(daemon, telegram, tmp_path):
+    def declare(*triggers):
+        (tmp_path / "agent.py").write_text(
+            "from sayso import Agent, Cron\n"
+            "async def handle(payload, agent): return f'Handled {payload}'\n"
+            f"agent = Agent(handler=handle, triggers=[{', '.join(triggers)}])\n"
+        )
+
+    digest = "Cron('0 9 * * *', 'Write the digest', zone='Europe/Berlin', deliver='telegram:1001')"
+    declare(digest, "Cron('0 0 1 1 *', payload=7, deliver='telegram:1001')")
+    await daemon.start(agents={"main": {"dir": str(tmp_path)}})
+    await until(lambda: len(daemon.query("SELECT 1 FROM inbox")) == 2)
+    first, second = await jobs(daemon)
+    await asyncio.gather(daemon.cli("schedule", "run", first), daemon.cli("schedule", "run", second))
+    await telegram.reply("Echo: ")
+    await telegram.reply("Handled 7")
+    by_hand = await daemon.cli("schedule", "remove", first)
+    assert by_hand.code == 1 and "take it out of agent.py" in by_hand.err
+    await daemon.cli("schedule", "pause", first)
+    declare(digest)
+    await daemon.restart()
+    await until(lambda: not daemon.query("SELECT 1 FROM inbox"))
+    assert {key: job["state"] for key, job in (await jobs(daemon)).items()} == {first: "paused"}
+
+
+async def test_an_answer_joins_the_history_of_the_agent_that_answers_in_that_chat(daemon, telegram, model, tmp_path):
+    agents = {name: {"dir": str(tmp_path)} for name in ("news", "ops")}
+    await daemon.start(agents=agents, routes=[{"chat": "#ops", "agent": "ops"}])
+    group = await telegram.say("hello", place=telegram.group(), mention=True)
+    await telegram.reply("hello", group)
+    assert daemon.query("SELECT instance FROM sessions") == [(f"ops/{telegram.id_of(group.chat)}",)]
+    for place in (telegram.dm(), group):
+        chat = telegram.id_of(place.chat)
+        await daemon.cli("schedule", "add", "in 0.1s", "Headlines", "--agent", "news", "--deliver", chat)
+        await telegram.reply("⏰", place)
+        await telegram.say("say more", place=place, mention=place == group)
+        await telegram.reply("say more", place)
+        assert "> ⏰ **Headlines**" in model.seen()
+
+
+async def test_a_run_that_is_set_aside_stopped_or_removed_never_holds_up_its_job(daemon, telegram):
+    async def while_down(session, *inputs):
+        await daemon.settled()
+        await daemon.kill()
+        store = await open_sqlite(daemon.home / "sayso.db")
+        await store.commit([Ingest(session, value) for value in inputs])
+        await store.close()
+        await daemon.start()
+        await daemon.settled()
+
+    def statuses():
+        return [json.loads(data)["status"] for (data,) in daemon.query(OCCURRENCES)]
+
+    async def run_to_its_card():
+        await telegram.say(f"/schedule run {job}")
+        await until(lambda: daemon.query("SELECT 1 FROM records WHERE kind = 'card' AND tag = 'waiting'"))
+        await daemon.settled()
+        return await telegram.card("touch made")
+
+    await daemon.start()
+    job = await schedule(telegram, f"every 1h: Do this\n{do('shell', command='touch made; echo made')}")
+    aside = Ask(Turn(LOCAL_OWNER, quiet=True), (Said(LOCAL_OWNER, "How is it going?"),))
+    card = await run_to_its_card()
+    await while_down(f"job-{job}", aside)
+    assert daemon.query("""SELECT 1 FROM journal WHERE data LIKE '%"ending":"waiting"%'""")
+    assert statuses() == ["running"]
+    await telegram.click(card, "Approve")
+    assert "made" in (await telegram.reply("⏰")).text
+
+    await run_to_its_card()
+    await while_down(f"job-{job}", aside)
+    await while_down(f"job-{job}", Stop(LOCAL_OWNER))
+    assert statuses() == ["done", "stopped"]
+
+    await run_to_its_card()
+    await telegram.say(f"/schedule remove {job}")
+    await telegram.reply("Removed")
+    await daemon.settled()
+    cards = daemon.query("SELECT tag FROM records WHERE kind = 'card' ORDER BY at")
+    assert (cards, statuses()) == ([("approved",), ("cancelled",), ("cancelled",)], [])

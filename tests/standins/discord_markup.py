@@ -1,0 +1,62 @@
+"""Reads a message as Discord's clients do: left to right, the first rule that matches."""
+
+import re
+from dataclasses import dataclass, field
+
+_RULES = {
+    "fence": r"```(?:[a-zA-Z0-9_+\-.#]+?\n)?\n*([^\n].*?)\n*```",
+    "escape": r"\\([^0-9A-Za-z\s])",
+    "code": r"(`+)(.*?[^`])\1(?!`)",
+    "link": r"\[((?:\\.|[^\]\\])+)\]\(<?(https?://[^\s>)]+)>?\)",
+    "url": r"""<(https?://[^ >]+)>|(https?://[^\s<]+[^<.,:;"')\]\s])""",
+    "bold": r"\*\*((?:\\.|[^\\])+?)\*\*(?!\*)",
+    "underline": r"__((?:\\.|[^\\])+?)__(?!_)",
+    "italic": r"\*(?=\S)((?:\*\*|\\.|[^*\\])+?)(?<=\S)\*(?!\*)|\b_((?:\\.|[^\\_])+?)_\b",
+    "strike": r"~~((?:\\.|[^\\])+?)~~",
+    "spoiler": r"\|\|(.+?)\|\|",
+    "line": r"(?<![^\n])(?:#{1,3} |-# |> |>>> | *[-*] | *\d+\. )",
+    "mention": r"<[@#][!&]?\d+>",
+    "emoji": r":(closed_lock_with_key):",
+}
+_COMPILED = {name: re.compile(rule, re.DOTALL) for name, rule in _RULES.items()}
+
+
+@dataclass
+class Seen:
+    text: str = ""
+    code: list = field(default_factory=list)
+    links: list = field(default_factory=list)
+    markup: list = field(default_factory=list)
+    """The name of each rule that changed how something looks."""
+
+
+def read(content, seen=None):
+    seen, at = seen or Seen(), 0
+    while at < len(content):
+        name, match = next(((n, m) for n, rule in _COMPILED.items() if (m := rule.match(content, at))), (None, None))
+        at = match.end() if match else at + 1
+        if name not in (None, "escape", "url"):
+            seen.markup.append(name)
+        match name:
+            case None:
+                seen.text += content[at - 1]
+            case "fence":
+                seen.code.append(match[1])
+                seen.text += match[1]
+            case "escape":
+                seen.text += match[1]
+            case "code":
+                seen.text += match[2].strip()
+            case "link":
+                seen.links.append(match[2])
+                read(match[1], seen)
+            case "url":
+                seen.links.append(match[1] or match[2])
+                seen.text += seen.links[-1]
+            case "mention":
+                seen.text += "@someone"
+            case "emoji":
+                seen.text += "🔐"
+            case "bold" | "underline" | "italic" | "strike" | "spoiler":
+                read(match[match.lastindex], seen)
+    return seen

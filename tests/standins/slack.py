@@ -1,0 +1,221 @@
+"""A strict local Slack server: Socket Mode and the people who use it. It grants only what the manifest asks for."""
+
+import asyncio
+import contextlib
+import html
+import itertools
+import re
+
+from aiohttp import web
+
+from channels.slack.manifest import manifest
+from tests.standins.platform import Place, Platform
+from tests.standins.server import until
+from tests.standins.slack_api import APP_TOKEN, BOT_TOKEN, BOT_USER, NAMES, TEAM, WebApi, failure
+
+_CHANNEL_TYPES = {"channels": "channel", "groups": "group", "im": "im", "mpim": "mpim"}
+
+
+class Slack(WebApi, Platform):
+    name = "slack"
+    owner, member, stranger, second_owner = NAMES
+    mentions = "<@U1002> <!channel> <!here|here> <!subteam^S1> @everyone"
+    text_limit = 10_000
+
+    def __init__(self):
+        super().__init__()
+        self.events = set(manifest()["settings"]["event_subscriptions"]["bot_events"])
+        self.sockets = {}
+        """Each open socket's transport."""
+        self.acks = {}
+        """Payloads by envelope id."""
+        self.envelopes = []
+        self._tickets = set()
+        self._ids = itertools.count(1)
+        self._clicking = asyncio.Lock()
+        self._claimed = 0
+        self._delay, self._delayed = 0, []
+        self.app.router.add_get("/socket/{ticket}", self._socket)
+
+    @property
+    def env(self):
+        return {"SLACK_BOT_TOKEN": BOT_TOKEN, "SLACK_APP_TOKEN": APP_TOKEN}
+
+    @property
+    def config(self):
+        return {"slack": {"api_url": f"{self.url}/api/"}}
+
+    def dm(self, user=None):
+        return Place(user or self.owner)
+
+    def group(self):
+        return Place("C500")
+
+    def add_channel(self, id, name, kind="channels", *, joined=True):
+        self.channels[id] = {"id": id, "name": name, "kind": kind, "is_member": joined}
+        return Place(id)
+
+    def posts(self, method, arguments):
+        return method == "chat.postMessage"
+
+    def too_many(self, seconds):
+        return failure("ratelimited", 429, {"Retry-After": str(seconds)})
+
+    def server_error(self):
+        return failure("internal_error")
+
+    @property
+    def listening(self):
+        return bool(self.sockets)
+
+    async def type_command(self, text, *, user):
+        await self.say(f"!{text[1:]}", user=user)
+
+    async def repeat_events(self, count):
+        for envelope in self.envelopes[-count:]:
+            await self.deliver(envelope["type"], envelope["payload"], retry_attempt=1, retry_reason="timeout")
+
+    def delay_next_event(self, seconds):
+        self._delay = seconds
+        return True
+
+    async def _emit_after(self, seconds, event):
+        await asyncio.sleep(seconds)
+        await self.emit(event)
+
+    async def connected(self):
+        await until(lambda: self.sockets, "a Socket Mode connection")
+
+    async def drop_connections(self):
+        for socket in list(self.sockets):
+            self.sockets.pop(socket).abort()
+
+    async def ask_to_reconnect(self):
+        for socket in list(self.sockets):
+            del self.sockets[socket]
+            await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
+
+    async def deliver(self, kind, payload, **extra):
+        """Send an envelope, and return its id. With no socket open it is lost, as after Slack's last retry."""
+        envelope = {"type": kind, "envelope_id": f"e{next(self._ids)}", "payload": payload, **extra}
+        self.envelopes.append(envelope)
+        for socket in list(self.sockets)[-1:]:
+            with contextlib.suppress(ConnectionError):
+                await socket.send_json(envelope)
+        return envelope["envelope_id"]
+
+    async def emit(self, event, **extra):
+        payload = {"type": "event_callback", "team_id": TEAM, "event_id": f"Ev{next(self._ids)}", "event": event}
+        return await self.deliver("events_api", payload, **extra)
+
+    async def acknowledged(self, envelope):
+        await until(lambda: envelope in self.acks, "an acknowledgement")
+        return self.acks[envelope]
+
+    async def add(self, place, *, live=True, **fields):
+        """Put a raw message in a conversation, and send its event."""
+        channel = self.channel_of(place)
+        message = {"type": "message", "ts": self.next_ts(), **fields}
+        if place.thread:
+            message["thread_ts"] = place.thread
+            self.history[channel][place.thread].update(thread_ts=place.thread, latest_reply=message["ts"])
+        self.history[channel][message["ts"]] = message
+        kind = self.channels[channel]["kind"]
+        subscribed = f"message.{kind}" in self.events and f"{kind}:history" in self.scopes
+        if live and subscribed and self.channels[channel].get("is_member", True):
+            event = message | {"channel": channel, "channel_type": _CHANNEL_TYPES[kind]}
+            if self._delay and "bot_id" not in message:
+                self._delayed.append(asyncio.create_task(self._emit_after(self._delay, event)))
+                self._delay = 0
+            else:
+                await self.emit(event)
+        return message
+
+    async def thread(self, opening):
+        return Place(self.group().chat, (await self.add(self.group(), user=self.member, text=opening))["ts"])
+
+    async def say(self, text, *, user=None, place=None, mention=False, files=None, reply_to=None):
+        user = user or self.owner
+        place = place or self.dm(user)
+        if re.match(r"/\w+( |$)", text):
+            if not place.thread:
+                await self.slash(text[1:], user=user, place=place)
+                return place
+            text = f"!{text[1:]}"
+        text = re.sub(r"https?://[^\s\"]+", r"<\g<0>>", html.escape(text, quote=False))
+        fields = {"user": user, "team": TEAM, "text": f"<@{BOT_USER}> {text}" if mention else text}
+        if files:
+            fields["subtype"] = "file_share"
+            fields["files"] = [
+                self.store_file(name, kind, data, **({"subtype": "slack_audio"} if kind.startswith("audio/") else {}))
+                for name, (kind, data) in files.items()
+            ]
+        if reply_to:
+            source = self.history[self.channel_of(reply_to.place)][reply_to.id]
+            blocks = [{"ts": source["ts"], "message": {"blocks": source["blocks"]}}]
+            fields["attachments"] = [{"is_share": True, "text": source["text"], "message_blocks": blocks}]
+        message = await self.add(place, **fields)
+        return (
+            Place(place.chat, message["ts"]) if mention and not place.thread and place.chat not in self.users else place
+        )
+
+    async def slash(self, text, *, user=None, place=None):
+        """Run `/sayso`, and return the payload of its acknowledgement."""
+        assert "commands" in self.scopes
+        await self.connected()
+        user = user or self.owner
+        payload = {
+            "command": manifest()["features"]["slash_commands"][0]["command"],
+            "text": html.escape(text, quote=False),
+            "team_id": TEAM,
+            "user_id": user,
+            "channel_id": self.channel_of(place or self.dm(user)),
+            "trigger_id": self.next_ts(),
+        }
+        return await self.acknowledged(await self.deliver("slash_commands", payload, accepts_response_payload=True))
+
+    async def tap(self, message, label, *, user=None):
+        user, channel = user or self.owner, self.channel_of(message.place)
+        action = {"type": "button", "action_id": "a", "value": message.buttons[label], "action_ts": self.next_ts()}
+        payload = {
+            "type": "block_actions",
+            "team": {"id": TEAM},
+            "user": {"id": user, "team_id": TEAM},
+            "channel": {"id": channel},
+            "message": self.history[channel][message.id],
+            "actions": [action],
+        }
+        return await self.deliver("interactive", payload)
+
+    async def click(self, message, label, *, user=None):
+        await self.connected()
+        user = user or self.owner
+        await self.acknowledged(await self.tap(message, label, user=user))
+        async with self._clicking:
+            await until(lambda: len(self.whispers) > self._claimed, "a private answer to the click")
+            to, place, text = self.whispers[self._claimed]
+            self._claimed += 1
+        assert (to, place) == (user, message.place)
+        return text
+
+    async def _apps_connections_open(self, _):
+        self._tickets.add(ticket := str(next(self._ids)))
+        return {"url": f"ws://127.0.0.1:{self.port}/socket/{ticket}"}
+
+    async def _socket(self, request):
+        if request.match_info["ticket"] not in self._tickets:
+            self.refused.append("a socket URL was used twice")
+            return web.Response(status=401)
+        self._tickets.remove(request.match_info["ticket"])
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.send_json({"type": "hello", "num_connections": 1})
+        self.sockets[socket] = request.transport
+        try:
+            async for frame in socket:
+                if frame.type == web.WSMsgType.TEXT:
+                    ack = frame.json()
+                    self.acks[ack["envelope_id"]] = ack.get("payload")
+        finally:
+            self.sockets.pop(socket, None)
+        return socket
