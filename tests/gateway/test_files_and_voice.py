@@ -151,7 +151,10 @@ async def test_whisper_transcribes_locally(daemon, telegram, model, needs):
     needs(importlib.util.find_spec("onnx_asr") and shutil.which("espeak-ng"), "the voice extra and espeak-ng")
     daemon.env = {"HF_HOME": str(Path.home() / ".cache/huggingface")} | os.environ | daemon.env
     await daemon.start(voice={"model": "Xenova/whisper-tiny", "language": "en"})
-    await telegram.say("", files={"": ("audio/ogg", spoken("Please tell me the weather for tomorrow morning."))})
-    assert "tomorrow" in (await telegram.reply("transcribe")).text.lower()
+    # The tiny model is sure of these words. Where it is in doubt, each processor's rounding picks other ones.
+    await telegram.say("", files={"": ("audio/ogg", spoken("Good morning. What is your name?"))})
+    heard = (await telegram.reply("transcribe")).text.lower()
+    assert "good morning" in heard
+    assert "what is your name" in heard
     await telegram.say("", files={"": ("audio/ogg", b"#EXTM3U\nfile.ts\n")})
     await telegram.reply("not audio that I can read")
