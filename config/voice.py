@@ -12,6 +12,6 @@ class VoiceSettings(Section):
     api_key_env: str = Field(default="", description="The environment variable that holds its key.")
     model: str = Field(
         default="",
-        description="At an endpoint, the model's name (`whisper-1`). Locally, a repository with Whisper in ONNX.",
+        description="At an endpoint, the model's name (`gpt-transcribe`). Locally, a repository with Whisper in ONNX.",
     )
     language: str = Field(default="", pattern="^([a-z]{2,3})?$", description="A code such as `de`. Empty: detected.")

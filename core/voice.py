@@ -42,7 +42,8 @@ class Transcriber:
             return await asyncio.to_thread(self._local, audio)
 
     async def _remote(self, base_url: str, name: str, audio: bytes) -> str:
-        form = {"model": self.settings.model or "whisper-1", "language": self.settings.language}
+        model = self.settings.model or "gpt-transcribe"
+        form = {"model": model, "languages[]" if "gpt-transcribe" in model else "language": self.settings.language}
         try:
             async with httpx.AsyncClient(timeout=300, event_hooks=capped()) as client:
                 response = await client.post(

@@ -98,11 +98,13 @@ async def test_send_file_sends_only_what_may_leave(daemon, telegram):
 class Transcriptions(Server):
     def __init__(self):
         super().__init__()
+        self.fields = {}
         self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
 
     async def _transcribe(self, request):
         form = await request.post()
-        if request.headers["Authorization"] != "Bearer voice-key-123" or form["model"] != "whisper-1":
+        self.fields = {name: value for name, value in form.items() if name != "file"}
+        if request.headers["Authorization"] != "Bearer voice-key-123" or "model" not in form:
             return web.json_response({"error": {"message": "refused"}}, status=401)
         if not form["file"].filename.endswith(".ogg") or not (audio := form["file"].file.read()).startswith(b"OggS"):
             return web.json_response({"error": {"message": "Invalid file format."}}, status=400)
@@ -124,6 +126,23 @@ async def test_an_endpoint_transcribes_each_note_once(daemon, telegram, model):
         await telegram.say("thanks")
         await telegram.reply("Echo: thanks")
         assert model.seen().count("water the plants") == 2  # The transcript, and the model's echo of it.
+
+
+@pytest.mark.parametrize(
+    ("voice", "fields"),
+    [
+        ({}, {"model": "gpt-transcribe"}),
+        ({"language": "de"}, {"model": "gpt-transcribe", "languages[]": "de"}),
+        ({"language": "de", "model": "whisper-large-v3"}, {"model": "whisper-large-v3", "language": "de"}),
+    ],
+)
+async def test_the_language_goes_in_the_field_that_the_model_reads(daemon, telegram, voice, fields):
+    async with Transcriptions() as server:
+        daemon.env["SPEECH"] = "voice-key-123"
+        await daemon.start(voice={"base_url": f"{server.url}/v1", "api_key_env": "SPEECH", **voice})
+        await telegram.say("", files={"": ("audio/ogg", b"OggSguten Morgen")})
+        await telegram.reply("guten Morgen")
+        assert server.fields == fields
 
 
 async def test_without_a_transcriber_the_person_is_told(daemon, telegram, model, tmp_path):
