@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL = $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) -q -c constraints.txt
 
-.PHONY: run test test-extras lint bench chaos soak fuzz cluster docs constraints
+.PHONY: run test test-extras lint bench chaos soak fuzz cluster docs stored-types constraints
 
 run: $(VENV)/.with-local
 	@$(BIN)/sayso run $(ARGS)
@@ -43,6 +43,9 @@ cluster: $(VENV)/.with-local $(VENV)/.with-cluster
 
 docs: $(VENV)/.with-dev
 	$(BIN)/python -m gateway.operations.reference docs
+
+stored-types: test-extras
+	$(BIN)/python -m tests.released.stored_types
 
 constraints:
 	uv pip compile -q pyproject.toml --all-extras --universal --python-version 3.11 --no-header --no-annotate -o constraints.txt

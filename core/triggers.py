@@ -1,15 +1,19 @@
 """What starts an agent when nobody has written to it."""
 
+import hashlib
 import re
 import time
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any
 
 from pydantic_core import to_json
 
 from config.fields import qualified_id
 from core.schedules.when import read
+
+_ALWAYS_IN_A_JOB_ID = ("when", "prompt", "name", "zone", "id", "deliver", "payload", "workflow")
+"""The fields of `Cron` that stored ids were made from, in their order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +64,16 @@ class Cron:
         if read(f"{self.when} {self.zone}", "UTC", time.time(), 0).kind == "once":
             raise ValueError(f"{self.when!r} is a single time; a trigger takes a cron line, or one like 'every 2h'")
         to_json(self.payload)  # It is stored, so what JSON can't hold fails here, at its line.
+
+
+def job_id_of(agent: str, cron: Cron) -> str:
+    """The id of the job that this trigger declares. A changed trigger is another job.
+
+    Any other field counts only where it is set, so adding one leaves stored jobs their timers, pauses and runs.
+    """
+    terms = {name: getattr(cron, name) for name in _ALWAYS_IN_A_JOB_ID}
+    terms |= {f.name: getattr(cron, f.name) for f in fields(cron) if getattr(cron, f.name) != f.default}
+    return hashlib.sha256(to_json([agent, terms])).hexdigest()[:8]
 
 
 def _check(name: str, deliver: str) -> None:

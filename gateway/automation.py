@@ -1,17 +1,14 @@
 """Jobs and workflow runs as the chat, HTTP, the command line and `agent.py` ask for them."""
 
-import hashlib
 import logging
 from typing import Any
-
-from pydantic_core import to_json
 
 from core.contracts.messages import Ask, Session, Turn
 from core.contracts.people import Person
 from core.contracts.store import Ingest, Op
 from core.schedules.jobs import DECLARER, JOBS, Job, Kind
 from core.schedules.when import ScheduleError
-from core.triggers import Cron
+from core.triggers import Cron, job_id_of
 from core.workflows.runs import Progress, definition, read_input
 from gateway.api.chats import reachable, session_in
 from gateway.api.handlers import for_handler
@@ -49,11 +46,7 @@ async def start_handler(job: Job, turn: Turn) -> tuple[str, list[Op]]:
 async def declare_crons(app: App) -> None:
     """Make the stored jobs agree with the cron triggers. An unchanged one keeps its timer, and so its catch-up run."""
     agents = app.engine.agents
-    wanted = {
-        hashlib.sha256(to_json([name, cron])).hexdigest()[:8]: (name, cron)
-        for name, agent in agents.items()
-        for cron in agent.crons
-    }
+    wanted = {job_id_of(name, cron): (name, cron) for name, agent in agents.items() for cron in agent.crons}
     for job in (await JOBS.find(app.store, tag="declared")).values():
         # A broken agent.py says nothing about its triggers.
         if not wanted.pop(job.id, None) and not (job.place.agent in agents and agents[job.place.agent].broken):

@@ -59,6 +59,11 @@ class Daemon:
         self.config = merged(self.config, tables)
         (self.home / "config.toml").write_text(tomlkit.dumps(self.config))
 
+    def move_clock(self, seconds):
+        """From the next start on, Sayso's clock is this far ahead of the real one, or behind it."""
+        self.env["CLOCK_AHEAD"] = str(seconds)
+        self.env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "tests/standins/clock")])
+
     @property
     def log(self):
         path = self.folder / "daemon.log"
@@ -100,8 +105,8 @@ class Daemon:
     @property
     def idle(self):
         work = """SELECT 1 FROM outbox WHERE error = '' UNION SELECT 1 FROM sessions WHERE busy
-                  UNION SELECT 1 FROM inbox WHERE due <= strftime('%s') + 1"""
-        return not self.query(work)
+                  UNION SELECT 1 FROM inbox WHERE due <= strftime('%s') + 1 + ?"""
+        return not self.query(work, float(self.env.get("CLOCK_AHEAD", 0)))
 
     async def settled(self):
         """Wait until every input is handled and every send is noted, so that a kill cuts nothing off."""

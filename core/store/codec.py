@@ -13,12 +13,12 @@ T = TypeVar("T")
 
 class Codec(Generic[T]):
     def __init__(self, shape: Any) -> None:
-        self._shape = shape
+        self.shape = shape
 
     @cached_property
     def _adapter(self) -> TypeAdapter[T]:
         # Built on first use, because building them all would slow the start.
-        return TypeAdapter(self._shape)
+        return TypeAdapter(self.shape)
 
     def dump(self, value: T) -> str:
         return self._adapter.dump_json(value, warnings="error").decode()  # What can't be read back is never stored.

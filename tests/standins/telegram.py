@@ -125,6 +125,10 @@ class Telegram(Platform):
     def server_error(self):
         return failure(500, "Internal Server Error")
 
+    def count_from(self, number):
+        """Go on with the ids of updates and messages where an earlier server stopped."""
+        self._ids = itertools.count(number)
+
     def push(self, **update):
         self.updates.append({"update_id": next(self._ids), **update})
         self._news.set()
