@@ -27,6 +27,7 @@ async def admit(run: Run, open_call: OpenCall) -> tuple[Step, Execution | None]:
     if run.seconds_left <= 0:
         return out_of_time(run), None
     tools = {name: tool for name, tool in (await run.tools()).items() if open_call.direct or not tool.hidden}
+    await run.look_for_secrets()
     context = await run.context(call)
     try:
         if call.name not in tools:
@@ -63,6 +64,7 @@ async def _execute(run: Run, tool: Tool, context: Context, arguments: dict[str, 
     except Exception as error:  # Tools include users' code, and the model can often work round a fault.
         log.exception("The tool %s failed", tool.name)
         output = Output(f"{type(error).__name__}: {error}", failed=True)
+    await run.look_for_secrets()
     if output.park:
         return Step([Parked(context.call.id, output.park)], output.ops)
     took = time.monotonic() - began

@@ -59,12 +59,12 @@ def step_cap(run: Run) -> int:
 async def _call(run: Run, model: Model, request: ModelRequest) -> Reply:
     publish, session = run.engine.runtime.publish, run.session
     working = Working(session.id, None if run.turn.quiet else session.address, run.turn.person.id)
-    mask = run.engine.secrets.stream()
+    mask = run.secrets.stream()
 
     def on_text(text: str | None) -> None:
         nonlocal mask
         if text is None:
-            mask = run.engine.secrets.stream()
+            mask = run.secrets.stream()
             publish(working)
         elif shown := mask(text):
             publish(Wrote(session.id, shown))

@@ -1,6 +1,7 @@
 """Everything that `advance` works with, and the one way to commit."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,9 +16,9 @@ from core.contracts.outgoing import Text
 from core.contracts.people import Directory
 from core.contracts.runtime import Runtime
 from core.contracts.store import Ingest, Op, Send, Store, StoreError
-from core.contracts.tools import Context, Tool
+from core.contracts.tools import Context, Tool, ToolError
 from core.journals import Journals
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from core.state import State
 
 log = logging.getLogger(__name__)
@@ -61,6 +62,8 @@ class Engine:
     secrets: Secrets
     agents: dict[str, AgentSpec]
     gate: Gate = field(init=False)
+    find_secrets: Callable[[Path], Secrets] = field(init=False)
+    """The secrets that a workspace holds. It blocks."""
     journals: Journals = field(default_factory=Journals)
     tools: dict[str, Tool] = field(default_factory=dict)
     tool_sources: list[Callable[["Run"], Awaitable[Iterable[Tool]]]] = field(default_factory=list)
@@ -119,6 +122,18 @@ class Run:
     session: Session
     agent: AgentSpec
     state: State
+    _secrets: Secrets | None = None
+
+    @property
+    def secrets(self) -> Secrets:
+        """Sayso's own, and those that the workspace has held since this run began."""
+        return self._secrets or self.engine.secrets
+
+    async def look_for_secrets(self) -> None:
+        """Called whenever the workspace's `.env` files may have changed."""
+        if self.workspace.is_dir():
+            with contextlib.suppress(ToolError):  # No tool can read this workspace.
+                self._secrets = self.secrets | await asyncio.to_thread(self.engine.find_secrets, self.workspace)
 
     @property
     def tally(self) -> Tally:
@@ -151,7 +166,10 @@ class Run:
 
     async def context(self, call: ToolCall) -> Context:
         person = await self.engine.directory.current(self.turn.person)
-        return Context(person, self.session, self.turn, self.workspace, call, dict(self.state.marks), self.agent.env)
+        marks = dict(self.state.marks)
+        return Context(
+            person, self.session, self.turn, self.workspace, call, marks, self.agent.env, mask=self.secrets.text
+        )
 
     def say(self, markdown: str) -> list[Op]:
         """Operations that post in the session's chat, unless the open turn is quiet."""

@@ -40,6 +40,7 @@ async def advance(engine: Engine, session_id: str) -> float | None:
         if run is None:  # Erased, with input still on its way.
             await engine.commit([Take(row.key, required=False) for row in rows])
             return None
+        await run.look_for_secrets()
         return await _work(run, rows, interrupted)
     except Conflict:
         return 0.0  # Someone else changed what this step was based on: start again from the store.
@@ -124,10 +125,10 @@ async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[
 
 async def _commit(run: Run, step: Step) -> None:
     engine, state = run.engine, run.state
-    step = engine.secrets.scrub(step)
+    step = run.secrets.scrub(step)
     ops = list(step.ops)
     for observer in engine.observers:
-        ops += engine.secrets.scrub([*await observer(run, step)])
+        ops += run.secrets.scrub([*await observer(run, step)])
     after = state.after(step.entries)
     if step.entries:
         ops.insert(0, Append(run.session.id, state.seq, tuple(step.entries), after.busy))

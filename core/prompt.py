@@ -42,7 +42,7 @@ class Prompt:
 
     async def refresh(self, run: Run, model: str = "", terms: Mapping[str, Any] | None = None) -> Step | None:
         """Take a new snapshot if the session needs one. Any change in `terms` needs one."""
-        state, scrub, now = run.state, run.engine.secrets.scrub, time.time()
+        state, scrub, now = run.state, run.secrets.scrub, time.time()
         snapshot, tools, role = state.snapshot, await offered(run), None
         held = state.marks.get(TERMS, {})
         wanted = {**(terms or {}), "role": held.get("role")}

@@ -14,6 +14,7 @@ from core.contracts.cards import Card
 from core.contracts.outgoing import Button, File, ShowCard, Text
 from core.contracts.people import Address
 from core.contracts.store import Op, OutboxRow, Sending, Sent
+from core.contracts.verbatim import Verbatim
 from core.engine import Engine
 from core.policy.cards import CARDS
 from core.store.table import Table
@@ -28,7 +29,7 @@ MAX_PARTS = 5
 _LEAD = 600
 _AFTER_FILE = 2  # Such an answer's lead is its part 0, and the file its part 1.
 
-COPIES = Table("card_copy", str)
+COPIES = Table("card_copy", Verbatim)
 """The id of the message that shows a card, by card id and address. Scoped to the card."""
 
 

@@ -10,7 +10,7 @@ from config.load import Config, ConfigError
 from core.loop import advance
 from core.runtime import LocalRuntime
 from core.sandbox.guard import close_left_open
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from gateway.app import App
 from gateway.delivery import Delivery
 from gateway.http.listener import listen

@@ -13,6 +13,7 @@ from core.contracts.messages import Ask, Attachment, Note, Notice, Said, Session
 from core.contracts.outgoing import ShowCard, Text
 from core.contracts.people import Address, Person
 from core.contracts.store import Claim, Conflict, Ingest, Op, Open, Send, StoreError
+from core.contracts.verbatim import Verbatim
 from core.markup import clip, escape
 from core.policy.cards import CARDS
 from core.store.table import Table
@@ -44,7 +45,7 @@ class Ignored:
 
 IGNORED = Table("ignored", Ignored)
 """Why the latest ignored message in each chat was ignored."""
-MEMOS = Table("memo", str)
+MEMOS = Table("memo", Verbatim)
 """What adapters asked to remember. Scoped to the platform."""
 
 

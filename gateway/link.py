@@ -8,9 +8,10 @@ from dataclasses import dataclass, field, replace
 from channels.protocol import Channel, Rate
 from core.contracts.people import Address
 from core.contracts.store import Op
+from core.contracts.verbatim import Verbatim
 from core.store.table import Table
 
-MOVES = Table("move", str)
+MOVES = Table("move", Verbatim)
 """A chat's new id by its first `platform:id`. Scoped to the platform."""
 
 

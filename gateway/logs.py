@@ -13,7 +13,7 @@ from pathlib import Path
 
 from config.load import Config
 from core.loop import current_session
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 
 LOG_FILE = Path("logs", "sayso.log")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029]")

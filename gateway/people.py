@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from config.access import AccessSettings
 from core.contracts.people import LOCAL_OWNER, Address, Person, Role
 from core.contracts.store import Op, Store
+from core.contracts.verbatim import Verbatim
 from core.store.table import Table
 
 ADMITTED = Table("person", Person)
 """People added by pairing, by a card or by `sayso people`. Tagged with their role."""
-PRESENT = Table("present", str)
+PRESENT = Table("present", Verbatim)
 """People who have written in a group, scoped to that group."""
 
 

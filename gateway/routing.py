@@ -11,9 +11,10 @@ from config.fields import MAX_ID
 from core.contracts.messages import Session, new_id
 from core.contracts.people import LOCAL_OWNER, Address
 from core.contracts.store import Op, Open, Store
+from core.contracts.verbatim import Verbatim
 from core.store.table import Table
 
-CURRENT = Table("current", str)
+CURRENT = Table("current", Verbatim)
 """The session that `/new` or `/resume` put in place of a conversation's first one."""
 
 PINNED = Table("pinned", Session)

@@ -22,7 +22,9 @@ from core.providers.registry import Models
 from core.sandbox.sandbox import Sandbox
 from core.schedules.jobs import Jobs
 from core.schedules.occurrences import Occurrences
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
+from core.secrets.recognising import is_secret, password_in
+from core.secrets.workspace import secrets_in
 from gateway.api.chats import session_in
 from gateway.app import App
 from gateway.card_routes import CardRoutes
@@ -41,9 +43,15 @@ _SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$")
 
 
 def known_secrets(config: Config) -> Secrets:
-    """Everything in `.env`, and every variable that is named like a secret or that the config names as a key."""
-    names = config.secret_names | {*_key_names(config.settings), *config.settings.sandbox.secrets}
-    return Secrets({name: value for name, value in config.env.items() if name in names or _SECRET_NAME.search(name)})
+    """All of `.env` but plain settings, each key that the config names, and each variable that looks like one."""
+    keys = {*_key_names(config.settings), *config.settings.sandbox.secrets}
+
+    def is_known(name: str, value: str) -> bool:
+        if name in keys or _SECRET_NAME.search(name) or password_in(value):
+            return True
+        return name in config.secret_names and is_secret(name, value)
+
+    return Secrets({name: value for name, value in config.env.items() if is_known(name, value)})
 
 
 def _key_names(value: object) -> Iterator[str]:
@@ -85,6 +93,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         occurrences=Occurrences(store, announcer(partial(session_in, router))),
         links=links,
     )
+    engine.find_secrets = lambda workspace: secrets_in(app.sandbox.files_in(workspace))
     app.closers.append(app.models.close)
     for name in _FEATURES:
         importlib.import_module(f"gateway.features.{name}").install(app)

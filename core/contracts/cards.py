@@ -7,6 +7,7 @@ from typing import Literal
 from core.contracts.messages import Wait
 from core.contracts.people import Address, Person
 from core.contracts.tools import Action, Assessment, Preview
+from core.contracts.verbatim import Verbatim
 
 CardState = Literal["waiting", "approved", "denied", "expired", "cancelled", "undeliverable"]
 Choice = Literal["approve", "deny", "session", "always"]
@@ -16,7 +17,7 @@ Choice = Literal["approve", "deny", "session", "always"]
 class Need:
     """Whose approval a call needs."""
 
-    approvers: tuple[str, ...] | None = None
+    approvers: tuple[Verbatim, ...] | None = None
     """None means the owners. An empty list means nobody."""
     quorum: int = 1
     self_approve: bool = True
@@ -26,12 +27,12 @@ class Need:
 class Pattern:
     """The calls that a grant covers."""
 
-    tool: str
+    tool: Verbatim
     words: tuple[str, ...] = ()
     """A shell command's words. Without any, every call of the tool."""
     prefix: bool = False
     """More words may follow."""
-    uses: tuple[str, ...] = ()
+    uses: tuple[Verbatim, ...] = ()
     """The ways in which it may leave the sandbox."""
 
     def __str__(self) -> str:
@@ -51,7 +52,7 @@ class Verdict:
     assessment: Assessment
     digest: str
     """Binds an approval to the tool, its exact arguments and what the preview was drawn from."""
-    rule: str = ""
+    rule: Verbatim = ""
     """The rule, grant or mode that decided, if one did."""
     needs: tuple[Need, ...] = (Need(),)
     """If it asks, all of these must be met."""
@@ -73,9 +74,9 @@ class Vote:
 @dataclass(frozen=True, slots=True)
 class Card:
     wait: Wait
-    root: str
+    root: Verbatim
     """The session in whose chat it is listed."""
-    instance: str
+    instance: Verbatim
     verdict: Verdict
     preview: Preview
     origin: Address | None

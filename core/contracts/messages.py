@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from core.contracts.people import Address, Person
+from core.contracts.verbatim import Verbatim
 
 
 def new_id() -> str:
@@ -14,9 +15,9 @@ def new_id() -> str:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
-    path: str
+    path: Verbatim
     """Relative to the workspace."""
-    media_type: str
+    media_type: Verbatim
     size: int
     voice: bool = False
     """Someone speaking, to be transcribed."""
@@ -25,14 +26,14 @@ class Attachment:
 @dataclass(frozen=True, slots=True)
 class ToolCall:
     id: str
-    name: str
+    name: Verbatim
     arguments: str
     """JSON text exactly as the caller wrote it, so possibly invalid."""
 
 
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
-    name: str
+    name: Verbatim
     description: str
     parameters: dict[str, Any]
 
@@ -53,7 +54,7 @@ class Wait:
 
     ref: str
     on: Literal["card", "task", "timer"]
-    session: str
+    session: Verbatim
     call: ToolCall
     turn: "Turn"
 
@@ -64,7 +65,7 @@ class Turn:
 
     person: Person
     id: str = field(default_factory=new_id)
-    driver: str = "model"
+    driver: Verbatim = "model"
     """What chooses the next call: "model", "call" (one given call), or a registered driver."""
     chat: bool = False
     """Plain conversation, which the same person's further messages join."""
@@ -72,10 +73,10 @@ class Turn:
     """What is asking on the person's behalf, such as a task or a job. Shown on cards."""
     quiet: bool = False
     """The answer and previews stay out of the chat. Cards still go there."""
-    tools: tuple[str, ...] | None = None
+    tools: tuple[Verbatim, ...] | None = None
     """Narrows the agent's tools."""
     max_iterations: int | None = None
-    ticket: str = ""
+    ticket: Verbatim = ""
     """Stores the turn's `Outcome` under this key."""
     report_to: Wait | None = None
     """A call in another session that the answer settles."""
@@ -94,7 +95,7 @@ class Snapshot(Stamped):
 
     system: str
     tools: tuple[ToolSpec, ...]
-    model: str = ""
+    model: Verbatim = ""
     kind: Literal["snapshot"] = "snapshot"
 
 
@@ -129,7 +130,7 @@ class Reply(Stamped):
     text: str
     calls: tuple[ToolCall, ...] = ()
     usage: Usage = Usage()
-    origin: str = ""
+    origin: Verbatim = ""
     """The provider and model that wrote it: the only one to get `opaque` back."""
     opaque: dict[str, Any] = field(default_factory=dict)
     truncated: bool = False
@@ -206,7 +207,7 @@ class Resumed(Stamped):
 class Mark(Stamped):
     """A feature's own fact about the session. The latest of each name counts; None clears it."""
 
-    name: str
+    name: Verbatim
     value: Any = None
     kind: Literal["mark"] = "mark"
 
@@ -297,8 +298,8 @@ class Settled:
 class Alarm:
     """Runs the handler registered under `name`, once."""
 
-    name: str
-    ref: str
+    name: Verbatim
+    ref: Verbatim
     kind: Literal["alarm"] = "alarm"
 
 
@@ -315,14 +316,14 @@ Input = Ask | Note | Settled | Alarm | Stop
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    id: str
-    agent: str
-    instance_id: str
+    id: Verbatim
+    agent: Verbatim
+    instance_id: Verbatim
     address: Address | None = None
     """Where replies and cards go."""
-    root: str = ""
+    root: Verbatim = ""
     """For a child session, the session in whose chat its cards are listed and stopped."""
-    workspace: str = ""
+    workspace: Verbatim = ""
     """A folder that replaces the instance's workspace."""
     title: str = ""
     updated: float = 0.0

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from core.contracts.verbatim import Verbatim
+
 
 @dataclass(frozen=True, slots=True)
 class Button:
     label: str
-    data: str
+    data: Verbatim
     """At most 64 bytes. Data that starts with "/" runs that command as the person who clicks."""
     style: Literal["plain", "primary", "danger"] = "plain"
 
@@ -24,14 +26,14 @@ class ShowCard:
     """Draws a card from its stored state: a new message, or an edit of the copy already there."""
 
     card_id: str
-    message_id: str = ""
+    message_id: Verbatim = ""
     """Names a further copy at the same address."""
     kind: Literal["card"] = "card"
 
 
 @dataclass(frozen=True, slots=True)
 class File:
-    path: str
+    path: Verbatim
     """A copy that belongs to the outbox and is deleted once it is sent."""
     name: str
     kind: Literal["file"] = "file"

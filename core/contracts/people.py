@@ -3,16 +3,18 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from core.contracts.verbatim import Verbatim
+
 Role = Literal["owner", "member", "stranger"]
 
 
 @dataclass(frozen=True, slots=True)
 class Person:
-    id: str
+    id: Verbatim
     """`platform:id`. Ids under `sayso:` are the daemon's own errands, which never decide a card."""
     name: str = ""
     role: Role = "stranger"
-    groups: tuple[str, ...] = ()
+    groups: tuple[Verbatim, ...] = ()
     """The chat, workspace and roles that the person spoke from, as `platform:id`."""
 
     @property
@@ -28,9 +30,9 @@ LOCAL_OWNER = Person("local:owner", role="owner")
 class Address:
     """A place that messages go to. A private address has the person's platform id as its `chat`."""
 
-    platform: str
-    chat: str
-    thread: str = ""
+    platform: Verbatim
+    chat: Verbatim
+    thread: Verbatim = ""
     private: bool = False
 
     @property

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from core.contracts.messages import Entry, Input, Session, new_id
 from core.contracts.outgoing import Outgoing
 from core.contracts.people import Address
+from core.contracts.verbatim import Verbatim
 
 
 class Conflict(Exception):
@@ -22,12 +23,12 @@ class StoreError(Exception):
 class Record:
     """A small stored fact: a card, a grant, a cursor. `(kind, key)` is unique."""
 
-    kind: str
-    key: str
-    data: str
-    """JSON."""
-    scope: str = ""
-    tag: str = ""
+    kind: Verbatim
+    key: Verbatim
+    data: Verbatim
+    """JSON. The text in it is masked through `Put.codec`."""
+    scope: Verbatim = ""
+    tag: Verbatim = ""
     at: float = field(default_factory=time.time)
     version: int = 0
     """Counts writes, from 1. Set by the store."""
@@ -37,7 +38,7 @@ class Record:
 class Claim:
     """Conflicts if this key was claimed before. Makes a commit happen once."""
 
-    key: str
+    key: Verbatim
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,7 @@ class Open:
 class Append:
     """Conflicts unless the journal's next number is `seq`."""
 
-    session: str
+    session: Verbatim
     seq: int
     entries: tuple[Entry, ...]
     busy: bool
@@ -60,12 +61,12 @@ class Append:
 
 @dataclass(frozen=True, slots=True)
 class Ingest:
-    session: str
+    session: Verbatim
     input: Input
     due: float = 0.0
     """A time in the future makes this a timer."""
-    key: str = field(default_factory=new_id)
-    batch: str = ""
+    key: Verbatim = field(default_factory=new_id)
+    batch: Verbatim = ""
     """The session's rows in the same batch that aren't due yet take this row's `due`."""
 
 
@@ -73,7 +74,7 @@ class Ingest:
 class Take:
     """Removes an inbox row. If `required`, conflicts when it is gone."""
 
-    key: str
+    key: Verbatim
     required: bool = True
 
 
@@ -81,9 +82,9 @@ class Take:
 class Send:
     address: Address
     message: Outgoing
-    session: str = ""
+    session: Verbatim = ""
     """The session whose preview this message replaces."""
-    key: str = field(default_factory=new_id)
+    key: Verbatim = field(default_factory=new_id)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,19 +107,21 @@ class Put:
 
     record: Record
     expect: int | None = None
+    codec: Any = field(default=None, compare=False, repr=False)
+    """Reads and writes the record's data, so that its fields can be masked one by one. A store has no use for it."""
 
 
 @dataclass(frozen=True, slots=True)
 class Delete:
-    kind: str
-    key: str
+    kind: Verbatim
+    key: Verbatim
 
 
 @dataclass(frozen=True, slots=True)
 class Count:
     """Adds to a counter."""
 
-    key: str
+    key: Verbatim
     amount: float
 
 
@@ -126,7 +129,7 @@ class Count:
 class Erase:
     """Removes a session: its journal, inbox and outbox rows, search index, vectors and the records scoped to it."""
 
-    session: str
+    session: Verbatim
     unused_since: float | None = None
     """Conflicts if the session has changed since this time, or has work, input or unsent messages."""
 

@@ -1,6 +1,6 @@
 """What a tool is given, what it says of a call beforehand, and what it returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 from core.contracts.messages import Attachment, Session, ToolCall, ToolSpec, Turn, Wait, new_id
 from core.contracts.people import Person
 from core.contracts.store import Op
+from core.contracts.verbatim import Verbatim
 
 Risk = Literal["safe", "risky", "conditional"]
 Action = Literal["allow", "ask", "block"]
@@ -22,7 +23,7 @@ class Preview:
     """How a card shows a call. It must show all of it."""
 
     body: str
-    language: str = ""
+    language: Verbatim = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +36,13 @@ class Assessment:
     preview: Preview | None = None
     warnings: tuple[str, ...] = ()
     """Lines that stand out on the card."""
-    fingerprint: str = ""
+    fingerprint: Verbatim = ""
     """What the preview was drawn from. If it changes after approval, the gate asks again."""
     read_only: bool = False
     """The call can change nothing, so it may run again after a crash."""
     revertible: bool = False
     """The sandbox confines it and `/undo` can revert it, so `auto` runs it unasked."""
-    widens: tuple[str, ...] = ()
+    widens: tuple[Verbatim, ...] = ()
     """The ways in which it leaves the sandbox, such as "network". These need an owner."""
     unconfined: bool = False
     """No sandbox stands round it, so a grant must be one for the host."""
@@ -76,6 +77,8 @@ class Context:
     env: Mapping[str, str] = field(default_factory=dict)
     assessment: Assessment | None = None
     """What the gate passed. Set while the tool runs."""
+    mask: Callable[[str], str] = str
+    """Masks the session's secrets. A result is masked anyway, but a tool that cuts text must mask it first."""
 
     @property
     def metadata(self) -> Mapping[str, Any]:

@@ -9,7 +9,7 @@ from typing import Literal
 from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from core.memory.library import Library, listing
 from core.prompt import outdate
-from core.secrets import MASK
+from core.secrets.masking import MASK
 from core.tools.declare import tool
 from skills import write
 from skills.find import files

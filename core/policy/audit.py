@@ -12,6 +12,7 @@ from core.contracts.cards import Card, Verdict
 from core.contracts.messages import Parked, Result, Started, ToolCall, Turn
 from core.contracts.store import Op, Store
 from core.contracts.tools import Action
+from core.contracts.verbatim import Verbatim
 from core.engine import Run, Step
 from core.state import OpenCall
 from core.store.table import Table
@@ -23,9 +24,9 @@ _PAGE = 500
 
 @dataclass(frozen=True, slots=True)
 class Decided:
-    person: str
+    person: Verbatim
     name: str
-    choice: str
+    choice: Verbatim
     at: float
 
 
@@ -34,19 +35,19 @@ class Audited:
     id: str
     """The card's id, if it had one."""
     at: float
-    instance: str
-    session: str
-    requester: str
+    instance: Verbatim
+    session: Verbatim
+    requester: Verbatim
     requester_name: str
     through: str
     """The task or job that asked on the requester's behalf."""
-    tool: str
+    tool: Verbatim
     arguments: str
     """JSON text exactly as the caller wrote it."""
     verdict: Action
-    rule: str
+    rule: Verbatim
     reason: str
-    result: str
+    result: Verbatim
     """A card's state, "running", "superseded", or the status of the call's result."""
     votes: tuple[Decided, ...] = ()
     decided: float | None = None

@@ -10,6 +10,7 @@ from core.contracts.cards import Card, Pattern
 from core.contracts.people import Person
 from core.contracts.store import Op, Store
 from core.contracts.tools import CommandPart
+from core.contracts.verbatim import Verbatim
 from core.policy.programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
 from core.policy.rules import Request
 from core.store.table import Table
@@ -25,8 +26,8 @@ _LAUNCHERS = frozenset({"pip", "timeit", "pdb", "code", "runpy", "cProfile", "pr
 class Grant:
     pattern: Pattern
     holder: Person
-    instance: str
-    session: str
+    instance: Verbatim
+    session: Verbatim
     """Empty for "Always allow"."""
     by: Person
     at: float

@@ -17,7 +17,7 @@ from core.sandbox.hints import hint
 from core.sandbox.job import Job, Launcher, running
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.view import View, real
-from core.secrets import MASK
+from core.secrets.masking import MASK
 from core.undo.recorder import Recorder
 
 MAX_COMMAND = 100_000

@@ -93,7 +93,10 @@ class Sandbox:
 
     def files(self, context: Context) -> View:
         """What the file tools see."""
-        return self._masked(real(context.workspace), {}, "write")
+        return self.files_in(context.workspace)
+
+    def files_in(self, workspace: Path) -> View:
+        return self._masked(real(workspace), {}, "write")
 
     def commands(self, context: Context, *, write: bool, network: bool) -> View:
         """What a sandboxed command sees."""

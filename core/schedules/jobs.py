@@ -10,6 +10,7 @@ from config.schedules import ScheduleSettings
 from core.contracts.messages import Alarm, Session, Stop, new_id
 from core.contracts.people import Person
 from core.contracts.store import Ingest, Op, Open, Store, Take
+from core.contracts.verbatim import Verbatim
 from core.markup import clip
 from core.schedules.when import ScheduleError, When, read
 from core.store.table import Table
@@ -32,7 +33,7 @@ class Job:
     kind: Kind
     text: str
     """The prompt, the reminder, or a workflow's name."""
-    written: str
+    written: Verbatim
     """Its time, as it was given."""
     when: When
     due: float | None
@@ -71,7 +72,7 @@ class Occurrence:
     """Also the key of its message in the outbox."""
     due: float
     late: bool
-    status: str
+    status: Verbatim
     """"running", "skipped", or how its turn ended."""
     output: str = ""
     posted: bool = False

@@ -7,6 +7,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from config.fields import seconds
+from core.contracts.verbatim import Verbatim
 
 FORMS = (
     '"in 20m", "09:00", "2027-01-31 09:00", "every 2h", "every day 09:00" or cron, such as "0 9 * * 1-5"; '
@@ -26,10 +27,10 @@ class ScheduleError(ValueError):
 @dataclass(frozen=True, slots=True)
 class When:
     kind: Literal["once", "every", "cron"]
-    zone: str
+    zone: Verbatim
     first: float
     seconds: float = 0.0
-    cron: str = ""
+    cron: Verbatim = ""
 
     def after(self, now: float) -> float | None:
         """The first time later than `now`."""

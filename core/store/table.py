@@ -25,7 +25,7 @@ class Table(Generic[T]):
         expect: int | None = None,
     ) -> Put:
         at = time.time() if at is None else at
-        return Put(Record(self.kind, key, self.codec.dump(value), scope, tag, at), expect)
+        return Put(Record(self.kind, key, self.codec.dump(value), scope, tag, at), expect, self.codec)
 
     def delete(self, key: str) -> Delete:
         return Delete(self.kind, key)

@@ -14,7 +14,6 @@ from pydantic import Field
 from core.contracts.tools import Context, Tool, ToolError
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.view import View
-from core.secrets import Secrets
 from core.tools.declare import tool
 from core.tools.files_text import Text, lines, load
 from core.undo.recorder import UNTRACKED
@@ -31,14 +30,13 @@ _Count = Annotated[int, Field(ge=1)]
 @dataclass(frozen=True)
 class Reading:
     sandbox: Sandbox
-    secrets: Secrets
 
     def tools(self) -> list[Tool]:
         return [tool("safe", read_only=True)(f) for f in (self.read_file, self.list_files, self.search_files)]
 
     def read_file(self, context: Context, path: str, line: _Count = 1, limit: _Count = 2000, column: _Count = 1) -> str:
         """Read a text file in the workspace: up to limit lines, from line and column."""
-        every = self._lines(self.sandbox.resolve(context, path), path)
+        every = self._lines(context, self.sandbox.resolve(context, path), path)
         if not every:
             return "(an empty file)"
         if line > len(every):
@@ -67,7 +65,7 @@ class Reading:
             raise ToolError(f"The pattern is not a valid regular expression: {error}.") from None
 
         def matches(file: Path) -> Iterator[str]:
-            for number, text in enumerate(self._lines(file, view.name(file)), 1):
+            for number, text in enumerate(self._lines(context, file, view.name(file)), 1):
                 if found := compiled.search(text, concurrent=True, timeout=max(deadline - time.monotonic(), 0)):
                     start = max(found.start() - _EXCERPT // 3, 0) if len(text) > _EXCERPT else 0
                     yield f"{view.name(file)}:{number}: {text[start : start + _EXCERPT]}"
@@ -85,9 +83,9 @@ class Reading:
 
         return _rows(rows()) or "(no matches)"
 
-    def _lines(self, target: Path, name: str) -> list[str]:
+    def _lines(self, context: Context, target: Path, name: str) -> list[str]:
         """Masked before any cut, which could leave half of a secret."""
-        return lines(self.secrets.text(Text.decode(name, load(target, name)).plain))
+        return lines(context.mask(Text.decode(name, load(target, name)).plain))
 
 
 def _is_folder(path: Path) -> bool:

@@ -11,7 +11,6 @@ from core.sandbox import nofollow, protected
 from core.sandbox.guard import Guards
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.view import View
-from core.secrets import Secrets
 from core.tools.declare import tool
 from core.tools.files_text import Text, diff, load
 from core.undo.recorder import SCRATCH, Recorder
@@ -34,14 +33,15 @@ class Editing:
     sandbox: Sandbox
     recorder: Recorder
     guards: Guards
-    secrets: Secrets
 
     def tools(self) -> list[Tool]:
         def write(context: Context, path: str, content: str) -> Assessment:
-            return self._assess(self._plan(context, path, lambda text: text.rewritten(content), create=True))
+            return self._assess(context, self._plan(context, path, lambda text: text.rewritten(content), create=True))
 
         def patch(context: Context, path: str, old_text: str, new_text: str, replace_all: bool) -> Assessment:
-            return self._assess(self._plan(context, path, lambda text: text.patched(old_text, new_text, replace_all)))
+            return self._assess(
+                context, self._plan(context, path, lambda text: text.patched(old_text, new_text, replace_all))
+            )
 
         return [
             tool("conditional", inspect=write)(self.write_file),
@@ -68,8 +68,8 @@ class Editing:
         old = None if create and not target.exists() else Text.decode(path, load(target, path))
         return _Edit(view, target, old, change(old or Text(path)))
 
-    def _assess(self, edit: _Edit) -> Assessment:
-        name, mask = edit.view.name(edit.target), self.secrets.text
+    def _assess(self, context: Context, edit: _Edit) -> Assessment:
+        name, mask = edit.view.name(edit.target), context.mask
         guarded = protected.matcher(edit.view.workspace, self.sandbox.agent_dirs)(edit.target)
         covered = self.recorder.covers_file(edit.target) and not {".git", *SCRATCH} & set(Path(name).parts)
         warnings = (protected.warning([name]) if guarded else "", "" if covered else "/undo may not revert it.")

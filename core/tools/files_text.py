@@ -7,7 +7,7 @@ from pathlib import Path
 
 from core.contracts.tools import ToolError
 from core.sandbox import nofollow
-from core.secrets import MASK
+from core.secrets.masking import MASK
 
 MAX_FILE = 20_000_000
 _BOM = "\ufeff"

@@ -87,7 +87,7 @@ class Processes:
             found.end("was killed")
         if action != "poll":
             await asyncio.wait([found.watcher], timeout=None if action == "kill" else _FIRST_WORDS)
-        output, found.unread = found.unread + found.job.take(self.engine.secrets.text), ""
+        output, found.unread = found.unread + found.job.take(context.mask), ""
         return f"Process {found.id} {found.ending or 'is running'}.\n{output}".strip()
 
     async def stop(self, run: Run, stop: Stop) -> Iterable[Op]:
@@ -166,7 +166,7 @@ class Processes:
                 process.end(f"ended with exit code {process.job.code}")
         except OSError as error:  # A protected file couldn't be put back.
             notes.append(str(error))
-        output = "\n".join([process.job.take(self.engine.secrets.text), *notes]).strip()
+        output = "\n".join([process.job.take(process.context.mask), *notes]).strip()
         process.unread = output
         if hinted := await self.commands.hint(process.context, process.request, output):
             process.unread += f"\n{hinted}"

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from core.contracts.tools import Assessment, Context, Output, Tool
 from core.sandbox.commands import Commands, Request
-from core.secrets import Secrets
 from core.tools.declare import tool
 
 FLOOD = 100_000_000
@@ -18,7 +17,6 @@ FLOOD = 100_000_000
 @dataclass(frozen=True)
 class Shell:
     commands: Commands
-    secrets: Secrets
 
     def tool(self) -> Tool:
         return tool("conditional", inspect=self._inspect)(self.shell)
@@ -48,7 +46,7 @@ class Shell:
                 status = f"[exit code {job.code}]" if job.code else ""
             except TimeoutError:
                 status = f"[stopped after {timeout} seconds; raise timeout, or use the process tool]"
-        output = job.take(self.secrets.text)
+        output = job.take(context.mask)
         if job.flooded:
             status = f"[stopped after {FLOOD:,} bytes of output]"
         failed = bool(status or notes)

@@ -10,6 +10,7 @@ from core.contracts.messages import Ask, Session, Turn, new_id
 from core.contracts.people import Person
 from core.contracts.store import Ingest, Op, Open
 from core.contracts.tools import ToolError
+from core.contracts.verbatim import Verbatim
 from core.contracts.workflow import Action, Workflow
 from core.markup import clip
 from core.store.table import Table
@@ -21,18 +22,18 @@ MAX_VALUE = 1_000_000
 @dataclass(frozen=True, slots=True)
 class Progress:
     id: str
-    workflow: str
+    workflow: Verbatim
     place: Session
     person: Person
     input: Any
     started: float
-    status: str = "running"
+    status: Verbatim = "running"
     """Then "done", "failed" or "stopped"."""
-    step: str = ""
+    step: Verbatim = ""
     action: Action | None = None
     """What the step is waiting for. None while its own code runs."""
     results: dict[str, Any] = field(default_factory=dict)
-    finished: tuple[tuple[str, float], ...] = ()
+    finished: tuple[tuple[Verbatim, float], ...] = ()
     """Each finished step, with the time."""
     output: str = ""
     """Its answer, or why it failed, as Markdown."""

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import click
 
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from gateway.cli._findings import print_finding
 from gateway.cli._shared import asynchronous, json_option, print_rows
 from gateway.logs import start_logging

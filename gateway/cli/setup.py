@@ -7,7 +7,7 @@ import click
 from config.edit import set_keys, set_secrets
 from config.fields import qualified_id
 from config.load import load, overridden
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from gateway.cli._asking import Asking, heading
 from gateway.cli._setup_model import set_up_model
 from gateway.cli._setup_platform import set_up_platform

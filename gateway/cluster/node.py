@@ -24,7 +24,7 @@ from core.contracts.store import Conflict
 from core.file_lock import locked
 from core.loop import advance
 from core.sandbox.guard import close_left_open
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from core.store.postgres import Postgres, open_postgres
 from gateway.app import App
 from gateway.cluster import platforms

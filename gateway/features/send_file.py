@@ -30,8 +30,8 @@ def install(app: App) -> None:
         if not 0 < len(data) <= limit:
             raise ToolError(f"{path} is empty or over this chat's limit of {limit // 1_000_000} MB.")
         text = data.replace(b"\0", b"").decode(errors="replace")
-        if app.engine.secrets.text(text) != text:
-            raise ToolError(f"{path} holds one of Sayso's secrets, so it was not sent.")
+        if context.mask(text) != text:
+            raise ToolError(f"{path} holds a secret, so it was not sent.")
         # A copy, because the workspace may change before the chat's turn comes. A repeat gets the same name.
         copy = app.home / "outgoing" / hashlib.sha256(f"{context.turn.id} {context.call.id}".encode()).hexdigest()
         copy.parent.mkdir(0o700, exist_ok=True)

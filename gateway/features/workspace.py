@@ -30,9 +30,9 @@ def install(app: App) -> None:
     commands = Commands(sandbox, recorder, guards)
     processes = Processes(engine, commands)
     tools = (
-        Shell(commands, engine.secrets).tool(),
-        *Reading(sandbox, engine.secrets).tools(),
-        *Editing(sandbox, recorder, guards, engine.secrets).tools(),
+        Shell(commands).tool(),
+        *Reading(sandbox).tools(),
+        *Editing(sandbox, recorder, guards).tools(),
         processes.tool(),
         Undo(sandbox, recorder, guards).tool(),
     )

@@ -18,7 +18,7 @@ from core.contracts.people import LOCAL_OWNER
 from core.contracts.tools import Tool
 from core.engine import Run
 from core.runtime import LocalRuntime
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from core.state import State
 from core.store.sqlite import open_sqlite
 from gateway.cli.__main__ import main

@@ -224,7 +224,7 @@ def test_one_machine_imports_nothing_of_the_cluster(daemon):
 import asyncio, sys
 import gateway.cli.migrate, gateway.cli.run
 from config.load import load
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from gateway.daemon import running
 
 async def main():

@@ -17,7 +17,7 @@ from core.contracts.people import Address, Person
 from core.contracts.store import Ingest, Open
 from core.loop import advance, load
 from core.runtime import LocalRuntime
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from core.state import State
 from core.tasks.children import ROLE
 from core.tools.declare import tool

@@ -23,7 +23,7 @@ from core.contracts.messages import Reply
 from core.contracts.models import ModelError
 from core.providers.action import ActionCodec
 from core.providers.action_tags import TagReader
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
 from core.shell.judge import judge
 from core.store.codec import ENTRY
 from tests.core.providers.asking import HELLO, after, models_of

@@ -89,7 +89,7 @@ async def test_send_file_sends_only_what_may_leave(daemon, telegram):
     await daemon.start()
     await telegram.say("\n".join(do("send_file", path=p) for p in ("out.bin", "leak.txt", "empty", "link", "none")))
     answer = (await telegram.reply("Sent out.bin")).text
-    for reason in ("holds one of Sayso's secrets", "is empty", "outside the workspace", "none is not a file"):
+    for reason in ("holds a secret", "is empty", "outside the workspace", "none is not a file"):
         assert reason in answer
     assert [m.files for m in telegram.sent if m.files] == [{"out.bin": b"\0\xff data"}]
     await until(lambda: not list((daemon.home / "outgoing").iterdir()))

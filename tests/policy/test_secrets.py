@@ -5,16 +5,20 @@ import json
 import logging
 from urllib.parse import quote
 
+import pytest
 from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
 from core.markup import escape
-from core.secrets import Secrets
+from core.secrets.masking import Secrets
+from core.secrets.recognising import is_secret, is_secret_in_project
 from gateway.logs import start_logging
+from tests.gateway.chatting import ask
 from tests.standins.model import KEY, Answer, do
 from tests.standins.server import until
 from tests.standins.telegram import TOKEN
+from tests.workbench import Workbench
 
 SECRET = 'Zq9xW7_vault/"pässword"*k3Yt5R'
 
@@ -89,3 +93,125 @@ def test_a_stream_gives_the_same_text_however_it_is_cut(pieces, size):
     secrets, text = Secrets({"VAULT": SECRET}), "".join(pieces) + "."
     feed = secrets.stream()
     assert "".join(feed(text[i : i + size]) for i in range(0, len(text), size)) == secrets.text(text)
+
+
+def test_a_short_value_a_urls_password_and_each_line_of_a_key_are_masked():
+    key = "-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0B\nAQEFAASCBKcwggSjAgEAAoIB\n-----END KEY-----"
+    url = "postgresql://app:w1nter%40sea@db.example.org/app"
+    secrets = Secrets({"URL": url, "KEY": key, "PGPASSWORD": "postgres", "PIN": "abc"})
+    assert secrets.text("w1nter@sea 3:AQEFAASCBKcwggSjAgEAAoIB postgres") == "[secret:URL] 3:[secret:KEY] postgres"
+    assert secrets.text('PIN=abc PIN: "abc" abc') == 'PIN=[secret:PIN] PIN: "[secret:PIN]" abc'
+
+
+PLAIN = """
+TZ=Europe/Berlin
+OFFICE=America/Los_Angeles
+NODE_ENV=production
+RAILS_ENV=acceptance
+LOG_LEVEL=critical
+LANG=en_GB.UTF-8
+AWS_REGION=eu-central-1
+CHAT_MODEL=vendor/model-4.5:free
+HTTPS_PROXY=http://proxy.example.org:3128
+all_proxy=socks5://proxy.example.org:1080
+NO_PROXY=localhost,.example.org,10.0.0.0/8
+SSL_CERT_FILE=/etc/ssl/certs/roots.pem
+OPENAI_BASE_URL=https://models.example.org/v1
+AUTH_URL=http://localhost:3000
+MY_CHAT_ID=-1005005005
+ALERTS=telegram:-1005005005
+DB_NAME=shop_development
+POSTGRES_PASSWORD=postgres
+API_KEY=your-api-key-here
+MAX_TOKENS=4096
+MAX_UPLOAD_BYTES=10485760
+TOKEN_TTL=3600
+"""
+SECRET_ANYWHERE = """
+DATABASE_URL=postgresql://db.example.org/shop
+CACHE=redis://:w1ntersea@localhost:6379/0
+ALERT_URL=https://hooks.example.org/services/T024/B024/k3Yt5R
+WEBHOOK_ENDPOINT=https://k3yt5r.example.org
+API_URL=https://api.example.org/v1?key=k3Yt5R
+HTTPS_PROXY=http://me:w1ntersea@proxy.example.org:3128
+DB_HOST=me:w1ntersea@db.example.org
+AWS_ACCESS_KEY_ID=AKIA0000EXAMPLE0
+SESSION_ID=8f14e45fceea167a
+SMTP_PASS=abcd efgh ijkl mnop
+DB_PASSWORD=hunter2
+PAYMENTS=sk_test_4eC39HqLyjW
+SIGNING=QwErTyUiOpAsDfGh
+"""
+SECRET_ONLY_AT_HOME = """
+VAULT=correcthorse
+QUEUE_CONNECTION=database
+FRONTEND_URL=https://shop.example.org
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "at_home", "in_project"),
+    [
+        *((line, False, False) for line in PLAIN.strip().splitlines()),
+        *((line, True, True) for line in SECRET_ANYWHERE.strip().splitlines()),
+        *((line, True, False) for line in SECRET_ONLY_AT_HOME.strip().splitlines()),
+    ],
+)
+def test_a_setting_is_told_from_a_secret(line, at_home, in_project):
+    name, _, value = line.partition("=")
+    assert (is_secret(name, value), is_secret_in_project(name, value)) == (at_home, in_project)
+
+
+async def test_plain_settings_pass_and_saysos_own_fields_are_never_masked(daemon, telegram, model):
+    own = ["Asia/Kolkata", "reminder", "approved", "write_file", "scripted", "telegram:1001", "main/telegram:1001"]
+    lines = [f"A{number}_SECRET={value}" for number, value in enumerate(own)]
+    lines += ["TZ=Europe/Berlin", "NODE_ENV=production", "DATABASE_URL=postgresql://db.example.org/shop"]
+    (daemon.home / ".env").write_text("\n".join(lines))
+    await daemon.start(schedules={"timezone": "Asia/Kolkata"})
+
+    assert "[secret:DATABASE_URL]" in await ask(telegram, "It is at postgresql://db.example.org/shop")
+    await ask(telegram, "/schedule remind in 1s Europe/Berlin: deploy to production")
+    await telegram.reply("Reminder\n\ndeploy to production")
+    await ask(telegram, "/schedule in 1s: say hello")
+    await telegram.reply("A scheduled job")
+    assert (await ask(telegram, "/schedule")).count("Last run: done") == 2
+
+    model.play(Answer(calls=[("write_file", {"path": "mode", "content": "production"})]), "Written.")
+    await telegram.say("Write the mode down.")
+    await telegram.click(await telegram.card("+production"), "Always allow")
+    await telegram.reply("Written.")
+    model.play(Answer(calls=[("write_file", {"path": "mode", "content": "production again"})]), "Granted.")
+    assert await ask(telegram, "Once more.") == "Granted."
+    assert (daemon.workspace() / "mode").read_text() == "production again"
+    masked = "kind IN ('job', 'card', 'grant') AND data || key || scope || tag LIKE '%[secret:%'"
+    assert daemon.query(f"SELECT data FROM records WHERE {masked}") == []
+
+
+async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, telegram, model):
+    await daemon.start()
+    group, bench = telegram.group(), Workbench(daemon, telegram, model)
+    (project := daemon.workspace() / "shop/api").mkdir(parents=True)
+    saved_on_windows = b"\xef\xbb\xbfSTRIPE_KEY=sk_test_4eC39HqLyjW\r\nNODE_ENV=production\r\n# caf\xe9\r\n"
+    (project / ".env.local").write_bytes(saved_on_windows)
+    (daemon.workspace() / ".env").write_text("export DB_PASSWORD='hunter2'\nQUEUE=database\n")
+    (daemon.workspace() / ".env.example").write_text("DB_PASSWORD=fill-this-in\n")
+
+    shown = await bench.shell("cat shop/api/.env.local .env .env.example")
+    assert "STRIPE_KEY=[secret:STRIPE_KEY]" in shown and "DB_PASSWORD='[secret:DB_PASSWORD]'" in shown
+    assert all(plain in shown for plain in ("=production", "=database", "=fill-this-in"))
+    assert "(no matches)" in await bench.call("search_files", pattern="hunter")
+    assert "holds a secret" in await bench.call("send_file", path="shop/api/.env.local")
+    await bench.call("patch_file", path=".env", old_text="=database", new_text="=redis", approve=True)
+    assert "[secret:DB_PASSWORD]" in bench.card.text
+    assert (daemon.workspace() / ".env").read_text() == "export DB_PASSWORD='hunter2'\nQUEUE=redis\n"
+
+    # A file that the command itself makes, and one that it takes away.
+    made = await bench.shell("echo MAIL_TOKEN=$((3 ** 30)) | tee new.env; mv .env gone; cat gone", approve=True)
+    assert "MAIL_TOKEN=[secret:MAIL_TOKEN]" in made
+    await daemon.settled()
+    for text in (json.dumps(model.requests), str(telegram.calls), str(daemon.query("SELECT data FROM journal"))):
+        assert not any(secret in text for secret in ("4eC39HqLyjW", "hunter2", str(3**30)))
+
+    # Elsewhere, a mask would confirm a guess.
+    guess = await ask(telegram, "Is it sk_test_4eC39HqLyjW?", user=telegram.member, place=group, mention=True)
+    assert "sk_test_4eC39HqLyjW" in guess

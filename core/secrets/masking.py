@@ -1,0 +1,104 @@
+"""Replaces known secret values in text with `[secret:NAME]`."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import TypeVar
+from urllib.parse import quote, unquote
+
+from core.markup import escape
+from core.secrets.recognising import is_common, password_in
+from core.secrets.scrubbing import scrub, storable
+
+T = TypeVar("T")
+
+SHORTEST = 8
+"""A shorter value would match ordinary text, so it is masked only where it follows its name."""
+SHORTEST_LINE = 20
+"""Each line of this length in a value of several, such as a private key, is masked by itself too."""
+MASK = re.compile(r"\[secret:(\w+)\]")
+
+
+class Secrets:
+    """A set of secret values, each with the name that its mask shows."""
+
+    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+        self._masks: dict[str, str] = {}
+        self._shortest = math.inf
+        for name, value in (values or {}).items():
+            self.add(name, value)
+
+    def add(self, name: str, value: str) -> None:
+        self._learn(dict(_replacements(name, value)))
+
+    def __or__(self, other: "Secrets") -> "Secrets":
+        both = Secrets()
+        both._learn(other._masks | self._masks)
+        return both
+
+    def _learn(self, masks: Mapping[str, str]) -> None:
+        # Longest first, so that a secret that contains another is masked whole.
+        self._masks = dict(sorted({**self._masks, **masks}.items(), key=lambda item: -len(item[0])))
+        self._shortest = min(map(len, self._masks), default=math.inf)
+
+    def text(self, text: str) -> str:
+        """`text` with secrets masked, and fit to be stored."""
+        if len(text) >= self._shortest:
+            for value, mask in self._masks.items():
+                if value in text:
+                    text = text.replace(value, mask)
+        return storable(text)
+
+    def scrub(self, value: T) -> T:
+        """`value` with the text in it masked, however deeply nested. Sayso's own fields stay as they are."""
+        return scrub(value, self.text)
+
+    def stream(self) -> Callable[[str], str]:
+        """A filter for text that arrives in pieces. It holds back an end that may be the start of a secret."""
+        held = ""
+
+        def feed(piece: str) -> str:
+            nonlocal held
+            text = self.text(held + piece)
+            cut = min([_opening(text, value) for value in self._masks if value[0] in text], default=len(text))
+            held = text[cut:]
+            return text[:cut]
+
+        return feed
+
+
+def _replacements(name: str, value: str) -> Iterator[tuple[str, str]]:
+    """Each text that gives the value away, with what takes its place."""
+    mask = "[secret:" + re.sub(r"\W", "_", name) + "]"
+    if not value or is_common(value):
+        return
+    if len(value) >= SHORTEST:
+        lines = [line for line in value.splitlines() if len(line) >= SHORTEST_LINE and not line.startswith("-----")]
+        passwords = [word for word in (password_in(value), unquote(password_in(value))) if len(word) >= SHORTEST]
+        for piece in {value, *lines, *(word for word in passwords if not is_common(word))}:
+            yield from ((form, mask) for form in _forms(piece))
+    else:
+        for lead in (f"{name}{sign}{mark}" for sign in ("=", " = ", ": ") for mark in ("", '"', "'")):
+            yield lead + value, lead + mask
+            yield _in_json(lead + value), _in_json(lead + mask)
+
+
+def _forms(value: str) -> set[str]:
+    """As written, and as a URL, Markdown, JSON or JSON within JSON would hold it."""
+    forms = {value, quote(value, safe=""), quote(value), escape(value)}
+    for _ in range(2):
+        forms |= {_in_json(form, only_ascii) for form in forms for only_ascii in (True, False)}
+    return forms
+
+
+def _in_json(text: str, only_ascii: bool = False) -> str:
+    return json.dumps(text, ensure_ascii=only_ascii)[1:-1]
+
+
+def _opening(text: str, value: str) -> int:
+    """Where the longest end of `text` that begins `value` starts."""
+    start = text.find(value[0], max(0, len(text) - len(value) + 1))
+    while start >= 0 and not value.startswith(text[start:]):
+        start = text.find(value[0], start + 1)
+    return len(text) if start < 0 else start
