@@ -17,6 +17,7 @@ from core.sandbox.sandbox import Sandbox
 from core.schedules.jobs import Jobs
 from core.schedules.occurrences import Occurrences
 from gateway.commands import CommandTable
+from gateway.faults import Faults
 from gateway.link import Link
 from gateway.people import People
 from gateway.routing import Router
@@ -35,6 +36,7 @@ class App:
     jobs: Jobs
     occurrences: Occurrences
     commands: CommandTable = field(default_factory=CommandTable)
+    faults: Faults = field(default_factory=Faults)
     channels: list[Channel] = field(default_factory=list)
     """Channels that features bring, started beside the platforms'."""
     links: dict[str, Link] = field(default_factory=dict)

@@ -7,7 +7,7 @@ from typing import Literal
 
 from channels.protocol import Channel
 from config.load import Config, ConfigError
-from core.loop import advance
+from core.contracts.store import StoreError
 from core.runtime import LocalRuntime
 from core.sandbox.guard import close_left_open
 from core.secrets.masking import Secrets
@@ -17,6 +17,8 @@ from gateway.http.listener import listen
 from gateway.intake import Intake
 from gateway.link import Link
 from gateway.lock import lock_home
+from gateway.operations.alerts import Alerts
+from gateway.operations.stuck import WatchedSessions
 from gateway.storage import open_store, require_cluster_extra
 from gateway.strangers import Door
 from gateway.supervision import GRACE, Job, in_background, supervise
@@ -61,16 +63,32 @@ async def _alone(config: Config, secrets: Secrets, channels: Sequence[Channel], 
             stack.push_async_callback(close)
         door = Door(app.people)
         app.engine.tools["admit"] = door.tool()
-        if daemon and channels and not await app.people.owners():
-            print_pairing_code(door)
+        jobs: list[Job] = []
+
+        async def begin(step: Job) -> None:
+            """A daemon whose store is failing starts all the same, to say so. The step is then tried again."""
+            try:
+                await step()
+            except StoreError:
+                if not daemon:
+                    raise
+                jobs.append(step)
+
+        async def offer_pairing() -> None:
+            if daemon and channels and not await app.people.owners():
+                print_pairing_code(door)
+
+        await begin(offer_pairing)
         for channel in (*channels, *app.channels):
             link = app.links[channel.name] = Link(channel, config.settings.delivery.pacing)
             stack.push_async_callback(channel.close)
             delivery = Delivery(app, link)
-            await delivery.start()
+            await begin(delivery.start)
             stack.push_async_callback(delivery.close, GRACE / 2)
-        await runtime.start(partial(advance, app.engine))
+        await runtime.start(WatchedSessions(app).advance)
         stack.push_async_callback(runtime.close, GRACE if daemon else 0)
-        jobs: list[Job] = [partial(supervise, link, Intake(app, link, door)) for link in app.links.values()]
-        await stack.enter_async_context(in_background([*jobs, partial(listen, app), *app.services] if daemon else jobs))
+        jobs += [partial(supervise, link, Intake(app, link, door)) for link in app.links.values()]
+        if daemon:
+            jobs += [partial(listen, app), Alerts(app).watch, *app.services]
+        await stack.enter_async_context(in_background(jobs, app.faults))
         yield app

@@ -2,15 +2,19 @@
 
 import asyncio
 import logging
+import time
+from collections.abc import Callable
 
 from channels.protocol import Absent, Doubtful, Moved, Refused, Retry, SendError
 from core.contracts.events import Event, Posted, Rested
 from core.contracts.outgoing import ShowCard, Text
 from core.contracts.people import Address
 from core.contracts.store import Conflict, Op, OutboxRow, Send, Sending, StoreError
+from core.engine import Engine
 from core.markup import escape
 from gateway.app import App
 from gateway.courier import Courier
+from gateway.faults import Fault, cause
 from gateway.link import MOVES, Link
 from gateway.previews import Previews
 
@@ -20,6 +24,8 @@ MAX_DOUBTFUL = 5
 """Tries with an unknown outcome before a send counts as failed, since each may be a duplicate."""
 MAX_DOUBTFUL_FINDING = 60
 """The same where no try makes a duplicate: about half an hour, which outlasts most outages."""
+STUCK = 120.0
+"""Seconds for which a connected platform may put one message off before that counts as a fault."""
 _LONGEST_WAIT = 30.0
 _FAILURE_NOTICE = "⚠️ A message to "
 
@@ -33,6 +39,7 @@ class Delivery:
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._again: set[str] = set()
         self._inherited: set[str] = set()
+        self._stop_listening: Callable[[], None] | None = None
 
     async def start(self) -> None:
         app, name = self._app, self._link.channel.name
@@ -64,11 +71,12 @@ class Delivery:
 
     async def _drain(self, address: Address) -> None:
         failures = doubts = 0
+        lane = (self, address.key)
         finds = self._link.channel.limits.finds
         most = MAX_DOUBTFUL_FINDING if finds else MAX_DOUBTFUL
         try:
             await self._link.ready.wait()
-            doubtful = address.key in self._inherited
+            last_worked, doubtful = time.monotonic(), address.key in self._inherited
             self._inherited.discard(address.key)
             while address.key in self._again:
                 self._again.discard(address.key)
@@ -83,22 +91,23 @@ class Delivery:
                         await self._remove_orphans(address)
                 except Absent:
                     pass
-                except (SendError, StoreError, Conflict) as error:
+                except Exception as error:  # Whatever it is, a lane that ended here would leave its rows unsent.
+                    if self._link.error:  # The channel's own health tells of an outage.
+                        last_worked = time.monotonic()
+                    if not isinstance(error, SendError | Conflict) or time.monotonic() - last_worked > STUCK:
+                        problem = f"Messages to {address.key} are not getting out: {cause(error)}"
+                        self._app.faults.note(lane, Fault("delivery", problem))
                     failures, doubts = failures + 1, doubts + isinstance(error, Doubtful)
                     doubtful = doubtful or isinstance(error, Doubtful)
                     self._again.add(address.key)
                     # A few tries must span an outage too, so their waits grow faster.
-                    await self._back_off(address, error, failures if finds else max(failures, 3 * doubts - 2))
+                    await _back_off(self._link, address, error, failures if finds else max(failures, 3 * doubts - 2))
+                    continue
+                last_worked = time.monotonic()
+                self._app.faults.clear(lane)
         finally:
+            self._app.faults.clear(lane)
             del self._lanes[address.key]
-
-    async def _back_off(self, address: Address, error: Exception, failures: int) -> None:
-        log.warning("Sending to %s will be tried again: %s", address.key, error)
-        if isinstance(error, Retry) and error.after:
-            self._link.hold(address, error.after)
-            await asyncio.sleep(error.after)
-        else:
-            await asyncio.sleep(min(0.25 * 2 ** min(failures, 10), _LONGEST_WAIT))
 
     async def _deliver(self, row: OutboxRow, *, doubtful: bool, last_try: bool) -> None:
         try:
@@ -140,9 +149,45 @@ class Delivery:
             if self._lanes and self._link.ready.is_set():
                 await asyncio.wait(self._lanes.values(), timeout=grace)
         finally:
-            self._stop_listening()
+            if self._stop_listening:
+                self._stop_listening()
+                self._stop_listening = None
             tasks = list(self._lanes.values())
             for task in tasks:
                 task.cancel()
             # Previews again, for the turns that began meanwhile.
             await asyncio.gather(self._previews.close(), *tasks, return_exceptions=True)
+
+
+class _UnstoredCourier(Courier):
+    """The courier of a message that has no row in the outbox, and so no progress to note."""
+
+    async def _commit(self, *ops: Op) -> None:
+        return None
+
+
+async def send_unstored(engine: Engine, link: Link, send: Send) -> None:
+    """Deliver a message that can't wait in the outbox, because it says that the outbox or a lane has failed.
+
+    It goes by the same courier, pace and retries as any other, but it is lost if the process ends first.
+    """
+    row, failures, doubts = OutboxRow(engine.secrets.scrub(send), 0, "", time.time()), 0, 0
+    no_previews = Previews(engine, link, lambda address: False, enabled=False)
+    while True:
+        try:
+            return await _UnstoredCourier(engine, link, no_previews, row, doubts > 0).deliver()
+        except (SendError, StoreError) as error:
+            failures, doubts = failures + 1, doubts + isinstance(error, Doubtful)
+            if not isinstance(error, Retry | Doubtful) or doubts >= MAX_DOUBTFUL:
+                return log.error("An alert to %s was not sent: %s", send.address.key, error)
+            await _back_off(link, send.address, error, max(failures, 3 * doubts - 2))
+
+
+async def _back_off(link: Link, address: Address, error: Exception, failures: int) -> None:
+    expected = isinstance(error, SendError | StoreError | Conflict)
+    log.warning("Sending to %s will be tried again: %s", address.key, error, exc_info=not expected)
+    if isinstance(error, Retry) and error.after:
+        link.hold(address, error.after)
+        await asyncio.sleep(error.after)
+    else:
+        await asyncio.sleep(min(0.25 * 2 ** min(failures, 10), _LONGEST_WAIT))

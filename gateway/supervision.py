@@ -5,10 +5,12 @@ import contextlib
 import logging
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from functools import partial
 from typing import Any
 
 from channels.protocol import ChannelError, Retry, SendError
 from core.contracts.store import StoreError
+from gateway.faults import Fault, Faults, cause
 from gateway.intake import Intake
 from gateway.link import Link
 
@@ -20,13 +22,15 @@ FIRST_WAIT = 0.25
 LONGEST_WAIT = 120.0  # Also keeps a failing Discord adapter under its limit of 1,000 log-ins a day.
 STEADY = 30.0
 """Seconds that an adapter must run for its earlier failures to be forgotten."""
+_SETTLED = 5.0
 
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 
 @contextlib.asynccontextmanager
-async def in_background(jobs: Iterable[Job]) -> AsyncIterator[None]:
-    tasks = [asyncio.create_task(_reported(job)) for job in jobs]
+async def in_background(jobs: Iterable[Job], faults: Faults) -> AsyncIterator[None]:
+    """Runs each job until it returns or the block ends. One that fails is a fault, and is started again."""
+    tasks = [asyncio.create_task(_keep_running(job, faults)) for job in jobs]
     try:
         yield
     finally:
@@ -35,11 +39,32 @@ async def in_background(jobs: Iterable[Job]) -> AsyncIterator[None]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _reported(job: Job) -> None:
+async def _keep_running(job: Job, faults: Faults) -> None:
+    delay = FIRST_WAIT
     try:
-        await job()
-    except Exception:  # The other parts go on.
-        log.exception("A background service stopped")
+        while True:
+            began = time.monotonic()
+            try:
+                return await job()
+            except Exception as error:  # The other parts go on.
+                if (task := asyncio.current_task()) and task.cancelling():
+                    return log.exception("The background service %s failed as it stopped", _name(job))
+                lasted = time.monotonic() - began
+                delay = 0.5 if lasted > LONGEST_WAIT else min(delay * 2, LONGEST_WAIT)
+                problem = f"The background service {_name(job)} stopped: {cause(error)}"
+                log.error("%s (starting it again in %g s)", problem, delay, exc_info=not isinstance(error, StoreError))
+                # It has recovered once it outlasts the run that failed.
+                faults.note(job, Fault("service", problem), delay + min(2 * lasted, LONGEST_WAIT) + _SETTLED)
+                await asyncio.sleep(delay)
+    finally:
+        faults.clear(job)
+
+
+def _name(job: Callable[..., object]) -> str:
+    """A job such as `partial(repeat, sweep)` is named by all its functions."""
+    if isinstance(job, partial):
+        return " ".join(_name(part) for part in (job.func, *job.args) if callable(part))
+    return getattr(job, "__name__", type(job).__name__)
 
 
 async def supervise(link: Link, host: Intake, delay: float = FIRST_WAIT) -> None:

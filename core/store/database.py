@@ -3,6 +3,7 @@
 from collections.abc import Sequence, Sized
 from typing import Any, Protocol
 
+from core.contracts.store import StoreError
 from core.store.statements import Statement
 
 
@@ -17,6 +18,13 @@ class Database(Protocol):
 
     async def clear_passages(self) -> None:
         """Empty `passages` and its index, even if the two have come to disagree."""
+
+    async def scan(self, *, at_once: bool) -> None:
+        """Look through all the data for damage, if that hasn't just been done or is wanted `at_once`."""
+
+    @property
+    def damage(self) -> StoreError | None:
+        """What use or a scan has found wrong with the data itself."""
 
     async def close(self) -> None: ...
 

@@ -93,6 +93,13 @@ class Postgres:
     async def clear_passages(self) -> None:
         await self.write([Statement("TRUNCATE passages", ())])
 
+    async def scan(self, *, at_once: bool) -> None:
+        """The server's files are its own. Damage there shows as the error of a read or a write."""
+
+    @property
+    def damage(self) -> None:
+        return None
+
     async def close(self) -> None:
         with contextlib.suppress(*FAILURES):
             async with asyncio.timeout(2):

@@ -7,13 +7,14 @@ from core.contracts.store import Hit
 from core.store.codec import ENTRY
 from core.store.database import Database, marks
 from core.store.terms import terms
+from core.store.unreadable import UnreadableRows
 
 MAX_TERMS = 48
 _SAMPLE = 200
 """Passages read for each term, newest first. This bounds the work, however common a word is."""
 
 
-async def search(database: Database, instance: str, query: str, limit: int) -> list[Hit]:
+async def search(database: Database, unreadable: UnreadableRows, instance: str, query: str, limit: int) -> list[Hit]:
     wanted = sorted(terms(query, query=True), key=len, reverse=True)[:MAX_TERMS]
     holders = {term: ids for term in wanted if (ids := await database.holding(instance, [term], _SAMPLE))}
     if not holders:
@@ -42,7 +43,11 @@ async def search(database: Database, instance: str, query: str, limit: int) -> l
         f"JOIN journal j ON j.session = p.session AND j.seq = p.seq WHERE p.instance = ? AND p.id IN ({marks(best)})",
         *(instance, *best),
     )
-    hits = {number: Hit(session, seq, ENTRY.load(data)) for number, session, seq, data in rows}
+    hits = {
+        number: Hit(session, seq, entry)
+        for number, session, seq, data in rows
+        if (entry := unreadable.load(ENTRY, data, "journal", session, seq))
+    }
     return [hits[number] for number in best if number in hits]
 
 

@@ -1,40 +1,82 @@
 """The `Store`, written once for any SQL database."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from core.contracts.messages import Entry, Session
 from core.contracts.people import Address
-from core.contracts.store import Hit, InboxRow, Op, OutboxRow, Record
-from core.store.codec import ENTRY, INPUT, SEND, SESSION
+from core.contracts.store import Delete, Hit, InboxRow, Op, OutboxRow, Put, Record, StoreError
+from core.store.codec import ENTRY, INPUT, SEND, SESSION, Codec
 from core.store.database import Database
 from core.store.search import search
 from core.store.statements import index, statements
+from core.store.unreadable import UnreadableRows
 from core.store.vectors import SqlVectors
 
+T = TypeVar("T")
+
+TABLES = ("sessions", "journal", "inbox", "outbox", "claims", "records", "counters", "passages", "vectors")
 _ALL = 2**62
 _PAGE = 2000
 _RECORD = "SELECT kind, key, data, scope, tag, at, version FROM records"
-_OUTBOX = "SELECT data, parts, error, at FROM outbox"
+_OUTBOX = "SELECT key, data, parts, error, at FROM outbox"
+_RETRY_SECONDS = 12.0
+"""How long a refused write counts against the store's health. One that must get in is tried again sooner."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Refusal:
+    """The latest write that the database refused."""
+
+    error: StoreError
+    size: int
+    at: float
 
 
 class SqlStore:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.vectors = SqlVectors(database)
+        self.unreadable = UnreadableRows()
         self._read = database.read
+        self._refusal: _Refusal | None = None
 
     async def commit(self, ops: Sequence[Op]) -> None:
-        if ops:
-            await self.database.write([statement for op in ops for statement in statements(op)])
+        if not ops:
+            return
+        batch = [statement for op in ops for statement in statements(op)]
+        try:
+            await self.database.write(batch)
+        except StoreError as error:
+            size = sum(len(value) for statement in batch for value in statement.values if isinstance(value, str))
+            self._refusal = _Refusal(error, size, time.monotonic())
+            raise
+
+    async def check(self) -> None:
+        """Raises `StoreError` unless the store is sound, can be read, and takes a write like the last that failed."""
+        if damage := self.database.damage:
+            raise damage.with_traceback(None)
+        await self._read("SELECT " + ", ".join(f"(SELECT 1 FROM {table} LIMIT 1)" for table in TABLES))
+        if refusal := self._refusal:
+            if time.monotonic() - refusal.at < _RETRY_SECONDS:
+                raise refusal.error.with_traceback(None)
+            trial: list[Op] = [Put(Record("trial", "write", " " * refusal.size)), Delete("trial", "write")]
+            await self.database.write([statement for op in trial for statement in statements(op)])
+            if self._refusal is refusal:
+                self._refusal = None
+        await self.unreadable.forget_mended(self.database)
 
     async def claimed(self, key: str) -> bool:
         return bool(await self._read("SELECT 1 FROM claims WHERE key = ?", key))
 
     async def session(self, session_id: str) -> Session | None:
         rows = await self._read("SELECT data, updated FROM sessions WHERE id = ?", session_id)
-        return _session(rows[0]) if rows else None
+        if not rows:
+            return None
+        data, updated = rows[0]
+        return replace(self.unreadable.require(SESSION, data, "sessions", session_id), updated=updated)
 
     async def sessions(
         self,
@@ -45,8 +87,9 @@ class SqlStore:
         limit: int = 100,
     ) -> list[Session]:
         where, values = _where({"instance =": instance, "lane =": address.key if address else None, "updated <": until})
-        sql = f"SELECT data, updated FROM sessions {where} ORDER BY updated DESC LIMIT ?"
-        return [_session(row) for row in await self._read(sql, *values, limit)]
+        sql = f"SELECT id, data, updated FROM sessions {where} ORDER BY updated DESC LIMIT ?"
+        found = await self._readable("sessions", SESSION, sql, values, limit)
+        return [replace(session, updated=updated) for session, (updated,) in found]
 
     async def journal(
         self, session_id: str, start: int | None = None, limit: int | None = None
@@ -56,11 +99,12 @@ class SqlStore:
             "AND seq >= COALESCE(?, (SELECT start_seq FROM sessions WHERE id = ?)) ORDER BY seq LIMIT ?",
             *(session_id, start, session_id, _ALL if limit is None else limit),
         )
-        return [(seq, ENTRY.load(data)) for seq, data in rows]
+        return [(seq, self.unreadable.require(ENTRY, data, "journal", session_id, seq)) for seq, data in rows]
 
     async def inbox(self, session_id: str) -> list[InboxRow]:
         rows = await self._read("SELECT key, data, due FROM inbox WHERE session = ? ORDER BY id", session_id)
-        return [InboxRow(key, INPUT.load(data), due) for key, data, due in rows]
+        loaded = ((key, self.unreadable.load(INPUT, data, "inbox", key), due) for key, data, due in rows)
+        return [InboxRow(key, value, due) for key, value, due in loaded if value is not None]
 
     async def due(self, after: float | None, until: float) -> list[str]:
         if after is None:
@@ -76,19 +120,41 @@ class SqlStore:
 
     async def lanes(self, platform: str) -> list[Address]:
         rows = await self._read(
-            "SELECT data FROM outbox WHERE id IN "
+            "SELECT key, data, lane FROM outbox WHERE id IN "
             "(SELECT MIN(id) FROM outbox WHERE platform = ? AND error = '' GROUP BY lane) ORDER BY id",
             platform,
         )
-        return [SEND.load(row[0]).address for row in rows]
+        addresses = []
+        for key, data, lane in rows:
+            if first := self.unreadable.load(SEND, data, "outbox", key):
+                addresses.append(first.address)
+            else:
+                addresses += [row.send.address for row in await self._unsent(lane, 1)]
+        return addresses
 
     async def outbox(self, address: Address, limit: int = 20) -> list[OutboxRow]:
-        rows = await self._read(f"{_OUTBOX} WHERE lane = ? AND error = '' ORDER BY id LIMIT ?", address.key, limit)
-        return [OutboxRow(SEND.load(data), *rest) for data, *rest in rows]
+        return await self._unsent(address.key, limit)
+
+    async def _unsent(self, lane: str, limit: int) -> list[OutboxRow]:
+        sql = f"{_OUTBOX} WHERE lane = ? AND error = '' ORDER BY id LIMIT ?"
+        return [OutboxRow(send, *rest) for send, rest in await self._readable("outbox", SEND, sql, [lane], limit)]
 
     async def failed_sends(self, limit: int = 100) -> list[OutboxRow]:
-        rows = await self._read(f"{_OUTBOX} WHERE error <> '' ORDER BY id DESC LIMIT ?", limit)
-        return [OutboxRow(SEND.load(data), *rest) for data, *rest in rows]
+        sql = f"{_OUTBOX} WHERE error <> '' ORDER BY id DESC LIMIT ?"
+        return [OutboxRow(send, *rest) for send, rest in await self._readable("outbox", SEND, sql, [], limit)]
+
+    async def _readable(
+        self, table: str, codec: Codec[T], sql: str, values: Sequence[Any], limit: int
+    ) -> list[tuple[T, list[Any]]]:
+        """The first rows that parse, each as its value and the columns after the key and the data."""
+        asked = limit
+        while True:
+            rows = await self._read(sql, *values, asked)
+            loaded = ((self.unreadable.load(codec, data, table, key), rest) for key, data, *rest in rows)
+            found = [(value, rest) for value, rest in loaded if value is not None]
+            if len(found) >= limit or len(rows) < asked:
+                return found[:limit]
+            asked *= 2
 
     async def record(self, kind: str, key: str) -> Record | None:
         rows = await self._read(f"{_RECORD} WHERE kind = ? AND key = ?", kind, key)
@@ -115,23 +181,22 @@ class SqlStore:
         return {key: amount for key, amount in await self._read(sql, prefix, prefix + "\U0010ffff")}
 
     async def search(self, instance: str, query: str, limit: int = 10) -> list[Hit]:
-        return await search(self.database, instance, query, limit)
+        return await search(self.database, self.unreadable, instance, query, limit)
 
     async def reindex(self) -> int:
         await self.database.clear_passages()
         for (session,) in await self._read("SELECT id FROM sessions ORDER BY updated"):
             start = 0
-            while page := await self.journal(session, start, _PAGE):
-                await self.database.write([step for seq, entry in page for step in index(session, seq, entry)])
+            sql = "SELECT seq, data FROM journal WHERE session = ? AND seq >= ? ORDER BY seq LIMIT ?"
+            while page := await self._read(sql, session, start, _PAGE):
+                entries = ((seq, self.unreadable.load(ENTRY, data, "journal", session, seq)) for seq, data in page)
+                steps = [step for seq, entry in entries if entry for step in index(session, seq, entry)]
+                await self.database.write(steps)
                 start = page[-1][0] + 1
         return int((await self._read("SELECT COUNT(*) FROM passages"))[0][0])
 
     async def close(self) -> None:
         await self.database.close()
-
-
-def _session(row: Sequence[Any]) -> Session:
-    return replace(SESSION.load(row[0]), updated=row[1])
 
 
 def _where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:

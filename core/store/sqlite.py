@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from typing import Any
 import aiosqlite
 
 from core.contracts.store import Conflict, StoreError
+from core.store.integrity import Damaged, Scans, explain
 from core.store.mounts import network_file_system
 from core.store.sql import SqlStore
 from core.store.statements import Statement
@@ -25,6 +27,8 @@ _OWN_FAULT = (Conflict, sqlite3.IntegrityError, sqlite3.ProgrammingError, Unicod
 """These fail one write, and the rest of its group goes ahead."""
 _GLANCE = 0.001
 """Seconds after which a read starts again in a thread."""
+LENIENT_TEXT = partial(str, encoding="utf-8", errors="surrogateescape")
+"""Reads a text column so that stray bytes spoil only their own row, and not every read that includes it."""
 
 
 @dataclass(slots=True)
@@ -77,6 +81,7 @@ class _Glance:
     def __init__(self, name: str) -> None:
         self._deadline = 0.0
         self.connection = sqlite3.connect(name, isolation_level=None, timeout=0)
+        self.connection.text_factory = LENIENT_TEXT
         self.connection.set_progress_handler(lambda: time.monotonic() > self._deadline, 200)
 
     def read(self, sql: str, values: Sequence[Any]) -> list[Any] | None:
@@ -92,6 +97,7 @@ class Sqlite:
     def __init__(self, name: str, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
         self._name, self._writer, self._reader = name, writer, reader
         self._glance = _Glance(name) if reader is not writer else None
+        self._scans = Scans(Path(name)) if reader is not writer else None
         self._reads = itertools.count()
         self._queue: list[_Write] = []
         self._flusher: asyncio.Task[None] | None = None
@@ -117,7 +123,7 @@ class Sqlite:
                 if write.done.cancelled():
                     continue
                 if problem := failure or write.error:
-                    write.done.set_exception(problem)
+                    write.done.set_exception(problem.with_traceback(None))
                 else:
                     write.done.set_result(None)
         self._flusher = None
@@ -146,34 +152,35 @@ class Sqlite:
         steps = ("INSERT INTO postings (postings) VALUES ('delete-all')", "UPDATE passages SET terms = ''")
         await self.write([Statement(sql, ()) for sql in (*steps, "DELETE FROM passages")])
 
+    async def scan(self, *, at_once: bool) -> None:
+        if self._scans and await self._scans.run(at_once=at_once) and self._corrupt and not self._scans.problem:
+            # The file has been mended, so the damaged pages must leave the caches too.
+            if self._glance:
+                self._glance.connection.execute("PRAGMA shrink_memory")
+            for connection in (self._reader, self._writer):
+                await connection.execute_fetchall("PRAGMA shrink_memory")
+            self._corrupt = None
+
+    @property
+    def damage(self) -> StoreError | None:
+        # What only a scan has found stops no write, because it may be as slight as a page that nothing uses.
+        return self._corrupt or (self._scans.problem if self._scans else None)
+
     def _explain(self, error: Exception) -> StoreError:
-        problem = _explain(self._name, error)
-        if _code(error) in _DAMAGED:
+        problem = explain(self._name, error)
+        if isinstance(problem, Damaged):
             self._corrupt = problem
         return problem
 
     async def close(self) -> None:
+        if self._scans:
+            await self._scans.close()
         if self._flusher:
             await self._flusher
         if self._glance:
             self._glance.connection.close()
         await self._reader.close()
         await self._writer.close()
-
-
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-
-
-def _code(error: Exception) -> int:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _explain(name: str, error: Exception) -> StoreError:
-    if _code(error) == sqlite3.SQLITE_FULL:
-        return StoreError(f"The disk that holds {name} is full; Sayso goes on once there is room.")
-    if _code(error) in _DAMAGED:
-        return StoreError(f"{name} is damaged ({error}), so Sayso won't write to it; restore a backup.")
-    return StoreError(f"Can't use the database {name}: {error}.")
 
 
 def migrations() -> list[str]:
@@ -197,15 +204,16 @@ async def open_sqlite(path: Path | None) -> SqlStore:
             path.touch(0o600)
         writer = await aiosqlite.connect(name, isolation_level=None, factory=_Grouping, timeout=10)
     except (sqlite3.Error, OSError) as error:
-        raise _explain(name, error) from error
+        raise explain(name, error) from error
     try:
         await _migrate(name, writer)
         # Reads have a connection of their own, so that they don't wait for an fsync.
         reader = await aiosqlite.connect(name, isolation_level=None, timeout=10) if path else writer
+        reader.text_factory = LENIENT_TEXT
     except BaseException as error:
         await writer.close()
         if isinstance(error, sqlite3.Error):
-            raise _explain(name, error) from error
+            raise explain(name, error) from error
         raise
     return SqlStore(Sqlite(name, writer, reader))
 

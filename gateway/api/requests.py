@@ -18,6 +18,7 @@ from core.inputs import stops
 from core.loop import load
 from core.policy.cards import CARDS
 from core.store.table import Table
+from core.store.unreadable import load_record
 from core.turns import OUTCOMES
 from gateway.app import App
 from gateway.routing import conversation
@@ -116,8 +117,9 @@ async def _cards(app: App, ticket: str, session_id: str) -> tuple[Card, ...]:
 
     # Decoding thousands of other requests' cards would hold up the daemon for every poll.
     quoted = json.dumps(ticket, ensure_ascii=False)
-    near = (CARDS.codec.load(record.data) for record in waiting if record.key in parked or quoted in record.data)
-    return tuple(filter(holds_up, near))
+    near = (record for record in waiting if record.key in parked or quoted in record.data)
+    cards = (load_record(app.store, CARDS.codec, record) for record in near)
+    return tuple(card for card in cards if card and holds_up(card))
 
 
 async def note_takeovers(run: Run, step: Step) -> Iterable[Op]:

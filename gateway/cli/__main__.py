@@ -25,6 +25,7 @@ class _Subcommands(click.Group):
         tune_process()
         from config.load import ConfigError
         from core.contracts.store import StoreError
+        from core.store.unreadable import Unreadable
         from gateway.lock import HomeBusy
 
         try:
@@ -32,7 +33,7 @@ class _Subcommands(click.Group):
         except ConfigError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(78)  # EX_CONFIG, so that a service manager can tell that restarting won't help.
-        except (StoreError, HomeBusy) as error:
+        except (StoreError, Unreadable, HomeBusy) as error:
             raise click.ClickException(str(error)) from None
         except OSError as error:
             if isinstance(error, BrokenPipeError):

@@ -72,7 +72,7 @@ async def _start(
     signals.drain_on_stop()
     app = await stack.enter_async_context(running(config, secrets, channels, daemon=True, role=role))
     log.info("Sayso is running on %s", ", ".join(channel.name for channel in channels) or "no chat platform")
-    await stack.enter_async_context(in_background([give_back_memory]))
+    await stack.enter_async_context(in_background([give_back_memory], app.faults))
     settle()
     return app, chatting
 

@@ -22,7 +22,6 @@ from core.cluster.runtime import ClusterRuntime
 from core.contracts.messages import new_id
 from core.contracts.store import Conflict
 from core.file_lock import locked
-from core.loop import advance
 from core.sandbox.guard import close_left_open
 from core.secrets.masking import Secrets
 from core.store.postgres import Postgres, open_postgres
@@ -38,6 +37,8 @@ from gateway.http.listener import listen
 from gateway.intake import Intake
 from gateway.link import Link
 from gateway.lock import lock_home
+from gateway.operations.alerts import Alerts
+from gateway.operations.stuck import WatchedSessions
 from gateway.strangers import PAIRING, Door
 from gateway.supervision import GRACE, Job, in_background, supervise
 from gateway.wiring import build
@@ -85,7 +86,9 @@ async def joined(config: Config, secrets: Secrets, channels: Sequence[Channel], 
         elif not any(map(runs_turns, await nodes(database))):
             log.warning("No worker is running, so requests wait until one is: sayso run --role worker")
         stack.push_async_callback(runtime.close, GRACE)
-        await stack.enter_async_context(in_background(jobs))
+        if part != "command":
+            jobs.append(Alerts(app).watch)
+        await stack.enter_async_context(in_background(jobs, app.faults))
         log.info("This is %s in the cluster", name)
         yield app
 
@@ -144,17 +147,17 @@ class _Node:
         return jobs
 
     async def as_worker(self) -> list[Job]:
-        app, runtime = self.app, self.runtime
+        app, runtime, sessions = self.app, self.runtime, WatchedSessions(self.app)
 
         async def informed_advance(session: str) -> float | None:
             await platforms.learn(app)
-            return await advance(app.engine, session)
+            return await sessions.advance(session)
 
         app.engine.observers.append(runtime.worker.observe)
         await runtime.start(informed_advance)
         guards = partial(asyncio.to_thread, close_left_open, app.home)
         chores: list[Job] = [*app.services, partial(repeat, runtime.sweep), partial(repeat, guards, 1.0)]
-        return [partial(in_one_worker, self.lease, chores)]
+        return [partial(in_one_worker, self.lease, chores, app.faults)]
 
     async def _share_code(self) -> None:
         """Whichever gateway is active must know the pairing code that any of them printed."""

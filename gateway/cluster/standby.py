@@ -41,7 +41,7 @@ class Standby:
         self._attach(channel)
 
     async def run(self) -> None:
-        async with in_background([] if self._bot else [self._receiving()]):
+        async with in_background([] if self._bot else [self._receiving()], self._app.faults):
             while True:
                 await self._lease.wait_for(self._lock)
                 try:
@@ -82,7 +82,7 @@ class Standby:
         await (delivery := Delivery(app, link)).start()
         self._delivery = delivery
         jobs: list[Job] = [partial(find_unsent, app.store, self._name, delivery)]
-        async with in_background([*jobs, self._receiving()] if self._bot else jobs):
+        async with in_background([*jobs, self._receiving()] if self._bot else jobs, app.faults):
             trouble = await self._watch()
             self._calls.sever()  # First of all, because an adapter may be slow to stop.
             return trouble

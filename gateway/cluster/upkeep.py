@@ -10,6 +10,7 @@ from core.cluster.lease import Lease
 from core.contracts.events import Event, Rested, Working
 from core.contracts.store import Store, StoreError
 from gateway.delivery import Delivery
+from gateway.faults import Faults
 from gateway.supervision import Job, in_background
 
 log = logging.getLogger(__name__)
@@ -26,10 +27,10 @@ async def repeat(step: Callable[[], Awaitable[object]], seconds: float = 2.0) ->
             log.error("%s", error)
 
 
-async def in_one_worker(lease: Lease, jobs: Sequence[Job]) -> None:
+async def in_one_worker(lease: Lease, jobs: Sequence[Job], faults: Faults) -> None:
     while True:
         await lease.wait_for(_CHORES)
-        async with in_background(jobs):
+        async with in_background(jobs, faults):
             await lease.until_lost(_CHORES)
 
 

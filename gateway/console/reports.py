@@ -1,16 +1,18 @@
 """The routes that read: one for each page but the chat."""
 
+import contextlib
 import time
+from collections.abc import Awaitable
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from aiohttp import web
 
 from core.contracts.cards import Card
 from core.contracts.outgoing import File, ShowCard, Text
 from core.contracts.people import Person
-from core.contracts.store import OutboxRow
+from core.contracts.store import OutboxRow, StoreError
 from core.markup import clip
 from core.policy.audit import Audited, read_audit
 from core.policy.cards import CARDS
@@ -24,8 +26,11 @@ from gateway.console.replies import number, plain, reply
 from gateway.console.signins import hide_links
 from gateway.console.turns import read_turns, usage_of
 from gateway.http.wire import Refusal
-from gateway.intake import IGNORED
+from gateway.intake import IGNORED, Ignored
 from gateway.link import Link
+from gateway.operations.health import fault_json, find_faults
+
+T = TypeVar("T")
 
 PAGE = 50
 MAX_SESSIONS = 1000
@@ -41,8 +46,9 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
         return reply({"id": person.id, "name": person.name, "commands": listed})
 
     async def counts(request: web.Request, person: Person) -> web.Response:
-        troubles = len(await store.failed_sends()) + sum(bool(link.error) for link in app.links.values())
-        return reply({"approvals": len(await store.records(CARDS.kind, tag="waiting")), "health": troubles})
+        troubles = len(await _if_readable(store.failed_sends())) + sum(bool(link.error) for link in app.links.values())
+        waiting = await _if_readable(store.records(CARDS.kind, tag="waiting"))
+        return reply({"approvals": len(waiting), "health": troubles + len(await find_faults(app))})
 
     async def approvals(request: web.Request, person: Person) -> web.Response:
         """`also` names cards that the page shows, so that it learns how they ended."""
@@ -90,13 +96,16 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
                 "state": _state(link),
                 "last_good": link.last_good,
                 "error": app.engine.secrets.text(link.error),
-                "unsent": len(await store.lanes(name)),
+                "unsent": len(await _if_readable(store.lanes(name))),
             }
             for name, link in app.links.items()
         ]
-        failed = [_failed(row) for row in await store.failed_sends()]
-        ignored = list((await IGNORED.find(store, limit=10)).values())[::-1]
-        return reply({"channels": channels, "failed": failed, "ignored": ignored})
+        failed = [_failed(row) for row in await _if_readable(store.failed_sends())]
+        ignored: list[Ignored] = []
+        with contextlib.suppress(StoreError):
+            ignored = list((await IGNORED.find(store, limit=10)).values())[::-1]
+        faults = [fault_json(fault) for fault in await find_faults(app)]
+        return reply({"faults": faults, "channels": channels, "failed": failed, "ignored": ignored})
 
     async def spend(request: web.Request, person: Person) -> web.Response:
         count = min(max(int(number(request, "days") or 30), 1), MAX_DAYS)
@@ -105,6 +114,14 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
 
     pages = (me, counts, approvals, sessions, audit, schedules, health, spend)
     return [*(door.owners("GET", page.__name__, page) for page in pages), door.owners("GET", "sessions/{id}", session)]
+
+
+async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:
+    """The rows, or none if the store fails: the health page must still load then, to say so."""
+    try:
+        return await reading
+    except StoreError:
+        return []
 
 
 def _state(link: Link) -> str:

@@ -10,6 +10,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from core.contracts.store import StoreError
+from core.store.unreadable import Unreadable
 from gateway.api.messages import CantAsk
 from gateway.app import App
 from gateway.http import routes
@@ -59,6 +60,8 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         response = web.json_response({"error": "The body can't be decoded as its headers say."}, status=400)
         response.force_close()  # aiohttp drops the connection, so the client must not reuse it.
         return response
+    except Unreadable as error:
+        return web.json_response({"error": str(error)}, status=503)
     except StoreError as error:
         log.error("%s", error)
         return web.json_response({"error": "Sayso can't use its store now; try again later."}, status=503)

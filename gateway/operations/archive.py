@@ -15,11 +15,11 @@ from pathlib import Path
 
 from core.store.codec import Codec
 from gateway.operations import sqlite_file
-from gateway.operations.swap import LOCAL, is_bulk, is_secrets
+from gateway.operations.swap import ALERTS, LOCAL, is_bulk, is_secrets
 
 MANIFEST = "sayso-backup.json"
 FORMAT = 1
-_SKIPPED = LOCAL | {"undo", *(sqlite_file.NAME + end for end in ("", "-wal", "-shm", "-journal"))}
+_SKIPPED = LOCAL | {"undo", ALERTS, *(sqlite_file.NAME + end for end in ("", "-wal", "-shm", "-journal"))}
 
 
 class BadArchive(Exception):

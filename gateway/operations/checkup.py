@@ -14,11 +14,14 @@ from core.markup import clip
 from core.runtime import LocalRuntime
 from core.sandbox.guard import close_left_open
 from core.sandbox.sandbox import Sandbox
+from core.store.integrity import Damaged
 from core.store.mounts import network_file_system
+from gateway.faults import FIXES
 from gateway.http.endpoint import find_daemon
 from gateway.intake import IGNORED
 from gateway.lock import HomeBusy, lock_home
 from gateway.operations import sqlite_file
+from gateway.operations.health import unreadable_rows
 from gateway.operations.model_check import check_model
 from gateway.operations.platforms import PLATFORMS
 from gateway.people import People
@@ -26,6 +29,7 @@ from gateway.storage import open_store
 from gateway.wiring import build, known_secrets
 
 _LOW_DISK = 200_000_000
+_SCAN_SECONDS = 120
 _RECENT = 7 * 86400
 
 
@@ -76,16 +80,20 @@ async def _stored(config: Config) -> dict[str, list[Finding]]:
             await asyncio.to_thread(sqlite_file.verify, path)
         store = await open_store(config)
         try:
-            return {
+            found = {
                 "database": [*_database(config), *await _failed_sends(store)],
                 "agents": await _agents(config, store),
                 "access": await _access(config, store),
                 "ignored": await _ignored(store),
             }
+            found["database"] += [Finding(False, fault.problem, fault.fix) for fault in unreadable_rows(store)]
+            return found
         finally:
             await store.close()
+    except Damaged as error:
+        return {"database": [Finding(False, error.problem, FIXES["damage"])]}
     except (StoreError, ConfigError, OSError) as error:
-        fix = "Check the disk and the permissions. If it is damaged, `sayso restore` a backup."
+        fix = "Check the disk and the permissions."
         return {"database": [Finding(False, str(error), fix if local else "Check store.url and the server.")]}
 
 
@@ -157,16 +165,18 @@ async def _daemon(config: Config) -> list[Finding]:
     try:
         # No proxy may see the token.
         async with httpx.AsyncClient(base_url=endpoint.url, headers=endpoint.headers, trust_env=False) as http:
-            channels = (await http.get("/healthz", timeout=20)).raise_for_status().json()["channels"]
-    except httpx.HTTPError as error:
+            health = (await http.get("/healthz?scan", timeout=_SCAN_SECONDS)).json()
+        channels = health["channels"]
+    except (httpx.HTTPError, ValueError, KeyError) as error:
         return [Finding(False, f"Process {endpoint.pid} is not well: {error!r}", "See `sayso logs`, and restart it.")]
     findings = [Finding(True, f"Process {endpoint.pid} answers on {endpoint.url}.")]
+    findings += [Finding(False, fault["problem"], fault["fix"]) for fault in health.get("faults", ())]
     for name, state in channels.items():
         if state["ok"]:
             findings.append(Finding(True, f"It last heard from {name} {state['seconds_ago']:.0f} s ago."))
         else:
             text = f"It is not connected to {name}. {state['error']}".strip()
-            findings.append(Finding(False, text, "See `sayso logs`. After a fix, run `sayso service reload`."))
+            findings.append(Finding(False, text, FIXES["channel"]))
     for platform in PLATFORMS:
         if platform.is_set(config) and platform.name not in channels:
             findings.append(Finding(True, f"It does not run {platform.name}.", "Run `sayso service reload`."))

@@ -12,6 +12,7 @@ from core.contracts.tools import Context
 from core.engine import Run
 from core.loop import load
 from core.providers.startup import prepare_model
+from core.store.unreadable import Unreadable
 from gateway.app import App
 from gateway.operations.signals import Signals
 from gateway.operations.swap import is_staged
@@ -50,7 +51,10 @@ async def _tools_ended(app: App) -> None:
 
 async def _tool_running(app: App) -> bool:
     for session in app.engine.runtime.running():
-        run = await load(app.engine, session)
+        try:
+            run = await load(app.engine, session)
+        except Unreadable:
+            continue
         if run and any(c.started and not c.started.repeatable and not c.wait for c in run.state.calls.values()):
             return True
     return False

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from config.load import Config
-from core.contracts.store import StoreError
+from core.store import integrity
 
 NAME = "sayso.db"
 
@@ -14,11 +14,10 @@ NAME = "sayso.db"
 @contextlib.contextmanager
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        uri = f"{path.absolute().as_uri()}?mode=rw"
-        with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=30, isolation_level=None)) as connection:
+        with contextlib.closing(integrity.connect(path)) as connection:
             yield connection
     except sqlite3.Error as error:
-        raise StoreError(f"Can't use the database {path}: {error}.") from error
+        raise integrity.explain(str(path), error) from error
 
 
 def snapshot(source: Path, target: Path) -> None:
@@ -31,8 +30,7 @@ def snapshot(source: Path, target: Path) -> None:
 def verify(path: Path) -> None:
     """Raises `StoreError` if the file is damaged."""
     with _connected(path) as connection:
-        if (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-            raise StoreError(f"{path} is damaged ({' '.join(verdict.split())}).")
+        integrity.verify(path, connection)
 
 
 def leave_no_trace(config: Config) -> None:

@@ -10,6 +10,8 @@ from gateway.lock import lock_home
 
 STAGE = "restoring"
 REPLACED = "replaced"
+ALERTS = "alerts.json"
+"""Which faults the owners have been told of. No backup holds it, and a restore or a repair ends it."""
 LOCAL = frozenset(
     {"http-token", "http-token.lock", "daemon.json", "sayso.lock", "nodes", "guards", "logs", STAGE, REPLACED}
 )
@@ -35,10 +37,15 @@ def _is_offered(home: Path) -> bool:
     return (home / STAGE / "ready").exists() and is_locked(home / STAGE / "sayso.lock")
 
 
+def place_for_replaced(home: Path) -> Path:
+    """A new folder's path. The names sort by time."""
+    return home / REPLACED / f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**6:06}"
+
+
 def swap_in(home: Path) -> Path:
     """Returns the folder that now holds what was replaced. Raises `HomeBusy`."""
     ready, accepted, entering, leaving = (home / STAGE / step for step in ("ready", "accepted", "entering", "leaving"))
-    aside = home / REPLACED / f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**6:06}"
+    aside = place_for_replaced(home)
     with lock_home(home):
         if _is_offered(home):
             with contextlib.suppress(FileNotFoundError):  # It has just been called off.

@@ -1,34 +1,43 @@
 """`GET /healthz`."""
 
-import asyncio
 import time
 from datetime import UTC, datetime
 from typing import Any
 
 from aiohttp import web
 
-from core.contracts.store import StoreError
+from core.store.sql import SqlStore
 from gateway.app import App
+from gateway.faults import Fault
 from gateway.http.wire import bearer, is_owners_token, public
 from gateway.link import Link
-from gateway.operations.health import platform_links, works
+from gateway.operations.health import fault_json, find_faults, platform_links, works
 
 
 def routes(app: App) -> list[web.RouteDef]:
     @public
     async def health(request: web.Request) -> web.Response:
-        try:
-            await asyncio.wait_for(app.store.claimed("healthz"), 5)  # Gives 503 if the store can't be read.
-        except TimeoutError:
-            raise StoreError("The store did not answer within 5 seconds.") from None
         trusted = is_owners_token(request, bearer(request))
+        if trusted and "scan" in request.query and isinstance(app.store, SqlStore):
+            await app.store.database.scan(at_once=True)
+        faults = await find_faults(app)
         channels = {name: _report(app, link, trusted) for name, link in platform_links(app).items()}
-        well = all(channel["ok"] for channel in channels.values())
-        # A restart mends neither a revoked token nor a platform's outage, so only those who ask get 503 for them.
-        status = 503 if "strict" in request.query and not well else 200
-        return web.json_response({"status": "ok" if well else "degraded", "channels": channels}, status=status)
+        connected = all(channel["ok"] for channel in channels.values())
+        # A revoked token or a platform's outage is no fault of this process, so only those who ask get 503 for it.
+        failed = faults or ("strict" in request.query and not connected)
+        body = {
+            "status": "failing" if faults else "ok" if connected else "degraded",
+            "channels": channels,
+            "faults": [fault_json(fault) for fault in faults] if trusted else _kinds(faults),
+        }
+        return web.json_response(body, status=503 if failed else 200)
 
     return [web.get("/healthz", health)]
+
+
+def _kinds(faults: list[Fault]) -> list[dict[str, str]]:
+    """All that is told without the token, because a problem may name a chat or a path."""
+    return [{"kind": kind} for kind in dict.fromkeys(fault.kind for fault in faults)]
 
 
 def _report(app: App, link: Link, trusted: bool) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-// Each channel's health, the messages that could not be sent, and those that were ignored.
+// What is failing, each channel's health, the messages that could not be sent, and those that were ignored.
 
 import { api } from "../api.js";
 import { button, h } from "../dom.js";
@@ -23,6 +23,9 @@ const channel = ({ name, state, last_good, error, unsent }) =>
     pill(state),
   );
 
+const fault = ({ problem, fix }) =>
+  h("div.row", h("div.main", h("p.problem", problem), h("span", fix)), pill("failing"));
+
 const ignoredMessage = ({ where, sender, reason, at }) =>
   h("div.row", h("div.main", h("span", `Ignored because ${reason}`), meta(sender, where)), when(at));
 
@@ -38,7 +41,8 @@ export default function health({ signal }) {
   const [body, look] = live(
     () => "health",
     signal,
-    ({ channels, failed, ignored }) => [
+    ({ faults, channels, failed, ignored }) => [
+      faults.length && [h("h2", "Faults"), list(faults.map(fault))],
       h("h2", "Channels"),
       list(channels.map(channel)),
       h("div.between", h("h2", "Failed sends"), failed.length > 1 && retry("Retry all", failed)),
