@@ -1,7 +1,7 @@
 """A request for someone's say-so."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from core.contracts.messages import Wait
@@ -34,13 +34,16 @@ class Pattern:
     """More words may follow."""
     uses: tuple[Verbatim, ...] = ()
     """The ways in which it may leave the sandbox."""
+    scripts: str = field(default="", repr=False)
+    """The `CommandPart.scripts` for which it holds. A grant's id leaves it out, so a new one replaces it."""
 
     def __str__(self) -> str:
         command = (
             " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words) + " *" * self.prefix
         )
         text = command or f"any {self.tool} call"
-        return f"{text} (with {', '.join(self.uses)})" if self.uses else text
+        until = ", until its script changes" if self.scripts else ""
+        return f"{text} (with {', '.join(self.uses)}{until})" if self.uses else text
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,12 +56,16 @@ class Assessment:
     """The fewest people who must approve it. The config and rules can only raise this."""
     parts: tuple["CommandPart", ...] | None = None
     """A shell command's simple commands, if all of it was understood."""
+    files: str = ""
+    """A digest of the workspace files that a command names. The gate asks again if this changes, too."""
 
 
 @dataclass(frozen=True, slots=True)
 class CommandPart:
     words: tuple[str, ...]
     read_only: bool
+    scripts: str = ""
+    """A digest of the workspace's code that it runs on the host or with a secret."""
 
 
 @dataclass(frozen=True, slots=True)

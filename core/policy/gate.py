@@ -18,7 +18,7 @@ from core.policy.quorum import Electorate
 from core.policy.rules import Request
 from core.policy.ruling import rule_on
 
-_CHANGED = "Asked again: what it would change is no longer as the earlier card showed it."
+_CHANGED = "Asked again: what it would run or change is no longer as it was for the earlier card."
 
 
 def yolo_mark(identity: str) -> str:

@@ -57,6 +57,8 @@ def covers(pattern: Pattern, request: Request, part: CommandPart | None) -> bool
         return False
     if part is None:
         return not pattern.words
+    if part.scripts not in ("", pattern.scripts):
+        return False
     return bool(pattern.words) and (part.words[: len(pattern.words)] if pattern.prefix else part.words) == pattern.words
 
 
@@ -80,7 +82,7 @@ def _pattern(request: Request, part: CommandPart | None) -> Pattern | None:
     if not part.words or _bare(part.words):
         return None
     kept = _prefix(part.words, confined=set(uses) <= {"network"})
-    return Pattern(request.tool, part.words[: kept or None], bool(kept), uses)
+    return Pattern(request.tool, part.words[: kept or None], bool(kept), uses, part.scripts)
 
 
 def _bare(words: Sequence[str]) -> bool:

@@ -20,7 +20,8 @@ def rule_on(
 ) -> Verdict:
     """`grants` are the requester's own."""
     assessment = request.assessment
-    bound = json.dumps([request.tool, request.arguments, assessment.fingerprint, assessment.widens], sort_keys=True)
+    fingerprint = assessment.fingerprint + assessment.files
+    bound = json.dumps([request.tool, request.arguments, fingerprint, assessment.widens], sort_keys=True)
     verdict = Verdict(assessment.action, assessment.reason, assessment, hashlib.sha256(bound.encode()).hexdigest())
     if request.role == "stranger":
         return replace(verdict, action="block", reason="the person who asked no longer has access", rule="access")

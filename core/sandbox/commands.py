@@ -12,6 +12,7 @@ from pathlib import Path
 
 from core.contracts.tools import Assessment, Context, Preview, ToolError
 from core.sandbox import protected
+from core.sandbox.binding import bind, bound
 from core.sandbox.guard import HELD, Guards
 from core.sandbox.hints import hint
 from core.sandbox.job import Job, Launcher, running
@@ -90,10 +91,12 @@ class Commands:
             reason = "there is no sandbox"
         else:
             reason = "it isn't fully understood" if judged.parts is None else "it may change something"
+        if widens or not confined:
+            seen = bound(seen, bind(request.command, view, self.sandbox.user_home), view, context.mask)
         return replace(
             seen,
             reason=reason,
-            warnings=tuple(filter(None, warnings)),
+            warnings=(*filter(None, warnings), *seen.warnings),
             fingerprint=json.dumps([kind, git, *named]),
             protected=bool(named),
             revertible=kind == "bubblewrap" and not (widens or lasting),
@@ -124,6 +127,12 @@ class Commands:
                 env["PATH"] = (
                     ":".join(d for d in env["PATH"].split(":") if view.access(real(d)) != "hidden") or os.defpath
                 )
+            if passed.files:  # Once more, because the copy for /undo can take seconds.
+                now = await asyncio.to_thread(
+                    bind, request.command, self.sandbox.files(context), self.sandbox.user_home
+                )
+                if now.digest != passed.files:
+                    raise ToolError("A file that the command names changed just now, so it did not run.")
             bash, stdin = self.sandbox.bash, request.background
             job = running(launcher, bash, request.command, view.workspace, env, flood=flood, stdin=stdin)
             yield await stack.enter_async_context(job)

@@ -129,14 +129,14 @@ class Processes:
         if found.ending:
             raise ToolError(f"Process {id} {found.ending}.")
         # The process may well be a shell, and it keeps the rights that it started with.
-        if text.strip() and (typed := self.commands.assess(context, Request(text))).action == "block":
+        typed = self.commands.assess(context, Request(text, found.request.network)) if text.strip() else None
+        if typed and typed.action == "block":
             return typed
         started = found.context.assessment
         assert started is not None
         warnings = (f"Input to the running process: {clip(found.request.command, 200)}", *started.warnings)
-        return replace(
-            started, reason="input can make a process do anything", preview=Preview(text), warnings=warnings, parts=None
-        )
+        reason, files = "input can make a process do anything", typed.files if typed else ""
+        return replace(started, reason=reason, preview=Preview(text), warnings=warnings, parts=None, files=files)
 
     def _here(self, context: Context) -> list[_Process]:
         return [process for process in list(self._all.values()) if process.chat == chat_of(context)]

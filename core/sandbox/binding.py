@@ -1,0 +1,124 @@
+"""Binds the approval of a command that leaves the sandbox to the workspace files that it names."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from core.contracts.tools import Assessment, CommandPart, Preview
+from core.policy.programs import interprets
+from core.sandbox import nofollow
+from core.sandbox.named_files import NamedFiles, start_of
+from core.sandbox.view import View
+from core.undo.recorder import UNTRACKED
+
+MAX_HASHED = 20_000_000
+"""Bytes. A larger file, and each file in a named folder, is known by its size and its times."""
+MAX_SHOWN = 1500
+"""Characters of scripts on one card."""
+_NAMES_SHOWN = 8
+_LOGS = (".log", ".out")
+"""A log grows while a card waits, so a command that is bound to one could never be approved."""
+
+
+@dataclass(frozen=True, slots=True)
+class Binding:
+    digest: str = ""
+    """Of all the named files as they are now. Empty if there are none."""
+    paths: Sequence[Path] = ()
+    scripts: Sequence[Path] = ()
+    parts: tuple[CommandPart, ...] = ()
+    """The command's parts, each with a digest of the scripts that it runs."""
+
+
+def bind(command: str, view: View, home: Path) -> Binding:
+    from core.shell.judge import judge
+
+    judged = judge(command, view.workspace, home)
+    if judged.read_only:  # It neither runs a file nor sends one anywhere.
+        return Binding()
+    named, parts = NamedFiles(command, view, home), judged.parts or ()
+    run = {part: named.scripts(part.words) for part in parts}
+    code = {part: named.with_what_they_run(scripts) for part, scripts in run.items()}
+    files = named.files(word for part in parts for word in part.words)
+    if parts and not any(interprets(part.words[0]) and not run[part] for part in parts):
+        files = [path for path in files if path.suffix not in _LOGS]
+    else:  # As in `cat steps | sh`, any of them may be run.
+        files = named.with_what_they_run(files) + files
+    files = list(dict.fromkeys([*(path for paths in code.values() for path in paths), *files]))
+    operands = [word for part in parts if not part.read_only for word in part.words[1:]]
+    folders = named.folders(operands if parts else named.tokens)
+    if not (files or folders):
+        return Binding()
+    states = [*map(_content, files), *(state for folder in folders for state in _listing(folder, view))]
+    return Binding(
+        _digest(states),
+        [*files, *folders],
+        list(dict.fromkeys(path for paths in run.values() for path in paths)),
+        tuple(replace(part, scripts=_digest(map(_content, code[part]))) for part in parts if code[part]),
+    )
+
+
+def bound(assessment: Assessment, binding: Binding, view: View, mask: Callable[[str], str]) -> Assessment:
+    """The assessment with its card bound to the files, and on the host or with a secret, its grants too."""
+    if not binding.digest:
+        return assessment
+    assert assessment.preview is not None
+    names = [view.name(path) + "/" * path.is_dir() for path in binding.paths[:_NAMES_SHOWN]]
+    more = f" and {len(binding.paths) - len(names):,} more" if len(binding.paths) > len(names) else ""
+    warning = f"It runs only if these are still as they are now: {', '.join(names)}{more}."
+    parts = assessment.parts
+    if parts and set(assessment.widens) - {"network"}:
+        scripts = {part.words: part.scripts for part in binding.parts}
+        parts = tuple(replace(part, scripts=scripts.get(part.words, "")) for part in parts)
+    preview = Preview("\n\n".join([assessment.preview.body, *_shown(binding.scripts, view, mask)]), "bash")
+    return replace(
+        assessment, files=binding.digest, parts=parts, preview=preview, warnings=(*assessment.warnings, warning)
+    )
+
+
+def _shown(scripts: Iterable[Path], view: View, mask: Callable[[str], str]) -> Iterator[str]:
+    """Short scripts, as comments, so that nothing in them can be taken for the command."""
+    room = MAX_SHOWN
+    for script in scripts:
+        text, name = start_of(script, 4 * MAX_SHOWN + 1), repr(view.name(script))
+        if len(text) > room:
+            yield f"# {name} is too long to show here. The agent can send it."
+        elif text:
+            room -= len(text)
+            yield "\n".join([f"# {name} holds:", *(f"#   {line}" for line in mask(text).splitlines())])
+
+
+def _content(path: Path) -> str:
+    try:
+        with nofollow.reader(path) as file:
+            status = os.fstat(file.fileno())
+            if status.st_size > MAX_HASHED:
+                return _outline(str(path), status)
+            return f"{path} {hashlib.file_digest(file, 'sha256').hexdigest()}"
+    except OSError as error:
+        return f"{path} {error.errno}"
+
+
+def _listing(top: Path, view: View) -> Iterator[str]:
+    hidden = set(map(str, view.hidden))
+    yield str(top)
+    for folder, inner, files in os.walk(top):
+        inner[:] = sorted(name for name in inner if name not in UNTRACKED and f"{folder}/{name}" not in hidden)
+        for path in (f"{folder}/{name}" for name in sorted([*inner, *files]) if not name.endswith(_LOGS)):
+            try:
+                status = os.lstat(path)
+            except OSError:  # It has just gone.
+                continue
+            yield path if stat.S_ISDIR(status.st_mode) else _outline(path, status)
+
+
+def _outline(path: str, status: os.stat_result) -> str:
+    """A program can put a file's time of modification back, but not its time of change."""
+    return f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _digest(states: Iterable[str]) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(states))).hexdigest()

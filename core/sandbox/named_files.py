@@ -1,0 +1,141 @@
+"""Finds the workspace files that a command names, and the scripts among them.
+
+It reads the text generously. A file too many costs at worst one more card, if that file changes while the card waits.
+"""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from core.policy.programs import interprets, program, runs_others
+from core.sandbox import nofollow
+from core.sandbox.view import View, real
+
+MAX_SCRIPTS = 200
+MAX_SCRIPT = 200_000
+"""Bytes of a script that are searched for the names of further scripts."""
+MAX_MATCHES = 10_000
+"""Files that one pattern stands for."""
+MAX_FOLDERS = 20
+"""Folders that a command changes to."""
+
+_CODE = (".py", ".js", ".ts", ".mjs", ".cjs", ".rb", ".sh", ".bash", ".zsh", ".pl", ".php", ".lua", ".mk", ".ps1")
+_IMPORTED = ("", ".py", ".js", ".ts", ".rb", "/__main__.py", "/__init__.py")
+"""What an import, or `python -m`, leaves off a file's name."""
+_READ_UNNAMED = {
+    "g?make": ("GNUmakefile", "makefile", "Makefile"),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "rake": ("Rakefile",),
+    "npm|pnpm|yarn|bun": ("package.json",),
+    "tox|nox": ("tox.ini", "noxfile.py"),
+    "(docker|podman) buildx?": ("Dockerfile", "Containerfile"),
+    "(docker|podman)[ -]compose": ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"),
+}
+"""Programs that run a file without being told its name."""
+_TOKEN = re.compile(r"""(?:\\.|[^\s'"`;&|<>()=@:,\\])+""")
+_QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
+_COMPUTED = re.compile(r"\$\{[^{}]*\}|\$\w+|\{[^{}\s]*\}")
+_CHANGES_FOLDER = re.compile(
+    r"""(?<![\w-])(?:cd|pushd|-C|--(?:prefix|directory|cwd))[ =]+(?:"([^"]+)"|'([^']+)'|([^\s;&|)]+))"""
+)
+
+
+class NamedFiles:
+    """What the words of one command stand for. Every path that it gives is real, and in the workspace."""
+
+    def __init__(self, command: str, view: View, home: Path) -> None:
+        self._command, self._view, self._home = command, view, home
+        self._entered = ["".join(found) for found in _CHANGES_FOLDER.findall(command)][:MAX_FOLDERS]
+        self._folders = [view.workspace]
+        """Those that a relative name may start from."""
+        for name in self._entered:
+            self._folders += [path for path in self._paths(name, self._folders) if path.is_dir()]
+            self._folders = list(dict.fromkeys(self._folders))[:MAX_FOLDERS]
+
+    @property
+    def tokens(self) -> list[str]:
+        """Whatever could be a name, even in a command that the parser didn't understand."""
+        return _tokens(self._command)
+
+    def files(self, words: Iterable[str]) -> list[Path]:
+        patterns = _tokens(_COMPUTED.sub("*", self._command))
+        names = {*words, *self.tokens, *(match for pattern in set(patterns) for match in self._matches(pattern))}
+        return sorted({path for name in names for path in self._paths(name, self._folders) if path.is_file()})
+
+    def folders(self, words: Iterable[str]) -> list[Path]:
+        """Those that it works on, and doesn't merely change to."""
+        names = {word for word in words if word not in self._entered}
+        return sorted({path for name in names for path in self._paths(name, self._folders) if path.is_dir()})
+
+    def scripts(self, words: Sequence[str]) -> list[Path]:
+        """The files that one simple command runs."""
+        named = " ".join([program(words[0]), *words[1:2]])
+        unnamed = (names for start, names in _READ_UNNAMED.items() if re.match(rf"({start})( |$)", named))
+        found = [path for names in unnamed for name in names for path in self._imported(name, self._folders)]
+        if found:  # The default may have been replaced, as in `make -f deploy.mk`.
+            flagged = (name for flag, name in itertools.pairwise(words) if flag in ("-f", "--file"))
+            return found + [path for name in flagged for path in self._imported(name, self._folders)]
+        if "/" in words[0]:
+            found += self._imported(words[0], self._folders)
+        if runs_others(words):
+            for word in words[1:]:
+                if paths := [p for p in self._imported(word, self._folders) if interprets(words[0]) or _is_code(p)]:
+                    return found + paths
+        return found
+
+    def with_what_they_run(self, scripts: Iterable[Path]) -> list[Path]:
+        """These scripts, the code that they name, the code that that names, and so on."""
+        found = list(dict.fromkeys(scripts))
+        for script in found:  # The list grows meanwhile.
+            for name in _tokens(start_of(script, MAX_SCRIPT)):
+                if len(found) >= MAX_SCRIPTS:
+                    return found
+                paths = self._imported(name, [script.parent, *self._folders])
+                found += [path for path in paths if path not in found and _is_code(path)]
+        return found
+
+    def _imported(self, name: str, folders: Sequence[Path]) -> list[Path]:
+        stems = dict.fromkeys([name, name.lstrip(".").replace(".", "/")])
+        paths = (path for stem in stems if stem for end in _IMPORTED for path in self._paths(stem + end, folders))
+        return list(dict.fromkeys(path for path in paths if path.is_file()))
+
+    def _matches(self, pattern: str) -> Iterator[str]:
+        if glob.has_magic(pattern) and "**" not in pattern:
+            pattern = pattern.removeprefix(f"{self._view.workspace}/")
+            if not pattern.startswith(("/", "~", "..")) and (pattern != "*" or "*" in self._command):
+                for folder in self._folders:
+                    yield from itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_MATCHES)
+
+    def _paths(self, name: str, folders: Sequence[Path]) -> Iterator[Path]:
+        name = f"{self._home}{name[1:]}" if name.startswith("~/") else name
+        for folder in dict.fromkeys(folders):
+            if name and os.path.exists(written := os.path.join(folder, name)):
+                path = real(written)
+                if path.is_relative_to(self._view.workspace) and self._view.access(path) != "hidden":
+                    yield path
+
+
+def start_of(path: Path, size: int) -> str:
+    """The text at the start of a file. Empty if it is a binary one, or can't be read."""
+    try:
+        with nofollow.reader(path) as file:
+            data = file.read(size)
+    except OSError:
+        return ""
+    return "" if b"\0" in data else data.decode(errors="replace")
+
+
+def _tokens(text: str) -> list[str]:
+    bare = (re.sub(r"\\(.)", r"\1", token) for token in _TOKEN.findall(text))
+    tokens = [*bare, *map("".join, _QUOTED.findall(text))]
+    attached = [token[2:] for token in tokens if token.startswith("-")]  # As in `-fdeploy.mk`.
+    below_a_variable = [token.partition("/")[2] for token in tokens if token.startswith(("$", "/"))]
+    return list(dict.fromkeys(filter(None, [*tokens, *attached, *below_a_variable])))
+
+
+def _is_code(path: Path) -> bool:
+    return path.suffix in _CODE or os.access(path, os.X_OK)
