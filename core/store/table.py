@@ -5,6 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from core.contracts.store import Delete, Put, Record, Store
 from core.store.codec import Codec
+from core.store.unreadable import load_record
 
 T = TypeVar("T")
 
@@ -34,10 +35,11 @@ class Table(Generic[T]):
         return (await self.versioned(store, key))[0]
 
     async def versioned(self, store: Store, key: str) -> tuple[T | None, int]:
-        """The value, and the version to `expect` when changing it."""
+        """The value, and the version to `expect` when changing it. One that no longer parses counts as absent."""
         record = await store.record(self.kind, key)
-        return (self.codec.load(record.data), record.version) if record else (None, 0)
+        return (load_record(store, self.codec, record), record.version) if record else (None, 0)
 
     async def find(self, store: Store, **filters: Any) -> dict[str, T]:
         """Values by key, oldest first. The filters are those of `Store.records`."""
-        return {r.key: self.codec.load(r.data) for r in await store.records(self.kind, **filters)}
+        loaded = ((r.key, load_record(store, self.codec, r)) for r in await store.records(self.kind, **filters))
+        return {key: value for key, value in loaded if value is not None}

@@ -215,7 +215,7 @@ async def test_rows_that_no_longer_parse_hold_up_nothing_else(daemon, telegram, 
     execute(database, outbox + "'{\"address\": 1}', 0)", "shape")
     execute(database, outbox + "CAST(x'7bff' AS TEXT), 0)", "bytes")
     execute(database, "INSERT INTO inbox VALUES (NULL, 'cut', ?, '', 0, '{\"kind\": ')", sessions["telegram:1001"])
-    execute(database, "UPDATE records SET data = '[' WHERE kind = 'ignored'")
+    execute(database, "UPDATE records SET data = '[' WHERE kind IN ('nearby', 'ignored')")
     execute(database, "UPDATE journal SET data = '{}' WHERE session = ? AND seq = 1", sessions["telegram:1002"])
 
     await daemon.start()
