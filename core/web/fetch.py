@@ -1,6 +1,7 @@
 """Fetches one page from an address that was checked, and gives its main text."""
 
 import asyncio
+import re
 import socket
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from core.web.addresses import reachable
 MAX_URL = 8000
 MAX_BYTES = 3_000_000
 MAX_TEXT = 200_000
+_THE_REST = "For the rest, download it with the shell."
 _HEADERS = {"User-Agent": "Sayso", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5", "Accept-Encoding": "gzip"}
 
 
@@ -22,9 +24,13 @@ class Page:
     moved_to: httpx.URL | None = None
 
 
+def has_scheme(text: str) -> bool:
+    return bool(re.match(r"\s*[\w+.-]+://", text))
+
+
 def parse_url(text: str) -> httpx.URL:
     try:
-        url = httpx.URL(text.strip() if "://" in text else f"https://{text.strip()}")
+        url = httpx.URL(text.strip() if has_scheme(text) else f"https://{text.strip()}")
         if len(text) <= MAX_URL and url.scheme in ("http", "https") and url.host and not url.userinfo:
             return url
     except (httpx.InvalidURL, UnicodeError):
@@ -32,7 +38,7 @@ def parse_url(text: str) -> httpx.URL:
     raise ToolError(f"Give an http or https URL of at most {MAX_URL:,} characters, with no user name or password.")
 
 
-async def addresses(url: httpx.URL, settings: WebSettings) -> list[str]:
+async def _addresses(url: httpx.URL, settings: WebSettings) -> list[str]:
     try:
         found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
     except socket.gaierror as error:
@@ -47,7 +53,7 @@ async def fetch(url: httpx.URL, settings: WebSettings) -> Page:
     """Connects to the very address that was checked, so that a second lookup can't give another."""
     failure: Exception | None = None
     headers, name = _HEADERS | {"Host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
-    resolved = await addresses(url, settings)
+    resolved = await _addresses(url, settings)
     # A transport of its own keeps proxies out, since a proxy would look the name up again.
     async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(), timeout=httpx.Timeout(None, connect=10)) as http:
         for address in resolved:
@@ -76,8 +82,11 @@ async def _read(url: httpx.URL, answer: httpx.Response) -> Page:
     text = kept.decode(answer.encoding or "utf-8", errors="replace")
     if "html" in kind:
         text = await asyncio.to_thread(_main_text, text if answer.charset_encoding else kept, url)
-    cut = len(body) > MAX_BYTES or len(text) > MAX_TEXT
-    return Page(text[:MAX_TEXT] + ("\n\n[The page was cut short at the size limit.]" if cut else ""))
+    if len(text) > MAX_TEXT:
+        return Page(f"{text[:MAX_TEXT]}\n\n[Cut after {MAX_TEXT:,} characters. {_THE_REST}]")
+    if len(body) > MAX_BYTES:
+        return Page(f"{text}\n\n[Cut: only the page's first {MAX_BYTES:,} bytes were read. {_THE_REST}]")
+    return Page(text)
 
 
 def _main_text(page: str | bytes, url: httpx.URL) -> str:

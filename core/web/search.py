@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import dataclass
 
 import httpx
 
@@ -9,12 +10,20 @@ from config.web import WebSettings
 from core.contracts.tools import ToolError
 from core.markup import clip
 from core.oversize import Oversize, capped
+from core.web.fetch import MAX_URL
 
 _BRAVE = "https://api.search.brave.com/res/v1/web/search"
 _RESULTS = 8
 
 
-async def search(query: str, settings: WebSettings, key: str) -> str:
+@dataclass(frozen=True, slots=True)
+class Results:
+    text: str
+    urls: list[str]
+    """Where the results lead. An address in a title or a snippet may be an echo of the query."""
+
+
+async def search(query: str, settings: WebSettings, key: str) -> Results:
     if settings.search == "brave":
         if not key:
             raise ToolError(f"Search is not set up: {settings.search_key_env} is not set.")
@@ -30,19 +39,22 @@ async def search(query: str, settings: WebSettings, key: str) -> str:
         if not answer.is_success:
             raise ToolError(f"The search server answered {answer.status_code} {answer.reason_phrase}.")
         found = answer.json()
-        results = (found.get("web", {}) if settings.search == "brave" else found).get("results", [])[:_RESULTS]
-        lines = [_line(r["title"], r["url"], r.get("content") or r.get("description") or "") for r in results]
+        results = (found.get("web", {}) if settings.search == "brave" else found).get("results", [])
+        shown = results[:_RESULTS]
+        lines = [_line(r["title"], r["url"], r.get("content") or r.get("description") or "") for r in shown]
     except Oversize as error:
         raise ToolError(f"The search server's answer is {error}.") from None
     except httpx.HTTPError as error:
         raise ToolError(f"The search server can't be reached ({type(error).__name__}).") from None
     except (ValueError, KeyError, TypeError, AttributeError):
         raise ToolError("The search server's answer is not a list of results.") from None
-    return "\n".join(lines) or "Nothing was found."
+    if len(results) > len(shown):
+        lines.append(f"[The first {len(shown)} of {len(results)} results. A narrower query finds the others.]")
+    return Results("\n".join(lines) or "Nothing was found.", [result["url"] for result in shown])
 
 
 def _line(title: str, url: str, snippet: str) -> str:
-    return f"- {_plain(title)} ({clip(url, 2000)})\n  {_plain(snippet)}"
+    return f"- {_plain(title)} ({clip(url, MAX_URL)})\n  {_plain(snippet)}"
 
 
 def _plain(snippet: str) -> str:

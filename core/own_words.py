@@ -1,0 +1,60 @@
+"""Tells the words that a requester wrote from those that others or a model put before the agent."""
+
+import itertools
+from collections.abc import AsyncIterator
+
+from core.contracts.messages import Began, Result, Said, Turn
+from core.contracts.store import Op, Open
+from core.contracts.tools import Context
+from core.engine import Engine, Run, Step
+from core.schedules.jobs import JOBS
+from core.store.table import Table
+from core.transcript import entries
+
+UNREAD_JOBS = Table("unread_job", bool)
+"""The sessions of jobs whose text a model wrote and nobody saw on a card. Each is scoped to itself."""
+
+_ANOTHERS_FROM_HERE = ("[Forwarded", ">>> ")
+"""What starts a forwarded message, and Discord's quote of all that follows."""
+
+
+def own_lines(text: str) -> list[str]:
+    """The lines of a message that are neither quoted nor forwarded."""
+    lines = itertools.takewhile(lambda line: not line.startswith(_ANOTHERS_FROM_HERE), text.splitlines())
+    return [line for line in lines if not line.lstrip().startswith(">")]
+
+
+def is_typed(turn: Turn) -> bool:
+    """Whether the turn's messages are as its person sent them.
+
+    A task's prompt is a model's, a job's holds its last answer, and an agent's code can put anything in one.
+    """
+    return turn.report_to is None and not turn.options.keys() & {"depth", "job", "on_behalf"}
+
+
+async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
+    """All that the requester wrote in this session, compacted parts included. A task has the words of its chat."""
+    store, identity = engine.store, engine.directory.identity
+    if job_id := context.turn.options.get("job"):
+        job = await JOBS.get(store, job_id)
+        if job and not await UNREAD_JOBS.get(store, job.session.id):
+            yield "\n".join(own_lines(job.text))
+        return
+    typed = False
+    async for _, entry in entries(store, context.session.root or context.session.id):
+        if isinstance(entry, Began):
+            typed = is_typed(entry.turn)
+        elif isinstance(entry, Said) and typed and identity(entry.person.id) == identity(context.person.id):
+            yield "\n".join(own_lines(entry.text))
+
+
+def unread_jobs(run: Run, step: Step) -> list[str]:
+    """The sessions of the jobs that a model's call makes in this step with no card, as a grant or a rule allows."""
+    calls = (run.state.calls.get(entry.call_id) for entry in step.entries if isinstance(entry, Result))
+    if not any(call and not (call.direct or call.card_id) for call in calls):
+        return []
+    return [op.session.id for op in step.ops if isinstance(op, Open) and op.session.id.startswith("job-")]
+
+
+async def note_unread_jobs(run: Run, step: Step) -> list[Op]:
+    return [UNREAD_JOBS.put(session, True, scope=session) for session in unread_jobs(run, step)]

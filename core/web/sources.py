@@ -1,0 +1,91 @@
+"""Where an address came from. One that the model composed can carry data out, so only these need no say-so."""
+
+import asyncio
+from dataclasses import dataclass
+from enum import StrEnum
+
+import httpx
+
+from core.contracts.messages import Session, Turn
+from core.contracts.store import Conflict, Op
+from core.contracts.tools import Context
+from core.engine import Engine, Run, Step
+from core.keys import key_of
+from core.own_words import own_words
+from core.store.table import Table
+from core.web.addresses import site
+from core.web.written import addresses_in, comparable, forms, links_in
+
+MAX_LINKS = 5
+"""The links that a turn and its tasks may follow unasked. Which link is chosen tells its host a little each time."""
+
+# All three are scoped to the root session.
+FOUND = Table("named_site", bool)
+"""The addresses that searches have named, by session and address."""
+LINKS = Table("page_links", list[str])
+"""The links from a page to its own host, by session, requester and page. Tagged with the requester and the host."""
+FOLLOWED = Table("followed_links", int)
+"""How many links were followed unasked, by session and turn."""
+
+
+class Source(StrEnum):
+    """Each value is the reason that the audit log gives."""
+
+    WORDS = "the requester wrote this address"
+    SEARCH = "a search found this address"
+    LINK = "a page that was given links to it, on its own host"
+
+
+@dataclass(slots=True)
+class Sources:
+    engine: Engine
+
+    async def of(self, context: Context, url: httpx.URL) -> Source | None:
+        store, root, address = self.engine.store, _root(context.session), comparable(url)
+        if await FOUND.get(store, key_of(root, address)):
+            return Source.SEARCH
+        async for text in own_words(self.engine, context):
+            if _mentions_host(text, url) and address in await asyncio.to_thread(addresses_in, text):
+                return Source.WORDS
+        if (await FOLLOWED.get(store, _turn_key(context.session, context.turn)) or 0) >= MAX_LINKS:
+            return None
+        pages = await LINKS.find(store, scope=root, tag=_reader_and_host(context, url))
+        return Source.LINK if any(address in links for links in pages.values()) else None
+
+    async def count_link(self, run: Run, step: Step) -> list[Op]:
+        """Counts a link as its fetch starts. Tasks share the count, so one that comes too late is judged again."""
+        if not (step.verdict and step.verdict.action == "allow" and step.verdict.assessment.reason == Source.LINK):
+            return []
+        key = _turn_key(run.session, run.turn)
+        followed, version = await FOLLOWED.versioned(self.engine.store, key)
+        if (followed or 0) >= MAX_LINKS:
+            raise Conflict
+        return [FOLLOWED.put(key, (followed or 0) + 1, scope=_root(run.session), expect=version)]
+
+
+def note_results(context: Context, urls: list[str]) -> list[Op]:
+    root = _root(context.session)
+    return [FOUND.put(key_of(root, address), True, scope=root) for url in urls for address in forms(url)]
+
+
+def note_links(context: Context, page: httpx.URL, text: str) -> Op:
+    root, links = _root(context.session), sorted(links_in(text, page))
+    key = key_of(root, context.person.id, comparable(page))
+    return LINKS.put(key, links, scope=root, tag=_reader_and_host(context, page))
+
+
+def _mentions_host(text: str, url: httpx.URL) -> bool:
+    """A quick look, which spares most messages the search for addresses."""
+    return site(url.host) in text.lower() or site(url.raw_host.decode()) in text.lower()
+
+
+def _root(session: Session) -> str:
+    return session.root or session.id
+
+
+def _turn_key(session: Session, turn: Turn) -> str:
+    return key_of(_root(session), turn.options.get("origin", turn.id))
+
+
+def _reader_and_host(context: Context, url: httpx.URL) -> str:
+    return key_of(context.person.id, site(url.host))
