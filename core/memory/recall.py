@@ -9,6 +9,7 @@ from core.contracts.store import Embedding, Neighbour, Store
 from core.memory.embedders import Embedder, EmbeddingError
 from core.store.table import Table
 from core.store.terms import MAX_TEXT, searchable
+from core.store.unreadable import Unreadable
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,10 @@ class Recall:
             progress = known.get(session.id, Progress(model))
             progress = progress if progress.model == model else Progress(model)
             while progress.updated != session.updated:
-                page = await self.store.journal(session.id, progress.seq, _PAGE)
+                try:
+                    page = await self.store.journal(session.id, progress.seq, _PAGE)
+                except Unreadable:  # The health report names it, and the other sessions can still be searched.
+                    break
                 new = [
                     (seq, part, text)
                     for seq, entry in page

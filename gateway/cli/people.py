@@ -1,5 +1,7 @@
 """`sayso people`: owners and members."""
 
+from functools import partial
+
 import click
 
 from config.fields import qualified_id
@@ -77,12 +79,18 @@ async def erase(person: str, shared: bool, keep_audit: bool, dry_run: bool, yes:
     from gateway.operations.person import trace
 
     async with opened_store(config := load()) as store:
-        found = await trace(config, store, person, shared=shared, audit=not keep_audit)
-        counts = [{"what": kind, "count": count} for kind, count in found.counts.items()]
-        print_rows(counts, as_json=False, empty=f"Nothing of {person} alone is stored.")
-        if found.counts and not dry_run:
+        look = partial(trace, config, store, person, shared=shared, audit=not keep_audit)
+        found = await look()
+        while True:
+            counts = [{"what": kind, "count": count} for kind, count in found.counts.items()]
+            print_rows(counts, as_json=False, empty=f"Nothing of {person} alone is stored.")
+            if dry_run or not found.counts:
+                break
             confirm("Erase all of this for good?", yes)
-            found = await trace(config, store, person, shared=shared, audit=not keep_audit)  # It may have grown.
-            await found.erase(config, store)
-            click.echo("Erased.")
+            shown, found = found, found if yes else await look()
+            if found.counts == shown.counts:
+                await found.erase(config, store)
+                click.echo("Erased.")
+                break
+            click.echo("That has changed meanwhile.")
     click.echo("\n".join(["\nWhat remains:", *(f"- {line}" for line in found.remains)]))

@@ -84,7 +84,10 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
     async with opened_store(config := load()) as store:
         chosen = [await _find(store, session_id) for session_id in session_ids]
         doomed = with_children(chosen, await store.sessions(limit=ALL))
-        confirm(f"Erase {', '.join(session.id for session in chosen)} for good?", yes)
+        print_rows([_row(session, as_json=False) for session in doomed], as_json=False)
+        confirm(f"Erase {'this session' if len(doomed) == 1 else f'these {len(doomed)} sessions'} for good?", yes)
+        if not yes and with_children(chosen, await store.sessions(limit=ALL)) != doomed:
+            raise click.ClickException("They have been used meanwhile, so nothing was erased.")
         for session in doomed:
             if session.id.startswith("job-") and await JOBS.get(store, job := session.id.removeprefix("job-")):
                 raise click.ClickException(f"{session.id} belongs to a job. Run `sayso schedule remove {job}` first.")

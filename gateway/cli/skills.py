@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,9 +17,9 @@ from core.markup import clip
 from core.memory.library import Library
 from core.memory.skill_tools import promote as promote_skill
 from core.prompt import outdate
-from gateway.cli._shared import asynchronous, json_option, opened_store, print_rows
+from gateway.cli._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
 from skills import write
-from skills.find import BUNDLED, Finder
+from skills.find import BUNDLED, Finder, files
 from skills.format import FILE, Skill, SkillError
 
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://.+|\w[\w.-]*@[\w.-]+:.+")
@@ -54,8 +55,9 @@ async def list_(as_json: bool) -> None:
 @click.argument("source", metavar="PATH_OR_GIT_URL")
 @click.option("--name", "names", multiple=True, help="Add only this skill. May be repeated.")
 @_force
+@yes_option
 @asynchronous
-async def add(source: str, names: tuple[str, ...], force: bool) -> None:
+async def add(source: str, names: tuple[str, ...], force: bool, yes: bool) -> None:
     """Copy the skills in a folder or a Git repository into home's skills/."""
     config = load()
     with _fetched(source) as folder:
@@ -65,6 +67,7 @@ async def add(source: str, names: tuple[str, ...], force: bool) -> None:
         if missing := set(names) - found.keys():
             raise click.ClickException(f"{source} has no skill named {min(missing)}. It has: {', '.join(found)}.")
         chosen = [(skill, _target(config, name, force)) for name, skill in found.items() if name in names or not names]
+        _confirm_erasing([target for _, target in chosen], yes)
         for skill, target in chosen:
             with _explained():
                 write.copy(skill.folder, target)
@@ -75,8 +78,9 @@ async def add(source: str, names: tuple[str, ...], force: bool) -> None:
 @command.command()
 @click.argument("name")
 @_instance
+@yes_option
 @asynchronous
-async def remove(name: str, instance: str | None) -> None:
+async def remove(name: str, instance: str | None, yes: bool) -> None:
     """Delete a skill from home's skills/, or with --instance a learned one."""
     config = load()
     skill = await _learned_skill(config, name, instance) if instance else Library(config.home, {}).installed(name)
@@ -84,6 +88,7 @@ async def remove(name: str, instance: str | None) -> None:
         raise click.ClickException(
             f"There is no skill named {name} in {config.home / 'skills'}. `sayso skills list` shows where each is."
         )
+    _confirm_erasing([skill.folder], yes)
     write.remove(skill.folder)
     click.echo(f"Removed {skill.name}.")
     await _announce(config)
@@ -93,15 +98,26 @@ async def remove(name: str, instance: str | None) -> None:
 @click.argument("name")
 @_instance
 @_force
+@yes_option
 @asynchronous
-async def promote(name: str, instance: str | None, force: bool) -> None:
+async def promote(name: str, instance: str | None, force: bool, yes: bool) -> None:
     """Move a learned skill to home's skills/, where every chat has it."""
     config = load()
     skill = await _learned_skill(config, name, instance)
+    target = _target(config, name, force)
+    _confirm_erasing([target], yes)
     with _explained():
-        promote_skill(skill, _target(config, name, force))
+        promote_skill(skill, target)
     click.echo(f"Every chat now has {name}.")
     await _announce(config)
+
+
+def _confirm_erasing(folders: list[Path], yes: bool) -> None:
+    """Lists the files that will go, and at a terminal asks if there are several. Of a link, only the link goes."""
+    doomed = [folder / name for folder in folders if not folder.is_symlink() for name in files(folder)]
+    if len(doomed) > 1:
+        print_rows([{"to be erased": path} for path in doomed], as_json=False)
+        confirm(f"Erase these {len(doomed):,} files for good?", yes or not sys.stdin.isatty())
 
 
 def _brief(skill: Skill) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """Erases sessions, with what hangs on them."""
 
+import contextlib
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ from core.contracts.store import Erase, Op, Store
 from core.policy.audit import of_card
 from core.policy.cards import CARDS
 from core.state import State
+from core.store.unreadable import Unreadable
 from core.tasks.children import TASKS
 from core.tools.process import LAUNCHED
 from gateway.courier import COPIES
@@ -28,8 +30,9 @@ async def under_way(store: Store, session: Session) -> str:
     cards = await CARDS.find(store, scope=session.root or session.id, tag="waiting")
     if any(session.id in (card.root, card.wait.session) for card in cards.values()):
         return "a waiting card"
-    if State.of(await store.journal(session.id)).tally:
-        return "an open turn"
+    with contextlib.suppress(Unreadable):  # Such a session runs no turn.
+        if State.of(await store.journal(session.id)).tally:
+            return "an open turn"
     if await store.records(TASKS.kind, scope=session.id, tag="running"):
         return "a running task"
     if await store.inbox(session.id):

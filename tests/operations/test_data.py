@@ -1,7 +1,10 @@
 """`sayso sessions`, retention, and erasing a person."""
 
 import asyncio
+import contextlib
 import json
+import os
+import pty
 import time
 
 import httpx
@@ -11,6 +14,7 @@ from core.contracts.store import Claim
 from core.store.sqlite import open_sqlite
 from gateway.http.endpoint import find_daemon
 from gateway.operations.housekeeping import sweep
+from tests.daemon import SAYSO
 from tests.standins.model import do
 from tests.standins.server import until
 
@@ -192,3 +196,68 @@ async def test_erasing_a_person_leaves_no_byte_of_their_words_and_all_of_the_oth
     assert holding(b"yakberr") == [] and holding(b"my own plums")
     await telegram.say("still here", place=group, mention=True)
     await telegram.reply("still here", group)
+
+
+@contextlib.asynccontextmanager
+async def at_a_terminal(daemon, *arguments):
+    """Runs a command, and gives a function that types an answer and returns what is then printed."""
+    ours, theirs = pty.openpty()
+    process = await asyncio.create_subprocess_exec(
+        *SAYSO,
+        *arguments,
+        env=daemon.env,
+        stdin=theirs,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+
+    async def answer(typed=""):
+        os.write(ours, typed.encode())
+        try:
+            return (await process.stdout.readuntil(b"[y/N]")).decode()
+        except asyncio.IncompleteReadError as ended:
+            await process.wait()
+            return ended.partial.decode()
+
+    try:
+        yield answer
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+        os.close(ours)
+        os.close(theirs)
+
+
+async def test_the_command_line_erases_only_what_it_has_shown(daemon, telegram):
+    member, dm = {"user": telegram.member}, telegram.dm(telegram.member)
+    await daemon.start()
+
+    async def say(text, answer):
+        await telegram.say(text, **member)
+        await telegram.reply(answer, dm)
+        await daemon.settled()
+
+    await say("quinces", "Echo: quinces")
+    ((session,),) = daemon.query("SELECT id FROM sessions")
+    async with at_a_terminal(daemon, "sessions", "delete", session[:5]) as answer:
+        assert "quinces" in await answer()
+        await say("one more thing", "Echo: one more thing")
+        assert "nothing was erased" in await answer("y\n")
+    async with at_a_terminal(daemon, "people", "erase", telegram.id_of(telegram.member)) as answer:
+        assert "scheduled jobs" not in await answer()
+        await say("/schedule remind in 2h: tea", "Scheduled")
+        assert "scheduled jobs" in await answer("y\n")
+        assert daemon.query("SELECT 1 FROM journal")
+        assert "Erased." in await answer("y\n")
+    assert not daemon.query("SELECT 1 FROM journal")
+
+    (folder := daemon.home / "skills" / "brew").mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\ndescription: Make tea\n---\nSteep.\n")
+    (folder / "recipes.md").write_text("The only copy.")
+    async with at_a_terminal(daemon, "skills", "remove", "brew") as answer:
+        assert "recipes.md" in await answer()
+        await answer("n\n")
+    assert folder.exists()
+    assert "recipes.md" in (await daemon.cli("skills", "remove", "brew")).out
+    assert not folder.exists()
