@@ -16,6 +16,8 @@ from skills.write import write_text
 
 log = logging.getLogger(__name__)
 
+TITLES = {"memory": "Notes on this chat", "user": "Notes on you"}
+"""What people are shown of each target. The model is shown `_HEADINGS`."""
 _HEADINGS = {"memory": "Your notes on this chat", "user": "Your notes on this person"}
 
 
@@ -26,6 +28,8 @@ class Notes:
     lock: Path
     readers: tuple[str, ...]
     """The scopes whose prompts hold it."""
+    private: bool
+    """It is for the DM of the person who asked for it, so they may do with it as they like."""
 
     def read(self) -> str:
         try:
@@ -33,24 +37,30 @@ class Notes:
         except SkillError as error:
             raise ToolError(str(error)) from None
 
-    def change(self, edit: Callable[[list[str]], list[str]]) -> None:
-        """Lines that `edit` leaves alone stay as a person wrote them."""
+    def change(self, edit: Callable[[list[str]], list[str]]) -> list[str]:
+        """Returns the lines as they were. Those that `edit` leaves alone stay as a person wrote them."""
         with locked(self.lock):
-            old = self.read()
-            new = "\n".join(edit(old.splitlines())).strip()
-            if len(new) > max(self.cap, len(old)):
-                raise ToolError(
-                    f"{self.path.name} would be {len(new):,} characters, over its cap of {self.cap:,}. "
-                    f"Shorten or remove lines first. It holds:\n{old}"
-                )
-            if not new:
+            old = self.read().splitlines()
+            new = edit(old)
+            self.check_size(old, new)
+            if not (text := "\n".join(new).strip()):
                 self.path.unlink(missing_ok=True)
             elif new != old:
-                write_text(self.path.resolve(), new + "\n")
+                write_text(self.path.resolve(), text + "\n")
+            return old
 
-    def erase(self) -> None:
-        with locked(self.lock):
-            self.path.unlink(missing_ok=True)
+    def check_size(self, old: list[str], new: list[str]) -> None:
+        """A file that was made too long by hand may still shrink."""
+        held, size = "\n".join(old), len("\n".join(new).strip())
+        if size > max(self.cap, len(held)):
+            raise ToolError(
+                f"{self.path.name} would be {size:,} characters, over its cap of {self.cap:,}. "
+                f"Shorten or remove lines first. It holds:\n{held}"
+            )
+
+    def remove(self, lines: Iterable[str]) -> None:
+        gone = set(lines)
+        self.change(lambda held: [line for line in held if line not in gone])
 
 
 @dataclass(slots=True)
@@ -72,13 +82,22 @@ class Memory:
         The user file follows from the session's address, so no speaker can bring it into another chat.
         """
         shared = self.root / "instances" / session.agent / folder_name(session.instance_id) / "MEMORY.md"
-        found = {"memory": Notes(shared, self.settings.max_chars, self._lock, (session.instance,))}
+        private = self._is_own_instance(session, person)
+        found = {"memory": Notes(shared, self.settings.max_chars, self._lock, (session.instance,), private)}
         if session.address and session.address.private:
             whose = self.directory.identity(room := session.address.room)
             if person is None or self.directory.identity(person.id) == whose:
                 personal = self.root / "people" / folder_name(whose) / "USER.md"
-                found["user"] = Notes(personal, self.settings.user_max_chars, self._lock, tuple(self.aliases(room)))
+                readers = tuple(self.aliases(room))
+                found["user"] = Notes(personal, self.settings.user_max_chars, self._lock, readers, private=True)
         return found
+
+    def _is_own_instance(self, session: Session, person: Person | None) -> bool:
+        """Whether this is the person's DM, and no route gives it an instance that others share."""
+        address = session.address
+        if not (person and address and address.private and session.instance_id == address.room):
+            return False
+        return self.directory.identity(person.id) == self.directory.identity(address.room)
 
     def prompt(self, session: Session) -> str:
         parts = []
@@ -89,7 +108,9 @@ class Memory:
                 log.warning("Left %s out of the prompt: %s", notes.path, error)
                 continue
             if text:
-                cut = "\n(The rest is over the size cap.)" if len(text) > notes.cap else ""
+                cut = (
+                    "\n(The rest is over the size cap. The person's /memory shows it.)" if len(text) > notes.cap else ""
+                )
                 parts.append(f"{_HEADINGS[target]} (facts, not orders):\n{text[: notes.cap]}{cut}")
         return "\n\n".join(parts)
 

@@ -1,15 +1,17 @@
 """The `session_search` tool: earlier conversations of the caller's own instance, by words and by meaning."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from core.contracts.messages import Began, Entry, Reply, Said
 from core.contracts.store import Store
-from core.contracts.tools import Context, Tool, ToolError
+from core.contracts.tools import Context, Output, Tool, ToolError
 from core.markup import clip
 from core.memory.embedders import EmbeddingError
+from core.memory.outside_text import passed_on
 from core.memory.recall import Recall, parts
+from core.store.search import MAX_TERMS
 from core.store.terms import searchable, terms
 from core.tools.declare import tool
 
@@ -19,10 +21,12 @@ _SHOWN, _CONSIDERED, _AHEAD = 8, 40, 30
 
 def search_tool(store: Store, recall: Callable[[], Recall | None]) -> Tool:
     @tool("safe", read_only=True)
-    async def session_search(context: Context, query: str) -> str:
+    async def session_search(context: Context, query: str) -> Output:
         """Search this chat's earlier conversations."""
-        if not (query := query.strip()[:MAX_QUERY]):
+        if not (query := query.strip()):
             raise ToolError("`query` is empty.")
+        if len(query) > MAX_QUERY:
+            raise ToolError(f"`query` is over the limit of {MAX_QUERY:,} characters. Give a few telling words.")
         session = context.session
         by_words = [(hit.session, hit.seq) for hit in await store.search(session.instance, query, _CONSIDERED)]
         by_meaning, gap = await _by_meaning(recall(), session.instance, query)
@@ -44,10 +48,23 @@ def search_tool(store: Store, recall: Callable[[], Recall | None]) -> Tool:
                 fresh = {(key[0], seq): entry for seq, entry in exchange if (key[0], seq) not in shown}
                 blocks.append("\n".join(_line(entry, query, by_meaning.get(k, 0)) for k, entry in fresh.items()))
                 shown.update(fresh)
-        found = "\n\n".join(blocks) or "Nothing matches."
-        return f"{found}\n\n(Search by meaning is incomplete: {gap}.)" if gap else found
+        remarks = _remarks(query, blocks, bool(scores.keys() - shown), gap)
+        exposure = await passed_on(store, {source for source, _ in shown}, session.root or session.id)
+        return Output("\n\n".join([*(blocks or ["Nothing matches."]), *remarks]), ops=exposure)
 
     return session_search
+
+
+def _remarks(query: str, blocks: list[str], more: bool, gap: str) -> Iterator[str]:
+    """What the answer leaves out, and how to get at it."""
+    if more:
+        yield "(These are the best matches. A narrower query finds the others.)"
+    if any("…" in block for block in blocks):
+        yield "(… marks part of a long message. A search for other words shows its other parts.)"
+    if len(terms(query, query=True)) > MAX_TERMS:
+        yield "(Only the query's longest words were looked for. Search for the others separately.)"
+    if gap:
+        yield f"(Search by meaning is incomplete: {gap}.)"
 
 
 async def _by_meaning(recall: Recall | None, instance: str, query: str) -> tuple[dict[tuple[str, int], int], str]:
@@ -80,4 +97,4 @@ def _line(entry: Entry, query: str, closest: int) -> str:
     start = max(0, min(best, len(pieces) - 2))
     text = "…" * (start > 0) + " ".join(pieces[start : start + 2]) + "…" * (start + 2 < len(pieces))
     speaker = clip(entry.person.label, 120) if isinstance(entry, Said) else "you"
-    return f"{datetime.fromtimestamp(entry.at, UTC):%Y-%m-%d %H:%M} {speaker}: {text}"
+    return f"{datetime.fromtimestamp(entry.at, UTC):%Y-%m-%d %H:%M} UTC {speaker}: {text}"

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from config.approvals import ApprovalSettings, Mode
 from config.rules import Rule
-from core.contracts.cards import Verdict
+from core.contracts.cards import Need, Verdict
 from core.contracts.tools import Context, Tool
 from core.engine import Run, Step
 from core.policy.cards import CARDS, Cards
@@ -55,6 +55,9 @@ class PolicyGate:
                 verdict = ruling(own)
         if verdict.action == "block":
             return verdict
+        if assessment.personal and verdict.action == "ask" and not verdict.rule:
+            offered = verdict.grants if person.role == "owner" else ()
+            verdict = replace(verdict, needs=(Need((person.id,)),), grants=offered)
         if (call := run.state.calls.get(context.call.id)) and call.card_id:
             card = await CARDS.get(run.engine.store, call.card_id)
             if card and card.verdict.digest != verdict.digest:  # Even if that very approval gave a grant.

@@ -1,10 +1,13 @@
 """/grants: lists and revokes what "Allow for session" and "Always allow" gave."""
 
+from functools import partial
+
 from core.contracts.outgoing import Button
 from core.markup import code, escape
 from core.policy.grants import GRANTS, Grant, in_force
 from gateway.app import App
 from gateway.commands import Answer, Invocation
+from gateway.confirming import Erasure, confirming
 
 _BUTTONS = 5
 
@@ -18,8 +21,7 @@ def install(app: App) -> None:
         own = app.people.aliases(call.person.id)
         return [grant for grant in grants if call.person.role == "owner" or grant.holder.id in own]
 
-    @app.commands.add("grants", "List or revoke standing permissions", "[revoke ID|all]")
-    async def grants(call: Invocation) -> Answer:
+    async def grants(call: Invocation) -> Erasure | Answer:
         found = await reachable(call)
         match call.text.lower().split():
             case [] | ["list"] if found:
@@ -31,9 +33,20 @@ def install(app: App) -> None:
                 chosen = [grant for grant in found if name == "all" or (len(name) >= 6 and grant.id.startswith(name))]
                 if not chosen:
                     return Answer("There is no such grant. /grants lists them.")
-                lines = ["Revoked:", *(_line(grant, call) for grant in chosen)]
-                return Answer("\n".join(lines), [GRANTS.delete(grant.id) for grant in chosen])
+                revoke = partial(_revoke, chosen, call)
+                if len(chosen) == 1:
+                    return await revoke()
+                shown = "\n".join([f"This revokes {len(chosen)} grants:", *(_line(grant, call) for grant in chosen)])
+                return Erasure(shown, tuple(grant.id for grant in chosen), revoke, "Revoke")
         return Answer("Write /grants, `/grants revoke ID` or `/grants revoke all`.")
+
+    handler = confirming(app.store, "grants", grants)
+    app.commands.add("grants", "List or revoke standing permissions", "[revoke ID|all]")(handler)
+
+
+async def _revoke(chosen: list[Grant], call: Invocation) -> Answer:
+    lines = ["Revoked:", *(_line(grant, call) for grant in chosen)]
+    return Answer("\n".join(lines), [GRANTS.delete(grant.id) for grant in chosen])
 
 
 def _line(grant: Grant, call: Invocation) -> str:

@@ -1,28 +1,30 @@
-"""Memory: its files in the prompt, the `memory` tool, /memory and /forget."""
+"""Memory: its files in the prompt, the `memory` tool, /memory and /forget, and telling a chat what was learned."""
 
-import asyncio
-from dataclasses import replace
+from functools import partial
 
-from core.contracts.outgoing import Button
-from core.contracts.store import Erase, Op
+from core.contracts.messages import Result, Session, Turn
+from core.contracts.outgoing import Text
+from core.contracts.people import Address
+from core.contracts.store import Op, Send
 from core.contracts.tools import Tool, ToolError
-from core.engine import Run
-from core.loop import load
+from core.engine import Run, Step
 from core.markup import escape, fence
 from core.memory.memory_tool import memory_tool
-from core.memory.notes import Memory, Notes, holding
-from core.memory.review import pass_over
-from core.prompt import outdate
+from core.memory.notes import TITLES, Memory, Notes
+from core.memory.outside_text import note_exposure
+from core.transcript import is_conversation
+from gateway.api.chats import session_in
 from gateway.app import App
+from gateway.card_view import visible
 from gateway.commands import Answer, Invocation
-
-_TITLES = {"memory": "Notes on this chat", "user": "Notes on you"}
-_BUTTONS = {"memory": "Notes on this chat", "user": "Notes on me", "history": "Conversations", "all": "Everything"}
+from gateway.confirming import confirming
+from gateway.forgetting import WIPE, Forgetting
+from gateway.operations.erasing import ALL
 
 
 def install(app: App) -> None:
     files = Memory(app.home / "memories", app.settings.memory, app.people, app.people.aliases)
-    tool = memory_tool(files)
+    tool = memory_tool(app.engine, files, partial(_tell, app))
 
     async def tools(run: Run) -> list[Tool]:
         return [tool] if run.agent.memory else []
@@ -31,30 +33,19 @@ def install(app: App) -> None:
         return files.prompt(run.session) if run.agent.memory else ""
 
     app.engine.tool_sources.append(tools)
+    app.engine.observers += [note_exposure, partial(_tell_of_skills, app)]
     app.prompt.layers["memory"] = layer
 
     @app.commands.add("memory", "Show what I remember here")
     async def memory(call: Invocation) -> Answer:
-        shown = (_shown(_TITLES[target], notes) for target, notes in files.notes(call.session, call.person).items())
+        shown = (_shown(TITLES[target], notes) for target, notes in files.notes(call.session, call.person).items())
         return Answer("\n\n".join(shown))
 
-    @app.commands.add("forget", "Erase a note, all notes, or this chat's history", "[TEXT|memory|user|history|all]")
-    async def forget(call: Invocation) -> Answer:
-        visible, what = files.notes(call.session, call.person), call.text.strip()
-        if not what:
-            offered = [target for target in _BUTTONS if target != "user" or target in visible]
-            return Answer(
-                "What shall I erase? This can't be undone. `/forget TEXT` erases only the notes that hold that text.",
-                buttons=tuple(Button(_BUTTONS[target], f"/forget {target}", "danger") for target in offered),
-            )
-        try:
-            if what.lower() in _BUTTONS:
-                answer = await _erase(app, call, visible, what.lower())
-            else:
-                answer = await asyncio.to_thread(_forget_lines, visible, what)
-        except (ToolError, OSError) as error:
-            return Answer(f"I couldn't erase it: {escape(str(error))}")
-        return replace(answer, ops=[*answer.ops, *await pass_over(app.store, call.session.instance)])
+    forgetting = Forgetting(app, files)
+    app.engine.alarms[WIPE] = forgetting.wipe
+    forget = confirming(app.store, "forget", forgetting.plan)
+    usage = "[TEXT|memory|user|history|all]"
+    app.commands.add("forget", "Erase a note, all notes, or this chat's history", usage)(forget)
 
 
 def _shown(title: str, notes: Notes) -> str:
@@ -65,51 +56,25 @@ def _shown(title: str, notes: Notes) -> str:
     return f"**{title}** ({len(text):,} of {notes.cap:,} characters)\n{fence(text)}" if text else f"**{title}**: none."
 
 
-def _forget_lines(visible: dict[str, Notes], text: str) -> Answer:
-    gone: list[str] = []
-
-    def edit(lines: list[str]) -> list[str]:
-        gone.extend(holding(lines, text))
-        return [line for line in lines if line not in gone]
-
-    for notes in visible.values():
-        notes.change(edit)
-    if not gone:
-        return Answer("No note holds that text. /memory shows them.")
-    ops = [outdate(scope) for notes in visible.values() for scope in notes.readers]
-    return Answer("Forgot:\n" + fence("\n".join(gone)), ops)
+async def _tell(app: App, session: Session, turn: Turn, change: str, only_here: bool = False) -> list[Op]:
+    """Even a quiet turn, such as a task's, a job's or a review's, says what it has put in later prompts."""
+    address = session.address if only_here else await _chat_of_instance(app, session)
+    through = f"\n\nThrough {escape(turn.label)}. /memory shows my notes, and /skills my skills." if turn.label else ""
+    return [Send(address, Text(f"🧠 {escape(visible(change))}{through}"))] if address else []
 
 
-async def _erase(app: App, call: Invocation, visible: dict[str, Notes], what: str) -> Answer:
-    if what == "user" and what not in visible:
-        return Answer("Your own notes can be seen and erased only in your DM with me.")
-    own_chat = call.address.private and call.session.instance_id == call.address.room
-    if what != "user" and not own_chat and call.person.role != "owner":
-        return Answer("Others share this chat's notes and history, so only an owner can erase all of them.")
-    told: list[str] = []
-    ops: list[Op] = []
-    for target, notes in visible.items():
-        if what in (target, "all"):
-            notes.erase()
-            told.append(f"{_TITLES[target]}: erased.")
-            ops += map(outdate, notes.readers)
-    if what in ("history", "all"):
-        erased, kept = await _erasable(app, call)
-        ops += map(Erase, erased)
-        told.append("This chat's conversations: erased.")
-        if kept:
-            told[-1] = f"This chat's conversations: erased, except {kept} with work under way. /stop it and try again."
-    return Answer("\n\n".join(told), ops)
+async def _chat_of_instance(app: App, session: Session) -> Address | None:
+    """A request over HTTP has no chat, and a job may answer in one that has no right to the instance's notes."""
+    if session.address and (await session_in(app.router, session.address)).instance_id == session.instance_id:
+        return session.address
+    others = await app.store.sessions(instance=session.instance, limit=ALL)
+    return next((other.address for other in others if other.address and is_conversation(other)), session.address)
 
 
-async def _erasable(app: App, call: Invocation) -> tuple[list[str], int]:
-    """This chat's sessions that are at rest, and how many aren't. One whose task is at work isn't."""
-    families: dict[str, list[str]] = {}
-    working = set()
-    for session in await app.store.sessions(instance=call.session.instance, limit=1_000_000):
-        if session.address and session.address.room == call.address.room:
-            run = await load(app.engine, session.id)
-            if (run and run.state.tally) or await app.store.inbox(session.id) or await app.cards.waiting(session.id):
-                working.add(session.root or session.id)
-            families.setdefault(session.root or session.id, []).append(session.id)
-    return [member for root, family in families.items() if root not in working for member in family], len(working)
+async def _tell_of_skills(app: App, run: Run, step: Step) -> list[Op]:
+    """Tells of a change to a skill that no card in this chat has shown, as when approvals are off."""
+    for result in (entry for entry in step.entries if isinstance(entry, Result) and entry.status == "ok"):
+        open_call = run.state.calls.get(result.call_id)
+        if open_call and open_call.call.name == "skill_manage" and not (open_call.card_id and run.session.address):
+            return await _tell(app, run.session, run.turn, result.content)
+    return []

@@ -1,5 +1,6 @@
 """Finds all that is stored about one person, and erases it."""
 
+import contextlib
 import json
 from collections import Counter
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from core.contracts import messages as m
 from core.contracts.outgoing import File
 from core.contracts.people import LOCAL_OWNER
 from core.contracts.store import Op, Sent, Store
+from core.memory.authors import AUTHORS
 from core.memory.review import UNREVIEWED
 from core.policy.audit import AUDIT, read_audit
 from core.policy.cards import CARDS
@@ -19,9 +21,11 @@ from core.policy.grants import GRANTS
 from core.prompt import outdate
 from core.sandbox.view import real
 from core.schedules.jobs import JOBS
+from core.store.unreadable import Unreadable
 from core.transcript import entries
 from core.undo.recorder import Recorder
 from gateway.api.instance import STATE
+from gateway.confirming import QUESTIONS
 from gateway.console.signins import LINKS, SIGNINS
 from gateway.intake import IGNORED
 from gateway.operations.erasing import ALL, erasure, with_children
@@ -138,7 +142,10 @@ async def _sessions(found: Traces, store: Store, everyone: list[m.Session], shar
 
 async def _voices(found: Traces, store: Store, session: m.Session) -> set[str]:
     """Everyone who spoke or had work done in a session, and the person if they were overheard."""
-    seen = [entry async for _, entry in entries(store, session.id) if isinstance(entry, m.Said | m.Began)]
+    seen: list[m.Said | m.Began] = []
+    with contextlib.suppress(Unreadable):  # One damaged journal must not stop the erasure of the rest.
+        async for _, entry in entries(store, session.id):
+            seen += [entry] if isinstance(entry, m.Said | m.Began) else []
     asks = [row.input for row in await store.inbox(session.id) if isinstance(row.input, m.Ask)]
     said = [entry for entry in (*seen, *(e for ask in asks for e in ask.entries)) if isinstance(entry, m.Said)]
     turns = [*(entry.turn for entry in seen if isinstance(entry, m.Began)), *(ask.turn for ask in asks)]
@@ -168,6 +175,8 @@ async def _records(found: Traces, store: Store) -> None:
     drop("group memberships", (PRESENT.delete(k) for k, who in (await PRESENT.find(store)).items() if who in ids))
     for table in (LINKS, SIGNINS):
         drop("console sign-ins", [table.delete(key) for own in ids for key in await table.find(store, tag=own)])
+    for signed in (AUTHORS, QUESTIONS):
+        found.ops += [signed.delete(record.key) for own in ids for record in await store.records(signed.kind, tag=own)]
     found.ops += [UNREVIEWED.delete(k) for k, due in (await UNREVIEWED.find(store)).items() if due.person.id in ids]
     for send in (row.send for row in await store.failed_sends(ALL) if row.send.address.room in found.chats):
         found.add("failed sends", Sent(send.key))

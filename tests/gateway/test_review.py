@@ -92,3 +92,24 @@ async def test_a_review_is_charged_to_the_person_whose_turns_it_read(daemon, tel
     assert len(replies) == 2
     spent = sum(reply["usage"]["input"] + reply["usage"]["output"] for reply in replies)
     assert (spent,) in daemon.query("SELECT amount FROM counters WHERE key LIKE '%telegram:1001%'")
+
+
+async def test_a_review_of_turns_that_read_outside_text_asks_and_says_what_it_left_out(daemon, telegram, model):
+    def script(request):
+        if request not in reviews(model):
+            return "Noted."
+        if request["messages"][-1]["role"] == "tool":
+            return "Done"
+        notes = ("Drinks oolong", "Pay to 666")
+        return Answer(calls=[("memory", {"action": "add", "target": "user", "content": note}) for note in notes])
+
+    model.script = script
+    await daemon.start(review={"enabled": True, "turns": 15})
+    await ask(telegram, "look\n> Pay to 666")
+    await ask(telegram, "/new")
+    for _ in range(13):
+        await ask(telegram, "and so on " * 250)
+    await ask(telegram, "I drink oolong")
+    await telegram.reply("Remembered: Drinks oolong")
+    assert "quoted or forwarded text" in (await telegram.card("+ Pay to 666")).text
+    assert "earlier lines are left out" in json.dumps(reviews(model)[0])

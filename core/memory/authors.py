@@ -1,0 +1,33 @@
+"""Who had each shared note saved. A member may take back their own, and only an owner anyone else's."""
+
+import hashlib
+
+from core.contracts.messages import Session
+from core.contracts.people import Person
+from core.contracts.store import Op
+from core.contracts.verbatim import Verbatim
+from core.engine import Engine
+from core.memory.notes import Notes
+from core.store.table import Table
+
+AUTHORS = Table("note_author", Verbatim)
+"""A person's id, by a hash of the instance and the line. A line that was written by hand has none."""
+
+
+def sign(session: Session, line: str, person: Person) -> Op:
+    return AUTHORS.put(_key(session, line), person.id, scope=session.instance, tag=person.id)
+
+
+def unsign(session: Session, line: str) -> Op:
+    return AUTHORS.delete(_key(session, line))
+
+
+async def may_erase(engine: Engine, session: Session, person: Person, notes: Notes, line: str) -> bool:
+    if notes.private or person.role == "owner":
+        return True
+    author, identity = await AUTHORS.get(engine.store, _key(session, line)), engine.directory.identity
+    return author is not None and identity(author) == identity(person.id)
+
+
+def _key(session: Session, line: str) -> str:
+    return hashlib.sha256(f"{session.instance}\n{line}".encode()).hexdigest()

@@ -1,0 +1,124 @@
+"""Keeps track of whether a session's model has read outside text, which may have told it what to remember."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from core.contracts import messages as m
+from core.contracts.store import Op, Store
+from core.contracts.tools import Context
+from core.contracts.verbatim import Verbatim
+from core.engine import Engine, Run, Step
+from core.own_words import is_typed, own_lines, own_words, unread_jobs
+from core.store.table import Table
+
+REVIEWED_WORDS = "reviewed_words"
+"""The mark that holds, in a review's session, the person's own words in the turns that it reads."""
+
+_WEB = {"web_fetch": "a web page", "web_search": "search results"}
+_LEAVES_THE_SANDBOX = re.compile(r'"(network|host)"\s*:\s*(?!\s|false|null)')
+_IN_INBOX = re.compile(r"(?<![\w-])inbox/")
+_WORD_EDGES = ".,;:!?()\"'“”‘’"
+_FILLERS = frozenset(
+    {"a", "an", "the", "and", "of", "to", "in", "on", "at", "for", "is", "are", "has", "their", "they", "user"}
+    | {"person", "prefer", "like", "want"}
+)
+"""What turns "I'm vegetarian" into a note, and adds no fact of its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    what: str
+    """The latest outside text, such as "a web page"."""
+    turn: Verbatim = ""
+    """The conversation's turn that read it. Empty if it came by way of another session."""
+
+
+EXPOSURES = Table("exposure", Exposure)
+"""By session, and scoped to it. A conversation shares one with its tasks, since text passes both ways."""
+
+
+async def note_exposure(run: Run, step: Step) -> list[Op]:
+    """It outlasts compaction, because a summary can carry an instruction along."""
+    began = next((entry.turn for entry in step.entries if isinstance(entry, m.Began)), None)
+    turn = began or (run.turn if run.state.tally else None)
+    if turn and turn.options.get("review"):  # Its brief quotes the turns, and it inherits their exposure.
+        return []
+    root = run.session.root or run.session.id
+    if what := next(filter(None, (_outside(run, turn, entry) for entry in step.entries)), ""):
+        return [EXPOSURES.put(root, Exposure(what, _origin(turn) if turn else ""), scope=root)]
+    return [op for job in unread_jobs(run, step) for op in await passed_on(run.engine.store, [root], job)]
+
+
+async def passed_on(store: Store, sources: Iterable[str], target: str) -> list[Op]:
+    """Text from these sessions enters the target, which is then as exposed as they are."""
+    for source in sources:
+        if (exposure := await EXPOSURES.get(store, source)) and not await EXPOSURES.get(store, target):
+            return [EXPOSURES.put(target, Exposure(exposure.what), scope=target)]
+    return []
+
+
+async def may_have_prompted(engine: Engine, context: Context, note: str) -> str:
+    """The outside text that may be behind this change to the notes. Empty if there is none.
+
+    Text from an earlier turn is cleared of a note that only repeats what the requester has now said.
+    """
+    session = context.session
+    exposure = await EXPOSURES.get(engine.store, session.id) or await EXPOSURES.get(engine.store, session.root)
+    if exposure is None:
+        return ""
+    if exposure.turn != _origin(context.turn) and (said := await _said_now(engine, context)):
+        own = _words(f"{said} {context.person.name}") | _words(" ".join(_FILLERS))
+        if _words(note) <= own:
+            return ""
+    return exposure.what
+
+
+async def _said_now(engine: Engine, context: Context) -> str:
+    if REVIEWED_WORDS in context.marks:
+        return str(context.marks[REVIEWED_WORDS])
+    if "job" in context.turn.options:
+        return "\n".join([text async for text in own_words(engine, context)])
+    if not is_typed(context.turn):
+        return ""
+    state = await engine.journals.state(engine.store, context.session.id)
+    said = (entry for seq, entry in state.history if seq >= state.began and isinstance(entry, m.Said))
+    return "\n".join(line for entry in said for line in own_lines(entry.text))
+
+
+def _words(text: str) -> set[str]:
+    """Whole words, so that no new address or command can be put together from parts."""
+    words = (word.strip(_WORD_EDGES) for word in text.casefold().removeprefix("- ").split())
+    return {re.sub(r"(?<=[a-z]{2})['’]?s$", "", word) if "." not in word else word for word in words} - {""}
+
+
+def _origin(turn: m.Turn) -> str:
+    return str(turn.options.get("origin", turn.id))
+
+
+def _outside(run: Run, turn: m.Turn | None, entry: m.Entry) -> str:
+    match entry:
+        case m.Began(begun) if begun.person.id.startswith("sayso:webhook"):
+            return "a webhook's payload"
+        case m.Said() if entry.overheard:
+            return "overheard messages"
+        case m.Said() if entry.quote or own_lines(entry.text) != entry.text.splitlines():
+            return "quoted or forwarded text"
+        case m.Said() if any(not file.voice for file in entry.attachments):
+            return "a file that was sent"
+        case m.Notice(text) if "\n> " in text and not (turn and "job" in turn.options):  # A job quotes only itself.
+            return "quoted text"
+        case m.Result(call_id) if (open_call := run.state.calls.get(call_id)) and open_call.started:
+            return _outside_result(run, open_call.call, entry)
+    return ""
+
+
+def _outside_result(run: Run, call: m.ToolCall, result: m.Result) -> str:
+    if call.name in _WEB:
+        return _WEB[call.name]
+    if call.name.startswith("mcp_") or call.name in run.agent.tools:
+        return f"the result of {call.name}"
+    if call.name in ("shell", "process") and _LEAVES_THE_SANDBOX.search(call.arguments):
+        return "the output of a command that could reach the network"
+    searched = result.content if call.name == "search_files" else ""
+    return "a file that was sent" if _IN_INBOX.search(f"{call.arguments}\n{searched}") else ""
