@@ -3,6 +3,8 @@
 It reads the text generously. A file too many costs at worst one more card, if that file changes while the card waits.
 """
 
+import contextlib
+import fnmatch
 import glob
 import itertools
 import os
@@ -10,6 +12,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from core.contracts.tools import ToolError
 from core.policy.programs import interprets, program, runs_others
 from core.sandbox import nofollow
 from core.sandbox.view import View, real
@@ -17,8 +20,8 @@ from core.sandbox.view import View, real
 MAX_SCRIPTS = 200
 MAX_SCRIPT = 200_000
 """Bytes of a script that are searched for the names of further scripts."""
-MAX_MATCHES = 10_000
-"""Files that one pattern stands for."""
+MAX_LOOKUPS = 300_000
+"""Paths that are tried for one command, with all that its patterns and scripts name."""
 MAX_FOLDERS = 20
 """Folders that a command changes to."""
 
@@ -50,6 +53,9 @@ class NamedFiles:
     def __init__(self, command: str, view: View, home: Path) -> None:
         self._command, self._view, self._home = command, view, home
         self._entered = ["".join(found) for found in _CHANGES_FOLDER.findall(command)][:MAX_FOLDERS]
+        self._lookups = 0
+        self._listings: dict[Path, list[str]] = {}
+        self._stems: dict[Path, set[str]] = {}
         self._folders = [view.workspace]
         """Those that a relative name may start from."""
         for name in self._entered:
@@ -100,23 +106,55 @@ class NamedFiles:
 
     def _imported(self, name: str, folders: Sequence[Path]) -> list[Path]:
         stems = dict.fromkeys([name, name.lstrip(".").replace(".", "/")])
-        paths = (path for stem in stems if stem for end in _IMPORTED for path in self._paths(stem + end, folders))
+        near = [
+            folder
+            for folder in folders
+            if name.startswith(("/", "./", "../", "~/")) or _stem(name) in self._stems_in(folder)
+        ]
+        paths = (path for stem in stems if stem and near for end in _IMPORTED for path in self._paths(stem + end, near))
         return list(dict.fromkeys(path for path in paths if path.is_file()))
 
-    def _matches(self, pattern: str) -> Iterator[str]:
-        if glob.has_magic(pattern) and "**" not in pattern:
-            pattern = pattern.removeprefix(f"{self._view.workspace}/")
-            if not pattern.startswith(("/", "~", "..")) and (pattern != "*" or "*" in self._command):
-                for folder in self._folders:
-                    yield from itertools.islice(glob.iglob(pattern, root_dir=folder), MAX_MATCHES)
+    def _matches(self, pattern: str) -> list[str]:
+        """Unlike `glob`, it stays in the workspace and counts its steps."""
+        if not glob.has_magic(pattern) or (pattern == "*" and "*" not in self._command):
+            return []
+        found = self._folders
+        for part in pattern.removeprefix(f"{self._view.workspace}/").split("/"):
+            matching = (
+                (folder, name)
+                for folder in found
+                for name in (fnmatch.filter(self._names_in(folder), part) if glob.has_magic(part) else [part])
+            )
+            found = list(dict.fromkeys(path for folder, name in matching for path in self._paths(name, [folder])))
+        return list(map(str, found))
 
     def _paths(self, name: str, folders: Sequence[Path]) -> Iterator[Path]:
         name = f"{self._home}{name[1:]}" if name.startswith("~/") else name
         for folder in dict.fromkeys(folders):
+            self._lookups += 1
+            if self._lookups > MAX_LOOKUPS:
+                raise ToolError(f"The command names over {MAX_LOOKUPS:,} paths, too many for a card. Narrow it.")
             if name and os.path.exists(written := os.path.join(folder, name)):
                 path = real(written)
                 if path.is_relative_to(self._view.workspace) and self._view.access(path) != "hidden":
                     yield path
+
+    def _names_in(self, folder: Path) -> list[str]:
+        if folder not in self._listings:
+            self._listings[folder] = []
+            with contextlib.suppress(OSError):
+                self._listings[folder] = os.listdir(folder)
+        return self._listings[folder]
+
+    def _stems_in(self, folder: Path) -> set[str]:
+        """Most words in a script name no file, and this tells so without asking the disk."""
+        if folder not in self._stems:
+            self._stems[folder] = {_stem(name) for name in self._names_in(folder)}
+        return self._stems[folder]
+
+
+def _stem(name: str) -> str:
+    return name.lstrip(".").partition("/")[0].partition(".")[0].casefold()
 
 
 def start_of(path: Path, size: int) -> str:

@@ -49,6 +49,7 @@ PROJECT = {
         ("npm --prefix web run build", "web/package.json", True),
         ("curl --data=@body.json https://example.org", "body.json", True),
         ("scp -r dist host.example.org:", "dist/site/index.html", True),
+        ("sh " + "*/../" * 40 + "deploy.sh", "deploy.sh", True),
         ("sh deploy.sh", "notes.md", False),
         ("sh deploy.sh >> app.log", "app.log", False),
         ("cd lib && sh common.sh", "lib/other.txt", False),
