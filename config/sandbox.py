@@ -10,7 +10,7 @@ _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
 class SandboxSettings(Section):
-    """What commands can see."""
+    """What commands can see and use."""
 
     backend: Literal["auto", "bubblewrap", "landlock", "none"] = Field(
         default="auto", description="`auto` takes bubblewrap, else Landlock. With no sandbox, every command asks."
@@ -24,6 +24,15 @@ class SandboxSettings(Section):
     )
     secrets: tuple[_Variable, ...] = Field(
         default=(), description="Variables from `.env` or the environment that an approved command may borrow."
+    )
+    max_megabytes: int = Field(
+        default=2048,
+        ge=32,
+        le=2**30,
+        description="The memory of a sandboxed command and all that it starts. It gets as much again of scratch space.",
+    )
+    max_processes: int = Field(
+        default=512, ge=4, description="The processes of a sandboxed command. It may have eight times as many threads."
     )
 
 

@@ -4,16 +4,20 @@ import os
 import re
 from pathlib import Path
 
-from core.sandbox.view import View, real
+from core.sandbox import preallocation
+from core.sandbox.limits import MEGABYTE
+from core.sandbox.view import MAX_PATH, View, real
 
 _NETWORK = re.compile(
     r"Network is unreachable|resolve host|name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|dial tcp"
-    r"|Connection refused|ECONNREFUSED|(Failed|Couldn't|Could not|Unable) to connect|socket[^\n]*Permission denied"
-    r"|socket\.py[\s\S]*Permission denied|urlopen error",
+    r"|Connection refused|ECONNREFUSED|(Failed|Couldn't|Could not|Unable) to connect"
+    r"|socket[^\n]{0,200}Permission denied|socket\.py[\s\S]{0,1000}Permission denied|urlopen error",
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|resource busy", re.IGNORECASE)
 _MISSING = re.compile(r"No such file|not found|does not exist|\.sock\b", re.IGNORECASE)
+_NO_SPACE = re.compile(r"No space left on device|ENOSPC")
+_NO_FORK = re.compile(r"fork: (retry: )?Resource temporarily unavailable|Cannot fork|can't start new thread")
 _SUBJECT = re.compile(
     r"(?<![^\s'\u2018])([\w.@+/-]+)['\u2019]?: "
     r"(?:command not found|not found|No such file|Permission denied|cannot execute|bad interpreter)"
@@ -25,6 +29,13 @@ _HOST = "shell's host=true asks to run it outside the sandbox"
 
 def hint(command: str, output: str, view: View, path: str) -> str:
     """For a confined command. Empty if the sandbox doesn't seem to have stood in its way."""
+    if view.limits and _NO_SPACE.search(output):
+        return f"[Unless the disk is full, it reached {view.limits.of_scratch}.]"
+    if _NO_FORK.search(output):
+        return "[The user that Sayso runs as has too many processes and threads. Use fewer, or run less at once.]"
+    if "fallocate failed: Operation not supported" in output:
+        largest = preallocation.LARGEST // MEGABYTE
+        return f"[The sandbox lets fallocate claim at most {largest} MB. Write the data, or use truncate.]"
     if not view.network and _NETWORK.search(output):
         return "[The sandbox has no network. network=true asks for it. To reach a background process, both need it.]"
     if "Please tell me who you are" in output:
@@ -49,7 +60,7 @@ def hint(command: str, output: str, view: View, path: str) -> str:
 
 def _unseen(name: str, view: View, path: str) -> bool:
     """Whether a file or a program leads out of sight. A script in a venv does if the `python` beside it does."""
-    if name.startswith(("/dev/", "/proc/")):
+    if len(name) > MAX_PATH or name.startswith(("/dev/", "/proc/")):
         return False
     on_path = filter(os.path.exists, (f"{folder}/{name}" for folder in path.split(":")))
     places = [view.workspace / name] if "/" in name else list(map(Path, on_path))[:1]

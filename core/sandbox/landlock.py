@@ -11,8 +11,9 @@ from pathlib import Path
 import py_landlock as ll
 from py_landlock.abi import get_supported_fs, get_supported_scope
 
-from core.sandbox import nofollow
+from core.sandbox import nofollow, preallocation
 from core.sandbox.job import Launcher
+from core.sandbox.scratch import Folder
 from core.sandbox.view import View, real
 
 _OLDEST_ABI = 3  # Before it, any file could be truncated.
@@ -46,7 +47,8 @@ def launcher(view: View, stack: ExitStack) -> Launcher:
             allowed = rights if stat.S_ISDIR(os.fstat(descriptor).st_mode) else rights & _OF_FILES
             ll.add_rule(ruleset, ll.PathBeneathAttr(allowed_access=allowed, parent_fd=descriptor))
     enter = [sys.executable, "-I", "-S", str(Path(__file__).with_name("enter_landlock.py"))]
-    return Launcher([*enter, str(ruleset), str(int(view.network))], [ruleset], {"HOME": scratch, "TMPDIR": scratch})
+    argv = [*enter, str(ruleset), str(int(view.network)), preallocation.program().hex(), scratch]
+    return Launcher(argv, [ruleset], {"HOME": scratch, "TMPDIR": scratch}, Folder(Path(scratch)), [Path(scratch)])
 
 
 def _around(path: Path, rights: ll.AccessFs, view: View) -> Iterator[tuple[Path, ll.AccessFs]]:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -14,9 +14,12 @@ from typing import Literal
 from config.load import Config
 from core.agents import AgentSpec
 from core.contracts.tools import Context, ToolError
+from core.overflow import Overflow
 from core.sandbox import bubblewrap
 from core.sandbox.job import Launcher
+from core.sandbox.limits import Limits
 from core.sandbox.view import ROOTS_SECRETS, SYSTEM, Access, View, real
+from core.sandbox.watch import Watch
 
 Kind = Literal["bubblewrap", "landlock", "none"]
 
@@ -38,6 +41,7 @@ class Sandbox:
     agents: Mapping[str, AgentSpec]
     readable: list[Callable[[Context], Iterable[Path]]] = field(default_factory=list)
     """Features add to this: more folders that a call's commands may read, even inside Sayso's home."""
+    _watch: Watch = field(default_factory=Watch, init=False)
 
     @cached_property
     def backend(self) -> Backend:
@@ -107,18 +111,31 @@ class Sandbox:
         lent = [path for more in self.readable for path in more(context) if not path.is_relative_to(workspace)]
         layers = _present((*SYSTEM, *lent, *settings.read_only), "read") | _present(settings.writable, access)
         shown = (*settings.read_only, *settings.writable, workspace)
-        return View(workspace, self._masked(workspace, layers, access).layers, network, self._in_home(shown))
+        layers = self._masked(workspace, layers, access).layers
+        return View(workspace, layers, network, self._in_home(shown), self._limits)
+
+    def overflow(self, context: Context) -> Overflow:
+        return Overflow(context.workspace, self.config.home)
 
     def launcher(self, view: View, stack: ExitStack, kind: Kind | None = None) -> Launcher:
         """`stack` must stay open until the command has ended."""
+        writable = [path for path, access in view.layers.items() if access == "write"]
         match kind or self.backend.kind:
             case "bubblewrap":
-                return bubblewrap.launcher(self._bwrap, view, stack)
+                launcher = bubblewrap.launcher(self._bwrap, view, self._limits, stack)
             case "landlock":
                 from core.sandbox import landlock
 
-                return landlock.launcher(view, stack)
-        return Launcher()
+                launcher = landlock.launcher(view, stack)
+            case _:
+                likely = (view.workspace, self.config.home, self.user_home, Path("/tmp"))
+                return Launcher(writable=likely, watch=self._watch)
+        return replace(launcher, writable=(*writable, *launcher.writable), limits=self._limits, watch=self._watch)
+
+    @property
+    def _limits(self) -> Limits:
+        settings = self.config.settings.sandbox
+        return Limits(settings.max_megabytes, settings.max_processes)
 
     def _in_home(self, shown: Iterable[Path]) -> dict[Path, Path]:
         """Programs look for `~/.gitconfig` or `~/.cache/pip` through `HOME`, not by their real paths."""

@@ -7,6 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from core.contracts.tools import ToolError
+from core.sandbox.limits import Limits
+
+MAX_PATH = 4096
+"""Characters. Linux takes no longer path."""
 
 Access = Literal["read", "write", "hidden"]
 
@@ -31,6 +35,8 @@ class View:
     network: bool = False
     home: Mapping[Path, Path] = field(default_factory=dict)
     """The links in a command's otherwise empty `HOME`, by relative name."""
+    limits: Limits | None = None
+    """What a command may use. The file tools have none."""
 
     def access(self, path: Path) -> Access:
         return next((self.layers[above] for above in (path, *path.parents) if above in self.layers), "hidden")
@@ -41,6 +47,8 @@ class View:
 
     def resolve(self, path: str) -> Path:
         """The real path, with symlinks followed, if a file tool may touch it."""
+        if len(path) > MAX_PATH:
+            raise ToolError(f"The path is over the limit of {MAX_PATH:,} characters.")
         if "\0" in path:
             raise ToolError("A path can't hold a NUL character.")
         target = real(self.workspace / path)

@@ -51,6 +51,8 @@ class _Process:
     watcher: asyncio.Task[None] = field(init=False)
     ending: str = ""
     unread: str = ""
+    collected: asyncio.Event = field(default_factory=asyncio.Event)
+    """It has ended, and `unread` has the last of its output."""
 
     @property
     def chat(self) -> str:
@@ -87,8 +89,11 @@ class Processes:
             found.end("was killed")
         if action != "poll":
             await asyncio.wait([found.watcher], timeout=None if action == "kill" else _FIRST_WORDS)
-        output, found.unread = found.unread + found.job.take(context.mask), ""
-        return f"Process {found.id} {found.ending or 'is running'}.\n{output}".strip()
+        if not found.ending:
+            return f"Process {found.id} is running.\n{await self._output(context, found.job)}".strip()
+        await found.collected.wait()
+        output, found.unread = found.unread, ""
+        return f"Process {found.id} {found.ending}.\n{output}".strip()
 
     async def stop(self, run: Run, stop: Stop) -> Iterable[Op]:
         for process in self._all.values():
@@ -152,6 +157,7 @@ class Processes:
             job = await stack.enter_async_context(self.commands.run(context, request, notes, None))
             process = self._all[key] = _Process(key, context, request, job)
             process.watcher = asyncio.create_task(self._watch(process, stack.pop_all(), notes))
+            process.watcher.add_done_callback(lambda _: process.collected.set())
         for old in [other.id for other in self._all.values() if other.watcher.done()][:-_ENDED_KEPT]:
             del self._all[old]
         return process
@@ -163,16 +169,20 @@ class Processes:
                 stored = LAUNCHED.put(process.id, launched, scope=process.chat, tag=self.engine.runtime.node)
                 await self.engine.commit([stored], patient=True)
                 await self._until_over(process)
-                process.end(f"ended with exit code {process.job.code}")
+                job = process.job
+                process.end(f"was stopped {job.stopped}" if job.stopped else f"ended with exit code {job.code}")
         except OSError as error:  # A protected file couldn't be put back.
             notes.append(str(error))
-        output = "\n".join([process.job.take(process.context.mask), *notes]).strip()
+        output = "\n".join([await self._output(process.context, process.job), *notes]).strip()
         process.unread = output
         if hinted := await self.commands.hint(process.context, process.request, output):
             process.unread += f"\n{hinted}"
+        process.collected.set()
         if not await self._written_off(process):
-            ops = await self._farewell(process.id, launched, process.ending, output[-_LAST_WORDS:])
-            await self.engine.commit(ops, patient=True)
+            await self.engine.commit(await self._farewell(process.id, launched, process.ending, output), patient=True)
+
+    async def _output(self, context: Context, job: Job) -> str:
+        return await job.take(context.mask, self.commands.sandbox.overflow(context))
 
     async def _until_over(self, process: _Process) -> None:
         async def end_if_written_off() -> None:
@@ -200,6 +210,10 @@ class Processes:
         if session := await self.engine.store.session(launched.session.root or launched.session.id):
             ops.append(Ingest(session.id, Note((Notice(f"Background process {key} ({command}) {ending}."),))))
             if session.address:
-                text = f"Process {key}, {code(command)}, {ending}." + (f"\n{fence(output)}" if output else "")
+                text = f"Process {key}, {code(command)}, {ending}."
+                if len(output) > _LAST_WORDS:
+                    text += " This is the end of its output. Ask me for the rest."
+                if output:
+                    text += f"\n{fence(output[-_LAST_WORDS:])}"
                 ops.append(Send(session.address, Text(text)))
         return ops

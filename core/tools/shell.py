@@ -46,11 +46,11 @@ class Shell:
                 status = f"[exit code {job.code}]" if job.code else ""
             except TimeoutError:
                 status = f"[stopped after {timeout} seconds; raise timeout, or use the process tool]"
-        output = job.take(context.mask)
-        if job.flooded:
-            status = f"[stopped after {FLOOD:,} bytes of output]"
+        output = await job.take(context.mask, self.commands.sandbox.overflow(context))
+        if job.stopped:
+            status = f"[stopped {job.stopped}]"
         failed = bool(status or notes)
         # `| tail` hides a failure's exit code, and git goes on after a file that it can't replace.
-        if status or not (context.assessment and context.assessment.read_only):
+        if not job.stopped and (status or not (context.assessment and context.assessment.read_only)):
             notes.append(await self.commands.hint(context, request, output))
         return Output("\n".join(filter(None, [output.removesuffix("\n"), status, *notes])) or "(no output)", failed)

@@ -1,0 +1,85 @@
+"""Measures a command's scratch space: its temporary files and its `HOME`, which vanish with it."""
+
+import contextlib
+import os
+import stat
+import time
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+MOUNTS = ("/tmp", "/dev/shm")
+"""Under bubblewrap, these are fresh and live in memory."""
+
+_PER_FILE = 1024
+"""About what the kernel needs to keep an empty file."""
+_FILES_AT_ONCE = 2000
+
+
+def in_mounts(pids: Sequence[int]) -> int:
+    """Bytes in a bubblewrap's own mounts, seen through the oldest of its processes that is inside."""
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            mounts = [inside for path in MOUNTS if not _is_hosts(inside := f"/proc/{pid}/root{path}", path)]
+            if mounts:
+                return sum(map(_used, map(os.statvfs, mounts)))
+    return 0
+
+
+def _is_hosts(inside: str, path: str) -> bool:
+    device = os.stat(inside).st_dev
+    return os.path.exists(path) and os.stat(path).st_dev == device
+
+
+def _used(mount: os.statvfs_result) -> int:
+    return (mount.f_blocks - mount.f_bfree) * mount.f_frsize + (mount.f_files - mount.f_ffree) * _PER_FILE
+
+
+class Folder:
+    """Scratch space that is a folder on the host. It is added up a part at a time, so as not to hold up the watch."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._sizes: Iterator[int] | None = None
+        self._sum = self._last_sum = 0
+        self._cost = self._rest_until = 0.0
+
+    def __call__(self, pids: Sequence[int]) -> int:
+        """Bytes, as far as they are known."""
+        if self._sizes is None and time.monotonic() >= self._rest_until:
+            self._sizes, self._sum, self._cost = self._every_size(pids), 0, 0.0
+        if self._sizes is not None:
+            began = time.thread_time()
+            sizes = list(islice(self._sizes, _FILES_AT_ONCE))
+            self._sum += sum(sizes)
+            self._cost += time.thread_time() - began
+            if len(sizes) < _FILES_AT_ONCE:
+                self._sizes, self._last_sum = None, self._sum
+                self._rest_until = time.monotonic() + 50 * self._cost
+        return max(self._sum, self._last_sum)
+
+    def _every_size(self, pids: Sequence[int]) -> Iterator[int]:
+        counted: set[int] = set()
+        for status in self._every_file(pids):
+            if status.st_nlink == 1 or status.st_ino not in counted:
+                yield status.st_blocks * 512 + _PER_FILE
+            if status.st_nlink != 1:
+                counted.add(status.st_ino)
+
+    def _every_file(self, pids: Sequence[int]) -> Iterator[os.stat_result]:
+        """A temporary file is often deleted as soon as it is open, and is then found only through its process."""
+        folders = [str(self._path)]
+        while folders:
+            for path, status in _entries(folders.pop(), follow=False):
+                yield status
+                if stat.S_ISDIR(status.st_mode):
+                    folders.append(path)
+        for pid in pids:
+            yield from (status for _, status in _entries(f"/proc/{pid}/fd", follow=True) if not status.st_nlink)
+
+
+def _entries(folder: str, *, follow: bool) -> Iterator[tuple[str, os.stat_result]]:
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with contextlib.suppress(OSError):
+                yield entry.path, entry.stat(follow_symlinks=follow)
