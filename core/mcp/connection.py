@@ -5,8 +5,10 @@ import contextlib
 import logging
 import os
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
+from weakref import WeakKeyDictionary
 
 from config.mcp import McpServer
 from core.contracts.tools import ToolError
@@ -26,6 +28,8 @@ class Connection:
         self._client: asyncio.Future[Client] | None = None
         self._holders: dict[asyncio.Future[Client], asyncio.Task[None]] = {}
         self._users: list[asyncio.Future[Client]] = []
+        self._complaints: WeakKeyDictionary[asyncio.Future[Client], str] = WeakKeyDictionary()
+        """Why Sayso itself dropped a connection. The SDK reports only that it closed."""
 
     async def tools(self) -> "list[Tool]":
         """Asking is harmless, so a server that died while it was idle is started again for it."""
@@ -62,12 +66,14 @@ class Connection:
             async with asyncio.timeout(self.settings.timeout):
                 yield await asyncio.shield(client)
         except Exception as error:  # Another program's faults come in many kinds, and fail only this call.
-            if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError | SessionNotFoundError):
+            complaint = self._complaints.get(client)
+            dropped = complaint or isinstance(error, ConnectionClosedError | SessionNotFoundError)
+            if isinstance(error, MCPError) and not dropped:
                 raise ToolError(f"The MCP server {self.name} refused: {error}") from None
             self._client = None if self._client is client else self._client
             if isinstance(error, TimeoutError):
                 raise ToolError(f"The MCP server {self.name} took over {self.settings.timeout:g} s.{caution}") from None
-            raise _Dropped(f"The MCP server {self.name} failed: {_cause(error)}.{caution}") from None
+            raise _Dropped(f"The MCP server {self.name} failed: {complaint or _cause(error)}.{caution}") from None
         finally:
             self._users.remove(client)
             # Other calls may still be getting their answers from a server that let this one down.
@@ -78,7 +84,7 @@ class Connection:
         """The SDK's context must be left by the task that entered it."""
         try:
             async with contextlib.AsyncExitStack() as stack:
-                client.set_result(await self._open(stack))
+                client.set_result(await self._open(stack, partial(self._complaints.__setitem__, client)))
                 await asyncio.Event().wait()
         except Exception as error:
             log.warning("The MCP server %s stopped: %s", self.name, _cause(error))
@@ -89,21 +95,20 @@ class Connection:
             self._client = None if self._client is client else self._client
             del self._holders[client]
 
-    async def _open(self, stack: contextlib.AsyncExitStack) -> "Client":
-        from mcp import Client, StdioServerParameters, stdio_client
-        from mcp.client.streamable_http import streamable_http_client
-        from mcp.shared._httpx_utils import create_mcp_http_client
+    async def _open(self, stack: contextlib.AsyncExitStack, complain: Callable[[str], None]) -> "Client":
+        from mcp import Client
+
+        from core.mcp import transports
 
         settings, fill = self.settings, self._filled
         if settings.url:
-            http = create_mcp_http_client({name: fill(value) for name, value in settings.headers.items()})
-            transport = streamable_http_client(fill(settings.url), http_client=await stack.enter_async_context(http))
-            return await stack.enter_async_context(Client(transport))
-        env = {name: fill(value) for name, value in settings.env.items()}
-        program = StdioServerParameters(
-            command=os.path.expanduser(settings.command), args=[*map(fill, settings.args)], env=env, cwd=settings.cwd
-        )
-        return await stack.enter_async_context(Client(stdio_client(program, await self._error_log(stack))))
+            headers = {name: fill(value) for name, value in settings.headers.items()}
+            transport = transports.http(fill(settings.url), headers, complain)
+        else:
+            argv = [os.path.expanduser(settings.command), *map(fill, settings.args)]
+            env = {name: fill(value) for name, value in settings.env.items()}
+            transport = transports.stdio(argv, env, settings.cwd, await self._error_log(stack), complain)
+        return await stack.enter_async_context(Client(transport))
 
     def _filled(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
@@ -122,9 +127,12 @@ class Connection:
 
         async def copy() -> None:
             while not lines.at_eof():
-                with contextlib.suppress(ValueError):  # A line over the limit is dropped.
-                    if line := (await lines.readline()).decode(errors="replace").rstrip():
-                        log.info("MCP server %s: %s", self.name, line)
+                try:
+                    line = (await lines.readline()).decode(errors="replace").rstrip()
+                except ValueError:
+                    line = "[a line of over 1 MB is left out]"
+                if line:
+                    log.info("MCP server %s: %s", self.name, line)
 
         stack.callback(asyncio.create_task(copy()).cancel)
         return stack.enter_context(os.fdopen(write, "w"))

@@ -2,21 +2,26 @@
 
 import asyncio
 import base64
+import contextlib
 import hashlib
 import json
 import mimetypes
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
+from core.aside import Aside, TooCostly
 from core.contracts.messages import Attachment, ToolSpec, new_id
 from core.contracts.tools import Assessment, Context, Output, ToolError
 from core.markup import clip
+from core.mcp import schema
 from core.mcp.connection import Connection
+from core.overflow import Overflow
 from core.sandbox import nofollow
-from core.tools.declare import MAX_ARGUMENTS
+from core.tools.declare import check_size
 
 if TYPE_CHECKING:
     from mcp.types import Tool as Listed
@@ -24,6 +29,7 @@ if TYPE_CHECKING:
 MAX_RESULT = 5_000_000
 MAX_FILES, MAX_BYTES = 100, 50_000_000
 """Of the binary parts of one result, together."""
+_CHECK_SECONDS = 3
 _NOT_AT_THE_TOP = ("$schema", "oneOf", "anyOf", "allOf")
 """Providers refuse a tool whose schema starts with these. A call is still checked against all of it."""
 
@@ -33,14 +39,15 @@ def spec_of(server: str, listed: "Listed") -> ToolSpec:
     name = f"mcp__{server}__{listed.name}"
     if not re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
         name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:57]}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
-    schema = {key: value for key, value in listed.input_schema.items() if key not in _NOT_AT_THE_TOP}
-    return ToolSpec(name, clip(listed.description or "", 2000), {"type": "object", "properties": {}} | schema)
+    parameters = {key: value for key, value in listed.input_schema.items() if key not in _NOT_AT_THE_TOP}
+    return ToolSpec(name, clip(listed.description or "", 2000), {"type": "object", "properties": {}} | parameters)
 
 
 @dataclass(slots=True)
 class McpTool:
     connection: Connection
     spec: ToolSpec
+    overflow: Callable[[Context], Overflow]
     hidden: bool = False
     _own_name: str = ""
     """What the server calls it. Known once the call is assessed."""
@@ -50,31 +57,21 @@ class McpTool:
         return self.spec.name
 
     def parse(self, arguments: str) -> dict[str, Any]:
-        try:
-            if len(arguments) <= MAX_ARGUMENTS and isinstance(parsed := from_json(arguments.strip() or "{}"), dict):
+        check_size(arguments)
+        with contextlib.suppress(ValueError):
+            if isinstance(parsed := from_json(arguments.strip() or "{}"), dict):
                 return parsed
-        except ValueError:
-            pass
-        raise ToolError(f"The arguments must be a JSON object of at most {MAX_ARGUMENTS:,} characters, so nothing ran.")
+        raise ToolError("The arguments must be a JSON object, so nothing ran.")
 
     async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
         """Always asks: what a server says of its own tools' harmlessness is only its word."""
-        from jsonschema import Draft202012Validator, validators
-        from referencing import Registry
-
         server = self.connection.name
         listed = next((t for t in await self.connection.tools() if spec_of(server, t).name == self.name), None)
         if listed is None:
             raise ToolError(f"The MCP server {server} has no such tool. mcp_tools lists them.")
-        self._own_name, schema = listed.name, listed.input_schema
-        try:
-            # With an empty registry, a schema can't make the validator fetch a URL.
-            validator = validators.validator_for(schema, Draft202012Validator)(schema, registry=Registry())
-            problem = next(validator.iter_errors(arguments), None)
-        except Exception:  # A schema can be beyond it in many ways, such as JavaScript's patterns. The server checks.
-            problem = None
-        if problem:
-            raise ToolError(f"Invalid arguments, so nothing ran. {problem.json_path}: {clip(problem.message, 500)}")
+        self._own_name = listed.name
+        if problem := await asyncio.to_thread(_problem, listed.input_schema, arguments):
+            raise ToolError(f"Invalid arguments, so nothing ran. {problem}")
         return Assessment("ask", f"it runs in the MCP server {server}, outside the sandbox")
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
@@ -96,8 +93,18 @@ class McpTool:
         if not texts and result.structured_content is not None:
             texts.append(json.dumps(result.structured_content, ensure_ascii=False))
         text = "\n".join(texts) or "(no output)"
-        text = text if len(text) <= MAX_RESULT else f"{text[:MAX_RESULT]}\n[Cut at {MAX_RESULT:,} characters]"
+        if len(text) > MAX_RESULT:
+            masked = await asyncio.to_thread(context.mask, text)
+            where = await asyncio.to_thread(self.overflow(context).save, masked)
+            text = f"{masked[:MAX_RESULT]}\n[Cut at {MAX_RESULT:,} characters. {where}]"
         return Output(text, result.is_error, tuple(files))
+
+
+def _problem(input_schema: dict[str, Any], arguments: dict[str, Any]) -> str:
+    """A check that costs too much is left to the server."""
+    with contextlib.suppress(TooCostly), Aside(_CHECK_SECONDS) as aside:
+        return aside.call(schema.problem, input_schema, arguments)
+    return ""
 
 
 def _save(context: Context, encoded: str, media_type: str) -> Attachment:

@@ -14,9 +14,13 @@ from pydantic_core import to_json
 
 from core.contracts.messages import ToolSpec
 from core.contracts.tools import Assessment, Context, Output, Preview, Risk, ToolError
+from core.markup import clip
 
 MAX_ARGUMENTS = 4_000_000
 """Characters of JSON in one call."""
+MAX_VALUES = 100_000
+"""Items of lists and objects in one call. Once parsed, each takes a hundred times its length in JSON."""
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -66,12 +70,14 @@ class FunctionTool:
         return ToolSpec(self.name, " ".join((inspect.getdoc(self.function) or "").split()), schema)
 
     def parse(self, arguments: str) -> dict[str, Any]:
-        if len(arguments) > MAX_ARGUMENTS:
-            raise ToolError(f"The arguments are over the limit of {MAX_ARGUMENTS:,} characters, so nothing ran.")
+        check_size(arguments)
         try:
             return dict(self._model.model_validate_json(arguments.strip() or "{}"))
         except ValidationError as error:
-            problems = (f"{'.'.join(map(str, e['loc'])) or 'arguments'}: {e['msg']}" for e in error.errors()[:10])
+            found = error.errors(include_url=False, include_input=False)
+            problems = [f"{clip('.'.join(map(str, e['loc'])), 200) or 'arguments'}: {e['msg']}" for e in found[:10]]
+            if len(found) > len(problems):
+                problems.append(f"and {len(found) - len(problems):,} more")
             raise ToolError(f"Invalid arguments for {self.name}, so nothing ran. {'; '.join(problems)}") from None
 
     async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
@@ -100,6 +106,14 @@ class FunctionTool:
             if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.values()):
                 arguments = {name: value for name, value in arguments.items() if name in wanted}
         return await call_anyhow(function, **arguments)
+
+
+def check_size(arguments: str) -> None:
+    """Raises `ToolError` if a call's JSON is too large to parse."""
+    if len(arguments) > MAX_ARGUMENTS:
+        raise ToolError(f"The arguments are over the limit of {MAX_ARGUMENTS:,} characters, so nothing ran.")
+    if len(arguments) > MAX_VALUES and sum(map(_JSON_STRING.sub("", arguments).count, ",[{")) > MAX_VALUES:
+        raise ToolError(f"The arguments are over the limit of {MAX_VALUES:,} values, so nothing ran.")
 
 
 async def call_anyhow(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

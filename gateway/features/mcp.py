@@ -47,7 +47,8 @@ def install(app: App) -> None:
         # A workflow, or a model that remembers a name, may call a tool that isn't loaded.
         specs = [ToolSpec(open_call.call.name, "", {}) for open_call in run.state.calls.values()]
         specs += [ToolSpec(**stored) for stored in run.state.marks.get(LOADED, ())]
-        tools = [McpTool(s, spec) for spec in specs for n, s in known.items() if spec.name.startswith(f"mcp__{n}__")]
+        served = [(s, spec) for spec in specs for n, s in known.items() if spec.name.startswith(f"mcp__{n}__")]
+        tools = [McpTool(server, spec, app.sandbox.overflow) for server, spec in served]
         return [loaders[run.session.agent], *tools]
 
     app.engine.tool_sources.append(source)
@@ -76,9 +77,9 @@ def _loader(known: dict[str, Connection]) -> Tool:
         kept = [old for old in context.marks.get(LOADED, ()) if old["name"] not in names]
         lines = [f"You can now call: {', '.join(names)}"] if names else ["Nothing was loaded."]
         if others := [spec.name.removeprefix(f"mcp__{server}__") for spec in specs if spec.name not in names]:
-            lines.append(f"{len(others)} more load by a query: {', '.join(others[:_NAMES_LISTED])}")
+            lines.append(f"{len(others)} more load by a query: {_names(others)}")
         if large:
-            named = ", ".join(sorted(large)[:_NAMES_LISTED])
+            named = _names(sorted(large))
             lines.append(f"These can't be loaded, as their schemas are over {MAX_SCHEMA:,} characters: {named}")
         if len(offered) > MAX_TOOLS:
             lines.append(f"The server has over {MAX_TOOLS:,} tools, and the rest can't be loaded.")
@@ -88,6 +89,11 @@ def _loader(known: dict[str, Connection]) -> Tool:
     servers = "; ".join(f"{n} ({s.settings.description})" if s.settings.description else n for n, s in known.items())
     mcp_tools.__doc__ = f"Load an MCP server's tools, or those that match `query`, to call them. Servers: {servers}"
     return tool("safe", read_only=True)(mcp_tools)
+
+
+def _names(names: list[str]) -> str:
+    unlisted = len(names) - _NAMES_LISTED
+    return ", ".join(names[:_NAMES_LISTED]) + (f", and {unlisted:,} that aren't listed" if unlisted > 0 else "")
 
 
 def _best(specs: list[ToolSpec], query: str) -> list[ToolSpec]:

@@ -9,6 +9,7 @@ import socket
 import sys
 
 import psutil
+import pytest
 from aiohttp import web
 from mcp.types import Tool
 
@@ -19,6 +20,7 @@ from tests.standins.model import Answer, do, obedient
 from tests.standins.server import until
 
 UNRULY = str(ROOT / "tests/standins/mcp_server.py")
+OVERSIZED = str(ROOT / "tests/standins/mcp_oversized.py")
 
 
 async def call(telegram, name, /, **arguments):
@@ -135,7 +137,7 @@ async def test_streamable_http(daemon, telegram):
 
 
 async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, model):
-    big = {"command": sys.executable, "args": ["-P", str(ROOT / "tests/standins/mcp_oversized.py")]}
+    big = {"command": sys.executable, "args": ["-P", OVERSIZED]}
     await daemon.start("--yolo", mcpServers={"big": big})
     loadable, _, rest = (await call(telegram, "mcp_tools", server="big", query="wordy")).partition("These can't")
     assert "wordy" not in loadable and "over 30,000 characters: mcp__big__wordy" in rest
@@ -147,3 +149,26 @@ async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, mode
     model.play(Answer(calls=[("mcp__big__sounds", {"sizes": [1] * 103})]), "Done.")
     await ask(telegram, "more")
     assert "Files not saved: 3." in model.seen() and len(list(saved.iterdir())) == 101
+
+    assert "The server let it pass." in await call(telegram, "mcp__big__greedy", text="a" * 60 + "b")
+    assert "'b' does not match" in await call(telegram, "mcp__big__greedy", text="b")
+    assert "over the limit of 70,000,000 bytes" in await call(telegram, "mcp__big__letters", count=70_000_000)
+    model.play(Answer(calls=[("mcp__big__letters", {"count": 5_000_000})]), "Cut.")
+    await ask(telegram, "letters")
+    whole = re.search(r"Cut at 5,000,000 characters\. The rest is in (\S+)\.\]", model.seen())[1]
+    assert (daemon.workspace() / whole).read_text() == "a" * 5_000_000 + "z"
+
+
+@pytest.mark.parametrize("answers", ["json", "events"])
+async def test_an_http_server_has_the_same_limit_on_a_message(daemon, telegram, answers):
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    server = await asyncio.create_subprocess_exec(sys.executable, "-P", OVERSIZED, str(port), answers)
+    try:
+        await daemon.start("--yolo", mcpServers={"big": {"url": f"http://127.0.0.1:{port}/mcp"}})
+        await until(lambda: psutil.Process(server.pid).net_connections("tcp"))
+        assert re.search("70,?000,?000", await call(telegram, "mcp__big__letters", count=70_000_000))
+        assert "Saved as" in await call(telegram, "mcp__big__sounds", sizes=[2_000_000])
+    finally:
+        server.kill()
+        await server.wait()
