@@ -5,13 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from core.contracts.tools import CommandPart
+from core.aside import Aside, TooCostly
+from core.contracts.tools import CommandPart, ToolError
 from core.shell.blocks import hard_block
 from core.shell.readonly import is_filter, is_read_only
 from core.shell.syntax import Script, Word, parse
 from core.shell.wrappers import unwrap
 
 _DEEPEST = 12
+_SHORT = 2000
+"""A longer command is judged aside, because the time that parsing takes can grow with the square of the length."""
+_SECONDS = 5
 _HARMLESS_EXPORT = re.compile(r"(LC_[A-Z]+|LANG|TZ|NO_COLOR|COLUMNS|IFS)=[\w/.+-]*|(GIT_)?PAGER=(cat)?")
 _OWN_VARIABLE = re.compile(r"[a-z_][a-z0-9_]*(?<!_proxy)=.*", re.DOTALL)
 
@@ -31,6 +35,16 @@ class Judgement:
 
 def judge(command: str, folder: PurePath, home: PurePath, *, exposed: bool = False) -> Judgement:
     """An `exposed` command has no sandbox or holds a secret. Reading is then a risk too, and only filters pass."""
+    if len(command) <= _SHORT:
+        return _judge(command, folder, home, exposed)
+    try:
+        with Aside(_SECONDS) as aside:
+            return aside.call(_judge, command, folder, home, exposed)
+    except TooCostly as cap:
+        raise ToolError(f"Checking the command takes over {cap}. Write it to a file and run that.") from None
+
+
+def _judge(command: str, folder: PurePath, home: PurePath, exposed: bool) -> Judgement:
     whole = Script()
     parts: list[CommandPart] = []
 

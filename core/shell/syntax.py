@@ -96,7 +96,7 @@ class _Reader:
             case "herestring_redirect":
                 self.require(len([self.word(n) for n in node.named_children if n.type != "file_descriptor"]) == 1)
             case "variable_assignment":
-                self.script.assignments.append((self.word(node).text, False))
+                self.assignment(node, exported=False)
             case "comment":
                 self.require(not self.source[: node.start_byte][-1:].strip())
             case "for_statement":
@@ -127,7 +127,7 @@ class _Reader:
             if child.type.endswith("_redirect"):
                 self.statement(child)
             elif child.type == "variable_assignment" and node.type == "command":
-                self.script.assignments.append((self.word(child).text, True))
+                self.assignment(child, exported=True)
             elif node.type != "command" and (not child.is_named or child.type in ("test_operator", "variable_name")):
                 # Inside single brackets these are redirections and lists, whatever the grammar says.
                 self.require(self.text(node).startswith("[[") or not set(child.type) & set("<>&|()"))
@@ -136,6 +136,10 @@ class _Reader:
                 words.append(self.word(child))
         if words:
             self.script.commands.append(words)
+
+    def assignment(self, node: Node, *, exported: bool) -> None:
+        self.require(not self.text(node)[:1].isdecimal())  # To bash, `1=a` is the name of a program.
+        self.script.assignments.append((self.word(node).text, exported))
 
     def flat(self, node: Node) -> list[Node]:
         groups = ("command_name", *_EXPRESSIONS)

@@ -1,28 +1,27 @@
 """The tools that read the workspace: `read_file`, `list_files` and `search_files`."""
 
-import os
-import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
+from core.aside import Aside, TooCostly
 from core.contracts.tools import Context, Tool, ToolError
 from core.sandbox.sandbox import Sandbox
-from core.sandbox.view import View
+from core.tools import files_match
 from core.tools.declare import tool
-from core.tools.files_text import Text, lines, load
-from core.undo.recorder import UNTRACKED
+from core.tools.files_text import MAX_FILE, Text, load
+from core.tools.files_walk import SECONDS, Walk, is_folder
 
 MAX_PAGE = 30_000
 """Characters in one result."""
 MAX_ROWS = 300
-SEARCH_SECONDS = 20
-_EXCERPT = 300
+MAX_PATTERN = 10_000
+_BATCH = 500_000
+"""Characters of files that are handed to the matcher at once."""
+_BLOCK = 65_536
 
 _Count = Annotated[int, Field(ge=1)]
 
@@ -36,80 +35,94 @@ class Reading:
 
     def read_file(self, context: Context, path: str, line: _Count = 1, limit: _Count = 2000, column: _Count = 1) -> str:
         """Read a text file in the workspace: up to limit lines, from line and column."""
-        every = self._lines(context, self.sandbox.resolve(context, path), path)
-        if not every:
+        text = self._text(context, self.sandbox.resolve(context, path), path)
+        if not text:
             return "(an empty file)"
-        if line > len(every):
-            raise ToolError(f"{path} has only {len(every):,} lines.")
-        wanted = "\n".join(every[line - 1 : line - 1 + limit])[column - 1 :]
+        text = text.removesuffix("\n")
+        if line > (total := text.count("\n") + 1):
+            raise ToolError(f"{path} has only {total:,} lines.")
+        wanted = text[_start_of(text, line) + column - 1 : _start_of(text, line + limit) - 1]
         page = wanted if len(wanted) <= MAX_PAGE else wanted[:MAX_PAGE].rpartition("\n")[0]
         if wanted and not page:
             return f"{wanted[:MAX_PAGE]}\n[The line goes on: line={line}, column={column + MAX_PAGE}]"
         last = line + page.count("\n")
-        return page if last == len(every) else f"{page}\n[Lines {line}-{last} of {len(every)}. Next: line={last + 1}]"
+        return page if last == total else f"{page}\n[Lines {line}-{last} of {total}. Next: line={last + 1}]"
 
     def list_files(self, context: Context, path: str = ".", glob: str = "*") -> str:
         """List what is under a folder, shallowest first."""
-        view = self.sandbox.files(context)
-        names = (view.name(found) + "/" * _is_folder(found) for found in _walk(view, path, glob))
-        return _rows(names) or "(nothing)"
+        walk = Walk(self.sandbox.files(context), path, glob)
+        names = (walk.view.name(found) + "/" * is_folder(found) for found in walk)
+        return "\n".join([_rows(names) or "(nothing)", *walk.notes()])
 
     def search_files(self, context: Context, pattern: str, path: str = ".", glob: str = "*") -> str:
         """Find lines that match a regular expression, in the files under a folder."""
-        import regex  # Unlike `re`, it can be timed out, and it lets the other chats run meanwhile.
-
-        view, deadline = self.sandbox.files(context), time.monotonic() + SEARCH_SECONDS
-        try:
-            compiled = regex.compile(pattern)
-        except regex.error as error:
-            raise ToolError(f"The pattern is not a valid regular expression: {error}.") from None
-
-        def matches(file: Path) -> Iterator[str]:
-            for number, text in enumerate(self._lines(context, file, view.name(file)), 1):
-                if found := compiled.search(text, concurrent=True, timeout=max(deadline - time.monotonic(), 0)):
-                    start = max(found.start() - _EXCERPT // 3, 0) if len(text) > _EXCERPT else 0
-                    yield f"{view.name(file)}:{number}: {text[start : start + _EXCERPT]}"
+        if len(pattern) > MAX_PATTERN:
+            raise ToolError(f"The pattern is over the limit of {MAX_PATTERN:,} characters.")
+        walk = Walk(self.sandbox.files(context), path, glob)
 
         def rows() -> Iterator[str]:
-            for file in _walk(view, path, glob):
+            for batch in self._batches(context, walk):
                 try:
-                    yield from () if file.is_symlink() else matches(file)
-                except TimeoutError:
-                    yield f"[Stopped after {SEARCH_SECONDS} seconds. Narrow the search.]"
+                    yield from aside.call(files_match.matches, pattern, batch, MAX_ROWS + 1)
+                except TooCostly as cap:
+                    yield f"[Stopped at {batch[0][0]}: it takes over {cap}. Simplify the pattern, or narrow it.]"
                     return
-                except (ToolError, OSError):
-                    if file == view.resolve(path):  # Among many files, one that isn't text is no error.
-                        raise
 
-        return _rows(rows()) or "(no matches)"
+        with Aside(SECONDS) as aside:
+            try:
+                if fault := aside.call(files_match.fault, pattern):
+                    raise ToolError(f"The pattern is not a valid regular expression: {fault}.")
+            except TooCostly as cap:
+                raise ToolError(f"The pattern takes over {cap}. Use smaller counts in its repeats.") from None
+            return "\n".join([_rows(rows()) or "(no matches)", *walk.notes()])
 
-    def _lines(self, context: Context, target: Path, name: str) -> list[str]:
-        """Masked before any cut, which could leave half of a secret."""
-        return lines(context.mask(Text.decode(name, load(target, name)).plain))
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
-def _walk(view: View, path: str, glob: str) -> Iterator[Path]:
-    """Breadth first, so that a cut list still shows the whole layout. Untracked folders are entered only by name."""
-    top, hidden = view.resolve(path), view.hidden
-    if not top.exists():
-        raise ToolError(f"{path} does not exist.")
-    if not top.is_dir():
-        yield top
-    globs, folders = {glob, glob.replace("**/", "")}, deque([top])
-    while folders:
-        folder = folders.popleft()
-        _, inner, files = next(os.walk(folder), ("", [], []))
-        for entry in (folder / name for name in sorted([*inner, *files])):
-            if entry in hidden:
+    def _batches(self, context: Context, walk: Walk) -> Iterator[list[tuple[str, str]]]:
+        """The names and texts of the walk's files. Those that can't be searched are noted in the walk."""
+        batch: list[tuple[str, str]] = []
+        size = 0
+        for file in walk:
+            if is_folder(file):
                 continue
-            if any(fnmatchcase(name, g) for name in (entry.name, str(entry.relative_to(top))) for g in globs):
-                yield entry
-            if entry.name not in UNTRACKED and _is_folder(entry):
-                folders.append(entry)
+            name = walk.view.name(file)
+            try:
+                if file.is_symlink():
+                    walk.skip(file, "Symlinks, not followed")
+                    continue
+                batch.append((name, text := self._text(context, file, name)))
+            except (ToolError, OSError) as error:
+                if file == walk.top:  # Among many files, one that isn't text is no error.
+                    raise
+                walk.skip(file, _why_unread(file, error))
+                continue
+            if (size := size + len(name) + len(text)) > _BATCH:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _text(self, context: Context, target: Path, name: str) -> str:
+        """Masked before any cut, which could leave half of a secret."""
+        return context.mask(Text.decode(name, load(target, name)).plain)
+
+
+def _why_unread(file: Path, error: Exception) -> str:
+    if isinstance(error, OSError) or not file.is_file():
+        return "Could not be read"
+    if file.stat().st_size > MAX_FILE:
+        return f"Not searched, being over {MAX_FILE:,} bytes. The shell's grep can"
+    return "Not searched, not being UTF-8 text"
+
+
+def _start_of(text: str, line: int) -> int:
+    """Where a line starts, or would. A list of a file's lines can take twenty times the file's size."""
+    at, to_pass = 0, line - 1
+    while at < len(text) and (breaks := text.count("\n", at, at + _BLOCK)) < to_pass:
+        at, to_pass = at + _BLOCK, to_pass - breaks
+    if to_pass and at >= len(text):
+        return len(text) + 1
+    for _ in range(to_pass):
+        at = text.index("\n", at) + 1
+    return at
 
 
 def _rows(rows: Iterable[str]) -> str:
@@ -117,6 +130,7 @@ def _rows(rows: Iterable[str]) -> str:
     size = 0
     for row in rows:
         if len(kept) == MAX_ROWS or (size := size + len(row) + 1) > MAX_PAGE:
-            return "\n".join([*kept, "[There is more. Narrow it with path or glob.]"])
+            more = f"[Only the first {len(kept)} are shown. Narrow it with path or glob, or use the shell for all.]"
+            return "\n".join([*kept, more])
         kept.append(row)
     return "\n".join(kept)

@@ -1,15 +1,16 @@
 """A workspace file as text, and edits that keep the way it was saved."""
 
-import difflib
-import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from core.contracts.tools import ToolError
 from core.sandbox import nofollow
 from core.secrets.masking import MASK
+from core.tools.files_diff import hunks
 
 MAX_FILE = 20_000_000
+MAX_REPLACEMENTS = 100_000
 _BOM = "\ufeff"
 
 
@@ -22,11 +23,6 @@ def load(target: Path, name: str) -> bytes:
     if len(data) > MAX_FILE:
         raise ToolError(f"{name} is over the limit of {MAX_FILE:,} bytes. Use the shell on it.")
     return data
-
-
-def lines(text: str) -> list[str]:
-    """Split as editors and `grep -n` do, which `str.splitlines` doesn't."""
-    return text.removesuffix("\n").split("\n") if text else []
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,15 +50,30 @@ class Text:
 
     def patched(self, old: str, new: str, every: bool) -> "Text":
         """Lines outside the match keep their own endings, even where a file mixes them."""
-        pattern = re.compile(r"\r?\n".join(map(re.escape, old.replace("\r\n", "\n").split("\n"))))
-        count = len(pattern.findall(self.raw)) if old else 0
+        flat, old = self.raw.replace("\r\n", "\n"), old.replace("\r\n", "\n")
+        count = flat.count(old) if old else 0
         if count == 0:
             why = "A masked secret matches nothing: patch round it." if MASK.search(old) else "Copy it exactly."
             raise ToolError(f"old_text does not occur in {self.name}. {why}")
         if count > 1 and not every:
             raise ToolError(f"old_text occurs {count} times in {self.name}. Add lines round it, or set replace_all.")
         replacement = self._endings(new)
-        return self._become(pattern.sub(lambda _: replacement, self.raw))
+        if count > MAX_REPLACEMENTS or len(flat) + count * (len(replacement) - len(old)) > MAX_FILE:
+            limits = f"{MAX_REPLACEMENTS:,} replacements or {MAX_FILE:,} bytes"
+            raise ToolError(f"Patching {self.name} so would pass the limit of {limits}. Use the shell on it.")
+        kept, start = [], 0
+        for piece in flat.split(old):
+            end = self._after(start, len(piece))
+            kept.append(self.raw[start:end])
+            start = self._after(end, len(old))
+        return self._become(replacement.join(kept))
+
+    def _after(self, start: int, length: int) -> int:
+        """The place in `raw` that lies `length` characters after `start`, if CRLF counts as one."""
+        while length and start < len(self.raw):
+            end = start + length + self.raw.startswith("\r\n", start + length - 1)
+            start, length = end, length - (end - start - self.raw.count("\r\n", start, end))
+        return start
 
     def _endings(self, text: str) -> str:
         if "\n" not in self.raw:
@@ -71,18 +82,16 @@ class Text:
         return text.replace("\r\n", "\n").replace("\n", "\r\n" if mostly_crlf else "\n")
 
     def _become(self, raw: str) -> "Text":
-        if masks := [mask for mask in MASK.findall(raw) if raw.count(mask) > self.raw.count(mask)]:
+        if masks := list(_masks_in(raw) - _masks_in(self.raw)):
             raise ToolError(f"{masks[0]} masks a secret, and writing it would destroy the real value. Patch round it.")
         return Text(self.name, raw)
 
 
-def diff(name: str, old: str | None, new: str) -> str:
-    def marked(text: str) -> list[str]:
-        found = lines(text)
-        return (
-            found if text.endswith("\n") or not found else [*found[:-1], f"{found[-1]}\n\\ No newline at end of file"]
-        )
+def _masks_in(text: str) -> Counter[str]:
+    return Counter(found[0] for found in MASK.finditer(text))
 
+
+def diff(name: str, old: str | None, new: str) -> str:
     header = ["--- /dev/null" if old is None else f"--- a/{name}", f"+++ b/{name}"]
-    hunks = list(difflib.unified_diff(marked(old or ""), marked(new), lineterm=""))[2:]
-    return "\n".join([*header, *(hunks or ["(an empty file)" if old is None else "(no change)"])])
+    unchanged = "(an empty file)" if old is None else "(no change)"
+    return "\n".join([*header, unchanged if (old or "") == new else hunks(old or "", new)])

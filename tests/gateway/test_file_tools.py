@@ -1,10 +1,12 @@
 """The file tools, through the daemon."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 
-from tests.standins.model import KEY, do
+from tests.standins.model import KEY, Answer, do
 from tests.workbench import Workbench
 
 
@@ -92,19 +94,85 @@ async def test_long_files_and_big_folders_come_in_pages(bench):
     assert await bench.call("read_file", path="long", line=5000) == "line 5000"
     assert (await bench.call("read_file", path="wide")).endswith("x\n[The line goes on: line=1, column=30001]")
     assert await bench.call("read_file", path="wide", column=30_001) == "the end"
-    assert await bench.call("list_files", glob="**/*.py") == "src/b.py\nsrc/deep/a.py"
-    assert await bench.call("list_files", path="node_modules") == "node_modules/c.py"
-    assert (await bench.call("search_files", pattern="line")).endswith(
-        "line 300\n[There is more. Narrow it with path or glob.]"
+    listed = await bench.call("list_files", glob="**/*.py")
+    assert listed == "src/b.py\nsrc/deep/a.py\n[Not entered unless given as path: node_modules]"
+    assert await bench.call("search_files", pattern="the end", path="wide") == (
+        f"wide:1: {'x' * 100}the end [columns 29901-30007 of 30007]"
     )
+    assert await bench.call("list_files", path="node_modules") == "node_modules/c.py"
+    assert "line 300\n[Only the first 300 are shown. Narrow it" in await bench.call("search_files", pattern="line")
 
-    await bench.shell("seq 100000")
-    kept = max((spilled.read_text() for spilled in (workspace / ".sayso").rglob("*.txt")), key=len)
-    assert kept.startswith("1\n2\n")
-    assert kept.endswith("99999\n100000\n")
-    assert "\n[the middle of 588,895 bytes is left out]\n" in kept
-    assert len(kept) < 50_100
-    assert "stopped after 100,000,000 bytes" in await bench.shell("cat /dev/zero | tr '\\0' x")
+    (workspace / "key").write_text(KEY)
+    shown = await bench.shell("seq 50000; cat key; seq 50000")
+    saved = re.search(r"The output is cut from line [\d,]+\. The rest is in (\S+)\.\]", shown)[1]
+    half = "".join(f"{number}\n" for number in range(1, 50_001))
+    assert (workspace / saved).read_text() == f"{half}[secret:TEST_MODEL_KEY]{half}"
+    assert (await bench.call("read_file", path=saved, line=49_999, limit=2)).startswith("49999\n50000\n")
+    flooded = await bench.shell("cat /dev/zero | tr '\\0' x")
+    assert "stopped after 100,000,000 bytes" in flooded
+    assert "bytes after the first 16,000,000 were not kept" in flooded
+    for _ in range(9):
+        await bench.shell("seq 20000")
+    assert len(list((workspace / saved).parent.glob("output-*"))) == 10
+    assert not (workspace / saved).exists()
+
+
+async def test_a_search_names_what_it_skipped(bench):
+    workspace = bench.daemon.workspace()
+    for number in range(12):
+        (workspace / f"{number:02}.bin").write_bytes(b"needle\xff")
+    (workspace / ".venv").mkdir()
+    (workspace / "plain").write_text("needle")
+    (workspace / "link").symlink_to("plain")
+    (workspace / "huge").touch()
+    os.truncate(workspace / "huge", 20_000_001)
+    os.mkfifo(workspace / "pipe")
+    await bench.daemon.start()
+    assert (await bench.call("search_files", pattern="needle")).splitlines() == [
+        "plain:1: needle",
+        "[Not entered unless given as path: .venv]",
+        f"[Not searched, not being UTF-8 text: {', '.join(f'{number:02}.bin' for number in range(10))}, and 2 more]",
+        "[Not searched, being over 20,000,000 bytes. The shell's grep can: huge]",
+        "[Symlinks, not followed: link]",
+        "[Could not be read: pipe]",
+    ]
+
+
+async def test_no_argument_swells_or_hangs_the_daemon(bench, needs):
+    needs(Path("/proc/self/status").exists(), "Linux")
+    workspace = bench.daemon.workspace()
+    (workspace / "lines").write_text("ab\n" * 6_000_000 + "last\n")
+    (workspace / "run").write_text("a" * 2_000_000)
+    await bench.daemon.start("--yolo")
+    cases = [
+        ("search_files", {"pattern": "x{4000000}"}, "takes over 400 MB of memory"),
+        ("search_files", {"pattern": "((x{999}){999}){999}"}, "takes over 400 MB of memory"),
+        ("search_files", {"pattern": "(?R)", "path": "run"}, "Stopped at run: it takes over 400 MB of memory"),
+        ("search_files", {"pattern": "(" * 4000}, "nested too deeply"),
+        ("search_files", {"pattern": "x" * 10_001}, "limit of 10,000 characters"),
+        ("search_files", {"pattern": "last", "path": "lines"}, "lines:6000001: last"),
+        ("list_files", {"glob": "*a" * 251}, "limit of 500 characters"),
+        ("read_file", {"path": "a/" * 2049}, "limit of 4,096 characters"),
+        ("read_file", {"path": "lines", "line": 6_000_000}, "ab\nlast"),
+        ("patch_file", {"path": "lines", "old_text": "last", "new_text": "end"}, "Patched"),
+        ("patch_file", {"path": "run", "old_text": "a" * 40_000 + "b", "new_text": ""}, "does not occur"),
+        ("patch_file", {"path": "run", "old_text": "a" * 40, "new_text": "b" * 9000, "replace_all": True}, "limit of"),
+        ("shell", {"command": "cat <<a " * 12_000}, "Checking the command takes over"),
+        ("shell", {"command": "echo " + "word " * 1000 + "| wc -w"}, "1000"),
+    ]
+    for name, arguments, expected in cases:
+        assert expected in await bench.call(name, **arguments)
+
+    deep = []
+    for _ in range(400):
+        deep = [deep]
+    assert "recursion limit" in await bench.shell(deep)
+    bench.model.play(Answer(calls=[("shell", {"command": "ls", "secrets": [1] * 100_001})]), "Over.", "Over.")
+    await bench.telegram.say("Go on.")
+    await bench.telegram.reply("Over.")
+    assert bench.daemon.query("SELECT 1 FROM journal WHERE data LIKE '%limit of 100,000 values%'")
+    peak = re.search(r"VmHWM:\s+(\d+) kB", Path(f"/proc/{bench.daemon.process.pid}/status").read_text())
+    assert int(peak[1]) < 350_000
 
 
 async def test_a_file_that_changed_after_its_card_was_drawn_asks_again(bench):
