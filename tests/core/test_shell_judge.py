@@ -5,7 +5,7 @@ import subprocess
 from pathlib import PurePath
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from core.shell.judge import judge
@@ -533,6 +533,7 @@ PIECES = [*"ab=-#{},$!'\"\\ \t\n;é\u00a0", "\\\n", "''", '""', "'a b'", '"a b"'
 
 @THOROUGH
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+@example("\n1=")
 def test_understood_words_are_the_words_that_bash_sees(text):
     """With no PATH and these few characters, `printf` is all that can run."""
     command = rf"printf '%s\0' first {text}"
