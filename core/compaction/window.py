@@ -74,6 +74,10 @@ class Window:
 
     async def recover(self, run: Run, model: Model, request: ModelRequest, error: ModelError) -> Step:
         """A step after which the call is tried again, or the end of the turn."""
+        billed = charge(run.engine.directory.identity(run.turn.person.id), error.usage)
+        return await self._after_failure(run, model, request, error) + Step(ops=billed)
+
+    async def _after_failure(self, run: Run, model: Model, request: ModelRequest, error: ModelError) -> Step:
         failed = end(run, "failed", f"⚠️ {escape(str(error))}")
         if error.kind == "overflow":
             return await self._shrink(run, request) or end(run, "failed", _too_small(model, error))

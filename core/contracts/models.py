@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from core.contracts.messages import Attachment, Reply, Result, ToolSpec
+from core.contracts.messages import Attachment, Reply, Result, ToolSpec, Usage
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,10 +36,14 @@ class ModelError(Exception):
         message: str,
         kind: Literal["unavailable", "refused", "credit", "overflow"] = "refused",
         retry_after: float | None = None,
+        *,
+        usage: Usage | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.usage = usage or Usage()
+        """What the provider bills all the same, as for a reply that it declined to finish."""
 
 
 class Provider(Protocol):

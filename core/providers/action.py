@@ -26,7 +26,11 @@ class ActionCodec:
             return await self._inner.complete(plain, on_text)
         plain, usage = replace(plain, system=f"{request.system}\n\n{_instructions(request.tools)}"), Usage()
         for _ in range(1 + CORRECTIONS):
-            reply = await self._inner.complete(plain, _hiding_tags(on_text))
+            try:
+                reply = await self._inner.complete(plain, _hiding_tags(on_text))
+            except ModelError as error:
+                error.usage = total([usage, error.usage])
+                raise
             usage = total([usage, reply.usage])
             reader = TagReader()
             text = (reader.feed(reply.text) + reader.finish()).strip()
@@ -38,7 +42,8 @@ class ActionCodec:
                 on_text(None)
             else:
                 return replace(reply, text=text, calls=calls, usage=usage)
-        raise ModelError(f"The model wrote a malformed action {1 + CORRECTIONS} times in a row, so nothing was run.")
+        problem = f"The model wrote a malformed action {1 + CORRECTIONS} times in a row, so nothing was run."
+        raise ModelError(problem, usage=usage)
 
     async def close(self) -> None:
         await self._inner.close()

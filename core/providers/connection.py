@@ -76,6 +76,12 @@ class Connection:
             await self._check(response)
             return response.json()
 
+    async def post(self, url: str, body: Any) -> None:
+        """A request whose answer matters only if it is an error."""
+        with self._explained():
+            content = json.dumps(body).encode()
+            await self._check(await self._client.post(url, content=content, timeout=self._endpoint.timeout))
+
     async def close(self) -> None:
         await self._client.aclose()
 

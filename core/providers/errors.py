@@ -15,6 +15,7 @@ _OVERFLOW = re.compile(
     "context_length_exceeded|exceeds the context window|maximum context length|reduce the length of the messages"
     "|input token count|number of tokens allowed|context window limit|exceed_context_size_error"
     "|exceeded max context length|prompt is too long|no user query found in messages|request too large"
+    "|input length exceeds the context length"
 )
 _CREDIT = re.compile(
     "insufficient_quota|insufficient_credit|credit_balance_exhausted|credit balance is too low"

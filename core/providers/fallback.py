@@ -5,8 +5,9 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from core.contracts.messages import Reply
+from core.contracts.messages import Reply, Usage
 from core.contracts.models import Model, ModelError, ModelRequest
+from core.usage import total
 
 log = logging.getLogger(__name__)
 
@@ -26,12 +27,15 @@ class Fallbacks:
     async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
         now = time.monotonic()
         errors = {place: error for place, (until, error) in self._down.items() if until > now}
+        wasted: list[Usage] = []
         for place, model in sorted(enumerate(self._chain), key=lambda link: link[0] in errors):
             try:
                 reply = await model.provider.complete(request, on_text)
             except ModelError as error:
+                wasted.append(error.usage)
                 down = error.kind in ("unavailable", "credit")
                 if error.kind == "overflow" or (place == 0 and not down):
+                    error.usage = total(wasted)
                     raise
                 log.warning("%s", error)
                 errors[place] = error
@@ -40,13 +44,14 @@ class Fallbacks:
                 on_text(None)
                 continue
             self._down.pop(place, None)
+            reply = replace(reply, usage=total([*wasted, reply.usage]))
             if place == 0:
                 return reply
             name = "A fallback of the same name" if model.label == self._chain[0].label else model.label
             notice = f"{errors[0]} {name} answers until it is back."
             return replace(reply, origin=reply.origin or model.label, opaque=reply.opaque | {NOTICE: notice})
         others = " ".join(str(errors[place]) for place in range(1, len(self._chain)))
-        raise ModelError(f"{errors[0]} No fallback could take over. {others}", errors[0].kind)
+        raise ModelError(f"{errors[0]} No fallback could take over. {others}", errors[0].kind, usage=total(wasted))
 
     async def close(self) -> None:
         """The providers belong to the registry."""

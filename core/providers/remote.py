@@ -16,7 +16,8 @@ from core.providers.errors import Rejected
 from core.providers.images import Album, pictures
 from core.providers.messages import MESSAGES
 from core.providers.responses import RESPONSES
-from core.providers.wire import Draft, own
+from core.providers.thinking import ReplyText, habit_by_name
+from core.providers.wire import Draft, Json, own
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +34,7 @@ class Remote:
         self.connection = Connection(endpoint)
         self._wire = _WIRES[endpoint.api]
         self._album = Album()
+        self._habit = habit_by_name(endpoint.choice.name) if endpoint.api == "chat" else "no"
         images = endpoint.choice.images
         self._images = endpoint.preset.images if images is None else (endpoint.preset.images or 20) * images
 
@@ -57,6 +59,10 @@ class Remote:
                     self._images = 0
                 return reply
 
+    async def as_chat(self, request: ModelRequest) -> Json:
+        """The request's body in the Chat Completions format."""
+        return CHAT.post(self.endpoint, *await self._album.attach(request, self._images)).body
+
     async def close(self) -> None:
         await self.connection.close()
 
@@ -75,14 +81,13 @@ class Remote:
                 await asyncio.sleep(wait)
 
     async def _try(self, request: ModelRequest, images: int, on_text: Callable[[str | None], None]) -> Reply:
-        choice, pieces = self.endpoint.choice, list[str]()
+        choice, text = self.endpoint.choice, ReplyText(self._habit, on_text)
 
         def write(piece: str) -> None:
             if piece:
                 if not isinstance(piece, str):
                     raise TypeError(piece)
-                pieces.append(piece)
-                on_text(piece)
+                text.add(piece, reasoned_apart=bool(draft.opaque))
 
         post = self._wire.post(self.endpoint, *await self._album.attach(request, images))
         if choice.temperature is not None:
@@ -91,27 +96,25 @@ class Remote:
         draft = Draft(write)
         try:
             await self.connection.stream(post, self._wire.reader(draft), draft)
-            if (answer := _after_reasoning(text := "".join(pieces))) != text:
-                on_text(None)
-                on_text(answer)
+            answer = text.finish(cut_short=draft.ending == "length", reasoned_apart=bool(draft.opaque))
+            self._habit = text.habit
             return self._reply(draft, answer)
         except ModelError:
-            if pieces:
-                on_text(None)
+            text.withdraw()
             raise
 
     def _reply(self, draft: Draft, text: str) -> Reply:
         model = f"The model {self.endpoint.title}"
         if draft.ending == "overflow":
             raise ModelError(f"{model} can't take a conversation this long.", "overflow")
+        usage = Usage(draft.input, draft.output, draft.cache_read, self._cost(draft))
         if draft.ending == "declined":
-            raise ModelError(f"{model} declined to answer; /retry asks again, and /new starts afresh.")
+            raise ModelError(f"{model} declined to answer; /retry asks again, and /new starts afresh.", usage=usage)
         calls = tuple(
             ToolCall(call.id or f"call_{new_id()}", call.name, call.arguments if call.arguments.strip() else "{}")
             for call in draft.calls
             if draft.ending == "complete"  # Any call of a reply that was cut short may be half of what was meant.
         )
-        usage = Usage(draft.input, draft.output, draft.cache_read, self._cost(draft))
         return Reply(text, calls, usage, self.endpoint.label, draft.opaque, truncated=draft.ending == "length")
 
     def _cost(self, draft: Draft) -> float | None:
@@ -120,9 +123,3 @@ class Remote:
         cached = ((draft.cache_read, price.cache_read), (draft.cache_write, price.cache_write))
         discount = sum(tokens * (price.input - rate) for tokens, rate in cached if rate is not None)
         return (draft.input * price.input - discount + draft.output * price.output) / 1e6
-
-
-def _after_reasoning(text: str) -> str:
-    """Some chat templates open `<think>` in the prompt, so the reply holds only the line that closes it."""
-    before, closed, after = text.partition("\n</think>\n")
-    return after.lstrip() if closed and "<think>" not in before and before.count("```") % 2 == 0 else text

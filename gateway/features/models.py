@@ -1,20 +1,27 @@
 """`/model`, and telling a chat when another model than the expected one answers."""
 
+import hashlib
+import time
 from collections.abc import Iterable
 
-from core.contracts.messages import Mark, Note, Reply
-from core.contracts.outgoing import Button
-from core.contracts.store import Ingest, Op
+from core.contracts.messages import Mark, Note, Reply, new_id
+from core.contracts.outgoing import Button, Text
+from core.contracts.store import Ingest, Op, Send
 from core.engine import Run, Step
 from core.loop import load
 from core.markup import code, escape
 from core.providers.fallback import NOTICE
 from core.providers.registry import DEFAULT, MARK
+from core.store.table import Table
 from gateway.app import App
 from gateway.commands import Answer, Invocation
 
 MAX_NAME = 200
 _BUTTONS, _BUTTON_BYTES = 20, 64
+_ANNOUNCE_AGAIN = 3600.0
+
+ANNOUNCED = Table("fallback_announced", float)
+"""When a chat was last told that a model stands in, by address and model."""
 
 
 def install(app: App) -> None:
@@ -64,9 +71,18 @@ def _switch(app: App, call: Invocation, name: str, usual: str) -> Answer:
 
 async def _announce(run: Run, step: Step) -> Iterable[Op]:
     """Post a reply's notice, unless the reply before it came from the same model with one."""
-    for reply in step.entries:
-        if isinstance(reply, Reply) and NOTICE in reply.opaque:
-            last = next((entry for _, entry in reversed(run.state.history) if isinstance(entry, Reply)), None)
-            if not (last and last.origin == reply.origin and NOTICE in last.opaque):
-                return run.say(f"⚠️ {escape(reply.opaque[NOTICE])}")
-    return ()
+    reply = next((entry for entry in step.entries if isinstance(entry, Reply) and NOTICE in entry.opaque), None)
+    if reply is None or (address := run.session.address) is None:
+        return ()
+    last = next((entry for _, entry in reversed(run.state.history) if isinstance(entry, Reply)), None)
+    if last and last.origin == reply.origin and NOTICE in last.opaque:
+        return ()
+    # Each task and job has a history of its own, so a chat with many would hear it from every one.
+    quiet, key = bool(run.state.tally and run.turn.quiet), f"{address.key} {reply.origin}"
+    told = await ANNOUNCED.get(run.engine.store, key) or 0.0
+    if quiet and 0 <= time.time() - told < _ANNOUNCE_AGAIN:
+        return ()
+    # Tasks that get here together make one row of the outbox.
+    row = hashlib.sha256(f"{key} {time.time() // _ANNOUNCE_AGAIN}".encode()).hexdigest()[:20] if quiet else new_id()
+    send = Send(address, Text(f"⚠️ {escape(reply.opaque[NOTICE])}"), "" if quiet else run.session.id, row)
+    return [send, ANNOUNCED.put(key, time.time(), scope=run.session.root or run.session.id)]

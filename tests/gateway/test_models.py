@@ -1,12 +1,14 @@
 """Choosing, switching and losing a model, through the real daemon."""
 
+import asyncio
 import json
 
 from aiohttp import web
 
 from tests.standins.anthropic import Anthropic
-from tests.standins.model import Answer
+from tests.standins.model import Answer, do, obedient, text_of
 from tests.standins.model_dialects import Dialect
+from tests.standins.server import until
 
 
 async def test_a_chat_switches_model_by_button_and_hears_of_a_fallback_once(daemon, telegram, model):
@@ -83,3 +85,35 @@ async def test_another_package_can_bring_a_provider(daemon, tmp_path):
     daemon.env["PYTHONPATH"] += f":{tmp_path}"
     daemon.configure(model={"provider": "parrot", "name": "Polly"})
     assert (await daemon.cli("ask", "Who?")).out == "I am Polly.\n"
+
+
+async def test_a_fallback_that_only_tasks_meet_is_announced_once(daemon, telegram, model):
+    def down_for_tasks(request):
+        if "dig here" in text_of(request["messages"][1]) and "DO task" not in text_of(request["messages"][1]):
+            return web.json_response({"error": {"message": "Top up."}}, status=402)
+        return obedient(request)
+
+    async with Anthropic() as claude:
+        daemon.env |= claude.env
+        model.script = down_for_tasks
+        # The chat's own turn then falls back too, so its answer is held until the tasks' notice has been counted.
+        finish = asyncio.Event()
+        claude.script = lambda r: Answer("All dug.", hold=finish) if r["messages"][-1]["role"] == "tool" else "Dug."
+        await daemon.start(model={"fallbacks": ["claude"], "retries": 0}, models={"claude": claude.config["model"]})
+        await telegram.say("\n".join(do("task", prompt=f"dig here {number}") for number in range(3)))
+        await until(lambda: len(claude.requests) == 4)
+        await telegram.reply("anthropic:scripted answers until it is back")
+        await until(lambda: not daemon.query("SELECT 1 FROM outbox"))
+        assert sum("answers until it is back" in text for text in telegram.texts()) == 1
+        finish.set()
+        await telegram.reply("All dug.")
+
+
+async def test_a_reply_that_the_provider_declines_still_counts_as_spent(daemon, telegram, model):
+    choice = {"message": {"content": ""}, "finish_reason": "content_filter"}
+    model.play(web.json_response({"choices": [choice], "usage": {"prompt_tokens": 1200, "completion_tokens": 34}}))
+    await daemon.start()
+    await telegram.say("hello")
+    await telegram.reply("declined to answer")
+    await telegram.say("/budget")
+    await telegram.reply("1,234 tokens")

@@ -27,6 +27,7 @@ class Dialect(Model):
         self._signed = {"skip_thought_signature_validator"}
         self._details = []
         self.app.router.add_get("/api/ps", self._running)
+        self.app.router.add_post("/api/chat", self._native)
         self.app.router.add_get("/v1/models/", self._plan)
         self.app.router.add_get("/models/search", self._catalogue)
 
@@ -41,6 +42,19 @@ class Dialect(Model):
     async def _running(self, request):
         models = [{"name": "scripted:latest", "context_length": self.window}]
         return web.json_response({"models": models if self.loaded else []})
+
+    async def _native(self, request):
+        """Ollama's own API, where a digit is a token. As version 0.24 does, it refuses only if it may not truncate."""
+        body = await request.json()
+        calls = [call["function"] for message in body["messages"] for call in message.get("tool_calls") or ()]
+        texts = [message["content"] for message in body["messages"]]
+        if not (all(isinstance(t, str) for t in texts) and all(isinstance(c["arguments"], dict) for c in calls)):
+            self.refused.append("json: cannot unmarshal")
+            return web.json_response({"error": self.refused[-1]}, status=400)
+        tokens = sum(1 if character.isdigit() else 0.25 for text in texts for character in text)
+        if body.get("truncate") is False and tokens > self.window:
+            return web.json_response({"error": "the input length exceeds the context length"}, status=400)
+        return web.json_response({"message": {"role": "assistant", "content": "A"}, "done": True})
 
     async def _plan(self, request):
         return web.json_response({"data": [{"slug": "openai/gpt-4o-mini", "context_window": 128000}]})

@@ -9,8 +9,9 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
+from core.contracts.messages import Reply, ToolCall
 from core.contracts.models import ModelError, UserMessage
-from tests.core.providers.asking import HELLO, Preview, models_of, registry
+from tests.core.providers.asking import HELLO, Preview, after, models_of, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import KEY, Answer, Model
 from tests.standins.model_dialects import Dialect
@@ -178,6 +179,12 @@ async def test_ollamas_silent_truncation_is_an_overflow_and_teaches_the_window()
             assert (caught.kind, "OLLAMA_CONTEXT_LENGTH" in str(caught), len(ollama.requests)) == ("overflow", True, 1)
         assert models.named().context_window == 4096
         assert (await models.named().provider.complete(HELLO, Preview())).text == "Echo: hello"
+
+        # Both are a third of the window by the estimate, but digits take a token each.
+        called = Reply("", (ToolCall("call_1", "note", '{"text": "a"}'),))
+        words, digits = (after(HELLO, called, UserMessage(piece * 1000)) for piece in ("word ", "12345"))
+        assert "word word" in (await models.named().provider.complete(words, Preview())).text
+        assert ((await failure(models, digits)).kind, len(ollama.requests), ollama.refused) == ("overflow", 3, [])
 
 
 @pytest.mark.parametrize(

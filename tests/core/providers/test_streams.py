@@ -11,7 +11,7 @@ from aiohttp import web
 from core.contracts.models import ModelError
 from tests.core.providers.asking import HELLO, Preview, registry
 from tests.standins.anthropic import Anthropic
-from tests.standins.model import Model
+from tests.standins.model import Answer, Model
 from tests.standins.responses import Responses
 
 WORDS = ["a", " ", "\n", "\r\n", "\u2028", "\x85", "é", "🙂", '"', "\\", "}", "{", "data: ", "[DONE]", "<", "<think"]
@@ -93,3 +93,24 @@ async def test_reasoning_that_only_closes_its_tag_is_dropped():
             server.play(written)
             reply = await models.named().provider.complete(HELLO, preview := Preview())
             assert (reply.text, preview.text) == (answer, answer)
+
+
+async def test_such_reasoning_stays_out_of_the_preview_of_a_model_that_is_known_for_it():
+    async def previewed(answer):
+        server.play(answer)
+        pieces = []
+        reply = await models.named().provider.complete(HELLO, pieces.append)
+        assert "".join(pieces) == reply.text  # Nothing was shown and taken back.
+        return reply.text, len(pieces) > 1
+
+    long = "Four, as anyone who can count will tell you."
+    async with Model() as server:
+        async with registry(server, name="DeepSeek-R1-Distill") as models:
+            assert await previewed(f"A private thought.</think>{long}") == (long, True)
+            assert await previewed(Answer("A private thought that never ends", cut_short=True)) == ("", False)
+        async with registry(server, name="DeepSeek-R1-Distill") as models:
+            assert [await previewed(long), await previewed(long)] == [(long, False), (long, True)]
+        async with registry(server) as models:
+            server.play("A first thought.\n</think>\n\nFour.")
+            await models.named().provider.complete(HELLO, Preview())
+            assert await previewed(f"A private thought.\n</think>\n\n{long}") == (long, True)
