@@ -215,3 +215,23 @@ async def test_a_turn_never_reads_the_compacted_part(daemon, telegram, model):
     await daemon.start()
     await chat(telegram, [2], 0)
     assert "Known: fact-000 fact-001" in model.seen()
+
+
+async def test_a_request_too_long_for_its_summary_is_marked_as_cut_and_kept_in_a_file(daemon, telegram, model):
+    (daemon.workspace() / "big.txt").write_text("a line of the file\n" * 140)
+    reads = iter(range(12))
+
+    def script(request):
+        if is_summary(request):
+            return Answer("It read the file, and", cut_short=True)
+        number = next(reads, None)
+        return "All read." if number is None else Answer(calls=[("read_file", {"path": "big.txt", "line": number + 1})])
+
+    model.script = script
+    await daemon.start(model={"context_window": WINDOW})
+    await telegram.say("Begin. " + "word " * 280 + "\nthe middle\n" + "word " * 280 + "End.")
+    await telegram.reply("All read.")
+    summary = text_of(model.requests[-1]["messages"][1])
+    assert "the middle" not in summary and "This summary misses parts" in summary
+    (path,) = re.findall(r"cut from [\d,]+ bytes; all of it is in (\S+)\]", summary)
+    assert "the middle" in (daemon.workspace() / path).read_text()
