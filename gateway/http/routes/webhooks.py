@@ -14,20 +14,22 @@ from pydantic_core import from_json
 from core.agents import explain
 from core.contracts.messages import Said, Session, Turn, new_id
 from core.contracts.people import Person
+from core.contracts.store import Op
 from core.markup import clip
+from core.store.table import Table
 from core.triggers import Webhook
 from gateway.api.chats import untrusted
 from gateway.api.handlers import handler_turn
 from gateway.api.messages import check_id
-from gateway.api.requests import named_session, submit
+from gateway.api.requests import REQUESTS, named_session, submit, ticket_for
 from gateway.app import App
 from gateway.http.answers import accept, keyed_ticket, wait_for
 from gateway.http.wire import Refusal, bearer, public, same
 
 log = logging.getLogger(__name__)
 
-MAX_SHOWN = 60_000
-"""Characters of a payload that the model is shown. A handler gets all of it."""
+SIGNED = Table("signed_body", str)
+"""The request that each signed body started, by webhook and digest. Kept for ever, as its signature stays good."""
 _SENSITIVE = ("signature", "token", "key", "secret", "auth")
 
 
@@ -39,7 +41,9 @@ def routes(app: App) -> list[web.RouteDef]:
             raise Refusal(503, "This agent is disabled; Sayso's log says why.")
         hook = agent.webhooks.get(request.match_info["name"]) if agent else None
         body = await request.read()
-        if not (agent and hook and _authentic(request, body, app.config.env.get(hook.secret_env, ""))):
+        secret = app.config.env.get(hook.secret_env, "") if hook else ""
+        has_secret = same(bearer(request), secret)
+        if not (agent and hook and (has_secret or _signed(request, body, secret))):
             raise Refusal(
                 401, "No such webhook, or neither the bearer token nor X-Hub-Signature-256 matches its secret."
             )
@@ -53,6 +57,8 @@ def routes(app: App) -> list[web.RouteDef]:
             raise Refusal(422, "The payload lacks what this webhook picks its instance by.") from None
         check_id(instance_id)
         ticket = keyed_ticket(request, "Idempotency-Key", "X-GitHub-Delivery") or new_id()
+        digest = hashlib.sha256(body).hexdigest()
+        once = [] if has_secret else [await _first_use(app, ticket_for(agent.name, hook.name, digest), ticket)]
         # A session for each delivery, so that one sender's text never sits in the history of the next.
         name = f"webhook {hook.name} {ticket}"
         session = await named_session(app, agent.name, instance_id, name)
@@ -60,7 +66,7 @@ def routes(app: App) -> list[web.RouteDef]:
         said = [Said(turn.person, f"{hook.prompt}\n\n{_shown(payload, headers)}")]
         if agent.handler:
             (session, turn), said = handler_turn(session, turn, payload, name), []
-        await accept(partial(submit, app, session, turn, said, digest=hashlib.sha256(body).hexdigest()))
+        await accept(partial(submit, app, session, turn, said, digest=digest, ops=once))
         if hook.respond:
             now = await wait_for(app, ticket, session.id, app.settings.http.wait, or_asking=True)
             if now.outcome and now.outcome.ending != "done":
@@ -73,10 +79,17 @@ def routes(app: App) -> list[web.RouteDef]:
     return [web.post("/webhooks/{agent}/{name}", receive)]
 
 
-def _authentic(request: web.Request, body: bytes, secret: str) -> bool:
+async def _first_use(app: App, key: str, ticket: str) -> Op:
+    """A signature covers only the body, so whoever saw one delivery could send it again under another id."""
+    first = await SIGNED.get(app.store, key)
+    if first and not (first == ticket and await REQUESTS.get(app.store, ticket)):
+        raise Refusal(409, "This signed body was delivered before. Make each one differ, or send the bearer token.")
+    return SIGNED.put(key, ticket, expect=0)
+
+
+def _signed(request: web.Request, body: bytes, secret: str) -> bool:
     signature = "sha256=" + hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
-    signed = bool(secret) and same(request.headers.get("X-Hub-Signature-256", ""), signature)
-    return signed or same(bearer(request), secret)
+    return bool(secret) and same(request.headers.get("X-Hub-Signature-256", ""), signature)
 
 
 def _payload(request: web.Request, body: bytes) -> Any:
@@ -107,7 +120,7 @@ def _turn(session: Session, hook: Webhook, ticket: str, headers: dict[str, str])
 
 
 def _shown(payload: Any, headers: dict[str, str]) -> str:
+    """The whole payload. Like any long message, a large one reaches the model as its ends and a file's path."""
     text = payload if isinstance(payload, str) else json.dumps(payload, ensure_ascii=False, separators=(",", ":"))
     events = "".join(f"{name}: {clip(value, 200)}\n" for name, value in headers.items() if "event" in name)
-    cut = f"\n[Cut after {MAX_SHOWN:,} of its {len(text):,} characters]" if len(text) > MAX_SHOWN else ""
-    return untrusted(events + text[:MAX_SHOWN]) + cut
+    return untrusted(events + text)
