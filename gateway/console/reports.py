@@ -24,7 +24,7 @@ from gateway.automation import job_json, run_json
 from gateway.console.door import Door
 from gateway.console.replies import number, plain, reply
 from gateway.console.signins import hide_links
-from gateway.console.turns import read_turns, usage_of
+from gateway.console.turns import read_turns, shortened, usage_of
 from gateway.http.wire import Refusal
 from gateway.intake import IGNORED, Ignored
 from gateway.link import Link
@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 PAGE = 50
 MAX_SESSIONS = 1000
+MAX_FAILED = 100
 MAX_DAYS = 366
 
 
@@ -59,7 +60,8 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
         return reply({"approvals": [_card(card, app.cards.entitled(person, card)) for card in cards.values()]})
 
     async def sessions(request: web.Request, person: Person) -> web.Response:
-        return reply({"sessions": await store.sessions(limit=MAX_SESSIONS)})
+        found = await store.sessions(limit=MAX_SESSIONS + 1)
+        return reply({"sessions": found[:MAX_SESSIONS], "more": len(found) > MAX_SESSIONS})
 
     async def session(request: web.Request, person: Person) -> web.Response:
         if not (found := await store.session(request.match_info["id"])):
@@ -77,15 +79,18 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
         async for record in read_audit(store, tool=tool, since=None, until=until, **filters):
             if len(records) >= PAGE and record.at < records[-1].at:
                 return reply({"records": records, "more": True})
-            records.append(replace(record, arguments=card_view.visible(record.arguments[:20_000])))
+            records.append(
+                replace(record, arguments=card_view.visible(shortened(record.arguments, "sayso audit --json")))
+            )
         return reply({"records": records, "more": False})
 
     async def schedules(request: web.Request, person: Person) -> web.Response:
-        runs = reversed((await RUNS.find(store, limit=PAGE)).values())
+        runs = list((await RUNS.find(store, limit=PAGE + 1)).values())[::-1]
         return reply(
             {
                 "jobs": [await job_json(app, job) for job in await app.jobs.listed()],
-                "runs": [run_json(run) | {"session": run.session_id} for run in runs],
+                "runs": [run_json(run) | {"session": run.session_id} for run in runs[:PAGE]],
+                "more_runs": len(runs) > PAGE,
             }
         )
 
@@ -100,12 +105,13 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
             }
             for name, link in app.links.items()
         ]
-        failed = [_failed(row) for row in await _if_readable(store.failed_sends())]
+        failed = [_failed(row) for row in await _if_readable(store.failed_sends(MAX_FAILED + 1))]
         ignored: list[Ignored] = []
         with contextlib.suppress(StoreError):
             ignored = list((await IGNORED.find(store, limit=10)).values())[::-1]
         faults = [fault_json(fault) for fault in await find_faults(app)]
-        return reply({"faults": faults, "channels": channels, "failed": failed, "ignored": ignored})
+        sends = {"failed": failed[:MAX_FAILED], "more_failed": len(failed) > MAX_FAILED}
+        return reply({"faults": faults, "channels": channels, "ignored": ignored} | sends)
 
     async def spend(request: web.Request, person: Person) -> web.Response:
         count = min(max(int(number(request, "days") or 30), 1), MAX_DAYS)

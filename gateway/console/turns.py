@@ -78,7 +78,7 @@ class _Reader:
                 self._go_on(call_id, entry.at).status = "running"
             case m.Result(call_id) if call_id in self._calls:
                 step = self._go_on(call_id, entry.at)
-                step.status, step.took, step.text = entry.status, entry.took, _shown(entry.content)
+                step.status, step.took, step.text = entry.status, entry.took, shortened(entry.content)
             case m.Ended(ending, output) if self.turns:
                 self.turns[-1].ending = ending
                 if output and ending in ("failed", "capped"):
@@ -87,12 +87,12 @@ class _Reader:
     def _add(self, step: Step) -> Step:
         if not self.turns:  # Such as an announcement, in a chat where nobody has written yet.
             self.turns.append(Turn(1, "Sayso", "", step.at, "done"))
-        step.text = _shown(step.text)
+        step.text = shortened(step.text)
         self.turns[-1].steps.append(step)
         return step
 
     def _open(self, call: m.ToolCall, at: float) -> None:
-        arguments = visible(_shown(call.arguments))
+        arguments = visible(shortened(call.arguments))
         self._calls[call.id] = self._add(Step("tool", call.name, at, arguments=arguments, status="queued"))
 
     def _go_on(self, call_id: str, at: float) -> Step:
@@ -100,5 +100,8 @@ class _Reader:
         return self._calls[call_id]
 
 
-def _shown(text: str) -> str:
-    return text if len(text) <= MAX_SHOWN else f"{text[:MAX_SHOWN]}\n… and {len(text) - MAX_SHOWN:,} more characters"
+def shortened(text: str, command: str = "sayso sessions export") -> str:
+    """As much of the text as a page shows, and the command that gives the rest."""
+    if len(text) <= MAX_SHOWN:
+        return text
+    return f"{text[:MAX_SHOWN]}\n… and {len(text) - MAX_SHOWN:,} more characters, which `{command}` gives"

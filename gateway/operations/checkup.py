@@ -30,6 +30,7 @@ from gateway.wiring import build, known_secrets
 
 _LOW_DISK = 200_000_000
 _SCAN_SECONDS = 120
+_SENDS_NAMED = 3
 _RECENT = 7 * 86400
 
 
@@ -112,10 +113,12 @@ def _database(config: Config) -> list[Finding]:
 
 async def _failed_sends(store: Store) -> list[Finding]:
     fix = "The console lists failed sends, and can try them again."
-    return [
+    rows = await store.failed_sends(_SENDS_NAMED + 1)
+    findings = [
         Finding(True, f"A message to {row.send.address.key} was not delivered: {clip(row.error, 200)}", fix)
-        for row in await store.failed_sends(3)
+        for row in rows[:_SENDS_NAMED]
     ]
+    return [*findings, Finding(True, "Older messages failed too.", fix)] if len(rows) > _SENDS_NAMED else findings
 
 
 async def _agents(config: Config, store: Store) -> list[Finding]:

@@ -2,8 +2,14 @@
 
 import base64
 
-from core.contracts.store import Erase
+import httpx
+
+from core.contracts.messages import Session
+from core.contracts.outgoing import Text
+from core.contracts.people import Address
+from core.contracts.store import Erase, Open, Send, Sending
 from core.store.sqlite import open_sqlite
+from gateway.http.endpoint import find_daemon
 from tests.standins.model import KEY, do
 from tests.standins.server import until
 from tests.standins.web import local_link
@@ -52,3 +58,51 @@ async def test_bad_input_is_named_and_the_transcript_is_paged_masked_and_erased(
     await store.commit([Erase(session["id"])])
     await store.close()
     assert not daemon.query("SELECT kind FROM records WHERE kind LIKE 'web%'")
+
+
+NAPS = """
+from sayso import Agent, Workflow
+
+nap = Workflow("nap")
+
+
+@nap.step
+def rest():
+    return "rested"
+
+
+agent = Agent(workflows=[nap])
+"""
+
+
+async def test_a_listing_that_leaves_something_out_says_so(daemon, telegram, visit):
+    store = await open_sqlite(daemon.home / "sayso.db")
+    sends = [Send(Address("telegram", "1001"), Text("lost")) for _ in range(101)]
+    await store.commit([Open(Session(f"s{number}", "main", "old")) for number in range(1001)])
+    await store.commit([op for send in sends for op in (send, Sending(send.key, 0, "refused"))])
+    await store.close()
+    (folder := daemon.folder / "agent").mkdir()
+    (folder / "agent.py").write_text(NAPS)
+    await daemon.start(agents={"naps": {"dir": str(folder)}})
+    owner = await visit(await local_link(daemon)).sign_in()
+    sessions, health = await owner("sessions"), await owner("health")
+    assert (len(sessions["sessions"]), sessions["more"]) == (1000, True)
+    assert (len(health["failed"]), health["more_failed"]) == (100, True)
+
+    await telegram.say(do("write_file", path="long.txt", content="x" * 21_000))
+    (record,) = await until(lambda: _audited(owner))
+    assert record["arguments"].endswith("more characters, which `sayso audit --json` gives")
+
+    endpoint = find_daemon(daemon.home)
+    async with httpx.AsyncClient(base_url=endpoint.url, headers=endpoint.headers, trust_env=False, timeout=60) as http:
+        for _ in range(51):
+            assert (await http.post("/workflows/runs", json={"workflow": "nap", "agent": "naps"})).is_success
+        pages = [(await http.get(f"/workflows/runs?limit={limit}")).json() for limit in (50, 51)]
+        assert [(len(page["runs"]), page["more"]) for page in pages] == [(50, True), (51, False)]
+        assert (await http.get("/workflows/runs?limit=all")).status_code == 400
+    schedules = await owner("schedules")
+    assert (len(schedules["runs"]), schedules["more_runs"]) == (50, True)
+
+
+async def _audited(owner):
+    return (await owner("audit"))["records"]

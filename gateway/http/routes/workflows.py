@@ -20,7 +20,7 @@ from gateway.automation import place_of, run_json
 from gateway.http.answers import keyed_ticket
 from gateway.http.wire import Body, Refusal, read_body
 
-_LISTED = 100
+_LISTED, _MOST_LISTED = 100, 100_000
 
 
 class NewRun(Body):
@@ -41,7 +41,12 @@ def routes(app: App) -> list[web.RouteDef]:
         return web.json_response({"workflows": listed})
 
     async def runs(request: web.Request) -> web.Response:
-        return web.json_response({"runs": [run_json(r) for r in (await RUNS.find(app.store, limit=_LISTED)).values()]})
+        """The latest runs, oldest first. `more` says that a larger `limit` would give older ones."""
+        asked = request.query.get("limit", str(_LISTED))
+        if not (asked.isdecimal() and len(asked) < 10 and 0 < (limit := int(asked)) <= _MOST_LISTED):
+            raise Refusal(400, f"limit takes a number from 1 to {_MOST_LISTED:,}.")
+        found = list((await RUNS.find(app.store, limit=limit + 1)).values())
+        return web.json_response({"runs": [run_json(run) for run in found[-limit:]], "more": len(found) > limit})
 
     async def begin(request: web.Request) -> web.Response:
         new = await read_body(request, NewRun)

@@ -3,7 +3,7 @@
 import { api } from "../api.js";
 import { button, h } from "../dom.js";
 import { counted, moment } from "../format.js";
-import { heading, list, live, meta, pill, when } from "../widgets.js";
+import { empty, heading, list, live, meta, pill, when } from "../widgets.js";
 
 const NAMES = { local: "Terminal", web: "Console" };
 const UNHEARD = { elsewhere: "another gateway has this channel" };
@@ -41,12 +41,13 @@ export default function health({ signal }) {
   const [body, look] = live(
     () => "health",
     signal,
-    ({ faults, channels, failed, ignored }) => [
+    ({ faults, channels, failed, more_failed, ignored }) => [
       faults.length && [h("h2", "Faults"), list(faults.map(fault))],
       h("h2", "Channels"),
       list(channels.map(channel)),
       h("div.between", h("h2", "Failed sends"), failed.length > 1 && retry("Retry all", failed)),
       list(failed.map(failure), "No message has failed."),
+      more_failed && empty("Older failed sends appear here once these have been retried."),
       ignored.length && [h("h2", "Lately ignored"), list(ignored.map(ignoredMessage))],
     ],
   );

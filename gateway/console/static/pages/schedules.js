@@ -4,7 +4,7 @@ import { api } from "../api.js";
 import { button, h } from "../dom.js";
 import { moment } from "../format.js";
 import { code } from "../parts.js";
-import { fold, heading, list, live, meta, pill, sessionLink, when } from "../widgets.js";
+import { empty, fold, heading, list, live, meta, pill, sessionLink, when } from "../widgets.js";
 
 export default function schedules({ signal }) {
   const post = (path, answer) =>
@@ -56,11 +56,12 @@ export default function schedules({ signal }) {
   const [body, look] = live(
     () => "schedules",
     signal,
-    ({ jobs, runs }) => [
+    ({ jobs, runs, more_runs }) => [
       h("h2", "Jobs"),
       list(jobs.map(job), "Nothing is scheduled. Ask for a reminder or a regular job in any chat."),
       h("h2", "Workflow runs"),
       list(runs.map(run), "No workflow has run yet."),
+      more_runs && empty("Older runs are not shown. Their steps are under Sessions."),
     ],
   );
   return [heading("Schedules", "Work that runs by itself."), body];

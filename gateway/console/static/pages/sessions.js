@@ -7,6 +7,7 @@ import { empty, fold, heading, list, live, meta, pill, stats, when } from "../wi
 
 function listing(signal) {
   let sessions = [];
+  let more = false;
   const rows = h("div");
   const search = h("input", {
     type: "search",
@@ -33,13 +34,14 @@ function listing(signal) {
         ),
         wanted ? "No session matches." : "There are no sessions yet.",
       ),
+      more && empty("Older sessions are not shown or filtered here. The command “sayso sessions list --all” has more."),
     );
   }
   const [body] = live(
     () => "sessions",
     signal,
     (data) => {
-      sessions = data.sessions;
+      ({ sessions, more } = data);
       return draw();
     },
   );
