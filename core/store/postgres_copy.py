@@ -1,4 +1,4 @@
-"""Copies a SQLite database into an empty PostgreSQL one, and commits only if the two agree."""
+"""Copies a whole database from SQLite to PostgreSQL, for a move, and the other way, for a backup."""
 
 import contextlib
 import hashlib
@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from core.contracts.store import StoreError
+from core.store.database import marks
 from core.store.postgres_schema import OWN_TABLES, prepare
 from core.store.postgres_server import FAILURES, Connection, Server
+from core.store.sql import TABLES
 from core.store.sqlite import open_sqlite
 
 _COLUMNS = """
@@ -19,7 +21,7 @@ WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position
 
 
 async def copy_database(path: Path, server: Server) -> dict[str, int]:
-    """Returns the number of rows in each table."""
+    """Fills an empty database, and commits only if the two agree. Returns the number of rows in each table."""
     await (await open_sqlite(path)).close()  # Both must have the same format.
     await prepare(server)
     connection = await server.connect(idle_in_transaction_session_timeout="0")
@@ -41,6 +43,26 @@ async def copy_database(path: Path, server: Server) -> dict[str, int]:
         return counts
     except sqlite3.Error as error:
         raise StoreError(f"Can't read {path}: {error}. Nothing was copied.") from error
+    except FAILURES as error:
+        raise server.explain(error) from error
+    finally:
+        connection.terminate()
+
+
+async def export_database(server: Server, path: Path) -> None:
+    """Writes the database, as of one moment, to a new SQLite file. Sayso may be running."""
+    await prepare(server)
+    await (await open_sqlite(path)).close()
+    connection = await server.connect(idle_in_transaction_session_timeout="0")
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as target, target:
+            async with connection.transaction(isolation="repeatable_read", readonly=True):
+                for table in TABLES:
+                    columns = [column[1] for column in target.execute(f"PRAGMA table_info({table})")]
+                    async for row in connection.cursor(f"SELECT {', '.join(columns)} FROM {table}", prefetch=500):
+                        target.execute(f"INSERT INTO {table} VALUES ({marks(columns)})", tuple(row))
+    except sqlite3.Error as error:
+        raise StoreError(f"Can't write {path}: {error}.") from error
     except FAILURES as error:
         raise server.explain(error) from error
     finally:

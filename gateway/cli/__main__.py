@@ -23,12 +23,15 @@ class _Subcommands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         tune_process()
-        from config.load import ConfigError
+        from config.load import ConfigError, find_home
         from core.contracts.store import StoreError
         from core.store.unreadable import Unreadable
         from gateway.lock import HomeBusy
+        from gateway.operations.swap import is_half_swapped, swap_in
 
         try:
+            if is_half_swapped(home := find_home()):
+                click.echo(f"Finished a restore that was cut off. What it replaced is in {swap_in(home)}.", err=True)
             return super().invoke(ctx)
         except ConfigError as error:
             click.echo(f"Error: {error}", err=True)

@@ -1,12 +1,16 @@
 """`sayso backup`."""
 
+import asyncio
 import time
+from functools import partial
 from pathlib import Path
 
 import click
 
-from config.load import ConfigError, find_home, load
-from gateway.operations.archive import pack
+from config.load import Config, ConfigError, find_home, load
+from gateway.operations.archive import LeftOut, pack
+from gateway.operations.swap import REPLACED
+from gateway.storage import require_cluster_extra
 
 
 @click.command("backup")
@@ -20,7 +24,12 @@ def command(path: Path, with_secrets: bool) -> None:
     target = path / time.strftime("sayso-backup-%Y%m%d-%H%M%S.tar.gz") if path.is_dir() else path
     if target.exists() or not target.parent.is_dir():
         raise click.ClickException(f"{target} exists already." if target.exists() else f"There is no {target.parent}.")
-    unread = pack(home, target, secrets=with_secrets)
+    try:
+        config, bad_config = load(home), ""
+    except ConfigError as error:  # A backup matters most when something is broken.
+        config, bad_config = None, str(error)
+    snapshot = partial(_from_postgres, config) if config and config.settings.store.is_postgres else None
+    left_out = pack(home, target, secrets=with_secrets, snapshot=snapshot)
     click.echo(f"Wrote {target} ({target.stat().st_size / 1e6:,.1f} MB).")
     if (home / ".env").exists():
         click.echo(
@@ -28,18 +37,33 @@ def command(path: Path, with_secrets: bool) -> None:
             if with_secrets
             else "It leaves out .env. Keep a copy of that, or use --with-secrets."
         )
-    for place in _elsewhere(home):
+    for place in _elsewhere(home, config, left_out):
         click.echo(f"Not in it: {place}")
-    if unread:
-        raise click.ClickException("\n".join(["These could not be read, and are not in it:", *unread]))
+    if bad_config:
+        click.echo(
+            f"It lacks any store or folder outside home that the config names, which can't be read. {bad_config}"
+        )
+    if left_out.unread:
+        raise click.ClickException("\n".join(["These could not be read, and are not in it:", *left_out.unread]))
 
 
-def _elsewhere(home: Path) -> list[str]:
-    try:
-        settings = load(home).settings
-    except ConfigError:  # A backup matters most when something is broken.
-        return []
-    folders = [path for agent in settings.agents.values() for path in (agent.dir, agent.workspace) if path]
+def _from_postgres(config: Config, target: Path) -> None:
+    require_cluster_extra("asyncpg")
+    from core.store.postgres_copy import export_database
+    from core.store.postgres_server import Server
+
+    asyncio.run(export_database(Server.at(config.settings.store.url, config.env), target))
+
+
+def _elsewhere(home: Path, config: Config | None, left_out: LeftOut) -> list[str]:
+    agents = config.settings.agents.values() if config else ()
+    folders = [path for agent in agents for path in (agent.dir, agent.workspace) if path]
     folders += [path for path in home.iterdir() if path.is_symlink() and path.is_dir()]
-    outside = [str(path) for path in dict.fromkeys(path.resolve() for path in folders) if not path.is_relative_to(home)]
-    return [*outside, *(["the store at store.url; back it up with its own tools"] if settings.store.url else [])]
+    folders += [path for path in left_out.folders if path.is_dir()]
+    outside = [path for path in dict.fromkeys(path.resolve() for path in folders) if not path.is_relative_to(home)]
+    places = [str(path) for path in (*outside, *left_out.bulk)]
+    if (home / REPLACED).is_dir():
+        places.append(f"{home / REPLACED}, which earlier restores and repairs set aside")
+    if config and config.settings.store.url and not config.settings.store.is_postgres:
+        places.append("the store at store.url; back it up with its own tools")
+    return places

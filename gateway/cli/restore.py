@@ -15,7 +15,8 @@ from gateway.cli._shared import asynchronous, confirm, yes_option
 from gateway.http.endpoint import find_daemon
 from gateway.lock import HomeBusy, lock_home
 from gateway.operations import sqlite_file
-from gateway.operations.archive import BadArchive, unpack
+from gateway.operations.archive import BadArchive, Manifest, unpack
+from gateway.operations.losses import what_goes
 from gateway.operations.quiesce import quiesce
 from gateway.operations.removal import remove
 from gateway.operations.swap import REPLACED, STAGE, is_staged, swap_in
@@ -32,7 +33,7 @@ async def command(archive: Path, yes: bool) -> None:
         with lock_home(home):  # Refuses now if a `sayso chat` has it.
             pass
     if is_staged(home):
-        raise click.ClickException("An earlier restore is not finished. `sayso run` finishes it.")
+        raise click.ClickException("Another restore is under way.")
     folder, ready = home / STAGE / "unpacked", home / STAGE / "ready"
     # Before the lock is taken, which would put a killed restore's backup on offer again.
     remove(ready)
@@ -40,7 +41,10 @@ async def command(archive: Path, yes: bool) -> None:
     with lock_home(home / STAGE):
         remove(folder)
         try:
-            made, stopped = await _prepare(archive, folder)
+            manifest, stopped = await _prepare(archive, folder)
+            made = _moment(manifest)
+            if going := await what_goes(home, folder, manifest.at):
+                click.echo("\n".join([*going, f"These leave the home, and are kept in {home / REPLACED}."]))
             confirm(f"Replace {home} with the backup of {made}?", yes)
             folder.rename(ready)
             await _swapped(home)
@@ -54,6 +58,11 @@ async def command(archive: Path, yes: bool) -> None:
     if stopped:
         kinds = ", ".join(f"{kind}: {count}" for kind, count in stopped.items())
         click.echo(f"Stopped what was pending then, since it may have been done already ({kinds}).")
+    if manifest.exported:
+        click.echo(
+            "PostgreSQL is unchanged, and the backup's database is now sayso.db. To load it, stop Sayso, "
+            "set [store] url to an empty database, and run: sayso migrate --to URL"
+        )
     if not (home / ".env").exists():
         click.echo("There is no .env. Put your tokens there, or run `sayso setup`.")
     click.echo("Access and grants are as they were then: check `sayso people list`.")
@@ -73,24 +82,28 @@ async def _swapped(home: Path) -> None:
         await asyncio.sleep(0.1)
 
 
-async def _prepare(archive: Path, folder: Path) -> tuple[str, Counter[str]]:
+async def _prepare(archive: Path, folder: Path) -> tuple[Manifest, Counter[str]]:
     """Everything that can fail, before home is touched."""
     folder.mkdir()
     try:
-        made = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(unpack(archive, folder).at))
+        manifest = unpack(archive, folder)
     except BadArchive as error:
         raise click.ClickException(str(error)) from None
     try:
-        if load(folder).settings.store.url:
+        if load(folder).settings.store.url and not manifest.exported:
             click.echo(
                 "It holds only files. Restore the store at store.url with its own tools, which stop no pending work."
             )
     except ConfigError as error:  # Its data is no worse for that.
         click.echo(f"Mend its config afterwards. {str(error).replace(f'{folder}{os.sep}', '')}")
     if not (database := folder / sqlite_file.NAME).exists():
-        return made, Counter()
+        return manifest, Counter()
     sqlite_file.verify(database)
-    return made, await quiesce(database, made)
+    return manifest, await quiesce(database, _moment(manifest))
+
+
+def _moment(manifest: Manifest) -> str:
+    return time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(manifest.at))
 
 
 def _lives(pid: int) -> bool:

@@ -10,6 +10,7 @@ import tarfile
 import tempfile
 import time
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,7 +20,8 @@ from gateway.operations.swap import ALERTS, LOCAL, is_bulk, is_secrets
 
 MANIFEST = "sayso-backup.json"
 FORMAT = 1
-_SKIPPED = LOCAL | {"undo", ALERTS, *(sqlite_file.NAME + end for end in ("", "-wal", "-shm", "-journal"))}
+SKIPPED = LOCAL | {ALERTS, *(sqlite_file.NAME + end for end in ("", "-wal", "-shm", "-journal"))}
+"""The names at the top of home that are not archived as files."""
 
 
 class BadArchive(Exception):
@@ -30,29 +32,50 @@ class BadArchive(Exception):
 class Manifest:
     format: int = FORMAT
     at: float = field(default_factory=time.time)
+    exported: bool = False
+    """Its `sayso.db` is a copy of the PostgreSQL database, and not a file that the home had stopped using."""
 
 
-def pack(home: Path, target: Path, *, secrets: bool) -> list[str]:
-    """Returns what could not be read. The archive appears whole or not at all."""
-    unread: list[str] = []
+@dataclass(slots=True)
+class LeftOut:
+    """What a backup lacks, beyond what belongs to this machine alone."""
+
+    unread: list[str] = field(default_factory=list)
+    bulk: list[Path] = field(default_factory=list)
+    """Models and earlier backups."""
+    folders: list[Path] = field(default_factory=list)
+    """The folders outside home that sessions work in."""
+
+
+def pack(home: Path, target: Path, *, secrets: bool, snapshot: Callable[[Path], None] | None = None) -> LeftOut:
+    """The archive appears whole or not at all. `snapshot` writes the database, if that is not the home's own file."""
+    left_out = LeftOut()
+    unread = left_out.unread
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".sayso-backup-") as scratch:
         partial, database = Path(scratch, "archive"), Path(scratch, sqlite_file.NAME)
         partial.touch(0o600)
         with tarfile.open(partial, "w:gz", compresslevel=6) as archive:
-            manifest = Codec[Manifest](Manifest).dump(Manifest()).encode()
+            manifest = Codec[Manifest](Manifest).dump(Manifest(exported=snapshot is not None)).encode()
             (entry := tarfile.TarInfo(MANIFEST)).size = len(manifest)
             archive.addfile(entry, io.BytesIO(manifest))
-            if (home / sqlite_file.NAME).exists():
+            if snapshot:
+                snapshot(database)
+            elif (home / sqlite_file.NAME).exists():
                 sqlite_file.snapshot(home / sqlite_file.NAME, database)
+            if database.exists():
                 sqlite_file.verify(database)
                 archive.add(database, sqlite_file.NAME)
-            skipped = _SKIPPED | (set() if secrets else set(filter(is_secrets, os.listdir(home))))
+                left_out.folders = sqlite_file.session_folders(database)
+            skipped = SKIPPED | (set() if secrets else set(filter(is_secrets, os.listdir(home))))
             for folder, folders, files, descriptor in os.fwalk(home, onerror=lambda error: unread.append(str(error))):
                 here = Path(folder)
                 for names in (folders, files):
                     names[:] = [n for n in names if here / n != Path(scratch) and (here != home or n not in skipped)]
                 for name in sorted([*folders, *files]):
-                    if is_bulk(name) or here / name == target:
+                    if is_bulk(name):
+                        left_out.bulk.append(here / name)
+                        continue
+                    if here / name == target:
                         continue
                     try:
                         _add(archive, descriptor, (here / name).relative_to(home), scratch)
@@ -64,7 +87,7 @@ def pack(home: Path, target: Path, *, secrets: bool) -> list[str]:
         with partial.open("rb") as written:
             os.fsync(written.fileno())
         partial.replace(target)
-    return unread
+    return left_out
 
 
 def _add(archive: tarfile.TarFile, folder: int, path: Path, scratch: str) -> None:

@@ -33,6 +33,13 @@ def verify(path: Path) -> None:
         integrity.verify(path, connection)
 
 
+def session_folders(path: Path) -> list[Path]:
+    """The folders that sessions have in place of their instances' workspaces, as a terminal chat does."""
+    sql = "SELECT DISTINCT json_extract(data, '$.workspace') FROM sessions WHERE json_valid(data)"
+    with _connected(path) as connection:
+        return [Path(folder) for (folder,) in connection.execute(sql) if folder and isinstance(folder, str)]
+
+
 def leave_no_trace(config: Config) -> None:
     """Deleted rows are zeroed, but their words linger in the search index and the write-ahead log until this."""
     if not config.settings.store.url:

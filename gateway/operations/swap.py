@@ -1,4 +1,4 @@
-"""Puts an unpacked backup in the place of what a home holds. A crash midway is finished at the next start."""
+"""Puts an unpacked backup in the place of what a home holds. A crash midway is finished by the next command."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ REPLACED = "replaced"
 ALERTS = "alerts.json"
 """Which faults the owners have been told of. No backup holds it, and a restore or a repair ends it."""
 LOCAL = frozenset(
-    {"http-token", "http-token.lock", "daemon.json", "sayso.lock", "nodes", "guards", "logs", STAGE, REPLACED}
+    {"http-token", "http-token.lock", "daemon.json", "sayso.lock", "nodes", "guards", "locks", "logs", STAGE, REPLACED}
 )
 """What belongs to this machine: no backup holds it, and no restore touches it."""
 
@@ -29,7 +29,12 @@ def is_secrets(name: str) -> bool:
 
 
 def is_staged(home: Path) -> bool:
-    return _is_offered(home) or any((home / STAGE / step).exists() for step in ("accepted", "entering"))
+    return _is_offered(home) or is_half_swapped(home)
+
+
+def is_half_swapped(home: Path) -> bool:
+    """The home is then part old and part new, and nothing may use it until `swap_in` has finished."""
+    return any((home / STAGE / step).exists() for step in ("accepted", "entering"))
 
 
 def _is_offered(home: Path) -> bool:

@@ -43,7 +43,9 @@ async def test_a_live_restore_brings_the_past_back_and_does_nothing_twice(kind, 
         await platform.reply("Echo: after the backup")
         await daemon.settled()
         (workspace / "notes.txt").write_text("now")
-        assert "--yes" in (await daemon.cli("restore", str(archive))).err
+        unasked = await daemon.cli("restore", str(archive))
+        assert "--yes" in unasked.err and "used since then: 1\n" in unasked.out and "remember plums" in unasked.out
+        assert "changed since then: 2\n" in unasked.out and "workspace/notes.txt" in unasked.out
         restored = await daemon.cli("restore", "--yes", str(archive))
         assert "Stopped what was pending then" in restored.out, restored
         await platform.reply("It may have been done since, so I stopped it")
@@ -80,19 +82,20 @@ async def test_on_a_new_machine_a_job_that_fell_due_is_skipped_and_a_later_one_s
 
 def test_what_an_archive_holds(tmp_path):
     home, outside = tmp_path / "home", tmp_path / "outside"
-    left_out = ".env http-token daemon.json sayso.lock undo/a guards/a logs/a models/m.gguf replaced/a"
+    left_out = ".env http-token daemon.json sayso.lock alerts.json guards/a logs/a models/m.gguf replaced/a"
     left_out += " .env.bak sayso-backup-1.tar.gz nodes/a"
-    for name in (*left_out.split(), "SOUL.md", "instances/w/.env", "instances/w/logs/café"):
+    for name in (*left_out.split(), "SOUL.md", "undo/a", "instances/w/.env", "instances/w/logs/café"):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(name)
     outside.write_text("# outside")
     (home / "config.toml").symlink_to(outside)
     (home / "instances/w/link").symlink_to(outside)
     os.mkfifo(home / "instances/w/pipe")
-    assert pack(home, home / "b.tgz", secrets=False) == []
+    lacking = pack(home, home / "b.tgz", secrets=False)
+    assert (lacking.unread, lacking.bulk) == ([], [home / "sayso-backup-1.tar.gz", home / "models/m.gguf"])
     unpack(home / "b.tgz", copy := tmp_path / "copy")
     files = {str(path.relative_to(copy)): path.is_symlink() for path in copy.rglob("*") if not path.is_dir()}
-    plain = ("SOUL.md", "config.toml", "instances/w/.env", "instances/w/logs/café")
+    plain = ("SOUL.md", "config.toml", "undo/a", "instances/w/.env", "instances/w/logs/café")
     assert files == dict.fromkeys(plain, False) | {"instances/w/link": True}
 
 
@@ -134,6 +137,20 @@ def test_a_swap_that_a_crash_cut_short_is_finished(tmp_path, files):
     aside = swap_in(tmp_path)
     assert [(folder / name).read_text() for folder in (tmp_path, aside) for name in "ab"] == ["new"] * 2 + ["old"] * 2
     assert not is_staged(tmp_path)
+
+
+async def test_any_command_finishes_a_restore_that_a_crash_cut_short(daemon):
+    await daemon.cli("people", "add", "telegram:1003")
+    (entering := daemon.home / "restoring/entering").mkdir(parents=True)
+    (daemon.home / "sayso.db").rename(entering / "sayso.db")
+    listed = await daemon.cli("people", "list")
+    assert "telegram:1003" in listed.out and "Finished a restore" in listed.err and not is_staged(daemon.home)
+
+
+async def test_a_backup_names_the_folder_of_a_terminal_conversation(daemon):
+    (project := daemon.folder / "project").mkdir()
+    assert (await daemon.cli("ask", "hello", cwd=project)).code == 0
+    assert f"Not in it: {project}\n" in (await daemon.cli("backup")).out
 
 
 async def test_a_restore_that_is_called_off_never_happens_and_one_that_goes_ahead_signs_everyone_out(daemon, telegram):
