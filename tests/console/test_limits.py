@@ -63,15 +63,10 @@ async def test_bad_input_is_named_and_the_transcript_is_paged_masked_and_erased(
 NAPS = """
 from sayso import Agent, Workflow
 
-nap = Workflow("nap")
-
-
-@nap.step
-def rest():
+def rest(ctx):
     return "rested"
 
-
-agent = Agent(workflows=[nap])
+agent = Agent(workflows=[Workflow("nap", [rest])])
 """
 
 

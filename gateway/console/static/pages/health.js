@@ -23,6 +23,8 @@ const channel = ({ name, state, last_good, error, unsent }) =>
     pill(state),
   );
 
+const ofTheStore = ({ kind }) => kind === "damage" || kind === "store";
+
 const fault = ({ problem, fix }) =>
   h("div.row", h("div.main", h("p.problem", problem), h("span", fix)), pill("failing"));
 
@@ -46,7 +48,7 @@ export default function health({ signal }) {
       h("h2", "Channels"),
       list(channels.map(channel)),
       h("div.between", h("h2", "Failed sends"), failed.length > 1 && retry("Retry all", failed)),
-      list(failed.map(failure), "No message has failed."),
+      list(failed.map(failure), faults.some(ofTheStore) ? "Unknown for now." : "No message has failed."),
       more_failed && empty("Older failed sends appear here once these have been retried."),
       ignored.length && [h("h2", "Lately ignored"), list(ignored.map(ignoredMessage))],
     ],
