@@ -1,20 +1,14 @@
 """Formatted text in no platform's markup: a flat list of blocks, parsed from Markdown once."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import TYPE_CHECKING, Literal
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
+from itertools import groupby
+from typing import Literal
 
 CARD_MARK = "🔐"
 """Starts every card. Parsed text never holds it, so that no reply can pose as one."""
 
-_STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
-_SAFE_LINK = re.compile(r"(https?://[^\s/]|mailto:)", re.IGNORECASE)
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.?!':;])*")
 
 
@@ -42,6 +36,11 @@ class Block:
     def text(self) -> str:
         return "".join(span.text for span in self.spans)
 
+    @property
+    def plain(self) -> str:
+        """All that it says, for where there are no styles or links."""
+        return self.prefix + "".join(span.text for span in spell_links(self.spans))
+
 
 def paragraph(*spans: Span | str, tight: bool = False) -> Block:
     return Block("paragraph", tuple(Span(s) if isinstance(s, str) else s for s in spans), tight=tight)
@@ -55,18 +54,13 @@ def bold(text: str) -> Span:
     return Span(text, frozenset({"bold"}))
 
 
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["table", "strikethrough"])
-
-
 def parse(markdown: str) -> list[Block]:
     if _PLAIN.fullmatch(markdown):
         return [paragraph(markdown.rstrip())]
-    blocks = [_unmarked(block) for block in _blocks(_parser().parse(markdown)) if block.text.strip()]
-    # Some text, such as a lone link definition, parses to nothing. It is still somebody's answer.
+    from channels.markdown.blocks import read_blocks  # It loads markdown-it.
+
+    blocks = [_unmarked(block) for block in read_blocks(markdown) if block.text.strip()]
+    # Some text, such as an empty code block, parses to nothing. It is still somebody's answer.
     return blocks or ([_unmarked(paragraph(markdown.strip()))] if markdown.strip() else [])
 
 
@@ -76,82 +70,14 @@ def _unmarked(block: Block) -> Block:
     return replace(block, spans=tuple(replace(s, text=s.text.replace(CARD_MARK, "🔒")) for s in block.spans))
 
 
-def _blocks(tokens: Sequence["Token"]) -> Iterator[Block]:
-    lists = quotes = 0
-    marker, heading, in_list = "", False, False
-    table: list[list[str]] | None = None
-    for token in tokens:
-        block = None
-        match token.type:
-            case "bullet_list_open" | "bullet_list_close" | "ordered_list_open" | "ordered_list_close":
-                lists += token.nesting
-                in_list = in_list and lists > 0
-            case "blockquote_open" | "blockquote_close":
-                quotes += token.nesting
-            case "heading_open" | "heading_close":
-                heading = token.nesting > 0
-            case "list_item_open":
-                marker = f"{token.info}. " if token.info else "• "
-            case "list_item_close" if marker:
-                block = paragraph(marker.strip())  # An item with no text, such as the answer "42."
-                marker = ""
-            case "table_open":
-                table = []
-            case "tr_open" if table is not None:
-                table.append([])
-            case "inline" if table is not None:
-                table[-1].append("".join(_spelled(span) for span in _spans(token)))
-            case "table_close" if table is not None:
-                block, table = code_block(_aligned(table)), None
-            case "inline":
-                block = Block("heading" if heading else "paragraph", tuple(_spans(token)))
-            case "fence" | "code_block":
-                block = code_block(token.content.removesuffix("\n"), token.info.strip().partition(" ")[0])
-            case "hr":
-                block = paragraph("———")
-        if block:
-            if marker and block.kind == "code":
-                yield replace(paragraph(marker.strip()), quoted=quotes > 0, tight=in_list)
-            prefix = "    " * (min(lists, 8) - 1) + (marker or "   ") if lists and block.kind != "code" else ""
-            yield replace(block, prefix=prefix, quoted=quotes > 0, tight=in_list)
-            marker, in_list = "", lists > 0
-
-
-def _spans(inline: "Token") -> Iterator[Span]:
-    styles: list[str] = []
-    url = ""
-    for token in inline.children or ():
-        if token.tag in _STYLES:
-            styles = [*styles, _STYLES[token.tag]] if token.nesting > 0 else styles[:-1]
-        elif token.type == "link_open":
-            url = str(token.attrs["href"])
-        elif token.type == "link_close":
-            if not _linkable(url):
-                yield Span(f" ({url})" if url else "")
-            url = ""
-        elif token.type == "image":
-            source = str(token.attrs["src"])
-            yield Span(token.content or source, frozenset(styles), source if _linkable(source) else "")
-        elif text := "\n" if token.type.endswith("break") else token.content:
-            extra = ["code"] if token.type == "code_inline" else []
-            yield Span(text, frozenset(styles + extra), url if _linkable(url) else "")
-
-
-def _linkable(url: str) -> bool:
-    """Other schemes can mention people or run script, and a very long URL wouldn't fit a message."""
-    return len(url) <= 800 and bool(_SAFE_LINK.match(url))
-
-
-def _spelled(span: Span) -> str:
-    return f"{span.text} ({span.url})" if span.url not in ("", span.text) else span.text
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    from wcwidth import wcswidth
-
-    def width(text: str) -> int:
-        return max(wcswidth(text), 0)
-
-    widths = [min(max(width(cell) for cell in column), 60) for column in zip(*rows, strict=True)]
-    lines = [" │ ".join(c + " " * (w - width(c)) for c, w in zip(row, widths, strict=True)).rstrip() for row in rows]
-    return "\n".join([lines[0], "─┼─".join("─" * w for w in widths), *lines[1:]])
+def spell_links(spans: Iterable[Span], keep: Callable[[str, str], bool] = lambda label, url: False) -> Iterator[Span]:
+    """Writes each link's address after its label, for where it can't be a link. `keep` picks those that can."""
+    for url, run in groupby(spans, lambda span: span.url):
+        linked = list(run)
+        label = "".join(span.text for span in linked)
+        if not url or keep(label, url):
+            yield from linked
+            continue
+        yield from (Span(span.text, span.styles) for span in linked)
+        if label not in (url, url.removeprefix("mailto:")):
+            yield Span(f" ({url})")

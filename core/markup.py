@@ -2,17 +2,29 @@
 
 import re
 
-_SPECIAL = re.compile(r"[\\`*_~\[\]<>|#&!]|^[-+=]|(?<=\d)[.)](?= )", re.MULTILINE)
+from core.contracts.outgoing import LITERAL
+
+_SPECIAL = re.compile(r"[\\`*_~\[\]<>|#&!]|(?<![^\r\n])[-+=]|(?<=\d)[.)](?=[ \t])")
+_INDENT = re.compile(r"(?<![^\r\n])(?=[ \t]+[^ \t\r\n])")
+_ESCAPE = re.compile(rf"{LITERAL}?\\([!-/:-@\[-`{{-~])|{LITERAL}([ \t])")
 
 
 def escape(text: str) -> str:
-    return _SPECIAL.sub(r"\\\g<0>", text)
+    return _INDENT.sub(LITERAL, _SPECIAL.sub(rf"{LITERAL}\\\g<0>", text))
+
+
+def unescape(markdown: str) -> str:
+    """The text that `escape` was given."""
+    return _ESCAPE.sub(r"\1\2", markdown)
 
 
 def code(text: str) -> str:
     """One line of inline code."""
-    ticks = _ticks(text, 1)
-    return f"{ticks} {' '.join(text.splitlines())} {ticks}" if "`" in text or "\n" in text else f"`{text}`"
+    line = " ".join(text.splitlines()) or " "
+    ticks = _ticks(line, 1)
+    # Markdown takes one space off each end, if both have one.
+    padded = "`" in line or (line.strip(" ") and line != line.strip(" "))
+    return f"{ticks} {line} {ticks}" if padded else f"`{line}`"
 
 
 def fence(text: str, language: str = "") -> str:
@@ -26,8 +38,12 @@ def quote(text: str) -> str:
 
 
 def clip(text: str, length: int) -> str:
-    """`text` on one line of at most `length` characters."""
-    line = " ".join(text[: length * 4].split())
+    """`text` on one line of at most `length` characters, which ends in "…" if anything but white space was cut."""
+    line = ""
+    for word in re.finditer(rf"\S{{1,{length + 1}}}", text):
+        line += f" {word[0]}" if line else word[0]
+        if len(line) > length:
+            break
     return line if len(line) <= length else line[: length - 1] + "…"
 
 

@@ -25,6 +25,7 @@ _FIRST = 0.3  # A quick reply needs no preview.
 _TYPING = 4.5
 _RENEW = 20.0
 _LONGEST_RETRY = 60.0
+_MORE = paragraph("… The rest comes with the finished answer.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,13 +168,15 @@ class Previews:
         if not self._enabled or live.refused or not (live.text or live.working.activity):
             return None
         limits = self._link.channel.limits
-        live.text[:] = ["".join(live.text)[: limits.text]]  # Only the first message's worth is ever shown.
+        # Only the first message's worth is ever shown. One character more tells that there is more.
+        live.text[:] = ["".join(live.text)[: limits.text + 1]]
         blocks: list[Block] = parse(self._engine.secrets.text(live.text[0]))
         if live.working.activity:
             blocks = [paragraph(Span(f"⚙ {clip(live.working.activity, 100)}", frozenset({"italic"})))]
         if not (parts := split(blocks, limits.text - 100, limits.measure)):
             return None
-        *whole, last = parts[0]
+        cut = len(parts) > 1 or (len(live.text[0]) > limits.text and not live.working.activity)
+        *whole, last = (*parts[0], _MORE) if cut else parts[0]
         if last.kind == "code":
             return Part((*whole, last, paragraph(CURSOR, tight=True)))
         return Part((*whole, replace(last, spans=(*last.spans, Span(CURSOR)))))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from channels.document import Block, Span
+from channels.document import Block, Span, spell_links
 from channels.protocol import Part
 
 TEXT_LIMIT = 2000
@@ -14,10 +14,14 @@ SUPPRESS_EMBEDS = 1 << 2
 _GAP = "\u200b"  # Discord has no escape inside code, so this keeps backticks from adding up to a fence.
 _MARKS = {"bold": "**", "italic": "*", "strike": "~~"}
 _BUTTON_STYLES = {"primary": 1, "plain": 2, "danger": 4}
-_URL = re.compile(r"""(https?://[^\s<>`\\]*[^\s<>`\\.,:;!?"')\]])""")
-# A colon can start an emoji's name, and one of those is the mark of a card.
-_SPECIAL = re.compile(r"[\\`*_~|\[\]]|<(?=\S)|:(?=[\w+-]+(?::|$))")
+_NOT_IN_URL = (
+    r"\s<>`\\\u3000-\u303f\uff00-\uff65"  # With Chinese and Japanese punctuation, which has no space after it.
+)
+_URL = re.compile(rf"""(https?://[^{_NOT_IN_URL}]*[^{_NOT_IN_URL}.,:;!?"')\]])""")
+# A colon can start an emoji's name, and one of those is the mark of a card. A link would take in the backslashes.
+_SPECIAL = re.compile(r"[\\`*_~|\[\]]|<(?=\S)|:(?=//|[\w+-]+(?::|$))")
 _LINE_START = re.compile(r"^( *)([#>-])|^( *\d+)(\.)(?= |$)", re.MULTILINE)
+_UNFIT_FOR_LABEL = re.compile(rf"{_SPECIAL.pattern}|{_LINE_START.pattern}|\n")
 _ESCAPED = re.compile(r"(```.*?```|``.*?``|`[^`]*`)|\\([^\w\s]|_)", re.DOTALL)
 
 
@@ -57,12 +61,13 @@ def _block(block: Block) -> str:
         touching = text.endswith(("*", "~", "`")) and piece.startswith(("*", "~", "`"))
         text += _GAP + piece if touching else piece
     if block.kind == "heading":
-        text = f"### {text}"
-    return "\n".join(f"> {line}" for line in text.split("\n")) if block.quoted else text
+        text = f"### {text}{_GAP if text.endswith('#') else ''}"  # Discord drops a last #, even an escaped one.
+    # Discord trims a message, so an empty last line of a quote would show its marker.
+    return "\n".join(f"> {line}" for line in text.rstrip().split("\n")) if block.quoted else text
 
 
 def _pieces(spans: Sequence[Span]) -> Iterator[str]:
-    for (styles, url), run in groupby(spans, lambda span: (span.styles, span.url)):
+    for (styles, url), run in groupby(spell_links(spans, _can_link), lambda span: (span.styles, span.url)):
         text = "".join(span.text for span in run)
         if not (core := text.strip()):
             yield text
@@ -70,23 +75,34 @@ def _pieces(spans: Sequence[Span]) -> Iterator[str]:
         # A mark next to a space doesn't count as one.
         before, _, after = text.partition(core)
         marked = _code(core) if "code" in styles else _escape(core)
-        if url and url.removeprefix("mailto:") != core:
-            target = quote(url, safe="%/:?#@!$&'+,;=")
-            masked = url.lower().startswith("http") and not _would_close("]", marked)
-            marked = f"[{marked}](<{target}>)" if masked else f"{marked} ({_escape(url)})"
+        if url:
+            marked = f"[{marked}](<{_target(url)}>)"
         for mark in [mark for style, mark in _MARKS.items() if style in styles and not _would_close(mark, marked)]:
             marked = f"{mark}{marked}{mark}"
         yield before + marked + after
 
 
+def _can_link(label: str, url: str) -> bool:
+    """Discord links only to the web, and in a label it shows the backslashes that would keep marks from counting."""
+    fits = len(_target(url)) <= TEXT_LIMIT // 2
+    return fits and url.startswith(("http://", "https://")) and not _UNFIT_FOR_LABEL.search(label)
+
+
+def _target(url: str) -> str:
+    return quote(url, safe="%/:?#@!$&'+,;=", errors="replace")
+
+
 def _would_close(mark: str, marked: str) -> bool:
-    """Code and URLs have no escapes, and a mark in them ends the style or the label around them."""
+    """Code and URLs have no escapes, and a mark in them ends the style around them."""
     return mark in re.sub(r"\\.", " ", marked)
 
 
 def _code(text: str) -> str:
     text = text.replace("\n", " ")
-    return f"`` {re.sub('`(?=`)', '`' + _GAP, text)} ``" if "`" in text else f"`{text}`"
+    if "`" not in text:
+        return f"`{text}`"
+    # Discord takes off a space only where it stands between backticks.
+    return "``" + re.sub("^(?=`)|(?<=`)$", " ", re.sub("`(?=`)", "`" + _GAP, text)) + "``"
 
 
 def _escape(text: str) -> str:

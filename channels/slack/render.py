@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from channels.document import Block, Span
+from channels.document import Block, Span, spell_links
 from channels.protocol import Part
 
 Json = dict[str, Any]
@@ -16,9 +16,12 @@ TEXT_LIMIT = 10_000
 
 _SECTION = 3000
 _TEXT = 4000
-_URL = re.compile(r"""(https?://[^\s<>"`]{1,800}[^\s<>"`.,;:!?')\]])""")
+_NOT_IN_URL = (
+    r"""\s<>"`\u3000-\u303f\uff00-\uff65"""  # With Chinese and Japanese punctuation, which has no space after it.
+)
+_URL = re.compile(rf"(https?://[^{_NOT_IN_URL}]{{1,800}}[^{_NOT_IN_URL}.,;:!?')\]])")
 _JOINER = "\u2060"
-_CARD_EMOJI = ":closed_lock_with_key:"
+_CARD_EMOJI = "closed_lock_with_key:"
 
 
 def measure(block: Block) -> int:
@@ -31,7 +34,7 @@ def has_links(part: Part) -> bool:
 
 def render(part: Part, *, links: bool = False, plain: bool = False) -> Json:
     """The `text` and `blocks` of a message. Give it `links` only in a call that can turn unfurling off."""
-    words = "\n".join(block.prefix + block.text for block in part.blocks)
+    words = "\n".join(block.plain for block in part.blocks)
     blocks: list[Json] = [{"type": "rich_text", "elements": _elements(part.blocks, links=links and not part.card)}]
     if plain:
         pieces = ({"text": words[i : i + _SECTION], "emoji": False} for i in range(0, len(words), _SECTION))
@@ -45,9 +48,19 @@ def render(part: Part, *, links: bool = False, plain: bool = False) -> Json:
         ]
         blocks += [{"type": "actions", "elements": buttons[i : i + 25]} for i in range(0, len(buttons), 25)]
     # Notifications, search and screen readers get `text` and not the blocks, so it has as much as fits.
-    text = words.replace(_CARD_EMOJI, ":lock:") if links else inert(words)
-    fitting = html.escape(text, quote=False).encode(errors="replace")[:_TEXT]
-    return {"text": fitting.decode(errors="ignore"), "blocks": blocks}
+    return {"text": _fitted(_unmarked(words) if links else inert(words)), "blocks": blocks}
+
+
+def _fitted(text: str) -> str:
+    escaped = html.escape(text, quote=False).encode(errors="replace")
+    if len(escaped) <= _TEXT:
+        return escaped.decode()
+    return re.sub(r"&\w*\Z", "", escaped[: _TEXT - len("…".encode())].decode(errors="ignore")) + "…"
+
+
+def _unmarked(text: str) -> str:
+    """Keeps the name of a card's mark from being drawn as one."""
+    return text.replace(f":{_CARD_EMOJI}", f":{_JOINER}{_CARD_EMOJI}")
 
 
 def inert(text: str) -> str:
@@ -71,15 +84,15 @@ def _leaves(block: Block, *, links: bool) -> Iterator[Json]:
     if block.kind == "code":
         yield {"type": "text", "text": block.text or " "}
         return
-    for span in (Span(block.prefix), *block.spans):
+    for span in (Span(block.prefix), *(block.spans if links else spell_links(block.spans))):
         styles = span.styles | {"bold"} if block.kind == "heading" else span.styles
         style = {"style": dict.fromkeys(sorted(styles), True)} if styles else {}
-        text = span.text.replace(_CARD_EMOJI, ":lock:")
+        text = _unmarked(span.text)
         pieces = _URL.split(text) if links and not span.url and "code" not in styles else [text]
         for index, piece in enumerate(pieces):
             if index % 2:
                 yield {"type": "link", "url": piece, **style}
-            elif piece and links and span.url:
+            elif piece and span.url:
                 yield {"type": "link", "url": span.url, "text": piece, **style}
             elif piece:
                 yield {"type": "text", "text": piece, **style}

@@ -11,6 +11,8 @@ from channels.slack.render import inert
 from channels.slack.web import Denied, Json, Web
 
 _UNSETTLED = re.compile(r"[*`~|\[\\]|(?<!\w)_|\S*\Z")
+_SPECIAL = re.compile(r"[\\`*_~\[\]#>|]|^[-+=]|(?<=\d)[.)]", re.MULTILINE)
+_INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _REACH = 120  # A mark that is still open after this many characters is taken to be plain text.
 
 
@@ -41,10 +43,15 @@ def settled(part: Part) -> str:
         else:
             if last and (open_end := _UNSETTLED.search(text, len(text) - _REACH)):
                 text = text[: open_end.start()].rstrip()
-            text = text and block.prefix.replace(" ", "\xa0") + re.sub(r"[\\`*_~\[\]#>|]", r"\\\g<0>", inert(text))
+            text = text and _escape(block.prefix.replace(" ", "\xa0") + inert(text))
         if text:
             pieces += ["\n" if block.tight else "\n\n", text]
     return "".join(pieces[1:])
+
+
+def _escape(text: str) -> str:
+    """Spaces that don't break keep an indented line from being read as code or as a list."""
+    return _SPECIAL.sub(r"\\\g<0>", _INDENT.sub(lambda indent: "\xa0" * len(indent[0]), text))
 
 
 @dataclass(slots=True)

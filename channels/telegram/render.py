@@ -5,12 +5,21 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from channels.document import Block, Span
+from channels.document import Block, Span, spell_links
 
 TEXT_LIMIT = 4096
 _ENTITY_LIMIT = 100
 _TYPES = {"bold": "bold", "italic": "italic", "strike": "strikethrough"}
 _MENTION = re.compile(r"(?<![\w/])@\w{3,}")
+_IN_NAME = r"(?:[^\W\u0e00-\U0010ffff]|[.~/@-])"  # Not the scripts that have no spaces to end a name.
+_ADDRESS_OR_NAME = re.compile(
+    rf"""://\S+ | www\.\S+
+    | [A-Za-z0-9.-]+ \.(?:com|org|net|edu|gov) (?!\.?[A-Za-z0-9_-]) (?:[/?#:]\S*)?
+    | (?P<name>{_IN_NAME}+)""",
+    re.VERBOSE,
+)
+_ENDING = re.compile(r"(?<=[\w-])\.(?!js\b)[A-Za-z]{2,}(?![A-Za-z0-9_])")  # Node.js is no address.
+_WEB_LINK = re.compile(r"https?://[\w-]+(?:\.[\w-]+)+(?::\d{1,5})?(?:[/?#]|$)", re.IGNORECASE)
 _CODE = frozenset({"code"})
 
 
@@ -19,12 +28,16 @@ def units(text: str) -> int:
 
 
 def measure(block: Block) -> int:
-    """Telegram ignores entities past the hundredth, so each takes up a hundredth of a message."""
-    text, entities = render([block])
-    return max(units(text) + 2, len(entities) * (TEXT_LIMIT // _ENTITY_LIMIT + 1))
+    """Telegram ignores entities past the hundredth, so each takes up a hundredth of a message.
+
+    There is room to write out every link, since Telegram may refuse one.
+    """
+    _, entities = render([block])
+    return max(units(block.plain) + 2, len(entities) * (TEXT_LIMIT // _ENTITY_LIMIT + 1))
 
 
-def render(blocks: Sequence[Block]) -> tuple[str, list[dict[str, Any]]]:
+def render(blocks: Sequence[Block], *, links: bool = True) -> tuple[str, list[dict[str, Any]]]:
+    """Without `links`, each address follows its label as text."""
     pieces: list[str] = []
     entities: list[dict[str, Any]] = []
     offset = 0
@@ -44,24 +57,55 @@ def render(blocks: Sequence[Block]) -> tuple[str, list[dict[str, Any]]]:
         if block.kind == "code":
             add(block.text, {"type": "pre"} | ({"language": block.language} if block.language else {}))
             continue
-        for span in _unmentioning(block):
+        for span in _inert(list(spell_links(block.spans, lambda label, url: links and _can_link(label, url)))):
             add(span.text, *_kinds(span, heading=block.kind == "heading"))
         if block.quoted:
             entities.append({"type": "blockquote", "offset": start, "length": offset - start})
     return "".join(pieces), sorted(entities, key=lambda entity: (entity["offset"], -entity["length"]))
 
 
-def _unmentioning(block: Block) -> Iterator[Span]:
-    """A mention becomes code, so that it pings nobody. Telegram finds one in the bare text, whatever its styles."""
-    edges = deque(edge for mention in _MENTION.finditer(block.text) for edge in mention.span())
+def _can_link(label: str, url: str) -> bool:
+    """Telegram refuses a link to `localhost` or to a mailbox, and a mention in a label has to be code."""
+    return "@" not in label and bool(_WEB_LINK.match(url))
+
+
+def _inert(spans: Sequence[Span]) -> Iterator[Span]:
+    """Makes code of whatever Telegram would bring to life. It looks in the bare text, whatever the styles."""
+    edges = _live_edges("".join(span.text for span in spans))
     end = 0
-    for span in block.spans:
+    for span in spans:
         start, at, end = end, end, end + len(span.text)
+        if span.url or "code" in span.styles:  # Nothing comes to life in these.
+            while edges and edges[0] <= end:
+                edges.popleft()
+            yield span
+            continue
         while at < end:
             inside = len(edges) % 2
             until = edges.popleft() if edges and edges[0] <= end else end
             text, at = span.text[at - start : until - start], until
-            yield Span(text, _CODE) if inside else Span(text, span.styles, span.url)
+            yield Span(text, _CODE) if inside else Span(text, span.styles)
+
+
+def _live_edges(text: str) -> deque[int]:
+    """Where each mention, and each name such as README.md, starts and ends.
+
+    Clients link a name whose ending is a top-level domain, as .md, .py, .sh and over a thousand others are. So only
+    what is plainly a web address is left to them.
+    """
+    found = [mention.span() for mention in _MENTION.finditer(text)]
+    for word in _ADDRESS_OR_NAME.finditer(text):
+        name = (word["name"] or "").rstrip(".-")
+        is_mailbox = "@" in name[1:]
+        if not is_mailbox and _ENDING.search(text, word.start(), word.start() + len(name)):
+            found.append((word.start(), word.start() + len(name)))
+    edges = deque[int]()
+    for start, end in sorted(found):
+        if edges and start <= edges[-1]:
+            edges[-1] = max(edges[-1], end)
+        else:
+            edges += (start, end)
+    return edges
 
 
 def _kinds(span: Span, *, heading: bool) -> list[dict[str, Any]]:

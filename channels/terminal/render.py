@@ -9,7 +9,7 @@ from rich.panel import Panel
 from rich.syntax import Syntax
 from rich.text import Text
 
-from channels.document import Block
+from channels.document import Block, spell_links
 from channels.protocol import Part
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -40,8 +40,6 @@ def _rows(blocks: tuple[Block, ...]) -> Iterator[RenderableType]:
             yield Padding(code, (0, 0, 0, 2), expand=False)
             continue
         line = Text(("│ " if block.quoted else "") + block.prefix, "bold" if block.kind == "heading" else "")
-        for span in block.spans:
+        for span in spell_links(block.spans):
             line.append(harmless(span.text), " ".join(_STYLES[style] for style in span.styles))
-            if span.url not in ("", span.text):
-                line.append(f" ({harmless(span.url)})", "dim")
         yield line

@@ -25,7 +25,7 @@ class Message:
 
     @property
     def text(self) -> str:
-        return "\n".join(block.prefix + block.text for block in self.part.blocks)
+        return "\n".join(block.plain for block in self.part.blocks)
 
 
 class Transcript(Protocol):

@@ -5,6 +5,12 @@ from typing import Literal
 
 from core.contracts.verbatim import Verbatim
 
+LITERAL = "\u2060"
+"""An invisible character that marks the escapes which Sayso itself puts into Markdown.
+
+A model's backslash is more often part of a path or a formula, so the reader of a `Text` must tell the two apart.
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Button:

@@ -1,16 +1,14 @@
 """Requests and cards as JSON, the same over HTTP and from `sayso ask`."""
 
 import json
-import re
 from datetime import UTC, datetime
 from typing import Any
 
 from core.contracts.cards import Card
 from core.contracts.events import Working, Wrote
 from core.contracts.messages import ToolCall
+from core.markup import unescape
 from gateway.api.requests import Progress
-
-_ESCAPED = re.compile(r"\\([!-/:-@\[-`{-~])")
 
 
 def arguments_of(call: ToolCall) -> Any:
@@ -55,7 +53,7 @@ def progress_json(progress: Progress) -> dict[str, Any]:
 
 
 def plain_error(markdown: str) -> str:
-    return _ESCAPED.sub(r"\1", markdown.removeprefix("⚠️ "))
+    return unescape(markdown.removeprefix("⚠️ "))
 
 
 def event_json(update: Progress | Working | Wrote) -> tuple[str, dict[str, Any]]:

@@ -59,6 +59,10 @@ def test_styles_and_tables_become_rich_text():
     assert table["type"] == "rich_text_preformatted"
 
 
+def test_a_notification_that_is_cut_says_so():
+    assert render(Part(tuple(parse("a" * 3995 + " & so on"))))["text"] == "a" * 3995 + " …"
+
+
 @settings(deadline=None, max_examples=150, database=None)
 @given(st.lists(st.sampled_from(PIECES), max_size=40).map("".join))
 def test_any_markdown_is_accepted_and_inert(markdown):

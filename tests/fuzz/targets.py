@@ -69,10 +69,6 @@ def telegram_text(data):
         assert _shows(shown.text, blocks)
 
 
-def _unlocked(letters):
-    return re.sub("closed|lock|with|key", "", letters)
-
-
 def slack_text(data):
     for part in map(Part, _parts(data, slack)):
         edited, streamed = slack_content.content_of(slack.render(part)), slack_content.parsed(settled(part))
@@ -82,8 +78,7 @@ def slack_text(data):
         assert CARD_MARK not in edited.text + streamed.text + linked.text
         source = _alphanumeric("".join(block.prefix + block.text for block in part.blocks))
         assert source.startswith(_alphanumeric(streamed.text))
-        for shown in (edited, linked):  # The name of the card's emoji is shortened.
-            assert _unlocked(_alphanumeric(shown.text)) == _unlocked(source)
+        assert _shows(edited.text, part.blocks) and _shows(linked.text, part.blocks)
     readable(inputs.text(data, inputs.MARKDOWN), {})
 
 

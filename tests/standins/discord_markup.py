@@ -14,11 +14,13 @@ _RULES = {
     "italic": r"\*(?=\S)((?:\*\*|\\.|[^*\\])+?)(?<=\S)\*(?!\*)|\b_((?:\\.|[^\\_])+?)_\b",
     "strike": r"~~((?:\\.|[^\\])+?)~~",
     "spoiler": r"\|\|(.+?)\|\|",
-    "line": r"(?<![^\n])(?:#{1,3} |-# |> |>>> | *[-*] | *\d+\. )",
-    "mention": r"<[@#][!&]?\d+>",
-    "emoji": r":(closed_lock_with_key):",
+    "heading": r"(?<![^\n])(?:> )?#{1,3} +([^\n]*)",
+    "line": r"(?<![^\n])(?:-# |> |>>> | *[-*] | *\d+\. )",
+    "mention": r"<[@#][!&]?\d+>|<t:\d+(?::\w)?>|<a?:\w+:\d+>",
+    "emoji": r":(closed_lock_with_key|smile|100|b):",
 }
 _COMPILED = {name: re.compile(rule, re.DOTALL) for name, rule in _RULES.items()}
+_IN_A_LABEL = {name: rule for name, rule in _COMPILED.items() if name not in ("escape", "link", "url", "fence")}
 
 
 @dataclass
@@ -26,14 +28,16 @@ class Seen:
     text: str = ""
     code: list = field(default_factory=list)
     links: list = field(default_factory=list)
+    label_ends: list = field(default_factory=list)
+    """For each link with a label, where in `text` that ends, and the address."""
     markup: list = field(default_factory=list)
     """The name of each rule that changed how something looks."""
 
 
-def read(content, seen=None):
+def read(content, seen=None, rules=_COMPILED):
     seen, at = seen or Seen(), 0
     while at < len(content):
-        name, match = next(((n, m) for n, rule in _COMPILED.items() if (m := rule.match(content, at))), (None, None))
+        name, match = next(((n, m) for n, rule in rules.items() if (m := rule.match(content, at))), (None, None))
         at = match.end() if match else at + 1
         if name not in (None, "escape", "url"):
             seen.markup.append(name)
@@ -46,17 +50,20 @@ def read(content, seen=None):
             case "escape":
                 seen.text += match[1]
             case "code":
-                seen.text += match[2].strip()
+                seen.text += re.sub("^ (?= *`)|(?<=`) $", "", match[2])
             case "link":
                 seen.links.append(match[2])
-                read(match[1], seen)
+                read(match[1], seen, _IN_A_LABEL)
+                seen.label_ends.append((len(seen.text), match[2]))
+            case "heading":
+                read(match[1].rstrip().rstrip("#"), seen, {n: rule for n, rule in rules.items() if n != "heading"})
             case "url":
                 seen.links.append(match[1] or match[2])
                 seen.text += seen.links[-1]
             case "mention":
                 seen.text += "@someone"
             case "emoji":
-                seen.text += "🔐"
+                seen.text += "🔐" if "lock" in match[1] else "🙂"
             case "bold" | "underline" | "italic" | "strike" | "spoiler":
-                read(match[match.lastindex], seen)
+                read(match[match.lastindex], seen, rules)
     return seen

@@ -43,7 +43,7 @@ export function composer(commands, unfinished, send) {
     const chip = (label, without) => button([h("bdi", label), " ✕"], () => change(without), "chip");
     put(
       chips,
-      reply && chip(`Reply to: ${reply.text.slice(0, 60)}`, { reply: null }),
+      reply && chip(`Reply to: ${reply.text.replace(/^(.{59}).{2,}/su, "$1…")}`, { reply: null }),
       files.map((file) => chip(file.name, { files: files.filter((other) => other !== file) })),
     );
     const matching = /^\/[\w-]*$/.test(text.value)

@@ -1,0 +1,74 @@
+"""Flattens the blocks that markdown-it finds into Sayso's own."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from markdown_it.token import Token
+
+from channels.document import Block, code_block, paragraph
+from channels.markdown.inline import spans
+from channels.markdown.rules import block_parser
+from channels.markdown.tables import aligned
+
+_DEEPEST_INDENT = 8
+_OPERAND = re.compile(r"[$€£]?\d[\d.,]*+(?![\w:])|[-+*](?:[\s/]|$)")
+"""Text before which a list's marker may be a sign, or a field of a schedule."""
+
+
+def read_blocks(markdown: str) -> Iterator[Block]:
+    tokens = block_parser().parse(markdown)
+    # Beside a plus, a minus is no bullet: they are a diff, or pros and cons.
+    signed = any(token.type == "bullet_list_open" and token.markup == "+" for token in tokens)
+    bullets: list[str] = []  # One for each open list.
+    quotes = 0
+    marker, heading, in_list = "", False, False
+    for index, token in enumerate(tokens):
+        found: list[Block] = []
+        match token.type:
+            case "bullet_list_open" | "ordered_list_open":
+                found = [paragraph()] if marker else []  # An item that holds only a list.
+            case "bullet_list_close" | "ordered_list_close":
+                bullets.pop()
+                in_list = in_list and bool(bullets)
+            case "blockquote_open" | "blockquote_close":
+                quotes += token.nesting
+            case "heading_open" | "heading_close":
+                heading = token.nesting > 0
+            case "list_item_open":
+                marker = f"{token.info}{token.markup} " if token.info else f"{bullets[-1]} "
+            case "list_item_close" if marker:
+                found = [paragraph()]  # An item with no text, such as the answer "42."
+            case "inline":
+                found = [Block("heading" if heading else "paragraph", spans(token.content))]
+            case "table":
+                header, divider, *body = token.content.split("\n")
+                found = [code_block(aligned(header, divider, body))]
+            case "fence" | "code_block":
+                found = _code(token)
+            case "hr":
+                found = [paragraph("———")]
+        for block in found:
+            if marker and (block.kind == "code" or not block.text.strip()):
+                yield replace(paragraph(marker.strip()), quoted=quotes > 0, tight=in_list)
+            indent = "    " * (min(len(bullets), _DEEPEST_INDENT) - 1)
+            prefix = indent + (marker or "   ") if bullets and block.kind != "code" else ""
+            yield replace(block, prefix=prefix, quoted=quotes > 0, tight=in_list)
+            marker, in_list = "", bool(bullets)
+        if token.type.endswith("_list_open"):
+            bullets.append(token.markup if signed or _may_be_a_sign(tokens, index) else "•")
+
+
+def _may_be_a_sign(tokens: Sequence[Token], opening: int) -> bool:
+    """Whether a list keeps its marker, as `- 3` must. The first item decides, so a preview never has to change it."""
+    _item, first, text = tokens[opening + 1 : opening + 4]
+    return first.type == "list_item_close" or (text.type == "inline" and bool(_OPERAND.match(text.content)))
+
+
+def _code(token: Token) -> list[Block]:
+    """Of a fence's first line only a language is markup. More, such as a file's name, stands above the code."""
+    info, text = token.info.strip(), token.content.removesuffix("\n")
+    block = code_block(text, re.split(r"[\s:{,]", info, maxsplit=1)[0])
+    if not info or (info == block.language and info.isascii() and text.strip()):
+        return [block]
+    return [paragraph(info), block]

@@ -1,0 +1,60 @@
+"""Lays a table out as aligned text, which every platform can show in a code block."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from channels.document import spell_links
+from channels.markdown.inline import CodeSpans, spans
+from core.contracts.outgoing import LITERAL
+
+_WIDEST = 60  # A wider cell pushes the rest of its own row along, and not the whole column.
+_PIPE_OR_TICKS = re.compile(r"\\\||\||`+")
+_ESCAPED_PIPE = re.compile(rf"(?<![{LITERAL}\\])\\\|")
+
+
+def aligned(header: str, divider: str, body: Sequence[str]) -> str:
+    from wcwidth import wcswidth
+
+    def width(text: str) -> int:
+        return max(wcswidth(text), 0)
+
+    columns = divider.strip("|").count("|") + 1
+    rows = [[_shown(cell) for cell in _cells(line, columns)] for line in (header, *body)]
+    widths = [0] * max(map(len, rows))
+    for row in rows:
+        for column, cell in enumerate(row):
+            widths[column] = max(widths[column], min(width(cell), _WIDEST))
+    lines = [" │ ".join(c + " " * (w - width(c)) for c, w in zip(row, widths, strict=False)).rstrip() for row in rows]
+    return "\n".join([lines[0], "─┼─".join("─" * w for w in widths), *lines[1:]])
+
+
+def _cells(line: str, columns: int) -> list[str]:
+    """A row with too many pipes has some that are text: those in code, and then those with no space beside them."""
+    row = line.removeprefix("|")
+    if row.endswith("|") and not row.endswith("\\|"):
+        row = row[:-1]
+    pipes = [pipe.start() for pipe in re.finditer(r"(?<!\\)\|", row)]
+    if len(pipes) >= columns:
+        pipes = list(_pipes_outside_code(row))
+    spaced = [at for at in pipes if row[at - 1 : at + 2] == " | "]
+    if len(spaced) == columns - 1:
+        pipes = spaced
+    return [row[start + 1 : end].strip() for start, end in zip([-1, *pipes], [*pipes, len(row)], strict=True)]
+
+
+def _pipes_outside_code(row: str) -> Iterator[int]:
+    code, at = CodeSpans(row), 0
+    while found := _PIPE_OR_TICKS.search(row, at):
+        at = found.end()
+        if found[0] == "|":
+            yield found.start()
+        elif found[0].startswith("`"):
+            at = code.end(*found.span()) or at
+
+
+def _shown(cell: str) -> str:
+    """A code block has no styles. Text that is struck out keeps its marks, since it means the opposite without."""
+    styled = spans(_ESCAPED_PIPE.sub("|", cell))
+    marked = [replace(span, text=f"~~{span.text}~~") if "strike" in span.styles else span for span in styled]
+    return "".join(span.text for span in spell_links(marked))
