@@ -13,12 +13,17 @@ from channels.protocol import Doubtful, Retry
 log = logging.getLogger(__name__)
 
 LOOK_BACK = 7 * 86400
-"""Older messages are not answered after downtime."""
+"""After downtime, older messages are not acted on, and their senders are told so."""
 PATIENCE = 5.0
 """Seconds that live messages wait for the platform to hand over the history."""
 _LONGEST_WAIT = 120.0
 
 Message = TypeVar("Message")
+
+
+def expired(sent: float) -> bool:
+    """Whether a message from history is too old to be acted on."""
+    return sent < time.time() - LOOK_BACK
 
 
 @dataclass(slots=True)

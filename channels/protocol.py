@@ -1,7 +1,8 @@
 """What an adapter gives the gateway, and what the gateway gives an adapter."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from channels.document import Block
@@ -43,9 +44,13 @@ class Inbound:
     more_coming: bool = False
     """Part of an album or of a split paste, so the turn waits a moment for the rest."""
     earlier: Callable[[], Awaitable[Sequence[str]]] | None = None
-    """Reads the thread so far, as "name: text" lines. Called when a session starts."""
+    """Reads the thread so far, as "name: text" lines. Called when a session starts. Raises `SendError`."""
     open_thread: Callable[[], Awaitable[Address]] | None = None
     """Makes the place where the conversation goes on. Called only for people with access."""
+    sent: float = field(default_factory=time.time)
+    """When it was sent, by the platform's clock. The limit on a person's messages a minute goes by this."""
+    expired: bool = False
+    """It was found in history, and is too old to be acted on. Its sender is told so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +169,12 @@ class Host(Protocol):
         """What this adapter has asked to remember, such as cursors."""
 
     async def remember(self, key: str, value: str | None) -> None: ...
+
+    async def people(self) -> Sequence[str]:
+        """The platform's own ids of the people who have access by name, and so may write in private."""
+
+    async def discarded(self, since: float, kept: float) -> None:
+        """Nothing was received after `since`, which is longer ago than the `kept` seconds that the platform waits."""
 
     def alive(self) -> None:
         """The connection has just proved to work. The first call starts delivery."""

@@ -6,12 +6,14 @@ from core.contracts.messages import Note, Notice, Session
 from core.contracts.outgoing import Text
 from core.contracts.people import Address
 from core.contracts.store import Ingest, Op, Open, Send
+from core.cuts import cut
 from core.markup import quote
 
 Announce = Callable[[Address | None, str, str], Awaitable[list[Op]]]
 """Given a chat, Markdown and an outbox key."""
 
-MAX_REMEMBERED = 20_000
+MAX_REMEMBERED = 200_000
+"""Characters. A request shows what fits, and names a file that holds them all."""
 
 
 def announcer(session_in: Callable[[Address], Awaitable[Session]]) -> Announce:
@@ -21,7 +23,7 @@ def announcer(session_in: Callable[[Address], Awaitable[Session]]) -> Announce:
         if address is None:
             return []
         session = await session_in(address)
-        quoted = quote(markdown[:MAX_REMEMBERED])
+        quoted = quote(cut(markdown, MAX_REMEMBERED, "The rest is in the chat."))
         note = Note((Notice(f"This was posted in the chat for you. It is not a request.\n{quoted}"),))
         return [Send(address, Text(markdown), key=key), Open(session), Ingest(session.id, note)]
 

@@ -77,6 +77,8 @@ def _read(path: Path) -> str:
     else:
         if len(text) <= MAX_CHARACTERS:
             return text.strip()
-        problem = f"is over the limit of {MAX_CHARACTERS:,} characters, so its end was left out"
+        line = text.count("\n", 0, MAX_CHARACTERS) + 1
+        rest = f"The rest is in {path}, from line {line}"
+        problem = f"is over the limit of {MAX_CHARACTERS:,} characters, so its end was left out. {rest}"
     log.warning("%s %s.", path, problem)
     return f"{text[:MAX_CHARACTERS]}\n[{path.name} {problem}. Tell the person.]".strip()

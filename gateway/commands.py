@@ -2,8 +2,9 @@
 
 import difflib
 import re
+import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from core.contracts.messages import Ask, Direct, Mark, Notice, Said, Session, Stop, Turn
 from core.contracts.outgoing import Button
@@ -12,6 +13,8 @@ from core.contracts.store import Ingest, Op
 from core.engine import Engine
 from core.inputs import stops
 from core.loop import load
+from core.markup import clip, code
+from core.store.unreadable import Unreadable
 
 _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 
@@ -23,6 +26,13 @@ class Invocation:
     session: Session
     text: str
     """What follows the command's name."""
+    sent: float = field(default_factory=time.time)
+    """When the message was sent, which after downtime is long before it arrives."""
+
+    @property
+    def opening(self) -> str:
+        """Markdown by which the sender can tell which message is meant."""
+        return code(clip(self.text, 60)) if self.text.strip() else "a message with no text"
 
     def ask(self, turn: Turn, *entries: Said | Notice | Direct | Mark) -> Op:
         """Queue a turn in this session."""
@@ -36,11 +46,16 @@ class Answer:
     markdown: str = ""
     ops: Sequence[Op] = ()
     buttons: tuple[Button, ...] = ()
+    request: Ask | None = None
+    """A turn in which a model reads the person's words. Its `Said` gets the message's files, quote and context."""
 
 
 async def busy_for_another(engine: Engine, call: Invocation) -> bool:
     """Whether the session has an open turn that this person may not stop."""
-    run = await load(engine, call.session.id)
+    try:
+        run = await load(engine, call.session.id)
+    except Unreadable:  # Such a session does no work for anyone, and leaving it is the way out.
+        return False
     return bool(run and run.state.tally and not stops(call.person, run.turn))
 
 
@@ -96,4 +111,4 @@ class CommandTable:
             return Answer("There is no such command. " + (f"Did you mean /{near[0]}?" if near else "/help lists them."))
         if known[name].owners_only and message.person.role != "owner":
             return Answer(f"Only an owner can use /{name}.")
-        return await known[name].handler(Invocation(message.person, message.address, message.session, match[2] or ""))
+        return await known[name].handler(replace(message, text=match[2] or ""))

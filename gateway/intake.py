@@ -1,38 +1,31 @@
 """Takes what an adapter received: checks access, routes it, and stores it exactly once."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
-from channels.protocol import Click, CommandInfo, Inbound
+from channels.earlier import unfetched
+from channels.protocol import Click, CommandInfo, Inbound, SendError
 from core.contracts.events import Posted
-from core.contracts.messages import Ask, Attachment, Note, Notice, Said, Session, Turn
 from core.contracts.outgoing import ShowCard, Text
 from core.contracts.people import Address, Person
-from core.contracts.store import Claim, Conflict, Ingest, Op, Open, Send, StoreError
+from core.contracts.store import Claim, Conflict, Op, Send
 from core.contracts.verbatim import Verbatim
-from core.markup import clip, escape
+from core.markup import escape
 from core.policy.cards import CARDS
 from core.store.table import Table
-from gateway import attachments, card_view
+from gateway import card_view, downtime
+from gateway.addressed import Addressed
 from gateway.app import App
-from gateway.commands import Answer, Invocation
+from gateway.commands import Answer
 from gateway.console.signins import hide_links
 from gateway.courier import COPIES
 from gateway.link import Link
-from gateway.overheard import MAX_LINE, MAX_THREAD_LINES, NEARBY, Nearby
-from gateway.rate_limit import counted
+from gateway.overheard import NEARBY, Nearby
+from gateway.people import ADMITTED
 from gateway.strangers import Door
-
-log = logging.getLogger(__name__)
-
-MAX_TEXT = 200_000
-MAX_QUOTE = 4000
-_GATHER = 1.0  # Seconds that a turn waits for the rest of an album or a split paste.
-_GATHER_FILE = 30.0  # The same while the album's next file is being downloaded.
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +70,15 @@ class Intake:
     async def remember(self, key: str, value: str | None) -> None:
         key = f"{self._name} {key}"
         await self._app.engine.commit([MEMOS.delete(key) if value is None else MEMOS.put(key, value, scope=self._name)])
+
+    async def people(self) -> Sequence[str]:
+        access = self._app.settings.access
+        named = (*access.owners, *access.members, *await ADMITTED.find(self._app.store))
+        ids = (alias.partition(":") for person_id in named for alias in self._app.people.aliases(person_id))
+        return list(dict.fromkeys(user for platform, _, user in ids if platform == self._name))
+
+    async def discarded(self, since: float, kept: float) -> None:
+        await self._once(f"discarded:{since}", lambda: downtime.discarded(self._app, self._name, since, kept))
 
     async def receive(self, message: Inbound) -> None:
         address = self._link.inward(message.address)
@@ -143,7 +145,7 @@ class Intake:
         person = await self._identify(message.sender, address)
         if address.private:
             if person.role != "stranger":
-                return await self._request(message, person, ())
+                return _reply(address, await self._answer(message, person, ()))
             answer = await self._door.knock(person, address, message.text)
             return [*_reply(address, answer), _ignored(message, "the sender has no access")]
         nearby = await NEARBY.get(app.store, address.key) or Nearby()
@@ -151,73 +153,36 @@ class Intake:
         seen = app.people.seen(person, address) if person.role != "stranger" else []
         if not addressed or person.role == "stranger":
             nearby = nearby.joined_by(person.id) if nearby.speakers and not message.from_app else nearby
-            nearby = nearby.hearing(
-                " ".join([f"{person.label}: {message.text}", *(f"[{f.name}]" for f in message.files)])
-            )
+            files = (unfetched(file.name) for file in message.files)
+            nearby = nearby.hearing(self._masked(" ".join([f"{person.label}: {message.text}", *files])))
             reason = "the sender has no access" if addressed else "it was not addressed to the bot"
             return [NEARBY.put(address.key, nearby), _ignored(message, reason), *seen]
         return [*await self._group_request(message, person, nearby), *seen]
 
     async def _group_request(self, message: Inbound, person: Person, nearby: Nearby) -> list[Op]:
         ops: list[Op] = []
-        lines = nearby.lines
         if message.earlier and not nearby.speakers:
-            lines = tuple(clip(self._masked(line), 4 * MAX_LINE) for line in await message.earlier())
-            lines = lines[:1] + lines[1:][1 - MAX_THREAD_LINES :]  # The first message says what the thread is about.
+            try:
+                nearby = nearby.reading([self._masked(line) for line in await message.earlier()])
+            except SendError as problem:
+                nearby = nearby.hearing("[This thread's earlier messages could not be read.]")
+                told = f"⚠️ I couldn't read this thread's earlier messages: {escape(str(problem))}."
+                ops += _reply(message.address, Answer(f"{told} Quote what I need to know."))
         if message.open_thread and (thread := await message.open_thread()) != message.address:
-            ops.append(NEARBY.put(message.address.key, replace(nearby, lines=())))
-            message, nearby = replace(message, address=thread), Nearby()
-        request = await self._request(message, person, lines)
-        used = any(isinstance(op, Ingest) and op.batch for op in request)
-        nearby = replace(nearby.joined_by(person.id), lines=() if used else lines)
-        return [*ops, *request, NEARBY.put(message.address.key, nearby)]
+            ops.append(NEARBY.put(message.address.key, nearby.emptied()))
+            message, nearby = replace(message, address=thread), replace(nearby, speakers=())
+        answer = await self._answer(message, person, nearby.told)
+        nearby = nearby.emptied() if answer.request else nearby  # Else the lines wait for the next request.
+        return [*ops, *_reply(message.address, answer), NEARBY.put(message.address.key, nearby.joined_by(person.id))]
 
-    async def _request(self, message: Inbound, person: Person, overheard: tuple[str, ...]) -> list[Op]:
-        app, address = self._app, message.address
-        if len(message.text) > MAX_TEXT:
-            return _reply(address, Answer(f"That is over the limit of {MAX_TEXT:,} characters. Send it as a file."))
-        session = await app.router.session(address, message.chat_name)
-        invocation = Invocation(person, address, session, message.text)
-        count = await self._answer(invocation) or await counted(app, invocation)
-        if isinstance(count, Answer):
-            return [Open(session), *_reply(address, count)]
-        opening = [*count, Open(replace(session, title=clip(message.text, 60)))]
-        gathering = message.more_coming and message.files
-        if gathering or (message.files and count):  # A count can conflict, which must not repeat a download.
-            await app.engine.commit([*opening, _postpone(session, person, _GATHER_FILE)] if gathering else count)
-            opening = opening[len(count) :]
-        saved, problems = await self._save(message, session)
-        told = _reply(address, Answer(escape("\n".join(problems))))
-        if problems and not (saved or message.text):
-            return [*told, _postpone(session, person, _GATHER)] if gathering else told
-        said = Said(person, message.text, message.quote[:MAX_QUOTE], overheard, tuple(saved))
-        due = time.time() + _GATHER if message.more_coming else 0.0
-        ask = Ingest(session.id, Ask(Turn(person, chat=True), (said, *map(Notice, problems))), due, batch=person.id)
-        return [*opening, *told, ask]
-
-    async def _answer(self, invocation: Invocation) -> Answer | None:
-        try:
-            return await self._app.commands.answer(invocation)
-        except (StoreError, Conflict):
-            raise
-        except Exception as error:  # Left unacknowledged, the message would come again and hold up its platform.
-            log.exception("A command failed")
-            return Answer(f"⚠️ That failed: {escape(f'{type(error).__name__}: {error}')}")
-
-    async def _save(self, message: Inbound, session: Session) -> tuple[list[Attachment], list[str]]:
-        if not message.files or session.agent not in self._app.engine.agents:
-            return [], []
-        workspace = self._app.engine.agents[session.agent].workspace_of(session)
-        return await attachments.save(message.files, workspace, self._link.channel.limits.file_in)
+    async def _answer(self, message: Inbound, person: Person, overheard: tuple[str, ...]) -> Answer:
+        session = await self._app.router.session(message.address, message.chat_name)
+        limit = self._link.channel.limits.file_in
+        return await Addressed(self._app, message, person, session, overheard, limit).answer()
 
 
 def _reply(address: Address, answer: Answer) -> list[Op]:
     return [*([Send(address, Text(answer.markdown, answer.buttons))] if answer.markdown else []), *answer.ops]
-
-
-def _postpone(session: Session, person: Person, seconds: float) -> Op:
-    """Sets when the turn starts that is gathering this person's messages."""
-    return Ingest(session.id, Note(()), time.time() + seconds, batch=person.id)
 
 
 def _ignored(message: Inbound, reason: str) -> Op:

@@ -12,9 +12,11 @@ from channels.discord.rest import Json, Rest
 from channels.document import paragraph
 from channels.protocol import CommandInfo, SendError
 from channels.split import split
+from core.markup import clip
 
 log = logging.getLogger(__name__)
 
+_RECEIPT = 500
 _EPHEMERAL = 1 << 6
 _DEFER_REPLY = {"type": 5, "data": {"flags": _EPHEMERAL}}
 _DEFER_UPDATE = {"type": 6}
@@ -52,7 +54,10 @@ async def acknowledge(rest: Rest, interaction: discord.Interaction) -> bool:
 
 async def whisper(rest: Rest, interaction: discord.Interaction, text: str) -> None:
     """Tells only the person. For a command, this takes the place of "thinking…"."""
-    path, content = "/webhooks/{webhook_id}/{webhook_token}", render(split([paragraph(text)], TEXT_LIMIT, measure)[0])
+    parts = split([paragraph(text)], TEXT_LIMIT, measure)
+    # Only the receipt for a long command is too long, and the command itself is taken whole.
+    shown = parts[0] if len(parts) == 1 else [paragraph(clip(text, _RECEIPT))]
+    path, content = "/webhooks/{webhook_id}/{webhook_token}", render(shown)
     method, path, flags = (
         ("POST", path, _EPHEMERAL) if interaction.message else ("PATCH", f"{path}/messages/@original", 0)
     )

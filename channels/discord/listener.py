@@ -4,14 +4,17 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
 import discord
+from discord.http import Route
 
-from channels.catch_up import CatchUp
+from channels.catch_up import CatchUp, expired
 from channels.discord import interactions
 from channels.discord.bookmarks import Bookmarks, snowflake
 from channels.discord.reader import Reader, locate, may
@@ -21,8 +24,9 @@ from core.contracts.store import StoreError
 
 log = logging.getLogger(__name__)
 
-MAX_MISSED = 1000
-"""The latest messages of one channel that a catch-up reads."""
+MAX_CHATTER = 1000
+"""A channel's latest missed messages that are all stored. Of older ones, only those that may be requests are."""
+_ARCHIVED_AFTER = 3600  # The least number of quiet seconds after which Discord archives a thread.
 _NOT_STORED = "That could not be stored, so nothing was done. Try again."
 
 Members = dict[int, discord.User | discord.Member]
@@ -46,6 +50,8 @@ class Listener(discord.Client):
         self._order: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._reading = asyncio.Semaphore(4)
         self._identified = self._stopping = False
+        self._described = False
+        """The gateway is connected, and has told of every channel."""
         self._visits: Visits = {}
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
@@ -76,6 +82,14 @@ class Listener(discord.Client):
     async def on_socket_raw_receive(self, _: str) -> None:
         if self._identified:  # On a quiet connection, these are the answers to heartbeats.
             self._host.alive()
+        if self._described and not self._work and self._marks.online_is_stale:
+            self._start(_persist(self._marks.note_online))
+
+    async def on_disconnect(self) -> None:
+        self._described = False
+
+    async def on_resumed(self) -> None:
+        self._described = self.is_ready()
 
     async def on_connect(self) -> None:
         """A new session, which unlike a resumed one replays nothing."""
@@ -85,6 +99,30 @@ class Listener(discord.Client):
         self._host.alive()
         for channel_id in self._marks.channels("dm"):
             self._visit(channel_id, self._visits, private=True)
+        self._start(_persist(partial(self._find_dms, self._visits)))
+
+    async def _find_dms(self, visits: Visits) -> None:
+        """A bot can't list its DMs, but it can ask for the one with a person. A first message may be waiting there."""
+        for user in await self._host.people():
+            if not user.isdecimal() or self._marks.has_met(user):
+                continue
+            with contextlib.suppress(Refused):
+                opened = await self._reader.rest.call(Route("POST", "/users/@me/channels"), json={"recipient_id": user})
+                channel_id = int(opened["id"])
+                await self._marks.note_dm(channel_id)
+                if channel_id not in visits:
+                    self._visit(channel_id, visits, private=True)
+            await self._marks.note_met(user)
+
+    async def _find_archived(self, channel: discord.TextChannel | discord.ForumChannel, visits: Visits) -> None:
+        """The gateway tells only of open threads, and one can be both begun and archived during a downtime."""
+        async with self._reading:
+            with translated():
+                async for thread in channel.archived_threads(limit=None):  # The latest to be archived comes first.
+                    if thread.archive_timestamp.timestamp() < self._marks.online:
+                        break
+                    if thread.id not in visits:
+                        self._visit(thread.id, visits)
 
     async def on_guild_available(self, guild: discord.Guild) -> None:
         joined = snowflake(guild.me.joined_at.timestamp()) if guild.me and guild.me.joined_at else 0
@@ -98,12 +136,18 @@ class Listener(discord.Client):
                 self._visit(channel.id, self._visits)
             else:
                 self._visits.setdefault(channel.id, None)
+        if time.time() - self._marks.online > _ARCHIVED_AFTER:
+            parents: list[discord.TextChannel | discord.ForumChannel] = [*guild.text_channels, *guild.forums]
+            for parent in parents:
+                if may(parent, discord.Permissions(read_message_history=True)):
+                    self._start(_persist(partial(self._find_archived, parent, self._visits)))
 
     async def on_ready(self) -> None:
         marks = self._marks
         for channel_id in {*marks.channels("read"), *marks.channels("sent")} - {*marks.channels("dm")}:
             if self.get_channel(channel_id) is None and channel_id not in self._visits:  # An archived thread.
                 self._visit(channel_id, self._visits)
+        self._described = True
 
     async def on_message(self, message: discord.Message) -> None:
         own = message.author.id == self._reader.bot_id
@@ -119,7 +163,7 @@ class Listener(discord.Client):
         visit = visits[channel_id] = CatchUp(
             f"discord:{channel_id}",
             partial(self._missed, channel_id, private, before),
-            lambda message: _persist(partial(self._take, message, members)),
+            lambda message: _persist(partial(self._take, message, members, missed=True)),
         )
 
         async def run() -> None:
@@ -145,8 +189,8 @@ class Listener(discord.Client):
 
     async def _missed(self, channel_id: int, private: bool, before: int) -> list[discord.Message]:
         after = self._marks.read_up_to(channel_id)
-        if private:  # A bot can't list its DMs, so the bookmarks are that list.
-            await _persist(partial(self._marks.note_read, channel_id, after, private=True))
+        if private:
+            await _persist(partial(self._marks.note_dm, channel_id))
         try:
             async with self._reading:
                 missed = await self._history(channel_id, private, after, before)
@@ -156,8 +200,6 @@ class Listener(discord.Client):
             log.info("Discord channel %s can't be read: %s", channel_id, problem)
             await _persist(partial(self._marks.forget, channel_id))
             return []
-        if len(missed) == MAX_MISSED:
-            log.warning("Only the last %s missed messages of Discord channel %s were read.", MAX_MISSED, channel_id)
         return missed[::-1]
 
     async def _history(self, channel_id: int, private: bool, after: int, before: int) -> list[discord.Message]:
@@ -166,13 +208,24 @@ class Listener(discord.Client):
             if not isinstance(channel, discord.abc.Messageable):
                 return []
             until = discord.Object(before) if before else None
-            found = channel.history(limit=MAX_MISSED, after=discord.Object(after), before=until, oldest_first=False)
-            return [message async for message in found]
+            found: list[discord.Message] = []
+            async for message in channel.history(
+                limit=None, after=discord.Object(after), before=until, oldest_first=False
+            ):
+                if len(found) < MAX_CHATTER or self._may_be_a_request(message):
+                    found.append(message)
+            return found
+
+    def _may_be_a_request(self, message: discord.Message) -> bool:
+        inbound = self._reader.message(message, message.author)
+        return inbound is not None and (inbound.addressed or inbound.follow_up)
 
     async def _channel(self, channel_id: int) -> Any:
         return self.get_channel(channel_id) or await self.fetch_channel(channel_id)
 
-    async def _take(self, message: discord.Message, members: Members, *, bookmark: bool = True) -> None:
+    async def _take(
+        self, message: discord.Message, members: Members, *, bookmark: bool = True, missed: bool = False
+    ) -> None:
         author, guild = message.author, message.guild
         if author.id == self._reader.bot_id:
             return
@@ -188,7 +241,7 @@ class Listener(discord.Client):
                     author = await guild.fetch_member(author.id)
             author = members.setdefault(author.id, author)
         if inbound := self._reader.message(message, author):
-            await self._host.receive(inbound)
+            await self._host.receive(replace(inbound, expired=missed and expired(inbound.sent)))
         if bookmark:
             await self._marks.note_read(message.channel.id, message.id, private=_in_dm(message))
 

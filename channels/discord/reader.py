@@ -11,10 +11,10 @@ import discord
 
 from channels.discord.render import unescape
 from channels.discord.rest import Rejected, Rest, translated
-from channels.protocol import Doubtful, Inbound, IncomingFile, Retry, SendError
+from channels.earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
+from channels.protocol import Doubtful, Inbound, IncomingFile, Refused, Retry, SendError
 from core.contracts.people import Address, Person
 
-_EARLIER = 50
 _THREAD_EXISTS = 160004
 _LONGEST_THREAD_WAIT = 10.0
 _WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
@@ -72,6 +72,7 @@ class Reader:
             return None
         replied = message.reference.resolved if message.reference else None
         replied = replied if isinstance(replied, discord.Message) else None
+        unreadable = UNREADABLE if message.type == discord.MessageType.reply else ""
         to_bot = replied is not None and replied.author.id == self.bot_id
         to_others = bool(message.mentions or message.role_mentions)
         human = not author.bot  # Two bots that answer each other never stop.
@@ -86,10 +87,11 @@ class Reader:
             follow_up=human and bool(where.address.thread) and not (to_others or message.message_snapshots),
             from_app=author.bot,
             chat_name=where.name,
-            quote=self._line(replied) if replied else "",
+            quote=self._line(replied) if replied else unreadable,
             files=files,
             earlier=self.earlier(message.channel, message.id),
             open_thread=partial(self._open_thread, message, text) if not in_place and self._may_open(message) else None,
+            sent=message.created_at.timestamp(),
         )
 
     def _without_name(self, message: discord.Message) -> tuple[str, bool]:
@@ -114,7 +116,7 @@ class Reader:
 
     def _line(self, message: discord.Message) -> str:
         content = unescape(message.content) if message.author.id == self.bot_id else message.content
-        return " ".join([self._text(message, content), *(f"[{file.filename}]" for file in message.attachments)]).strip()
+        return " ".join([self._text(message, content), *(unfetched(file.name) for file in _files(message))]).strip()
 
     def earlier(self, channel: object, before: int) -> Callable[[], Awaitable[Sequence[str]]] | None:
         return partial(self._thread_so_far, channel, before) if isinstance(channel, discord.Thread) else None
@@ -123,14 +125,19 @@ class Reader:
         found: dict[int, discord.Message] = {}
         # The opening message has the thread's id. It is in the channel, unless the thread is a forum post.
         home = thread.parent if isinstance(thread.parent, discord.TextChannel) else thread
+        latest: list[discord.Message] = []
         if thread.id != before:
-            with contextlib.suppress(SendError), translated():
+            if not may(thread, discord.Permissions(read_message_history=True)):  # Discord would answer with none.
+                raise Refused("the bot lacks the permission Read Message History")
+            with contextlib.suppress(Refused), translated():  # It was deleted, or the thread began with none.
                 found[thread.id] = await home.fetch_message(thread.id)
-            with contextlib.suppress(SendError), translated():
-                found |= {m.id: m async for m in thread.history(limit=_EARLIER, before=discord.Object(before))}
+            with translated():
+                latest = [m async for m in thread.history(limit=MAX_EARLIER + 1, before=discord.Object(before))]
+        found |= {message.id: message for message in latest[:MAX_EARLIER]}
+        gap = [LEFT_OUT] if len(latest) > MAX_EARLIER else []
         said = [(m.author, self._line(m)) for _, m in sorted(found.items()) if m.type in (*_WRITTEN, *_APP_OUTPUT)]
         lines = [f"{author.display_name} (discord:{author.id}): {text}" for author, text in said if text]
-        return [" ".join([f"[Thread: {thread.name}]", *lines[:1]]), *lines[1:]]
+        return [" ".join([f"[Thread: {thread.name}]", *lines[:1]]), *gap, *lines[1:]]
 
     def _may_open(self, message: discord.Message) -> bool:
         needed = discord.Permissions(create_public_threads=True, send_messages_in_threads=True)

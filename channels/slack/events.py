@@ -1,12 +1,12 @@
 """Reads Slack's messages, clicks and slash commands."""
 
 import contextlib
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from channels.earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
 from channels.protocol import Click, Inbound, IncomingFile, Refused, SendError
 from channels.slack.directory import Directory
 from channels.slack.notes import Notes
@@ -14,13 +14,10 @@ from channels.slack.text import MENTION, readable, shared, written
 from channels.slack.web import Json, Web
 from core.contracts.people import Address, Person
 
-log = logging.getLogger(__name__)
-
 _SPOKEN = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
 _BANG = re.compile(r"!([a-z][\w-]*)(?=\s|$)", re.IGNORECASE)
 _SPLIT_PASTE = 3900
 _MAX_NAMES = 20
-_THREAD_LINES = 100
 
 
 def _thread_of(message: Json) -> str:
@@ -60,7 +57,7 @@ class Reader:
         if private:
             await self.notes.found_dm(message["user"], channel)
             if thread and not (ours or quote):
-                quote = "\n".join((await self._earlier(channel, thread, ts))[:1])
+                quote = await self._opening(channel, thread, ts)
         address = Address("slack", message["user"] if private else channel, thread, private)
         follow_up = bool(thread) and not (called or from_app or mentioned)
         if private and thread:
@@ -79,6 +76,7 @@ class Reader:
             more_coming=len(raw) >= _SPLIT_PASTE,
             earlier=partial(self._earlier, channel, thread, ts) if thread else None,
             open_thread=partial(self._enter, channel, thread or ts) if (called or follow_up) and not private else None,
+            sent=float(ts),
         )
 
     async def click(self, payload: Json, envelope: str) -> Click:
@@ -112,18 +110,24 @@ class Reader:
         await self.notes.called_in(channel, thread)
         return Address("slack", channel, thread)
 
-    async def _earlier(self, channel: str, thread: str, before: str) -> Sequence[str]:
+    async def _opening(self, channel: str, thread: str, before: str) -> str:
         try:
-            said = [m for m in await self.web.messages(channel, thread, latest=before) if m["ts"] < before]
-        except SendError as problem:
-            log.warning("A Slack thread in %s could not be read: %s", channel, problem)
-            return []
-        lines = []
-        for message in said[:1] + said[1:][-_THREAD_LINES:]:
-            words = await self._readable("\n".join(filter(None, (written(message), shared(message)))))
-            files = (f"[{file.get('name', 'file')}]" for file in message.get("files", ()))
-            lines.append(" ".join([f"{(await self._sender(message)).label}: {words}", *files]))
+            return "\n".join((await self._earlier(channel, thread, before))[:1])
+        except SendError:
+            return UNREADABLE
+
+    async def _earlier(self, channel: str, thread: str, before: str) -> Sequence[str]:
+        said = [m for m in await self.web.messages(channel, thread, latest=before) if m["ts"] < before]
+        opening, replies = said[:1], said[1:]
+        lines = [await self._line(message) for message in opening + replies[-MAX_EARLIER:]]
+        if len(replies) > MAX_EARLIER:
+            lines.insert(1, LEFT_OUT)
         return lines
+
+    async def _line(self, message: Json) -> str:
+        words = await self._readable("\n".join(filter(None, (written(message), shared(message)))))
+        files = (unfetched(file.get("name", "file")) for file in message.get("files", ()))
+        return " ".join([f"{(await self._sender(message)).label}: {words}", *files])
 
     async def _sender(self, message: Json) -> Person:
         if "bot_id" in message:

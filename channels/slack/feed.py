@@ -4,17 +4,21 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
-from channels.catch_up import LOOK_BACK, PATIENCE, CatchUp
+from channels.catch_up import PATIENCE, CatchUp, expired
 from channels.protocol import Doubtful, Host, Retry
 from channels.slack.events import Reader
 from channels.slack.web import Denied, Json
 
 log = logging.getLogger(__name__)
 
+OLD_THREADS = 30 * 86400
+"""After downtime, threads that began up to this many seconds before it are searched for mentions."""
+_RETRIED = 300.0  # Slack sends an event again for about this long, so a shorter gap needs no such search.
 _OVERLAP = 120.0  # Covers a socket that died unnoticed, and a clock that differs from Slack's.
 _MARK_EVERY = 300.0
 _UNPACED = 20  # History allows about 50 calls a minute, and live messages need some of them.
@@ -30,7 +34,9 @@ class Feed:
     def __init__(self, host: Host, reader: Reader, start: Start) -> None:
         self._host, self._reader, self._start = host, reader, start
         self._web, self._notes = reader.web, reader.notes
-        self._since = max(self._notes.since, time.time() - LOOK_BACK)
+        self._since = self._notes.since
+        was_down = time.time() - self._since > _RETRIED + _MARK_EVERY + _OVERLAP
+        self._threads_since = self._since - OLD_THREADS if was_down else self._since
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._visits: dict[str, CatchUp[Json]] = {}
         self._threads: dict[tuple[str, str], list[Json]] = {}
@@ -72,26 +78,27 @@ class Feed:
                 await asyncio.sleep(getattr(problem, "after", None) or _LIST_AGAIN)
 
     def _visit(self, channel: str) -> asyncio.Task[None]:
-        visit = CatchUp(f"slack:{channel}", partial(self._missed, channel), partial(self._store, channel))
+        visit = CatchUp(f"slack:{channel}", partial(self._missed, channel), partial(self._store, channel, missed=True))
         self._visits[channel] = visit
         return self._start(visit.run())
 
-    async def _store(self, channel: str, message: Json) -> None:
+    async def _store(self, channel: str, message: Json, *, missed: bool = False) -> None:
         try:
             inbound = await self._reader.message(channel, message)
         except (KeyError, TypeError, AttributeError) as problem:
             return log.warning("Skipped a Slack message in %s, which could not be read: %r", channel, problem)
         if inbound:
-            await self._host.receive(inbound)
+            await self._notes.heard(inbound.sent)
+            await self._host.receive(replace(inbound, expired=missed and expired(inbound.sent)))
 
     async def _missed(self, channel: str) -> list[Json]:
-        """History has no replies, but it tells which threads have new ones. So it is read a page past the downtime."""
+        """History has no replies, but it tells which threads have new ones. So it is read back past the downtime."""
         self._reads += 1
         since, tops = f"{self._since:.6f}", list[Json]()
         try:
             async for page in self._web.pages("conversations.history", "messages", channel=channel):
                 tops += page
-                if page and page[-1]["ts"] <= since:
+                if page and float(page[-1]["ts"]) <= self._threads_since:
                     break
         except Denied as problem:
             log.warning("Slack's history of %s can't be read: %s", channel, problem)

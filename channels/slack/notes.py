@@ -4,6 +4,7 @@ import json
 import time
 from dataclasses import dataclass
 
+from channels.catch_up import LOOK_BACK
 from channels.protocol import Host
 
 MAX_THREADS = 500
@@ -32,12 +33,24 @@ class Notes:
         notes = cls(host, float(kept.get("since", 0)), threads, dms, json.loads(kept.get("uploads", "{}")))
         if not notes.since:
             await notes.caught_up(started)  # What was said before the first start is not a request.
+        elif float(kept.get("before leap", "inf")) <= started < notes.since:  # The leap was a wrong clock's.
+            await notes._note(float(kept["before leap"]))
         return notes
 
     async def caught_up(self, until: float) -> None:
+        if self.since and until > self.since + LOOK_BACK:
+            await self.host.remember("before leap", f"{self.since:.6f}")
         if until > self.since:
-            await self.host.remember("since", f"{until:.6f}")
-            self.since = until
+            await self._note(until)
+
+    async def heard(self, sent: float) -> None:
+        """A new message shows Slack's own time. A `since` that is far ahead of it would hide all that is missed."""
+        if self.since > sent + LOOK_BACK:
+            await self._note(sent)
+
+    async def _note(self, since: float) -> None:
+        await self.host.remember("since", f"{since:.6f}")
+        self.since = since
 
     def knows(self, channel: str, thread: str) -> bool:
         return f"{channel}/{thread}" in self.threads

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from channels.earlier import unfetched
 from channels.slack.web import Json
 
 MENTION = re.compile(r"<@([UW]\w+)(?:\|[^>]*)?>")
@@ -48,7 +49,9 @@ def shared(message: Json) -> str:
 
 
 def _attached(attachment: Json) -> str:
-    return "\n".join(_words(attachment.get("message_blocks") or attachment)) or attachment.get("fallback", "")
+    words = "\n".join(_words(attachment.get("message_blocks") or attachment)) or attachment.get("fallback", "")
+    files = (unfetched(file.get("name", "file")) for file in attachment.get("files", ()))
+    return "\n".join(filter(None, (words, *files)))
 
 
 def _words(node: Any) -> Iterator[str]:

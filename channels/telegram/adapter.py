@@ -14,11 +14,13 @@ from telegram import Bot, File, InputFile, error
 from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
 from channels import protocol as p
+from channels.telegram.downtime import Downtime
 from channels.telegram.render import TEXT_LIMIT, measure, render
 from channels.telegram.request import NeverLeft, Request
 from channels.telegram.updates import Json, Reader
 from config.channels import TelegramSettings
 from core.contracts.people import Address
+from core.markup import clip
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +107,7 @@ class Telegram:
         # empty batch, because Telegram picks a random next id after a quiet week.
         offset: Json = {}
         worked = False
+        downtime = await Downtime.load(host)
         while True:
             asked = {"timeout": self._poll_seconds, "allowed_updates": ["message", "callback_query"], **offset}
             try:
@@ -117,6 +120,7 @@ class Telegram:
                 raise p.Retry(problem.message, _AGAIN if worked else None) from None
             host.alive()
             worked = True
+            await downtime.polled()
             chats: dict[Any, list[Json]] = {}
             for update in updates:
                 message = update.get("message") or update.get("callback_query", {}).get("message") or {}
@@ -143,7 +147,7 @@ class Telegram:
             elif isinstance(event, p.Click) and query:
                 answer = await host.click(event)
                 with contextlib.suppress(p.SendError):  # A late answer fails, but the click counts.
-                    await self._call("answerCallbackQuery", callback_query_id=query["id"], text=answer[:200])
+                    await self._call("answerCallbackQuery", callback_query_id=query["id"], text=clip(answer, 200))
 
     async def _call(self, method: str, **arguments: Any) -> Any:
         with _translated():

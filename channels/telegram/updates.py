@@ -85,6 +85,7 @@ class Reader:
             or " ".join(f"[{file.name}]" for file in shown),
             files=files,
             more_coming="media_group_id" in message or len(written) >= _SPLIT_PASTE,
+            sent=message["date"],
         )
 
     def _gathered(self, album: str, addressed: bool, files: Files) -> tuple[bool, Files]:
@@ -123,7 +124,7 @@ class Reader:
 
 def _text(message: Json) -> str:
     if text := message.get("text") or message.get("caption"):
-        return _with_links(text, message.get("entities") or message.get("caption_entities") or ())
+        return _with_entities(text, message.get("entities") or message.get("caption_entities") or ())
     if "rich_message" in message:
         return "\n".join(filter(None, map(_rich_text, message["rich_message"].get("blocks", ()))))
     if place := message.get("location"):
@@ -135,11 +136,19 @@ def _text(message: Json) -> str:
     return f"[Poll: {message['poll']['question']}]" if "poll" in message else ""
 
 
-def _with_links(text: str, entities: Iterable[Json]) -> str:
-    """A link behind words is not in the text itself. Offsets count UTF-16 units."""
+def _with_entities(text: str, entities: Iterable[Json]) -> str:
+    """Neither a link behind words nor the mark of a quotation is in the text itself. Offsets count UTF-16 units."""
     encoded = text.encode("utf-16-le", "surrogatepass")
-    for end, url in sorted(((e["offset"] + e["length"], e["url"]) for e in entities if "url" in e), reverse=True):
-        encoded = encoded[: 2 * end] + f" ({url})".encode("utf-16-le", "surrogatepass") + encoded[2 * end :]
+    additions = []
+    for entity in entities:
+        start, end = entity["offset"], entity["offset"] + entity["length"]
+        if "url" in entity:
+            additions.append((end, f" ({entity['url']})"))
+        elif entity["type"] in ("blockquote", "expandable_blockquote"):
+            breaks = (at for at in range(start, end - 1) if encoded[2 * at : 2 * at + 2] == b"\n\0")
+            additions += [(at, "> ") for at in (start, *(at + 1 for at in breaks))]
+    for at, addition in sorted(additions, reverse=True):
+        encoded = encoded[: 2 * at] + addition.encode("utf-16-le", "surrogatepass") + encoded[2 * at :]
     return encoded.decode("utf-16-le", "replace")
 
 

@@ -16,7 +16,9 @@ from skills.format import FILE, Skill
 
 MAX_INDEX = 12_000
 """Characters of the prompt's index, beyond which descriptions are cut shorter, and then left out."""
+_FRAME = 300  # The part of that which the heading and the last line take.
 _FILES_LISTED = 100
+_SEARCH = "Give skill_view a word as the name to search them all, or * to list them all."
 
 
 class Library:
@@ -57,11 +59,17 @@ class Library:
         return [*roots, *(folder for folder in folders if not any(map(folder.is_relative_to, roots)))]
 
     def skill(self, session: Session, name: str) -> Skill:
+        """A name that no skill has is taken for a search, which is how a model finds what the index leaves out."""
         skills = self.skills(session)
         if found := skills.get(name.strip().lower().removeprefix("/")):
             return found
+        missing = f"There is no skill named {clip(name, 100)!r}."
+        words = name.lower().replace("*", " ").split()
+        matches = [s for s in skills.values() if s.indexed and all(w in _entry(s).lower() for w in words)]
+        if matches:
+            raise ToolError("\n".join([f"{missing} These match it:", *map(_entry, matches)]))
         near = difflib.get_close_matches(name[:100], skills, 20, 0)
-        raise ToolError(f"There is no skill named {clip(name, 100)!r}. The closest are: {', '.join(near)}.")
+        raise ToolError(f"{missing} The closest are: {', '.join(near)}.")
 
     def installed(self, name: str) -> Skill | None:
         found = self.finder.find(self.shared).get(name)
@@ -77,13 +85,19 @@ class Library:
 
     def index(self, session: Session) -> str:
         skills = [skill for skill in self.skills(session).values() if skill.indexed]
+        if not skills:
+            return ""
+        heading = "Skills (load one with skill_view when it fits)"
+        if len(whole := "\n".join([f"{heading}:", *map(_entry, skills)])) <= MAX_INDEX:
+            return whole
         for length in (1024, 300, 100):
-            lines = "\n".join(f"- {skill.name}: {clip(skill.description, length)}" for skill in skills)
-            if len(lines) <= MAX_INDEX:
-                break
-        else:
-            lines = clip(", ".join(skill.name for skill in skills), MAX_INDEX)
-        return lines and f"Skills (load one with skill_view when it fits):\n{lines}"
+            lines = (f"- {skill.name}: {clip(skill.description, length)}" for skill in skills)
+            if len(short := "\n".join([f"{heading}:", *lines, f"[… marks a cut. {_SEARCH}]"])) <= MAX_INDEX:
+                return short
+        sizes = itertools.accumulate(len(skill.name) + 2 for skill in skills)
+        names = [skill.name for skill, size in zip(skills, sizes, strict=True) if size <= MAX_INDEX - _FRAME]
+        gap = f"[These are {len(names):,} of {len(skills):,} skills, without their descriptions. {_SEARCH}]"
+        return f"{heading}:\n{', '.join(names)}\n{gap}"
 
     def ask(self, session: Session, turn: Turn, name: str, request: str = "") -> Ask:
         """`turn`, set to follow a skill. Raises `ToolError` if the session has none of that name."""
@@ -94,6 +108,10 @@ class Library:
         text = instructions(replace(skill, body=skill.body.replace("$ARGUMENTS", "(the request below)")))
         notice = Notice(f"Follow the skill {skill.name} for the next message.\n\n{text}")
         return Ask(turn, (notice, Said(turn.person, request or f"Use the skill {skill.name}.")))
+
+
+def _entry(skill: Skill) -> str:
+    return f"- {skill.name}: {' '.join(skill.description.split())}"
 
 
 def instructions(skill: Skill) -> str:

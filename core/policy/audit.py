@@ -13,6 +13,7 @@ from core.contracts.messages import Parked, Result, Started, ToolCall, Turn
 from core.contracts.store import Op, Store
 from core.contracts.tools import Action
 from core.contracts.verbatim import Verbatim
+from core.cuts import cut
 from core.engine import Run, Step
 from core.state import OpenCall
 from core.store.table import Table
@@ -100,7 +101,7 @@ def of_card(card: Card) -> Op:
     record = _new(card.id, card.instance, wait.session, wait.turn, wait.call, card.verdict, card.state)
     votes = tuple(Decided(vote.person.id, vote.person.name, vote.choice, vote.at) for vote in card.votes)
     decided = None if card.state == "waiting" else time.time()
-    return _put(replace(record, at=card.created, votes=votes, decided=decided, output=card.note[:MAX_OUTPUT]))
+    return _put(replace(record, at=card.created, votes=votes, decided=decided, output=_kept(card.note, wait.session)))
 
 
 async def observe(run: Run, step: Step) -> list[Op]:
@@ -128,7 +129,11 @@ def _after(record: Audited, entry: Started | Parked | Result, call: OpenCall) ->
         case Parked():
             return replace(record, result="waiting" if call.started else "superseded")
         case Result():
-            return replace(record, result=entry.status, finished=entry.at, output=entry.content[:MAX_OUTPUT])
+            return replace(record, result=entry.status, finished=entry.at, output=_kept(entry.content, record.session))
+
+
+def _kept(output: str, session: str) -> str:
+    return cut(output, MAX_OUTPUT, f"`sayso sessions show {session}` has all of it, while that session is kept.")
 
 
 def _new(key: str, instance: str, session: str, turn: Turn, call: ToolCall, verdict: Verdict, result: str) -> Audited:

@@ -73,4 +73,5 @@ class Shape(Generic[T]):
 
 def problems(error: ValidationError, whole: str = "the whole") -> str:
     found = (f"{'.'.join(map(str, e['loc'])) or whole}: {e['msg']}" for e in error.errors()[:10])
-    return "; ".join(found).replace("Value error, ", "")
+    more = f"; and {error.error_count() - 10} more" if error.error_count() > 10 else ""
+    return "; ".join(found).replace("Value error, ", "") + more

@@ -62,6 +62,8 @@ async def command(limit: int | None, as_json: bool, **filters: Any) -> None:
                 rows.append(_row(record))
     if not as_json:
         print_rows(rows, as_json=False, empty="No call matches.")
+    if any(row["call"].endswith("…") for row in rows):
+        click.echo("A call that ends in … is shortened. --json shows it whole.", err=True)
 
 
 def _time(at: float | None) -> str | None:

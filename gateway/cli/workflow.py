@@ -9,6 +9,7 @@ from urllib.parse import quote
 import click
 
 from core.contracts.tools import ToolError
+from core.markup import clip
 from core.workflows.runs import read_input
 from gateway.cli._cards import Asker, note
 from gateway.cli._daemon import Api, api
@@ -110,8 +111,10 @@ def _print(run: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return click.echo(json.dumps(run, ensure_ascii=False, indent=2))
     click.echo(f"Run {run['id']} of {run['workflow']}: {run['state']}.")
-    rows = [{"step": step, "result": str(result)[:200]} for step, result in run["results"].items()]
+    rows = [{"step": step, "result": clip(str(result), 200)} for step, result in run["results"].items()]
     if rows:
         print_rows(rows, as_json=False)
+    if any(row["result"].endswith("…") for row in rows):
+        click.echo("A result that ends in … is shortened. --json shows it whole.", err=True)
     if run["output"]:
         click.echo(harmless(f"\n{run['error'] or run['output']}"))

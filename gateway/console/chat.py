@@ -16,12 +16,12 @@ from channels.web.messages import Message
 from core.contracts.events import Event, Rested, Working
 from core.contracts.people import Address, Person
 from core.contracts.store import StoreError
+from gateway.addressed import MAX_TEXT
 from gateway.app import App
 from gateway.console.door import HEADERS, Door
 from gateway.console.replies import number, plain, reply
 from gateway.console.transcript import PAGE, Change, StoredTranscript
 from gateway.http.wire import Body, Refusal, read_body
-from gateway.intake import MAX_TEXT
 
 MAX_FILES = 10
 _MAX_BODY = Web.limits.file_in * 4 // 3 + MAX_TEXT * 8

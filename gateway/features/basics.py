@@ -9,6 +9,8 @@ from core.turns import describe
 from gateway.app import App
 from gateway.commands import Answer, Invocation, busy_for_another, leave
 
+_FAILED_LISTED = 100
+
 
 def install(app: App) -> None:
     command = app.commands.add
@@ -58,15 +60,17 @@ def install(app: App) -> None:
 
     @command("failed", "List messages that could not be sent", "[retry]", owners_only=True)
     async def failed(call: Invocation) -> Answer:
-        rows = await app.store.failed_sends()
+        found = await app.store.failed_sends(_FAILED_LISTED + 1)
+        rows = found[:_FAILED_LISTED]
+        more = f"\nThese are the newest {len(rows)}. Once they are sent, /failed has the older ones." * (found != rows)
         if not rows:
             return Answer("No message has failed.")
         if call.text.strip().lower() == "retry":
             return Answer(
-                f"Trying {len(rows)} again.", [op for row in reversed(rows) for op in retry(row.send, row.parts)]
+                f"Trying {len(rows)} again.{more}", [op for row in reversed(rows) for op in retry(row.send, row.parts)]
             )
         lines = [f"- {code(row.send.address.key)}: {escape(row.error)}" for row in rows]
-        return Answer("\n".join(lines), buttons=(Button("Retry all", "/failed retry"),))
+        return Answer("\n".join([*lines, more]), buttons=(Button("Retry all", "/failed retry"),))
 
 
 def retry(send: Send, parts: int) -> tuple[Sent, Send, Sending]:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from core.contracts.messages import Said
+from core.contracts.messages import Ask, Said
 from core.loop import load
 from core.sandbox.view import real
 from core.tasks import coding
@@ -23,4 +23,4 @@ def install(app: App) -> None:
         agent, run = app.engine.agents.get(call.session.agent), await load(app.engine, call.session.id)
         cap = app.settings.tasks.code_iterations or 4 * (agent.max_iterations if agent else 1)
         turn = coding.coding_turn(call.person, cap, run.state.seq if run else 0)
-        return Answer(ops=[call.ask(turn, Said(call.person, call.text))])
+        return Answer(request=Ask(turn, (Said(call.person, call.text),)))

@@ -4,12 +4,11 @@ import asyncio
 import json
 from functools import partial
 
-from core.contracts.messages import Notice, Said, Session, Turn
-from core.contracts.store import Ingest
+from core.contracts.messages import Ask, Notice, Said, Session, Turn
 from core.contracts.tools import Tool, ToolError
 from core.drivers import direct
 from core.engine import Run
-from core.markup import clip, code, escape
+from core.markup import code, escape
 from core.memory.library import Library
 from core.memory.skill_tools import skill_tools
 from gateway.app import App
@@ -35,7 +34,7 @@ def install(app: App) -> None:
 
     async def start(name: str, call: Invocation) -> Answer:
         try:
-            return Answer(ops=[Ingest(call.session.id, library.ask(call.session, Turn(call.person), name, call.text))])
+            return Answer(request=library.ask(call.session, Turn(call.person), name, call.text))
         except ToolError as error:
             return Answer(escape(str(error)))
 
@@ -68,7 +67,7 @@ def install(app: App) -> None:
         if not (agent and agent.memory and agent.offers(manage.name)):
             return Answer("This agent is set up not to learn skills.")
         said = Said(call.person, call.text or "Learn from this conversation.")
-        return Answer(ops=[call.ask(Turn(call.person), Notice(_LEARN), said)])
+        return Answer(request=Ask(Turn(call.person), (Notice(_LEARN), said)))
 
 
 def _listed(app: App, library: Library, session: Session) -> str:
@@ -79,5 +78,5 @@ def _listed(app: App, library: Library, session: Session) -> str:
         ]
         names = ", ".join(code(f"/{name}") for name in free) or f"{code(skill.name)} (ask for it by name)"
         own = " (learned here)" if learned and skill.folder.is_relative_to(learned) else ""
-        lines.append(f"- {names}{own}: {escape(clip(skill.description, 160))}")
+        lines.append(f"- {names}{own}: {escape(' '.join(skill.description.split()))}")
     return "\n".join(["Start one with its command and your request. /learn makes a new one.\n", *lines])

@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import re
+from dataclasses import replace
 
 from core.contracts.messages import Attachment, Mark, Notice, Reply, Said, ToolCall
 from core.contracts.tools import ToolError
@@ -13,6 +15,7 @@ from core.voice import Transcriber, VoiceError
 from gateway.app import App
 
 _MAX_BYTES = 100_000_000  # Above what any platform delivers.
+_FORWARDED = re.compile(r"^\[Forwarded", re.MULTILINE)
 _HEARD = "transcribed"  # The number of the latest entry whose voice notes were dealt with.
 
 
@@ -37,14 +40,19 @@ def install(app: App) -> None:
         if not spoken:
             return None
         number, said = spoken[-1]
-        done = Step([Mark(_HEARD, number)])
-        try:
-            texts = [await transcript(run, note) for note in said.attachments if note.voice]
-        except (VoiceError, ToolError, OSError) as error:
-            problem = f"I couldn't transcribe the voice note: {error}."
-            if len(new) == 1 and not said.text:
-                return done + Step([Notice(problem)]) + end(run, "failed", escape(problem))
-            return done + Step([Notice(problem)], run.say(escape(problem)))
-        return done + Step([Said(said.person, f"[Voice note, transcribed] {text or '(silence)'}") for text in texts])
+        lead = "\n[Forwarded]\n" if _FORWARDED.search(said.text) else " "  # Then they are not the sender's own words.
+        transcripts, problems = [], []
+        for note in (file for file in said.attachments if file.voice):
+            try:
+                text = f"[Voice note, transcribed]{lead}{await transcript(run, note) or '(silence)'}"
+                transcripts.append(replace(said, text=text, quote="", overheard=(), attachments=()))
+            except (VoiceError, ToolError, OSError) as error:
+                problems.append(f"I couldn't transcribe the voice note: {error}.")
+        done = Step([Mark(_HEARD, number), *transcripts, *map(Notice, problems)])
+        told = escape("\n".join(problems))
+        only_voice = not said.text and all(file.voice for file in said.attachments)
+        if len(new) == 1 and only_voice and not transcripts:
+            return done + end(run, "failed", told)
+        return done + Step(ops=run.say(told))
 
     app.engine.limits.append(listen)

@@ -64,6 +64,12 @@ class Pairing:
     async def moved(self, old: str, new: str) -> None:
         """The daemon learns of it at its first send."""
 
+    async def people(self) -> Sequence[str]:
+        return ()
+
+    async def discarded(self, since: float, kept: float) -> None:
+        """The daemon finds that out for itself."""
+
     def arrived(self, address: Address) -> None:
         """Nothing waits to be sent."""
 

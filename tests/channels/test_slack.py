@@ -117,7 +117,7 @@ async def test_a_foreign_thread_is_read_with_its_alerts(bot, slack, model):
     assert "db-7" in seen
     assert "> Member (slack:U1002): note 149, @Owner" in seen
     assert "> Deploys (slack:BCI): Rolled back to v41" in seen
-    assert "note 10," not in seen
+    assert "note 0," in seen
 
     await slack.add(thread, user=slack.owner, text=f"<@{slack.member}> can you look")
     await slack.add(thread, **ALERT)

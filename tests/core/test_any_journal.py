@@ -120,7 +120,7 @@ class World:
             cards = await app.cards.waiting(self.session.id)
             ops = (await app.cards.decide(cards[0].id, OWNER, text)).ops if cards else []
         elif answer := await app.commands.answer(call):
-            ops = answer.ops
+            ops = [*answer.ops, *([Ingest(self.session.id, answer.request)] if answer.request else [])]
         else:
             ops = [Ingest(self.session.id, m.Ask(m.Turn(OWNER, chat=True), (m.Said(OWNER, text),)))]
         await app.engine.commit(ops)

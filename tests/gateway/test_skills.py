@@ -41,7 +41,7 @@ async def test_skills_are_indexed_loaded_and_started(daemon, telegram, model):
     assert "AGENT STEPS" in await ask(telegram, do("skill_view", name="deploy-site"))
     assert "REFERENCE" in await ask(telegram, do("skill_view", name="deploy-site", file="./notes.md"))
     assert "has no file" in await ask(telegram, do("skill_view", name="research", file="../../config.toml"))
-    assert "closest are: deploy-site" in await ask(telegram, do("skill_view", name="deploy"))
+    assert "closest are: deploy-site" in await ask(telegram, do("skill_view", name="deploy-stie"))
     ran = await ask(telegram, do("shell", command=f"sh {mine}/run.sh; echo x > {mine}/made"))
     assert "from-the-script" in ran
     assert not (mine / "made").exists()

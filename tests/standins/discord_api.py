@@ -30,6 +30,7 @@ _ROUTES = {
     "member": ("GET", f"/guilds/{GUILD}/members/{{user}}"),
     "channel": ("GET", "/channels/{channel}"),
     "edit_channel": ("PATCH", "/channels/{channel}"),
+    "archived_threads": ("GET", "/channels/{channel}/threads/archived/public"),
     "typing": ("POST", "/channels/{channel}/typing"),
     "history": ("GET", "/channels/{channel}/messages"),
     "send": ("POST", "/channels/{channel}/messages"),
@@ -99,7 +100,7 @@ class Api(Platform):
         return f"ws://127.0.0.1:{self.port}/gateway"
 
     def new_id(self):
-        self._last_id = max(self._last_id + 1, int(time.time() * 1000 - 1420070400000) << 22)
+        self._last_id = max(self._last_id + 1, int((time.time() - self.behind) * 1000 - 1420070400000) << 22)
         return str(self._last_id)
 
     def membership(self, user_id):
@@ -134,7 +135,8 @@ class Api(Platform):
         return self.channels[thread_id]
 
     def set_archived(self, thread_id, archived):
-        self.channels[thread_id]["thread_metadata"]["archived"] = archived
+        now = datetime.fromtimestamp(time.time() - self.behind, UTC).isoformat()
+        self.channels[thread_id]["thread_metadata"].update(archived=archived, archive_timestamp=now)
         self.gateway.dispatch("THREAD_UPDATE", self.channels[thread_id])
 
     def _archived(self, channel):
@@ -272,6 +274,15 @@ class Api(Platform):
         require(arguments == {"archived": False}, arguments)
         self.set_archived(channel, False)
         return self.channels[channel]
+
+    def _archived_threads(self, query, channel):
+        self._need(channel, HISTORY)
+        limit = int(query.get("limit", 50))
+        require(2 <= limit <= 100 and query.keys() <= {"before", "limit"}, query)
+        threads = [c for c in self.channels.values() if c.get("parent_id") == channel and self._archived(c["id"])]
+        dated = {thread["thread_metadata"]["archive_timestamp"]: thread for thread in threads}
+        found = [dated[at] for at in sorted(dated, reverse=True) if at < query.get("before", "9999")]
+        return {"threads": found[:limit], "members": [], "has_more": len(found) > limit}
 
     def _typing(self, _, channel):
         return None

@@ -77,6 +77,8 @@ class Platform(Server):
         """The bot's messages, in order, less the deleted ones."""
         self.intercept = None
         """`async (method, arguments, perform) -> web.Response`: injects a fault. `perform()` gives the real answer."""
+        self.behind = 0
+        """Seconds by which the messages that people now write are dated back."""
         self.flood_control = False
         """Enforce the platform's rate limits. A call over them is answered 429 and counts as refused."""
 

@@ -72,7 +72,7 @@ class WebApi:
         return [arguments for name, arguments in self.calls if name == method]
 
     def next_ts(self):
-        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+        self._last_ts = max(self._last_ts + 1, int((time.time() - self.behind) * 10**6))
         return f"{self._last_ts // 10**6}.{self._last_ts % 10**6:06}"
 
     def channel_of(self, place):

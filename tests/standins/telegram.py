@@ -141,7 +141,7 @@ class Telegram(Platform):
         chat = {"id": int(place.chat), **({"type": "private"} if private else {"type": "supergroup", "title": "ops"})}
         return {
             "message_id": next(self._ids),
-            "date": int(time.time()),
+            "date": int(time.time() - self.behind),
             "chat": chat,
             "from": sender,
             **topic,

@@ -1,0 +1,11 @@
+"""Cuts a text that is over a limit, and says so in the text itself."""
+
+
+def cut(text: str, limit: int, rest: str) -> str:
+    """The first `limit` characters, and a mark if there were more. `rest` is a sentence that says where they are.
+
+    Mask secrets first, because a secret that is cut in two is no longer recognised.
+    """
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[Cut after {limit:,} of {len(text):,} characters. {rest}]"
