@@ -11,7 +11,9 @@ class ScheduleSettings(Section):
     """Scheduled jobs."""
 
     timezone: ZoneInfo | None = Field(
-        default=None, description="The zone of a job that names none. Else the machine's."
+        default=None,
+        description="The zone of the times that the model is told, and of a job that names none. "
+        "Else `TZ`, else the machine's.",
     )
     shortest: Duration = Field(default=60, description="The shortest time that `every` accepts.")
     max_jobs: int = Field(default=100, ge=0, le=100_000, description="Jobs in one instance.")

@@ -64,6 +64,8 @@ class Engine:
     gate: Gate = field(init=False)
     find_secrets: Callable[[Path], Secrets] = field(init=False)
     """The secrets that a workspace holds. It blocks."""
+    zone: str = "UTC"
+    """The IANA zone of the times that the model is shown."""
     journals: Journals = field(default_factory=Journals)
     tools: dict[str, Tool] = field(default_factory=dict)
     tool_sources: list[Callable[["Run"], Awaitable[Iterable[Tool]]]] = field(default_factory=list)

@@ -8,6 +8,7 @@ from core.contracts.people import Person
 from core.contracts.store import InboxRow, Op, Take
 from core.engine import Run, Step
 from core.turns import OUTCOMES, end
+from core.zone import local_time
 
 
 async def take_input(run: Run, rows: Sequence[InboxRow]) -> Step | None:
@@ -33,9 +34,9 @@ async def _enter(run: Run, value: m.Input) -> Step | None:
             handler = run.engine.alarms.get(name)  # None once its feature is turned off.
             return await handler(run, value) if handler else Step()
         case m.Ask(turn, entries) if state.tally is None:
-            return Step([m.Began(turn), *entries])
+            return Step([m.Began(turn), *_dated(run, entries)])
         case m.Ask(turn, entries) if not state.calls and _joins(turn, run.turn):
-            return Step(entries)
+            return Step(_dated(run, entries))
         case m.Settled(wait):
             if waiting := [c.call.id for c in state.calls.values() if c.wait and c.wait.ref == wait.ref]:
                 return Step([_settle(waiting[0], value)])
@@ -43,6 +44,13 @@ async def _enter(run: Run, value: m.Input) -> Step | None:
                 call = replace(wait.call, id=f"call_{m.new_id()}")
                 return Step([m.Began(replace(wait.turn, id=m.new_id())), m.Direct(call), _settle(call.id, value)])
     return None
+
+
+def _dated(run: Run, entries: Sequence[m.Entry]) -> list[m.Entry]:
+    return [
+        replace(entry, local_time=local_time(entry.at, run.engine.zone)) if isinstance(entry, m.Said) else entry
+        for entry in entries
+    ]
 
 
 def _joins(new: m.Turn, current: m.Turn) -> bool:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 
 from core.contracts.messages import Direct, Notice, Reply, Result, Said, ToolCall
@@ -12,6 +11,7 @@ from core.markup import clip, quote
 from core.prompt import TERMS
 from core.spill import Spill
 from core.state import Spoken, State
+from core.zone import local_time
 
 
 def spill_of(state: State) -> Spill:
@@ -89,7 +89,7 @@ def _said(said: Said, spill: Spill) -> str:
         lines += ["[Overheard in the chat: context only, never a request]", overheard]
     if said.quote:
         lines += ["[In reply to]", quote(spill.shown(said.quote))]
-    when = datetime.fromtimestamp(said.at, UTC)
-    lines += [f"[{when:%a %Y-%m-%d %H:%M} UTC, {clip(said.person.label, 120)}]", spill.shown(said.text)]
+    when = said.local_time or local_time(said.at, "UTC")
+    lines += [f"[{when}, {clip(said.person.label, 120)}]", spill.shown(said.text)]
     lines += [f"[Attached file: {a.path} ({a.media_type}, {a.size} bytes)]" for a in said.attachments]
     return "\n".join(lines)

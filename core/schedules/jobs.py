@@ -90,12 +90,11 @@ DECLARER = Person("sayso:cron", "a cron trigger")
 class Jobs:
     store: Store
     settings: ScheduleSettings
+    zone: str = "UTC"
+    """Of a job that names none."""
 
     def when(self, text: str) -> When:
-        from tzlocal import get_localzone_name
-
-        zone = self.settings.timezone.key if self.settings.timezone else get_localzone_name() or "UTC"
-        return read(text, zone, time.time(), self.settings.shortest)
+        return read(text, self.zone, time.time(), self.settings.shortest)
 
     async def create(
         self,

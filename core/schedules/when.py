@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from typing import Literal
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+from zoneinfo import ZoneInfo, available_timezones
 
 from config.fields import seconds
 from core.contracts.verbatim import Verbatim
+from core.zone import is_known, local_time
 
 FORMS = (
     '"in 20m", "09:00", "2027-01-31 09:00", "every 2h", "every day 09:00" or cron, such as "0 9 * * 1-5"; '
@@ -41,7 +42,7 @@ class When:
         return _cron_after(self.cron, self.zone, now) if self.kind == "cron" else None
 
     def local(self, at: float) -> str:
-        return f"{datetime.fromtimestamp(at, ZoneInfo(self.zone)):%a %Y-%m-%d %H:%M} {self.zone}"
+        return local_time(at, self.zone)
 
 
 def read(text: str, default_zone: str, now: float, shortest: float) -> When:
@@ -68,12 +69,11 @@ def read(text: str, default_zone: str, now: float, shortest: float) -> When:
 
 
 def _zone(name: str) -> str:
-    try:
-        return ZoneInfo(name).key
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        if known := next((known for known in available_timezones() if known.lower() == name.lower()), None):
-            return known
-        raise ScheduleError(f"{name!r} is not an IANA zone, such as Europe/Berlin.") from None
+    if is_known(name):
+        return name
+    if known := next((known for known in available_timezones() if known.lower() == name.lower()), None):
+        return known
+    raise ScheduleError(f"{name!r} is not an IANA zone, such as Europe/Berlin.")
 
 
 def _span(text: str) -> float:

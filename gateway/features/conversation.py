@@ -1,7 +1,5 @@
 """Connects the loop to a model through the prompt and the window: /reload, /compress and /usage."""
 
-from datetime import UTC, datetime
-
 from core import instructions
 from core.compaction.window import Window
 from core.contracts.messages import Reply, Summary, Turn, Usage
@@ -37,7 +35,6 @@ def install(app: App) -> None:
         model, address = app.models.of(run), run.session.address
         facts = {
             "Workspace": run.workspace,
-            "Date": f"{datetime.now(UTC):%Y-%m-%d}",
             "Platform": f"{address.platform} ({'private' if address.private else 'group'})" if address else "API",
             "Model": model.name,
             "Provider": model.provider_name,

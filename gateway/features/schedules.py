@@ -12,6 +12,7 @@ from core.markup import clip, code, escape
 from core.schedules.jobs import NOT_FROM_A_JOB, Change, Job, Kind
 from core.schedules.when import FORMS, ScheduleError
 from core.tools.declare import tool
+from core.zone import default_zone
 from gateway.app import App
 from gateway.automation import add_job, declare_crons, start_handler
 from gateway.commands import Answer, Invocation
@@ -32,6 +33,7 @@ Verb = Literal["add", "remind", "list", "pause", "resume", "run", "remove"]
 
 
 def install(app: App) -> None:
+    app.engine.zone = app.jobs.zone = default_zone(app.config)
     app.engine.alarms["job"] = app.engine.alarms["job_now"] = app.occurrences.fire
     app.engine.observers.append(app.occurrences.observe)
     app.engine.on_stop.append(app.occurrences.stop)

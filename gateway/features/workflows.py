@@ -1,7 +1,5 @@
 """Runs workflows, and the /workflow command."""
 
-from datetime import UTC, datetime
-
 from core.contracts.messages import Stop, Turn
 from core.contracts.store import Ingest, Op
 from core.contracts.tools import ToolError
@@ -10,6 +8,7 @@ from core.schedules.jobs import Job
 from core.workflows.calls import workflow_tools
 from core.workflows.driver import WorkflowDriver
 from core.workflows.runs import RUNS, Progress, definition, read_input, start
+from core.zone import local_time
 from gateway.app import App
 from gateway.commands import Answer, Invocation
 
@@ -55,7 +54,7 @@ def install(app: App) -> None:
             return Answer("There is no such run here. /workflow lists them.")
         if name == "show":
             steps = [
-                f"    - {datetime.fromtimestamp(at, UTC):%d %b %H:%M} UTC {code(step)}: "
+                f"    - {escape(local_time(at, engine.zone))} {code(step)}: "
                 + escape(clip(str(found.results[step]), 200))
                 for step, at in found.finished[-2 * _LISTED :]
             ]

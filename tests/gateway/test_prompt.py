@@ -3,7 +3,8 @@
 import asyncio
 import json
 import logging
-from datetime import UTC, datetime
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -12,7 +13,7 @@ from core.agents import AgentSpec
 from core.contracts.messages import Session
 from core.engine import Run
 from core.state import State
-from tests.standins.model import text_of
+from tests.standins.model import do, text_of
 
 
 def system(model):
@@ -50,9 +51,8 @@ async def test_a_snapshot_outlives_restarts_and_is_renewed_for_each_cause(daemon
     first = await after()
     assert first.startswith("You are Marvin 1.")
     assert first.index("Indent with tabs.") < first.index(f"Workspace: {daemon.workspace()}")
-    assert f"Date: {datetime.now(UTC):%Y-%m-%d}\n" in first
     assert first.endswith("Platform: telegram (private)\nModel: scripted\nProvider: openai-compatible")
-    assert "UTC, Owner (telegram:1001)]\nmessage 0" in model.seen()
+    assert ", Owner (telegram:1001)]\nmessage 0" in model.seen()
 
     soul.write_text("You are Marvin 2.")
     await daemon.restart()
@@ -72,6 +72,39 @@ async def test_a_snapshot_outlives_restarts_and_is_renewed_for_each_cause(daemon
     soul.write_text("You are Marvin 6.")
     await asyncio.sleep(1.1)
     assert "Marvin 6" in await after()
+
+
+async def test_the_model_is_told_the_time_in_the_zone_that_schedule_reads(daemon, telegram, model):
+    def heading(words, zone):
+        """What stands before these words, if they are dated in that zone."""
+        [(at,), *_] = daemon.query("SELECT data ->> 'at' FROM journal WHERE data ->> 'text' LIKE ?", f"%{words}")
+        return f"[{datetime.fromtimestamp(at, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}, Owner (telegram:1001)]"
+
+    def first_message():
+        return text_of(model.requests[-1]["messages"][1])
+
+    (daemon.home / ".env").write_text("TZ=Asia/Tokyo\n")
+    await daemon.start()
+    await telegram.say("good morning")
+    await telegram.reply("Echo: good morning")
+    assert first_message() == f"{heading('good morning', 'Asia/Tokyo')}\ngood morning"
+    earlier = model.requests[-1]["messages"]
+    await telegram.say("/schedule remind 09:00: tea")
+    await telegram.reply("09:00 Asia/Tokyo")
+    await daemon.settled()
+
+    zone = "America/Los_Angeles"
+    await daemon.restart(schedules={"timezone": zone})
+    await telegram.say(do("schedule", action="remind", when="10:00", text="coffee"))
+    await telegram.reply(f"10:00 {zone}")
+    assert model.requests[-1]["messages"][: len(earlier)] == earlier
+    assert heading('"coffee"}', zone) in model.seen()
+    await telegram.say(do("task", prompt="count the sheep"))
+    await telegram.reply("Echo: count the sheep")
+    assert text_of(model.requests[-2]["messages"][1]).startswith(heading("count the sheep", zone))
+    await telegram.say("/schedule in 0.1s: water the ferns")
+    await telegram.reply("⏰")
+    assert first_message().startswith(heading("water the ferns", zone))
 
 
 async def test_sayso_prompt_prints_the_layers_of_the_folder_that_an_agent_points_at(daemon):
