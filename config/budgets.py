@@ -1,6 +1,6 @@
 """Settings for spending and rate limits."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -13,8 +13,13 @@ _Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 class BudgetSettings(Section):
     """Caps on tokens, money and messages. At a cap, a card asks an owner for more. Days are UTC."""
 
-    turn_tokens: _Tokens | None = Field(default=None, description="Tokens in one turn, input and output.")
-    turn_usd: _Dollars | None = Field(default=None, description="US dollars in one turn.")
+    turn_tokens: _Tokens | None = Field(default=None, description="Tokens in and out in one turn, with its tasks.")
+    turn_usd: _Dollars | None = Field(default=None, description="US dollars in one turn, with its tasks.")
+    member_daily_tokens: _Tokens | Literal["unlimited"] = Field(
+        default=3_000_000,
+        description="Tokens for one member in a day, with cached ones counted at a tenth. Owners, webhooks and cron "
+        "triggers are not held to it, and `person_daily_tokens` takes its place.",
+    )
     person_daily_tokens: _Tokens | None = Field(default=None, description="Tokens for one person in a day.")
     person_daily_usd: _Dollars | None = Field(default=None, description="US dollars for one person in a day.")
     daily_tokens: _Tokens | None = Field(default=None, description="Tokens for everyone together in a day.")

@@ -94,6 +94,12 @@ class Card:
     """The reason given with a denial."""
     counts: tuple[int, ...] = ()
     """The approvals so far toward each of the verdict's needs."""
+    joined: tuple[Wait, ...] = ()
+    """The same call in other sessions under `root`, which the same decision settles."""
+
+    @property
+    def waits(self) -> tuple[Wait, ...]:
+        return (self.wait, *self.joined)
 
     @property
     def id(self) -> str:

@@ -21,6 +21,11 @@ class Person:
     def label(self) -> str:
         return f"{self.name} ({self.id})" if self.name else self.id
 
+    @property
+    def has_member_limits(self) -> bool:
+        """Owners don't, and nor do the errands that they set up, such as a webhook or a cron trigger."""
+        return self.role != "owner" and not self.id.startswith("sayso:")
+
 
 LOCAL_OWNER = Person("local:owner", role="owner")
 """Whoever holds the terminal or the HTTP token."""

@@ -6,25 +6,30 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
 from config.budgets import BudgetSettings
-from core.contracts.messages import Direct, Reply, ToolCall, new_id
+from core.contracts.messages import Direct, Reply, Said, ToolCall, Turn, Usage, new_id
+from core.contracts.people import Person
 from core.contracts.store import Op
 from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from core.engine import Engine, Run, Step
 from core.loop import load
 from core.markup import escape
-from core.policy.spend import EVERYONE, spent_today, today
+from core.policy.cards import Cards
+from core.policy.spend import EVERYONE, day_of, spent_today, today, used_in
 from core.store.table import Table
 from core.tools.declare import tool
 from core.turns import end
+from core.usage import total
 
 log = logging.getLogger(__name__)
 
 RAISE = "raise_budget"
 CEILINGS = Table("ceiling", float)
 """How far an owner has raised a cap, for one turn or one day."""
-_SPANS = {"turn": "this turn", "person_daily": "{} today", "daily": "everyone today"}
+SHARES = Table("turn_share", Usage)
+"""By session: what it has used for its latest turn. Tagged with the turn in the conversation that it descends from."""
+_CACHED_WEIGHT = 0.1
+"""What a cached token counts for in a member's budget. A long conversation is mostly those, and they cost far less."""
 _REFUSALS = {
-    "ok": "",
     "denied": "An owner declined to raise the budget.",
     "undeliverable": "No owner could be asked for more.",
 }
@@ -39,6 +44,10 @@ class Meter:
     limit: float
     used: float
 
+    @property
+    def for_a_turn(self) -> bool:
+        return self.cap.startswith("turn")
+
     def amount(self, value: float) -> str:
         if self.cap.endswith("tokens"):
             return f"{value:,.0f} tokens"
@@ -48,48 +57,90 @@ class Meter:
 @dataclass(slots=True)
 class Budgets:
     engine: Engine
+    cards: Cards
     settings: BudgetSettings
     _unpriced: set[str] = field(default_factory=set)
 
-    async def meters(self, person_id: str, run: Run | None = None) -> AsyncIterator[Meter]:
-        """One for each cap that is set. A turn's needs a `run` that has one open."""
-        identity = self.engine.directory.identity(person_id)
-        for scope, span in _SPANS.items():
-            limits = {unit: limit for unit in ("tokens", "usd") if (limit := getattr(self.settings, f"{scope}_{unit}"))}
-            if limits and scope != "turn":
-                who = EVERYONE if scope == "daily" else identity
-                spent = await spent_today(self.engine.store, who)
-                period, used = f"{today()} {who}", {"tokens": spent.tokens, "usd": spent.usd}
-            elif limits and run and run.state.tally:
-                period, used = run.turn.id, {"tokens": run.tally.tokens, "usd": run.tally.cost}
-            else:
-                continue
-            for unit, limit in limits.items():
-                yield Meter(f"{scope}_{unit}", span.format(identity), f"{period} {unit}", limit, used[unit])
+    async def meters(self, person: Person, run: Run | None = None) -> AsyncIterator[Meter]:
+        """One for each cap that holds a person in their current role. A turn's needs a `run` that has one open."""
+        caps, store = self.settings, self.engine.store
+        if (caps.turn_tokens or caps.turn_usd) and run and run.state.tally:
+            origin = _origin(run.turn)
+            used = total(list((await SHARES.find(store, tag=origin)).values()))
+            for meter in self._pair("turn", "this turn", origin, used.input + used.output, used.cost or 0.0):
+                yield meter
+        identity = self.engine.directory.identity(person.id)
+        allowance = caps.member_daily_tokens if person.has_member_limits and not caps.person_daily_tokens else None
+        if isinstance(allowance, int) or caps.person_daily_tokens or caps.person_daily_usd:
+            spent, span = await spent_today(store, identity), f"{identity} today"
+            period = f"{spent.day} {identity}"
+            if isinstance(allowance, int):
+                weighted = spent.tokens - spent.cached * (1 - _CACHED_WEIGHT)
+                yield Meter("member_daily_tokens", span, f"{period} member", allowance, weighted)
+            for meter in self._pair("person_daily", span, period, spent.tokens, spent.usd):
+                yield meter
+        if caps.daily_tokens or caps.daily_usd:
+            spent = await spent_today(store, EVERYONE)
+            for meter in self._pair("daily", "everyone today", f"{spent.day} {EVERYONE}", spent.tokens, spent.usd):
+                yield meter
+
+    def _pair(self, scope: str, span: str, period: str, tokens: float, usd: float) -> list[Meter]:
+        """The meters for a scope's caps on tokens and on dollars, as far as those are set."""
+        return [
+            Meter(f"{scope}_{unit}", span, f"{period} {unit}", limit, used)
+            for unit, used in (("tokens", tokens), ("usd", usd))
+            if (limit := getattr(self.settings, f"{scope}_{unit}"))
+        ]
 
     async def ceiling(self, meter: Meter) -> float:
         return max(meter.limit, await CEILINGS.get(self.engine.store, meter.key) or 0)
 
+    async def _is_used_up(self, meter: Meter) -> bool:
+        return meter.used >= meter.limit and meter.used >= await self.ceiling(meter)
+
     async def check(self, run: Run) -> Step | None:
         """Takes the place of a model call that a cap doesn't allow."""
         last, status = run.tally.calls[-1] if run.tally.calls else (None, "ok")
-        refusal = _REFUSALS.get(status, "No owner raised the budget.") if last and last.name == RAISE else ""
-        async for meter in self.meters(run.turn.person.id, run):
-            if meter.used < meter.limit or meter.used < await self.ceiling(meter):
+        refusal = _refusal(status) if last and last.name == RAISE and status != "ok" else ""
+        async for meter in self.meters(await self.engine.directory.current(run.turn.person), run):
+            if not await self._is_used_up(meter):
                 continue
             reached = escape(f"I stopped at the budget of {meter.amount(meter.limit)} for {meter.span}.")
-            if refusal:
-                return end(run, "capped", f"{reached} {refusal}")
+            call = ToolCall(f"call_{new_id()}", RAISE, json.dumps({"cap": meter.cap}))
+            if refused := refusal or await self._standing_refusal(run, meter, call):
+                return end(run, "capped", f"{reached} {refused}")
             if run.turn.options.get("review"):
                 return end(run, "capped", reached)  # Nobody waits for it, so nobody is troubled with a card.
-            return Step([Direct(ToolCall(f"call_{new_id()}", RAISE, json.dumps({"cap": meter.cap})))])
+            return Step([Direct(call)])
         # A late refusal opens a turn of its own, in which the cap is no longer reached.
         return end(run, "capped", refusal) if refusal and not run.tally.iterations else None
 
+    async def _standing_refusal(self, run: Run, meter: Meter, call: ToolCall) -> str:
+        """A refusal holds for the tasks' parent and for a job's later runs too. Only a person's new words ask again."""
+        card = await self.cards.latest_shared(run.session, run.turn.person, call)
+        if card is None or card.state not in ("denied", "expired", "undeliverable"):
+            return ""
+        same_turn, same_day = _origin(card.wait.turn) == _origin(run.turn), day_of(card.created) == today()
+        if not (same_turn if meter.for_a_turn else same_day):
+            return ""
+        attended = not (run.session.root or run.turn.options.get("unattended"))
+        said = (entry for seq, entry in run.state.history if seq > run.state.began and isinstance(entry, Said))
+        return "" if attended and any(entry.at > card.created for entry in said) else _refusal(card.state)
+
+    async def count_shares(self, run: Run, step: Step) -> list[Op]:
+        """Notes what the session uses, so that a turn and all its tasks can be held to one cap."""
+        if not (run.state.tally and (usages := list(used_in(run, step)))):
+            return []
+        origin, session = _origin(run.turn), run.session
+        earlier = await self.engine.store.record(SHARES.kind, session.id)
+        if earlier and earlier.tag == origin:
+            usages.append(SHARES.codec.load(earlier.data))
+        return [SHARES.put(session.id, total(usages), scope=session.id, tag=origin)]
+
     async def notice_unpriced(self, run: Run, step: Step) -> list[Op]:
         for reply in step.entries:
-            if isinstance(reply, Reply) and reply.usage.cost is None and reply.origin not in self._unpriced:
-                warning = f"The budget in dollars can't count {reply.origin}, which has no price. Set its `price`."
+            if isinstance(reply, Reply) and reply.origin not in self._unpriced and (lack := _lack(reply.usage)):
+                warning = f"The budget in dollars can't count {reply.origin}, which {lack}"
                 log.warning("%s", warning)
                 if told := list(run.say(f"⚠️ {escape(warning)}")):
                     self._unpriced.add(reply.origin)
@@ -99,7 +150,7 @@ class Budgets:
     def tool(self) -> Tool:
         async def meter_of(context: Context, cap: str) -> Meter:
             run = await load(self.engine, context.session.id)
-            async for meter in self.meters(context.person.id, run):
+            async for meter in self.meters(context.person, run):
                 if meter.cap == cap:
                     return meter
             raise ToolError(f"budgets.{cap} is no longer set.")
@@ -115,8 +166,27 @@ class Budgets:
         @tool("conditional", name=RAISE, inspect=assess, hidden=True)
         async def raise_budget(context: Context, cap: str) -> Output:
             meter = await meter_of(context, cap)
-            scope = context.session.id if cap.startswith("turn") else ""
+            scope = (context.session.root or context.session.id) if meter.for_a_turn else ""
             raised = CEILINGS.put(meter.key, meter.used + meter.limit, scope=scope)
-            return Output("An owner raised the budget. Go on with the work.", ops=[raised])
+            # Each task that waited on the card comes here, and the first has raised it for all.
+            ops = [raised] if await self._is_used_up(meter) else []
+            return Output("An owner raised the budget. Go on with the work.", ops=ops)
 
         return raise_budget
+
+
+def _origin(turn: Turn) -> str:
+    """The id of the turn that a task descends from, or else the turn's own."""
+    origin: str = turn.options.get("origin", turn.id)
+    return origin
+
+
+def _refusal(status: str) -> str:
+    return _REFUSALS.get(status, "No owner raised the budget.")
+
+
+def _lack(usage: Usage) -> str:
+    """Why a reply's cost is unknown. Empty if it is known."""
+    if usage.cost is None:
+        return "has no price. Set its `price`."
+    return "" if usage.cost or usage.input or usage.output else "doesn't report what it used."

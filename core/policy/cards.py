@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from config.approvals import ApprovalSettings
 from core.contracts.cards import Card, CardState, Choice, Verdict, Vote
-from core.contracts.messages import Alarm, Note, Notice, Parked, Result, Settled, Stop, ToolCall
+from core.contracts.messages import Alarm, Note, Notice, Parked, Result, Session, Settled, Stop, ToolCall
 from core.contracts.outgoing import ShowCard
 from core.contracts.people import Address, Person
 from core.contracts.store import Ingest, Op, Send, Take
@@ -21,6 +21,8 @@ from core.turns import describe
 
 CARDS = Table("card", Card)
 """Scoped to the card's root session, and tagged with its state."""
+_LATEST_SHARED = Table("shared_card", str)
+"""The id of the latest card for a call that sessions share. Scoped to their root session."""
 
 _UNDELIVERABLE = "Not run: the approval request could not be delivered to anyone who may decide it."
 _EXPIRED = "Not run: the approval request expired before it was decided."
@@ -48,6 +50,8 @@ class Cards:
     settings: ApprovalSettings
     route: Callable[[Address | None, Electorate], Awaitable[list[Address]]] = field(init=False)
     """The chats in which a request from this one is decided. Raises `Unreachable`."""
+    shared_tools: set[str] = field(default_factory=set)
+    """Tools whose question is the same whoever asks it, so a conversation and all its tasks wait on one card."""
 
     async def waiting(self, root: str | None = None) -> list[Card]:
         return list((await CARDS.find(self.engine.store, scope=root, tag="waiting")).values())
@@ -62,13 +66,24 @@ class Cards:
         """With the roles that they have now: the approval of someone who was since removed no longer counts."""
         return [await self.engine.directory.current(vote.person) for vote in card.votes]
 
+    async def latest_shared(self, session: Session, person: Person, call: ToolCall) -> Card | None:
+        card_id = await _LATEST_SHARED.get(self.engine.store, _shared_key(session, person, call))
+        return await CARDS.get(self.engine.store, card_id) if card_id else None
+
     async def raise_for(self, context: Context, verdict: Verdict) -> Step:
         session, call = context.session, context.call
         root = session.root or session.id
+        shared, key = call.name in self.shared_tools, _shared_key(session, context.person, call)
+        version = (await _LATEST_SHARED.versioned(self.engine.store, key))[1] if shared else 0
+        asking = (context.person.id, verdict.digest, verdict.needs)
         for card in await self.waiting(root):
-            asked = (card.wait.session, card.requester.id, card.verdict.digest, card.verdict.needs)
-            if asked == (session.id, context.person.id, verdict.digest, verdict.needs):
-                return Step([Parked(call.id, card.wait)], verdict=verdict)
+            if (card.requester.id, card.verdict.digest, card.verdict.needs) != asking:
+                continue
+            if own := next((wait for wait in card.waits if wait.session == session.id), None):
+                return Step([Parked(call.id, own)], verdict=verdict)
+            if shared:
+                parked = Parked(call.id, replace(context.wait("card"), ref=card.id))
+                return Step([parked], [Ingest(session.id, Alarm("join", card.id))], verdict)
         try:
             electorate = Electorate(self.engine.directory, context.person, verdict.needs)
             deciders = await self.route(session.address, electorate)
@@ -89,7 +104,25 @@ class Cards:
             expires=now + self.settings.expires,
         )
         timer = Ingest(session.id, Alarm("expire", card.id), card.expires, _timer_key(card))
-        return Step([Parked(call.id, card.wait)], [*_store(card, 0), timer], verdict)
+        ops = [*_store(card, 0), timer]
+        if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
+            ops.append(_LATEST_SHARED.put(key, card.id, scope=root, expect=version))
+        return Step([Parked(call.id, card.wait)], ops, verdict)
+
+    async def join(self, run: Run, alarm: Alarm) -> Step:
+        """Adds a parked call to a shared card.
+
+        It is a step of its own because many sessions may conflict over the card, and a turn that is not yet parked
+        would count each conflict as an interruption.
+        """
+        wait = next((c.wait for c in run.state.calls.values() if c.wait and c.wait.ref == alarm.ref), None)
+        if wait is None:
+            return Step()  # It was stopped meanwhile.
+        card, version = await CARDS.versioned(self.engine.store, alarm.ref)
+        if card and card.state == "waiting":
+            return Step(ops=[_put(replace(card, joined=(*card.joined, wait)), version)])
+        state = card.state if card else "cancelled"
+        return Step(ops=[Ingest(wait.session, Settled(wait, state, f"The request was {state}."))])
 
     async def decide(self, card_id: str, person: Person, choice: Choice, note: str = "") -> Decision:
         card, version = await CARDS.versioned(self.engine.store, card_id)
@@ -159,20 +192,31 @@ class Cards:
         for listed in await self.waiting(run.session.root or here):
             if not stops(stop.person, listed.wait.turn):
                 continue
-            if listed.wait.session != here:
-                if listed.root == here:  # A task's card: its own session must stop too, and cancels it.
-                    ops.append(Ingest(listed.wait.session, stop))
-                continue
-            card, version = await CARDS.versioned(self.engine.store, listed.id)
-            if card and card.state == "waiting":
-                notice = Notice(f"The request to run {describe(card.wait.call)} was cancelled.")
-                ops += _store(replace(card, state="cancelled"), version)
-                ops += [Take(_timer_key(card), required=False), Ingest(here, Note((notice,)))]
+            others = [wait for wait in listed.waits if wait.session != here]
+            if listed.root == here:  # Its tasks' own sessions must stop too, and the last of them cancels the card.
+                ops += [Ingest(wait.session, stop) for wait in others]
+            if len(others) < len(listed.waits):
+                ops += await self._withdraw(listed.id, here)
         return ops
+
+    async def _withdraw(self, card_id: str, session_id: str) -> list[Op]:
+        """The session no longer waits for the card, which is cancelled unless another one does."""
+        card, version = await CARDS.versioned(self.engine.store, card_id)
+        if card is None or card.state != "waiting":
+            return []
+        if others := [wait for wait in card.waits if wait.session != session_id]:
+            return [_put(replace(card, wait=others[0], joined=tuple(others[1:])), version)]
+        notice = Notice(f"The request to run {describe(card.wait.call)} was cancelled.")
+        cancelled = _store(replace(card, state="cancelled"), version)
+        return [*cancelled, Take(_timer_key(card), required=False), Ingest(session_id, Note((notice,)))]
 
 
 def _whole(call: ToolCall) -> Preview:
     return Preview(json.dumps(json.loads(call.arguments.strip() or "{}"), indent=2, ensure_ascii=False), "json")
+
+
+def _shared_key(session: Session, person: Person, call: ToolCall) -> str:
+    return f"{session.root or session.id} {person.id} {call.name} {call.arguments}"
 
 
 def _timer_key(card: Card) -> str:
@@ -194,5 +238,5 @@ def _settle(card: Card, version: int, state: CardState, text: str = "") -> tuple
     return (
         *_store(replace(card, state=state), version),
         Take(_timer_key(card), required=False),
-        Ingest(card.wait.session, Settled(card.wait, state, text)),
+        *(Ingest(wait.session, Settled(wait, state, text)) for wait in card.waits),
     )

@@ -1,12 +1,15 @@
 """What models have cost, by UTC day and person, counted in the same commit as each reply."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from core.compaction import budget
 from core.contracts.messages import Began, Reply, Summary, Usage
 from core.contracts.store import Count, Op, Store
 from core.engine import Run, Step
+from core.request import build_request, model_messages, spill_of
 
 EVERYONE = "*"
 _NOBODY = "sayso:housekeeping"
@@ -20,10 +23,16 @@ class Spend:
     """An id, or the name that `access.people` gives to linked ids."""
     tokens: int
     usd: float
+    cached: int = 0
+    """How many of the tokens came from the provider's cache."""
+
+
+def day_of(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d}"
 
 
 def today() -> str:
-    return f"{datetime.fromtimestamp(time.time(), UTC):%Y-%m-%d}"
+    return day_of(time.time())
 
 
 async def spend_by_day(store: Store, since: str = "") -> list[Spend]:
@@ -40,20 +49,35 @@ async def spent_today(store: Store, person: str) -> Spend:
 
 
 def charge(person: str, usage: Usage) -> list[Op]:
-    amounts = {"tokens": usage.input + usage.output, "usd": usage.cost}
+    amounts = {"tokens": usage.input + usage.output, "usd": usage.cost, "cached": usage.cached}
     day = today()
     return [Count(_key(day, who, unit), n) for who in (person, EVERYONE) for unit, n in amounts.items() if n]
 
 
 async def observe(run: Run, step: Step) -> list[Op]:
     turn = run.state.tally and run.turn
-    ops: list[Op] = []
+    who = run.engine.directory.identity(turn.person.id) if turn else _NOBODY
+    return [op for usage in used_in(run, step) for op in charge(who, usage)]
+
+
+def used_in(run: Run, step: Step) -> Iterator[Usage]:
+    """What each model call in the step used. Where the provider doesn't say, it is estimated from the text."""
     for entry in step.entries:
         if isinstance(entry, Began):
-            return ops  # What opens a turn was written earlier, and is paid for.
+            return  # What opens a turn was written earlier, and is paid for.
         if isinstance(entry, Reply | Summary):
-            ops += charge(run.engine.directory.identity(turn.person.id) if turn else _NOBODY, entry.usage)
-    return ops
+            yield entry.usage if entry.usage.input or entry.usage.output else _estimate(run, entry)
+
+
+def _estimate(run: Run, entry: Reply | Summary) -> Usage:
+    state, cost = run.state, entry.usage.cost
+    if isinstance(entry, Reply) and state.snapshot:
+        request = build_request(state, run.session.id, run.workspace)
+        return Usage(budget.fixed_size(request) + budget.size(request.messages), budget.size([entry]), cost=cost)
+    if isinstance(entry, Summary) and entry.text:
+        summarised = model_messages((spoken for seq, spoken in state.history if seq < entry.start), spill_of(state))
+        return Usage(budget.size(summarised), budget.tokens(entry.text), cost=cost)
+    return entry.usage
 
 
 def _key(day: str, person: str, unit: str) -> str:
@@ -61,5 +85,5 @@ def _key(day: str, person: str, unit: str) -> str:
 
 
 def _read(counters: dict[str, float], day: str, person: str) -> Spend:
-    tokens, usd = (counters.get(_key(day, person, unit), 0.0) for unit in ("tokens", "usd"))
-    return Spend(day, person, int(tokens), usd)
+    tokens, usd, cached = (counters.get(_key(day, person, unit), 0.0) for unit in ("tokens", "usd", "cached"))
+    return Spend(day, person, int(tokens), usd, int(cached))

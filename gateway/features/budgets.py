@@ -10,11 +10,15 @@ from gateway.commands import Answer, Invocation
 
 def install(app: App) -> None:
     engine, settings = app.engine, app.settings.budgets
-    budgets = Budgets(engine, settings)
+    budgets = Budgets(engine, app.cards, settings)
     engine.observers.append(spend.observe)
+    if settings.turn_tokens or settings.turn_usd:
+        engine.observers.append(budgets.count_shares)
     if settings.turn_usd or settings.person_daily_usd or settings.daily_usd:
         engine.observers.append(budgets.notice_unpriced)
     engine.tools[RAISE] = budgets.tool()
+    app.cards.shared_tools.add(RAISE)
+    engine.alarms["join"] = app.cards.join
     # First, because other checks may themselves call a model.
     engine.limits[:0] = [Breaker(settings.max_repeats), budgets.check]
 
@@ -22,7 +26,9 @@ def install(app: App) -> None:
     async def budget(call: Invocation) -> Answer:
         spent = await spend.spent_today(app.store, app.people.identity(call.person.id))
         lines = [f"Today (UTC) you have used {spent.tokens:,} tokens" + (f", ${spent.usd:.4f}." if spent.usd else ".")]
-        async for meter in budgets.meters(call.person.id):
+        async for meter in budgets.meters(call.person):
             ceiling = meter.amount(await budgets.ceiling(meter))
             lines.append("- " + escape(f"For {meter.span}: {meter.amount(meter.used)} of {ceiling}"))
+            if meter.cap == "member_daily_tokens" and spent.cached:
+                lines[-1] += ", with cached ones counted at a tenth"
         return Answer("\n".join(lines))

@@ -4,7 +4,7 @@ from core import instructions
 from core.compaction.window import Window
 from core.contracts.messages import Reply, Summary, Turn, Usage
 from core.drivers import ModelDriver
-from core.engine import Run
+from core.engine import Run, Step
 from core.loop import load
 from core.markup import clip, code
 from core.prompt import outdate
@@ -20,7 +20,14 @@ _SESSIONS_SEARCHED = 2000
 
 def install(app: App) -> None:
     window = Window(app.models, app.prompt, app.settings.context, app.home)
-    app.engine.drivers.update(model=ModelDriver(window), compress=window.compress)
+
+    async def compress_within_limits(run: Run) -> Step:
+        for check in app.engine.limits:
+            if step := await check(run):
+                return step
+        return await window.compress(run)
+
+    app.engine.drivers.update(model=ModelDriver(window), compress=compress_within_limits)
 
     async def identity(run: Run) -> str:
         return instructions.identity(run, app.home)
