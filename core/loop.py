@@ -10,6 +10,7 @@ from typing import Any
 
 from core.agents import AgentSpec
 from core.calls import Execution, admit
+from core.clock import held_back
 from core.contracts.events import Event, Interrupt, Rested
 from core.contracts.messages import Resumed, Stop
 from core.contracts.store import Append, Conflict, InboxRow, StoreError, Take
@@ -62,6 +63,7 @@ async def _work(run: Run, rows: list[InboxRow], interrupted: asyncio.Event) -> f
         if run.tally.resumes > MAX_RESUMES:
             await _commit(run, end(run, "failed", "⚠️ Sayso kept stopping during this turn, so I gave it up."))
     while True:
+        rows = await held_back(run.engine.store, rows)
         now = time.time()
         if step := await take_input(run, [row for row in rows if row.due <= now]):
             await _commit(run, step)

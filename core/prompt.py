@@ -1,5 +1,6 @@
 """The system prompt, built in layers and journalled as a snapshot."""
 
+import asyncio
 import hashlib
 import math
 import time
@@ -25,7 +26,7 @@ def outdate(scope: str) -> Op:
 
     `scope` is a session's id, an instance (`Session.instance`), an agent's name, or a person's id for their DMs.
     """
-    return _OUTDATED.put(scope, now := time.time(), at=now)
+    return _OUTDATED.put(scope, time.time())
 
 
 @dataclass(slots=True)
@@ -46,18 +47,18 @@ class Prompt:
         snapshot, tools, role = state.snapshot, await offered(run), None
         held = state.marks.get(TERMS, {})
         wanted = {**(terms or {}), "role": held.get("role")}
+        if outdated := await _times_outdated(run):
+            wanted["outdated"] = outdated
         opening = not run.tally.iterations and state.snapshot_turn != run.turn.id
         # Instructions that code computes may differ each time, so they are compared only as a turn opens.
         if opening or not snapshot:
             wanted["role"] = _digest(role := await _role(run))
         if snapshot:
-            outdated = await _outdated_at(run, snapshot.at)
             replied = next((entry.at for _, entry in reversed(state.history) if isinstance(entry, Reply)), 0.0)
-            idle = opening and now - max(snapshot.at, replied) > self.idle
+            idle = opening and abs(now - max(snapshot.at, replied)) > self.idle
             had, has = (snapshot.model, snapshot.tools, held), (model, tools, wanted)
-            if (had == has or had == scrub(has)) and not (idle or outdated):  # Masking every schema is slow.
+            if (had == has or had == scrub(has)) and not idle:  # Masking every schema is slow.
                 return None
-            now = max(now, math.nextafter(outdated, math.inf))  # Even if the clock has been put back.
         system = "\n\n".join((await self.texts(run, role)).values())
         return Step([Mark(TERMS, wanted), Snapshot(system, tools, model, at=now)])
 
@@ -76,10 +77,11 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-async def _outdated_at(run: Run, since: float) -> float:
+async def _times_outdated(run: Run) -> int:
+    """A count and not a time, so that it holds whatever the clock does."""
     session = run.session
     scopes = [session.id, session.instance, session.agent]
     if session.address and session.address.private:
         scopes.append(session.address.room)
-    found = await _OUTDATED.find(run.engine.store, tag="", since=since)
-    return max(found.get(scope, 0.0) for scope in scopes)
+    records = await asyncio.gather(*(run.engine.store.record(_OUTDATED.kind, scope) for scope in scopes))
+    return sum(record.version for record in records if record)

@@ -100,6 +100,8 @@ class LocalRuntime(Listeners):
         while True:
             self._earlier.clear()
             self._next, now = float("inf"), time.time()
+            if seen is not None and now < seen:
+                seen = None  # The clock was put back, so a new row may be due before the time last seen.
             try:
                 for session in await self._store.due(seen, now):
                     if self._mine is None or session in self._mine:

@@ -30,13 +30,15 @@ async def place_of(app: App, agent: str, instance_id: str, deliver: str, default
     return Session("", agent, instance_id, address)
 
 
-async def add_job(app: App, place: Session, person: Person, when: str, text: str, kind: Kind) -> tuple[Job, list[Op]]:
+async def add_job(
+    app: App, place: Session, person: Person, when: str, text: str, kind: Kind, *, approved: bool = False
+) -> tuple[Job, list[Op]]:
     """For a workflow, `text` is its name and then its input."""
     payload = None
     if kind == "workflow":
         text, rest = [*text.split(None, 1), "", ""][:2]
         text, payload = definition(app.engine.agents.get(place.agent), text).name, read_input(rest)
-    return await app.jobs.create(place, person, when, text, kind, payload=payload)
+    return await app.jobs.create(place, person, when, text, kind, payload=payload, approved=approved)
 
 
 async def start_handler(job: Job, turn: Turn) -> tuple[str, list[Op]]:
@@ -47,9 +49,11 @@ async def declare_crons(app: App) -> None:
     """Make the stored jobs agree with the cron triggers. An unchanged one keeps its timer, and so its catch-up run."""
     agents = app.engine.agents
     wanted = {job_id_of(name, cron): (name, cron) for name, agent in agents.items() for cron in agent.crons}
-    for job in (await JOBS.find(app.store, tag="declared")).values():
+    for record in await app.store.records(JOBS.kind, tag="declared"):
+        job = await app.jobs.get(record.key)
         # A broken agent.py says nothing about its triggers.
-        if not wanted.pop(job.id, None) and not (job.place.agent in agents and agents[job.place.agent].broken):
+        broken = job.place.agent in agents and agents[job.place.agent].broken
+        if job.damaged or not (wanted.pop(job.id, None) or broken):
             await app.engine.commit(await app.jobs.change(job.id, "remove", DECLARER))
     for job_id, (name, cron) in wanted.items():
         try:
@@ -75,7 +79,7 @@ async def job_json(app: App, job: Job) -> dict[str, Any]:
             "delivery": await app.occurrences.delivery(job, o),
             "output": o.output,
         }
-        for o in await app.occurrences.of(job, 5)
+        for o in await app.occurrences.of(job)
     ]
     return {
         "id": job.id,

@@ -114,7 +114,7 @@ class Said(Stamped):
     overheard: tuple[str, ...] = ()
     """What others wrote nearby. Context, never a request."""
     attachments: tuple[Attachment, ...] = ()
-    local_time: str = field(default="", kw_only=True)
+    local_time: Verbatim = field(default="", kw_only=True)
     """`at` as the model is shown it. Fixed as it enters the journal, so that a change of zone rewrites nothing."""
     kind: Literal["said"] = "said"
 

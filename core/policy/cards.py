@@ -103,7 +103,7 @@ class Cards:
             created=now,
             expires=now + self.settings.expires,
         )
-        timer = Ingest(session.id, Alarm("expire", card.id), card.expires, _timer_key(card))
+        timer = Ingest(session.id, Alarm("expire", card.id), card.expires, timer_key(card))
         ops = [*_store(card, 0), timer]
         if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
             ops.append(_LATEST_SHARED.put(key, card.id, scope=root, expect=version))
@@ -208,7 +208,7 @@ class Cards:
             return [_put(replace(card, wait=others[0], joined=tuple(others[1:])), version)]
         notice = Notice(f"The request to run {describe(card.wait.call)} was cancelled.")
         cancelled = _store(replace(card, state="cancelled"), version)
-        return [*cancelled, Take(_timer_key(card), required=False), Ingest(session_id, Note((notice,)))]
+        return [*cancelled, Take(timer_key(card), required=False), Ingest(session_id, Note((notice,)))]
 
 
 def _whole(call: ToolCall) -> Preview:
@@ -219,7 +219,7 @@ def _shared_key(session: Session, person: Person, call: ToolCall) -> str:
     return f"{session.root or session.id} {person.id} {call.name} {call.arguments}"
 
 
-def _timer_key(card: Card) -> str:
+def timer_key(card: Card) -> str:
     return f"expire:{card.id}"
 
 
@@ -237,6 +237,6 @@ def _store(card: Card, version: int) -> list[Op]:
 def _settle(card: Card, version: int, state: CardState, text: str = "") -> tuple[Op, ...]:
     return (
         *_store(replace(card, state=state), version),
-        Take(_timer_key(card), required=False),
+        Take(timer_key(card), required=False),
         *(Ingest(wait.session, Settled(wait, state, text)) for wait in card.waits),
     )

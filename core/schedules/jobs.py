@@ -1,5 +1,6 @@
 """Stored jobs: made, listed, paused, resumed and removed. Each has one timer, in a session of its own."""
 
+import json
 import time
 from dataclasses import dataclass, replace
 from typing import Any, Literal
@@ -7,17 +8,25 @@ from typing import Any, Literal
 from pydantic_core import to_json
 
 from config.schedules import ScheduleSettings
-from core.contracts.messages import Alarm, Session, Stop, new_id
+from core.contracts.messages import Alarm, Ask, Direct, Session, Stop, ToolCall, Turn, new_id
 from core.contracts.people import Person
-from core.contracts.store import Ingest, Op, Open, Store, Take
+from core.contracts.store import Ingest, Op, Open, Record, Store, Take
 from core.contracts.verbatim import Verbatim
 from core.markup import clip
 from core.schedules.when import ScheduleError, When, read
 from core.store.table import Table
+from core.store.unreadable import load_record
+from core.zone import is_known
 
 MAX_TEXT = 20_000
 MAX_PAYLOAD = 1_000_000
 _FINISHED_KEPT = 10
+_UNASKED = 10
+"""The single runs of the agent that a member may have scheduled before the next one asks an owner."""
+_AWAITING = 5
+"""A member's jobs that may wait for an owner at once."""
+START_JOB = "start_job"
+"""The name of the hidden tool that an owner approves, and of the driver of its turn."""
 NOT_FROM_A_JOB = "A scheduled job or a workflow can't create or start jobs."
 
 Kind = Literal["prompt", "reminder", "workflow", "handler"]
@@ -42,6 +51,16 @@ class Job:
     payload: Any = None
     """For a workflow or a handler."""
     paused: bool = False
+    paused_by: Verbatim = ""
+    """A person's id."""
+    awaiting: str = ""
+    """Why it waits for an owner's approval, while it does."""
+    ran: float | None = None
+    """What the clock showed when its single time fell due."""
+    former_due: float | None = None
+    """What `due` was before the clock was put back, until it next falls due."""
+    damaged: bool = False
+    """Its record can't be read, and this stands for it so that it can be listed and removed. It is never stored."""
 
     @property
     def session(self) -> Session:
@@ -53,7 +72,29 @@ class Job:
 
     @property
     def state(self) -> str:
-        return "paused" if self.paused else f"next {self.when.local(self.due)}" if self.due else "finished"
+        if self.damaged:
+            return "damaged: remove it and schedule it again"
+        if self.awaiting:
+            return "waiting for an owner's approval"
+        if self.paused:
+            return "paused"
+        if self.due:
+            return f"next {self.when.local(self.due)}"
+        if self.when.kind == "cron" and not is_known(self.when.zone):
+            return f"stopped: this machine doesn't know the zone {self.when.zone}"
+        return "finished"
+
+    @property
+    def described(self) -> str:
+        """All that it will do, for a card."""
+        work = self.text or "the agent's handler"
+        payload = f"\nWith: {to_json(self.payload).decode()}" if self.payload not in (None, "") else ""
+        return describe_job(self.written, self.when, self.kind, work) + payload
+
+    def started(self) -> "Job":
+        """After a pause or an approval. A single time that passed meanwhile is still owed."""
+        due = self.when.first if self.when.kind == "once" else self.when.after(time.time())
+        return replace(self, paused=False, paused_by="", awaiting="", due=due, former_due=None)
 
     def stored(self, version: int | None) -> list[Op]:
         """The job and its timer."""
@@ -86,6 +127,25 @@ DECLARER = Person("sayso:cron", "a cron trigger")
 """Whose jobs the triggers in `agent.py` are."""
 
 
+def describe_job(written: str, when: When, kind: Kind, text: str) -> str:
+    verb = {"reminder": "Post", "workflow": "Start the workflow"}.get(kind, "Do")
+    return f"When: {written} ({when.zone})\n{verb}: {text}"
+
+
+async def load_job(store: Store, job_id: str) -> tuple[Job | None, int]:
+    """The job, and the version to expect when changing it."""
+    record = await store.record(JOBS.kind, job_id)
+    return (_read(store, record), record.version) if record else (None, 0)
+
+
+def _read(store: Store, record: Record) -> Job:
+    if job := load_record(store, JOBS.codec, record):
+        return job
+    agent, _, instance_id = record.scope.partition("/")
+    place, never = Session("", agent, instance_id), When("once", "UTC", 0)
+    return Job(record.key, place, Person(""), "prompt", "(unreadable)", "?", never, None, damaged=True)
+
+
 @dataclass(slots=True)
 class Jobs:
     store: Store
@@ -107,7 +167,9 @@ class Jobs:
         name: str = "",
         job_id: str = "",
         payload: Any = None,
+        approved: bool = False,
     ) -> tuple[Job, list[Op]]:
+        """A job that needs an owner, and isn't `approved` already, is stored with no timer and raises a card."""
         if len(text) > MAX_TEXT or (kind != "handler" and not text.strip()):
             raise ScheduleError(f"A job needs a text, of at most {MAX_TEXT:,} characters.")
         if len(to_json(payload)) > MAX_PAYLOAD:
@@ -121,11 +183,46 @@ class Jobs:
         times = self.when(when)
         job = Job(job_id or new_id()[:8], place, person, kind, text.strip(), when.strip(), times, times.first)
         job = replace(job, name=name, payload=payload)
-        ops = [Open(job.session), *job.stored(0)]
+        if not approved and (why := await self.why_ask(person, kind, times)):
+            job = replace(job, awaiting=why, due=None)
+        ops = [Open(job.session), *job.stored(0), *await self._ask_owner(job)]
         for old in finished[:-_FINISHED_KEPT]:
             forgetting = await self._forget(old)
             ops += [] if any(isinstance(op, Ingest) for op in forgetting) else forgetting  # Unless it still runs.
         return job, ops
+
+    async def why_ask(self, person: Person, kind: Kind, when: When) -> str:
+        """Why such a job needs an owner's approval. Empty if it doesn't."""
+        if not person.has_member_limits:
+            return ""
+        if when.kind != "once":
+            return "It repeats until someone removes it."
+        if kind == "reminder":
+            return ""
+        pending = sum(job.kind != "reminder" and job.when.kind == "once" for job in await self._unfinished(person))
+        return f"They already have {pending} single runs scheduled." if pending >= _UNASKED else ""
+
+    async def _unfinished(self, person: Person) -> list[Job]:
+        """In every instance, since a member can write in many chats."""
+        return [job for job in await self.listed() if job.person.id == person.id and job.state != "finished"]
+
+    async def _ask_owner(self, job: Job) -> list[Op]:
+        if not job.awaiting:
+            return []
+        if (
+            sum(bool(other.awaiting) and other.id != job.id for other in await self._unfinished(job.person))
+            >= _AWAITING
+        ):
+            raise ScheduleError(
+                f"{_AWAITING} of your jobs are waiting for an owner's approval, which is the limit. "
+                "Wait for those, or remove one."
+            )
+        call = Direct(ToolCall(f"call_{new_id()}", START_JOB, json.dumps({"job_id": job.id})))
+        return [Ingest(job.session.id, Ask(Turn(job.person, driver=START_JOB), (call,)))]
+
+    async def refused(self, job: Job, version: int) -> list[Op]:
+        job = replace(job, awaiting="")
+        return job.stored(version) if job.paused else [*job.stored(version), *await self._forget(job)]
 
     async def _forget(self, job: Job) -> list[Op]:
         """Stops its run. Its session stays, as a record of what it did, for as long as any other."""
@@ -134,10 +231,10 @@ class Jobs:
         return [JOBS.delete(job.id), *(OCCURRENCES.delete(run.key) for run in runs), *stops]
 
     async def listed(self, instance: str | None = None) -> list[Job]:
-        return list((await JOBS.find(self.store, scope=instance)).values())
+        return [_read(self.store, record) for record in await self.store.records(JOBS.kind, scope=instance)]
 
     async def get(self, job_id: str, instance: str | None = None) -> Job:
-        job = await JOBS.get(self.store, job_id)
+        job, _ = await load_job(self.store, job_id)
         if job is None or instance not in (None, job.place.instance):
             raise ScheduleError(f"There is no job {clip(job_id, 40)!r}.")
         return job
@@ -145,9 +242,12 @@ class Jobs:
     async def change(self, job_id: str, change: Change, by: Person, instance: str | None = None) -> list[Op]:
         """Conditional on the job being as it was read. With `instance`, other instances' jobs don't exist."""
         await self.get(job_id, instance)
-        job, version = await JOBS.versioned(self.store, job_id)
-        if job is None or (by.role != "owner" and by.id != job.person.id):
+        job, version = await load_job(self.store, job_id)
+        if job is None or not (by.role == "owner" or by.id == job.person.id or job.damaged):
             raise ScheduleError("Only an owner, or whoever made a job, can change it.")
+        if (job.damaged and change != "remove") or (job.awaiting and change in ("run", "pause")):
+            raise ScheduleError(f"That job is {job.state}.")
+        cancel_card = [Ingest(job.session.id, Stop(by))] if job.awaiting else []
         match change:
             case "run":
                 return [Ingest(job.session.id, Alarm("job_now", job.id))]
@@ -155,11 +255,14 @@ class Jobs:
                 raise ScheduleError("This job is a cron trigger. Pause it, or take it out of agent.py and restart.")
             case "remove":
                 unchanged = replace(job, due=None).stored(version)
-                return [*unchanged, job.disarmed(), *await self._forget(job)]
-            case "pause":
-                return [job.disarmed(), *replace(job, paused=True, due=None).stored(version)]
-            case "resume" if job.paused:
-                # A single time that passed during the pause is still owed.
-                due = job.when.after(time.time()) or job.when.first
-                return replace(job, paused=False, due=due).stored(version)
+                return [*unchanged, job.disarmed(), *cancel_card, *await self._forget(job)]
+            case "pause" if job.state == "finished":
+                raise ScheduleError("That job is finished.")
+            case "pause" if not job.paused or by.role == "owner":
+                return [job.disarmed(), *replace(job, paused=True, paused_by=by.id, due=None).stored(version)]
+            case "resume" if job.paused or job.awaiting:
+                if by.has_member_limits and job.paused_by != by.id:
+                    job = replace(job, awaiting=job.awaiting or "It is paused, and they want it resumed.")
+                    return [*job.stored(version), *await self._ask_owner(job)]
+                return [*cancel_card, *job.started().stored(version)]
         return []

@@ -1,17 +1,23 @@
 """What happens when a job falls due, and where its answer goes."""
 
+import logging
+import math
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from core.announce import Announce
-from core.contracts.messages import Alarm, Ask, Ended, Reply, Said, Stop, Turn, new_id
+from core.contracts.messages import Alarm, Ask, Ended, Notice, Reply, Said, Stop, Turn, new_id
 from core.contracts.store import Ingest, Op, Store
 from core.contracts.tools import ToolError
 from core.engine import Run, Step
 from core.inputs import stops
-from core.markup import clip, escape
-from core.schedules.jobs import JOBS, OCCURRENCES, Job, Kind, Occurrence
+from core.markup import code, escape, quote
+from core.schedules.jobs import OCCURRENCES, Job, Kind, Occurrence, load_job
+from core.schedules.wrong_clock import as_before
+from core.zone import is_known
+
+log = logging.getLogger(__name__)
 
 LATE = 60.0
 KEPT = 20
@@ -40,14 +46,23 @@ class Occurrences:
 
     async def fire(self, run: Run, alarm: Alarm) -> Step:
         """The loop takes the timer's row in the same commit, so each occurrence is claimed once."""
-        job, version = await JOBS.versioned(self.store, alarm.ref)
+        job, version = await load_job(self.store, alarm.ref)
         now = time.time()
+        if job and job.damaged:
+            problem = "can't be read, so it did not run. Remove it and schedule it again."
+            return Step(ops=await self._warn(run, job, problem))
         if job is None or (alarm.name == "job" and (job.due is None or job.due > now)):
             return Step()
         due, ops = now, []
         if alarm.name == "job" and job.due:
+            if now - job.due > LATE and (restored := as_before(job, now)):
+                return Step(ops=restored.stored(version))
             # However many times were missed, there is one run now, and the next is in the future.
-            due, ops = job.due, replace(job, due=job.when.after(now)).stored(version)
+            ran = now if job.when.kind == "once" else None
+            due, ops = job.due, replace(job, due=job.when.after(now), ran=ran, former_due=None).stored(version)
+            if job.when.kind == "cron" and not is_known(job.when.zone):
+                problem = f"won't run again until this machine knows its zone, {escape(job.when.zone)}."
+                ops += await self._warn(run, job, problem)
         earlier = await self.of(job)
         ops += [OCCURRENCES.delete(old.id) for old in earlier[: 1 - KEPT] if old.status != "running"]
         occurrence = Occurrence(new_id(), due, now - due > LATE, "running")
@@ -61,25 +76,35 @@ class Occurrences:
             ops += await self._start(job, occurrence, earlier)
         return Step(ops=ops)
 
+    async def _warn(self, run: Run, job: Job, problem: str) -> list[Op]:
+        log.error("The job %s %s", job.id, problem)
+        return await self.announce(run.session.address, f"⚠️ The job {code(job.id)} {problem}", new_id())
+
+    async def _noted(self, job: Job, occurrence: Occurrence, running_in: str = "") -> Op:
+        """It stays the job's latest run, even if an earlier one was dated by a clock that was ahead."""
+        latest = await self.store.records(OCCURRENCES.kind, scope=job.session.id, limit=1)
+        at = max([time.time(), *(math.nextafter(record.at, math.inf) for record in latest)])
+        return OCCURRENCES.put(occurrence.id, occurrence, scope=job.session.id, tag=running_in, at=at)
+
     async def _start(self, job: Job, occurrence: Occurrence, earlier: list[Occurrence]) -> list[Op]:
         options = {"unattended": True, "job": job.id, "occurrence": occurrence.id, "history": False}
         turn = Turn(job.person, label=f"the scheduled job {job.id}", quiet=True, options=options)
         ops: list[Op]
         if job.kind == "prompt":
-            session, ops = job.session.id, [Ingest(job.session.id, Ask(turn, (_prompt(job, occurrence, earlier),)))]
+            session, ops = job.session.id, [Ingest(job.session.id, Ask(turn, _prompt(job, occurrence, earlier)))]
         else:
             try:
                 session, ops = await self.starters[job.kind](job, turn)
             except ToolError as error:
                 return await self._finish(job, occurrence, "failed", f"⚠️ {escape(str(error))}")
-        return [OCCURRENCES.put(occurrence.id, occurrence, scope=job.session.id, tag=session), *ops]
+        return [await self._noted(job, occurrence, session), *ops]
 
     async def observe(self, run: Run, step: Step) -> list[Op]:
         """When a job's turn ends, note how, and pass its answer on."""
         ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
         if not (ended and run.state.tally and "occurrence" in run.turn.options):
             return []
-        job = await JOBS.get(self.store, run.turn.options["job"])
+        job, _ = await load_job(self.store, run.turn.options["job"])
         occurrence = await OCCURRENCES.get(self.store, run.turn.options["occurrence"])
         if job is None or occurrence is None or ended.ending in ("waiting", "stopped"):
             return []
@@ -91,14 +116,14 @@ class Occurrences:
         """Not left to `observe`: a run that has yet to begin, or whose turn ended waiting, has no turn to end."""
         ops: list[Op] = []
         for record in await self.store.records(OCCURRENCES.kind, tag=run.session.id):
-            job = await JOBS.get(self.store, record.scope.removeprefix("job-"))
+            job, _ = await load_job(self.store, record.scope.removeprefix("job-"))
             if job and stops(stop.person, Turn(job.person)):
                 ops += await self._finish(job, OCCURRENCES.codec.load(record.data), "stopped", "")
         return ops
 
     async def _finish(self, job: Job, occurrence: Occurrence, status: str, say: str, why: str = "") -> list[Op]:
-        occurrence = replace(occurrence, status=status, output=(say or why)[:4000], posted=bool(say))
-        ops: list[Op] = [OCCURRENCES.put(occurrence.id, occurrence, scope=job.session.id)]
+        occurrence = replace(occurrence, status=status, output=say or why, posted=bool(say))
+        ops = [await self._noted(job, occurrence)]
         if say:
             title = "Reminder" if job.kind == "reminder" else escape(job.title)
             late = f" (late: it was due {escape(job.when.local(occurrence.due))})" if occurrence.late else ""
@@ -106,12 +131,12 @@ class Occurrences:
         return ops
 
 
-def _prompt(job: Job, occurrence: Occurrence, earlier: list[Occurrence]) -> Said:
-    lines = [
+def _prompt(job: Job, occurrence: Occurrence, earlier: list[Occurrence]) -> tuple[Notice | Said, ...]:
+    heading = (
         f"[A scheduled job, due {job.when.local(occurrence.due)}. Do it now; your answer is posted in the chat. "
-        f"With nothing worth saying, answer only {SILENT}.]",
-        job.text,
-    ]
-    if last := next((old.output for old in reversed(earlier) if old.posted and old.status == "done"), None):
-        lines.insert(1, f"[Your last answer: {clip(last, 1000)}]")
-    return Said(job.person, "\n".join(lines))
+        f"With nothing worth saying, answer only {SILENT}.]"
+    )
+    said = Said(job.person, f"{heading}\n{job.text}")
+    last = next((old.output for old in reversed(earlier) if old.posted and old.status == "done"), None)
+    # Apart from the job's text, because it is not the person's own words.
+    return (Notice(f"Your last answer for this job:\n{quote(last)}"), said) if last else (said,)

@@ -31,15 +31,16 @@ class When:
     zone: Verbatim
     first: float
     seconds: float = 0.0
+    """The interval, or how far off a single time was if it was given as a length."""
     cron: Verbatim = ""
 
     def after(self, now: float) -> float | None:
-        """The first time later than `now`."""
-        if now < self.first:
-            return self.first
+        """The first time later than `now`. None if there is none, or it can't be known for want of the zone."""
         if self.kind == "every":
             return self.first + ((now - self.first) // self.seconds + 1) * self.seconds
-        return _cron_after(self.cron, self.zone, now) if self.kind == "cron" else None
+        if self.kind == "cron":
+            return _cron_after(self.cron, self.zone, now) if is_known(self.zone) else None
+        return self.first if now < self.first else None
 
     def local(self, at: float) -> str:
         return local_time(at, self.zone)
@@ -57,7 +58,7 @@ def read(text: str, default_zone: str, now: float, shortest: float) -> When:
     if word in ("in", "every"):
         span = _span(rest)
         if word == "in":
-            return When("once", zone, now + span)
+            return When("once", zone, now + span, span)
         if span < shortest:
             raise ScheduleError(f"A job can repeat at most once in {shortest:g} seconds.")
         return When("every", zone, now + span, span)

@@ -22,6 +22,7 @@ from core.workflows.calls import RETURNED, step_context
 from core.workflows.runs import RUNS, Progress, definition
 
 MAX_STEPS = 1000
+_CAUSE_SHOWN = 1000
 
 
 @dataclass(slots=True)
@@ -36,7 +37,11 @@ class WorkflowDriver:
             return await self._advance(run, progress)
         except ToolError as error:
             heading = f"⚠️ The workflow {escape(progress.workflow)} ended at {escape(progress.step or 'its start')}"
-            return end(run, "failed", f"{heading}: {code(clip(str(error), 1000))}")
+            cause = str(error)
+            if len(cause) > _CAUSE_SHOWN:
+                rest = f"This is only the start. `sayso sessions show {run.session.id}` has all that its calls gave."
+                return end(run, "failed", f"{heading}: {code(clip(cause, _CAUSE_SHOWN))}\n\n{rest}")
+            return end(run, "failed", f"{heading}: {code(clip(cause, _CAUSE_SHOWN))}")
 
     async def _advance(self, run: Run, progress: Progress) -> Step:
         workflow = definition(run.agent, progress.workflow)

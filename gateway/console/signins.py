@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 from config.http import HttpSettings
+from core.clock import SLACK
 from core.contracts.people import Person
 from core.contracts.store import Claim, Conflict, Op
 from core.engine import Engine
@@ -90,4 +91,6 @@ class SignIns:
 
     async def _owner(self, held: Pass) -> Person | None:
         person = await self.engine.directory.current(held.person)
-        return person if person.role == "owner" and time.time() < held.expires else None
+        # One that was made while the clock was ahead would otherwise last far longer than any should.
+        longest = max(self.settings.link_expires, self.settings.signin_expires) + SLACK
+        return person if person.role == "owner" and 0 < held.expires - time.time() <= longest else None

@@ -1,16 +1,18 @@
-"""Logs how each turn ended, and keeps the store bounded."""
+"""Logs how each turn ended, keeps the store bounded, and watches the clock."""
 
 import asyncio
 import itertools
 import logging
 import time
 from collections.abc import Iterable
+from functools import partial
 
 from core.contracts.messages import Ended, Reply, Result
 from core.contracts.store import Op, StoreError
 from core.engine import Run, Step
 from core.markup import clip
 from gateway.app import App
+from gateway.operations.clock_watch import ring_second_timer, watch_clock
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +39,8 @@ def install(app: App) -> None:
                 log.error("%s", error)
             await asyncio.sleep(min(_EVERY, shortest))
 
-    app.services.append(keep_house)
+    app.services += [keep_house, partial(watch_clock, app)]
+    app.engine.alarms["second_timer"] = ring_second_timer
     app.engine.observers.append(_log_step)
 
 

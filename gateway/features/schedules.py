@@ -4,12 +4,13 @@ import re
 from functools import partial
 from typing import Literal, cast, get_args
 
-from core.contracts.messages import Session
+from core.contracts.messages import Ask, Session
 from core.contracts.people import Person
-from core.contracts.store import Op
+from core.contracts.store import Ingest, Op
 from core.contracts.tools import Assessment, Context, Output, Preview, ToolError
 from core.markup import clip, code, escape
-from core.schedules.jobs import NOT_FROM_A_JOB, Change, Job, Kind
+from core.schedules.approval import asking_an_owner, report_decision, start_job_tool
+from core.schedules.jobs import NOT_FROM_A_JOB, START_JOB, Change, Job, Kind, describe_job
 from core.schedules.when import FORMS, ScheduleError
 from core.tools.declare import tool
 from core.zone import default_zone
@@ -18,9 +19,10 @@ from gateway.automation import add_job, declare_crons, start_handler
 from gateway.commands import Answer, Invocation
 
 _NEW = re.compile(r"(?:(add|remind|workflow)\s+(?:me\s+)?)?(.+?):\s+(.+)", re.DOTALL | re.IGNORECASE)
+_ESCAPED = re.compile(r"\\(\W|_)")
 _KINDS: dict[str, Kind] = {"": "prompt", "add": "prompt", "remind": "reminder", "workflow": "workflow"}
 _DONE = {"pause": "Paused", "resume": "Resumed", "run": "Started", "remove": "Removed"}
-_LISTED = 50
+_LISTED = 100
 _USAGE = f"""\
 - `/schedule every 2h: check the disk` has the agent do something.
 - `/schedule remind in 20m: tea` posts a reminder, with no model.
@@ -35,6 +37,8 @@ Verb = Literal["add", "remind", "list", "pause", "resume", "run", "remove"]
 def install(app: App) -> None:
     app.engine.zone = app.jobs.zone = default_zone(app.config)
     app.engine.alarms["job"] = app.engine.alarms["job_now"] = app.occurrences.fire
+    app.engine.tools[START_JOB] = start_job_tool(app.jobs)
+    app.engine.drivers[START_JOB] = partial(report_decision, app.jobs)
     app.engine.observers.append(app.occurrences.observe)
     app.engine.on_stop.append(app.occurrences.stop)
     app.occurrences.starters["handler"] = start_handler
@@ -47,37 +51,51 @@ def install(app: App) -> None:
             text += f". Last run: {last.status}{', late' if last.late else ''}; delivery: {escape(delivery)}"
         return text
 
-    async def act(session: Session, person: Person, verb: str, when: str, text: str) -> tuple[str, list[Op]]:
+    async def listing(instance: str) -> str:
+        jobs = await app.jobs.listed(instance)
+        lines = [await line(job) for job in jobs[-_LISTED:]]
+        if len(jobs) > _LISTED:
+            lines.append(f"\nThese are the latest {_LISTED} of {len(jobs):,}. `sayso schedule list` has them all.")
+        return "\n".join(lines) or "Nothing is scheduled."
+
+    async def act(
+        session: Session, person: Person, verb: str, when: str, text: str, approved: bool = False
+    ) -> tuple[str, list[Op]]:
         if verb == "list":
-            jobs = await app.jobs.listed(session.instance)
-            return "\n".join([await line(job) for job in jobs[-_LISTED:]]) or "Nothing is scheduled.", []
+            return await listing(session.instance), []
         if verb in get_args(Change):
-            ops = await app.jobs.change(text.strip(), cast(Change, verb), person, session.instance)
-            return f"{_DONE[verb]} {code(text.strip())}.", ops
-        job, ops = await add_job(app, session, person, when, text, _KINDS[verb])
+            job_id = text.strip()
+            ops = await app.jobs.change(job_id, cast(Change, verb), person, session.instance)
+            return f"{'Asked an owner to resume' if _asks_an_owner(ops) else _DONE[verb]} {code(job_id)}.", ops
+        job, ops = await add_job(app, session, person, when, text, _KINDS[verb], approved=approved)
         return f"Scheduled {code(job.id)}: {escape(job.state)}.", ops
 
-    def assess(context: Context, action: Verb, when: str, text: str) -> Assessment:
+    async def assess(context: Context, action: Verb, when: str, text: str) -> Assessment:
         if context.turn.options.get("unattended") and action not in ("list", "pause", "remove"):
             return Assessment("block", NOT_FROM_A_JOB)
-        if action != "add":
-            # Its only effect is stored with its result, so a crash can't leave it half done.
-            return Assessment("allow", read_only=True)
-        try:
-            zone = app.jobs.when(when).zone
-        except ScheduleError as error:
-            raise ToolError(str(error)) from None
-        return Assessment("ask", "it has the agent work unattended", Preview(f"When: {when} ({zone})\nDo: {text}"))
+        if kind := _KINDS.get(action):
+            try:
+                times = app.jobs.when(when)
+            except ScheduleError as error:
+                raise ToolError(str(error)) from None
+            preview = Preview(describe_job(when, times, kind, text))
+            if why := await app.jobs.why_ask(context.person, kind, times):
+                return asking_an_owner(preview, why)
+            if kind != "reminder":
+                return Assessment("ask", "it has the agent work unattended", preview)
+        # Its only effect is stored with its result, so a crash can't leave it half done.
+        return Assessment("allow", read_only=True)
 
     @tool("conditional", inspect=assess)
     async def schedule(context: Context, action: Verb, when: str = "", text: str = "") -> Output:
         """add: later do the prompt `text`. remind: later post `text`. Other actions take a job id as `text`.
         `when`: "in 20m", "09:00", "2027-01-31 09:00", "every 2h" or cron, then an optional IANA zone."""
+        approved = bool(context.assessment and context.assessment.protected)
         try:
-            answer, ops = await act(context.session, context.person, action, when, text)
+            answer, ops = await act(context.session, context.person, action, when, text, approved)
         except ScheduleError as error:
             raise ToolError(str(error)) from None
-        return Output(answer.replace("\\", ""), ops=ops)
+        return Output(_ESCAPED.sub(r"\1", answer), ops=ops)
 
     app.engine.tools["schedule"] = schedule
 
@@ -95,4 +113,8 @@ def install(app: App) -> None:
             return Answer(escape(clip(str(error), 500)))
         if verb == "list" and not await app.jobs.listed(call.session.instance):
             answer += f"\n\n{_USAGE}"
-        return Answer(answer, ops)
+        return Answer("" if _asks_an_owner(ops) else answer, ops)  # The card says that it asks, and then the outcome.
+
+
+def _asks_an_owner(ops: list[Op]) -> bool:
+    return any(isinstance(op, Ingest) and isinstance(op.input, Ask) and op.input.turn.driver == START_JOB for op in ops)

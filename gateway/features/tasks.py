@@ -56,9 +56,12 @@ def install(app: App) -> None:
         running = list((await TASKS.find(app.store, scope=call.session.id, tag="running")).values())
         if call.text:
             return _stop(call, running)
-        recent = await TASKS.find(app.store, scope=call.session.id, limit=len(running) + _FINISHED_SHOWN)
-        shown = [*running, *(task for task in recent.values() if task.state != "running")]
+        recent = await TASKS.find(app.store, scope=call.session.id, limit=len(running) + _FINISHED_SHOWN + 1)
+        ended = [task for task in recent.values() if task.state != "running"]
+        shown = [*running, *ended[-_FINISHED_SHOWN:]]
         lines = [f"- {code(task.id[:6])} {escape(task.title)}: {await _doing(app, task)}" for task in shown]
+        if len(ended) > _FINISHED_SHOWN:
+            lines.append("\nEarlier tasks are left out. `sayso sessions list --all` has them.")
         buttons = tuple(Button(f"Stop {task.id[:6]}", f"/tasks stop {task.id}") for task in running[:_BUTTONS])
         return Answer("\n".join(lines) or "This session has no tasks.", buttons=buttons)
 

@@ -30,11 +30,13 @@ def install(app: App) -> None:
 
     async def overview(call: Invocation) -> Answer:
         agent = engine.agents[call.session.agent]
-        runs = await RUNS.find(app.store, tag=call.session.instance, limit=_LISTED)
+        runs = list((await RUNS.find(app.store, tag=call.session.instance, limit=_LISTED + 1)).values())
         lines = [f"- {code(w.name)} {escape(w.description)}" for w in agent.workflows.values()]
         lines = ["Start one with `/workflow NAME [INPUT]`:", *lines] if lines else ["This agent has no workflows."]
         if runs:
-            lines += ["\nRuns (`/workflow show ID`, `/workflow stop ID`):", *map(_line, runs.values())]
+            lines += ["\nRuns (`/workflow show ID`, `/workflow stop ID`):", *map(_line, runs[-_LISTED:])]
+        if len(runs) > _LISTED:
+            lines.append(f"\nThese are the latest {_LISTED}. `sayso workflow runs` lists more.")
         return Answer("\n".join(lines))
 
     @app.commands.add("workflow", "Start a workflow, or see its runs", "[NAME [INPUT] | show ID | stop ID]")
@@ -58,6 +60,8 @@ def install(app: App) -> None:
                 + escape(clip(str(found.results[step]), 200))
                 for step, at in found.finished[-2 * _LISTED :]
             ]
+            if len(steps) < len(found.finished) or any(len(str(value)) > 200 for value in found.results.values()):
+                steps.append(f"\nThis is shortened. `sayso workflow show {found.id} --json` has every result in full.")
             return Answer("\n".join([_line(found), *steps, "", found.output]))
         if call.person.role != "owner" and call.person.id != found.person.id:
             return Answer("Only an owner, or whoever started a run, can stop it.")

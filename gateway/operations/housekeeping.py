@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from config.operations import RetentionSettings
+from core.clock import expiry
 from core.contracts.cards import CardState
 from core.contracts.messages import Session, Settled
 from core.contracts.outgoing import File
@@ -39,8 +40,9 @@ async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> st
     With the time of an earlier sweep as `since`, the sessions that it looked at and kept are not read again.
     """
     now = time.time()
-    work, talk = now - kept.work, now - kept.sessions if kept.sessions else 0.0
-    await store.commit([Prune(min(work, now - CLAIMS_KEPT))])
+    work = await expiry(store, kept.work)
+    talk = await expiry(store, kept.sessions) if kept.sessions else 0.0
+    await store.commit([Prune(await expiry(store, max(kept.work, CLAIMS_KEPT)))])
     sessions = await _sessions(store, talk, now - since, only_errands=False) if talk else 0
     removed = Counter(
         {
@@ -48,7 +50,7 @@ async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> st
             "cards": await _cards(store, work),
             "requests": await _requests(store, work),
             "failed sends": await _failed_sends(store, work),
-            "audit records": await _drop(store, AUDIT, now - kept.audit) if kept.audit else 0,
+            "audit records": await _drop(store, AUDIT, await expiry(store, kept.audit)) if kept.audit else 0,
         }
     )
     for table, before in ((IGNORED, work), (MINUTES, min(work, now - 60)), (NEARBY, talk)):
@@ -98,7 +100,7 @@ async def _cards(store: Store, before: float) -> int:
         for card in (CARDS.codec.load(record.data) for record in page):
             decided = card.expires if card.state == "expired" else max((vote.at for vote in card.votes), default=0)
             # An approved call that has yet to start still needs its card.
-            queued = (row.input for row in await store.inbox(card.wait.session))
+            queued = [row.input for wait in card.waits for row in await store.inbox(wait.session)]
             if decided < before and not any(isinstance(v, Settled) and v.wait.ref == card.id for v in queued):
                 copies = map(COPIES.delete, await COPIES.find(store, scope=card.id))
                 await store.commit([CARDS.delete(card.id), *copies])

@@ -10,7 +10,8 @@ from core.contracts.messages import Ask, Said, Stop, Turn
 from core.contracts.people import LOCAL_OWNER
 from core.contracts.store import Ingest
 from core.store.sqlite import open_sqlite
-from tests.standins.model import do
+from tests.gateway.chatting import ask
+from tests.standins.model import do, text_of
 from tests.standins.server import until
 
 OCCURRENCES = "SELECT data FROM records WHERE kind = 'occurrence' ORDER BY at"
@@ -74,7 +75,8 @@ async def test_a_job_asks_with_its_makers_rights_and_makes_no_jobs(daemon, teleg
         ("skipped", "nothing to send"),
     ]
     assert sum("⏰" in text for text in telegram.texts(member)) == 1
-    assert len(model.requests[-1]["messages"]) == 2  # It doesn't pay for earlier runs.
+    last_answer, _ = model.requests[-1]["messages"][1:]  # It doesn't pay for earlier runs.
+    assert "Your last answer for this job:\n> Result: made" in text_of(last_answer)
 
 
 async def test_downtime_gives_one_late_run_and_delivery_is_its_own_status(daemon, telegram):
@@ -203,3 +205,125 @@ async def test_a_run_that_is_set_aside_stopped_or_removed_never_holds_up_its_job
     await daemon.settled()
     cards = daemon.query("SELECT tag FROM records WHERE kind = 'card' ORDER BY at")
     assert (cards, statuses()) == ([("approved",), ("cancelled",), ("cancelled",)], [])
+
+
+ON_BEHALF = """
+from sayso import Agent, Instance, Workflow, tool
+
+@tool("safe")
+async def keep_watch(instance: Instance) -> str:
+    return await instance.schedule("every 3h", "By code")
+
+agent = Agent(tools=[keep_watch], workflows=[Workflow("backup", [lambda ctx: "Backed up"])])
+"""
+
+
+def timers(daemon):
+    """The text of each job that has a timer."""
+    armed = """SELECT job.data ->> 'text' FROM records job JOIN inbox ON inbox.session = 'job-' || job.key
+               WHERE job.kind = 'job' AND inbox.key LIKE 'job:%'"""
+    return sorted(text for (text,) in daemon.query(armed))
+
+
+async def test_a_members_recurring_job_asks_an_owner_however_it_is_made(daemon, telegram):
+    member, group = {"user": telegram.member}, {"place": telegram.group(), "mention": True}
+    theirs = telegram.dm(telegram.member)
+    (daemon.folder / "agent.py").write_text(ON_BEHALF)
+    await daemon.start(agents={"main": {"dir": str(daemon.folder)}})
+    await telegram.say("/schedule every 1h: By command", **member, **group)
+    await telegram.say("/schedule workflow 0 3 * * *: backup the photos", **member)
+    await telegram.say(do("keep_watch"), **member)
+    await telegram.reply("Result", theirs)
+    await telegram.say(do("schedule", action="remind", when="every 1m", text="By tool"), **member)
+    for words in ('Start the workflow: backup\nWith: "the photos"', "Do: By code", "Post: By tool", "Do: By command"):
+        assert list((await telegram.card(words)).buttons) == ["Approve", "Deny"]
+    await daemon.settled()
+    assert not timers(daemon)
+    [(job,)] = daemon.query("SELECT key FROM records WHERE kind = 'job' AND data LIKE '%By command%'")
+    assert "waiting for an owner" in await ask(telegram, f"/schedule run {job}", **member, **group)
+    await telegram.say(f"/schedule resume {job}", **member, **group)
+    await daemon.settled()
+    assert not timers(daemon)
+
+    await daemon.restart()
+    await telegram.click(await telegram.card("By command"), "Approve")
+    await telegram.reply(f"Scheduled {job}: next", group["place"])
+    await telegram.click(await telegram.card("By tool"), "Approve")
+    await telegram.reply("Result: Scheduled", theirs)
+    await telegram.click(await telegram.card("By code"), "Deny")
+    await telegram.reply("The job “By code” was not scheduled. Owner (telegram:1001) denied it.", theirs)
+    [(backup,)] = daemon.query("SELECT key FROM records WHERE kind = 'job' AND data ->> 'text' = 'backup'")
+    await ask(telegram, f"/schedule remove {backup}", **member)
+    await daemon.settled()
+    assert timers(daemon) == ["By command", "By tool"] and len(await jobs(daemon)) == 2
+    assert not daemon.query("SELECT 1 FROM records WHERE kind = 'card' AND tag = 'waiting'")
+
+    # Their own pause is theirs to end. An owner's is not, even if they pause it again.
+    for verb in ("pause", "resume"):
+        await ask(telegram, f"/schedule {verb} {job}", **member, **group)
+    assert "By command" in timers(daemon)
+    await ask(telegram, f"/schedule pause {job}", **group)
+    await ask(telegram, f"/schedule pause {job}", **member, **group)
+    await telegram.say(f"/schedule resume {job}", **member, **group)
+    await telegram.click(await telegram.card("they want it resumed", group["place"]), "Deny", user=telegram.owner)
+    await telegram.reply("stays paused", group["place"])
+    assert timers(daemon) == ["By tool"] and (await jobs(daemon))[job]["state"] == "paused"
+
+
+async def test_a_member_gets_no_pile_of_jobs_by_a_flood_or_a_grant(daemon, telegram):
+    member, theirs = {"user": telegram.member}, telegram.dm(telegram.member)
+    await daemon.start()
+    await telegram.say(do("schedule", action="add", when="in 1h", text="once"), **member)
+    await telegram.click(await telegram.card("Do: once"), "Always allow")
+    await telegram.reply("Result: Scheduled", theirs)
+    for _ in range(9):
+        await schedule(telegram, "in 1h: once", telegram.member)
+    await schedule(telegram, "remind in 1h: tea", telegram.member)
+    for when, why in (("in 1h", "already have 10 single runs"), ("every 1m", "It repeats")):
+        await telegram.say(do("schedule", action="add", when=when, text="more"), **member)
+        await telegram.click(await telegram.card(why), "Deny")
+        await daemon.settled()
+
+    await telegram.say("/schedule in 2h: more", **member)
+    for _ in range(19):
+        await telegram.say("/schedule every 1m: more", **member)
+    await telegram.reply("5 of your jobs are waiting", theirs, count=15)
+    await daemon.settled()
+    assert len(daemon.query("SELECT 1 FROM records WHERE kind = 'card' AND tag = 'waiting'")) == 5
+    assert timers(daemon) == ["once"] * 10 + ["tea"]
+
+
+async def test_a_damaged_job_or_an_unknown_zone_is_told_and_breaks_nothing_else(daemon, telegram, model):
+    def rewrite(job, old, new):
+        with contextlib.closing(sqlite3.connect(daemon.home / "sayso.db")) as database, database:
+            database.execute("UPDATE records SET data = replace(data, ?, ?) WHERE key = ?", (old, new, job))
+
+    await daemon.start()
+    damaged = await schedule(telegram, "remind every 1h: damaged")
+    zoneless = await schedule(telegram, "remind 0 * * * * Europe/Berlin: zoneless")
+    sound = await schedule(telegram, "every 1h: sound")
+    await daemon.settled()
+    await daemon.kill()
+    rewrite(damaged, '"when":', '"wh')
+    rewrite(zoneless, '"Europe/Berlin"', '"Europe/Atlantis"')
+    model.play(long := "Start " + "word " * 1500 + "end.")
+    daemon.move_clock(3600)
+    await daemon.start()
+    await telegram.reply(f"The job {damaged} can't be read")
+    await telegram.reply(f"The job {zoneless} won't run again until this machine knows its zone, Europe/Atlantis")
+    await telegram.reply("word end.")
+    await daemon.settled()
+    listed = await ask(telegram, "/schedule")
+    assert "damaged: remove it" in listed and "doesn't know the zone" in listed and "sound: every 1h, next" in listed
+    assert (await jobs(daemon))[sound]["runs"][0]["output"] == long
+    await telegram.say(f"/schedule run {sound}")
+    await until(lambda: len(model.requests) == 2)
+    assert long in model.seen()
+    await telegram.say(f"/schedule remove {damaged}")
+    await telegram.reply(f"Removed {damaged}")
+
+    await daemon.settled()
+    await daemon.kill()
+    rewrite(zoneless, "Atlantis", "Berlin")
+    await daemon.start()
+    await until(lambda: timers(daemon) == ["sound", "zoneless"])
