@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from channels.web.adapter import Web, chat_of
+from core.contracts.cards import Need
 from core.contracts.people import LOCAL_OWNER, Address, Person
 from core.policy.cards import Unreachable
 from core.policy.quorum import Electorate
@@ -25,6 +26,8 @@ class CardRoutes:
         approvers = await self._approvers(electorate)
         present = [p for p in approvers if origin and await self.people.is_in(origin, p.id)]
         here = [origin] if origin and present else []
+        if here and here[0].private and tuple(electorate.needs) == (Need((electorate.requester.id,)),):
+            return here  # What only the requester decides, in their own DM, is no other chat's business.
         if chats := await self._chats():
             return [*here, *(chat for chat in chats if chat.key not in (address.key for address in here))]
         if electorate.satisfied(present):

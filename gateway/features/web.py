@@ -15,7 +15,7 @@ from core.web.sources import Source, Sources, note_links, note_results
 from gateway.app import App
 
 MAX_REDIRECTS = 10
-_COMPOSED = "the requester didn't write this address and no search found it, and an address can carry data out"
+_COMPOSED = "The requester didn't write this address, and an address can carry data out."
 
 
 def install(app: App) -> None:
@@ -29,6 +29,7 @@ def install(app: App) -> None:
             "allow" if source else "ask",
             source.value if source else _COMPOSED,
             Preview(str(parsed)),
+            warnings=() if source else (_COMPOSED,),
             read_only=True,
             parts=(CommandPart((site(parsed.raw_host.decode()),), read_only=False),),  # So a grant covers one host.
         )

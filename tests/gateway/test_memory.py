@@ -175,7 +175,7 @@ async def test_a_save_after_outside_text_asks(daemon, telegram, model):
 
 
 async def test_each_kind_of_outside_text_and_a_members_private_card(daemon, telegram, model):
-    await daemon.start()
+    await daemon.start(approvals={"send_to": [telegram.id_of(telegram.owner)]})
     member, dm = {"user": telegram.member}, telegram.dm(telegram.member)
     read = Answer(calls=[("read_file", {"path": "inbox/letter.txt"})])
     for kind, text, extra, calls in (
