@@ -22,7 +22,7 @@ _OTHERS = "The standard library and the rest"
 _TURN = {
     "Commits, in the database's thread": r"/aiosqlite/|(_commit|_apply\w*|executemany) .*/store/sqlite",
     "HTTP: aiohttp, httpx and python-telegram-bot": r"/(aiohttp|httpx\w*|telegram|yarl)/(?!adapter|render|updates)",
-    "Parsing, splitting and rendering": "/markdown_it/|/channels/(document|split|telegram/render)",
+    "Parsing, splitting and rendering": "/markdown_it/|/channels/(document|markdown|split|telegram/render)",
     "Reading the store, and preparing commits": "/core/store/",
     "Masking secrets": "/core/secrets",
     "Building the request, and reading the reply": "/core/(providers|compaction|request|prompt)",

@@ -13,7 +13,7 @@ _STYLES = {"*": "italic", "_": "italic", "**": "bold", "__": "bold", "~~": "stri
 _PAIRS_BEFORE = re.compile(r"(?:\*\*|__|~~)*\Z")
 _PAIRS_AFTER = re.compile(r"(?:\*\*|__|~~){0,2}")
 _PYTHON_ARGUMENTS = re.compile(r"(?:\*args|\*\*kwargs)\b(?!\*)")
-_ITALIC_START = re.compile(r"\.\.\.|[^.,;:/\\)\]}=?^|%+*_-]")
+_ITALIC_START = re.compile(r"\.\.\.|~\d|[^.,;:/\\)\]}=?^|%+*_~-]")
 _ITALIC_END = re.compile(r"""[)\]}"',;:!?-]|\.(?![A-Za-z0-9*])|/[*_]""")
 _NAME = re.compile(r"[A-Za-z0-9_]+")
 _WORDLESS = re.compile(r"[ -/:-@\[-_{-~]*")
@@ -93,7 +93,7 @@ def _can_close(text: str, run: Run, mark: str) -> bool:
     if len(mark) == 1 and (before in "/\\*_^=+<-" or (before == "." and _at(text, start - 2) in " ([\"'^")):
         return False
     if _is_letter(after):
-        ends_a_label = mark == "**" and before in ":.!?" and after.isalpha()
+        ends_a_label = mark == "**" and before in ":.!?"
         return ends_a_label or _may_touch(mark, outside=after, inside=before)
     return len(mark) == 2 or after.isspace() or not after.isascii() or bool(_ITALIC_END.match(text, end))
 

@@ -39,7 +39,7 @@ _NEXT = re.compile(
 _REST_OF_URL = re.compile(r"[!-(*-;=?-~]*")
 _WORD = re.compile(r"\S+")
 _ESCAPE = re.compile(
-    r"""\\(?:[_`~] | \*(?!\.\w) | \$(?=\d))
+    r"""\\(?:[_`~] | \*(?!\.[\w*]) | \$(?=\d))
     | (?<![^\n])\\[#>+-]
     | (?<=\d)\\\.(?=\s|\Z)""",
     re.VERBOSE,

@@ -18,7 +18,7 @@ _ADDRESS_OR_NAME = re.compile(
     | (?P<name>{_IN_NAME}+)""",
     re.VERBOSE,
 )
-_ENDING = re.compile(r"(?<=[\w-])\.(?!js\b)[A-Za-z]{2,}(?![A-Za-z0-9_])")  # Node.js is no address.
+_ENDING = re.compile(r"\.(?<=[\w-]\.)(?!js\b)[A-Za-z]{2,}(?![A-Za-z0-9_])")  # Node.js is no address.
 _WEB_LINK = re.compile(r"https?://[\w-]+(?:\.[\w-]+)+(?::\d{1,5})?(?:[/?#]|$)", re.IGNORECASE)
 _CODE = frozenset({"code"})
 
@@ -75,7 +75,7 @@ def _inert(spans: Sequence[Span]) -> Iterator[Span]:
     end = 0
     for span in spans:
         start, at, end = end, end, end + len(span.text)
-        if span.url or "code" in span.styles:  # Nothing comes to life in these.
+        if not edges or span.url or "code" in span.styles:  # Nothing comes to life in a link or in code.
             while edges and edges[0] <= end:
                 edges.popleft()
             yield span
@@ -94,7 +94,8 @@ def _live_edges(text: str) -> deque[int]:
     what is plainly a web address is left to them.
     """
     found = [mention.span() for mention in _MENTION.finditer(text)]
-    for word in _ADDRESS_OR_NAME.finditer(text):
+    words = _ADDRESS_OR_NAME.finditer(text) if _ENDING.search(text) else ()  # Most text has no such name.
+    for word in words:
         name = (word["name"] or "").rstrip(".-")
         is_mailbox = "@" in name[1:]
         if not is_mailbox and _ENDING.search(text, word.start(), word.start() + len(name)):

@@ -135,7 +135,8 @@ async def test_a_reply_arrives_whole_through_the_daemon(bot, platform, model):
 
     finish = asyncio.Event()
     model.play(Answer("One more line.\n" * (platform.text_limit // 10) + "Done.", hold=finish))
-    place = await platform.say("go on", place=platform.group(), mention=True)
+    asker = platform.member if platform.has_guests else platform.owner
+    place = await platform.say("go on", user=asker, place=platform.group(), mention=True)
     await until(lambda: any(m.is_preview and "The rest comes with" in m.text for m in platform.messages(place)))
     finish.set()
     await platform.reply("Done.", place)
