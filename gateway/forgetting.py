@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from functools import partial
 
 from core.contracts.messages import Alarm, Session
@@ -20,6 +19,7 @@ from core.prompt import outdate
 from core.schedules.jobs import JOBS
 from core.store.unreadable import Unreadable
 from core.transcript import is_conversation
+from core.zone import local_time
 from gateway.app import App
 from gateway.commands import Answer, Invocation
 from gateway.confirming import Erasure
@@ -76,7 +76,7 @@ class Forgetting:
         lines = [f"{target} {line}" for target, picked in chosen.lines.items() for line in picked]
         if len(lines) > 1 or chosen.sessions:
             spoken = (f"{session.id} {session.updated}" for session in chosen.conversations)
-            return Erasure(_shown(call, chosen), (*lines, *spoken), perform)
+            return Erasure(_shown(call, chosen, self.app.engine.zone), (*lines, *spoken), perform)
         if lines:
             return await perform()
         nothing = "There is nothing to erase." if what in _CHOICES else "No note holds that text. /memory shows them."
@@ -155,14 +155,14 @@ async def _was_used(store: Store, session: Session) -> bool:
         return True
 
 
-def _shown(call: Invocation, chosen: _Chosen) -> str:
+def _shown(call: Invocation, chosen: _Chosen, zone: str) -> str:
     parts = [
         f"**{TITLES[target]}**: this erases {_count(len(lines), 'note')}.\n" + fence("\n".join(lines))
         for target, lines in chosen.lines.items()
     ]
     if chosen.sessions:
         conversations = chosen.conversations
-        listed = [_line(call, session) for session in conversations[:_LISTED]]
+        listed = [_line(call, session, zone) for session in conversations[:_LISTED]]
         if len(conversations) > _LISTED:
             listed.append(f"- And {len(conversations) - _LISTED:,} older ones, which `sayso sessions list` shows.")
         count = _count(len(conversations), "conversation")
@@ -171,11 +171,11 @@ def _shown(call: Invocation, chosen: _Chosen) -> str:
     return "\n\n".join(filter(None, (*parts, *chosen.spared)))
 
 
-def _line(call: Invocation, session: Session) -> str:
+def _line(call: Invocation, session: Session, zone: str) -> str:
     """Not everyone in a group can read all of its threads."""
     readable = call.address.private or session.address == call.address
-    title = escape(session.title or "(no title)") if readable else "(elsewhere in this group)"
-    return f"- {datetime.fromtimestamp(session.updated, UTC):%d %b %Y}: {title}"
+    title = escape(session.title or "No title") if readable else "One elsewhere in this group"
+    return f"- {title} ({escape(local_time(session.updated, zone))})"
 
 
 def _count(number: int, noun: str) -> str:

@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime
 
 from core.contracts.messages import Began, Entry, Reply, Said
 from core.contracts.store import Store
 from core.contracts.tools import Context, Output, Tool, ToolError
+from core.engine import Engine
 from core.markup import clip
 from core.memory.embedders import EmbeddingError
 from core.memory.outside_text import passed_on
@@ -14,12 +14,15 @@ from core.memory.recall import Recall, parts
 from core.store.search import MAX_TERMS
 from core.store.terms import searchable, terms
 from core.tools.declare import tool
+from core.zone import local_time
 
 MAX_QUERY = 2000
 _SHOWN, _CONSIDERED, _AHEAD = 8, 40, 30
 
 
-def search_tool(store: Store, recall: Callable[[], Recall | None]) -> Tool:
+def search_tool(engine: Engine, recall: Callable[[], Recall | None]) -> Tool:
+    store = engine.store
+
     @tool("safe", read_only=True)
     async def session_search(context: Context, query: str) -> Output:
         """Search this chat's earlier conversations."""
@@ -46,7 +49,8 @@ def search_tool(store: Store, recall: Callable[[], Recall | None]) -> Tool:
         for key in sorted(scores, key=lambda key: -scores[key])[:_SHOWN]:
             if key not in shown and (exchange := await _exchange(store, *key)):
                 fresh = {(key[0], seq): entry for seq, entry in exchange if (key[0], seq) not in shown}
-                blocks.append("\n".join(_line(entry, query, by_meaning.get(k, 0)) for k, entry in fresh.items()))
+                lines = (_line(entry, query, by_meaning.get(k, 0), engine.zone) for k, entry in fresh.items())
+                blocks.append("\n".join(lines))
                 shown.update(fresh)
         remarks = _remarks(query, blocks, bool(scores.keys() - shown), gap)
         exposure = await passed_on(store, {source for source, _ in shown}, session.root or session.id)
@@ -91,10 +95,10 @@ async def _exchange(store: Store, session: str, seq: int) -> list[tuple[int, Ent
     return entries[:1]
 
 
-def _line(entry: Entry, query: str, closest: int) -> str:
+def _line(entry: Entry, query: str, closest: int, zone: str) -> str:
     wanted, pieces = set(terms(query, query=True)), parts(searchable(entry)) or [""]
     best = max(range(len(pieces)), key=lambda n: (len(wanted.intersection(terms(pieces[n]))), n == closest))
     start = max(0, min(best, len(pieces) - 2))
     text = "…" * (start > 0) + " ".join(pieces[start : start + 2]) + "…" * (start + 2 < len(pieces))
     speaker = clip(entry.person.label, 120) if isinstance(entry, Said) else "you"
-    return f"{datetime.fromtimestamp(entry.at, UTC):%Y-%m-%d %H:%M} UTC {speaker}: {text}"
+    return f"{local_time(entry.at, zone)}, {speaker}: {text}"

@@ -21,7 +21,7 @@ def install(app: App) -> None:
         app.closers.append(made.close)
         return made
 
-    tool = search_tool(app.store, recall)
+    tool = search_tool(app.engine, recall)
 
     async def tools(run: Run) -> list[Tool]:
         return [tool] if run.agent.memory else []

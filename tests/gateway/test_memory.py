@@ -112,13 +112,13 @@ async def test_search_finds_what_this_turn_compacted_but_not_what_a_task_was_tol
 
 
 async def test_search_says_what_it_leaves_out(daemon, telegram):
-    await daemon.start()
+    await daemon.start(schedules={"timezone": "Asia/Tokyo"})
     for number in range(10):
         await ask(telegram, f"quince {number} " + "and so on " * 100)
     found = await ask(telegram, do("session_search", query="quince 3"))
     await telegram.reply("A narrower query finds the others")
     await telegram.reply("marks part of a long message")
-    assert "quince 3" in found
+    assert "Asia/Tokyo, Owner (telegram:1001): quince 3" in found
     await daemon.settled()
     assert "over the limit of 2,000" in await ask(telegram, do("session_search", query="x" * 2001))
     await telegram.say(do("session_search", query=" ".join(f"w{n}" for n in range(60))))
