@@ -10,6 +10,7 @@ from config.load import Config, ConfigError
 from core.contracts.store import StoreError
 from core.runtime import LocalRuntime
 from core.sandbox.guard import close_left_open
+from core.schedules.mending import mend_masked_jobs
 from core.secrets.masking import Secrets
 from gateway.app import App
 from gateway.delivery import Delivery
@@ -79,6 +80,7 @@ async def _alone(config: Config, secrets: Secrets, channels: Sequence[Channel], 
                 print_pairing_code(door)
 
         await begin(offer_pairing)
+        await begin(partial(mend_masked_jobs, app.jobs, config.env, secrets))
         for channel in (*channels, *app.channels):
             link = app.links[channel.name] = Link(channel, config.settings.delivery.pacing)
             stack.push_async_callback(channel.close)

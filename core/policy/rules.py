@@ -14,6 +14,7 @@ from config.rules import Rule
 from core.contracts.people import Role
 from core.contracts.tools import Assessment, CommandPart
 from core.policy.programs import COMMAND_TOOLS, program, runs_others
+from core.sandbox.view import MAX_PATH
 
 _SEPARATORS = re.compile(r"[\s;&|()<>`=]+")
 _QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
@@ -71,7 +72,7 @@ def _argument(request: Request, name: str, pattern: str | bool, strict: bool) ->
     value = request.arguments[name]
     if isinstance(pattern, bool):
         return value is pattern
-    if name == "path" and isinstance(value, str) and "\0" not in value:
+    if name == "path" and isinstance(value, str) and "\0" not in value and len(value) <= MAX_PATH:
         real = os.path.realpath(request.workspace / value)
         inside = os.path.relpath(real, os.path.realpath(request.workspace))
         if strict:

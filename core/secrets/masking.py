@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
+from core.contracts.outgoing import LITERAL
 from core.markup import escape
 from core.secrets.recognising import is_common, password_in
 from core.secrets.scrubbing import scrub, storable
@@ -86,7 +87,7 @@ def _replacements(name: str, value: str) -> Iterator[tuple[str, str]]:
 
 def _forms(value: str) -> set[str]:
     """As written, and as a URL, Markdown, JSON or JSON within JSON would hold it."""
-    forms = {value, quote(value, safe=""), quote(value), escape(value)}
+    forms = {value, quote(value, safe=""), quote(value), escape(value), escape(value).replace(LITERAL, "")}
     for _ in range(2):
         forms |= {_in_json(form, only_ascii) for form in forms for only_ascii in (True, False)}
     return forms

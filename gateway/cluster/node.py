@@ -23,6 +23,7 @@ from core.contracts.messages import new_id
 from core.contracts.store import Conflict
 from core.file_lock import locked
 from core.sandbox.guard import close_left_open
+from core.schedules.mending import mend_masked_jobs
 from core.secrets.masking import Secrets
 from core.store.postgres import Postgres, open_postgres
 from gateway.app import App
@@ -73,6 +74,7 @@ async def joined(config: Config, secrets: Secrets, channels: Sequence[Channel], 
         app = build(config, secrets, store, runtime)
         for close in app.closers:
             stack.push_async_callback(close)
+        await mend_masked_jobs(app.jobs, config.env, secrets)
         node = _Node(app, Door(app.people), runtime, lease, events, stack)
         app.engine.tools["admit"] = node.door.tool()
         jobs: list[Job] = [partial(_serve_metrics, app)] if part == "worker" else await node.as_terminal()

@@ -83,7 +83,14 @@ def test_the_log_masks_secrets_in_messages_and_tracebacks(capsys, monkeypatch):
 def test_a_secret_is_masked_in_each_form_that_sayso_writes():
     secrets = Secrets({"VAULT": SECRET, "LONGER": f"{SECRET}-and-more", "SHORT": "abc"})
     twice = json.dumps(json.dumps(SECRET, ensure_ascii=False), ensure_ascii=False)[3:-3]
-    for form in (SECRET, escape(SECRET), quote(SECRET, safe=""), json.dumps(SECRET)[1:-1], twice):
+    for form in (
+        SECRET,
+        escape(SECRET),
+        SECRET.replace("_", "\\_").replace("*", "\\*"),
+        quote(SECRET, safe=""),
+        json.dumps(SECRET)[1:-1],
+        twice,
+    ):
         assert secrets.text(f"<{form}>") == "<[secret:VAULT]>"
     assert secrets.text(f"{SECRET}-and-more abc") == "[secret:LONGER] abc"
 

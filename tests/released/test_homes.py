@@ -11,8 +11,8 @@ import pytest
 
 from tests.cluster.conftest import database, postgres  # noqa: F401
 from tests.gateway.chatting import ask, system
-from tests.released.fill import EDIT, GRANT, GROUP, JOBS, SHELL, TASK, UNDO, folder_for
-from tests.standins.model import do
+from tests.released.fill import BERLIN, EDIT, GRANT, GROUP, JOBS, SHELL, TASK, UNDO, folder_for
+from tests.standins.model import Answer, do
 from tests.standins.platform import Message, Place
 from tests.standins.web import Web
 from tests.workbench import backend_works
@@ -50,7 +50,6 @@ def daemon(make_daemon, model, telegram, web, facts):
     """It believes that an hour has passed since the release stopped. Telegram still shows the waiting cards."""
     made = web.daemon = make_daemon(model, telegram, web)
     made.configure(agents={"main": {"dir": "agent"}}, schedules={"timezone": "Europe/Berlin"})
-    made.may_trace = True  # The job whose zone was stored as [secret:TZ] fails.
     made.move_clock(facts["time"] + HOUR - time.time())
     telegram.count_from(facts["next_telegram_id"])
     telegram.sent += [Message(c["id"], Place(*c["place"]), "🔐", c["buttons"]) for c in facts["cards"]]
@@ -89,9 +88,11 @@ async def test_a_released_home_carries_on_in_postgres(on_postgres, daemon, teleg
 async def test_a_released_backup_is_restored(release, daemon, telegram, web, model):
     restored = await daemon.cli("restore", str(release / "backup.tar.gz"), "--yes")
     assert restored.code == 0, restored.err
+    (daemon.home / ".env").unlink()  # As someone might have, whose job it broke.
     daemon.configure()
     await daemon.start()
     await remembers(telegram, web, model)
+    assert daemon.query("SELECT key FROM records WHERE kind = 'job' AND data LIKE '%[secret:%'") == []
     assert "Water the ferns" in await ask(telegram, "/schedule", place=JOBS, mention=True)
 
 
@@ -105,6 +106,10 @@ async def carry_on(daemon, telegram, web, model, facts):
     assert (await ask(telegram, "/workflow", place=JOBS, mention=True)).count("nap: at rest (sleep)") == 1
     assert "America/New_York. Last run: done, late" in await ask(telegram, "/schedule", place=JOBS, mention=True)
     assert re.search(f"{facts['declared_job']} sweep: .*, paused", await ask(telegram, "/schedule"))
+
+    # The release stored this job's zone as [secret:TZ].
+    await telegram.reply("Air the rooms", BERLIN)
+    assert "Europe/Berlin. Last run: done" in await ask(telegram, "/schedule", place=BERLIN, mention=True)
 
     await remembers(telegram, web, model)
 
@@ -130,7 +135,9 @@ async def remembers(telegram, web, model):
     await ask(telegram, "Where were we?")
     assert "They spoke of a heron." in model.seen() and "number 4471" in model.seen()
     assert "pier 0" not in model.seen()
-    assert "pier 0" in await ask(telegram, do("session_search", query="heron nests pier 0"))
+    model.play(Answer(calls=[("session_search", {"query": "heron nests pier 0"})]), "Found it.")
+    await ask(telegram, "Look it up.")
+    assert "The heron nests on pier 0" in model.seen()
     await ask(telegram, "/new")
     await ask(telegram, "Who am I?")
     assert "serviced in May" in system(model.requests[-1]) and "tea without milk" in system(model.requests[-1])
