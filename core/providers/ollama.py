@@ -72,7 +72,7 @@ class Ollama:
 def _native(message: Json) -> Json:
     """A Chat Completions message as Ollama's own API takes it."""
     content = message["content"]
-    parts = [{"text": content}] if isinstance(content, str) else content
+    parts: list[Json] = [{"text": content}] if isinstance(content, str) else content
     functions = [call["function"] for call in message.get("tool_calls", ())]
     return {
         "role": message["role"],

@@ -1,4 +1,4 @@
-"""Backup, restore, health and repair of one daemon on PostgreSQL."""
+"""Backup, restore, health and repair on PostgreSQL."""
 
 import pytest
 
@@ -48,3 +48,18 @@ async def test_a_backup_holds_the_database_and_a_repair_mends_it(daemon, telegra
     await daemon.start()
     await telegram.reply("Echo: is it stuck")
     await health(daemon)
+
+
+async def test_a_row_that_only_a_worker_meets_is_told_through_a_gateway(cluster, telegram, postgres, database):
+    members = telegram.dm(telegram.member)
+    await cluster.start("gateway", "worker")
+    await telegram.say("first", user=telegram.member)
+    await telegram.reply("Echo: first", members)
+    connection = await asyncpg.connect(database, password=postgres.password)
+    await connection.execute(
+        "INSERT INTO inbox (key, session, batch, due, data) SELECT 'cut', id, '', 0, '{' FROM sessions"
+    )
+    await connection.close()
+    await telegram.say("second", user=telegram.member)
+    await telegram.reply("Echo: second", members)
+    await telegram.reply("Stored rows can't be read: inbox cut")

@@ -228,6 +228,10 @@ async def test_rows_that_no_longer_parse_hold_up_nothing_else(daemon, telegram, 
     assert "sayso repair" in (await telegram.reply("Stored rows can't be read")).text
     (fault,) = await health(daemon, "rows")
     assert all(row in fault["problem"] for row in ("outbox shape", "outbox bytes", "inbox cut", "journal"))
+    await telegram.say("/new", user=telegram.member)
+    await telegram.reply("Started a new session", members)
+    await telegram.say("third", user=telegram.member)
+    await telegram.reply("Echo: third", members)
     await daemon.kill()
     assert len(alerts(telegram)) == 1
 
@@ -238,7 +242,6 @@ async def test_rows_that_no_longer_parse_hold_up_nothing_else(daemon, telegram, 
     assert (await daemon.cli("repair")).out == "Nothing needs repair.\n"
     await daemon.start()
     await telegram.reply("so it begins again here", members)
-    await telegram.reply("second", members)
     await health(daemon)
 
 
@@ -303,3 +306,13 @@ async def test_a_background_service_that_dies_is_a_fault_and_is_started_again(da
     execute(daemon.home / "sayso.db", "DELETE FROM records WHERE kind = 'process'")
     await telegram.reply("The background service works again")
     await health(daemon)
+
+
+async def test_an_adapter_that_is_down_is_told_on_another_platform(model, telegram, make_daemon):
+    async with Slack() as slack:
+        daemon = make_daemon(model, telegram, slack)
+        daemon.env["TELEGRAM_BOT_TOKEN"] = "424242:not-the-right-token"
+        await daemon.start(**impatient(daemon))
+        assert "copy it again from" in (await slack.reply("Sayso is not connected to Telegram")).text
+        await health(daemon)
+        await daemon.kill()
