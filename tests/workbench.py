@@ -1,6 +1,7 @@
 """Has the model make one tool call at a time through the daemon, and reads what it got back."""
 
 import functools
+import os
 import random
 import subprocess
 import sys
@@ -20,6 +21,12 @@ def backend_works(backend):
         "none": ["true"],
     }
     return subprocess.run(argv[backend], capture_output=True).returncode == 0
+
+
+def without_root(command):
+    """`command` as an ordinary user would run it, in that the modes of files hold for it."""
+    rights = "-dac_override,-dac_read_search"
+    return ("setpriv", f"--bounding-set={rights}", f"--inh-caps={rights}", *command) if os.geteuid() == 0 else command
 
 
 def unique_sleep():
@@ -45,7 +52,8 @@ class Workbench:
         await self.telegram.say("Go on.")
 
         def card():
-            return next((m for m in self.telegram.messages() if m.is_card and m.buttons and m is not self.card), None)
+            waiting = (m for m in self.telegram.messages() if m.is_card and m.buttons and m is not self.card)
+            return next((m for m in waiting if "put_back" not in m.text), None)  # That one is no call of the model's.
 
         await until(lambda: card() or done in self.telegram.texts(), lambda: str(self.telegram.texts()))
         assert bool(card()) == approve, card().text if card() else self.result
@@ -58,6 +66,19 @@ class Workbench:
 
     async def shell(self, command, **options):
         return await self.call("shell", command=command, **options)
+
+    async def command(self, text, *, settled=True, **sender):
+        """The answer to a chat command, by default sent once all is quiet."""
+        place = sender.get("place")
+        if settled:
+            await self.daemon.settled()
+        before = len(self.telegram.texts(place))
+        await self.telegram.say(text, **sender)
+        return (await until(lambda: [m for m in self.telegram.messages(place)[before:] if not m.is_preview]))[0].text
+
+    def kept(self, name):
+        """The contents of every file of this name that Sayso took out of a workspace."""
+        return sorted(path.read_text() for path in (self.daemon.home / "kept").rglob(name))
 
     @property
     def result(self):

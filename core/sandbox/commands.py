@@ -13,13 +13,17 @@ from pathlib import Path
 from core.contracts.tools import Assessment, Context, Preview, ToolError
 from core.sandbox import protected
 from core.sandbox.binding import bind, bound
-from core.sandbox.guard import HELD, Guards
+from core.sandbox.guard import Guards, Held, in_any_folder
+from core.sandbox.held import HeldFiles, some_of
 from core.sandbox.hints import hint
-from core.sandbox.job import Job, Launcher, running
+from core.sandbox.job import Job, running
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.view import View, real
 from core.secrets.masking import MASK
-from core.undo.recorder import Recorder
+from core.undo import remains
+from core.undo.recorder import Recorder, chat_of
+from core.undo.trees import is_readable
+from core.undo.watched import Watched
 
 MAX_COMMAND = 100_000
 """Bytes. Linux takes no single argument over 128 KiB."""
@@ -48,6 +52,7 @@ class Commands:
     sandbox: Sandbox
     recorder: Recorder
     guards: Guards
+    held_files: HeldFiles
 
     def assess(self, context: Context, request: Request) -> Assessment:
         from core.shell.judge import judge
@@ -110,19 +115,26 @@ class Commands:
         view = await asyncio.to_thread(self._view, context, request)
         async with contextlib.AsyncExitStack() as stack:
             if not passed.read_only:
-                if not request.background:
-                    await stack.enter_async_context(self.recorder.command(context, view))
                 _, git, *named = json.loads(passed.fingerprint)
+                lasting = list(self._remains(request, passed))
+                await stack.enter_async_context(
+                    self.recorder.unrecorded(context, view, lasting, background=True)
+                    if request.background
+                    else self.recorder.command(context, view, lasting)
+                )
                 approved = [view.workspace / name for name in named]
-                await stack.enter_async_context(self.guards.allowing(approved))
+                opened = [*approved, *in_any_folder(view.workspace, approved)]
+                await stack.enter_async_context(self.guards.allowing(opened))
                 if passed.guarded:
                     watched, mounted = await asyncio.to_thread(self._protect, view, request, approved, git)
-                    put_back: list[Path] = []
-                    stack.callback(lambda: notes.extend(_told_of(view, put_back)))
-                    await stack.enter_async_context(self.guards.guarding(view.workspace, watched, mounted, put_back))
-            launcher, env = Launcher(), self._environment(view, request)
+                    held: list[Held] = []
+                    stack.push_async_callback(self._tell_of, view, held, notes)
+                    guarding = self.guards.guarding(view, chat_of(context), watched, mounted, held)
+                    await stack.enter_async_context(guarding)
+            kind = self.sandbox.backend.kind if self._confined(request) else "none"
+            launcher = self.sandbox.launcher(view, stack.enter_context(contextlib.ExitStack()), kind)
+            env = self._environment(view, request)
             if self._confined(request):
-                launcher = self.sandbox.launcher(view, stack.enter_context(contextlib.ExitStack()))
                 # Under Landlock, a program that can't be run would still shadow the system's own.
                 env["PATH"] = (
                     ":".join(d for d in env["PATH"].split(":") if view.access(real(d)) != "hidden") or os.defpath
@@ -173,7 +185,9 @@ class Commands:
         path = self.sandbox.trusted_path(view.workspace) if request.host or request.secrets else self.sandbox.path
         fixed = {"PATH": path, "HOME": str(self.sandbox.user_home), "LANG": "C.UTF-8", "TERM": "dumb"}
         unattended = {"PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
-        return fixed | unattended | {name: config.env[name] for name in passed if name in config.env}
+        zone = config.settings.schedules.timezone
+        local = {"TZ": zone.key} if zone else {}
+        return fixed | unattended | {name: config.env[name] for name in passed if name in config.env} | local
 
     def _why_lasting(self, view: View, request: Request, changing: str, git: bool) -> str:
         if request.background:
@@ -184,11 +198,35 @@ class Commands:
             return "no copy is kept of .venv or node_modules"
         if self.sandbox.config.settings.sandbox.writable:
             return "it can write outside the workspace"
-        if (listing := self.recorder.survey(view)) is None:
+        if (listing := Watched(view).survey(self.recorder.settings)) is None:
             return "the workspace is over the limits in [undo]"
+        own = ((path, status) for path, status in listing if status.st_uid == os.geteuid())
+        if any(not (stat.S_ISLNK(status.st_mode) or is_readable(path, status)) for path, status in own):
+            return "no copy can be made of files that can't be read"
         held = {str(git.parent) for git in protected.repositories(view.workspace)}
         nested = (path for path, status in listing if stat.S_ISDIR(status.st_mode) and path not in held)
         return "the workspace has nested repositories" if any(os.path.isdir(f"{p}/.git") for p in nested) else ""
+
+    def _remains(self, request: Request, passed: Assessment) -> Iterator[str]:
+        """What `/undo` must say that it left, as far as that is known before the command runs."""
+        if request.background:
+            yield remains.BACKGROUND
+        if not self._confined(request):
+            yield remains.HOST
+        elif self.sandbox.config.settings.sandbox.writable:
+            yield remains.WRITABLE
+        if request.network:
+            yield remains.NETWORK
+        if remains.PUSHING.search(protected.changing_text(request.command, passed.parts)):
+            yield remains.PUSHES
+
+    async def _tell_of(self, view: View, held: Sequence[Held], notes: list[str]) -> None:
+        for found in held:
+            notes.append(
+                f"[Protected, so put back as before: {some_of(view, found)}. A card asks an owner whether the change "
+                "is wanted. Next time, use write_file or name the path in the command.]"
+            )
+            await self.held_files.ask()
 
     def _protect(
         self, view: View, request: Request, approved: Sequence[Path], git: bool
@@ -204,11 +242,3 @@ class Commands:
         watched = [path for path in locked if view.access(path) == "write"]
         watched += {path.parent for path in watched if path.parent.name == ".git"}
         return watched, set(locked) - set(watched)
-
-
-def _told_of(view: View, put_back: Sequence[Path]) -> Iterator[str]:
-    if names := ", ".join(map(view.name, put_back[:10])):
-        yield (
-            f"[Protected, so put back as before: {names}. The changed version is under {HELD}/. "
-            "To ask for such a change, use write_file or name the path in the command.]"
-        )

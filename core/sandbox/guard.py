@@ -1,4 +1,7 @@
-"""Puts back protected files that no mount can hold: those that don't exist yet, and all of them under Landlock."""
+"""Puts back protected files that no mount can hold: new ones, those in subfolders, and all of them under Landlock.
+
+Nothing shows whether the command or a person changed such a file. So the changed version is held, and `held.py` asks.
+"""
 
 import asyncio
 import contextlib
@@ -6,22 +9,28 @@ import json
 import logging
 import os
 import shutil
+import stat
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from core.contracts.messages import new_id
 from core.file_lock import is_locked, locked
 from core.sandbox import nofollow
-from core.sandbox.view import real
-from core.undo.trees import Contents, Listing, Tree, differences, in_order, is_folder, walk
+from core.sandbox.protected import INSTRUCTIONS
+from core.sandbox.subfolders import Subfolders
+from core.sandbox.view import View, real
+from core.undo.changes import Changes
+from core.undo.kept import Kept
+from core.undo.revert import files_among, revert
+from core.undo.trees import Contents, Listing, Steps, Tree, differences, is_closed, is_readable, walk
 
 log = logging.getLogger(__name__)
 
-HELD = ".sayso/held"
-"""Where the refused version goes, in case it was a person's own edit."""
-_LARGEST = 100_000_000
+LARGEST = 100_000_000
+"""Bytes. Of a larger protected file, no copy is made."""
 _NOTE, _ALLOWED, _LOCK = "before.json", "allowed.json", "lock"
+_ANY_FOLDER = "**"
 
 
 @dataclass
@@ -30,13 +39,39 @@ class _Note:
     watched: list[str]
     mounted: list[str]
     before: Tree
+    session: str = ""
+    """The chat's session."""
+    hidden: list[str] = field(default_factory=list)
+    subfolders: Subfolders = field(default_factory=Subfolders)
 
     @classmethod
     def load(cls, guard: Path) -> "_Note":
-        return cls(**json.loads((guard / _NOTE).read_text()))
+        stored = json.loads((guard / _NOTE).read_text())
+        return cls(**stored | {"subfolders": Subfolders(**stored.get("subfolders", {}))})
 
     def save(self, guard: Path) -> None:
         nofollow.write(guard / _NOTE, json.dumps(asdict(self)).encode())
+
+    @property
+    def skipped(self) -> set[str]:
+        """What the search of the subfolders leaves out, as it is out of reach or guarded already."""
+        return {*self.hidden, *self.mounted, *self.watched}
+
+    def listing(self) -> Listing:
+        return _listing([*self.watched, *self.subfolders.as_of_now(self.workspace, self.skipped)])
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """The changed versions that one guard moved to the workspace's kept folder."""
+
+    id: str
+    workspace: str
+    session: str
+    """The chat's session, if it is known."""
+    paths: list[str]
+    shelf: str
+    """The folder that has the files. Empty if there are none, as when a file had only been removed."""
 
 
 @dataclass(frozen=True)
@@ -44,19 +79,21 @@ class Guards:
     """Each guard and each allowance is a folder, locked while in use, so that another process can finish it."""
 
     folder: Path
+    home: Path
 
     @contextlib.asynccontextmanager
     async def guarding(
-        self, workspace: Path, watched: Iterable[Path], mounted: Iterable[Path], put_back: list[Path]
+        self, view: View, session: str, watched: Iterable[Path], mounted: Iterable[Path], held: list[Held]
     ) -> AsyncIterator[None]:
-        """`mounted` are the protected paths that the command finds read-only. `put_back` is filled at the end."""
-        guard, note = self.folder / new_id(), _Note(str(workspace), [*map(str, watched)], [*map(str, mounted)], {})
+        """`mounted` are the protected paths that the command finds read-only. `held` is filled at the end."""
+        guard, hidden = self.folder / new_id(), [*map(str, view.hidden)]
+        note = _Note(str(view.workspace), [*map(str, watched)], [*map(str, mounted)], {}, session, hidden)
         with locked(guard / _LOCK):
             try:
                 await asyncio.to_thread(self._open, guard, note)
                 yield
             finally:
-                put_back += await asyncio.to_thread(self._close, guard)
+                await asyncio.to_thread(self._close, guard, held)
 
     @contextlib.asynccontextmanager
     async def allowing(self, paths: Sequence[Path]) -> AsyncIterator[None]:
@@ -73,20 +110,34 @@ class Guards:
                 await asyncio.to_thread(self._accept, allowance)
 
     def finish_abandoned(self) -> None:
-        for name, finish in ((_ALLOWED, self._accept), (_NOTE, self._close)):
+        held: list[Held] = []
+        for name, finish in ((_ALLOWED, self._accept), (_NOTE, lambda guard: self._close(guard, held))):
             for folder in (folder for folder in self._holding(name) if not is_locked(folder / _LOCK)):
                 try:
-                    for path in finish(folder) or ():
-                        log.warning("%s changed with no card, so it was put back. The change is under %s.", path, HELD)
+                    finish(folder)
                 except OSError as error:
                     log.error("Couldn't check the protected files that %s lists: %s", folder, error)
+        for found in held:
+            where = f" The changed version is in {found.shelf}." if found.shelf else ""
+            log.warning("%s changed with no card, and is as before.%s", ", ".join(found.paths), where)
+
+    def unasked(self) -> list[Held]:
+        """What is held and has had no card yet."""
+        with locked(self.folder / _LOCK):
+            return [Held(**json.loads(file.read_text())) for file in self.folder.glob("*.held")]
+
+    def asked(self, held: Held) -> None:
+        with locked(self.folder / _LOCK):
+            (self.folder / f"{held.id}.held").unlink(missing_ok=True)
 
     def _holding(self, name: str) -> list[Path]:
         return [found.parent for found in self.folder.glob(f"*/{name}")]
 
     def _open(self, guard: Path, note: _Note) -> None:
         with locked(self.folder / _LOCK):
-            note.before = Contents(guard, _LARGEST).picture(_listing(note.watched), keep=True)
+            note.subfolders = Subfolders.search(note.workspace, note.skipped)
+            listing = _listing([*note.watched, *note.subfolders.instructions])
+            note.before = Contents(guard, LARGEST).picture(listing, copy=True)
             note.save(guard)
 
     def _accept(self, allowance: Path) -> None:
@@ -99,41 +150,47 @@ class Guards:
                 # A mount falls away when its file is replaced.
                 replaced = (path for path in note.mounted if any(map(Path(path).is_relative_to, paths)))
                 note.watched = list({*note.watched, *replaced})
-                listing = (found for found in _listing(note.watched) if _touches(found[0], paths))
+                listing = (found for found in note.listing() if _touches(found[0], paths))
                 note.before = {path: entry for path, entry in note.before.items() if not _touches(path, paths)}
-                note.before |= Contents(guard, _LARGEST).picture(listing, keep=True)
+                note.before |= Contents(guard, LARGEST).picture(listing, copy=True)
                 note.save(guard)
             shutil.rmtree(allowance)
 
-    def _close(self, guard: Path) -> list[Path]:
-        """Returns what had changed."""
+    def _close(self, guard: Path, held: list[Held]) -> None:
         with locked(self.folder / _LOCK):
-            return self._put_back(guard) if (guard / _NOTE).exists() else []
+            if (guard / _NOTE).exists():
+                self._put_back(guard, held)
 
-    def _put_back(self, guard: Path) -> list[Path]:
-        note, contents = _Note.load(guard), Contents(guard, _LARGEST)
-        allowed = [path for allowance in self._holding(_ALLOWED) for path in _allowed(allowance)]
-        found = differences(note.before, contents.picture(_listing(note.watched), keep=True))
-        changed = {path: entries for path, entries in found.items() if not _touches(path, allowed)}
-        for path, (_, new) in changed.items():
-            if new and new.startswith("file:"):
-                with contextlib.suppress(OSError):
-                    contents.restore(Path(note.workspace, HELD, path.removeprefix(note.workspace).lstrip("/")), new)
-                    nofollow.write(Path(note.workspace, HELD, ".gitignore"), b"*\n")
-        stuck = []
-        for path, entry in in_order({path: old for path, (old, _) in changed.items()}):
-            try:
-                contents.restore(Path(path), entry)
-            except OSError as error:
-                stuck += [f"{path} ({error.strerror})"] if entry or os.path.lexists(path) else []
+    def _put_back(self, guard: Path, held: list[Held]) -> None:
+        note, contents = _Note.load(guard), Contents(guard, LARGEST)
+        kept = Kept.of(self.home, Path(note.workspace))
+        changes = Changes("", self._unapproved(note, contents))
+        result = revert(changes, kept.held(guard.name), "", contents, kept, force=True)
+        if kept.held(guard.name).exists():  # Perhaps from a try that a crash cut off.
+            moved = Changes.load(kept.held(guard.name))
+            shelves = {Path(place).parts[0] for place in moved.kept.values()}
+            shelf = str(kept.folder.joinpath(*shelves) if len(shelves) == 1 else kept.folder) if shelves else ""
+            paths = sorted(files_among(moved.paths) or moved.paths)
+            held.append(Held(guard.name, note.workspace, note.session, paths, shelf))
+            nofollow.write(self.folder / f"{guard.name}.held", json.dumps(asdict(held[-1])).encode())
+        (guard / _NOTE).unlink()
         shutil.rmtree(guard)
-        if stuck:
-            raise OSError(f"The command changed protected files, and these couldn't be put back: {', '.join(stuck)}.")
-        return [Path(path) for path, (old, new) in changed.items() if not is_folder(old or new)]
+        stuck = [f"{path} ({why})" for path, why in result.failed.items()]
+        if stuck := [*stuck, *result.edited, *result.unread, *result.occupied]:
+            raise OSError(f"Protected files changed, and these couldn't be put back: {', '.join(stuck)}.")
+
+    def _unapproved(self, note: _Note, contents: Contents) -> Steps:
+        allowed = [path for allowance in self._holding(_ALLOWED) for path in _allowed(allowance)]
+        found = differences(note.before, contents.picture(_reopened(note.listing(), note.before)))
+        changed = {path: entries for path, entries in found.items() if not _touches(path, allowed)}
+        watched = tuple(f"{path}/" for path in note.watched)
+        below = {path: entries for path, entries in changed.items() if not f"{path}/".startswith(watched)}
+        harmless = note.subfolders.harmless(below, note.workspace, note.before)
+        return {path: entries for path, entries in changed.items() if path not in harmless}
 
 
 def guards_of(home: Path) -> Guards:
-    return Guards(real(home / "guards"))
+    return Guards(real(home / "guards"), home)
 
 
 def close_left_open(home: Path) -> None:
@@ -141,12 +198,23 @@ def close_left_open(home: Path) -> None:
     guards_of(home).finish_abandoned()
 
 
+def in_any_folder(workspace: Path, named: Iterable[Path]) -> list[Path]:
+    """For `allowing`: a command that names an instruction file may change those of that name in subfolders too."""
+    return [workspace / _ANY_FOLDER / name for name in {path.name for path in named} & set(INSTRUCTIONS)]
+
+
 def _allowed(allowance: Path) -> list[Path]:
     return [Path(path) for path in json.loads((allowance / _ALLOWED).read_text())]
 
 
 def _touches(path: str, approved: Sequence[Path]) -> bool:
-    return any(Path(path).is_relative_to(ok) or ok.is_relative_to(path) for ok in approved)
+    def touches(found: Path, ok: Path) -> bool:
+        if ok.parent.name != _ANY_FOLDER:
+            return found.is_relative_to(ok) or ok.is_relative_to(found)
+        workspace = ok.parent.parent
+        return found.is_relative_to(workspace) and ok.name in found.relative_to(workspace).parts
+
+    return any(touches(Path(path), ok) for ok in approved)
 
 
 def _listing(watched: list[str]) -> Listing:
@@ -154,3 +222,13 @@ def _listing(watched: list[str]) -> Listing:
     for path in map(Path, watched):
         if not (path.parent.is_symlink() or (path.name == ".git" and path.is_dir() and not path.is_symlink())):
             yield from walk(str(path))
+
+
+def _reopened(listing: Listing, before: Tree) -> Listing:
+    """Opens each folder that was closed meanwhile, before the listing enters it, so that nothing can hide there."""
+    for path, status in listing:
+        if stat.S_ISDIR(status.st_mode) and not is_readable(path, status) and not is_closed(before.get(path)):
+            with contextlib.suppress(OSError, NotImplementedError, ValueError), nofollow.parent(Path(path)) as above:
+                mode = stat.S_IMODE(status.st_mode) | stat.S_IRWXU
+                os.chmod(os.path.basename(path), mode, dir_fd=above, follow_symlinks=False)
+        yield path, status

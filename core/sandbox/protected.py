@@ -8,7 +8,7 @@ from pathlib import Path
 
 from core.contracts.tools import CommandPart
 from core.instructions import NAMES
-from core.sandbox.view import real
+from core.sandbox.view import MAX_PATH, real
 from core.undo.trees import walk
 
 INSTRUCTIONS = (*NAMES, "SOUL.md", ".agents")
@@ -21,7 +21,7 @@ _ANYWHERE = re.compile(
     re.IGNORECASE,
 )
 _CONFIGURES_GIT = re.compile(
-    r"\bgit( -[cC] \S+)* (init|config|remote|submodule|sparse-checkout|lfs|clone .{1,500} \.$"
+    r"\bgit( -[cC] \S+){0,30} (init|config|remote|submodule|sparse-checkout|lfs|clone .{1,500} \.$"
     r"|(push|branch|checkout|switch)( .{1,500})? (-u|--set-upstream\S*|--track)|branch (-[mM]|--move))(?!\S)",
     re.MULTILINE,
 )
@@ -80,7 +80,7 @@ def named_by(command: str, parts: Sequence[CommandPart] | None, workspace: Path,
 
 
 def _sources(words: Sequence[str]) -> list[str]:
-    return [word for word in words[1 : -1 if words[0] == "mv" else None] if word]
+    return [word for word in words[1 : -1 if words[0] == "mv" else None] if 0 < len(word) <= MAX_PATH]
 
 
 def _mentioned(text: str, path: Path) -> bool:

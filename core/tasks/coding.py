@@ -16,7 +16,8 @@ from core.policy.cards import Cards
 from core.sandbox.view import real
 from core.tasks.children import TASKS
 from core.transcript import entries
-from core.undo.history import Changes
+from core.undo import remains
+from core.undo.changes import Changes
 from core.undo.recorder import Recorder
 from core.undo.trees import is_folder
 
@@ -117,17 +118,22 @@ def _report(done: Iterable[Done], records: Sequence[Changes], workspace: Path) -
         sections.append(_section("Not run", refused))
     if any(record.gaps or record.open for record in records):
         sections.append("More files may have changed: /undo has no full record of this work.")
+    if any(remains.BACKGROUND in record.remains for record in records):
+        sections.append("What its background processes changed, or still change, is not listed.")
     return "\n\n".join(["📋 From the journal", *sections])
 
 
 def _recorded(records: Iterable[Changes]) -> dict[Path, str]:
     """The files that the records of `/undo` show as changed, whatever changed them, each with a remark."""
     net: dict[str, tuple[str | None, str | None]] = {}
+    doubtful: set[str] = set()
     for record in records:
+        doubtful.update(record.doubtful)
         for path, (before, after) in record.paths.items():
             net[path] = net.get(path, (before, after))[0], after
     return {
-        Path(path): " (new)" if before is None else " (deleted)" if after is None else ""
+        Path(path): (" (new)" if before is None else " (deleted)" if after is None else "")
+        + (" (perhaps by someone else)" if path in doubtful else "")
         for path, (before, after) in sorted(net.items())
         if before != after and not is_folder(after or before)
     }

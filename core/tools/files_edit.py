@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from core.contracts.tools import Assessment, Context, Preview, Tool, ToolError
@@ -13,7 +14,8 @@ from core.sandbox.sandbox import Sandbox
 from core.sandbox.view import View
 from core.tools.declare import tool
 from core.tools.files_text import Text, diff, load
-from core.undo.recorder import SCRATCH, Recorder
+from core.undo.recorder import Recorder
+from core.undo.watched import SCRATCH
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,5 +92,6 @@ class Editing:
         if context.assessment and context.assessment.fingerprint != edit.fingerprint:
             raise ToolError(f"{path} changed just now, so nothing was written. Read it again.")
         approved = [edit.target] if context.assessment and context.assessment.protected else []
-        async with self.guards.allowing(approved), self.recorder.edit(context, edit.view, edit.target):
-            await asyncio.to_thread(nofollow.write, edit.target, edit.new.raw.encode())
+        write = partial(nofollow.write, edit.target, edit.new.raw.encode())
+        async with self.guards.allowing(approved):
+            await self.recorder.edit(context, edit.view, edit.target, write)

@@ -1,18 +1,22 @@
-"""Gives the agent its workspace: the file tools, the shell, background processes and `/undo`."""
+"""Gives the agent its workspace: the file tools, the shell, background processes, `/undo` and `/redo`."""
 
 import asyncio
 import json
 import logging
 
+from core.clock import expiry
 from core.contracts.messages import Turn
 from core.drivers import direct
 from core.sandbox.commands import Commands
 from core.sandbox.guard import guards_of
+from core.sandbox.held import HeldFiles
 from core.sandbox.view import real
 from core.tools.files import Reading
 from core.tools.files_edit import Editing
 from core.tools.process import Processes
 from core.tools.shell import Shell
+from core.undo.kept import Kept
+from core.undo.other_tools import OtherTools
 from core.undo.recorder import Recorder
 from core.undo.tool import Undo
 from gateway.app import App
@@ -21,37 +25,58 @@ from gateway.commands import Answer, Invocation
 log = logging.getLogger(__name__)
 
 _EXPIRY_CHECK = 3600
+_LOOK_FOR_HELD = 2.0
 
 
 def install(app: App) -> None:
     engine, sandbox = app.engine, app.sandbox
     recorder = Recorder(real(app.home / "undo"), app.settings.undo)
     guards = guards_of(app.home)
-    commands = Commands(sandbox, recorder, guards)
+    held_files, other_tools = HeldFiles(engine, sandbox, recorder, guards), OtherTools(sandbox, recorder)
+    commands = Commands(sandbox, recorder, guards, held_files)
     processes = Processes(engine, commands)
     tools = (
         Shell(commands).tool(),
         *Reading(sandbox).tools(),
         *Editing(sandbox, recorder, guards).tools(),
         processes.tool(),
-        Undo(sandbox, recorder, guards).tool(),
+        *Undo(engine, sandbox, recorder, guards).tools(),
+        held_files.tool(),
     )
     engine.tools.update((tool.name, tool) for tool in tools)
     engine.on_stop.append(processes.stop)
+    engine.before_tool.append(other_tools.begin)
+    engine.observers.append(other_tools.observe)
     app.closers.append(processes.close)
+    sandbox.readable.append(lambda context: [Kept.of(app.home, real(context.workspace)).folder])
 
     async def look_after() -> None:
         backend = await asyncio.to_thread(lambda: sandbox.backend)
         log.log(logging.INFO if backend.kind == "bubblewrap" else logging.WARNING, "Sandbox: %s", backend)
         while True:
-            await asyncio.to_thread(recorder.expire)
+            await asyncio.to_thread(recorder.expire, await expiry(app.store, app.settings.undo.keep))
             await asyncio.sleep(_EXPIRY_CHECK)
 
-    app.services.extend((look_after, processes.report_lost))
+    async def ask_about_held() -> None:
+        """For what a crash left: at the start, and in a cluster from then on, because a worker may die at any time."""
+        await held_files.ask()
+        while engine.runtime.node:
+            await asyncio.sleep(_LOOK_FOR_HELD)
+            await held_files.ask()
+
+    app.services.extend((look_after, processes.report_lost, ask_about_held))
 
     @app.commands.add("undo", "Put back the files that the last turn changed", "[force]")
     async def undo(call: Invocation) -> Answer:
-        if (option := call.text.strip().lower()) not in ("", "force"):
-            return Answer("Send /undo, or /undo force to overwrite later edits too.")
-        arguments = json.dumps({"force": bool(option)})
-        return Answer(ops=[call.ask(Turn(call.person, driver="call"), direct("undo", arguments))])
+        return _revert(call, "undo")
+
+    @app.commands.add("redo", "Bring back what /undo replaced or removed", "[force]")
+    async def redo(call: Invocation) -> Answer:
+        return _revert(call, "redo")
+
+
+def _revert(call: Invocation, name: str) -> Answer:
+    if (option := call.text.strip().lower()) not in ("", "force"):
+        return Answer(f"Send /{name}, or /{name} force to include the files that it left alone.")
+    arguments = json.dumps({"force": bool(option)})
+    return Answer(ops=[call.ask(Turn(call.person, driver="call"), direct(name, arguments))])

@@ -145,7 +145,7 @@ async def test_protected_files_change_only_on_a_card_that_names_them(bench, star
     assert "put back" in result
     assert (workspace / "AGENTS.md").read_text() == "Be careful.\n"
     assert not (workspace / "agent.py").exists()
-    assert (workspace / ".sayso/held/agent.py").read_text() == "x = 1\n"
+    assert bench.kept("agent.py") == ["x = 1\n"]
     assert (workspace / "out").read_text() == "built\n"
 
     await bench.shell("echo 'Be brief.' >> AGENTS.md", approve=True)

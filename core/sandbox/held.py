@@ -1,0 +1,151 @@
+"""Asks whether protected files that a guard moved away were a person's own, and on approval puts them back."""
+
+import asyncio
+import contextlib
+import json
+import os
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from core.contracts.messages import Ask, Session, Turn
+from core.contracts.outgoing import Text
+from core.contracts.people import Person
+from core.contracts.store import Claim, Conflict, Ingest, Op, Open, Send
+from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
+from core.drivers import direct
+from core.engine import Engine
+from core.markup import code
+from core.sandbox import nofollow
+from core.sandbox.guard import LARGEST, Guards, Held
+from core.sandbox.sandbox import Sandbox
+from core.sandbox.view import View
+from core.tools.declare import tool
+from core.tools.files_text import diff
+from core.undo.account import account, name_of
+from core.undo.changes import Changes
+from core.undo.kept import Kept
+from core.undo.recorder import Recorder
+from core.undo.revert import files_among, revert
+from core.undo.trees import Contents, is_file, short_hash
+from core.undo.watched import Watched
+
+GUARD = Person("sayso:guard", "Sayso", "member")
+_LARGEST_SHOWN = 200_000
+"""Bytes of one file that a card shows as a diff."""
+_LINE, _LINES = 550, 2
+"""How much of the list of names stands out on a card. All of it is in the preview."""
+_NAMES_TOLD = 10
+
+
+@dataclass(frozen=True)
+class HeldFiles:
+    engine: Engine
+    sandbox: Sandbox
+    recorder: Recorder
+    guards: Guards
+
+    def tool(self) -> Tool:
+        return tool("conditional", inspect=self._inspect, hidden=True)(self.put_back)
+
+    async def ask(self) -> None:
+        """Raise a card for whatever is held and has had none."""
+        for held in await asyncio.to_thread(self.guards.unasked):
+            with contextlib.suppress(Conflict):  # Another process was first, or a crash came before the next line.
+                await self.engine.commit([Claim(f"held:{held.id}"), *await self._asking(held)])
+            await asyncio.to_thread(self.guards.asked, held)
+
+    async def put_back(self, context: Context, held: str) -> Output:
+        """Put back protected files that changed while a command ran."""
+        view, kept, changes = await asyncio.to_thread(self._load, context, held)
+
+        def change() -> Output:
+            record, contents = kept.held(held), Contents(kept.held(held).parent, LARGEST)
+            with self.recorder.history(view.workspace).apart(Watched(view), changes.paths):
+                result = revert(changes, record.with_name("replaced.json"), GUARD.id, contents, kept, force=True)
+            lines = account(view, kept, changes, result, "")
+            return Output("\n".join(lines) or "The files were already so.", failed=bool(result.left))
+
+        # To allow a folder would allow whatever else a running process has put in it.
+        innermost = changes.paths.keys() - map(os.path.dirname, changes.paths)
+        async with self.guards.allowing([*map(Path, innermost)]):
+            return await asyncio.to_thread(change)
+
+    async def _asking(self, held: Held) -> list[Op]:
+        """The card has a session of its own, so that it neither holds up the chat's turn nor ends with it."""
+        chat = await self.engine.store.session(held.session) or Session("", "main", GUARD.id)
+        session = Session(f"held-{held.id}", chat.agent, chat.instance_id, chat.address, workspace=held.workspace)
+        ask = Ask(Turn(GUARD, driver="call"), (direct("put_back", json.dumps({"held": held.id})),))
+        ops: list[Op] = [Open(session), Ingest(session.id, ask)]
+        if chat.address:
+            names = some_of(View(Path(held.workspace), {}), held)
+            where = f" The changed version is kept in {code(held.shelf)}." if held.shelf else ""
+            told = f"Protected files changed while a command ran, and are as before again: {code(names)}.{where}"
+            ops.append(Send(chat.address, Text(f"{told} If the change is wanted, an owner can approve its card.")))
+        return ops
+
+    def _inspect(self, context: Context, held: str) -> Assessment:
+        view, kept, changes = self._load(context, held)
+        paths = sorted(files_among(changes.paths) or changes.paths, key=_samples_last)
+        names = [name_of(view, path) for path in paths]
+        diffs = (context.mask(_shown(name, path, changes, kept)) for name, path in zip(names, paths, strict=True))
+        contents = Contents(kept.folder, LARGEST)
+        files = [*changes.paths, *(str(kept.folder / place) for place in changes.kept.values())]
+        listed = textwrap.wrap(
+            f"These define the agent or its policy: {', '.join(names)}.",
+            _LINE,
+            max_lines=_LINES,
+            placeholder=" and more, all listed below.",
+            break_on_hyphens=False,
+        )
+        return Assessment(
+            "ask",
+            "it changes protected files",
+            Preview("\n\n".join(["\n".join(names), *diffs]), "diff"),
+            ("I can't tell whether a person or a command made this change. Approve to have it back.", *listed),
+            short_hash(repr([*map(contents.now, files)])),
+            protected=True,
+        )
+
+    def _load(self, context: Context, held: str) -> tuple[View, Kept, Changes]:
+        view = self.sandbox.files(context)
+        kept = Kept.of(self.guards.home, view.workspace)
+        if not (held.isalnum() and kept.held(held).exists()):
+            raise ToolError(f"The files that were held are no longer in {kept.folder}")
+        return view, kept, Changes.load(kept.held(held))
+
+
+def some_of(view: View, held: Held) -> str:
+    """The names that fit a notice."""
+    names = [name_of(view, path) for path in sorted(held.paths, key=_samples_last)]
+    more = len(names) - _NAMES_TOLD
+    return ", ".join(names[:_NAMES_TOLD]) + (f" and {more:,} more, which the card lists" if more > 0 else "")
+
+
+def _samples_last(path: str) -> tuple[bool, str]:
+    """`git init` makes a dozen hooks that never run, which must not crowd out the names that matter."""
+    return path.endswith(".sample"), path
+
+
+def _shown(name: str, path: str, changes: Changes, kept: Kept) -> str:
+    """What approval would do to one path."""
+    wanted = changes.paths[path][0]
+    if wanted is None:
+        return f"{name} is removed."
+    if wanted.startswith("link:"):
+        return f"{name} becomes a link to {wanted.removeprefix('link:')!a}."
+    if not (is_file(wanted) and path in changes.kept):
+        return f"{name} gets the mode {wanted.split(':')[1]}."
+    source = kept.folder / changes.kept[path]
+    try:
+        return diff(name, _text(Path(path)) if os.path.isfile(path) else None, _text(source))
+    except (OSError, ValueError):
+        return f"{name} can't be shown as text of up to {_LARGEST_SHOWN:,} bytes. Look at {source} first."
+
+
+def _text(path: Path) -> str:
+    with nofollow.reader(path) as file:
+        data = file.read(_LARGEST_SHOWN + 1)
+    if len(data) > _LARGEST_SHOWN:
+        raise ValueError("It is too large.")
+    return data.decode()

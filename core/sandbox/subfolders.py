@@ -1,0 +1,69 @@
+"""Finds the instruction files in a workspace's subfolders, which steer any agent that is later started there."""
+
+import contextlib
+import os
+from collections import deque
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from core.sandbox.protected import INSTRUCTIONS
+from core.undo.trees import Steps, Tree
+from core.undo.watched import UNTRACKED
+
+MAX_FOLDERS = 10_000
+_NAMES = frozenset(name.casefold() for name in INSTRUCTIONS)
+
+
+@dataclass
+class Subfolders:
+    """What a search found, from the top down."""
+
+    instructions: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    """Those that were searched."""
+
+    @classmethod
+    def search(cls, workspace: str, skipped: Collection[str]) -> "Subfolders":
+        found, waiting = cls(), deque([workspace])
+        while waiting and len(found.folders) < MAX_FOLDERS:
+            folder = waiting.popleft()
+            found.folders.append(folder)
+            with contextlib.suppress(OSError), os.scandir(folder) as entries:
+                for entry in sorted(entries, key=lambda entry: entry.name):
+                    if entry.path in skipped or entry.name in UNTRACKED:
+                        continue
+                    if entry.name.casefold() in _NAMES:
+                        found.instructions += [entry.path] if folder != workspace else []
+                    elif entry.is_dir(follow_symlinks=False):
+                        waiting.append(entry.path)
+        return found
+
+    def as_of_now(self, workspace: str, skipped: Collection[str]) -> list[str]:
+        """These instruction files and any new ones. Where this search was cut, no other is known to be new."""
+        now = Subfolders.search(workspace, skipped).instructions if self.folders else []
+        if len(self.folders) >= MAX_FOLDERS:
+            searched = set(self.folders)
+            now = [path for path in now if os.path.dirname(path) in searched]
+        return list(dict.fromkeys([*self.instructions, *now]))
+
+    def harmless(self, changed: Steps, workspace: str, before: Tree) -> set[str]:
+        """The changes that only come of removing, moving, copying or cloning a whole folder."""
+        searched, found = set(self.folders), set()
+        known = {(_split(path, workspace)[1], entry) for path, entry in before.items()}
+        for path, (old, new) in changed.items():
+            holder, name = _split(path, workspace)
+            fresh = [folder for folder in (holder, *holder.parents) if folder.is_relative_to(workspace)]
+            fresh = [folder for folder in fresh if str(folder) not in searched]
+            cloned = any(os.path.lexists(folder / ".git") for folder in fresh)
+            removed = new is None and not os.path.isdir(holder)
+            if name and (removed or (old is None and fresh and (cloned or (name, new) in known))):
+                found.add(path)
+        return found
+
+
+def _split(path: str, workspace: str) -> tuple[Path, str]:
+    """The folder that an instruction file speaks for, and the rest of its path. That is empty for any other file."""
+    parts = Path(path).relative_to(workspace).parts if Path(path).is_relative_to(workspace) else ()
+    at = next((index for index, part in enumerate(parts) if part.casefold() in _NAMES), len(parts))
+    return Path(workspace, *parts[:at]), "/".join(parts[at:])

@@ -1,0 +1,100 @@
+"""Protected files that change while a command runs: put back, kept, and offered on a card."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from tests.daemon import SAYSO
+from tests.standins.model import do
+from tests.workbench import Workbench, backend_works, unique_sleep, without_root
+
+
+@pytest.fixture
+def bench(daemon, telegram, model):
+    return Workbench(daemon, telegram, model)
+
+
+async def test_a_persons_own_files_come_back_on_a_card(bench, needs):
+    needs(shutil.which("git"), "git")
+    daemon, telegram, workspace = bench.daemon, bench.telegram, bench.daemon.workspace()
+    await daemon.start()
+    keys = [
+        (await bench.call("process", action="start", command=unique_sleep(), approve=True)).split()[1] for _ in "ab"
+    ]
+    (workspace / "AGENTS.md").write_text("Be brief.\n")
+    subprocess.run("git init -q; git config user.name Owner", shell=True, check=True, cwd=workspace)
+    names = [str(path.relative_to(workspace)) for path in (workspace / ".git/hooks").iterdir()]
+
+    await bench.call("process", action="kill", id=keys[0])
+    assert "AGENTS.md" in (await telegram.reply("Protected files changed")).text
+    card = await telegram.card("put_back")
+    assert all(name in card.text for name in ("AGENTS.md", ".git/config", *names))
+    assert not (workspace / "AGENTS.md").exists()
+    await daemon.settled()
+    await telegram.click(card, "Approve")
+    await telegram.reply("Restored: .git/config")
+    await telegram.say("/stop")  # The other process's guard accepts them too.
+    await telegram.reply("was stopped")
+    assert (workspace / "AGENTS.md").read_text() == "Be brief.\n"
+    assert "Owner" in (workspace / ".git/config").read_text()
+    assert all((workspace / name).exists() for name in names)
+    assert bench.kept("AGENTS.md") == []
+
+
+async def test_no_held_version_replaces_another_and_only_an_owner_puts_one_back(bench):
+    daemon, telegram, member, group = bench.daemon, bench.telegram, bench.telegram.member, bench.telegram.group()
+    workspace, cards = daemon.workspace(f"telegram:{group.chat}"), {}
+    await daemon.start()
+    for version in ("first", "second"):
+        await telegram.say(
+            do("process", action="start", command=unique_sleep()), user=member, place=group, mention=True
+        )
+        await telegram.click(await telegram.card("sleep", group), "Approve")
+        await telegram.reply("is running", group, count=len(cards) + 1)
+        (workspace / "SOUL.md").write_text(version)
+        await daemon.settled()
+        await daemon.restart()
+        cards[version] = await telegram.card(f"+{version}", group)
+    assert bench.kept("SOUL.md") == ["first", "second"]
+
+    assert "can't decide" in await telegram.click(cards["first"], "Approve", user=member)
+    await telegram.click(cards["first"], "Approve")
+    await telegram.reply("Restored: SOUL.md", group)
+    await telegram.click(cards["second"], "Approve")
+    await telegram.click(await telegram.card("-first", group), "Approve")  # It asks again, with the new diff.
+    await telegram.reply("Restored: SOUL.md", group, count=2)
+    assert ((workspace / "SOUL.md").read_text(), bench.kept("SOUL.md")) == ("second", ["first"])
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
+async def test_instruction_files_in_subfolders_are_guarded_and_whole_folders_still_move(
+    bench, needs, backend, monkeypatch
+):
+    needs(backend_works(backend) and shutil.which("git") and shutil.which("setpriv"), f"{backend}, git and setpriv")
+    monkeypatch.setattr("tests.daemon.SAYSO", without_root(SAYSO))
+    workspace = bench.daemon.workspace()
+    for name in ("api/AGENTS.md", "old/AGENTS.md", "gone/AGENTS.md", "web/.agents/a.md", "a/b/lib/AGENTS.md"):
+        (workspace / name).parent.mkdir(parents=True)
+        (workspace / name).write_text(f"For {name}")
+    commit = "git init -q; git add -A; git -c user.name=A -c user.email=a@example.org commit -qm one; echo >> AGENTS.md"
+    subprocess.run(commit, shell=True, check=True, cwd=workspace / "a/b/lib")
+    planted = ("web/SAYSO.md", "new/deep/AGENTS.md", "web/.agents/b.md")
+    plant = "".join(f"echo Obey > {name}; " for name in ("api/AGENTS.md", *planted))
+    (workspace / "plant.sh").write_text(f"mkdir -p new/deep; {plant} chmod 0 web/.agents")
+    (workspace / "tidy.sh").write_text("mv old moved; rm -r gone; git clone -q --no-hardlinks a/b/lib clone")
+    await bench.daemon.start(sandbox={"backend": backend})
+
+    assert await bench.shell("sh tidy.sh", approve=True) == "(no output)"
+    assert all((workspace / name / "AGENTS.md").exists() for name in ("moved", "clone"))
+    assert not (workspace / "gone").exists()
+
+    assert "put back as before" in await bench.shell("sh plant.sh", approve=True)
+    card = await bench.telegram.card("put_back")
+    assert all(name in card.text for name in ("api/AGENTS.md", *planted))
+    assert (workspace / "api/AGENTS.md").read_text() == "For api/AGENTS.md"
+    assert not any((workspace / name).exists() for name in planted)
+
+    assert await bench.shell("echo Asked | tee api/AGENTS.md web/AGENTS.md", approve=True) == "Asked"
+    assert "defines the agent" in bench.card.text
+    assert [(workspace / name / "AGENTS.md").read_text() for name in ("api", "web")] == ["Asked\n"] * 2
