@@ -49,7 +49,7 @@ class Aside:
         except (BrokenPipeError, EOFError, pickle.UnpicklingError):
             if self._child.wait() == -signal.SIGXCPU:
                 raise TooCostly(f"{self._seconds} seconds") from None
-            result = MemoryError()  # Native code crashes when it is refused memory.
+            raise TooCostly(f"{MAX_MEGABYTES} MB of memory, or crashes") from None
         if isinstance(result, MemoryError):
             raise TooCostly(f"{MAX_MEGABYTES} MB of memory")
         if isinstance(result, Exception):

@@ -35,7 +35,8 @@ class Judgement:
 
 def judge(command: str, folder: PurePath, home: PurePath, *, exposed: bool = False) -> Judgement:
     """An `exposed` command has no sandbox or holds a secret. Reading is then a risk too, and only filters pass."""
-    if len(command) <= _SHORT:
+    # The grammar's scanner keeps here-documents in a buffer of fixed size, and a crash there must not be the daemon's.
+    if len(command) <= _SHORT and "<<" not in command:
         return _judge(command, folder, home, exposed)
     try:
         with Aside(_SECONDS) as aside:

@@ -20,6 +20,10 @@ _QUOTED = re.compile(r"(\\.|[^\\`$\"]|\$(?![\w({\[@*#?$!\\-]))*", re.DOTALL)
 # Other forms evaluate a variable's text as arithmetic or as a prompt, which can run commands.
 _INERT = re.compile(r"\$[\w@*#?$!-]+|\$\{#?\w+((:?-|##?|%%?)[\w./*: -]*)?\}|\$\(\([\d\s()+*/%-]+\)\)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_ASSIGNS = re.compile(r"[A-Za-z_][A-Za-z0-9_]*[\[+=]")
+"""To bash, a word such as `1=a` or `é=a` is the name of a program."""
+_AFTER_BRACE = re.compile(rb"(\{[0-9.]*+)([\x80-\xff]+)")
+"""The grammar's scanner gives the character here to C's `isdigit`, which can crash on one that is not ASCII."""
 _HARMLESS_TARGETS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 
@@ -61,10 +65,14 @@ def parse(command: str) -> Script:
 def _read(parser: Parser, command: str) -> tuple[Script, bool]:
     """The script, and whether the grammar found no fault in it."""
     source = command.encode(errors="replace")
-    root = parser.parse(source).root_node
+    # The tree gives only places, and the text is read from `source`, so a stand-in of the same length changes no word.
+    root = parser.parse(_AFTER_BRACE.sub(lambda found: found[1] + b"x" * len(found[2]), source)).root_node
     reader = _Reader(source)
     reader.require(not root.has_error and not _CONTROL.search(command))
     reader.require(not (source[: root.start_byte] + source[root.end_byte :]).strip())
+    if root.children:  # The grammar takes an escaped space at either end for a blank, and bash takes it for a word.
+        ends = (source[: root.children[0].start_byte], source[root.children[-1].end_byte :])
+        reader.require(all(_BETWEEN_COMMANDS.fullmatch(end.decode(errors="replace")) for end in ends))
     try:
         reader.statement(root)
     except RecursionError:
@@ -138,7 +146,7 @@ class _Reader:
             self.script.commands.append(words)
 
     def assignment(self, node: Node, *, exported: bool) -> None:
-        self.require(not self.text(node)[:1].isdecimal())  # To bash, `1=a` is the name of a program.
+        self.require(_ASSIGNS.match(self.text(node)))
         self.script.assignments.append((self.word(node).text, exported))
 
     def flat(self, node: Node) -> list[Node]:

@@ -528,12 +528,21 @@ def test_any_text_gets_a_verdict_and_only_known_programs_pass(text):
     assert not found.read_only
 
 
+@pytest.mark.parametrize("start", ["{", "{1", "{1..", "{1..2"])
+def test_no_character_after_a_brace_crashes_the_parser(start):
+    for point in range(0x10000, 0x110000, 0x1000):
+        word = f"{start}{chr(point)}"
+        assert [found.text for found in parse(f"echo {word}").commands[0]] == ["echo", word]
+
+
 PIECES = [*"ab=-#{},$!'\"\\ \t\n;é\u00a0", "\\\n", "''", '""', "'a b'", '"a b"', "\\ ", "\\\\", "1"]
 
 
 @THOROUGH
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
 @example("\n1=")
+@example("\né=")
+@example("\\ \n")
 def test_understood_words_are_the_words_that_bash_sees(text):
     """With no PATH and these few characters, `printf` is all that can run."""
     command = rf"printf '%s\0' first {text}"
