@@ -12,14 +12,14 @@ import signal
 import struct
 import sys
 
-_MACHINES = {"x86_64": (0xC000003E, 41), "aarch64": (0xC00000B7, 198)}
-"""The audit architecture, and the number of `socket`."""
+_MACHINES = {"x86_64": (0xC000003E, 41, 53), "aarch64": (0xC00000B7, 198, 199)}
+"""The audit architecture, and the numbers of `socket` and `socketpair`."""
 _IO_URING_SETUP, _LANDLOCK_RESTRICT_SELF, _X32_CALLS = 425, 446, 0x40000000
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER, _CAPABILITY_V3 = 22, 38, 2, 0x20080522
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _AND, _RETURN = 0x20, 0x15, 0x35, 0x54, 0x06
 _ALLOW, _EACCES = 0x7FFF0000, 0x00050000 | 13
-_AF_UNIX = 1
+_AF_UNIX, _SOCK_STREAM, _SOCK_SEQPACKET, _SOCK_TYPE_MASK = 1, 1, 5, 0xF
 _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
 
 _libc, _long = ctypes.CDLL(None, use_errno=True), ctypes.c_long
@@ -27,13 +27,18 @@ _libc, _long = ctypes.CDLL(None, use_errno=True), ctypes.c_long
 
 def _socket_filter(network: bool) -> bytes:
     """A seccomp program, since Landlock leaves UDP and the host's Unix sockets open. Jumps count steps to skip."""
-    architecture, socket = _MACHINES[os.uname().machine]
+    architecture, socket, socketpair = _MACHINES[os.uname().machine]
     steps = [
         (_LOAD, 0, 0, 4),
-        (_IF_EQUAL, 0, 7, architecture),
+        (_IF_EQUAL, 0, 12, architecture),
         (_LOAD, 0, 0, 0),
-        (_IF_AT_LEAST, 5, 0, _X32_CALLS),
-        (_IF_EQUAL, 4, 0, _IO_URING_SETUP),  # A ring can open sockets too.
+        (_IF_AT_LEAST, 10, 0, _X32_CALLS),
+        (_IF_EQUAL, 9, 0, _IO_URING_SETUP),  # A ring can open sockets too.
+        (_IF_EQUAL, 0, 4, socketpair),  # One of a pair of datagram sockets can still send to any address.
+        (_LOAD, 0, 0, 24),
+        (_AND, 0, 0, _SOCK_TYPE_MASK),
+        (_IF_EQUAL, 4, 0, _SOCK_STREAM),
+        (_IF_EQUAL, 3, 4, _SOCK_SEQPACKET),
         (_IF_EQUAL, 0, 2, socket),
         (_LOAD, 0, 0, 16),
         (_IF_EQUAL, 1, 0 if network else 1, _AF_UNIX),

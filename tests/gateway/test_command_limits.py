@@ -6,6 +6,7 @@ Every command here is bounded by itself, so a limit that fails to hold fails the
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +23,7 @@ PYTHON = os.path.realpath(sys.executable)
 
 
 def python(code):
-    return f"{PYTHON} -c {shlex.quote(f'import mmap, os, tempfile, threading, time; {code}')}"
+    return f"{PYTHON} -c {shlex.quote(f'import mmap, os, socket, tempfile, threading, time; {code}')}"
 
 
 def holding(megabytes):
@@ -122,6 +123,20 @@ async def test_by_default_ordinary_work_runs_and_nothing_is_left_behind(bench, s
     await until(lambda: not alive(sleep))
     if backend == "landlock":
         await until(lambda: not Path((bench.daemon.workspace() / "where").read_text().strip()).exists())
+
+
+async def test_a_pair_of_sockets_works_and_reaches_nothing_outside(bench, start, tmp_path_factory):
+    address = str(tmp_path_factory.mktemp("own") / "socket")
+    await start()
+    assert (
+        await bench.shell(python("socket.socketpair(); socket.socketpair(type=socket.SOCK_SEQPACKET)")) == "(no output)"
+    )
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as outside:
+        outside.bind(address)
+        sent = await bench.shell(python(f"socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', {address!r})"))
+        assert re.search("PermissionError|FileNotFoundError", sent)
+        with pytest.raises(BlockingIOError):
+            outside.recv(1, socket.MSG_DONTWAIT)
 
 
 async def test_a_command_that_fills_the_disk_is_stopped_while_there_is_room(bench, start, with_mounts):
