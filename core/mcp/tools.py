@@ -16,6 +16,7 @@ from pydantic_core import from_json
 from core.aside import Aside, TooCostly
 from core.contracts.messages import Attachment, ToolSpec, new_id
 from core.contracts.tools import Assessment, Context, Output, ToolError
+from core.cuts import cut
 from core.markup import clip
 from core.mcp import schema
 from core.mcp.connection import Connection
@@ -96,7 +97,7 @@ class McpTool:
         if len(text) > MAX_RESULT:
             masked = await asyncio.to_thread(context.mask, text)
             where = await asyncio.to_thread(self.overflow(context).save, masked)
-            text = f"{masked[:MAX_RESULT]}\n[Cut at {MAX_RESULT:,} characters. {where}]"
+            text = cut(masked, MAX_RESULT, where)
         return Output(text, result.is_error, tuple(files))
 
 

@@ -83,6 +83,8 @@ def _loader(known: dict[str, Connection]) -> Tool:
             lines.append(f"These can't be loaded, as their schemas are over {MAX_SCHEMA:,} characters: {named}")
         if len(offered) > MAX_TOOLS:
             lines.append(f"The server has over {MAX_TOOLS:,} tools, and the rest can't be loaded.")
+        if unloaded := [old["name"] for old in kept[: max(len(kept) + len(chosen) - MAX_LOADED, 0)]]:
+            lines.append(f"To make room, these were unloaded. They load again by a query: {', '.join(unloaded)}")
         loaded = Mark(LOADED, [*kept, *map(asdict, chosen)][-MAX_LOADED:])
         return Output("\n".join(lines), ops=[Ingest(context.session.id, Note((loaded,)))])
 

@@ -143,6 +143,10 @@ async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, mode
     assert "wordy" not in loadable and "over 30,000 characters: mcp__big__wordy" in rest
     assert "over 5,000 tools" in rest
 
+    for digit in "123":
+        assert "unloaded" not in await call(telegram, "mcp_tools", server="big", query=f"filler_{digit}00")
+    assert "these were unloaded" in await call(telegram, "mcp_tools", server="big", query="filler_400")
+
     saved = daemon.workspace() / ".sayso/mcp"
     assert "Files not saved: 1." in await call(telegram, "mcp__big__sounds", sizes=[50_000_001, 1])
     assert [file.stat().st_size for file in saved.iterdir()] == [1]
@@ -155,7 +159,7 @@ async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, mode
     assert "over the limit of 70,000,000 bytes" in await call(telegram, "mcp__big__letters", count=70_000_000)
     model.play(Answer(calls=[("mcp__big__letters", {"count": 5_000_000})]), "Cut.")
     await ask(telegram, "letters")
-    whole = re.search(r"Cut at 5,000,000 characters\. The rest is in (\S+)\.\]", model.seen())[1]
+    whole = re.search(r"Cut after 5,000,000 of 5,000,001 characters\. The rest is in (\S+)\.\]", model.seen())[1]
     assert (daemon.workspace() / whole).read_text() == "a" * 5_000_000 + "z"
 
 
