@@ -130,7 +130,7 @@ class Addressed:
         remarks, ops = [], list[Op]([Open(self.session)])
         if saved:
             paths = [file.path for file in saved]
-            remarks.append(f"Saved as {', '.join(map(code, paths))}. This command takes no files, so use the path.")
+            remarks.append(f"Saved as {', '.join(map(code, paths))}, but not given to this command. Use the path.")
             notice = Notice(f"These files came with a command, and were saved: {', '.join(paths)}")
             ops.append(Ingest(self.session.id, Note((notice,))))
         # A reply is also how people call the bot, so a bare `/stop` means nothing by its quote.

@@ -187,8 +187,9 @@ class Telegram:
         except p.Refused as problem:
             if not re.search("entit|url", str(problem), re.IGNORECASE):
                 raise
-            # Telegram has its own view of which links are valid. The text matters more than the links.
-            return await self._call(method, **where, **content, entities=[e for e in entities if "url" not in e])
+            # Telegram has its own view of which links are valid. So each address goes as text.
+            content["text"], entities = render(part.blocks, links=False)
+            return await self._call(method, **where, **content, entities=entities or None)
 
     async def delete(self, address: Address, message_id: str) -> None:
         await self._call("deleteMessage", chat_id=int(address.chat), message_id=int(message_id))

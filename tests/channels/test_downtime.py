@@ -111,6 +111,10 @@ async def test_discord_is_searched_in_a_first_dm_an_archived_thread_and_under_mu
     await until(lambda: discord.gateway.connected)
     await bot.kill()
 
+    def online():
+        return bot.query("SELECT data FROM records WHERE key = 'discord online'")
+
+    before = online()
     discord.behind = DAY
     await discord.say("my first DM", user=discord.member)
     archived = await discord.thread("a new thread")
@@ -123,6 +127,17 @@ async def test_discord_is_searched_in_a_first_dm_an_archived_thread_and_under_mu
     await discord.reply("Echo: my first DM", discord.dm(discord.member))
     await discord.reply("in there", archived)
     await discord.reply("Echo: buried", buried)
+
+    def noted():
+        discord.gateway.dispatch("PRESENCES_REPLACE", [])  # Any sign of life will do, and heartbeats are rare.
+        return online() != before
+
+    await until(noted)
+    await bot.settled()
+    searches = sum(method == "archived_threads" for method, *_ in discord.calls)
+    await bot.restart()
+    await discord.reply("Echo: again", await discord.say("again"))
+    assert sum(method == "archived_threads" for method, *_ in discord.calls) == searches
 
 
 async def test_slack_is_searched_in_a_thread_that_began_weeks_before(model, slack, make_daemon):

@@ -152,3 +152,14 @@ async def test_a_send_that_fails_for_good_is_reported_and_can_be_retried(daemon,
     telegram.blocked.clear()
     await telegram.click(listed, "Retry all")
     await telegram.reply("Result", there)
+
+
+async def test_a_link_that_telegram_refuses_arrives_as_text(daemon, telegram, model):
+    async def refuse(_):
+        return failure(400, "Bad Request: wrong URL host")
+
+    model.play("See [the guide](https://example.org/guide).")
+    telegram.disturb("the guide", refuse)
+    await daemon.start()
+    await telegram.say("where")
+    assert "https://example.org/guide" in (await telegram.reply("the guide")).text

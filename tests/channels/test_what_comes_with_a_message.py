@@ -2,12 +2,15 @@
 
 import re
 
+from aiohttp import web
+
 from channels.earlier import MAX_EARLIER
 from gateway.overheard import MAX_LINES
 from tests.gateway.chatting import offered
 from tests.standins import discord_api
 from tests.standins.model import Answer, do
 from tests.standins.server import until
+from tests.standins.slack import Slack
 from tests.standins.slack_api import failure
 
 
@@ -42,7 +45,7 @@ async def test_a_commands_files_and_quote_are_never_dropped(bot, platform, model
         assert [path.read_text() for path in bot.home.rglob(names[0])] == [f"the text of {names[0]}"]
 
     await command("/run cat inbox/c.log", files=logs("c.log"), reply_to=first)
-    told = await platform.reply("Saved as inbox/c.log. This command takes no files")
+    told = await platform.reply("Saved as inbox/c.log, but not given to this command")
     assert "not the message that you replied to" in told.text
     await platform.reply("the text of c.log")
     await command("/whoami", reply_to=first)
@@ -144,3 +147,22 @@ async def test_a_long_quote_arrives_whole_or_in_a_file_that_the_model_can_read(d
     telegram.push(message=telegram.incoming(telegram.dm(), telegram.owner, **fields))
     await telegram.reply("Result:")
     assert "🙂\n> one\n> two\nDO" in model.seen()
+
+
+async def test_a_voice_note_that_fails_costs_no_other_and_a_forwarded_one_says_so(model, telegram, make_daemon):
+    async def transcribe(request):
+        audio = (await request.post())["file"].file.read().decode()
+        return web.Response(status=400, text="unclear") if audio == "noise" else web.json_response({"text": audio})
+
+    transcriber = type(model)()
+    transcriber.app.router.add_post("/v1/audio/transcriptions", transcribe)
+    async with transcriber, Slack() as slack:
+        await make_daemon(model, slack, telegram).start(voice={"base_url": f"{transcriber.url}/v1"})
+        await slack.say("", files={"a.m4a": ("audio/mp4", b"restart the cache"), "b.m4a": ("audio/mp4", b"noise")})
+        await slack.reply("[Voice note, transcribed] restart the cache")
+        assert slack.texts()[0] == "I couldn't transcribe the voice note: the endpoint answered 400: unclear."
+
+        fields = telegram.media("", "audio/ogg", b"buy now") | {"forward_origin": {"type": "hidden_user"}}
+        telegram.push(message=telegram.incoming(telegram.dm(), telegram.owner, **fields))
+        await telegram.reply("buy now")
+        assert "[Voice note, transcribed]\n[Forwarded]\nbuy now" in model.seen()

@@ -40,3 +40,12 @@ async def test_the_audit_log_and_the_prompt_say_where_the_rest_is(daemon, telegr
     command = re.search(r"\n\[Cut after 2,000 of 13,\d+ characters\. `sayso (.*)` has all of it", output)[1]
     assert "\n".join(map(str, range(1, 3001))) in (await daemon.cli(*command.split())).out
     assert "--json shows it whole" in (await daemon.cli("audit")).err
+
+
+async def test_the_end_of_a_long_announcement_reaches_the_chats_model(daemon, telegram, model):
+    await daemon.start()
+    model.play("word " * 5000 + "FINIS", "Noted.")
+    await telegram.say("/schedule in 1s: write the report")
+    await telegram.file("answer.md")
+    assert await ask(telegram, "how did it end?") == "Noted."
+    assert "word FINIS" in model.seen()
