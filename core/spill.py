@@ -60,7 +60,12 @@ class Spill:
 
 
 def _lines(text: str) -> list[str]:
-    return [line[at : at + _WIDTH] for line in text.splitlines() for at in range(0, len(line) or 1, _WIDTH)]
+    """Every piece of a quoted line keeps the mark, so that none can pass for a person's or Sayso's own words."""
+    pieces = []
+    for line in text.splitlines():
+        mark = "> " if line.startswith("> ") else ""
+        pieces += [line[:_WIDTH], *(mark + line[at : at + _WIDTH] for at in range(_WIDTH, len(line), _WIDTH))]
+    return pieces
 
 
 def _within(lines: Iterable[str], room: int) -> list[str]:

@@ -10,9 +10,9 @@ from discord.http import Route
 from channels.discord.render import SUPPRESS_EMBEDS, TEXT_LIMIT, measure, render
 from channels.discord.rest import Json, Rest
 from channels.document import paragraph
+from channels.excerpt import excerpt
 from channels.protocol import CommandInfo, SendError
 from channels.split import split
-from core.markup import clip
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ async def whisper(rest: Rest, interaction: discord.Interaction, text: str) -> No
     """Tells only the person. For a command, this takes the place of "thinking…"."""
     parts = split([paragraph(text)], TEXT_LIMIT, measure)
     # Only the receipt for a long command is too long, and the command itself is taken whole.
-    shown = parts[0] if len(parts) == 1 else [paragraph(clip(text, _RECEIPT))]
+    shown = parts[0] if len(parts) == 1 else [paragraph(excerpt(text, _RECEIPT))]
     path, content = "/webhooks/{webhook_id}/{webhook_token}", render(shown)
     method, path, flags = (
         ("POST", path, _EPHEMERAL) if interaction.message else ("PATCH", f"{path}/messages/@original", 0)

@@ -14,13 +14,13 @@ from telegram import Bot, File, InputFile, error
 from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
 from channels import protocol as p
+from channels.excerpt import excerpt
 from channels.telegram.downtime import Downtime
 from channels.telegram.render import TEXT_LIMIT, measure, render
 from channels.telegram.request import NeverLeft, Request
 from channels.telegram.updates import Json, Reader
 from config.channels import TelegramSettings
 from core.contracts.people import Address
-from core.markup import clip
 
 log = logging.getLogger(__name__)
 
@@ -147,7 +147,7 @@ class Telegram:
             elif isinstance(event, p.Click) and query:
                 answer = await host.click(event)
                 with contextlib.suppress(p.SendError):  # A late answer fails, but the click counts.
-                    await self._call("answerCallbackQuery", callback_query_id=query["id"], text=clip(answer, 200))
+                    await self._call("answerCallbackQuery", callback_query_id=query["id"], text=excerpt(answer, 200))
 
     async def _call(self, method: str, **arguments: Any) -> Any:
         with _translated():

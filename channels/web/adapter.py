@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from channels import protocol as p
 from channels.document import paragraph
+from channels.excerpt import excerpt
 from channels.web.messages import FileNote, Message, Transcript
 from core.contracts.messages import new_id
 from core.contracts.people import Address, Person
-from core.markup import clip
 
 _QUOTE = 200  # Characters of a quoted message that are shown above the reply to it.
 
@@ -57,7 +57,7 @@ class Web:
         quote = quoted.text if quoted else ""
         notes = tuple(FileNote(upload.name, len(upload.data)) for upload in uploads)
         part = p.Part((paragraph(text),) if text else ())
-        await self._transcript.add(address, Message(key, time.time(), part, True, clip(quote, _QUOTE), notes))
+        await self._transcript.add(address, Message(key, time.time(), part, True, excerpt(quote, _QUOTE), notes))
         files = tuple(p.IncomingFile(u.name, u.media_type, len(u.data), u.read) for u in uploads)
         await host.receive(p.Inbound(f"{address.key} {key}", address, sender, text, quote=quote, files=files))
 

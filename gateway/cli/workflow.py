@@ -32,14 +32,18 @@ async def list_(as_json: bool) -> None:
 
 
 @command.command()
+@click.option("--limit", type=click.IntRange(1), help="The newest this many.")
 @json_option
 @asynchronous
-async def runs(as_json: bool) -> None:
+async def runs(limit: int | None, as_json: bool) -> None:
     """List the latest runs."""
     async with api() as call:
-        found = (await call("GET", "/workflows/runs"))["runs"]
+        listed = await call("GET", "/workflows/runs" + (f"?limit={limit}" if limit else ""))
+    found = listed["runs"]
     rows = [{key: run[key] for key in ("id", "workflow", "instance", "by", "state")} for run in found]
     print_rows(found if as_json else rows, as_json=as_json)
+    if listed["more"]:
+        click.echo(f"These are the newest {len(found)}. --limit shows more.", err=True)
 
 
 @command.command()

@@ -44,8 +44,8 @@ async def test_the_audit_log_and_the_prompt_say_where_the_rest_is(daemon, telegr
 
 async def test_the_end_of_a_long_announcement_reaches_the_chats_model(daemon, telegram, model):
     await daemon.start()
-    model.play("word " * 5000 + "FINIS", "Noted.")
+    model.play("word " * 12_000 + "FINIS", "Noted.")
     await telegram.say("/schedule in 1s: write the report")
     await telegram.file("answer.md")
     assert await ask(telegram, "how did it end?") == "Noted."
-    assert "word FINIS" in model.seen()
+    assert re.search(r"too long to show.*\n(> .*\n)+> .*FINIS$", model.seen(), re.M)
