@@ -118,7 +118,10 @@ class Tasks:
             text = f"{stop.person.label} stopped the task “{task.title}”. What it had already done stays done."
             if task.id == me:
                 told = Ingest(task.wait.session, Settled(task.wait, "cancelled", text))
-                ops += [stopped, told] if task.wait.ref else [stopped]
+                # A parent that is being stopped too, as by a restore, must not be set going again by the news.
+                queued = (row.input for row in await self.engine.store.inbox(task.wait.session))
+                also_stopping = any(isinstance(v, Stop) and stops(v.person, task.wait.turn) for v in queued)
+                ops += [stopped, told] if task.wait.ref and not also_stopping else [stopped]
             elif me == root or task.wait.session in ending:
                 ending.add(task.id)
                 ops += [stopped, Ingest(task.id, stop)]
