@@ -1,8 +1,10 @@
 """Connects the loop to a model through the prompt and the window: /reload, /compress and /usage."""
 
+import time
+
 from core import instructions
 from core.compaction.window import Window
-from core.contracts.messages import Reply, Summary, Turn, Usage
+from core.contracts.messages import Mark, Notice, Reply, Said, Summary, Turn, Usage
 from core.drivers import ModelDriver
 from core.engine import Run, Step
 from core.loop import load
@@ -11,9 +13,11 @@ from core.prompt import outdate
 from core.request import build_request
 from core.transcript import entries
 from core.usage import total
+from core.zone import local_time
 from gateway.app import App
 from gateway.commands import Answer, Invocation
 
+_TIME_TOLD, _TIME_STALE = "time told", 3600.0
 _MAX_FOCUS = 1000
 _SESSIONS_SEARCHED = 2000
 
@@ -28,6 +32,8 @@ def install(app: App) -> None:
         return await window.compress(run)
 
     app.engine.drivers.update(model=ModelDriver(window), compress=compress_within_limits)
+
+    app.engine.limits.append(_tell_the_time)
 
     async def identity(run: Run) -> str:
         return instructions.identity(run, app.home)
@@ -79,6 +85,16 @@ def install(app: App) -> None:
             name = code(clip(model.label, 100))
             lines.append(f"**Context:** about {taken:,} of {whole:,} tokens ({taken / whole:.0%}) on {name}.")
         return Answer("\n\n".join(lines))
+
+
+async def _tell_the_time(run: Run) -> Step | None:
+    """The model knows the time from the latest message, which is long past when a turn goes on after a long wait."""
+    state, now = run.state, time.time()
+    said = next((entry for _, entry in reversed(state.history) if isinstance(entry, Said)), state.summary)
+    told = (said.at if said else now, state.marks.get(_TIME_TOLD, 0.0))
+    if run.turn.driver != "model" or any(abs(now - at) < _TIME_STALE for at in told):
+        return None
+    return Step([Notice(f"It is now {local_time(now, run.engine.zone)}."), Mark(_TIME_TOLD, now)])
 
 
 async def _usages(app: App, session_id: str) -> list[Usage]:

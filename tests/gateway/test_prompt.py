@@ -96,7 +96,7 @@ async def test_the_model_is_told_the_time_in_the_zone_that_schedule_reads(daemon
     zone = "America/Los_Angeles"
     await daemon.restart(schedules={"timezone": zone})
     await telegram.say(do("schedule", action="remind", when="10:00", text="coffee"))
-    await telegram.reply(f"10:00 {zone}")
+    await telegram.reply("10:00 America/Los")
     assert model.requests[-1]["messages"][: len(earlier)] == earlier
     assert heading('"coffee"}', zone) in model.seen()
     await telegram.say(do("task", prompt="count the sheep"))
@@ -105,6 +105,17 @@ async def test_the_model_is_told_the_time_in_the_zone_that_schedule_reads(daemon
     await telegram.say("/schedule in 0.1s: water the ferns")
     await telegram.reply("⏰")
     assert first_message().startswith(heading("water the ferns", zone))
+
+    await telegram.say(do("shell", command="touch late"))
+    card = await telegram.card()
+    await daemon.settled()
+    assert "It is now" not in model.seen()
+    daemon.move_clock(20 * 3600)
+    await daemon.restart()
+    await telegram.click(card, "Approve")
+    await telegram.reply("It is now")
+    [(at,)] = daemon.query("SELECT data ->> 'value' FROM journal WHERE data ->> 'name' = 'time told'")
+    assert model.seen().endswith(f"It is now {datetime.fromtimestamp(at, ZoneInfo(zone)):%a %Y-%m-%d %H:%M} {zone}.")
 
 
 async def test_sayso_prompt_prints_the_layers_of_the_folder_that_an_agent_points_at(daemon):
