@@ -203,3 +203,23 @@ async def test_a_run_ends_in_its_answer_or_the_cause(value, following, told):
         while not (sent := await trial.sent()):
             await asyncio.sleep(0.02)
     assert told in sent[0][1]
+
+
+async def test_whatever_a_chat_is_not_shown_of_runs_says_where_it_is(daemon, telegram):
+    (daemon.folder / "agent.py").write_text(
+        "from sayso import Agent, Workflow\n"
+        "def long(ctx): return 'a' * 300\n"
+        "def fail(ctx): raise ValueError('b' * 2000 + ' the end')\n"
+        "agent = Agent(workflows=[Workflow('wordy', [long, fail])])\n"
+    )
+    await daemon.start(agents={"main": {"dir": str(daemon.folder)}})
+    for _ in range(11):
+        await telegram.say("/workflow wordy")
+    failed = await telegram.reply("This is only the start", count=11)
+    run_id = re.search(r"sayso sessions show workflow-(\w+)", failed.text)[1]
+    assert "b the end" in (await daemon.cli("sessions", "show", f"workflow-{run_id}")).out
+    await telegram.say(f"/workflow show {run_id}")
+    await telegram.reply(f"sayso workflow show {run_id} --json")
+    assert "a" * 300 in (await daemon.cli("workflow", "show", run_id, "--json")).out
+    await telegram.say("/workflow")
+    await telegram.reply("These are the latest 10")
