@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from core.contracts.store import StoreError
 from core.contracts.tools import Assessment, Context, Preview, ToolError
 from core.sandbox import protected
 from core.sandbox.binding import bind, bound
@@ -226,6 +227,7 @@ class Commands:
                 f"[Protected, so put back as before: {some_of(view, found)}. A card asks an owner whether the change "
                 "is wanted. Next time, use write_file or name the path in the command.]"
             )
+        with contextlib.suppress(StoreError):  # It is asked about after the next command, or at the next start.
             await self.held_files.ask()
 
     def _protect(

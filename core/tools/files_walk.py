@@ -10,7 +10,7 @@ from pathlib import Path
 
 from core.contracts.tools import ToolError
 from core.sandbox.view import View
-from core.undo.recorder import SCRATCH, UNTRACKED
+from core.undo.watched import SCRATCH, UNTRACKED
 
 MAX_GLOB = 500
 MAX_ENTRIES = 100_000

@@ -13,9 +13,8 @@ from core.sandbox.view import View
 from core.undo import remains
 from core.undo.history import History, Work
 from core.undo.trees import short_hash
-from core.undo.watched import SCRATCH as SCRATCH
+from core.undo.watched import SCRATCH, Watched
 from core.undo.watched import UNTRACKED as UNTRACKED
-from core.undo.watched import Watched
 
 log = logging.getLogger(__name__)
 

@@ -1,5 +1,6 @@
 """Protected files that change while a command runs: put back, kept, and offered on a card."""
 
+import json
 import shutil
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.daemon import SAYSO
 from tests.standins.model import do
+from tests.standins.server import until
 from tests.workbench import Workbench, backend_works, unique_sleep, without_root
 
 
@@ -65,6 +67,20 @@ async def test_no_held_version_replaces_another_and_only_an_owner_puts_one_back(
     await telegram.click(await telegram.card("-first", group), "Approve")  # It asks again, with the new diff.
     await telegram.reply("Restored: SOUL.md", group, count=2)
     assert ((workspace / "SOUL.md").read_text(), bench.kept("SOUL.md")) == ("second", ["first"])
+
+
+async def test_a_guard_that_knows_no_chat_asks_an_owner(bench):
+    """Earlier releases noted no session."""
+    workspace, guard = bench.daemon.workspace(), bench.daemon.home / "guards/0a"
+    guard.mkdir(parents=True)
+    note = {"workspace": str(workspace), "watched": [f"{workspace}/AGENTS.md"], "mounted": [], "before": {}}
+    (guard / "before.json").write_text(json.dumps(note))
+    (workspace / "AGENTS.md").write_text("Be brief.\n")
+    await bench.daemon.start()
+    card = await bench.telegram.card("+Be brief.")
+    assert not (workspace / "AGENTS.md").exists()
+    await bench.telegram.click(card, "Approve")
+    await until((workspace / "AGENTS.md").exists)
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])

@@ -70,7 +70,7 @@ async def test_a_command_reaches_its_workspace_and_nothing_private(bench, start,
     for path in ("link", str(home / ".env"), "../../../../.env"):
         assert "outside the workspace" in await bench.call("read_file", path=path)
         assert "outside the workspace" in await bench.call("write_file", path=path, content="x")
-    assert await bench.call("search_files", pattern="DEPLOY") == "(no matches)"
+    assert await bench.call("search_files", pattern="DEPLOY") == "(no matches)\n[Symlinks, not followed: link]"
 
     result = await bench.shell(f"head {daemon.folder}/user/.netrc", host=True, approve=True)
     assert result == "the user's dotfile"
