@@ -95,6 +95,11 @@ class Family:
         return process
 
     def _memory_of(self, pid: int) -> int:
+        with contextlib.suppress(*_GONE):
+            # Between `vfork` and `exec`, a child has its parent's very memory, and both report all of it.
+            parent = self._process(pid).ppid()
+            if parent in self._members and self._process(parent).memory_info() == self._process(pid).memory_info():
+                return 0
         with contextlib.suppress(OSError):
             if held := _HELD.findall(Path(f"/proc/{pid}/smaps_rollup").read_text()):
                 return sum(map(int, held)) * 1024

@@ -86,7 +86,8 @@ class Job(asyncio.SubprocessProtocol):
             self._loop.call_later(_BREATH, pipe.resume_reading)
 
     def process_exited(self) -> None:
-        if self.code == 128 + signal.SIGKILL and room.kernel_kills() > self._kernel_kills:
+        killed_unasked = self.code == 128 + signal.SIGKILL and not self.over.is_set()
+        if killed_unasked and room.kernel_kills() > self._kernel_kills:
             self.stop("by the kernel, because the machine ran out of memory")
         self.over.set()
 
@@ -147,6 +148,7 @@ async def running(
             watching.enter_context(launcher.watch.over(command_watched))
             yield job
         finally:
+            job.over.set()
             held.close()
             try:
                 await asyncio.wait_for(job.drained.wait(), 2)

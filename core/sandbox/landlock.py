@@ -48,7 +48,7 @@ def launcher(view: View, stack: ExitStack) -> Launcher:
             ll.add_rule(ruleset, ll.PathBeneathAttr(allowed_access=allowed, parent_fd=descriptor))
     enter = [sys.executable, "-I", "-S", str(Path(__file__).with_name("enter_landlock.py"))]
     argv = [*enter, str(ruleset), str(int(view.network)), preallocation.program().hex(), scratch]
-    return Launcher(argv, [ruleset], {"HOME": scratch, "TMPDIR": scratch}, Folder(Path(scratch)), [Path(scratch)])
+    return Launcher(argv, [ruleset], {"HOME": scratch, "TMPDIR": scratch}, Folder(real(scratch)), [real(scratch)])
 
 
 def _around(path: Path, rights: ll.AccessFs, view: View) -> Iterator[tuple[Path, ll.AccessFs]]:

@@ -20,15 +20,20 @@ def in_mounts(pids: Sequence[int]) -> int:
     """Bytes in a bubblewrap's own mounts, seen through the oldest of its processes that is inside."""
     for pid in pids:
         with contextlib.suppress(OSError):
-            mounts = [inside for path in MOUNTS if not _is_hosts(inside := f"/proc/{pid}/root{path}", path)]
-            if mounts:
-                return sum(map(_used, map(os.statvfs, mounts)))
+            if mounts := [mount for path in MOUNTS if (mount := _own_mount(pid, path))]:
+                return sum(map(_used, mounts))
     return 0
 
 
-def _is_hosts(inside: str, path: str) -> bool:
-    device = os.stat(inside).st_dev
-    return os.path.exists(path) and os.stat(path).st_dev == device
+def _own_mount(pid: int, path: str) -> os.statvfs_result | None:
+    """None if the process sees the host's folder there, as it does while the sandbox is being built."""
+    # The path leads to one mount after another meanwhile, so both questions are put to one descriptor.
+    folder = os.open(f"/proc/{pid}/root{path}", os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        is_hosts = os.path.exists(path) and os.stat(path).st_dev == os.fstat(folder).st_dev
+        return None if is_hosts else os.statvfs(folder)
+    finally:
+        os.close(folder)
 
 
 def _used(mount: os.statvfs_result) -> int:
@@ -75,7 +80,10 @@ class Folder:
                 if stat.S_ISDIR(status.st_mode):
                     folders.append(path)
         for pid in pids:
-            yield from (status for _, status in _entries(f"/proc/{pid}/fd", follow=True) if not status.st_nlink)
+            for descriptor, status in _entries(f"/proc/{pid}/fd", follow=True):
+                with contextlib.suppress(OSError):
+                    if not status.st_nlink and Path(os.readlink(descriptor)).is_relative_to(self._path):
+                        yield status
 
 
 def _entries(folder: str, *, follow: bool) -> Iterator[tuple[str, os.stat_result]]:

@@ -63,7 +63,10 @@ class Watched:
         self.scratch = self.measure_scratch(family.pids) if self.measure_scratch else 0
         if limits is None:
             return math.inf
-        memory = self.usage.resident if self.usage.resident <= limits.bytes else family.memory()
+        memory = self.usage.resident
+        for _ in range(2):  # One sum can be too high, if processes that share pages end while it is taken.
+            if memory > limits.bytes:
+                memory = family.memory()
         if memory > limits.bytes:
             self.stop(f"at {limits.of_memory}")
         elif self.usage.threads > limits.threads:
@@ -145,7 +148,7 @@ def _look(commands: Sequence[Watched]) -> float:
 
 def _share(supply: Supply, commands: Sequence[Watched]) -> float:
     """If the supply is short, stop the command that took the most. Returns the seconds in which it could get short."""
-    free = supply.free()
+    free = max(supply.free(), 0)
     room = {command: command.room_in(supply, free) for command in commands}
     if over := [command for command in commands if room[command] < 0]:
         greediest = max(over, key=lambda command: (command.stopped, command.taken_of(supply)))
@@ -160,7 +163,6 @@ def _share(supply: Supply, commands: Sequence[Watched]) -> float:
 
 
 def _shortage(supply: Supply, free: int) -> str:
-    left = max(free, 0)
-    amount = f"{left // MEGABYTE:,} MB" if supply.kind in ("memory", "disk space") else f"{left:,}"
+    amount = f"{free // MEGABYTE:,} MB" if supply.kind in ("memory", "disk space") else f"{free:,}"
     advice = "Delete what isn't needed" if supply.kind in ("disk space", "inodes") else "Use less, or run less at once"
     return f"because the machine is running out of {supply.kind}, with {amount} left. No setting raises this. {advice}"

@@ -91,9 +91,12 @@ async def test_a_command_is_stopped_at_each_limit_and_told_which(bench, start, b
 
     forked = python("held = b'x' * 50 * 2**20; [os.fork() for _ in range(3)]; time.sleep(1)")
     mapped = python("m = mmap.mmap(os.open('big', os.O_RDWR), 0); m[::4096]; time.sleep(1)")
+    stall = "[(os.POSIX_SPAWN_OPEN, 0, 'fifo', os.O_RDONLY, 0)]"
+    spawning = python(f"held = b'x' * 60 * 2**20; os.posix_spawn('/bin/true', ['true'], {{}}, file_actions={stall})")
     within = (
+        f"cd $TMPDIR; mkfifo fifo; {spawning} & sleep 2; : > fifo; wait",
         forked,
-        f"head -c 150M /dev/zero > big; {mapped}; rm big",
+        f"head -c 150M /dev/zero > big; {mapped}; exec 3<big; rm big; sleep 1",
         "for n in $(seq 15); do sleep 1 & done; wait",
         "for n in $(seq 200); do /bin/true; done",
         threads(120, 1),
