@@ -93,7 +93,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         occurrences=Occurrences(store, announcer(partial(session_in, router))),
         links=links,
     )
-    engine.find_secrets = lambda workspace: secrets_in(app.sandbox.files_in(workspace))
+    engine.find_secrets = lambda workspace: secrets_in(app.sandbox.files_in(workspace), config.home)
     app.closers.append(app.models.close)
     for name in _FEATURES:
         importlib.import_module(f"gateway.features.{name}").install(app)

@@ -12,7 +12,7 @@ from core.policy.programs import interprets
 from core.sandbox import nofollow
 from core.sandbox.named_files import NamedFiles, start_of
 from core.sandbox.view import View
-from core.undo.recorder import UNTRACKED
+from core.undo.watched import UNTRACKED
 
 MAX_HASHED = 20_000_000
 """Bytes. A larger file, and each file in a named folder, is known by its size and its times."""

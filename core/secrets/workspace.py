@@ -1,6 +1,7 @@
 """Finds the secret values in a workspace's `.env` files."""
 
 import io
+import itertools
 import os
 import re
 from collections import deque
@@ -13,7 +14,8 @@ from core.sandbox import nofollow
 from core.sandbox.view import View, real
 from core.secrets.masking import Secrets
 from core.secrets.recognising import is_secret_in_project
-from core.undo.recorder import UNTRACKED
+from core.undo.kept import Kept
+from core.undo.watched import UNTRACKED
 
 MAX_ENTRIES = 50_000
 """Files and folders that are looked at, shallowest first."""
@@ -25,11 +27,11 @@ _ENV_FILE = re.compile(r"\.?env([._-].+)?|\.envrc|.+\.env|\.dev\.vars", re.IGNOR
 _TEMPLATE = re.compile(r"example|sample|template|\.(dist|py|[cm]?[jt]s|go|rs|rb|c|h|md)$", re.IGNORECASE)
 
 
-def secrets_in(view: View) -> Secrets:
-    found = Secrets()
-    for count, (name, value) in enumerate(_secret_values(view)):
-        if count == MAX_VALUES:
-            break
+def secrets_in(view: View, home: Path) -> Secrets:
+    """Those in the files that `/undo` took out of the workspace count too, since its commands can read them."""
+    found, kept = Secrets(), Kept.of(home, view.workspace).folder
+    values = itertools.chain(_secret_values(view), _secret_values(View(kept, {kept: "read"})))
+    for name, value in itertools.islice(values, MAX_VALUES):
         found.add(name, value)
     return found
 

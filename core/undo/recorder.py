@@ -14,7 +14,6 @@ from core.undo import remains
 from core.undo.history import History, Work
 from core.undo.trees import short_hash
 from core.undo.watched import SCRATCH, Watched
-from core.undo.watched import UNTRACKED as UNTRACKED
 
 log = logging.getLogger(__name__)
 

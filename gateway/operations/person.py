@@ -23,6 +23,7 @@ from core.sandbox.view import real
 from core.schedules.jobs import JOBS
 from core.store.unreadable import Unreadable
 from core.transcript import entries
+from core.undo.kept import Kept
 from core.undo.recorder import Recorder
 from gateway.api.instance import STATE
 from gateway.confirming import QUESTIONS
@@ -159,6 +160,7 @@ async def _instance(found: Traces, config: Config, store: Store, agent: str, own
     found.add_path("memory files", config.home / "memories" / "instances" / agent / folder_name(own))
     recorder = Recorder(real(config.home / "undo"), config.settings.undo)
     found.add_path("undo histories", recorder.history(real(folder / "workspace")).folder)
+    found.add_path("kept files", Kept.of(config.home, real(folder / "workspace")).folder)
     for key in await STATE.find(store, scope=f"{agent}/{own}"):
         found.add("values of agents' state", STATE.delete(key))
 

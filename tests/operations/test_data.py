@@ -137,14 +137,19 @@ async def test_erasing_a_person_spares_those_whom_a_route_sends_to_their_instanc
     await telegram.reply("zebrafruit", telegram.dm(member))
     await telegram.say(do("write_file", path="plums.txt", content="plums"))
     await telegram.reply("Result")
+    await telegram.say(do("write_file", path="pears.txt", content="pears"))
+    await telegram.reply("Wrote pears.txt")
+    await telegram.say("/undo")
+    await telegram.reply("Removed: pears.txt")
     await daemon.settled()
     erased = await daemon.cli("people", "erase", who, "--yes")
+    assert list(daemon.home.rglob("pears.txt"))
     assert f"which --shared erases: main/{who}" in erased.out
     assert daemon.query("SELECT lane FROM sessions") == [("telegram:1001",)]
     assert (daemon.workspace(who) / "plums.txt").exists()
-    assert daemon.query("SELECT tag FROM records WHERE kind = 'audit'") == [("telegram:1001",)]
+    assert daemon.query("SELECT tag FROM records WHERE kind = 'audit'") == [("telegram:1001",)] * 3
     await daemon.cli("people", "erase", who, "--yes", "--shared")
-    assert not (daemon.workspace(who) / "plums.txt").exists()
+    assert not (daemon.workspace(who) / "plums.txt").exists() and not list(daemon.home.rglob("pears.txt"))
 
 
 async def test_claims_outlast_the_platforms_look_back_however_short_the_retention(monkeypatch):

@@ -215,6 +215,8 @@ async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, te
     # A file that the command itself makes, and one that it takes away.
     made = await bench.shell("echo MAIL_TOKEN=$((3 ** 30)) | tee new.env; mv .env gone; cat gone", approve=True)
     assert "MAIL_TOKEN=[secret:MAIL_TOKEN]" in made
+    assert "Removed: gone, new.env" in await ask(telegram, "/undo")
+    assert "MAIL_TOKEN=[secret:MAIL_TOKEN]" in await bench.shell(f"cat {daemon.home}/kept/*/*/new.env")
     await daemon.settled()
     for text in (json.dumps(model.requests), str(telegram.calls), str(daemon.query("SELECT data FROM journal"))):
         assert not any(secret in text for secret in ("4eC39HqLyjW", "hunter2", str(3**30)))

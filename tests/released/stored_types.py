@@ -18,9 +18,9 @@ from core.sandbox import guard
 from core.store import codec
 from core.store.sqlite import migrations
 from core.store.table import Table
-from core.undo import history
+from core.undo.changes import Changes
 from core.workflows.calls import RETURNED
-from gateway.operations import archive
+from gateway.operations import alerts, archive, clock_watch
 
 SNAPSHOT = Path(__file__).with_name("stored_types.json")
 
@@ -30,18 +30,26 @@ _OUTSIDE_TABLES = {
     "session": codec.SESSION.shape,
     "outbox row": codec.SEND.shape,
     "workflow step's result": RETURNED.shape,
-    "undo file": history.Changes,
+    "undo file": Changes,
     "guard file": guard._Note,
+    "held files": guard.Held,
+    "alerts file": alerts.Notes,
+    "second timer": clock_watch.SecondTimer,
     "backup manifest": archive.Manifest,
 }
+_ONLY_SENT = ("_EVENT", "_CHANGE", "SEAT", "TO_SCREEN", "FROM_SCREEN")
+"""Codecs for what passes between running processes."""
 
 
 def stored_shapes():
     shapes = dict(_OUTSIDE_TABLES)
     for package in (core, gateway):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            tables = (value for value in vars(importlib.import_module(module.name)).values() if type(value) is Table)
-            shapes |= {f"record {table.kind}": table.codec.shape for table in tables}
+            for name, value in vars(importlib.import_module(module.name)).items():
+                if type(value) is Table:
+                    shapes[f"record {value.kind}"] = value.codec.shape
+                elif type(value) is codec.Codec and name not in _ONLY_SENT:
+                    assert value.shape in _OUTSIDE_TABLES.values(), f"Say above whether {name} is for stored data."
     return dict(sorted(shapes.items()))
 
 
