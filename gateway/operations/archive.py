@@ -97,7 +97,7 @@ def _add(archive: tarfile.TarFile, folder: int, path: Path, scratch: str) -> Non
         linked = os.stat(path.name, dir_fd=folder)
         status = linked if stat.S_ISREG(linked.st_mode) else status
     entry = tarfile.TarInfo(str(path))
-    entry.mode, entry.mtime = stat.S_IMODE(status.st_mode), int(status.st_mtime)
+    entry.mode, entry.mtime = stat.S_IMODE(status.st_mode), status.st_mtime
     entry.uid, entry.gid = os.getuid(), os.getgid()
     if stat.S_ISDIR(status.st_mode):
         entry.type = tarfile.DIRTYPE

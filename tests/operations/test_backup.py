@@ -91,10 +91,12 @@ def test_what_an_archive_holds(tmp_path):
     (home / "config.toml").symlink_to(outside)
     (home / "instances/w/link").symlink_to(outside)
     os.mkfifo(home / "instances/w/pipe")
+    os.utime(home / "undo/a", (0, 1_700_000_000.25))  # Undo orders its turns by such times.
     lacking = pack(home, home / "b.tgz", secrets=False)
     assert (lacking.unread, lacking.bulk) == ([], [home / "sayso-backup-1.tar.gz", home / "models/m.gguf"])
     unpack(home / "b.tgz", copy := tmp_path / "copy")
     files = {str(path.relative_to(copy)): path.is_symlink() for path in copy.rglob("*") if not path.is_dir()}
+    assert (copy / "undo/a").stat().st_mtime == 1_700_000_000.25
     plain = ("SOUL.md", "config.toml", "undo/a", "instances/w/.env", "instances/w/logs/café")
     assert files == dict.fromkeys(plain, False) | {"instances/w/link": True}
 
