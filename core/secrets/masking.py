@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
@@ -27,11 +27,14 @@ class Secrets:
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self._masks: dict[str, str] = {}
         self._shortest = math.inf
-        for name, value in (values or {}).items():
-            self.add(name, value)
+        self.add_all((values or {}).items())
 
     def add(self, name: str, value: str) -> None:
-        self._learn(dict(_replacements(name, value)))
+        self.add_all([(name, value)])
+
+    def add_all(self, values: Iterable[tuple[str, str]], names: Container[str] = ()) -> None:
+        """`names` are words that name other things too. A secret that is one of them is masked as a short one is."""
+        self._learn({form: mask for name, value in values for form, mask in _replacements(name, value, names)})
 
     def __or__(self, other: "Secrets") -> "Secrets":
         both = Secrets()
@@ -69,18 +72,18 @@ class Secrets:
         return feed
 
 
-def _replacements(name: str, value: str) -> Iterator[tuple[str, str]]:
+def _replacements(name: str, value: str, names: Container[str]) -> Iterator[tuple[str, str]]:
     """Each text that gives the value away, with what takes its place."""
     mask = "[secret:" + re.sub(r"\W", "_", name) + "]"
     if not value or is_common(value):
         return
-    if len(value) >= SHORTEST:
-        lines = [line for line in value.splitlines() if len(line) >= SHORTEST_LINE and not line.startswith("-----")]
+    if len(value) >= SHORTEST and value not in names:
+        lines = [line for line in value.replace("\\n", "\n").splitlines() if len(line) >= SHORTEST_LINE]
         passwords = [word for word in (password_in(value), unquote(password_in(value))) if len(word) >= SHORTEST]
-        for piece in {value, *lines, *(word for word in passwords if not is_common(word))}:
+        for piece in {value, *(word for word in (*lines, *passwords) if not is_common(word) and word not in names)}:
             yield from ((form, mask) for form in _forms(piece))
     else:
-        for lead in (f"{name}{sign}{mark}" for sign in ("=", " = ", ": ") for mark in ("", '"', "'")):
+        for lead in (f"{name}{sign}{mark}" for sign in ("=", " =", "= ", " = ", ": ") for mark in ("", '"', "'")):
             yield lead + value, lead + mask
             yield _in_json(lead + value), _in_json(lead + mask)
 

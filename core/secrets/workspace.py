@@ -1,6 +1,5 @@
 """Finds the secret values in a workspace's `.env` files."""
 
-import io
 import itertools
 import os
 import re
@@ -8,63 +7,84 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from dotenv.parser import parse_stream
-
 from core.sandbox import nofollow
 from core.sandbox.view import View, real
+from core.secrets.assignments import assignments
 from core.secrets.masking import Secrets
-from core.secrets.recognising import is_secret_in_project
+from core.secrets.recognising import is_secret_in_project, is_words, names_an_account
 from core.undo.kept import Kept
 from core.undo.watched import UNTRACKED
 
 MAX_ENTRIES = 50_000
 """Files and folders that are looked at, shallowest first."""
-MAX_FILE = 1_000_000
+CROWDED = 1000
+"""A folder with this many entries comes last, so that one full of data can't use up the limit."""
+MAX_BYTES = 1_000_000
+"""Of all the files together."""
 MAX_VALUES = 1000
 
-_ENV_FILE = re.compile(r"\.?env([._-].+)?|\.envrc|.+\.env|\.dev\.vars", re.IGNORECASE)
+_ENV_FILE = re.compile(r"(.*\.)?env([._ ~-].*)?|\.envrc.*|\.flaskenv|\.dev\.vars.*", re.IGNORECASE)
 """A `.env` that someone sends to the chat is saved as `env`."""
-_TEMPLATE = re.compile(r"example|sample|template|\.(dist|py|[cm]?[jt]s|go|rs|rb|c|h|md)$", re.IGNORECASE)
+_OTHER_FORMAT = re.compile(
+    r"\.(py|[cm]?[jt]s|go|rs|rb|c|h|md|rst|html|json|map|xml|[ct]sv|log|png|jpe?g|svg|pdf|np[yz]|pkl)$", re.IGNORECASE
+)
+_TEMPLATE = re.compile(r"example|sample|template|\.dist$", re.IGNORECASE)
+_SKIPPED = UNTRACKED | {"site-packages", ".next", ".nuxt"}
+_FILL_VENDOR = ("composer.json", "Gemfile", "go.mod")
+"""Beside one of these, `vendor` holds other people's libraries."""
 
 
 def secrets_in(view: View, home: Path) -> Secrets:
     """Those in the files that `/undo` took out of the workspace count too, since its commands can read them."""
-    found, kept = Secrets(), Kept.of(home, view.workspace).folder
-    values = itertools.chain(_secret_values(view), _secret_values(View(kept, {kept: "read"})))
-    for name, value in itertools.islice(values, MAX_VALUES):
-        found.add(name, value)
+    kept, room = Kept.of(home, view.workspace).folder, MAX_BYTES
+    files = [*_env_files(view), *_env_files(View(kept, {kept: "read"}))]
+    values: list[tuple[str, str]] = []
+    examples: list[tuple[str, str]] = []
+    for name, path in sorted(files, key=lambda file: ".env" not in file[0]):  # The surest first.
+        room -= len(data := _start_of(path, room))
+        pairs = assignments(data.decode("utf-8-sig", errors="replace"))
+        (examples if _TEMPLATE.search(name) else values).extend(pairs)
+    # A password that was left as the template has it, or is the database's name, stands all over the project.
+    unchanged = {(name, value) for name, value in examples if is_words(value)}
+    names = {value for name, value in values if names_an_account(name) and is_words(value)}
+    secret = (pair for pair in dict.fromkeys(values) if pair not in unchanged and is_secret_in_project(*pair))
+    found = Secrets()
+    found.add_all(itertools.islice(secret, MAX_VALUES), names)
     return found
 
 
-def _secret_values(view: View) -> Iterator[tuple[str, str]]:
-    for path in _env_files(view):
-        try:
-            with nofollow.reader(path) as file:
-                text = file.read(MAX_FILE).decode("utf-8-sig", errors="replace")
-        except OSError:  # The tools can't read it either.
-            continue
-        for binding in parse_stream(io.StringIO(text, newline=None)):
-            if binding.key and binding.value and is_secret_in_project(binding.key, binding.value.strip()):
-                yield binding.key, binding.value.strip()
+def _start_of(path: Path, size: int) -> bytes:
+    try:
+        with nofollow.reader(path) as file:
+            return file.read(size)
+    except OSError:  # The tools can't read it either.
+        return b""
 
 
-def _env_files(view: View) -> Iterator[Path]:
-    """Only those that the workspace's tools can read: another's values must not show through their masks."""
-    folders, hidden, seen = deque([str(view.workspace)]), set(map(str, view.hidden)), 0
-    while folders and seen < MAX_ENTRIES:
+def _env_files(view: View) -> Iterator[tuple[str, Path]]:
+    """Names and real paths. Only those that the tools can read: another's values must not show through their masks."""
+    folders, crowded = deque([str(view.workspace)]), deque[str]()
+    hidden, seen = set(map(str, view.hidden)), 0
+    while (folders or crowded) and seen < MAX_ENTRIES:
+        folder, most = (folders.popleft(), CROWDED) if folders else (crowded.popleft(), MAX_ENTRIES)
         try:
-            with os.scandir(folders.popleft()) as listing:
-                entries = list(listing)
+            with os.scandir(folder) as listing:
+                entries = list(itertools.islice(listing, most))
         except OSError:
             continue
         seen += len(entries)
+        if len(entries) == most == CROWDED:
+            crowded.append(folder)
+            continue
+        all_are = "/.envs/" in f"{folder}/"  # As in `.envs/.production/.django`.
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                if entry.name not in UNTRACKED and entry.path not in hidden:
+                installed = entry.name == "vendor" and any(other.name in _FILL_VENDOR for other in entries)
+                if not (installed or entry.name in _SKIPPED or entry.path in hidden):
                     folders.append(entry.path)
-            elif _is_env_file(entry.name) and view.access(target := real(entry.path)) != "hidden":
-                yield target
+            elif (all_are or _is_env_file(entry.name)) and view.access(target := real(entry.path)) != "hidden":
+                yield entry.name, target
 
 
 def _is_env_file(name: str) -> bool:
-    return bool(_ENV_FILE.fullmatch(name)) and not _TEMPLATE.search(name)
+    return bool(_ENV_FILE.fullmatch(name)) and not _OTHER_FORMAT.search(name)
