@@ -82,6 +82,13 @@ class Engine:
     on_stop: list[Callable[["Run", Stop], Awaitable[Iterable[Op]]]] = field(default_factory=list)
     """End what a feature has going in the session."""
 
+    async def with_secrets_of(self, workspace: Path, known: Secrets) -> Secrets:
+        """`known`, and the secrets that the workspace holds now."""
+        if workspace.is_dir():
+            with contextlib.suppress(ToolError):  # No tool can read this workspace.
+                return known | await asyncio.to_thread(self.find_secrets, workspace)
+        return known
+
     async def commit(self, ops: Sequence[Op], *, patient: bool = False) -> None:
         """Store `ops` with secrets masked, then wake whatever they concern.
 
@@ -133,9 +140,7 @@ class Run:
 
     async def look_for_secrets(self) -> None:
         """Called whenever the workspace's `.env` files may have changed."""
-        if self.workspace.is_dir():
-            with contextlib.suppress(ToolError):  # No tool can read this workspace.
-                self._secrets = self.secrets | await asyncio.to_thread(self.engine.find_secrets, self.workspace)
+        self._secrets = await self.engine.with_secrets_of(self.workspace, self.secrets)
 
     @property
     def tally(self) -> Tally:

@@ -173,7 +173,10 @@ class Processes:
                 process.end(f"was stopped {job.stopped}" if job.stopped else f"ended with exit code {job.code}")
         except OSError as error:  # A protected file couldn't be put back.
             notes.append(str(error))
-        output = "\n".join([await self._output(process.context, process.job), *notes]).strip()
+        # The workspace may have gained secrets since the process started, and no turn is there to mask them.
+        now = await self.engine.with_secrets_of(process.context.workspace, self.engine.secrets)
+        context = replace(process.context, mask=lambda text: process.context.mask(now.text(text)))
+        output = "\n".join([await self._output(context, process.job), *notes]).strip()
         process.unread = output
         if hinted := await self.commands.hint(process.context, process.request, output):
             process.unread += f"\n{hinted}"
