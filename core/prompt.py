@@ -57,7 +57,7 @@ class Prompt:
             replied = next((entry.at for _, entry in reversed(state.history) if isinstance(entry, Reply)), 0.0)
             idle = opening and abs(now - max(snapshot.at, replied)) > self.idle
             had, has = (snapshot.model, snapshot.tools, held), (model, tools, wanted)
-            if (had == has or had == scrub(has)) and not idle:  # Masking every schema is slow.
+            if (had == has or had == (model, *scrub((tools, wanted)))) and not idle:  # Masking every schema is slow.
                 return None
         system = "\n\n".join((await self.texts(run, role)).values())
         return Step([Mark(TERMS, wanted), Snapshot(system, tools, model, at=now)])

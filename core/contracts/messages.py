@@ -83,6 +83,10 @@ class Turn:
     options: dict[str, Any] = field(default_factory=dict)
     """Terms that only one feature reads."""
 
+    @property
+    def verbatim_parts(self) -> tuple[str, ...]:
+        return "options.deliver", "options.session"
+
 
 @dataclass(frozen=True, slots=True)
 class Stamped:
@@ -213,6 +217,11 @@ class Mark(Stamped):
     value: Any = None
     kind: Literal["mark"] = "mark"
 
+    @property
+    def verbatim_parts(self) -> tuple[str, ...]:
+        """A bare string is read back as it is, such as a model's name. It must hold no unmasked text from outside."""
+        return ("value",) if isinstance(self.value, str) else ()
+
 
 Ending = Literal["done", "failed", "capped", "stopped", "waiting"]
 
@@ -249,6 +258,11 @@ class Summary(Stamped):
     marks: dict[str, Any]
     usage: Usage = Usage()
     kind: Literal["summary"] = "summary"
+
+    @property
+    def verbatim_parts(self) -> tuple[str, ...]:
+        """The marks were masked when they were made."""
+        return ("marks",)
 
 
 Entry = (

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from core.contracts.people import Person
+from core.contracts.verbatim import Verbatim
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,7 @@ class Prompt:
 class Call:
     """Calls a tool, through the gate. The step's result is its output."""
 
-    tool: str
+    tool: Verbatim
     arguments: dict[str, Any] = field(default_factory=dict)
     required: bool = True
     """A failure or a refusal ends the run. Otherwise it gives None."""

@@ -63,6 +63,10 @@ class Job:
     """Its record can't be read, and this stands for it so that it can be listed and removed. It is never stored."""
 
     @property
+    def verbatim_parts(self) -> tuple[str, ...]:
+        return ("text",) if self.kind == "workflow" else ()
+
+    @property
     def session(self) -> Session:
         return replace(self.place, id=f"job-{self.id}", root="", title=self.title)
 

@@ -42,10 +42,13 @@ def _scrub(value: Any, mask: Change, own: Change) -> Any:
     if isinstance(value, Put):
         value = _scrub_record(value, mask, own)
     if names := getattr(value, "__dataclass_fields__", None):
-        own_fields, changed = _own_fields(value.__class__), {}
+        own_parts, changed = _own_fields(value.__class__).union(getattr(value, "verbatim_parts", ())), {}
         for name in names:
             old = getattr(value, name)
-            if (new := _scrub(old, own if name in own_fields else mask, own)) is not old:
+            new = _scrub(old, own if name in own_parts else mask, own)
+            if isinstance(old, dict) and old:
+                new |= {key: _scrub(old[key], own, own) for key in old if f"{name}.{key}" in own_parts}
+            if new is not old:
                 changed[name] = new
         return dataclasses.replace(value, **changed) if changed else value
     return value

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from dataclasses import replace
 from urllib.parse import quote
 
 import pytest
@@ -10,9 +11,18 @@ from aiohttp import web
 from hypothesis import given
 from hypothesis import strategies as st
 
+from core.contracts.messages import Mark, Session, Summary, Turn
+from core.contracts.people import Person
+from core.contracts.workflow import Call
 from core.markup import escape
+from core.policy.gate import yolo_mark
+from core.providers.registry import MARK as MODEL_MARK
+from core.sandbox.view import View
+from core.schedules.jobs import Job
+from core.schedules.when import read
 from core.secrets.masking import Secrets
 from core.secrets.recognising import is_secret, is_secret_in_project
+from core.secrets.workspace import MAX_ENTRIES, secrets_in
 from gateway.logs import start_logging
 from tests.gateway.chatting import ask
 from tests.standins.model import KEY, Answer, do
@@ -119,6 +129,8 @@ LOG_LEVEL=critical
 LANG=en_GB.UTF-8
 AWS_REGION=eu-central-1
 CHAT_MODEL=vendor/model-4.5:free
+MODEL_NAME=vendor/model-4.5
+DB_PASSWORD=$POSTGRES_PASSWORD
 HTTPS_PROXY=http://proxy.example.org:3128
 all_proxy=socks5://proxy.example.org:1080
 NO_PROXY=localhost,.example.org,10.0.0.0/8
@@ -148,11 +160,38 @@ SMTP_PASS=abcd efgh ijkl mnop
 DB_PASSWORD=hunter2
 PAYMENTS=sk_test_4eC39HqLyjW
 SIGNING=QwErTyUiOpAsDfGh
+ALERTS_URL=https://push.example.org/our-own-topic
+WEBHOOK_URL=http://automation:5678/hook/orders
+WEBHOOK_PATH=/hook/8f14e45fceea167a
+BROKER_URL=amqp://app:sunshine@queue/shop
+API_URL=https://api.example.org/bot?key=sunshine
+DBPASS=sunshine
+MYSQLPWD=sunshine
+VAULT=sunshine1
+SEED_PHRASE=zoo zone zero youth young yellow
 """
 SECRET_ONLY_AT_HOME = """
 VAULT=correcthorse
 QUEUE_CONNECTION=database
 FRONTEND_URL=https://shop.example.org
+STATIC_URL=/static/
+LOGIN_REDIRECT_URL=/accounts/profile/
+AUTH_REDIRECT=/dashboard
+ALLOWED_HOSTS=.localhost,127.0.0.1,*
+CORS_ORIGINS=["http://localhost","https://shop.example.org"]
+DEFAULT_FROM_EMAIL=Shop <noreply@example.org>
+SESSION_COOKIE_NAME=sessionid
+TOKEN_HEADER=Authorization
+AUTH_MODEL=App\\Models\\User
+JWT_PRIVATE_KEY_PATH=keys/private.pem
+DATABASE_URL=sqlite:///db.sqlite3
+DB_DATABASE=shop_v2_dev
+CELERY_BROKER_URL=redis://redis:6379/0
+NEXTAUTH_URL=http://localhost:3000/api/auth
+OAUTH_CALLBACK_URL=https://shop.example.org/auth/callback
+IMAGE=images.example.org/acme/shop:v1.2.3
+UPLOAD_LOCATION=./library
+SECRET_KEY=secret_key
 """
 
 
@@ -167,6 +206,63 @@ FRONTEND_URL=https://shop.example.org
 def test_a_setting_is_told_from_a_secret(line, at_home, in_project):
     name, _, value = line.partition("=")
     assert (is_secret(name, value), is_secret_in_project(name, value)) == (at_home, in_project)
+
+
+def masked_by(folder, files):
+    workspace = folder / "work"
+    for name, text in files.items():
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_text(text)
+    return secrets_in(View(workspace, {workspace: "write"}), folder).text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# STRIPE_KEY=sk_live_k3Yt5R0",
+        "#DATABASE_URL=postgres://app:k3Yt5R0x@db.example.org/app",
+        'TITLE="never closed\nAPI_TOKEN=tok_k3Yt5R0\nNAME="Shop"',
+        "API_TOKEN: tok_k3Yt5R0",
+        "set API_TOKEN=tok_k3Yt5R0",
+        "DB_PASSWORD='it''s k3Yt5R0' # production",
+        'DB_PASSWORD="a\\tb\\\'k3Yt5R0"',
+        'PIN ="k3Yt5R"',
+        "JWT_KEY=-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0Bk3Yt5R\n-----END KEY-----",
+    ],
+)
+def test_a_value_is_masked_however_it_is_written(tmp_path, text):
+    mask = masked_by(tmp_path, {".env": text})
+    assert "k3Yt5R" not in mask(text)
+    assert mask('"-----BEGIN KEY-----" in text') == '"-----BEGIN KEY-----" in text'
+
+
+def test_which_files_are_searched(tmp_path):
+    searched = [".env~", ".env copy", "app.env.bak", ".flaskenv", ".envs/.production/.django", "notes/vendor/.env"]
+    others = ["vendor/lib/tests/.env", "venv/lib/site-packages/lib/.env", "env_scores.csv", "env.py"]
+    files = {name: f"API_KEY=k3Yt5R-{number}x" for number, name in enumerate(searched + others)}
+    mask = masked_by(tmp_path, files | {"composer.json": "{}"})
+    assert [name for name, text in files.items() if mask(text) != text] == searched
+
+
+def test_a_folder_full_of_data_hides_no_file_from_the_search(tmp_path):
+    (data := tmp_path / "work/data").mkdir(parents=True)
+    (data / "first").touch()
+    for number in range(MAX_ENTRIES):
+        (data / str(number)).hardlink_to(data / "first")
+    assert masked_by(tmp_path, {"apps/api/.env": "API_KEY=k3Yt5R-0x"})("k3Yt5R-0x") == "[secret:API_KEY]"
+
+
+def test_a_password_that_the_project_says_openly_spoils_no_other_text(tmp_path):
+    template = "QUEUE_SECRET=local-development\nAPI_KEY=sk_test_4eC39HqLyjW\n"
+    own = "POSTGRES_DB=bookshop\nPOSTGRES_PASSWORD=bookshop\nDATABASE_URL=postgres://bookshop:bookshop@db/bookshop\n"
+    mask = masked_by(tmp_path, {".env.example": template, ".env": template + own})
+    assert mask("bookshop/local-development.md") == "bookshop/local-development.md"
+    assert mask(template + own).splitlines()[1:] == [
+        "API_KEY=[secret:API_KEY]",
+        "POSTGRES_DB=bookshop",
+        "POSTGRES_PASSWORD=[secret:POSTGRES_PASSWORD]",
+        "DATABASE_URL=[secret:DATABASE_URL]",
+    ]
 
 
 async def test_plain_settings_pass_and_saysos_own_fields_are_never_masked(daemon, telegram, model):
@@ -194,6 +290,20 @@ async def test_plain_settings_pass_and_saysos_own_fields_are_never_masked(daemon
     assert daemon.query(f"SELECT data FROM records WHERE {masked}") == []
 
 
+def test_saysos_own_names_pass_in_fields_that_hold_other_text_too():
+    scrub = Secrets({"LLM": "vendor:model-4", "ADMIN": "123456789", "REPORT": "nightly_report"}).scrub
+    chosen, owner = Mark(MODEL_MARK, "vendor:model-4"), Person("telegram:123456789")
+    summary = Summary("So far.", 0, None, {MODEL_MARK: chosen.value, yolo_mark(owner.id): True})
+    place, when = Session("", "main", owner.id), read("every 2h", "UTC", 0, 0)
+    job = Job("1", place, owner, "workflow", "nightly_report", "every 2h", when, None)
+    own = (chosen, summary, job, Call("nightly_report"), Turn(owner, options={"deliver": owner.id}))
+    assert scrub(own) == own
+    assert scrub(replace(job, kind="prompt")).text == "[secret:REPORT]"
+    assert scrub(Mark("refused", {"error": chosen.value})).value == {"error": "[secret:LLM]"}
+    sent = scrub(Turn(owner, options={"payload": {"deliver": owner.id}}))
+    assert sent.options == {"payload": {"deliver": "telegram:[secret:ADMIN]"}}
+
+
 async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, telegram, model):
     await daemon.start()
     group, bench = telegram.group(), Workbench(daemon, telegram, model)
@@ -212,6 +322,13 @@ async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, te
     assert "[secret:DB_PASSWORD]" in bench.card.text
     assert (daemon.workspace() / ".env").read_text() == "export DB_PASSWORD='hunter2'\nQUEUE=redis\n"
 
+    # A process that outlives its turn prints a value that was added after it started.
+    waiting = "until [ -e late.env ]; do sleep 0.1; done; cat late.env"
+    await bench.call("process", action="start", command=waiting, approve=True)
+    (daemon.workspace() / "late").write_text("LATE_TOKEN=tok_9fK2xQ7b\n")
+    (daemon.workspace() / "late").rename(daemon.workspace() / "late.env")
+    assert "LATE_TOKEN=[secret:LATE_TOKEN]" in (await telegram.reply("ended with exit code 0")).text
+
     # A file that the command itself makes, and one that it takes away.
     made = await bench.shell("echo MAIL_TOKEN=$((3 ** 30)) | tee new.env; mv .env gone; cat gone", approve=True)
     assert "MAIL_TOKEN=[secret:MAIL_TOKEN]" in made
@@ -219,7 +336,7 @@ async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, te
     assert "MAIL_TOKEN=[secret:MAIL_TOKEN]" in await bench.shell(f"cat {daemon.home}/kept/*/*/new.env")
     await daemon.settled()
     for text in (json.dumps(model.requests), str(telegram.calls), str(daemon.query("SELECT data FROM journal"))):
-        assert not any(secret in text for secret in ("4eC39HqLyjW", "hunter2", str(3**30)))
+        assert not any(secret in text for secret in ("4eC39HqLyjW", "hunter2", "9fK2xQ7b", str(3**30)))
 
     # Elsewhere, a mask would confirm a guess.
     guess = await ask(telegram, "Is it sk_test_4eC39HqLyjW?", user=telegram.member, place=group, mention=True)
