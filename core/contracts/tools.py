@@ -58,6 +58,8 @@ class Assessment:
     """A shell command's simple commands, if all of it was understood."""
     files: str = ""
     """A digest of the workspace files that a command names. The gate asks again if this changes, too."""
+    code: str = ""
+    """A digest of only those among them that it may run."""
     personal: bool = False
     """It touches only what is private to the requester, so they decide it, unless a rule asks about it."""
 

@@ -17,6 +17,7 @@ from core.policy.grants import in_force
 from core.policy.quorum import Electorate
 from core.policy.rules import Request
 from core.policy.ruling import rule_on
+from core.sandbox.binding import bound_to_code
 
 _CHANGED = "Asked again: what it would run or change is no longer as it was for the earlier card."
 
@@ -42,6 +43,10 @@ class PolicyGate:
 
     async def check(self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any]) -> Verdict:
         assessment = await tool.assess(context, arguments)
+        call = run.state.calls.get(context.call.id)
+        card = await CARDS.get(run.engine.store, call.card_id) if call and call.card_id else None
+        if card and _CHANGED in card.verdict.assessment.warnings and card.verdict.assessment.files != assessment.files:
+            assessment = bound_to_code(assessment)  # It has changed twice, so it may never stop.
         session, person, directory = context.session, context.person, run.engine.directory
         plain = to_jsonable_python(arguments, bytes_mode="base64", fallback=repr)
         request = Request(tool.name, plain, assessment, session.agent, person.role, context.workspace)
@@ -58,14 +63,14 @@ class PolicyGate:
         if assessment.personal and verdict.action == "ask" and not verdict.rule:
             offered = verdict.grants if person.role == "owner" else ()
             verdict = replace(verdict, needs=(Need((person.id,)),), grants=offered)
-        if (call := run.state.calls.get(context.call.id)) and call.card_id:
-            card = await CARDS.get(run.engine.store, call.card_id)
-            if card and card.verdict.digest != verdict.digest:  # Even if that very approval gave a grant.
-                changed = replace(assessment, warnings=(_CHANGED, *assessment.warnings))
-                return replace(verdict, action="ask", assessment=changed)
+        if card and card.verdict.digest != verdict.digest:  # Even if that very approval gave a grant.
+            changed = replace(assessment, warnings=(_CHANGED, *assessment.warnings))
+            return replace(verdict, action="ask", assessment=changed)
         typed = verdict.action == "ask" and context.turn.options.get("typed") and not assessment.protected
         if typed and Electorate(directory, person, verdict.needs).satisfied([person]):
-            return replace(verdict, action="allow", reason="typed by someone who could approve it", rule="typed")
+            verdict = replace(verdict, action="allow", reason="typed by someone who could approve it", rule="typed")
+        if verdict.action == "allow" and not card:  # Nobody was promised that its data would stay as it is.
+            return replace(verdict, assessment=bound_to_code(verdict.assessment))
         return verdict
 
     def _mode(self, run: Run, context: Context) -> Mode:

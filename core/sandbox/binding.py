@@ -10,7 +10,7 @@ from pathlib import Path
 from core.contracts.tools import Assessment, CommandPart, Preview
 from core.policy.programs import interprets
 from core.sandbox import nofollow
-from core.sandbox.named_files import NamedFiles, start_of
+from core.sandbox.named_files import NamedFiles, is_program, start_of
 from core.sandbox.view import View
 from core.undo.watched import UNTRACKED
 
@@ -19,14 +19,22 @@ MAX_HASHED = 20_000_000
 MAX_SHOWN = 1500
 """Characters of scripts on one card."""
 _NAMES_SHOWN = 8
+_SNIFFED = 80
+"""Bytes. A shell refuses a script with a NUL this early in its first line."""
 _LOGS = (".log", ".out")
-"""A log grows while a card waits, so a command that is bound to one could never be approved."""
+"""A log grows while a card waits, so a command that is bound to one would always be asked about again."""
+_BOUND = "It runs only if these are still as they are now"
+_ONLY_CODE = (
+    "What it names keeps changing, so only its scripts must stay as they are. Other files may change before it runs."
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Binding:
     digest: str = ""
     """Of all the named files as they are now. Empty if there are none."""
+    code: str = ""
+    """The same, of only those that it may run."""
     paths: Sequence[Path] = ()
     scripts: Sequence[Path] = ()
     parts: tuple[CommandPart, ...] = ()
@@ -43,21 +51,25 @@ def bind(command: str, view: View, home: Path) -> Binding:
     run = {part: named.scripts(part.words) for part in parts}
     code = {part: named.with_what_they_run(scripts) for part, scripts in run.items()}
     files = named.files(word for part in parts for word in part.words)
+    runnable = [path for paths in code.values() for path in paths]
     if parts and not any(interprets(part.words[0]) and not run[part] for part in parts):
         files = [path for path in files if path.suffix not in _LOGS]
-    else:  # As in `cat steps | sh`, any of them may be run.
-        files = named.with_what_they_run(files) + files
-    files = list(dict.fromkeys([*(path for paths in code.values() for path in paths), *files]))
+    else:  # As in `cat steps | sh`, any of them may be run, unless it is binary, as a database is.
+        runnable += named.with_what_they_run(path for path in files if start_of(path, _SNIFFED))
+    files = list(dict.fromkeys([*runnable, *files]))
     operands = [word for part in parts if not part.read_only for word in part.words[1:]]
     folders = named.folders(operands if parts else named.tokens)
     if not (files or folders):
         return Binding()
-    states = [*map(_content, files), *(state for folder in folders for state in _listing(folder, view))]
+    states = dict(state for folder in folders for state in _listing(folder, view))
+    states |= {str(path): _content(path) for path in files}
+    surely_run = set(map(str, runnable))
     return Binding(
-        _digest(states),
+        _digest(states.values()),
+        _digest(state for path, state in states.items() if path in surely_run or is_program(path)),
         [*files, *folders],
         list(dict.fromkeys(path for paths in run.values() for path in paths)),
-        tuple(replace(part, scripts=_digest(map(_content, code[part]))) for part in parts if code[part]),
+        tuple(replace(part, scripts=_digest(states[str(path)] for path in code[part])) for part in parts if code[part]),
     )
 
 
@@ -68,15 +80,22 @@ def bound(assessment: Assessment, binding: Binding, view: View, mask: Callable[[
     assert assessment.preview is not None
     names = [view.name(path) + "/" * path.is_dir() for path in binding.paths[:_NAMES_SHOWN]]
     more = f" and {len(binding.paths) - len(names):,} more" if len(binding.paths) > len(names) else ""
-    warning = f"It runs only if these are still as they are now: {', '.join(names)}{more}."
+    warning = f"{_BOUND}: {', '.join(names)}{more}."
     parts = assessment.parts
     if parts and set(assessment.widens) - {"network"}:
         scripts = {part.words: part.scripts for part in binding.parts}
         parts = tuple(replace(part, scripts=scripts.get(part.words, "")) for part in parts)
     preview = Preview("\n\n".join([assessment.preview.body, *_shown(binding.scripts, view, mask)]), "bash")
-    return replace(
-        assessment, files=binding.digest, parts=parts, preview=preview, warnings=(*assessment.warnings, warning)
-    )
+    warnings = (*assessment.warnings, warning)
+    return replace(assessment, files=binding.digest, code=binding.code, parts=parts, preview=preview, warnings=warnings)
+
+
+def bound_to_code(assessment: Assessment) -> Assessment:
+    """The assessment without its hold on data. A command that names a live database could otherwise never run."""
+    if assessment.files == assessment.code:
+        return assessment
+    warnings = tuple(warning for warning in assessment.warnings if not warning.startswith(_BOUND))
+    return replace(assessment, files=assessment.code, warnings=(*warnings, _ONLY_CODE))
 
 
 def _shown(scripts: Iterable[Path], view: View, mask: Callable[[str], str]) -> Iterator[str]:
@@ -102,9 +121,10 @@ def _content(path: Path) -> str:
         return f"{path} {error.errno}"
 
 
-def _listing(top: Path, view: View) -> Iterator[str]:
+def _listing(top: Path, view: View) -> Iterator[tuple[str, str]]:
+    """Each path in the folder, with its state."""
     hidden = set(map(str, view.hidden))
-    yield str(top)
+    yield str(top), str(top)
     for folder, inner, files in os.walk(top):
         inner[:] = sorted(name for name in inner if name not in UNTRACKED and f"{folder}/{name}" not in hidden)
         for path in (f"{folder}/{name}" for name in sorted([*inner, *files]) if not name.endswith(_LOGS)):
@@ -112,7 +132,7 @@ def _listing(top: Path, view: View) -> Iterator[str]:
                 status = os.lstat(path)
             except OSError:  # It has just gone.
                 continue
-            yield path if stat.S_ISDIR(status.st_mode) else _outline(path, status)
+            yield path, path if stat.S_ISDIR(status.st_mode) else _outline(path, status)
 
 
 def _outline(path: str, status: os.stat_result) -> str:

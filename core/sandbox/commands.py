@@ -144,7 +144,7 @@ class Commands:
                 now = await asyncio.to_thread(
                     bind, request.command, self.sandbox.files(context), self.sandbox.user_home
                 )
-                if now.digest != passed.files:
+                if passed.files not in (now.digest, now.code):
                     raise ToolError("A file that the command names changed just now, so it did not run.")
             bash, stdin = self.sandbox.bash, request.background
             job = running(launcher, bash, request.command, view.workspace, env, flood=flood, stdin=stdin)

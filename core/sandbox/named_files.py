@@ -1,6 +1,6 @@
 """Finds the workspace files that a command names, and the scripts among them.
 
-It reads the text generously. A file too many costs at worst one more card, if that file changes while the card waits.
+It reads the text generously. A file too many costs only further cards, if that file changes while a card waits.
 """
 
 import contextlib
@@ -39,6 +39,7 @@ _READ_UNNAMED = {
     "(docker|podman)[ -]compose": ("compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"),
 }
 """Programs that run a file without being told its name."""
+_BUILD_FILES = frozenset(("pyproject.toml", *itertools.chain(*_READ_UNNAMED.values())))
 _TOKEN = re.compile(r"""(?:\\.|[^\s'"`;&|<>()=@:,\\])+""")
 _QUOTED = re.compile(r""""([^"\n]+)"|'([^'\n]+)'""")
 _COMPUTED = re.compile(r"\$\{[^{}]*\}|\$\w+|\{[^{}\s]*\}")
@@ -173,6 +174,12 @@ def _tokens(text: str) -> list[str]:
     attached = [token[2:] for token in tokens if token.startswith("-")]  # As in `-fdeploy.mk`.
     below_a_variable = [token.partition("/")[2] for token in tokens if token.startswith(("$", "/"))]
     return list(dict.fromkeys(filter(None, [*tokens, *attached, *below_a_variable])))
+
+
+def is_program(path: str) -> bool:
+    """Whether it is plainly a script or a build file. Its mode alone doesn't say so, after a `chmod -R 777`."""
+    by_name = path.endswith(_CODE) or os.path.basename(path) in _BUILD_FILES
+    return by_name or (os.access(path, os.X_OK) and start_of(Path(path), 2) in ("#!", "\x7fE"))
 
 
 def _is_code(path: Path) -> bool:

@@ -140,8 +140,9 @@ class Processes:
         started = found.context.assessment
         assert started is not None
         warnings = (f"Input to the running process: {clip(found.request.command, 200)}", *started.warnings)
-        reason, files = "input can make a process do anything", typed.files if typed else ""
-        return replace(started, reason=reason, preview=Preview(text), warnings=warnings, parts=None, files=files)
+        bound = replace(started, files=typed.files if typed else "", code=typed.code if typed else "")
+        reason = "input can make a process do anything"
+        return replace(bound, reason=reason, preview=Preview(text), warnings=warnings, parts=None)
 
     def _here(self, context: Context) -> list[_Process]:
         return [process for process in list(self._all.values()) if process.chat == chat_of(context)]

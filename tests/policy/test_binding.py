@@ -17,11 +17,13 @@ PROJECT = {
     "Makefile": "ship:\n\tpython tools/ship.py\n",
     "tools/ship.py": "import tools.keys\n",
     "tools/keys.py": "",
+    "tools/release": "#!/bin/sh\n",
     "web/package.json": "{}",
     "dist/site/index.html": "",
     "body.json": "{}",
     "notes.md": "",
     "app.log": "",
+    "live.db": "SQLite format 3\0",
 }
 
 
@@ -59,17 +61,66 @@ PROJECT = {
     ],
 )
 def test_which_changes_void_an_approval(tmp_path, command, changed, asks_again):
+    before, after = bindings_around_a_change(tmp_path, command, changed)
+    assert (after.digest != before.digest) == asks_again
+
+
+def bindings_around_a_change(tmp_path, command, changed):
     workspace = tmp_path / "work"
     for name, text in PROJECT.items():
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).write_text(text)
+    (workspace / "dist/site/index.html").chmod(0o777)
+    (workspace / "tools/release").chmod(0o755)
     (workspace / "current").symlink_to("deploy.sh")
     view = View(workspace, {workspace: "write"})
-    before = bind(command, view, tmp_path).digest
-    assert bind(command, view, tmp_path).digest == before
+    before = bind(command, view, tmp_path)
+    assert bind(command, view, tmp_path) == before
     with (workspace / changed).open("a") as file:
         file.write("# changed\n")
-    assert (bind(command, view, tmp_path).digest != before) == asks_again
+    return before, bind(command, view, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("command", "changed", "is_code"),
+    [
+        ("sh deploy.sh body.json", "lib/common.sh", True),
+        ("sh < my\\ steps", "my steps", True),
+        ("cat notes.md | sh", "notes.md", True),
+        ("pip install .", "tools/keys.py", True),
+        ("pip install .", "pyproject.toml", True),
+        ("pip install .", "tools/release", True),
+        ("pip install .", "dist/site/index.html", False),
+        ("sh deploy.sh body.json", "body.json", False),
+        ("docker compose restart dist", "dist/site/new", False),
+        ("scp live.db host.example.org:$(date +%F)", "live.db", False),
+        ("python -c 'import sqlite3; sqlite3.connect(\"live.db\")'", "live.db", False),
+    ],
+)
+def test_which_files_stay_bound_however_often_they_change(tmp_path, command, changed, is_code):
+    before, after = bindings_around_a_change(tmp_path, command, changed)
+    assert after.digest != before.digest and (after.code != before.code) == is_code
+
+
+async def test_a_command_whose_data_keeps_changing_can_be_approved(daemon, telegram):
+    await daemon.start()
+    (script := daemon.workspace() / "count.sh").write_text("wc -l < $1\n")
+    (data := daemon.workspace() / "readings.csv").write_text("")
+
+    async def approve_after_a_change(card):
+        data.write_text(data.read_text() + "1\n")
+        await telegram.click(card, "Approve")
+        await until(lambda: not card.buttons)
+
+    await telegram.say(do("shell", command="sh count.sh readings.csv", host=True))
+    for _ in range(2):
+        await approve_after_a_change(await telegram.card("as they are now: count.sh, readings.csv."))
+    third = await telegram.card("only its scripts must stay")
+    assert "as they are now" not in third.text
+    script.write_text("echo lines: $(wc -l < $1)\n")
+    await approve_after_a_change(third)
+    await approve_after_a_change(await telegram.card("#   echo lines:"))
+    await telegram.reply("Result: lines: 4")
 
 
 async def test_a_script_that_is_swapped_asks_again_and_voids_its_grant(daemon, telegram):
