@@ -14,14 +14,15 @@ from pydantic_core import from_json
 from core.agents import explain
 from core.contracts.messages import Said, Session, Turn, new_id
 from core.contracts.people import Person
-from core.contracts.store import Op
+from core.contracts.store import Store
 from core.markup import clip
 from core.store.table import Table
 from core.triggers import Webhook
+from core.turns import OUTCOMES
 from gateway.api.chats import untrusted
 from gateway.api.handlers import handler_turn
 from gateway.api.messages import check_id
-from gateway.api.requests import REQUESTS, named_session, submit, ticket_for
+from gateway.api.requests import named_session, submit, ticket_for
 from gateway.app import App
 from gateway.http.answers import accept, keyed_ticket, wait_for
 from gateway.http.wire import Refusal, bearer, public, same
@@ -29,7 +30,7 @@ from gateway.http.wire import Refusal, bearer, public, same
 log = logging.getLogger(__name__)
 
 SIGNED = Table("signed_body", str)
-"""The request that each signed body started, by webhook and digest. Kept for ever, as its signature stays good."""
+"""Unused, and in no release. It goes together with its entry in the snapshot of stored types."""
 _SENSITIVE = ("signature", "token", "key", "secret", "auth")
 
 
@@ -42,8 +43,7 @@ def routes(app: App) -> list[web.RouteDef]:
         hook = agent.webhooks.get(request.match_info["name"]) if agent else None
         body = await request.read()
         secret = app.config.env.get(hook.secret_env, "") if hook else ""
-        has_secret = same(bearer(request), secret)
-        if not (agent and hook and (has_secret or _signed(request, body, secret))):
+        if not (agent and hook and (same(bearer(request), secret) or _signed(request, body, secret))):
             raise Refusal(
                 401, "No such webhook, or neither the bearer token nor X-Hub-Signature-256 matches its secret."
             )
@@ -57,8 +57,8 @@ def routes(app: App) -> list[web.RouteDef]:
             raise Refusal(422, "The payload lacks what this webhook picks its instance by.") from None
         check_id(instance_id)
         ticket = keyed_ticket(request, "Idempotency-Key", "X-GitHub-Delivery") or new_id()
-        digest = hashlib.sha256(body).hexdigest()
-        once = [] if has_secret else [await _first_use(app, ticket_for(agent.name, hook.name, digest), ticket)]
+        if not agent.handler:  # What a handler's own code did before it failed is unknown.
+            ticket = await _past_failures(app.store, ticket)
         # A session for each delivery, so that one sender's text never sits in the history of the next.
         name = f"webhook {hook.name} {ticket}"
         session = await named_session(app, agent.name, instance_id, name)
@@ -66,7 +66,7 @@ def routes(app: App) -> list[web.RouteDef]:
         said = [Said(turn.person, f"{hook.prompt}\n\n{_shown(payload, headers)}")]
         if agent.handler:
             (session, turn), said = handler_turn(session, turn, payload, name), []
-        await accept(partial(submit, app, session, turn, said, digest=digest, ops=once))
+        await accept(partial(submit, app, session, turn, said, digest=hashlib.sha256(body).hexdigest()))
         if hook.respond:
             now = await wait_for(app, ticket, session.id, app.settings.http.wait, or_asking=True)
             if now.outcome and now.outcome.ending != "done":
@@ -79,12 +79,11 @@ def routes(app: App) -> list[web.RouteDef]:
     return [web.post("/webhooks/{agent}/{name}", receive)]
 
 
-async def _first_use(app: App, key: str, ticket: str) -> Op:
-    """A signature covers only the body, so whoever saw one delivery could send it again under another id."""
-    first = await SIGNED.get(app.store, key)
-    if first and not (first == ticket and await REQUESTS.get(app.store, ticket)):
-        raise Refusal(409, "This signed body was delivered before. Make each one differ, or send the bearer token.")
-    return SIGNED.put(key, ticket, expect=0)
+async def _past_failures(store: Store, ticket: str) -> str:
+    """A redelivery is another try if the delivery failed before it called any tool, as when the model was down."""
+    while (outcome := await OUTCOMES.get(store, ticket)) and outcome.ending == "failed" and not outcome.tool_calls:
+        ticket = ticket_for(ticket, "again")
+    return ticket
 
 
 def _signed(request: web.Request, body: bytes, secret: str) -> bool:
