@@ -55,6 +55,12 @@ class LocalRuntime(Listeners):
         self._advance = advance
         self._timer = asyncio.create_task(self._keep_time())
 
+    async def watch_timer(self) -> None:
+        """Raises whatever ends the timer, which the next call starts again."""
+        if self._timer is None or self._timer.done():
+            self._timer = asyncio.create_task(self._keep_time())
+        await asyncio.shield(self._timer)
+
     async def elsewhere(self, node: str) -> bool:
         return False
 

@@ -91,6 +91,6 @@ async def _alone(config: Config, secrets: Secrets, channels: Sequence[Channel], 
         stack.push_async_callback(runtime.close, GRACE if daemon else 0)
         jobs += [partial(supervise, link, Intake(app, link, door)) for link in app.links.values()]
         if daemon:
-            jobs += [partial(listen, app), Alerts(app).watch, *app.services]
+            jobs += [partial(listen, app), Alerts(app).watch, runtime.watch_timer, *app.services]
         await stack.enter_async_context(in_background(jobs, app.faults))
         yield app

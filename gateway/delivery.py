@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
 
@@ -39,6 +40,7 @@ class Delivery:
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._again: set[str] = set()
         self._inherited: set[str] = set()
+        self._last_sent = -math.inf
         self._stop_listening: Callable[[], None] | None = None
 
     async def start(self) -> None:
@@ -71,7 +73,6 @@ class Delivery:
 
     async def _drain(self, address: Address) -> None:
         failures = doubts = 0
-        lane = (self, address.key)
         finds = self._link.channel.limits.finds
         most = MAX_DOUBTFUL_FINDING if finds else MAX_DOUBTFUL
         try:
@@ -95,8 +96,7 @@ class Delivery:
                     if self._link.error:  # The channel's own health tells of an outage.
                         last_worked = time.monotonic()
                     if not isinstance(error, SendError | Conflict) or time.monotonic() - last_worked > STUCK:
-                        problem = f"Messages to {address.key} are not getting out: {cause(error)}"
-                        self._app.faults.note(lane, Fault("delivery", problem))
+                        self._note_stuck(address, error)
                     failures, doubts = failures + 1, doubts + isinstance(error, Doubtful)
                     doubtful = doubtful or isinstance(error, Doubtful)
                     self._again.add(address.key)
@@ -104,14 +104,26 @@ class Delivery:
                     await _back_off(self._link, address, error, failures if finds else max(failures, 3 * doubts - 2))
                     continue
                 last_worked = time.monotonic()
-                self._app.faults.clear(lane)
+                self._app.faults.clear((self, address.key))
         finally:
-            self._app.faults.clear(lane)
+            self._app.faults.clear((self, address.key))
             del self._lanes[address.key]
+            if not self._lanes:
+                self._link.outage = ""
+
+    def _note_stuck(self, address: Address, error: Exception) -> None:
+        """It is this chat's fault only if the platform shows signs of working. Otherwise it is an outage."""
+        unanswered = isinstance(error, Doubtful) or (isinstance(error, Retry) and not error.after)
+        if unanswered and time.monotonic() - self._last_sent > STUCK / 2:
+            self._link.outage = f"No message gets out: {error}"
+        else:
+            problem = f"Messages to {address.key} are not getting out: {cause(error)}"
+            self._app.faults.note((self, address.key), Fault("delivery", problem))
 
     async def _deliver(self, row: OutboxRow, *, doubtful: bool, last_try: bool) -> None:
         try:
             await Courier(self._app.engine, self._link, self._previews, row, doubtful).deliver()
+            self._last_sent, self._link.outage = time.monotonic(), ""
         except Moved as moved:
             await self._app.engine.commit([self._link.move(row.send.address.chat, moved.chat)])
             raise

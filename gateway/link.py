@@ -49,6 +49,8 @@ class Link:
     """When the connection last proved to work."""
     error: str = ""
     """Why it isn't working now."""
+    outage: str = ""
+    """Why nothing has got out for a while, though the adapter notices no trouble with its connection."""
     standby: bool = False
     """Another process of the cluster has this channel, so it isn't meant to be connected here."""
     moves: dict[str, str] = field(default_factory=dict)
@@ -60,6 +62,10 @@ class Link:
 
     def __post_init__(self) -> None:
         self._overall = Pacer(self.channel.limits.overall_rate if self.paced else None)
+
+    @property
+    def trouble(self) -> str:
+        return self.error or self.outage
 
     def move(self, old: str, new: str) -> Op:
         self.moves[old] = new

@@ -23,13 +23,17 @@ LONGEST_WAIT = 120.0  # Also keeps a failing Discord adapter under its limit of 
 STEADY = 30.0
 """Seconds that an adapter must run for its earlier failures to be forgotten."""
 _SETTLED = 5.0
+_STORE_WAIT = 5.0
+"""The longest wait after a failure of the store, so that a service is back soon after the store is."""
 
 Job = Callable[[], Coroutine[Any, Any, None]]
 
 
 @contextlib.asynccontextmanager
 async def in_background(jobs: Iterable[Job], faults: Faults) -> AsyncIterator[None]:
-    """Runs each job until it returns or the block ends. One that fails is a fault, and is started again."""
+    """Runs each job until it returns or the block ends. One that fails is started again, and is a fault if it soon
+    fails again.
+    """
     tasks = [asyncio.create_task(_keep_running(job, faults)) for job in jobs]
     try:
         yield
@@ -40,7 +44,7 @@ async def in_background(jobs: Iterable[Job], faults: Faults) -> AsyncIterator[No
 
 
 async def _keep_running(job: Job, faults: Faults) -> None:
-    delay = FIRST_WAIT
+    delay = 0.0
     try:
         while True:
             began = time.monotonic()
@@ -49,12 +53,15 @@ async def _keep_running(job: Job, faults: Faults) -> None:
             except Exception as error:  # The other parts go on.
                 if (task := asyncio.current_task()) and task.cancelling():
                     return log.exception("The background service %s failed as it stopped", _name(job))
-                lasted = time.monotonic() - began
-                delay = 0.5 if lasted > LONGEST_WAIT else min(delay * 2, LONGEST_WAIT)
+                lasted, of_store = time.monotonic() - began, isinstance(error, StoreError)
+                again = delay > 0 and lasted <= LONGEST_WAIT
+                delay = min(delay * 2, _STORE_WAIT if of_store else LONGEST_WAIT) if again else 0.5
                 problem = f"The background service {_name(job)} stopped: {cause(error)}"
-                log.error("%s (starting it again in %g s)", problem, delay, exc_info=not isinstance(error, StoreError))
-                # It has recovered once it outlasts the run that failed.
-                faults.note(job, Fault("service", problem), delay + min(2 * lasted, LONGEST_WAIT) + _SETTLED)
+                log.error("%s (starting it again in %g s)", problem, delay, exc_info=not of_store)
+                if again:
+                    # It has recovered once it outlasts the run that failed, unless that only waited for the store.
+                    proof = 0 if of_store else min(2 * lasted, LONGEST_WAIT)
+                    faults.note(job, Fault("service", problem), delay + proof + _SETTLED)
                 await asyncio.sleep(delay)
     finally:
         faults.clear(job)

@@ -11,7 +11,7 @@ from core.contracts.store import Delete, Hit, InboxRow, Op, OutboxRow, Put, Reco
 from core.store.codec import ENTRY, INPUT, SEND, SESSION, Codec
 from core.store.database import Database
 from core.store.search import search
-from core.store.statements import index, statements
+from core.store.statements import Statement, index, statements
 from core.store.unreadable import UnreadableRows
 from core.store.vectors import SqlVectors
 
@@ -50,9 +50,15 @@ class SqlStore:
         try:
             await self.database.write(batch)
         except StoreError as error:
-            size = sum(len(value) for statement in batch for value in statement.values if isinstance(value, str))
-            self._refusal = _Refusal(error, size, time.monotonic())
+            self._refusal = _Refusal(error, _size(batch), time.monotonic())
             raise
+        if self._refusal and _size(batch) >= self._refusal.size:
+            self._refusal = None
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether use or a scan has met trouble that `check` has not yet found to be over."""
+        return bool(self.database.damage or self._refusal or self.unreadable.found)
 
     async def check(self) -> None:
         """Raises `StoreError` unless the store is sound, can be read, and takes a write like the last that failed."""
@@ -197,6 +203,10 @@ class SqlStore:
 
     async def close(self) -> None:
         await self.database.close()
+
+
+def _size(batch: Sequence[Statement]) -> int:
+    return sum(len(value) for statement in batch for value in statement.values if isinstance(value, str))
 
 
 def _where(conditions: dict[str, Any]) -> tuple[str, list[Any]]:

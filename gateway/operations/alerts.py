@@ -16,7 +16,7 @@ from core.store.codec import Codec
 from gateway.app import App
 from gateway.delivery import send_unstored
 from gateway.faults import Fault, Kind
-from gateway.operations.health import find_faults, platform_links, unreadable_rows, works
+from gateway.operations.health import find_faults, is_calm, platform_links, unreadable_rows, works
 from gateway.operations.swap import ALERTS
 
 log = logging.getLogger(__name__)
@@ -25,6 +25,8 @@ PATIENCE = 60.0
 """Seconds that a fault may take to pass by itself before the owners hear of it."""
 _NEVER_PASSES: tuple[Kind, ...] = ("damage", "rows")
 _LOOK = 2.0
+_GLANCE, _CALM_LOOK = 5.0, 60.0
+"""While all is calm: seconds between glances at what this process knows, and between looks at the store."""
 _FIRST_SCAN, _SCAN = 60.0, 3600.0
 _QUIET_WHILE_FAILING, _QUIET_AFTERWARDS = 86400.0, 3600.0
 """Seconds in which a kind of fault is not told again: across restarts, and if it ends and comes back."""
@@ -63,13 +65,23 @@ class Alerts:
         self._read_notes()
         next_scan = time.monotonic() + _FIRST_SCAN
         async with asyncio.TaskGroup() as self._sending:
+            await asyncio.sleep(_LOOK)
             while True:
-                await asyncio.sleep(_LOOK)
                 # Damage is scanned for again and again, to learn when it has been mended.
                 scan = "damage" in self._since or "store" in self._since or time.monotonic() > next_scan
                 if scan:
                     next_scan = time.monotonic() + _SCAN
                 await self._look(await find_faults(self._app, scan=scan))
+                await self._rest()
+
+    async def _rest(self) -> None:
+        """Until the next look, which comes soon only if something is amiss."""
+        if self._since or self._told:
+            return await asyncio.sleep(_LOOK)
+        for _ in range(round(_CALM_LOOK / _GLANCE)):
+            await asyncio.sleep(_GLANCE)
+            if not is_calm(self._app):
+                return
 
     async def _look(self, faults: list[Fault]) -> None:
         app, now = self._app, time.monotonic()
@@ -92,7 +104,7 @@ class Alerts:
                     self._keep_quiet(kind, address, _QUIET_AFTERWARDS)
 
     def _lost_connections(self) -> list[Fault]:
-        errors = {name: self._app.engine.secrets.text(link.error) for name, link in platform_links(self._app).items()}
+        errors = {name: self._app.engine.secrets.text(link.trouble) for name, link in platform_links(self._app).items()}
         return [
             Fault("channel", f"Sayso is not connected to {name.capitalize()}: {clip(error, 300)}")
             for name, error in errors.items()
@@ -104,7 +116,8 @@ class Alerts:
         if (first.kind, address) in self._told or (first.kind == "channel" and not (link and works(link))):
             return
         self._read_notes()  # Another process of a cluster may have told them.
-        if time.time() < self._notes.quiet_until.get(f"{first.kind} {address.key}", 0):
+        quiet_for = self._notes.quiet_until.get(f"{first.kind} {address.key}", 0) - time.time()
+        if 0 < quiet_for <= _QUIET_WHILE_FAILING:  # A longer time was set by a clock that was ahead.
             return
         others = f" `sayso doctor` lists {len(alike) - 1:,} more like it." if len(alike) > 1 else ""
         if await self._send(address, f"⚠️ {escape(first.problem)}{others}\n\n{first.fix}"):

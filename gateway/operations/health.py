@@ -13,7 +13,8 @@ from gateway.faults import Fault
 from gateway.link import Link
 
 _STORE_SECONDS = 5
-_SCAN_SECONDS = 2
+_SCAN_SECONDS = 0.25
+"""How long an answer waits for a scan. A probe may allow it only a second."""
 _ROWS_NAMED = 5
 _LONGEST_PROBLEM = 600
 
@@ -24,7 +25,7 @@ def platform_links(app: App) -> dict[str, Link]:
 
 
 def works(link: Link) -> bool:
-    return link.ready.is_set() and not link.error
+    return link.ready.is_set() and not link.trouble
 
 
 async def find_faults(app: App, *, scan: bool = True) -> list[Fault]:
@@ -33,16 +34,22 @@ async def find_faults(app: App, *, scan: bool = True) -> list[Fault]:
         with contextlib.suppress(TimeoutError):  # A long scan goes on, and a later answer has its verdict.
             await asyncio.wait_for(app.store.database.scan(at_once=False), _SCAN_SECONDS)
     # Whatever else fails while the store does is most likely failing for that reason.
-    broken = await _store_fault(app.store)
+    broken = await store_fault(app.store)
     found = [broken] if broken else [*unreadable_rows(app.store), *app.faults.current()]
     return [replace(fault, problem=clip(app.engine.secrets.text(fault.problem), _LONGEST_PROBLEM)) for fault in found]
+
+
+def is_calm(app: App) -> bool:
+    """Whether nothing has met any trouble. It asks neither the disk nor a server, so it can be asked often."""
+    in_doubt = isinstance(app.store, SqlStore) and app.store.in_doubt
+    return not (in_doubt or app.faults.current() or any(link.trouble for link in app.links.values()))
 
 
 def fault_json(fault: Fault) -> dict[str, str]:
     return {"kind": fault.kind, "problem": fault.problem, "fix": fault.fix}
 
 
-async def _store_fault(store: Store) -> Fault | None:
+async def store_fault(store: Store) -> Fault | None:
     try:
         async with asyncio.timeout(_STORE_SECONDS):
             await (store.check() if isinstance(store, SqlStore) else store.claimed("healthz"))

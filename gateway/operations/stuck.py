@@ -10,10 +10,12 @@ from core.loop import advance
 from core.store.unreadable import Unreadable
 from gateway.app import App
 from gateway.faults import Fault, cause
+from gateway.operations.health import store_fault
 
 _MAX_CONFLICTS = 100
 """Tries in a row that ended in a conflict. Real races are over long before."""
-_TELL_AFTER = 3
+_MAX_FAILURES = 3
+"""Tries in a row that failed, after which a session counts as stuck."""
 _LAPSES = 150.0
 """Seconds after which a fault that no further try renewed is over: another worker has got the session going."""
 _NOTICE = "⚠️ This conversation is stuck, so I can't answer here for now. /new starts another one."
@@ -26,7 +28,7 @@ class WatchedSessions:
         self._conflicts: Counter[str] = Counter()
 
     async def advance(self, session: str) -> float | None:
-        """The loop's `advance`, with its failures noted as a fault."""
+        """The loop's `advance`, with its lasting failures noted as a fault."""
         try:
             due = await advance(self._app.engine, session)
             self._count_conflict(session, due)
@@ -34,15 +36,20 @@ class WatchedSessions:
             await self._tell_chat(session)
             return None
         except Exception as error:
-            problem = f"The session {session} can't go on: {cause(error)}"
-            self._app.faults.note(session, Fault("session", problem), _LAPSES)
-            self._failures[session] += not isinstance(error, StoreError)
-            if self._failures[session] == _TELL_AFTER:
-                await self._tell_chat(session)
+            # A store that fails for everyone is no fault of this session, which another worker may soon take over.
+            if not (isinstance(error, StoreError) and await store_fault(self._app.store)):
+                await self._count_failure(session, error)
             raise
         self._app.faults.clear(session)
         del self._failures[session]
         return due
+
+    async def _count_failure(self, session: str, error: Exception) -> None:
+        self._failures[session] += 1
+        if self._failures[session] >= _MAX_FAILURES:
+            problem = f"The session {session} can't go on: {cause(error)}"
+            self._app.faults.note(session, Fault("session", problem), _LAPSES)
+            await self._tell_chat(session)
 
     def _count_conflict(self, session: str, due: float | None) -> None:
         """After a conflict the loop asks to run again at once, which would spin if the conflict never ended."""

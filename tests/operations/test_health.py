@@ -6,6 +6,7 @@ import json
 import resource
 import signal
 import sqlite3
+import time
 
 import httpx
 import pytest
@@ -13,12 +14,14 @@ import pytest
 from core.contracts.messages import Note, Said, Session
 from core.contracts.outgoing import Text
 from core.contracts.people import LOCAL_OWNER, Address
-from core.contracts.store import Append, Claim, Count, Ingest, Open, Put, Record, Send
+from core.contracts.store import Append, Claim, Count, Ingest, Open, Put, Record, Send, StoreError
 from core.store.integrity import Damaged
 from core.store.salvage import salvage
 from core.store.sql import TABLES
 from core.store.sqlite import open_sqlite
+from gateway.faults import Faults
 from gateway.http.endpoint import find_daemon
+from gateway.supervision import in_background
 from tests.standins.discord import Discord
 from tests.standins.server import until
 from tests.standins.slack import Slack
@@ -316,3 +319,62 @@ async def test_an_adapter_that_is_down_is_told_on_another_platform(model, telegr
         assert "copy it again from" in (await slack.reply("Sayso is not connected to Telegram")).text
         await health(daemon)
         await daemon.kill()
+
+
+async def test_a_platform_that_takes_no_message_is_degraded_and_no_fault(daemon, telegram):
+    await daemon.start(**impatient(daemon))
+    endpoint = await until(lambda: find_daemon(daemon.home))
+
+    async def only_receives(method, arguments, perform):
+        return await perform() if method == "getUpdates" else telegram.server_error()
+
+    async def status(wanted):
+        response = await http.get("/healthz")
+        assert response.status_code == 200, response.text
+        return response.json()["status"] == wanted
+
+    await telegram.say("before")
+    await telegram.reply("Echo: before")
+    await daemon.settled()
+    async with httpx.AsyncClient(base_url=endpoint.url, trust_env=False, timeout=30) as http:
+        telegram.intercept = only_receives
+        await telegram.say("during")
+        await until(lambda: status("degraded"))
+        assert (await http.get("/healthz?strict")).status_code == 503
+        telegram.intercept = None
+        await telegram.reply("Echo: during")
+        await until(lambda: status("ok"))
+    assert not alerts(telegram)
+
+
+async def test_a_service_that_fails_once_is_no_fault():
+    faults, seen, steady = Faults(), [], asyncio.Event()
+
+    async def service():
+        seen.append([fault.kind for fault in faults.current()])
+        if len(seen) < 3:
+            raise StoreError("The server is restarting.")
+        steady.set()
+        await asyncio.Event().wait()
+
+    async with in_background([service], faults):
+        await steady.wait()
+    assert seen == [[], [], ["service"]]
+
+
+async def test_a_timer_that_dies_is_a_fault_and_goes_on_afterwards(daemon, telegram):
+    daemon.may_trace, database = True, daemon.home / "sayso.db"
+    await daemon.start(**impatient(daemon))
+    await telegram.say("/schedule remind in 3d: water the plants")
+    await until(lambda: daemon.query("SELECT 1 FROM inbox WHERE key LIKE 'job:%'"))
+    await daemon.settled()
+    await daemon.kill()
+    execute(database, "UPDATE inbox SET due = 'garbled'")
+    # A clock that was a year ahead has left its mark on the alerts.
+    quiet = {"owners": [], "quiet_until": {"service telegram:1001": time.time() + 365 * 86400}}
+    (daemon.home / "alerts.json").write_text(json.dumps(quiet))
+    await daemon.start()
+    await telegram.reply("The background service watch_timer stopped")
+    await health(daemon, "service")
+    execute(database, "UPDATE inbox SET due = 1")
+    await until(lambda: not daemon.query("SELECT 1 FROM inbox WHERE due = 1"))

@@ -46,4 +46,4 @@ def _report(app: App, link: Link, trusted: bool) -> dict[str, Any]:
         "ok": works(link),
         "last_good": at and datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds"),
         "seconds_ago": at and round(time.time() - at, 1),
-    } | ({"error": app.engine.secrets.text(link.error)} if trusted else {})
+    } | ({"error": app.engine.secrets.text(link.trouble)} if trusted else {})
