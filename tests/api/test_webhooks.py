@@ -109,7 +109,7 @@ async def test_only_a_repeated_key_keeps_a_delivery_from_running(daemon, model, 
     assert [await deliver(key) for key in ("", "", "d1", "d2", "d1")] == [(200, 1)] * 4 + [(200, 0)]
     model.play(*(web.Response(status=401) for _ in range(2)))
     assert [await deliver("d3") for _ in range(4)] == [(502, 1), (502, 1), (200, 1), (200, 0)]
-    model.play(Answer(calls=[("write_file", {"path": "noted", "content": "x"})]), web.Response(status=401))
+    model.play(Answer(calls=[("read_file", {"path": "notes"})]), web.Response(status=401))
     assert [await deliver("d4") for _ in range(2)] == [(502, 2), (502, 0)]
 
 
