@@ -2,10 +2,15 @@
 
 import asyncio
 import re
+import time
 
 import pytest
 
+from core.contracts.messages import Stop
+from core.contracts.people import LOCAL_OWNER
+from core.contracts.store import Ingest
 from core.contracts.tools import ToolError
+from core.store.sqlite import open_sqlite
 from core.tasks import subagents
 from tests.standins.model import Answer, do, obedient, text_of
 from tests.standins.server import until
@@ -81,6 +86,29 @@ async def test_stop_ends_tasks_at_every_depth_and_one_can_be_stopped_alone(daemo
     await telegram.reply("except 1 with work under way", telegram.group())
     await telegram.click(listed, button)
     await telegram.reply("Owner (telegram:1001) stopped the task “ponder”", telegram.group())
+
+
+async def test_a_task_that_stops_first_does_not_restart_a_parent_that_is_stopping_too(daemon, telegram, model):
+    await daemon.start()
+    await telegram.say(do("task", prompt=do("shell", command="touch never")))
+    card = await telegram.card("touch never")
+    await daemon.settled()
+    await daemon.kill()
+    [(task, parent)] = daemon.query("SELECT key, scope FROM records WHERE kind = 'task'")
+    store = await open_sqlite(daemon.home / "sayso.db")
+    # A restore stops both at once, and either may go first. Here the parent's stop is put off, so the task does.
+    await store.commit([Ingest(task, Stop(LOCAL_OWNER)), Ingest(parent, Stop(LOCAL_OWNER), time.time() + 3600)])
+    await store.close()
+    asked = len(model.requests)
+    await daemon.start()
+    await until(lambda: "Cancelled" in card.text)
+    parent_ended = f"SELECT 1 FROM journal WHERE session = '{parent}' AND data ->> 'kind' = 'ended'"
+    await daemon.settled()
+    daemon.move_clock(3700)
+    await daemon.restart()
+    await until(lambda: daemon.query(parent_ended))
+    await daemon.settled()
+    assert len(model.requests) == asked
 
 
 async def test_a_task_has_no_more_than_its_parent_and_their_number_is_limited(daemon, telegram, model):
