@@ -16,7 +16,8 @@ SLACK = 300.0
 """Clocks that differ by less than this are taken to agree."""
 _HOUR, _DAY = 3600.0, 86400.0
 _NOTE_EVERY = _HOUR / 2
-_LEAST_LEAP = 2 * _HOUR
+_LEAST_LEAP = _DAY
+"""A shorter gap is believed at once, so that a machine may sleep every night."""
 _BELIEVED_AFTER = 7 * _DAY
 """How long a leap must stand before anything is erased because of it."""
 _GREAT_LEAP, TIMERS_HELD = 30 * _DAY, _HOUR
@@ -37,6 +38,7 @@ class Leap:
 class Readings:
     latest: float
     leaps: tuple[Leap, ...] = ()
+    """Those that are still doubted, oldest first."""
     fell_from: float | None = None
     """What the clock showed before it fell behind, until it is back there."""
 
@@ -49,10 +51,9 @@ class Readings:
                 leaps = [leap for leap in leaps if not leap.from_behind]  # Only the latest is kept for good.
             leaps.append(Leap(self.latest, now, caught_up))
         elif self.latest - now > _LEAST_LEAP:
-            standing = [leap for leap in leaps if not leap.began - SLACK <= now < leap.landed]
-            if standing == leaps:  # It takes no leap back, so it may be the clock that is now wrong.
-                fell_from = fell_from or self.latest
-            leaps = standing
+            if not any(leap.began - SLACK <= now < leap.landed for leap in leaps):
+                fell_from = fell_from or self.latest  # It takes no leap back, so it may be the clock that is now wrong.
+            leaps = [replace(leap, landed=min(leap.landed, now)) for leap in leaps if leap.began < now]
         return Readings(now, tuple(leaps), None if caught_up else fell_from)
 
 
@@ -78,13 +79,11 @@ async def note_clock(store: Store) -> Readings:
 async def expiry(store: Store, kept: float) -> float:
     """The time before which things have surely been kept for that many seconds. Erase only by this."""
     readings = await note_clock(store)
-    now = readings.latest
-    doubted = (
-        leap.landed - leap.began
-        for leap in readings.leaps
-        if now - leap.landed < max(_BELIEVED_AFTER, kept if leap.from_behind else 0)
-    )
-    return now - kept - sum(doubted)
+    before = readings.latest - kept
+    for leap in reversed(readings.leaps):
+        if before < leap.landed:  # A leap adds nothing to the age of what was stored after it.
+            before -= leap.landed - leap.began
+    return before
 
 
 async def great_leap(store: Store, within: float) -> Leap | None:

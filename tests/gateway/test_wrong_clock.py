@@ -136,7 +136,7 @@ async def test_nothing_is_erased_until_a_leap_has_stood_for_a_week(daemon, teleg
     await daemon.kill()
     before = kept()
     assert all(before)
-    for ahead in (YEAR, YEAR + 3 * DAY, 0, 2 * YEAR, 0, YEAR):
+    for ahead in (YEAR, YEAR + 3 * DAY, 0, 2 * YEAR, YEAR, 0, YEAR):
         assert "Nothing is old enough" in await prune_at(ahead)
         assert kept() == before
     assert "Removed" in await prune_at(YEAR + 8 * DAY)
@@ -151,7 +151,23 @@ async def test_what_was_said_while_the_clock_was_behind_is_kept_for_its_full_tim
     await ask(telegram, "long ago, by the clock")
     await daemon.settled()
     await daemon.kill()
-    for ahead, sessions in ((0, 1), (8 * DAY, 1), (80 * DAY, 1), (95 * DAY, 0)):
+    # Each step is itself a leap, which counts only at the next.
+    for ahead, sessions in ((0, 1), (8 * DAY, 1), (80 * DAY, 1), (92 * DAY, 1), (100 * DAY, 0)):
         daemon.move_clock(ahead)
+        await daemon.cli("sessions", "prune")
+        assert len(daemon.query("SELECT 1 FROM sessions")) == sessions
+
+
+async def test_a_machine_that_was_off_for_a_fortnight_and_sleeps_at_night_still_erases_on_time(
+    daemon, telegram, start_at
+):
+    daemon.configure(retention={"sessions": "1d"})
+    await start_at(0)
+    await start_at(14 * DAY)
+    await ask(telegram, "back again")
+    await daemon.settled()
+    await daemon.kill()
+    for hours, sessions in ((14, 1), (28, 0)):
+        daemon.move_clock(14 * DAY + hours * HOUR)
         await daemon.cli("sessions", "prune")
         assert len(daemon.query("SELECT 1 FROM sessions")) == sessions
