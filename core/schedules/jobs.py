@@ -252,7 +252,10 @@ class Jobs:
         if (job.damaged and change != "remove") or (job.awaiting and change in ("run", "pause")):
             raise ScheduleError(f"That job is {job.state}.")
         cancel_card = [Ingest(job.session.id, Stop(by))] if job.awaiting else []
+        needs_an_owner = by.has_member_limits and job.paused_by != by.id
         match change:
+            case "run" if job.paused and needs_an_owner:
+                raise ScheduleError("Someone else paused that job. Resume it, which asks an owner.")
             case "run":
                 return [Ingest(job.session.id, Alarm("job_now", job.id))]
             case "remove" if job.person.id == DECLARER.id != by.id:
@@ -265,7 +268,7 @@ class Jobs:
             case "pause" if not job.paused or by.role == "owner":
                 return [job.disarmed(), *replace(job, paused=True, paused_by=by.id, due=None).stored(version)]
             case "resume" if job.paused or job.awaiting:
-                if by.has_member_limits and job.paused_by != by.id:
+                if needs_an_owner:
                     job = replace(job, awaiting=job.awaiting or "It is paused, and they want it resumed.")
                     return [*job.stored(version), *await self._ask_owner(job)]
                 return [*cancel_card, *job.started().stored(version)]

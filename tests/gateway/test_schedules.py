@@ -264,6 +264,7 @@ async def test_a_members_recurring_job_asks_an_owner_however_it_is_made(daemon, 
     assert "By command" in timers(daemon)
     await ask(telegram, f"/schedule pause {job}", **group)
     await ask(telegram, f"/schedule pause {job}", **member, **group)
+    assert "Someone else paused" in await ask(telegram, f"/schedule run {job}", **member, **group)
     await telegram.say(f"/schedule resume {job}", **member, **group)
     await telegram.click(await telegram.card("they want it resumed", group["place"]), "Deny", user=telegram.owner)
     await telegram.reply("stays paused", group["place"])
