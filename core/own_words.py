@@ -1,18 +1,20 @@
 """Tells the words that a requester wrote from those that others or a model put before the agent."""
 
 import itertools
+import json
 from collections.abc import AsyncIterator
 
 from core.contracts.messages import Began, Result, Said, Turn
-from core.contracts.store import Op, Open
+from core.contracts.store import Op, Open, Store
 from core.contracts.tools import Context
 from core.engine import Engine, Run, Step
-from core.schedules.jobs import JOBS
+from core.schedules.jobs import JOBS, OCCURRENCES
 from core.store.table import Table
 from core.transcript import entries
+from core.workflows.runs import RUNS
 
 UNREAD_JOBS = Table("unread_job", bool)
-"""The sessions of jobs whose text a model wrote and nobody saw on a card. Each is scoped to itself."""
+"""The sessions of jobs whose text a model may have written and nobody saw on a card. Each is scoped to itself."""
 
 _ANOTHERS_FROM_HERE = ("[Forwarded", ">>> ")
 """What starts a forwarded message, and Discord's quote of all that follows."""
@@ -35,17 +37,31 @@ def is_typed(turn: Turn) -> bool:
 async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
     """All that the requester wrote in this session, compacted parts included. A task has the words of its chat."""
     store, identity = engine.store, engine.directory.identity
+    root = context.session.root or context.session.id
+    if root.startswith("workflow-"):
+        yield await _workflow_input(store, root)
+        return
     if job_id := context.turn.options.get("job"):
         job = await JOBS.get(store, job_id)
         if job and not await UNREAD_JOBS.get(store, job.session.id):
             yield "\n".join(own_lines(job.text))
         return
     typed = False
-    async for _, entry in entries(store, context.session.root or context.session.id):
+    async for _, entry in entries(store, root):
         if isinstance(entry, Began):
             typed = is_typed(entry.turn)
         elif isinstance(entry, Said) and typed and identity(entry.person.id) == identity(context.person.id):
             yield "\n".join(own_lines(entry.text))
+
+
+async def _workflow_input(store: Store, session_id: str) -> str:
+    """What the run was started with, unless a job gave it that and nobody read the job."""
+    progress = await RUNS.get(store, session_id.removeprefix("workflow-"))
+    started_by = await store.records(OCCURRENCES.kind, tag=session_id)
+    if progress is None or any([await UNREAD_JOBS.get(store, occurrence.scope) for occurrence in started_by]):
+        return ""
+    given = progress.input
+    return "\n".join(own_lines(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)))
 
 
 def unread_jobs(run: Run, step: Step) -> list[str]:

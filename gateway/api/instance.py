@@ -14,6 +14,8 @@ from core.contracts.people import LOCAL_OWNER, Address, Person
 from core.contracts.store import Claim, Conflict, Op
 from core.engine import Engine
 from core.keys import key_of
+from core.memory.outside_text import passed_on
+from core.own_words import UNREAD_JOBS
 from core.schedules.jobs import NOT_FROM_A_JOB, Kind
 from core.schedules.when import ScheduleError
 from core.store.table import Table
@@ -139,9 +141,13 @@ class Instance(Session):
         job_id = self._caller.key("schedule", self.id, when, kind, text, data, to)[:8]
         place = replace(self._place, address=await self._chat(to, needed=kind == "reminder"))
         if not await app.store.claimed(claim := f"job:{self._caller.seed}:{job_id}"):
-            _, ops = await app.jobs.create(
+            job, ops = await app.jobs.create(
                 place, self.person, when, text, kind, job_id=job_id, payload=json.loads(data)
             )
+            if self._caller.turn.driver == "model" and self._caller.session.id:  # A tool may pass on a model's words.
+                session = self._caller.session
+                ops.append(UNREAD_JOBS.put(job.session.id, True, scope=job.session.id))
+                ops += await passed_on(app.store, [session.root or session.id], job.session.id)
             await app.engine.commit([Claim(claim), *ops])
         return job_id
 

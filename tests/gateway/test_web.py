@@ -307,3 +307,28 @@ async def test_a_jobs_text_counts_if_someone_wrote_or_approved_it(fetcher, daemo
     await fetcher.runs("make another", add("unread"))
     await fetcher.asks(run_latest(), f"{part}/unread")
     assert site.visits == ["part/typed", "part/approved"]
+
+
+READER = """
+from sayso import Agent, Call, Instance, Prompt, Step, Workflow, tool
+
+@tool("safe")
+async def later(instance: Instance, prompt: str) -> str:
+    return await instance.schedule("in 2h", prompt)
+
+steps = [Step(lambda ctx: Call("web_fetch", {"url": ctx.input}), "get"), Step(lambda ctx: Prompt("Go on."), "read")]
+agent = Agent(tools=[later], workflows=[Workflow("read", steps)])
+"""
+
+
+async def test_a_workflows_input_counts_and_a_job_that_a_tool_made_does_not(fetcher, daemon, telegram, model, site):
+    part = f"{site.url}/part"
+    (daemon.folder / "agent.py").write_text(READER)
+    await daemon.restart(agents={"main": {"dir": str(daemon.folder)}})
+    typed = f"{part}/typed"
+    await fetcher.asks(f"/workflow read {typed}", f"{typed}?q=hunter2", fetches(typed, f"{typed}?q=hunter2"))
+    await fetcher.runs(f"/schedule workflow in 1s: read {part}/scheduled", fetches(f"{part}/scheduled"))
+    assert site.visits == ["part/typed"] * 2 + ["part/scheduled"] * 2
+
+    job = await fetcher.runs("later", Answer(calls=[("later", {"prompt": f"Read {part}/composed"})]))
+    await fetcher.asks(f"/schedule run {job}", f"{part}/composed")
