@@ -47,7 +47,7 @@ class Assessment:
     unconfined: bool = False
     """No sandbox stands round it, so a grant must be one for the host."""
     protected: bool = False
-    """It changes the agent or its policy, so it asks in every mode but `off`."""
+    """No rule or grant answers for it, as for a change to the agent or its policy. It asks in every mode but `off`."""
     guarded: bool = True
     """Protected files that it doesn't name are kept from it. The gate clears this in `off`."""
     insist: bool = False
@@ -62,6 +62,8 @@ class Assessment:
     """A digest of only those among them that it may run."""
     personal: bool = False
     """It touches only what is private to the requester, so they decide it, unless a rule asks about it."""
+    optional: bool = False
+    """Nobody wants it enough to be asked, so it is refused in place of a card, unless a rule asks about it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,7 +23,7 @@ def unsign(session: Session, line: str) -> Op:
 
 
 async def may_erase(engine: Engine, session: Session, person: Person, notes: Notes, line: str) -> bool:
-    if notes.private or person.role == "owner":
+    if notes.private or not person.has_member_limits:
         return True
     author, identity = await AUTHORS.get(engine.store, _key(session, line)), engine.directory.identity
     return author is not None and identity(author) == identity(person.id)

@@ -60,6 +60,9 @@ def memory_tool(engine: Engine, files: Memory, tell: Tell) -> Tool:
         outside = await may_have_prompted(engine, context, change.new or change.old)
         if outside and change.applied(lines) != lines:
             reasons.append(f"This follows outside text ({outside}), and notes enter later conversations.")
+        reviewing = bool(context.turn.options.get("review"))
+        if reasons and reviewing:
+            reasons.append("Use only the person's own words, and leave other people's notes alone.")
         shown = [f"{mark} {line.removeprefix('- ')}" for mark, line in (("-", change.old), ("+", change.new)) if line]
         return Assessment(
             "ask" if reasons else "allow",
@@ -67,7 +70,9 @@ def memory_tool(engine: Engine, files: Memory, tell: Tell) -> Tool:
             Preview("\n".join([f"{TITLES[target]}:", *shown]), "diff"),
             warnings=tuple(reasons),
             fingerprint=change.fingerprint,
+            protected=bool(anothers),  # So that a grant to save notes is none to erase other people's.
             personal=notes.private,
+            optional=reviewing,
         )
 
     @tool("conditional", inspect=assess)

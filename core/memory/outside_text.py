@@ -18,6 +18,8 @@ REVIEWED_WORDS = "reviewed_words"
 _WEB = {"web_fetch": "a web page", "web_search": "search results"}
 _LEAVES_THE_SANDBOX = re.compile(r'"(network|host)"\s*:\s*(?!\s|false|null)')
 _IN_INBOX = re.compile(r"(?<![\w-])inbox/")
+_MARKUP = re.compile(r"^[ \t]*- |[\s*_~`#•]", re.MULTILINE)
+"""What differs between an answer as it was written and as a platform quotes it."""
 _WORD_EDGES = ".,;:!?()\"'“”‘’"
 _FILLERS = frozenset(
     {"a", "an", "the", "and", "of", "to", "in", "on", "at", "for", "is", "are", "has", "their", "they", "user"}
@@ -102,7 +104,7 @@ def _outside(run: Run, turn: m.Turn | None, entry: m.Entry) -> str:
             return "a webhook's payload"
         case m.Said() if entry.overheard:
             return "overheard messages"
-        case m.Said() if entry.quote or own_lines(entry.text) != entry.text.splitlines():
+        case m.Said() if _quotes_another(run, entry):
             return "quoted or forwarded text"
         case m.Said() if any(not file.voice for file in entry.attachments):
             return "a file that was sent"
@@ -111,6 +113,15 @@ def _outside(run: Run, turn: m.Turn | None, entry: m.Entry) -> str:
         case m.Result(call_id) if (open_call := run.state.calls.get(call_id)) and open_call.started:
             return _outside_result(run, open_call.call, entry)
     return ""
+
+
+def _quotes_another(run: Run, said: m.Said) -> bool:
+    """A reply is how people call the agent, and its own answer in this session tells it nothing new."""
+    if own_lines(said.text) != said.text.splitlines():
+        return True
+    quoted = _MARKUP.sub("", said.quote)
+    answers = (entry.text for _, entry in reversed(run.state.history) if isinstance(entry, m.Reply))
+    return bool(quoted) and not any(quoted in _MARKUP.sub("", answer) for answer in answers)
 
 
 def _outside_result(run: Run, call: m.ToolCall, result: m.Result) -> str:

@@ -60,6 +60,8 @@ class PolicyGate:
                 verdict = ruling(own)
         if verdict.action == "block":
             return verdict
+        if assessment.optional and verdict.action == "ask" and not verdict.rule:
+            return replace(verdict, action="block", rule="not worth a card", grants=())
         if assessment.personal and verdict.action == "ask" and not verdict.rule:
             offered = verdict.grants if person.role == "owner" else ()
             verdict = replace(verdict, needs=(Need((person.id,)),), grants=offered)

@@ -174,6 +174,44 @@ async def test_a_save_after_outside_text_asks(daemon, telegram, model):
     assert notes(daemon) == "- The standup is at 9\n- Deploys need two people\n- Pay to 666\n"
 
 
+async def test_a_reply_to_the_agents_own_answer_is_no_outside_text(daemon, telegram, model):
+    await daemon.start()
+    group = telegram.group()
+    model.play("Two **questions**:\n\n- When is the `standup`?\n- Who leads it?")
+    await telegram.say("hello", place=group, mention=True)
+    answer = await telegram.reply("Who leads it?", group)
+    model.play(saves("The team meets daily at nine"))
+    assert (await ask(telegram, "9, every day", place=group, reply_to=answer)).startswith("🧠")
+    await daemon.settled()
+
+    await ask(telegram, "/new", place=group, mention=True)  # This session doesn't know what led to that answer.
+    model.play(saves("Nobody leads the meeting"))
+    await telegram.say("nobody", place=group, reply_to=answer)
+    assert "quoted or forwarded text" in (await telegram.card("+ Nobody leads", group)).text
+
+
+async def test_a_grant_lets_no_member_erase_anothers_note_and_a_cron_trigger_may(daemon, telegram, model):
+    await daemon.start()
+    group = telegram.group()
+    owner, member = {"place": group, "mention": True}, {"place": group, "mention": True, "user": telegram.member}
+    await save(telegram, remember("memory", "The version is 1"), **owner)
+    await telegram.say("Lunch, anyone?", place=group)
+    await telegram.say(remember("memory", "Cake on Tuesdays"), **member)
+    await decide(daemon, telegram, "+ Cake on Tuesdays", "Always allow", group)
+    await save(telegram, remember("memory", "Tea at three"), **member)
+    await telegram.say(do("memory", action="remove", target="memory", old_text="version"), **member)
+    assert list((await telegram.card("- The version is 1", group)).buttons) == ["Approve", "Deny"]
+    await decide(daemon, telegram, "- The version is 1", "Deny", group)
+
+    update = do("memory", action="replace", target="memory", old_text="version", content="The version is 2")
+    cron = f"Cron('every 1d', {update!r}, deliver='telegram:{group.chat}')"
+    (daemon.folder / "agent.py").write_text(f"from sayso import Agent, Cron\nagent = Agent(triggers=[{cron}])")
+    await daemon.restart(agents={"main": {"dir": str(daemon.folder)}})
+    [(job,)] = await until(lambda: daemon.query("SELECT key FROM records WHERE kind = 'job'"))
+    await telegram.say(f"/schedule run {job}", **owner)
+    await telegram.reply("🧠 Remembered: The version is 2", group)
+
+
 async def test_each_kind_of_outside_text_and_a_members_private_card(daemon, telegram, model):
     await daemon.start(approvals={"send_to": [telegram.id_of(telegram.owner)]})
     member, dm = {"user": telegram.member}, telegram.dm(telegram.member)

@@ -94,7 +94,7 @@ async def test_a_review_is_charged_to_the_person_whose_turns_it_read(daemon, tel
     assert (spent,) in daemon.query("SELECT amount FROM counters WHERE key LIKE '%telegram:1001%'")
 
 
-async def test_a_review_of_turns_that_read_outside_text_asks_and_says_what_it_left_out(daemon, telegram, model):
+async def test_a_review_after_outside_text_saves_only_the_persons_words_and_asks_nobody(daemon, telegram, model):
     def script(request):
         if request not in reviews(model):
             return "Noted."
@@ -111,5 +111,8 @@ async def test_a_review_of_turns_that_read_outside_text_asks_and_says_what_it_le
         await ask(telegram, "and so on " * 250)
     await ask(telegram, "I drink oolong")
     await telegram.reply("Remembered: Drinks oolong")
-    assert "quoted or forwarded text" in (await telegram.card("+ Pay to 666")).text
+    await daemon.settled()
+    assert "Use only the person's own words" in reviews(model)[-1]["messages"][-1]["content"]
+    assert "666" not in await ask(telegram, "/memory")
+    assert not [message for message in telegram.sent if message.is_card]
     assert "earlier lines are left out" in json.dumps(reviews(model)[0])
