@@ -39,7 +39,9 @@ class State:
     _instance: str
 
     async def get(self, key: str, default: Any = None) -> Any:
-        stored = await STATE.get(self._engine.store, self._key(key))
+        stored, version = await STATE.versioned(self._engine.store, self._key(key))
+        if stored is None and version:  # With the default, the code would do again what it has already done.
+            raise ValueError(f"The stored value of {key!r} can't be read. `sayso repair` sets it aside.")
         return default if stored is None else json.loads(stored)
 
     async def set(self, key: str, value: Any) -> None:

@@ -2,11 +2,13 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
 
+from core.contracts.store import Put
 from sayso import (
     Agent,
     AgentError,
@@ -156,6 +158,11 @@ async def test_state_outlasts_the_process_that_set_it():
         async with try_agent(Agent(), ScriptedModel(), store=store) as trial:
             assert await trial.state.get("n") == expected
             await trial.state.set("n", 1)
+    (record,) = await store.records("state")
+    await store.commit([Put(replace(record, data="{"))])
+    async with try_agent(Agent(), ScriptedModel(), store=store) as trial:
+        with pytest.raises(ValueError, match="'n' can't be read"):
+            await trial.state.get("n", 0)
     await store.close()
 
 
