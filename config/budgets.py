@@ -16,7 +16,7 @@ class BudgetSettings(Section):
     turn_tokens: _Tokens | None = Field(default=None, description="Tokens in and out in one turn, with its tasks.")
     turn_usd: _Dollars | None = Field(default=None, description="US dollars in one turn, with its tasks.")
     member_daily_tokens: _Tokens | Literal["unlimited"] = Field(
-        default=3_000_000,
+        default=10_000_000,
         description="Tokens for one member in a day, with cached ones counted at a tenth. Owners, webhooks and cron "
         "triggers are not held to it, and `person_daily_tokens` takes its place.",
     )

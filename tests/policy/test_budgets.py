@@ -53,16 +53,16 @@ async def test_by_default_a_member_has_a_daily_budget_and_an_owner_has_none(daem
     member, theirs = {"user": telegram.member}, telegram.dm(telegram.member)
     await daemon.start(model={"context_window": 100_000_000})
     cached = {"prompt_tokens": 10_000_000, "prompt_tokens_details": {"cached_tokens": 10_000_000}}
-    model.play(streamed("Cached", **cached), streamed("Long", prompt_tokens=2_000_000))
+    model.play(streamed("Cached", **cached), streamed("Long", prompt_tokens=9_000_000))
     assert await ask(telegram, "one", **member) == "Cached"
-    assert "1,000,000 tokens of 3,000,000 tokens, with cached" in await ask(telegram, "/budget", **member)
+    assert "1,000,000 tokens of 10,000,000 tokens, with cached" in await ask(telegram, "/budget", **member)
     assert await ask(telegram, "two", **member) == "Long"
     await telegram.say("/compress", **member)
     await telegram.click(await telegram.card("(budgets.member_daily_tokens)"), "Deny")
     await telegram.reply("An owner declined", theirs)
     assert len(model.requests) == 2
 
-    model.play(streamed("Longer", prompt_tokens=9_000_000))
+    model.play(streamed("Longer", prompt_tokens=20_000_000))
     assert [await ask(telegram, text) for text in ("mine", "more")] == ["Longer", "Echo: more"]
     for budgets in ({"member_daily_tokens": "unlimited"}, {"member_daily_tokens": None, "person_daily_tokens": 10**8}):
         await daemon.settled()
