@@ -16,7 +16,6 @@ from core.contracts.messages import Said, Session, Turn, new_id
 from core.contracts.people import Person
 from core.contracts.store import Store
 from core.markup import clip
-from core.store.table import Table
 from core.triggers import Webhook
 from core.turns import OUTCOMES
 from gateway.api.chats import untrusted
@@ -29,8 +28,6 @@ from gateway.http.wire import Refusal, bearer, public, same
 
 log = logging.getLogger(__name__)
 
-SIGNED = Table("signed_body", str)
-"""Unused, and in no release. It goes together with its entry in the snapshot of stored types."""
 _SENSITIVE = ("signature", "token", "key", "secret", "auth")
 
 
