@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from dotenv.parser import parse_stream
 
 _LINE = re.compile(
-    r"^[ \t]*(?:[#; \t]*(?:export |set |\$env:)?([A-Z][A-Z0-9_]*)[ \t]*=|([A-Z][A-Z0-9_]*): )(.*)", re.MULTILINE
+    r"^(?:[#; \t]*(?:export |set |\$env:)?([A-Z][A-Z0-9_]*)[ \t]*=|[ \t]*([A-Z][A-Z0-9_]*): )(.*)", re.MULTILINE
 )
 """People keep the production value in a comment, and Ruby's parser takes `NAME: value`."""
 _PASTED_KEY = re.compile(r"\b(\w+)=[\"']?(-----BEGIN [A-Z0-9 ]+-----\n[\w\s+/=#]+-----END [A-Z0-9 ]+-----)")
+_PADDING = re.compile(r"[^\S\n]{100,}")
+"""The parser's time grows with the square of such a run, and the whole daemon would wait for it."""
 _COMMENT = re.compile(r"\s#")
 
 
@@ -19,7 +21,7 @@ def assignments(text: str) -> Iterator[tuple[str, str]]:
 
     The two differ where a value has escapes. One stray quote makes a parser pass over several lines.
     """
-    text = text.replace("\r\n", "\n")
+    text = _PADDING.sub(" ", text.replace("\r\n", "\n"))
     parsed = [(binding.key, binding.value) for binding in parse_stream(io.StringIO(text))]
     written = [(a or b, _COMMENT.split(rest)[0].strip().strip("\"'`")) for a, b, rest in _LINE.findall(text)]
     for name, value in dict.fromkeys([*parsed, *written, *_PASTED_KEY.findall(text)]):
