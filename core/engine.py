@@ -84,8 +84,8 @@ class Engine:
 
     async def with_secrets_of(self, workspace: Path, known: Secrets) -> Secrets:
         """`known`, and the secrets that the workspace holds now."""
-        if workspace.is_dir():
-            with contextlib.suppress(ToolError):  # No tool can read this workspace.
+        with contextlib.suppress(ToolError, OSError):  # No tool can read this workspace.
+            if workspace.is_dir():
                 return known | await asyncio.to_thread(self.find_secrets, workspace)
         return known
 

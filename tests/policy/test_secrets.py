@@ -130,6 +130,7 @@ LANG=en_GB.UTF-8
 AWS_REGION=eu-central-1
 CHAT_MODEL=vendor/model-4.5:free
 MODEL_NAME=vendor/model-4.5
+LLM=vendor:model-4
 DB_PASSWORD=$POSTGRES_PASSWORD
 HTTPS_PROXY=http://proxy.example.org:3128
 all_proxy=socks5://proxy.example.org:1080
@@ -227,6 +228,7 @@ def masked_by(folder, files):
         "DB_PASSWORD='it''s k3Yt5R0' # production",
         'DB_PASSWORD="a\\tb\\\'k3Yt5R0"',
         'PIN ="k3Yt5R"',
+        pytest.param(f"TITLE=a{' ' * 900_000}b\nAPI_TOKEN=tok_k3Yt5R0", id="padded"),
         "JWT_KEY=-----BEGIN KEY-----\nMIIEvQIBADANBgkqhkiG9w0Bk3Yt5R\n-----END KEY-----",
     ],
 )
@@ -312,6 +314,11 @@ async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, te
     (project / ".env.local").write_bytes(saved_on_windows)
     (daemon.workspace() / ".env").write_text("export DB_PASSWORD='hunter2'\nQUEUE=database\n")
     (daemon.workspace() / ".env.example").write_text("DB_PASSWORD=fill-this-in\n")
+
+    await ask(telegram, "Why does sk_test_4eC39HqLyjW fail?")
+    await ask(telegram, "/schedule remind in 1h: replace sk_test_4eC39HqLyjW")
+    assert "Why does [secret:STRIPE_KEY] fail?" in await ask(telegram, "/sessions")
+    assert "replace [secret:STRIPE_KEY]" in await ask(telegram, "/schedule")
 
     shown = await bench.shell("cat shop/api/.env.local .env .env.example")
     assert "STRIPE_KEY=[secret:STRIPE_KEY]" in shown and "DB_PASSWORD='[secret:DB_PASSWORD]'" in shown
