@@ -52,8 +52,8 @@ class ReplyText:
             answer = ""  # It never got past its reasoning.
         else:
             answer = "".join(self.pieces)
-            if answer and not cut_short and self.habit == "likely":
-                self.habit = "no"
+            if answer and not cut_short:  # One stray tag must not cost every chat its previews until a restart.
+                self.habit = "likely" if self.habit == "seen" else "no"
         if answer != "".join(self._shown):
             self.withdraw()
             self._show(answer)

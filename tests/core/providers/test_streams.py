@@ -114,3 +114,7 @@ async def test_such_reasoning_stays_out_of_the_preview_of_a_model_that_is_known_
             server.play("A first thought.\n</think>\n\nFour.")
             await models.named().provider.complete(HELLO, Preview())
             assert await previewed(f"A private thought.\n</think>\n\n{long}") == (long, True)
+            # Once it answers plainly, nothing that it writes is taken for reasoning.
+            assert await previewed(long) == (long, False)
+            assert await previewed(Answer(long, cut_short=True)) == (long, False)
+            assert [await previewed(long), await previewed(long)] == [(long, False), (long, True)]
