@@ -74,7 +74,8 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
 
     async def threads(request: web.Request, person: Person) -> web.Response:
         found = await transcript.threads(chat_of(person))
-        return reply({"threads": [{"id": thread, "title": title} for thread, title in found.items()]})
+        listed = [{"id": thread, "title": title} for thread, title in found.items()]
+        return reply({"threads": listed[:PAGE], "more": len(listed) > PAGE})
 
     async def download(request: web.Request, person: Person) -> web.Response:
         address, message_id = _address(request, person), request.match_info["id"]

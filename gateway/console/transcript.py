@@ -85,8 +85,8 @@ class StoredTranscript:
         return None if encoded is None else base64.b64decode(encoded)
 
     async def threads(self, address: Address) -> dict[str, str]:
-        """Titles by thread, the latest first."""
-        found = await THREADS.find(self.app.store, tag=address.room, limit=PAGE)
+        """Titles by thread, the latest first: a page, and one more if there are more."""
+        found = await THREADS.find(self.app.store, tag=address.room, limit=PAGE + 1)
         return {key.removeprefix(address.room).removeprefix("/"): found[key] for key in reversed(found)}
 
     def follow(self, address: Address, listener: Callable[[Change], None]) -> Callable[[], None]:

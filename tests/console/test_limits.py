@@ -9,6 +9,7 @@ from core.contracts.outgoing import Text
 from core.contracts.people import Address
 from core.contracts.store import Erase, Open, Send, Sending
 from core.store.sqlite import open_sqlite
+from gateway.console.transcript import THREADS
 from gateway.http.endpoint import find_daemon
 from tests.standins.model import KEY, do
 from tests.standins.server import until
@@ -75,6 +76,7 @@ async def test_a_listing_that_leaves_something_out_says_so(daemon, telegram, vis
     sends = [Send(Address("telegram", "1001"), Text("lost")) for _ in range(101)]
     await store.commit([Open(Session(f"s{number}", "main", "old")) for number in range(1001)])
     await store.commit([op for send in sends for op in (send, Sending(send.key, 0, "refused"))])
+    await store.commit([THREADS.put(f"web:local:owner/{n:x}", "Old", tag="web:local:owner") for n in range(101)])
     await store.close()
     (folder := daemon.folder / "agent").mkdir()
     (folder / "agent.py").write_text(NAPS)
@@ -83,6 +85,8 @@ async def test_a_listing_that_leaves_something_out_says_so(daemon, telegram, vis
     sessions, health = await owner("sessions"), await owner("health")
     assert (len(sessions["sessions"]), sessions["more"]) == (1000, True)
     assert (len(health["failed"]), health["more_failed"]) == (100, True)
+    chats = await owner("chat/threads")
+    assert (len(chats["threads"]), chats["more"]) == (100, True)
 
     await telegram.say(do("write_file", path="long.txt", content="x" * 21_000))
     (record,) = await until(lambda: _audited(owner))

@@ -79,11 +79,12 @@ export default function chat({ me, argument, signal }) {
   }
 
   async function listThreads() {
-    const found = (await api("chat/threads").catch(() => ({ threads: [] }))).threads;
+    const { threads: found, more } = await api("chat/threads").catch(() => ({ threads: [] }));
     if (!found.some(({ id }) => id === thread)) found.unshift({ id: thread, title: "New conversation" });
     put(
       threads,
       found.map(({ id, title }) => new Option(title, id, false, id === thread)),
+      more && h("option", { disabled: true }, "Older conversations are under Sessions"),
     );
   }
 
