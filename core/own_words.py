@@ -13,7 +13,7 @@ from core.store.table import Table
 from core.transcript import entries
 from core.workflows.runs import RUNS
 
-UNREAD_JOBS = Table("unread_job", bool)
+UNREAD_JOBS = Table("unread_job", bool, if_unreadable=lambda _: True)
 """The sessions of jobs whose text a model may have written and nobody saw on a card. Each is scoped to itself."""
 
 _ANOTHERS_FROM_HERE = ("[Forwarded", ">>> ")

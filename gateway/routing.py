@@ -14,8 +14,11 @@ from core.contracts.store import Op, Open, Store
 from core.contracts.verbatim import Verbatim
 from core.store.table import Table
 
-CURRENT = Table("current", Verbatim)
-"""The session that `/new` or `/resume` put in place of a conversation's first one."""
+CURRENT = Table("current", Verbatim, if_unreadable=lambda first: conversation("", "", first))
+"""The session that `/new` or `/resume` put in place of a conversation's first one.
+
+If it can't be read, a fresh one takes its place, because the first may hold `/yolo` and grants that `/new` ended.
+"""
 
 PINNED = Table("pinned", Session)
 """The agent, instance and folder that a terminal chat chose, by its address. These take the place of routes."""

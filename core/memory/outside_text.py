@@ -36,7 +36,7 @@ class Exposure:
     """The conversation's turn that read it. Empty if it came by way of another session."""
 
 
-EXPOSURES = Table("exposure", Exposure)
+EXPOSURES = Table("exposure", Exposure, if_unreadable=lambda _: Exposure("outside text"))
 """By session, and scoped to it. A conversation shares one with its tasks, since text passes both ways."""
 
 

@@ -134,7 +134,7 @@ class Budgets:
         origin, session = _origin(run.turn), run.session
         earlier = await self.engine.store.record(SHARES.kind, session.id)
         if earlier and earlier.tag == origin:
-            usages.append(SHARES.codec.load(earlier.data))
+            usages.append(SHARES.load(self.engine.store, earlier) or Usage())
         return [SHARES.put(session.id, total(usages), scope=session.id, tag=origin)]
 
     async def notice_unpriced(self, run: Run, step: Step) -> list[Op]:

@@ -103,8 +103,7 @@ class Cards:
             created=now,
             expires=now + self.settings.expires,
         )
-        timer = Ingest(session.id, Alarm("expire", card.id), card.expires, timer_key(card))
-        ops = [*_store(card, 0), timer]
+        ops = [*_store(card, 0), timer(card)]
         if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
             ops.append(_LATEST_SHARED.put(key, card.id, scope=root, expect=version))
         return Step([Parked(call.id, card.wait)], ops, verdict)
@@ -217,6 +216,10 @@ def _whole(call: ToolCall) -> Preview:
 
 def _shared_key(session: Session, person: Person, call: ToolCall) -> str:
     return f"{session.root or session.id} {person.id} {call.name} {call.arguments}"
+
+
+def timer(card: Card) -> Op:
+    return Ingest(card.wait.session, Alarm("expire", card.id), card.expires, timer_key(card))
 
 
 def timer_key(card: Card) -> str:

@@ -117,8 +117,9 @@ class Occurrences:
         ops: list[Op] = []
         for record in await self.store.records(OCCURRENCES.kind, tag=run.session.id):
             job, _ = await load_job(self.store, record.scope.removeprefix("job-"))
-            if job and stops(stop.person, Turn(job.person)):
-                ops += await self._finish(job, OCCURRENCES.codec.load(record.data), "stopped", "")
+            occurrence = OCCURRENCES.load(self.store, record)
+            if job and occurrence and stops(stop.person, Turn(job.person)):
+                ops += await self._finish(job, occurrence, "stopped", "")
         return ops
 
     async def _finish(self, job: Job, occurrence: Occurrence, status: str, say: str, why: str = "") -> list[Op]:

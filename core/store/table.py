@@ -1,6 +1,7 @@
 """Typed access to one kind of record."""
 
 import time
+from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from core.contracts.store import Delete, Put, Record, Store
@@ -11,8 +12,12 @@ T = TypeVar("T")
 
 
 class Table(Generic[T]):
-    def __init__(self, kind: str, shape: type[T]) -> None:
-        self.kind = kind
+    def __init__(self, kind: str, shape: type[T], *, if_unreadable: Callable[[str], T] | None = None) -> None:
+        """A record that no longer parses counts as absent.
+
+        Where absence would allow something, `if_unreadable` gives the value that stands for it, by its key.
+        """
+        self.kind, self.if_unreadable = kind, if_unreadable
         self.codec: Codec[T] = Codec(shape)
 
     def put(
@@ -31,15 +36,19 @@ class Table(Generic[T]):
     def delete(self, key: str) -> Delete:
         return Delete(self.kind, key)
 
+    def load(self, store: Store, record: Record) -> T | None:
+        value = load_record(store, self.codec, record)
+        return self.if_unreadable(record.key) if value is None and self.if_unreadable else value
+
     async def get(self, store: Store, key: str) -> T | None:
         return (await self.versioned(store, key))[0]
 
     async def versioned(self, store: Store, key: str) -> tuple[T | None, int]:
-        """The value, and the version to `expect` when changing it. One that no longer parses counts as absent."""
+        """The value, and the version to `expect` when changing it."""
         record = await store.record(self.kind, key)
-        return (load_record(store, self.codec, record), record.version) if record else (None, 0)
+        return (self.load(store, record), record.version) if record else (None, 0)
 
     async def find(self, store: Store, **filters: Any) -> dict[str, T]:
         """Values by key, oldest first. The filters are those of `Store.records`."""
-        loaded = ((r.key, load_record(store, self.codec, r)) for r in await store.records(self.kind, **filters))
+        loaded = ((r.key, self.load(store, r)) for r in await store.records(self.kind, **filters))
         return {key: value for key, value in loaded if value is not None}

@@ -24,7 +24,7 @@ FOUND = Table("named_site", bool)
 """The addresses that searches have named, by session and address."""
 LINKS = Table("page_links", list[str])
 """The links from a page to its own host, by session, requester and page. Tagged with the requester and the host."""
-FOLLOWED = Table("followed_links", int)
+FOLLOWED = Table("followed_links", int, if_unreadable=lambda _: MAX_LINKS)
 """How many links were followed unasked, by session and turn."""
 
 

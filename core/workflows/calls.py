@@ -8,7 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from config.fields import seconds
 from core.agents import explain
-from core.contracts.messages import Ask, Said, Settled, Turn
+from core.contracts.messages import Ask, Said, Settled, Turn, Wait
 from core.contracts.store import Ingest, Open
 from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from core.contracts.workflow import Action, Call, Sleep, Step, StepContext
@@ -32,6 +32,10 @@ RETURNED: Codec[Returned] = Codec(Returned)
 def step_context(progress: Progress, context: Context) -> StepContext:
     results = dict(progress.results)
     return StepContext(progress.input, results, context.person, context.workspace, context.env, progress.id)
+
+
+def sleep_timer(wait: Wait, until: float) -> Ingest:
+    return Ingest(wait.session, Settled(wait, "ok"), until, f"sleep:{wait.session}")
 
 
 def workflow_tools(engine: Engine) -> list[Tool]:
@@ -68,8 +72,7 @@ def workflow_tools(engine: Engine) -> list[Tool]:
     @tool("safe", read_only=True, hidden=True)
     async def workflow_sleep(context: Context, duration: float) -> Output:
         wait = context.wait("timer")
-        timer = Ingest(context.session.id, Settled(wait, "ok"), time.time() + duration, f"sleep:{context.session.id}")
-        return Output(ops=[timer], park=wait)
+        return Output(ops=[sleep_timer(wait, time.time() + duration)], park=wait)
 
     @tool("safe", read_only=True, hidden=True)
     async def workflow_prompt(context: Context, text: str) -> Output:

@@ -18,7 +18,6 @@ from core.inputs import stops
 from core.loop import load
 from core.policy.cards import CARDS
 from core.store.table import Table
-from core.store.unreadable import load_record
 from core.turns import OUTCOMES
 from gateway.app import App
 from gateway.routing import conversation
@@ -118,7 +117,7 @@ async def _cards(app: App, ticket: str, session_id: str) -> tuple[Card, ...]:
     # Decoding thousands of other requests' cards would hold up the daemon for every poll.
     quoted = json.dumps(ticket, ensure_ascii=False)
     near = (record for record in waiting if record.key in parked or quoted in record.data)
-    cards = (load_record(app.store, CARDS.codec, record) for record in near)
+    cards = (CARDS.load(app.store, record) for record in near)
     return tuple(card for card in cards if card and holds_up(card))
 
 

@@ -25,7 +25,7 @@ from gateway.storage import open_store
 _LOSSES = {
     "sessions": "some conversations",
     "journal": "parts of conversations",
-    "inbox": "waiting messages, and the timers of sleeping workflows and of cards",
+    "inbox": "waiting messages",
     "outbox": "replies that were not sent yet",
     "claims": "the ids of received messages, so a recent one may be answered again",
     "records": "cards, grants, jobs, admitted people or audit records; check `sayso people list`",

@@ -30,7 +30,7 @@ async def announce(app: App, channels: Sequence[Channel]) -> None:
 async def learn(app: App) -> None:
     """A platform is forgotten only once gateways have long run without it, and not because all of them are down."""
     records = await app.store.records(PLATFORMS.kind)
-    known = {r.key: PLATFORMS.codec.load(r.data) for r in records if r.at > records[-1].at - _FORGOTTEN}
+    known = {r.key: PLATFORMS.load(app.store, r) or 0 for r in records if r.at > records[-1].at - _FORGOTTEN}
     for name, link in list(app.links.items()):
         if name not in known and isinstance(cast(object, link.channel), _Elsewhere):
             del app.links[name]

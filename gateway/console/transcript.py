@@ -67,9 +67,10 @@ class StoredTranscript:
         return await MESSAGES.get(self.app.store, _key(address, message_id))
 
     async def revise(self, address: Address, message_id: str, part: Part) -> bool:
-        if not (record := await self.app.store.record(MESSAGES.kind, _key(address, message_id))):
+        record = await self.app.store.record(MESSAGES.kind, _key(address, message_id))
+        if not (record and (message := MESSAGES.load(self.app.store, record))):
             return False
-        revised = replace(MESSAGES.codec.load(record.data), part=part)
+        revised = replace(message, part=part)
         await self.app.engine.commit([Put(replace(record, data=MESSAGES.codec.dump(revised)))])
         self._tell(address, Change(message_id))
         return True

@@ -97,7 +97,7 @@ def _is_errand(session: Session) -> bool:
 async def _cards(store: Store, before: float) -> int:
     count = 0
     async for page in _older(store, CARDS, before, [state for state in get_args(CardState) if state != "waiting"]):
-        for card in (CARDS.codec.load(record.data) for record in page):
+        for card in filter(None, (CARDS.load(store, record) for record in page)):
             decided = card.expires if card.state == "expired" else max((vote.at for vote in card.votes), default=0)
             # An approved call that has yet to start still needs its card.
             queued = [row.input for wait in card.waits for row in await store.inbox(wait.session)]
@@ -120,7 +120,9 @@ async def _requests(store: Store, before: float) -> int:
 
 
 async def _is_over(store: Store, record: Record) -> bool:
-    if OUTCOMES.codec.load(record.data).ending == "waiting":
+    if (outcome := OUTCOMES.load(store, record)) is None:
+        return False
+    if outcome.ending == "waiting":
         later = await TAKEN_OVER.get(store, record.key)
         return bool(later and not await store.record(REQUESTS.kind, later))
     request = await store.record(REQUESTS.kind, record.key)

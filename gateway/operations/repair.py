@@ -2,16 +2,19 @@
 
 import contextlib
 import importlib
+import json
 import pkgutil
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from core.contracts.messages import Entry, Notice, Session, Summary
+from core.contracts.messages import Entry, Notice, Parked, Session, Summary
 from core.contracts.outgoing import Text
 from core.contracts.people import Address
-from core.contracts.store import Append, Op, Send
+from core.contracts.store import Append, Op, Open, Send
 from core.loop import MAX_RESUMES
+from core.policy.cards import CARDS, timer
+from core.providers.registry import MARK as MODEL_MARK
 from core.schedules.jobs import JOBS
 from core.state import State
 from core.store.codec import ENTRY, INPUT, SEND, SESSION, Codec
@@ -20,6 +23,8 @@ from core.store.sql import SqlStore
 from core.store.statements import Statement, statements
 from core.store.table import Table
 from core.store.unreadable import KEYS, Row
+from core.workflows.calls import sleep_timer
+from core.workflows.runs import RUNS
 
 _PAGE = 1000
 _RECENT_SECONDS = 3600
@@ -43,7 +48,8 @@ class Repair:
 
 async def plan_repair(store: SqlStore, incomplete: Collection[str]) -> Repair:
     """`incomplete` names the tables that have lost rows to damage. Nothing is changed yet."""
-    repair = Repair({row: data async for row, data in _unreadable(store)})
+    tables = _tables()
+    repair = Repair({row: data async for row, data in _unreadable(store, tables)})
     lost = {*incomplete, *(row.table for row in repair.rows)}
     gone = {row.key[0] for row in repair.rows if row.table == "sessions"}
     orphans = "SELECT DISTINCT session FROM journal WHERE session NOT IN (SELECT id FROM sessions)"
@@ -53,6 +59,9 @@ async def plan_repair(store: SqlStore, incomplete: Collection[str]) -> Repair:
             repair.rows[Row("journal", (session_id, seq))] = data
         repair.steps.append(Statement("DELETE FROM passages WHERE session = ?", (session_id,)))
     repair.steps += [Statement(f"DELETE {row.source}", row.key) for row in repair.rows]
+    for kind, key in (row.key for row in repair.rows if row.table == "records"):
+        if (stand_in := tables[kind].if_unreadable) and (record := await store.record(kind, key)):
+            repair.add(tables[kind].put(key, stand_in(key), scope=record.scope, tag=record.tag, at=record.at))
 
     notices: dict[Address | None, str] = {}
     if lost & {"inbox", "outbox", "sessions"}:
@@ -61,18 +70,30 @@ async def plan_repair(store: SqlStore, incomplete: Collection[str]) -> Repair:
         if session := await store.session(session_id):
             await _begin_again(store, session, repair)
             notices[session.address] = _AFRESH
-    if "inbox" in lost:  # A job's timer is a row there.
-        for record in await store.records(JOBS.kind):
-            if Row("records", (record.kind, record.key)) not in repair.rows:
-                job = JOBS.codec.load(record.data)
-                repair.add(job.disarmed(), *job.stored(None))
+    if lost & {"inbox", "sessions"}:  # A timer is a row of the inbox.
+        repair.add(*await _timers(store, {*gone, *repair.begun_again}))
     repair.add(*(Send(address, Text(notice)) for address, notice in notices.items() if address))
     return repair
 
 
-async def _unreadable(store: SqlStore) -> AsyncIterator[tuple[Row, str]]:
+async def _timers(store: SqlStore, skipped: Collection[str]) -> list[Op]:
+    """The timer of all that waits for a time, but in the `skipped` sessions. One that still exists stays as it is."""
+    ops: list[Op] = [timer(card) for card in (await CARDS.find(store, tag="waiting")).values()]
+    for job in (await JOBS.find(store)).values():
+        ops += [Open(job.session), *job.stored(None)]  # A timer is dropped if its session has no row.
+    for run in (await RUNS.find(store)).values():
+        if run.status == "running" and run.session_id not in skipped:
+            journal = await store.journal(run.session_id)
+            parked = {entry.call_id: entry.at for _, entry in journal if isinstance(entry, Parked)}
+            for call_id, call in State.of(journal).calls.items():
+                if call.wait and call.wait.on == "timer":
+                    ops.append(sleep_timer(call.wait, parked[call_id] + json.loads(call.call.arguments)["duration"]))
+    return ops
+
+
+async def _unreadable(store: SqlStore, tables: dict[str, Table[Any]]) -> AsyncIterator[tuple[Row, str]]:
     codecs: dict[str, Codec[Any]] = {"sessions": SESSION, "journal": ENTRY, "inbox": INPUT, "outbox": SEND}
-    kinds = _record_codecs()
+    kinds = {kind: table.codec for kind, table in tables.items()}
     for table, key_columns in KEYS.items():
         columns, after = ", ".join(key_columns), list[Any]()
         while True:
@@ -88,7 +109,7 @@ async def _unreadable(store: SqlStore) -> AsyncIterator[tuple[Row, str]]:
                     yield Row(table, tuple(after)), data
 
 
-def _record_codecs() -> dict[str, Codec[Any]]:
+def _tables() -> dict[str, Table[Any]]:
     """By kind. Each feature declares its own tables, so they are gathered from all of Sayso's modules."""
     tables: list[Table[Any]] = []
     for package in ("core", "gateway"):
@@ -96,7 +117,7 @@ def _record_codecs() -> dict[str, Codec[Any]]:
             with contextlib.suppress(ImportError):  # It needs an extra that isn't installed, so it stored nothing.
                 members = vars(importlib.import_module(found.name)).values()
                 tables += [member for member in members if isinstance(member, Table)]
-    return {table.kind: table.codec for table in tables}
+    return {table.kind: table for table in tables}
 
 
 async def _lately_used(store: SqlStore) -> list[Session]:
@@ -126,7 +147,9 @@ async def _begin_again(store: SqlStore, session: Session, repair: Repair) -> Non
     seq = max(stored_seq, state.seq)
     # The loop gives such a turn up, and tells whoever waits for it.
     given_up = state.tally and replace(state.tally, resumes=MAX_RESUMES)
+    # The lost entry may have ended what a mark allows, as `/yolo off` does. Only the choice of model stays.
+    kept = {name: value for name, value in state.marks.items() if name == MODEL_MARK}
     notice = Notice(f"{_BEGUN_AGAIN} session_search finds what was said before.")
     repair.steps.append(Statement("UPDATE sessions SET next_seq = ? WHERE id = ?", (seq, session.id)))
-    repair.add(Append(session.id, seq, (Summary("", seq, given_up, state.marks), notice), given_up is not None))
+    repair.add(Append(session.id, seq, (Summary("", seq, given_up, kept), notice), given_up is not None))
     repair.begun_again.append(session.id)

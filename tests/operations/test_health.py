@@ -23,6 +23,7 @@ from gateway.faults import Faults
 from gateway.http.endpoint import find_daemon
 from gateway.supervision import in_background
 from tests.standins.discord import Discord
+from tests.standins.model import do
 from tests.standins.server import until
 from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
@@ -245,6 +246,78 @@ async def test_rows_that_no_longer_parse_hold_up_nothing_else(daemon, telegram, 
     assert (await daemon.cli("repair")).out == "Nothing needs repair.\n"
     await daemon.start()
     await telegram.reply("so it begins again here", members)
+    await health(daemon)
+
+
+NAP = """
+from sayso import Agent, Sleep, Workflow
+
+def nap(ctx):
+    return Sleep("3d")
+
+agent = Agent(workflows=[Workflow("nap", [nap])])
+"""
+
+
+async def test_a_repair_gives_back_the_timers_of_jobs_cards_and_sleeping_workflows(daemon, telegram):
+    def timers():
+        return dict(daemon.query("SELECT key, due FROM inbox WHERE due > ?", time.time() + 60))
+
+    (folder := daemon.folder / "agent").mkdir()
+    (folder / "agent.py").write_text(NAP)
+    await daemon.start(agents={"main": {"dir": str(folder)}})
+    await telegram.say("/workflow nap")
+    await telegram.say("/schedule remind in 2d: water the plants")
+    await telegram.say(do("shell", command="touch it"))
+    await until(lambda: {key.partition(":")[0] for key in timers()} == {"sleep", "job", "expire"}, timers)
+    await daemon.settled()
+    await daemon.kill()
+    before = timers()
+    damage(daemon.home / "sayso.db", "inbox")
+    execute(daemon.home / "sayso.db", "UPDATE sessions SET data = '{' WHERE id LIKE 'job-%'")
+    assert (await daemon.cli("repair", "-y")).code == 0
+    assert timers() == pytest.approx(before, abs=60, rel=0)
+
+    daemon.move_clock(3 * 86400 + 600)
+    await daemon.start()
+    await telegram.reply("water the plants")
+    await telegram.reply("nap is done")
+    await until(lambda: daemon.query("SELECT 1 FROM records WHERE kind = 'card' AND tag = 'expired'"))
+
+
+async def test_nothing_is_allowed_for_the_lack_of_a_row_before_a_repair_or_after(daemon, telegram):
+    database = daemon.home / "sayso.db"
+
+    async def asks(words, tool, **arguments):
+        await telegram.say(do(tool, **arguments))
+        await telegram.click(await telegram.card(words), "Deny")
+        await daemon.settled()
+
+    await daemon.start()
+    await telegram.say("/yolo on")
+    await telegram.reply("Approvals are off")
+    await telegram.say("/new")
+    await telegram.reply("Started a new session")
+    await daemon.settled()
+    execute(database, "UPDATE records SET data = '[' WHERE kind = 'current'")
+    await asks("touch one", "shell", command="touch one")
+    ((session,),) = execute(database, "SELECT scope FROM records WHERE kind = 'card'")
+    execute(database, "INSERT INTO records VALUES ('exposure', ?, '[', ?, '', 0, 1)", session, session)
+    await telegram.say("/yolo on")
+    await until(lambda: sum("Approvals are off" in text for text in telegram.texts()) == 2)
+    await telegram.say("/yolo off")
+    await telegram.reply("back in the mode")
+    await daemon.settled()
+    await daemon.kill()
+    ((last,),) = execute(database, "SELECT MAX(seq) FROM journal WHERE session = ? AND data LIKE '%yolo%'", session)
+    execute(database, "UPDATE journal SET data = '{' WHERE session = ? AND seq = ?", session, last)
+
+    assert (await daemon.cli("repair", "-y")).code == 0
+    await daemon.start()
+    await asks("touch two", "shell", command="touch two")
+    assert execute(database, "SELECT DISTINCT scope FROM records WHERE kind = 'card'") == [(session,)]
+    ((exposure,),) = execute(database, "SELECT data FROM records WHERE kind = 'exposure'")
+    assert json.loads(exposure)["what"] == "outside text"
     await health(daemon)
 
 
