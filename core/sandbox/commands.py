@@ -14,7 +14,7 @@ from core.contracts.store import StoreError
 from core.contracts.tools import Assessment, Context, Preview, ToolError
 from core.sandbox import protected
 from core.sandbox.binding import bind, bound
-from core.sandbox.guard import Guards, Held, in_any_folder
+from core.sandbox.guard import Guards, Held, in_subfolders
 from core.sandbox.held import HeldFiles, some_of
 from core.sandbox.hints import hint
 from core.sandbox.job import Job, running
@@ -124,7 +124,8 @@ class Commands:
                     else self.recorder.command(context, view, lasting)
                 )
                 approved = [view.workspace / name for name in named]
-                opened = [*approved, *in_any_folder(view.workspace, approved)]
+                names = protected.INSTRUCTIONS if protected.checks_out(passed.parts) else [p.name for p in approved]
+                opened = [*approved, *in_subfolders(view.workspace, names)]
                 await stack.enter_async_context(self.guards.allowing(opened))
                 if passed.guarded:
                     watched, mounted = await asyncio.to_thread(self._protect, view, request, approved, git)

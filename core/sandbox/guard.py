@@ -60,6 +60,18 @@ class _Note:
     def listing(self) -> Listing:
         return _listing([*self.watched, *self.subfolders.as_of_now(self.workspace, self.skipped)])
 
+    def is_approved(self, path: str, approved: Iterable[Path]) -> bool:
+        found, in_subfolder = Path(path), not _lies_in(path, (*self.watched, *self.mounted))
+
+        def covers(allowed: Path) -> bool:
+            if allowed.parent.name != _ANY_FOLDER:
+                return found.is_relative_to(allowed) or allowed.is_relative_to(found)
+            workspace = allowed.parent.parent
+            below = found.relative_to(workspace).parts if found.is_relative_to(workspace) else ()
+            return in_subfolder and allowed.name.casefold() in map(str.casefold, below)
+
+        return any(map(covers, approved))
+
 
 @dataclass(frozen=True, slots=True)
 class Held:
@@ -150,8 +162,8 @@ class Guards:
                 # A mount falls away when its file is replaced.
                 replaced = (path for path in note.mounted if any(map(Path(path).is_relative_to, paths)))
                 note.watched = list({*note.watched, *replaced})
-                listing = (found for found in note.listing() if _touches(found[0], paths))
-                note.before = {path: entry for path, entry in note.before.items() if not _touches(path, paths)}
+                listing = (found for found in note.listing() if note.is_approved(found[0], paths))
+                note.before = {path: was for path, was in note.before.items() if not note.is_approved(path, paths)}
                 note.before |= Contents(guard, LARGEST).picture(listing, copy=True)
                 note.save(guard)
             shutil.rmtree(allowance)
@@ -182,9 +194,8 @@ class Guards:
     def _unapproved(self, note: _Note, contents: Contents) -> Steps:
         allowed = [path for allowance in self._holding(_ALLOWED) for path in _allowed(allowance)]
         found = differences(note.before, contents.picture(_reopened(note.listing(), note.before)))
-        changed = {path: entries for path, entries in found.items() if not _touches(path, allowed)}
-        watched = tuple(f"{path}/" for path in note.watched)
-        below = {path: entries for path, entries in changed.items() if not f"{path}/".startswith(watched)}
+        changed = {path: entries for path, entries in found.items() if not note.is_approved(path, allowed)}
+        below = {path: entries for path, entries in changed.items() if not _lies_in(path, note.watched)}
         harmless = note.subfolders.harmless(below, note.workspace, note.before)
         return {path: entries for path, entries in changed.items() if path not in harmless}
 
@@ -198,23 +209,17 @@ def close_left_open(home: Path) -> None:
     guards_of(home).finish_abandoned()
 
 
-def in_any_folder(workspace: Path, named: Iterable[Path]) -> list[Path]:
-    """For `allowing`: a command that names an instruction file may change those of that name in subfolders too."""
-    return [workspace / _ANY_FOLDER / name for name in {path.name for path in named} & set(INSTRUCTIONS)]
+def in_subfolders(workspace: Path, names: Iterable[str]) -> list[Path]:
+    """For `allowing`: the instruction files of these names in subfolders, which Sayso itself never reads."""
+    return [workspace / _ANY_FOLDER / name for name in set(names) & set(INSTRUCTIONS)]
 
 
 def _allowed(allowance: Path) -> list[Path]:
     return [Path(path) for path in json.loads((allowance / _ALLOWED).read_text())]
 
 
-def _touches(path: str, approved: Sequence[Path]) -> bool:
-    def touches(found: Path, ok: Path) -> bool:
-        if ok.parent.name != _ANY_FOLDER:
-            return found.is_relative_to(ok) or ok.is_relative_to(found)
-        workspace = ok.parent.parent
-        return found.is_relative_to(workspace) and ok.name in found.relative_to(workspace).parts
-
-    return any(touches(Path(path), ok) for ok in approved)
+def _lies_in(path: str, tops: Iterable[str]) -> bool:
+    return any(f"{path}/".startswith(f"{top}/") for top in tops)
 
 
 def _listing(watched: list[str]) -> Listing:

@@ -25,6 +25,10 @@ _CONFIGURES_GIT = re.compile(
     r"|(push|branch|checkout|switch)( .{1,500})? (-u|--set-upstream\S*|--track)|branch (-[mM]|--move))(?!\S)",
     re.MULTILINE,
 )
+_CHECKS_OUT = re.compile(
+    r"(git( -[cC] \S+){0,30} (clone|checkout|switch|pull|merge|rebase|reset|restore|stash|revert|cherry-pick|bisect"
+    r"|submodule|worktree|sparse-checkout)|gh (pr checkout|repo (clone|sync)))(?!\S)"
+)
 
 
 def repositories(workspace: Path) -> list[Path]:
@@ -77,6 +81,11 @@ def named_by(command: str, parts: Sequence[CommandPart] | None, workspace: Path,
     if _CONFIGURES_GIT.search(text):
         named += (path for path in paths if ".git" in path.parts and path.name in ("config", "hooks"))
     return _with_targets(named)
+
+
+def checks_out(parts: Sequence[CommandPart] | None) -> bool:
+    """Whether a command has git fill a working tree from commits, which brings their instruction files along."""
+    return any(_CHECKS_OUT.match(" ".join(part.words)) for part in parts or () if not part.read_only)
 
 
 def _sources(words: Sequence[str]) -> list[str]:

@@ -12,7 +12,9 @@ from core.undo.trees import Steps, Tree
 from core.undo.watched import UNTRACKED
 
 MAX_FOLDERS = 10_000
-_NAMES = frozenset(name.casefold() for name in INSTRUCTIONS)
+_NAMES = {name.casefold(): name for name in INSTRUCTIONS}
+_NOT_SEARCHED = UNTRACKED | {"site-packages", "vendor"}
+"""Installed packages bring instruction files of their own."""
 
 
 @dataclass
@@ -31,9 +33,10 @@ class Subfolders:
             found.folders.append(folder)
             with contextlib.suppress(OSError), os.scandir(folder) as entries:
                 for entry in sorted(entries, key=lambda entry: entry.name):
-                    if entry.path in skipped or entry.name in UNTRACKED:
+                    if entry.path in skipped or entry.name in _NOT_SEARCHED:
                         continue
-                    if entry.name.casefold() in _NAMES:
+                    # A page called `agents.md` counts only where the file system takes it for `AGENTS.md`.
+                    if (name := _NAMES.get(entry.name.casefold())) and os.path.lexists(f"{folder}/{name}"):
                         found.instructions += [entry.path] if folder != workspace else []
                     elif entry.is_dir(follow_symlinks=False):
                         waiting.append(entry.path)

@@ -114,3 +114,29 @@ async def test_instruction_files_in_subfolders_are_guarded_and_whole_folders_sti
     assert await bench.shell("echo Asked | tee api/AGENTS.md web/AGENTS.md", approve=True) == "Asked"
     assert "defines the agent" in bench.card.text
     assert [(workspace / name / "AGENTS.md").read_text() for name in ("api", "web")] == ["Asked\n"] * 2
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
+async def test_ordinary_work_in_a_clone_is_not_put_back(bench, needs, backend):
+    needs(backend_works(backend) and shutil.which("git"), f"{backend} and git")
+    workspace = bench.daemon.workspace()
+    (workspace / "repo/docs").mkdir(parents=True)
+    history = """git init -q -b main; git config user.name A; git config user.email a@example.org
+    echo one | tee AGENTS.md docs/SAYSO.md docs/agents.md; git add -A; git commit -qm one; git checkout -qb other
+    echo two > AGENTS.md; git rm -q docs/SAYSO.md; git commit -qam two; git checkout -q main"""
+    subprocess.run(history, shell=True, check=True, cwd=workspace / "repo")
+    (workspace / "install.sh").write_text("p=venv/lib/site-packages/tool; mkdir -p $p; echo Hints > $p/AGENTS.md")
+    planted = ("AGENTS.md", ".agents/skill/AGENTS.md")
+    (workspace / "plant.sh").write_text(f"mkdir -p .agents/skill; touch {' '.join(planted)}")
+    await bench.daemon.start(sandbox={"backend": backend})
+    key = (await bench.call("process", action="start", command=unique_sleep(), approve=True)).split()[1]
+
+    for command in ("cd repo && git checkout -q other", "echo more >> repo/docs/agents.md", "sh install.sh"):
+        assert await bench.shell(command, approve=True) == "(no output)"
+    await bench.call("process", action="kill", id=key)
+    assert await bench.shell("cd repo && git status --short") == " M docs/agents.md"
+    assert not (bench.daemon.home / "kept").exists()
+
+    assert "put back as before" in await bench.shell("sh plant.sh; git -C repo checkout -q main", approve=True)
+    assert not any((workspace / name).exists() for name in planted)
+    assert (workspace / "repo/AGENTS.md").read_text() == "one\n"
