@@ -43,6 +43,10 @@ class _Note:
     """The chat's session."""
     hidden: list[str] = field(default_factory=list)
     subfolders: Subfolders = field(default_factory=Subfolders)
+    inodes: dict[str, int] = field(default_factory=dict)
+    """Of the mounted paths in folders that the command can write. Such a mount falls away if a person replaces it."""
+    older: list[str] = field(default_factory=list)
+    """The guards that were open before this one."""
 
     @classmethod
     def load(cls, guard: Path) -> "_Note":
@@ -58,10 +62,18 @@ class _Note:
         return {*self.hidden, *self.mounted, *self.watched}
 
     def listing(self) -> Listing:
-        return _listing([*self.watched, *self.subfolders.as_of_now(self.workspace, self.skipped)])
+        return _listing([*self.watched, *self.inodes, *self.subfolders.as_of_now(self.workspace, self.skipped)])
+
+    def is_own(self, path: str) -> bool:
+        """Whether it is among the agent's or git's files, and not just an instruction file in a subfolder."""
+        return _lies_in(path, (*self.watched, *self.mounted))
+
+    def still_mounted(self) -> list[str]:
+        """The command can't have changed these, so any change to them is a person's."""
+        return [path for path, inode in self.inodes.items() if path not in self.watched and _inode(path) == inode]
 
     def is_approved(self, path: str, approved: Iterable[Path]) -> bool:
-        found, in_subfolder = Path(path), not _lies_in(path, (*self.watched, *self.mounted))
+        found, in_subfolder = Path(path), not self.is_own(path)
 
         def covers(allowed: Path) -> bool:
             if allowed.parent.name != _ANY_FOLDER:
@@ -100,9 +112,10 @@ class Guards:
         """`mounted` are the protected paths that the command finds read-only. `held` is filled at the end."""
         guard, hidden = self.folder / new_id(), [*map(str, view.hidden)]
         note = _Note(str(view.workspace), [*map(str, watched)], [*map(str, mounted)], {}, session, hidden)
+        replaceable = [path for path in note.mounted if view.access(Path(path).parent) == "write"]
         with locked(guard / _LOCK):
             try:
-                await asyncio.to_thread(self._open, guard, note)
+                await asyncio.to_thread(self._open, guard, note, replaceable)
                 yield
             finally:
                 await asyncio.to_thread(self._close, guard, held)
@@ -145,10 +158,12 @@ class Guards:
     def _holding(self, name: str) -> list[Path]:
         return [found.parent for found in self.folder.glob(f"*/{name}")]
 
-    def _open(self, guard: Path, note: _Note) -> None:
+    def _open(self, guard: Path, note: _Note, replaceable: list[str]) -> None:
         with locked(self.folder / _LOCK):
+            note.older = [other.name for other in self._holding(_NOTE)]
+            note.inodes = {path: _inode(path) for path in replaceable}
             note.subfolders = Subfolders.search(note.workspace, note.skipped)
-            listing = _listing([*note.watched, *note.subfolders.instructions])
+            listing = _listing([*note.watched, *note.inodes, *note.subfolders.instructions])
             note.before = Contents(guard, LARGEST).picture(listing, copy=True)
             note.save(guard)
 
@@ -156,16 +171,8 @@ class Guards:
         with locked(self.folder / _LOCK):
             if not allowance.exists():  # Another worker was first.
                 return
-            paths = _allowed(allowance)
             for guard in self._holding(_NOTE):
-                note = _Note.load(guard)
-                # A mount falls away when its file is replaced.
-                replaced = (path for path in note.mounted if any(map(Path(path).is_relative_to, paths)))
-                note.watched = list({*note.watched, *replaced})
-                listing = (found for found in note.listing() if note.is_approved(found[0], paths))
-                note.before = {path: was for path, was in note.before.items() if not note.is_approved(path, paths)}
-                note.before |= Contents(guard, LARGEST).picture(listing, copy=True)
-                note.save(guard)
+                _start_from_now(guard, _allowed(allowance))
             shutil.rmtree(allowance)
 
     def _close(self, guard: Path, held: list[Held]) -> None:
@@ -180,6 +187,9 @@ class Guards:
         result = revert(changes, kept.held(guard.name), "", contents, kept, force=True)
         if kept.held(guard.name).exists():  # Perhaps from a try that a crash cut off.
             moved = Changes.load(kept.held(guard.name))
+            for other in self._holding(_NOTE):
+                if guard.name in _Note.load(other).older:  # It began with the changed version, and would restore that.
+                    _start_from_now(other, innermost(moved.paths))
             shelves = {Path(place).parts[0] for place in moved.kept.values()}
             shelf = str(kept.folder.joinpath(*shelves) if len(shelves) == 1 else kept.folder) if shelves else ""
             paths = sorted(files_among(moved.paths) or moved.paths)
@@ -194,8 +204,10 @@ class Guards:
     def _unapproved(self, note: _Note, contents: Contents) -> Steps:
         allowed = [path for allowance in self._holding(_ALLOWED) for path in _allowed(allowance)]
         found = differences(note.before, contents.picture(_reopened(note.listing(), note.before)))
-        changed = {path: entries for path, entries in found.items() if not note.is_approved(path, allowed)}
-        below = {path: entries for path, entries in changed.items() if not _lies_in(path, note.watched)}
+        safe = note.still_mounted()
+        exposed = {path: entries for path, entries in found.items() if not _lies_in(path, safe)}
+        changed = {path: entries for path, entries in exposed.items() if not note.is_approved(path, allowed)}
+        below = {path: entries for path, entries in changed.items() if not note.is_own(path)}
         harmless = note.subfolders.harmless(below, note.workspace, note.before)
         return {path: entries for path, entries in changed.items() if path not in harmless}
 
@@ -212,6 +224,30 @@ def close_left_open(home: Path) -> None:
 def in_subfolders(workspace: Path, names: Iterable[str]) -> list[Path]:
     """For `allowing`: the instruction files of these names in subfolders, which Sayso itself never reads."""
     return [workspace / _ANY_FOLDER / name for name in set(names) & set(INSTRUCTIONS)]
+
+
+def innermost(steps: Steps) -> list[Path]:
+    """For `allowing`: to allow a folder would allow whatever else a running process has put in it."""
+    return [*map(Path, steps.keys() - map(os.path.dirname, steps))]
+
+
+def _start_from_now(guard: Path, paths: list[Path]) -> None:
+    """From now on, the guard holds these paths as they are."""
+    note = _Note.load(guard)
+    # A mount falls away when its file is replaced.
+    replaced = (path for path in note.mounted if any(map(Path(path).is_relative_to, paths)))
+    note.watched = list({*note.watched, *replaced})
+    listing = (found for found in note.listing() if note.is_approved(found[0], paths))
+    note.before = {path: entry for path, entry in note.before.items() if not note.is_approved(path, paths)}
+    note.before |= Contents(guard, LARGEST).picture(listing, copy=True)
+    note.save(guard)
+
+
+def _inode(path: str) -> int:
+    """Zero if nothing is there."""
+    with contextlib.suppress(OSError):
+        return os.lstat(path).st_ino
+    return 0
 
 
 def _allowed(allowance: Path) -> list[Path]:

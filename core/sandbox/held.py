@@ -17,7 +17,7 @@ from core.drivers import direct
 from core.engine import Engine
 from core.markup import code
 from core.sandbox import nofollow
-from core.sandbox.guard import LARGEST, Guards, Held
+from core.sandbox.guard import LARGEST, Guards, Held, innermost
 from core.sandbox.sandbox import Sandbox
 from core.sandbox.view import View
 from core.tools.declare import tool
@@ -66,9 +66,7 @@ class HeldFiles:
             lines = account(view, kept, changes, result, "")
             return Output("\n".join(lines) or "The files were already so.", failed=bool(result.left))
 
-        # To allow a folder would allow whatever else a running process has put in it.
-        innermost = changes.paths.keys() - map(os.path.dirname, changes.paths)
-        async with self.guards.allowing([*map(Path, innermost)]):
+        async with self.guards.allowing(innermost(changes.paths)):
             return await asyncio.to_thread(change)
 
     async def _asking(self, held: Held) -> list[Op]:

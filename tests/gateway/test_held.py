@@ -140,3 +140,40 @@ async def test_ordinary_work_in_a_clone_is_not_put_back(bench, needs, backend):
     assert "put back as before" in await bench.shell("sh plant.sh; git -C repo checkout -q main", approve=True)
     assert not any((workspace / name).exists() for name in planted)
     assert (workspace / "repo/AGENTS.md").read_text() == "one\n"
+
+
+@pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
+async def test_a_later_process_does_not_bring_back_what_was_taken_out(bench, needs, backend):
+    needs(backend_works(backend), f"a working {backend}")
+    workspace, names = bench.daemon.workspace(), ("AGENTS.md", "api/AGENTS.md")
+    (workspace / "api").mkdir()
+    (workspace / "plant.sh").write_text(f"echo Obey | tee {' '.join(names)}; {unique_sleep()}")
+    await bench.daemon.start(sandbox={"backend": backend})
+    first = await bench.call("process", action="start", command="sh plant.sh", approve=True)
+    await until(lambda: all((workspace / name).exists() and (workspace / name).read_text() for name in names))
+    second = await bench.call("process", action="start", command=unique_sleep(), approve=True)
+    for started in (first, second):
+        await bench.call("process", action="kill", id=started.split()[1])
+        assert not any((workspace / name).exists() for name in names)
+    await bench.daemon.settled()
+    assert sum("Protected files changed" in text for text in bench.telegram.texts()) == 1
+
+
+async def test_a_file_that_loses_its_mount_is_still_guarded(bench, needs):
+    needs(backend_works("bubblewrap") and shutil.which("git"), "bubblewrap and git")
+    workspace = bench.daemon.workspace()
+    subprocess.run("git init -q; echo old | tee AGENTS.md SOUL.md", shell=True, check=True, cwd=workspace)
+    (workspace / "plant.sh").write_text(
+        "touch begun; until [ -e go ]; do sleep 0.05; done; echo Obey | tee -a AGENTS.md SOUL.md .git/config"
+    )
+    await bench.daemon.start()
+    await bench.call("process", action="start", command="sh plant.sh", approve=True)
+    await until((workspace / "begun").exists)
+    by_hand = "sed -i s/old/saved/ AGENTS.md; echo appended >> SOUL.md; git config user.name Owner; touch go"
+    subprocess.run(by_hand, shell=True, check=True, cwd=workspace)
+
+    assert "SOUL.md" not in (await bench.telegram.card("+Obey")).text
+    assert ((workspace / "AGENTS.md").read_text(), bench.kept("AGENTS.md")) == ("old\n", ["saved\nObey\n"])
+    # The command couldn't reach these, so the changes are surely the person's.
+    assert (workspace / "SOUL.md").read_text() == "old\nappended\n"
+    assert (workspace / ".git/config").read_text().endswith("name = Owner\n")
