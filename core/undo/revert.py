@@ -9,6 +9,7 @@ import errno
 import os
 import shutil
 import stat
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -51,21 +52,23 @@ def revert(changes: Changes, way_back: Path, person: str, contents: Contents, ke
     earlier = Changes.load(way_back) if way_back.exists() else Changes(person, remains=changes.remains)
     earlier.gaps = changes.gaps
     _extended(earlier, plan, places).save(way_back)
-    removals = sorted((path for path, (_, wanted) in plan.items() if wanted is None), reverse=True)
-    for path in (*removals, *sorted(plan.keys() - set(removals))):
-        now, wanted = plan[path]
-        try:
-            if contents.now(path, now) != now:
-                result.edited.append(path)
-                continue
-            keep_at = kept.folder / places[path] if path in places else None
-            _change(Path(path), now, wanted, contents, kept, changes.kept.get(path), keep_at)
-            result.done[path] = (now, contents.now(path, wanted) if is_unread(wanted) else wanted)
-        except OSError as error:
-            if wanted is None and error.errno == errno.ENOTEMPTY:
-                result.occupied.append(path)
-            else:
-                result.failed[path] = error.strerror or str(error)
+    with _folders_opened(plan, result):
+        removals = sorted((path for path, (_, wanted) in plan.items() if wanted is None), reverse=True)
+        for path in (*removals, *sorted(plan.keys() - set(removals))):
+            now, wanted = plan[path]
+            try:
+                found = contents.now(path, now)
+                if found != now and not (is_folder(found) and is_folder(now)):
+                    result.edited.append(path)
+                    continue
+                keep_at = kept.folder / places[path] if path in places else None
+                _change(Path(path), now, wanted, contents, kept, changes.kept.get(path), keep_at)
+                result.done[path] = (now, contents.now(path, wanted) if is_unread(wanted) else wanted)
+            except OSError as error:
+                if wanted is None and error.errno == errno.ENOTEMPTY:
+                    result.occupied.append(path)
+                else:
+                    result.failed[path] = error.strerror or str(error)
     if result.done or earlier.paths:
         _extended(earlier, result.done, places).save(way_back)
     else:
@@ -74,6 +77,26 @@ def revert(changes: Changes, way_back: Path, person: str, contents: Contents, ke
         kept.tidy(place)
     result.shelf = shelf if shelf.exists() else None
     return result
+
+
+@contextlib.contextmanager
+def _folders_opened(plan: Steps, result: Reverted) -> Iterator[None]:
+    """The plan's read-only folders are writable until their files are done, and then get the mode that they should."""
+    for path, (now, _) in sorted(plan.items()):
+        _set_read_only_folder(path, now, stat.S_IWUSR)
+    try:
+        yield
+    finally:
+        for path, (now, wanted) in sorted(plan.items(), reverse=True):
+            _set_read_only_folder(path, wanted if path in result.done else now, 0)
+
+
+def _set_read_only_folder(path: str, entry: str | None, extra: int) -> None:
+    """If `entry` is a read-only folder, give `path` its mode and the `extra` bits."""
+    kind, _, mode = (entry or "").partition(":")
+    if kind == "folder" and not int(mode, 8) & stat.S_IWUSR:
+        with contextlib.suppress(OSError), nofollow.parent(Path(path)) as parent:
+            _set_mode(os.path.basename(path), parent, int(mode, 8) | extra)
 
 
 def _extended(earlier: Changes, steps: Steps, places: dict[str, str]) -> Changes:
@@ -233,12 +256,16 @@ def _sync(folder: Path) -> None:
 
 
 def _make_folder(name: str, parent: int, mode: int) -> None:
-    """It stays open to its owner, because its files are put back next."""
+    """It is open to its owner for now, because its files are put back next."""
     with contextlib.suppress(FileExistsError):
         os.mkdir(name, stat.S_IRWXU, dir_fd=parent)
+    _set_mode(name, parent, mode | stat.S_IRWXU)
+
+
+def _set_mode(name: str, parent: int, mode: int) -> None:
     folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     try:
-        os.fchmod(folder, mode | stat.S_IRWXU)
+        os.fchmod(folder, mode)
     finally:
         os.close(folder)
 

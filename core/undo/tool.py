@@ -43,7 +43,7 @@ class _Choice:
 
     @property
     def fingerprint(self) -> str:
-        return short_hash(repr((self.record.name, self.changes.paths)))
+        return short_hash(repr((self.record.name, self.changes.paths, self.protected)))
 
 
 @dataclass(slots=True)
@@ -144,7 +144,8 @@ class Undo:
             raise ToolError(f"The last changes were someone else's. Only they or an owner can {name} them.")
         if history.is_running(record):
             raise ToolError("A task of that turn is still running a command. Wait for it, or send /stop first.")
-        guarded = filter(protected.matcher(view.workspace, self.sandbox.agent_dirs), map(Path, changes.paths))
+        reverted = sorted(changes.paths.keys() - (() if force else changes.doubtful))
+        guarded = filter(protected.matcher(view.workspace, self.sandbox.agent_dirs), map(Path, reverted))
         return _Choice(view, history, kept, record, changes, list(guarded))
 
     async def _turns(self, context: Context) -> dict[str, _Turn]:

@@ -11,7 +11,7 @@ import pytest
 from tests.daemon import SAYSO
 from tests.standins.model import do
 from tests.standins.server import until
-from tests.workbench import Workbench, backend_works, without_root
+from tests.workbench import Workbench, backend_works, unique_sleep, without_root
 
 AGENT = """
 from sayso import Agent, Context, tool
@@ -257,6 +257,28 @@ async def test_what_could_not_be_read_is_not_taken_for_new(bench, monkeypatch, n
     await bench.command("/redo")
     (workspace / "plain").chmod(0o600)
     assert (workspace / "plain").read_text() == "changed\n"
+
+
+async def test_read_only_folders_go_and_come_back_as_they_were(bench, monkeypatch, needs):
+    needs(os.geteuid() or shutil.which("setpriv"), "setpriv")
+    monkeypatch.setattr("tests.daemon.SAYSO", without_root(SAYSO))
+    workspace = bench.daemon.workspace()
+    await bench.daemon.start("--yolo")
+    states = [contents(workspace)]
+    for command in ("mkdir -p cache/mod; touch cache/mod/a; chmod -R a-w cache", "chmod -R u+w cache; rm cache/mod/a"):
+        await bench.shell(command)
+        states.append(contents(workspace))
+    for command, state in (("/undo", 1), ("/undo", 0), ("/redo", 1), ("/redo", 2)):
+        await bench.command(command)
+        assert contents(workspace) == states[state]
+
+
+async def test_a_protected_file_that_is_left_alone_needs_no_card(bench):
+    await bench.daemon.start()
+    await bench.call("process", action="start", command=unique_sleep(), approve=True)
+    await bench.shell("echo Be brief. > AGENTS.md", approve=True)
+    assert (await undo(bench)).startswith("Left alone, since I can't tell who changed them")
+    assert "defines the agent" in await undo(bench, "force")
 
 
 async def test_what_a_background_process_or_the_chat_wrote_meanwhile_stays(bench):
