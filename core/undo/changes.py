@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 from core.sandbox import nofollow
@@ -53,7 +53,8 @@ class Changes:
         record.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         at = at or max([time.time_ns(), *(other.stat().st_mtime_ns + 1000 for other in records_in(record.parent))])
         self.doubtful, self.remains = sorted(set(self.doubtful)), list(dict.fromkeys(self.remains))
-        nofollow.write(record, json.dumps(asdict(self)).encode())
+        stored = {part.name: getattr(self, part.name) for part in fields(self)}  # `asdict` would copy each picture.
+        nofollow.write(record, json.dumps(stored).encode())
         os.utime(record, ns=(at, at))
 
 

@@ -82,7 +82,7 @@ class Contents:
     def _digest(self, path: str, status: os.stat_result, copy: bool) -> str:
         stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
         known = self._known.get(path)
-        if known and known[0] == stamp and (not copy or (self.folder / known[1]).exists()):
+        if known and known[0] == stamp and (not copy or os.path.exists(f"{self.folder}/{known[1]}")):
             return known[1]
         if status.st_size > self._largest or not is_readable(path, status):
             return f"{status.st_size}-{status.st_mtime_ns}"
