@@ -13,16 +13,19 @@ import psutil
 _SAYSOS_OWN = 3
 """How many of a sandboxed command's processes are there to confine it and to end it."""
 _HELD = re.compile(r"^(?:Pss_Anon|Pss_Shmem|SwapPss): +(\d+) kB", re.MULTILINE)
+_STATUS = re.compile(rb"^(RssFile|VmSwap):\s+(\d+) kB", re.MULTILINE)
 _GONE = (OSError, psutil.Error)
 
 
 @dataclass(slots=True)
 class Usage:
     threads: int = 0
-    resident: int = 0
-    """Bytes in memory. This is quick to read but too high, since each process counts all the pages that it shares."""
+    memory: int = 0
+    """Bytes, with swap and without mapped files. It is quick to read but too high, as shared pages count often."""
     written: int = 0
-    """Bytes written so far. Only its growth has a meaning."""
+    """Bytes written to disks so far, where the system counts them."""
+    activity: float = 0
+    """A figure that changes whenever the command wakes, writes anything, or has the kernel work for it."""
 
 
 class Family:
@@ -65,11 +68,17 @@ class Family:
         for pid in self._members:
             with contextlib.suppress(*_GONE):
                 process = self._process(pid)
-                usage.threads += process.num_threads()
-                usage.resident += process.memory_info().rss
+                with process.oneshot():
+                    times = process.cpu_times()
+                    usage.activity += times.system + times.children_system + process.num_ctx_switches().voluntary
+                    usage.threads += process.num_threads()
+                    usage.memory += process.memory_info().rss
                 if psutil.LINUX:
+                    kilobytes = dict(_STATUS.findall(Path(f"/proc/{pid}/status").read_bytes()))
+                    usage.memory += 1024 * (int(kilobytes.get(b"VmSwap", 0)) - int(kilobytes.get(b"RssFile", 0)))
                     counters = process.io_counters()
-                    usage.written += max(counters.write_chars, counters.write_bytes)
+                    usage.written += counters.write_bytes
+                    usage.activity += counters.write_chars
         return usage
 
     def memory(self) -> int:

@@ -46,7 +46,7 @@ class Supply:
 
 def supplies(folders: Iterable[Path]) -> set[Supply]:
     """All that a command draws on, if it can write to these folders."""
-    memory = Supply("memory", "machine", psutil.virtual_memory().total, lambda: psutil.virtual_memory().available)
+    memory = Supply("memory", "machine", psutil.virtual_memory().total, _free_on_machine)
     return {memory, *_process_table(), *_of_cgroups(), *_of_disks(folders)}
 
 
@@ -60,6 +60,11 @@ def kernel_kills() -> int:
     with contextlib.suppress(OSError):
         return _figures(Path("/proc/vmstat")).get("oom_kill", 0)
     return 0
+
+
+def _free_on_machine() -> int:
+    """Swap counts, because a small server is given swap just so that a build can finish."""
+    return psutil.virtual_memory().available + psutil.swap_memory().free
 
 
 def _process_table() -> Iterator[Supply]:

@@ -6,6 +6,7 @@ Every command here is bounded by itself, so a limit that fails to hold fails the
 import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -91,6 +92,8 @@ async def test_a_command_is_stopped_at_each_limit_and_told_which(bench, start, b
 
     forked = python("held = b'x' * 50 * 2**20; [os.fork() for _ in range(3)]; time.sleep(1)")
     mapped = python("m = mmap.mmap(os.open('big', os.O_RDWR), 0); m[::4096]; time.sleep(1)")
+    if await bench.shell("stat -f -c %T .") == "tmpfs":  # There a mapped file is memory.
+        mapped = "true"
     stall = "[(os.POSIX_SPAWN_OPEN, 0, 'fifo', os.O_RDONLY, 0)]"
     spawning = python(f"held = b'x' * 60 * 2**20; os.posix_spawn('/bin/true', ['true'], {{}}, file_actions={stall})")
     within = (
@@ -112,7 +115,8 @@ async def test_by_default_ordinary_work_runs_and_nothing_is_left_behind(bench, s
     await start()
     assert await bench.shell(threads(1000, 2)) == "(no output)"
     for host in (False, True):
-        assert await bench.shell("sleep 0.5; cat /proc/self/oom_score_adj; nice", host=host, approve=host) == "1000\n10"
+        standing = await bench.shell("sleep 0.5; cat /proc/self/oom_score_adj; nice", host=host, approve=host)
+        assert standing == f"1000\n{max(10, os.nice(0))}"
     assert "at most 64 MB" in await bench.shell("fallocate -l 1M small && fallocate -l 65M large")
     assert (bench.daemon.workspace() / "small").stat().st_size == 2**20
 
@@ -142,15 +146,41 @@ async def test_a_pair_of_sockets_works_and_reaches_nothing_outside(bench, start,
             outside.recv(1, socket.MSG_DONTWAIT)
 
 
-async def test_a_command_that_fills_the_disk_is_stopped_while_there_is_room(bench, start, with_mounts):
+@pytest.fixture
+def small_disk(bench, with_mounts):
+    """Puts Sayso's home on a disk of its own, with a reserve of 50 MB."""
     home, copy = bench.daemon.home, bench.daemon.folder / "copy"
-    with_mounts(f"cp -a {home} {copy}; mount -t tmpfs -o size=800m disk {home}; cp -a {copy}/. {home}")
+    with_mounts(f"cp -a {home} {copy}; mount -t tmpfs -o size=400m disk {home}; cp -a {copy}/. {home}")
+
+
+async def test_a_disk_that_others_fill_stops_no_command_and_can_still_be_used(bench, start, small_disk):
+    await start()
+
+    def leave(megabytes):
+        home = Path(f"/proc/{bench.daemon.process.pid}/root{bench.daemon.home}")
+        with (home / "other").open("ab") as other:
+            os.posix_fallocate(other.fileno(), other.tell(), shutil.disk_usage(home).free - megabytes * 2**20)
+
+    await bench.call("process", action="start", command=unique_sleep())
+    piping = await bench.call("process", action="start", command="while sleep 0.1; do seq 999999 | wc; done")
+    leave(40)
+    await bench.shell("sleep 1")
+    assert (await bench.call("process", action="list")).count(" running: ") == 2
+    await bench.call("process", action="kill", id=piping.split()[1])
+    assert await bench.shell("sleep 0.5; head -c 15M /dev/zero > clone; sleep 0.5; rm clone") == "(no output)"
+    leave(8)
+    assert await bench.shell("sleep 1; touch small") == "(no output)"
+    assert (await bench.call("process", action="list")).count(" running: ") == 1
+
+
+async def test_a_command_that_fills_the_disk_is_stopped_while_there_is_room(bench, start, small_disk):
     await start()
     idle = await bench.call("process", action="start", command=unique_sleep())
-    result = await bench.shell("for n in $(seq 900); do head -c 1M /dev/zero >> big; done")
-    assert re.fullmatch(r"\[stopped because the machine is running out of disk space, with \d+ MB left.*\]", result)
-    assert 0 < int(await bench.shell("df --output=avail -m . | tail -1")) <= 100
-    assert await bench.shell("sleep 0.5; echo note > small; rm big") == "(no output)"
+    for taking in ("head -c 256K /dev/zero >> big", "fallocate -o $((n * 256))K -l 256K big"):
+        result = await bench.shell(f"touch big; for n in $(seq 2000); do {taking}; done")
+        assert re.fullmatch(r"\[stopped because the machine is running out of disk space, with \d+ MB left.*\]", result)
+        assert 0 < int(await bench.shell("df --output=avail -m . | tail -1")) <= 50
+        assert await bench.shell("sleep 0.5; echo note > small; rm big") == "(no output)"
     assert "is running" in await bench.call("process", action="poll", id=idle.split()[1])
 
 
@@ -182,9 +212,16 @@ async def test_commands_leave_room_in_the_daemons_cgroup(bench, start, with_moun
     await until(lambda: all((bench.daemon.workspace() / name).exists() for name in commands))
     await bench.shell("sleep 1")
 
+    # Others dip into the reserves, and the commands take no more.
     report("pids.current", "360")
-    assert ids["crowd"] in (await bench.telegram.reply("running out of processes, with 40 left")).text
     use(720)
-    assert ids["large"] in (await bench.telegram.reply("running out of memory, with 80 MB left")).text
+    await bench.shell("sleep 1")
+    assert (await bench.call("process", action="list")).count(" running: ") == 3
+    report("pids.current", "380")
+    assert ids["crowd"] in (await bench.telegram.reply("running out of processes, with 20 left")).text
+    use(760)
+    assert ids["large"] in (await bench.telegram.reply("running out of memory, with 40 MB left")).text
+    report("pids.current", "399")
+    use(799)
     assert await bench.shell("sleep 1; echo still") == "still"
     assert "is running" in await bench.call("process", action="poll", id=ids["idle"])
