@@ -102,7 +102,8 @@ class Reading:
 
     def _text(self, context: Context, target: Path, name: str) -> str:
         """Masked before any cut, which could leave half of a secret."""
-        return context.mask(Text.decode(name, load(target, name)).plain)
+        data = self.sandbox.overflow(context).unpacked(target, load(target, name), MAX_FILE)
+        return context.mask(Text.decode(name, data).plain)
 
 
 def _why_unread(file: Path, error: Exception) -> str:

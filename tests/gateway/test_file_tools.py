@@ -1,5 +1,6 @@
 """The file tools, through the daemon."""
 
+import gzip
 import os
 import re
 from pathlib import Path
@@ -104,10 +105,18 @@ async def test_long_files_and_big_folders_come_in_pages(bench):
 
     (workspace / "key").write_text(KEY)
     shown = await bench.shell("seq 50000; cat key; seq 50000")
-    saved = re.search(r"The output is cut from line [\d,]+\. The rest is in (\S+)\.\]", shown)[1]
+    saved = re.search(r"The output is cut from line [\d,]+\. The rest is in (\S+), for", shown)[1]
     half = "".join(f"{number}\n" for number in range(1, 50_001))
-    assert (workspace / saved).read_text() == f"{half}[secret:TEST_MODEL_KEY]{half}"
+    assert gzip.decompress((workspace / saved).read_bytes()).decode() == f"{half}[secret:TEST_MODEL_KEY]{half}"
     assert (await bench.call("read_file", path=saved, line=49_999, limit=2)).startswith("49999\n50000\n")
+    assert await bench.call("search_files", pattern="^49999$", path=saved) == (
+        f"{saved}:49999: 49999\n{saved}:99999: 49999"
+    )
+    assert await bench.shell(f"grep -rx 25000 .; zgrep -cx 25000 {saved}") == "2"
+    (workspace / saved).write_bytes(gzip.compress(b"x" * 20_000_001))
+    assert "unpacks to over the limit of 20,000,000 bytes" in await bench.call("read_file", path=saved)
+    (workspace / saved).write_text("no longer packed")
+    assert "is damaged" in await bench.call("read_file", path=saved)
     flooded = await bench.shell("cat /dev/zero | tr '\\0' x")
     assert "stopped after 100,000,000 bytes" in flooded
     assert "bytes after the first 16,000,000 were not kept" in flooded

@@ -1,6 +1,7 @@
 """MCP servers through the official SDK: a real one from PyPI, and an unruly local one."""
 
 import asyncio
+import gzip
 import json
 import os
 import re
@@ -159,8 +160,8 @@ async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, mode
     assert "over the limit of 70,000,000 bytes" in await call(telegram, "mcp__big__letters", count=70_000_000)
     model.play(Answer(calls=[("mcp__big__letters", {"count": 5_000_000})]), "Cut.")
     await ask(telegram, "letters")
-    whole = re.search(r"Cut after 5,000,000 of 5,000,001 characters\. The rest is in (\S+)\.\]", model.seen())[1]
-    assert (daemon.workspace() / whole).read_text() == "a" * 5_000_000 + "z"
+    whole = re.search(r"Cut after 5,000,000 of 5,000,001 characters\. The rest is in (\S+), for", model.seen())[1]
+    assert gzip.decompress((daemon.workspace() / whole).read_bytes()) == b"a" * 5_000_000 + b"z"
 
 
 @pytest.mark.parametrize("answers", ["json", "events"])
