@@ -7,7 +7,7 @@ from core.contracts.outgoing import Text
 from core.contracts.people import Address
 from core.contracts.store import Ingest, Op, Open, Send
 from core.cuts import cut
-from core.markup import quote
+from core.markup import portable, quote
 
 Announce = Callable[[Address | None, str, str], Awaitable[list[Op]]]
 """Given a chat, Markdown and an outbox key."""
@@ -23,7 +23,7 @@ def announcer(session_in: Callable[[Address], Awaitable[Session]]) -> Announce:
         if address is None:
             return []
         session = await session_in(address)
-        quoted = quote(cut(markdown, MAX_REMEMBERED, "The rest is in the chat."))
+        quoted = quote(cut(portable(markdown), MAX_REMEMBERED, "The rest is in the chat."))
         note = Note((Notice(f"This was posted in the chat for you. It is not a request.\n{quoted}"),))
         return [Send(address, Text(markdown), key=key), Open(session), Ingest(session.id, note)]
 

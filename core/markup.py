@@ -6,11 +6,18 @@ from core.contracts.outgoing import LITERAL
 
 _SPECIAL = re.compile(r"[\\`*_~\[\]<>|#&!]|(?<![^\r\n])[-+=]|(?<=\d)[.)](?=[ \t])")
 _INDENT = re.compile(r"(?<![^\r\n])(?=[ \t]+[^ \t\r\n])")
+_MARK = re.compile(rf"{LITERAL}(?=[\\ \t])")
 _ESCAPE = re.compile(rf"{LITERAL}?\\([!-/:-@\[-`{{-~])|{LITERAL}([ \t])")
 
 
 def escape(text: str) -> str:
+    """Markdown that a chat shows as exactly `text`. On its way to any other reader it needs `portable`."""
     return _INDENT.sub(LITERAL, _SPECIAL.sub(rf"{LITERAL}\\\g<0>", text))
+
+
+def portable(markdown: str) -> str:
+    """Standard Markdown, for a program, a file or a model: without the invisible marks that `escape` adds."""
+    return _MARK.sub("", markdown)
 
 
 def unescape(markdown: str) -> str:

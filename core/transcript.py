@@ -8,7 +8,7 @@ from typing import Literal
 
 from core.contracts import messages as m
 from core.contracts.store import Store
-from core.markup import code, escape, fence, quote
+from core.markup import code, escape, fence, portable, quote
 from core.store.codec import ENTRY, SESSION
 
 Format = Literal["md", "json"]
@@ -32,14 +32,23 @@ async def export(store: Store, session: m.Session, form: Format = "md") -> str:
     """Without the system prompt and the model's reasoning, so that it is fit to post in the session's chat."""
     if form == "json":
         rows = [
-            {"seq": seq, **json.loads(ENTRY.dump(replace(e, opaque={}) if isinstance(e, m.Reply) else e))}
+            {"seq": seq, **json.loads(ENTRY.dump(_exported(e)))}
             async for seq, e in entries(store, session.id)
             if not isinstance(e, m.Snapshot)
         ]
         return json.dumps({"session": json.loads(SESSION.dump(session)), "entries": rows}, ensure_ascii=False, indent=1)
     blocks = [f"# Session {session.id} of {escape(session.instance)}"]
     blocks += [block async for _, entry in entries(store, session.id) if (block := _markdown(entry))]
-    return "\n\n".join(blocks) + "\n"
+    return portable("\n\n".join(blocks)) + "\n"
+
+
+def _exported(entry: m.Entry) -> m.Entry:
+    match entry:
+        case m.Reply():
+            return replace(entry, opaque={})
+        case m.Ended():
+            return replace(entry, output=portable(entry.output))
+    return entry
 
 
 def _markdown(entry: m.Entry) -> str:

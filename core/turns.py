@@ -7,7 +7,7 @@ from core.contracts.messages import Ended, Ending, Outcome, Result, Settled, Too
 from core.contracts.outgoing import Text
 from core.contracts.store import Ingest, Op, Send
 from core.engine import Run, Step
-from core.markup import clip, code, escape
+from core.markup import clip, code, escape, portable
 from core.state import OpenCall
 from core.store.table import Table
 
@@ -42,10 +42,10 @@ def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> Step
     ops = tell_cut_off(run, cut, "" if turn.quiet else output) if cut else run.say(output)
     if turn.ticket:
         calls = (*tally.calls, *((call, result.status) for call, result in closed))
-        outcome = Outcome(ending, output, tally.iterations + replied, calls)
+        outcome = Outcome(ending, portable(output), tally.iterations + replied, calls)
         ops.append(OUTCOMES.put(turn.ticket, outcome, scope=run.session.id))
     if turn.report_to and ending not in ("waiting", "stopped"):
-        settled = Settled(turn.report_to, "ok" if ending == "done" else "error", output)
+        settled = Settled(turn.report_to, "ok" if ending == "done" else "error", portable(output))
         ops.append(Ingest(turn.report_to.session, settled))
     return Step([*(result for _, result in closed), Ended(ending, "" if replied else output)], ops)
 

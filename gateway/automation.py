@@ -6,6 +6,7 @@ from typing import Any
 from core.contracts.messages import Ask, Session, Turn
 from core.contracts.people import Person
 from core.contracts.store import Ingest, Op
+from core.markup import portable
 from core.schedules.jobs import DECLARER, JOBS, Job, Kind
 from core.schedules.when import ScheduleError
 from core.triggers import Cron, job_id_of
@@ -77,7 +78,7 @@ async def job_json(app: App, job: Job) -> dict[str, Any]:
             "late": o.late,
             "status": o.status,
             "delivery": await app.occurrences.delivery(job, o),
-            "output": o.output,
+            "output": portable(o.output),
         }
         for o in await app.occurrences.of(job)
     ]
@@ -110,6 +111,6 @@ def run_json(run: Progress) -> dict[str, Any]:
         "waiting_for": run.action.kind if run.action and run.status == "running" else None,
         "input": run.input,
         "results": run.results,
-        "output": run.output,
+        "output": portable(run.output),
         "error": plain_error(run.output) if run.status == "failed" else None,
     }

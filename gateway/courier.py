@@ -16,6 +16,7 @@ from core.contracts.people import Address
 from core.contracts.store import Op, OutboxRow, Sending, Sent
 from core.contracts.verbatim import Verbatim
 from core.engine import Engine
+from core.markup import portable
 from core.policy.cards import CARDS
 from core.store.table import Table
 from gateway import card_view
@@ -94,7 +95,7 @@ class Courier:
             await self._parts([(*lead, *parse("*The whole answer is in the file below.*"))], text.buttons)
             await self._commit(Sending(self.row.send.key, 1))
         try:
-            await self._file(1, "answer.md", text.markdown.encode())
+            await self._file(1, "answer.md", portable(text.markdown).encode())
         except Refused as refusal:
             log.warning("An answer to %s goes as messages, since its file was refused: %s", self._address.key, refusal)
             await self._commit(Sending(self.row.send.key, _AFTER_FILE))

@@ -29,7 +29,7 @@ def start_job_tool(jobs: Jobs) -> Tool:
     async def start_job(job_id: str) -> Output:
         job, version = await waiting(job_id)
         started = job.started()
-        return Output(f"Scheduled {code(job.id)}: {escape(started.state)}.", ops=started.stored(version))
+        return Output(f"Scheduled {code(job.id)}: {started.state}.", ops=started.stored(version))
 
     return start_job
 

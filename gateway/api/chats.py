@@ -8,7 +8,7 @@ from core.contracts.messages import Ended, Reply, Session, new_id
 from core.contracts.people import Address, Person
 from core.contracts.store import Op
 from core.engine import Run, Step
-from core.markup import clip, quote
+from core.markup import clip, quote, unescape
 from gateway.app import App
 from gateway.routing import Router
 
@@ -57,7 +57,8 @@ async def deliver_answer(app: App, run: Run, step: Step) -> Iterable[Op]:
         return ()
     answer = ended.output or "".join(entry.text for entry in step.entries if isinstance(entry, Reply))
     if ended.ending in ("failed", "capped"):
-        log.error("Request %s, from %s, got no answer: %s", run.turn.ticket, run.turn.label, clip(answer, 300))
+        cause = clip(unescape(answer), 300)
+        log.error("Request %s, from %s, got no answer: %s", run.turn.ticket, run.turn.label, cause)
     if not ((chat := run.turn.options["deliver"]) and answer.strip()):
         return ()
     return await app.occurrences.announce(await chat_address(app, chat), answer, new_id())

@@ -21,6 +21,7 @@ from core.contracts.outgoing import Text
 from core.contracts.people import LOCAL_OWNER, Address
 from core.contracts.store import Send, Store
 from core.loop import advance
+from core.markup import portable
 from core.runtime import LocalRuntime
 from core.store.sqlite import open_sqlite
 from gateway.api.agent import Agent
@@ -65,7 +66,7 @@ class Trial(Instance):
         """The chat and the Markdown of each message that would have been posted, in order."""
         rows = [row for address in self._addresses for row in await self._caller.app.store.outbox(address, 10_000)]
         sends: list[Send] = [row.send for row in sorted(rows, key=lambda row: row.at)]
-        return [(send.address.key, send.message.markdown) for send in sends if isinstance(send.message, Text)]
+        return [(s.address.key, portable(s.message.markdown)) for s in sends if isinstance(s.message, Text)]
 
 
 @contextlib.asynccontextmanager

@@ -13,7 +13,7 @@ from core.contracts.cards import Card
 from core.contracts.outgoing import File, ShowCard, Text
 from core.contracts.people import Person
 from core.contracts.store import OutboxRow, StoreError
-from core.markup import clip
+from core.markup import clip, portable
 from core.policy.audit import Audited, read_audit
 from core.policy.cards import CARDS
 from core.policy.spend import spend_by_day
@@ -151,7 +151,8 @@ def _card(card: Card, entitled: bool) -> dict[str, Any]:
 def _failed(row: OutboxRow) -> dict[str, Any]:
     match row.send.message:
         case Text(markdown):
-            what = clip(hide_links(markdown), 300)  # Another owner's link would sign the reader in as them.
+            # Another owner's link would sign the reader in as them.
+            what = clip(hide_links(portable(markdown)), 300)
         case File(_, name):
             what = f"The file {name}"
         case ShowCard(card_id):

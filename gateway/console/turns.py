@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from core.contracts import messages as m
 from core.contracts.store import Store
+from core.markup import unescape
 from core.transcript import entries
 from core.usage import total
 from gateway.card_view import visible
@@ -82,7 +83,7 @@ class _Reader:
             case m.Ended(ending, output) if self.turns:
                 self.turns[-1].ending = ending
                 if output and ending in ("failed", "capped"):
-                    self._add(Step("notice", "Sayso", entry.at, output))
+                    self._add(Step("notice", "Sayso", entry.at, unescape(output)))
 
     def _add(self, step: Step) -> Step:
         if not self.turns:  # Such as an announcement, in a chat where nobody has written yet.

@@ -10,7 +10,7 @@ from functools import partial
 from core.contracts.messages import Ended, Reply, Result
 from core.contracts.store import Op, StoreError
 from core.engine import Run, Step
-from core.markup import clip
+from core.markup import clip, unescape
 from gateway.app import App
 from gateway.operations.clock_watch import ring_second_timer, watch_clock
 
@@ -54,6 +54,6 @@ async def _log_step(run: Run, step: Step) -> Iterable[Op]:
             log.info(
                 "Turn %s for %s in %.1f s (model calls: %d, tool calls: %d)%s",
                 *(entry.ending, tally.turn.person.id, tally.seconds + sum(replies), tally.iterations + len(replies)),
-                *(len(tally.calls), f": {clip(entry.output, 300)}" if entry.ending == "failed" else ""),
+                *(len(tally.calls), f": {clip(unescape(entry.output), 300)}" if entry.ending == "failed" else ""),
             )
     return ()

@@ -8,7 +8,7 @@ from core.contracts.messages import Ask, Session
 from core.contracts.people import Person
 from core.contracts.store import Ingest, Op
 from core.contracts.tools import Assessment, Context, Output, Preview, ToolError
-from core.markup import clip, code, escape
+from core.markup import clip, code, escape, unescape
 from core.schedules.approval import asking_an_owner, report_decision, start_job_tool
 from core.schedules.jobs import NOT_FROM_A_JOB, START_JOB, Change, Job, Kind, describe_job
 from core.schedules.when import FORMS, ScheduleError
@@ -19,7 +19,6 @@ from gateway.automation import add_job, declare_crons, start_handler
 from gateway.commands import Answer, Invocation
 
 _NEW = re.compile(r"(?:(add|remind|workflow)\s+(?:me\s+)?)?(.+?):\s+(.+)", re.DOTALL | re.IGNORECASE)
-_ESCAPED = re.compile(r"\\(\W|_)")
 _KINDS: dict[str, Kind] = {"": "prompt", "add": "prompt", "remind": "reminder", "workflow": "workflow"}
 _DONE = {"pause": "Paused", "resume": "Resumed", "run": "Started", "remove": "Removed"}
 _LISTED = 100
@@ -95,7 +94,7 @@ def install(app: App) -> None:
             answer, ops = await act(context.session, context.person, action, when, text, approved)
         except ScheduleError as error:
             raise ToolError(str(error)) from None
-        return Output(_ESCAPED.sub(r"\1", answer), ops=ops)
+        return Output(unescape(answer), ops=ops)
 
     app.engine.tools["schedule"] = schedule
 
