@@ -58,18 +58,26 @@ class Library:
         folders = (skill.folder.resolve() for skill in self.skills(session).values())
         return [*roots, *(folder for folder in folders if not any(map(folder.is_relative_to, roots)))]
 
+    def named(self, session: Session, name: str) -> Skill | None:
+        return self.skills(session).get(name.strip().lower().removeprefix("/"))
+
     def skill(self, session: Session, name: str) -> Skill:
-        """A name that no skill has is taken for a search, which is how a model finds what the index leaves out."""
-        skills = self.skills(session)
-        if found := skills.get(name.strip().lower().removeprefix("/")):
+        if found := self.named(session, name):
             return found
-        missing = f"There is no skill named {clip(name, 100)!r}."
-        words = name.lower().replace("*", " ").split()
-        matches = [s for s in skills.values() if s.indexed and all(w in _entry(s).lower() for w in words)]
-        if matches:
-            raise ToolError("\n".join([f"{missing} These match it:", *map(_entry, matches)]))
-        near = difflib.get_close_matches(name[:100], skills, 20, 0)
-        raise ToolError(f"{missing} The closest are: {', '.join(near)}.")
+        raise ToolError(self._missing(session, name))
+
+    def search(self, session: Session, query: str) -> str:
+        """The skills whose name or description has every word. So a model finds what the index leaves out."""
+        words = query.lower().replace("*", " ").split()
+        entries = (_entry(skill) for skill in self.skills(session).values() if skill.indexed)
+        matches = [entry for entry in entries if all(word in entry.lower() for word in words)]
+        if not matches:
+            return self._missing(session, query)
+        return "\n".join([f"Skills that match {clip(query, 100)!r} (load one by its name):", *matches])
+
+    def _missing(self, session: Session, name: str) -> str:
+        near = difflib.get_close_matches(name[:100], self.skills(session), 20, 0)
+        return f"There is no skill named {clip(name, 100)!r}. The closest are: {', '.join(near)}."
 
     def installed(self, name: str) -> Skill | None:
         found = self.finder.find(self.shared).get(name)

@@ -35,8 +35,10 @@ def skill_tools(library: Library) -> list[Tool]:
     @tool("safe", read_only=True)
     def skill_view(context: Context, name: str, file: str = FILE) -> str:
         """Read a skill or its file."""
-        skill = library.skill(context.session, name)
         file = Path(file or FILE).as_posix()
+        skill = library.named(context.session, name) if file == FILE else library.skill(context.session, name)
+        if skill is None:
+            return library.search(context.session, name)
         if file != FILE and file not in files(skill.folder):
             raise ToolError(f"{skill.name} has no file {file!r}.{listing(skill)}")
         return _read(skill.folder / file) + (listing(skill) if file == FILE else "")

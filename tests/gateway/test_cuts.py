@@ -25,6 +25,8 @@ async def test_a_skill_that_the_index_leaves_out_can_be_found(daemon, telegram, 
     assert searched.splitlines()[1:] == ["- a-rather-long-skill-name-799: All about zebras"]
     assert len(listed.splitlines()[1:]) == 805
     assert "Steps of 799." in read
+    assert searched.startswith("Skills that match 'zebras'")
+    assert not daemon.query('SELECT 1 FROM journal WHERE data LIKE \'%"status":"error"%\'')
 
 
 async def test_the_audit_log_and_the_prompt_say_where_the_rest_is(daemon, telegram, model):
