@@ -133,8 +133,8 @@ class Addressed:
             remarks.append(f"Saved as {', '.join(map(code, paths))}, but not given to this command. Use the path.")
             notice = Notice(f"These files came with a command, and were saved: {', '.join(paths)}")
             ops.append(Ingest(self.session.id, Note((notice,))))
-        # A reply is also how people call the bot, so a bare `/stop` means nothing by its quote.
-        if self.message.quote and len(self.message.text.split()) > 1:
+        # A reply is also how people call the bot or answer a card, so most commands mean nothing by their quote.
+        if self.message.quote and answer.takes_words:
             remarks.append("This command reads only your own words, and not the message that you replied to.")
         return _headed(replace(answer, ops=[*ops, *answer.ops]), remarks)
 

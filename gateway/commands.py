@@ -48,6 +48,8 @@ class Answer:
     buttons: tuple[Button, ...] = ()
     request: Ask | None = None
     """A turn in which a model reads the person's words. Its `Said` gets the message's files, quote and context."""
+    takes_words: bool = False
+    """The person's words become work, such as a job's text, without the quoted message that they may refer to."""
 
 
 async def busy_for_another(engine: Engine, call: Invocation) -> bool:

@@ -58,7 +58,8 @@ def install(app: App) -> None:
         turn = Turn(call.person, driver="call", options={"typed": True})
         if isinstance(count := await counted(app, call), Answer):
             return count
-        return Answer(ops=[*count, call.ask(turn, direct("shell", json.dumps({"command": text})))])
+        queued = call.ask(turn, direct("shell", json.dumps({"command": text})))
+        return Answer(ops=[*count, queued], takes_words=True)
 
     @command("yolo", "Turn approvals off or on for your own turns in this session", "[on|off]", owners_only=True)
     async def yolo(call: Invocation) -> Answer:

@@ -112,7 +112,8 @@ def install(app: App) -> None:
             return Answer(escape(clip(str(error), 500)))
         if verb == "list" and not await app.jobs.listed(call.session.instance):
             answer += f"\n\n{_USAGE}"
-        return Answer("" if _asks_an_owner(ops) else answer, ops)  # The card says that it asks, and then the outcome.
+        # A card says that it asks, and then the outcome.
+        return Answer("" if _asks_an_owner(ops) else answer, ops, takes_words=verb in _KINDS)
 
 
 def _asks_an_owner(ops: list[Op]) -> bool:

@@ -50,7 +50,7 @@ def install(app: App) -> None:
                 progress, ops = start(workflow, call.session, Turn(call.person), read_input(rest))
             except ToolError as error:
                 return Answer(escape(str(error)))
-            return Answer(f"Started {escape(name)} as run {code(progress.id)}.", ops)
+            return Answer(f"Started {escape(name)} as run {code(progress.id)}.", ops, takes_words=True)
         found = await RUNS.get(app.store, rest.strip())
         if found is None or found.place.instance != call.session.instance:
             return Answer("There is no such run here. /workflow lists them.")

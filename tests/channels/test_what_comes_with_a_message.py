@@ -50,6 +50,10 @@ async def test_a_commands_files_and_quote_are_never_dropped(bot, platform, model
     await platform.reply("the text of c.log")
     await command("/whoami", reply_to=first)
     assert (await platform.reply("You are")).text.startswith("You are")
+    await command("/tasks stop abc", reply_to=first)
+    await command("/schedule remind in 1h: this", reply_to=first)
+    told = await platform.reply("Scheduled")
+    assert [text for text in platform.texts() if "you replied to" in text][1:] == [told.text]
     await platform.say("what now")
     await platform.reply("what now")
     assert "were saved: inbox/c.log" in model.seen()
