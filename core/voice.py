@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from config.voice import VoiceSettings
+from core.markup import clip
 from core.oversize import Oversize, capped
 
 log = logging.getLogger(__name__)
@@ -53,7 +54,7 @@ class Transcriber:
                     files={"file": (name, audio)},
                 )
             if response.is_error:
-                raise VoiceError(f"the endpoint answered {response.status_code}: {response.text[:200]}")
+                raise VoiceError(f"the endpoint answered {response.status_code}: {clip(response.text, 200)}")
             return str(response.json()["text"]).strip()
         except Oversize as error:
             raise VoiceError(f"the endpoint's answer is {error}") from None

@@ -12,6 +12,7 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Route
 
+from channels.excerpt import excerpt
 from channels.protocol import ChannelError, Doubtful, Refused, Retry
 from config.channels import DiscordSettings
 
@@ -64,7 +65,7 @@ def translated() -> Iterator[None]:
     except discord.HTTPException as problem:
         if problem.status == 401:
             raise Retry("Discord refused the bot token") from None
-        raise Rejected(f"{problem.text[:300]} ({problem.code or problem.status})", problem.code) from None
+        raise Rejected(f"{excerpt(problem.text, 300)} ({problem.code or problem.status})", problem.code) from None
     except aiohttp.ClientConnectorError as problem:
         raise Retry(f"can't connect to {problem.host}: {problem.strerror}") from None
     except (aiohttp.ClientError, OSError) as problem:  # Their text can hold a URL with an interaction's token.

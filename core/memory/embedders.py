@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from config.learning import RecallSettings
+from core.markup import clip
 from core.oversize import Oversize, capped
 
 
@@ -51,7 +52,8 @@ class Endpoint:
                     json={"model": self.model, "input": list(texts)},
                 )
             if response.is_error:
-                raise EmbeddingError(f"the embeddings endpoint answered {response.status_code}: {response.text[:200]}")
+                said = clip(response.text, 200)
+                raise EmbeddingError(f"the embeddings endpoint answered {response.status_code}: {said}")
             rows = {row.get("index", number): row["embedding"] for number, row in enumerate(response.json()["data"])}
             return [[float(value) for value in rows[number]] for number in range(len(texts))]
         except Oversize as error:

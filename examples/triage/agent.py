@@ -18,7 +18,7 @@ async def triage(event: dict[str, Any], instance: Instance) -> Triage | None:
     if event.get("action") != "opened" or "issue" not in event:
         return None
     issue, env = event["issue"], instance.env
-    text = {"title": issue["title"], "body": (issue["body"] or "")[:8000]}
+    text = {"title": issue["title"], "body": issue["body"] or ""}
     verdict = (await instance.prompt("Triage this issue.", untrusted=text, result=Triage)).data
     # The model has no tools and can only choose among three labels, so an issue's text can do no more than that.
     async with httpx.AsyncClient(base_url=env.get("GITHUB_API_URL", "https://api.github.com")) as github:

@@ -26,7 +26,8 @@ async def test_a_skill_that_the_index_leaves_out_can_be_found(daemon, telegram, 
     assert len(listed.splitlines()[1:]) == 805
     assert "Steps of 799." in read
     assert searched.startswith("Skills that match 'zebras'")
-    assert not daemon.query('SELECT 1 FROM journal WHERE data LIKE \'%"status":"error"%\'')
+    results = daemon.query("SELECT json_extract(data, '$.status') AS status FROM journal WHERE status IS NOT NULL")
+    assert results == [("ok",)] * 3
 
 
 async def test_the_audit_log_and_the_prompt_say_where_the_rest_is(daemon, telegram, model):
