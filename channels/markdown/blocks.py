@@ -14,6 +14,8 @@ from channels.markdown.tables import aligned
 _DEEPEST_INDENT = 8
 _OPERAND = re.compile(r"[$€£]?\d[\d.,]*+(?![\w:])|[-+*](?:[\s/]|$)")
 """Text before which a list's marker may be a sign, or a field of a schedule."""
+_COUNTED = re.compile(r"[$€£]?\d[\d.,/%-]*+ +[^\W\d]")
+"""Such as "2 eggs". A minus before it may be a sign, but a star is a bullet."""
 
 
 def read_blocks(markdown: str) -> Iterator[Block]:
@@ -61,7 +63,9 @@ def read_blocks(markdown: str) -> Iterator[Block]:
 
 def _may_be_a_sign(tokens: Sequence[Token], opening: int) -> bool:
     """Whether a list keeps its marker, as `- 3` must. The first item decides, so a preview never has to change it."""
-    _item, first, text = tokens[opening + 1 : opening + 4]
+    item, first, text = tokens[opening + 1 : opening + 4]
+    if item.markup == "*" and _COUNTED.match(text.content):
+        return False
     return first.type == "list_item_close" or (text.type == "inline" and bool(_OPERAND.match(text.content)))
 
 

@@ -17,6 +17,9 @@ _ITALIC_START = re.compile(r"\.\.\.|~\d|[^.,;:/\\)\]}=?^|%+*_~-]")
 _ITALIC_END = re.compile(r"""[)\]}"',;:!?-]|\.(?![A-Za-z0-9*])|/[*_]""")
 _NAME = re.compile(r"[A-Za-z0-9_]+")
 _WORDLESS = re.compile(r"[ -/:-@\[-_{-~]*")
+_KEY = re.compile(r"[+?!=<>#@&%$-]|\.\.\.")
+"""A key or a button, as in "click **+**"."""
+_STEM = re.compile(r"\w[\w.-]*")
 _PHRASE_STARTS = "([{（「『【《〈"
 _PHRASE_ENDS = ")]},;）」』】》〉，。、：；！？"
 _FORMULA_REACH = 30
@@ -94,7 +97,8 @@ def _can_close(text: str, run: Run, mark: str) -> bool:
         return False
     if _is_letter(after):
         ends_a_label = mark == "**" and before in ":.!?"
-        return ends_a_label or _may_touch(mark, outside=after, inside=before)
+        before_a_unit = mark == "**" and before.isdigit() and after.isalpha()
+        return ends_a_label or before_a_unit or _may_touch(mark, outside=after, inside=before)
     return len(mark) == 2 or after.isspace() or not after.isascii() or bool(_ITALIC_END.match(text, end))
 
 
@@ -114,7 +118,7 @@ def _is_emphasis(text: str, opening: Run, closing: Run) -> bool:
     mark, inside = text[opening.start : opening.end], text[opening.end : closing.start]
     before, after = _at(text, opening.start - 1), _at(text, closing.end)
     if _WORDLESS.fullmatch(inside):
-        return False
+        return mark == "**" and before.isspace() and not _is_letter(after) and bool(_KEY.fullmatch(inside))
     if mark[0] == "_" and _NAME.fullmatch(inside) and (mark == "__" or "_" in inside):
         return False
     unbalanced = any(inside.count(left) != inside.count(right) for left, right in ("()", "[]", "{}"))
@@ -122,10 +126,20 @@ def _is_emphasis(text: str, opening: Run, closing: Run) -> bool:
         return False
     if inside.startswith("/") and (inside.endswith("/") or after == "/" or "*" in inside):
         return False
-    if inside.endswith("/") and " " in inside:
+    if inside.endswith("/") and " " in inside and not _ends_with_a_path(text, opening, closing):
         return False
     splits_a_word = all(map(_is_alphabetic, before + inside[0])) or all(map(_is_alphabetic, inside[-1] + after))
-    return inside.isalpha() or not splits_a_word
+    has_an_ending = before.isspace() and after.isalpha() and _STEM.fullmatch(inside)  # As in **10**km.
+    return inside.isalpha() or bool(has_an_ending) or not splits_a_word
+
+
+def _ends_with_a_path(text: str, opening: Run, closing: Run) -> bool:
+    """Whether a mark after a slash closes bold text, as in `**GET /users/**`, and is no glob within it."""
+    if text[opening.start : opening.end] != "**" or _at(text, closing.end) == "/":
+        return False
+    following = text.find("**", closing.end)
+    closes_later = following >= 0 and not (text[following - 1].isspace() or text[following - 1] in _PHRASE_STARTS)
+    return _is_letter(text[opening.end]) and not closes_later
 
 
 def _is_product(text: str, opening: Run, closing: Run) -> bool:

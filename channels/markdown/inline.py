@@ -37,6 +37,8 @@ _NEXT = re.compile(
     re.VERBOSE,
 )
 _REST_OF_URL = re.compile(r"[!-(*-;=?-~]*")
+_ATTACHED_NAME = re.compile(r"[!-_a-~]++`(?![A-Za-z])")
+"""Code that touches the word before it, as is usual in Chinese: 用Python`print`函数."""
 _WORD = re.compile(r"\S+")
 _ESCAPE = re.compile(
     r"""\\(?:[_`~] | \*(?!\.[\w*]) | \$(?=\d))
@@ -80,7 +82,8 @@ class CodeSpans:
         closing = starts[index]
         end = closing + inside - start
         # Backticks also stand in for apostrophes and for opening quotes: don`t, `this' and `that'.
-        in_word = start > 0 and re.fullmatch("[A-Za-z]{2}", text[start - 1] + text[inside])
+        between_letters = start > 0 and re.fullmatch("[A-Za-z]{2}", text[start - 1] + text[inside])
+        in_word = between_letters and not _ATTACHED_NAME.match(text, inside)
         opens_again = text[closing - 1] == " " and text[inside] != " " and text[end : end + 1].isalnum()
         return None if in_word or (opens_again and "'" in text[inside:closing]) else end
 

@@ -9,10 +9,11 @@ from markdown_it.rules_block import StateBlock
 _DEEPEST = 40
 """Levels of nesting, of which a list takes two. Deeper markers are text, since the library drops what is too deep."""
 
-_QUOTED = re.compile(r">(?:[ \t]|$)")
-_COMPARISON = re.compile(r">[ \t]+[-+$€£]?\d++(?![.)][ \t])")
+_QUOTED = re.compile(r">(?:>?[ \t]|\*\*\w|$)")
+_DOUBTFUL = re.compile(r">(?:$|>|[ \t]+[-+$€£]?\d++(?![.)][ \t]))")
+"""A comparison, a shift or a prompt, unless the next line goes on with the quote."""
 _FENCE = re.compile(r"```.*|~{3,}+[^~^]*")
-_RULE = re.compile(r"-{3,}|\*{3,}|_{3,}|- - -|\* \* \*|_ _ _")
+_RULE = re.compile(r"-{3,}|\*{3,}|_{3,}|-(?: -){2,}|\* \* \*|_ _ _")
 _HEADING = re.compile(r"(?!# of )(#{1,6})[ \t]+(.+)")
 _UNDERLINE = re.compile(r"={3,}|-{3,}")
 _DIVIDER = re.compile(r"\|?[ \t]*+:?-++:?[ \t]*+(?:\|[ \t]*+:?-++:?[ \t]*+)*+\|?")
@@ -47,8 +48,12 @@ def _continues(state: StateBlock, number: int, end: int) -> bool:
 def _quote(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """`> 5`, `>= 5` and `>>> 5` are text. A quote ends at the first line without its marker."""
     first = _line(state, start)
-    if state.level >= _DEEPEST or first == ">" or not _QUOTED.match(first) or _COMPARISON.match(first):
+    if state.level >= _DEEPEST or not _QUOTED.match(first):
         return False
+    if _DOUBTFUL.match(first):
+        second = _line(state, start + 1) if _continues(state, start + 1, end) else ""
+        if not _QUOTED.match(second) or (_DOUBTFUL.match(second) and second != ">"):
+            return False
     last = start + 1
     while not silent and _continues(state, last, end) and _QUOTED.match(_line(state, last)):
         last += 1

@@ -12,9 +12,10 @@ _ENTITY_LIMIT = 100
 _TYPES = {"bold": "bold", "italic": "italic", "strike": "strikethrough"}
 _MENTION = re.compile(r"(?<![\w/])@\w{3,}")
 _IN_NAME = r"(?:[^\W\u0e00-\U0010ffff]|[.~/@-])"  # Not the scripts that have no spaces to end a name.
+_WEB_ENDINGS = "com|org|net|edu|gov|io|ai|eu|uk|de|fr|es|nl|ch|ru|ua|jp|cn|kr|br|ca|au"  # Rare in files and code.
 _ADDRESS_OR_NAME = re.compile(
     rf"""://\S+ | www\.\S+
-    | [A-Za-z0-9.-]+ \.(?:com|org|net|edu|gov) (?!\.?[A-Za-z0-9_-]) (?:[/?#:]\S*)?
+    | [A-Za-z0-9.-]+ \.(?:{_WEB_ENDINGS}) (?!\.?[A-Za-z0-9_-]) (?:[/?#:]\S*)?
     | (?P<name>{_IN_NAME}+)""",
     re.VERBOSE,
 )

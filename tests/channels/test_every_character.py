@@ -66,6 +66,10 @@ def test_emphasis_works_in_any_script(mark):
         ("**a**/**b** **/help** **src/** **1) c**", [(text, {"bold"}) for text in ("a", "b", "/help", "src/", "1) c")]),
         ("**a *b*** _**c**_", [("a ", {"bold"}), ("b", {"bold", "italic"}), ("c", {"bold", "italic"})]),
         ("**pass **kwargs on**", [("pass **kwargs on", {"bold"})]),
+        ("Click **+** or **...**, then **?**.", [(text, {"bold"}) for text in ("+", "...", "?")]),
+        ("**10**km, **3**rd, **sub-task**s", [(text, {"bold"}) for text in ("10", "3", "sub-task")]),
+        ("**GET /users/** or **skip dist/** too**", [("GET /users/", {"bold"})]),
+        ("用Python`print`函数和`len`", [("print", {"code"}), ("len", {"code"})]),
         ("__two words__ *`c`*", [("two words", {"bold"}), ("c", {"italic", "code"})]),
         ("**https://example.org/a_b**", [("https://example.org/a_b", {"bold"})]),
     ],
@@ -88,6 +92,23 @@ def test_emphasis_works_beside_other_marks(markdown, expected):
 def test_a_table_keeps_every_cell(row, cells):
     (table,) = parse(f"| A | B |\n|---|---|\n{row}")
     assert [cell.strip() for cell in table.text.splitlines()[-1].split("│")] == cells
+
+
+@pytest.mark.parametrize(
+    ("markdown", "lines"),
+    [
+        ("* 2 eggs\n* milk", ["• 2 eggs", "• milk"]),
+        ("* 5 * * * run.sh", ["* 5 * * * run.sh"]),
+        ("> 1984 was cold.\n> Or so", ["quoted: 1984 was cold.\nOr so"]),
+        ("> 5 is many\n> 9 is more", ["> 5 is many\n> 9 is more"]),
+        (">\n> a\n>> b", ["quoted: a", "quoted: b"]),
+        (">**Note** this", ["quoted: Note this"]),
+        (">> out.log", [">> out.log"]),
+        ("- - - -", ["———"]),
+    ],
+)
+def test_lists_and_quotes_that_start_like_a_sum_are_still_drawn(markdown, lines):
+    assert ["quoted: " * block.quoted + block.plain for block in parse(markdown)] == lines
 
 
 def test_no_depth_of_nesting_loses_words():

@@ -67,6 +67,7 @@ def test_a_link_with_a_mention_in_its_label_is_written_out_on_telegram():
         ("# Changes to notes.org.md", ["notes.org.md"]),
         ("打开README.md。отчёт.md 报告.md", ["README.md", "отчёт.md", ".md"]),
         ("https://example.org/README.md?a=b.py example.org/a.md www.example.de a@example.de", []),
+        ("Try example.io, example.co.uk/news or example.de.", []),
         ("[README.md](https://example.org) e.g. 3.14, v1.2 or Node.js... at 5 p.m.", []),
     ],
 )
