@@ -1,9 +1,12 @@
 """Backup, restore, health and repair on PostgreSQL."""
 
+import re
+
 import pytest
 
 from tests.operations.test_health import health
 from tests.standins.model import do
+from tests.standins.server import until
 
 asyncpg = pytest.importorskip("asyncpg")
 
@@ -35,9 +38,14 @@ async def test_a_backup_holds_the_database_and_a_repair_mends_it(daemon, telegra
     assert "in the cellar" in model.seen()
     await health(daemon)
 
-    await execute("ALTER TABLE counters RENAME TO elsewhere")
+    await execute("ALTER TABLE journal RENAME TO elsewhere")
     await health(daemon, "store")
-    await execute("ALTER TABLE elsewhere RENAME TO counters", "UPDATE journal SET data = '{' WHERE seq = 1")
+    await telegram.say("meanwhile")
+    await until(lambda: len(re.findall(r"ERROR \[\w+\] .*journal", daemon.log)) > 3, lambda: daemon.log)
+    await execute("ALTER TABLE elsewhere RENAME TO journal")
+    await telegram.reply("Echo: meanwhile")
+    assert not any("is stuck" in text for text in telegram.texts())  # It was the store that failed, not the session.
+    await execute("UPDATE journal SET data = '{' WHERE seq = 1")
     await daemon.restart()
     await telegram.say("is it stuck")
     await telegram.reply("Stored rows can't be read")
