@@ -37,15 +37,15 @@ def judge(command: str, folder: PurePath, home: PurePath, *, exposed: bool = Fal
     """An `exposed` command has no sandbox or holds a secret. Reading is then a risk too, and only filters pass."""
     # The grammar's scanner keeps here-documents in a buffer of fixed size, and a crash there must not be the daemon's.
     if len(command) <= _SHORT and "<<" not in command:
-        return _judge(command, folder, home, exposed)
+        return judge_in_this_process(command, folder, home, exposed)
     try:
         with Aside(_SECONDS) as aside:
-            return aside.call(_judge, command, folder, home, exposed)
+            return aside.call(judge_in_this_process, command, folder, home, exposed)
     except TooCostly as cap:
         raise ToolError(f"Checking the command takes over {cap}. Write it to a file and run that.") from None
 
 
-def _judge(command: str, folder: PurePath, home: PurePath, exposed: bool) -> Judgement:
+def judge_in_this_process(command: str, folder: PurePath, home: PurePath, exposed: bool) -> Judgement:
     whole = Script()
     parts: list[CommandPart] = []
 

@@ -15,6 +15,7 @@ from core.markup import clip, code, fence
 from core.sandbox.commands import Commands, Request
 from core.sandbox.job import Job
 from core.store.table import Table
+from core.store.unreadable import load_record
 from core.tools.declare import tool
 from core.undo.recorder import chat_of
 
@@ -112,8 +113,8 @@ class Processes:
         runtime, store = self.engine.runtime, self.engine.store
         while True:
             for record in await store.records(LAUNCHED.kind):
-                if record.key not in self._all and not await runtime.elsewhere(record.tag):
-                    launched = LAUNCHED.codec.load(record.data)
+                launched = load_record(store, LAUNCHED.codec, record)
+                if launched and record.key not in self._all and not await runtime.elsewhere(record.tag):
                     await self.engine.commit(await self._farewell(record.key, launched, _LOST, ""))
             if not runtime.node:
                 return

@@ -47,7 +47,9 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
         return reply({"id": person.id, "name": person.name, "commands": listed})
 
     async def counts(request: web.Request, person: Person) -> web.Response:
-        troubles = len(await _if_readable(store.failed_sends())) + sum(bool(link.error) for link in app.links.values())
+        troubles = len(await _if_readable(store.failed_sends())) + sum(
+            bool(link.trouble) for link in app.links.values()
+        )
         waiting = await _if_readable(store.records(CARDS.kind, tag="waiting"))
         return reply({"approvals": len(waiting), "health": troubles + len(await find_faults(app))})
 
@@ -100,7 +102,7 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
                 "name": name,
                 "state": _state(link),
                 "last_good": link.last_good,
-                "error": app.engine.secrets.text(link.error),
+                "error": app.engine.secrets.text(link.trouble),
                 "unsent": len(await _if_readable(store.lanes(name))),
             }
             for name, link in app.links.items()
@@ -133,7 +135,7 @@ async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:
 def _state(link: Link) -> str:
     if link.standby:
         return "elsewhere"
-    return "failing" if link.error else "connected" if link.ready.is_set() else "starting"
+    return "failing" if link.trouble else "connected" if link.ready.is_set() else "starting"
 
 
 def _card(card: Card, entitled: bool) -> dict[str, Any]:

@@ -149,7 +149,7 @@ async def test_calls_wait_for_a_restart_and_give_up_on_a_long_absence(postgres, 
         store.database.patience = 0.2
         with pytest.raises(StoreError, match=r"Can't use PostgreSQL at 127\.0\.0\.1"):
             await store.commit([op.Count("n", 100)])
-        store.database.patience = 60
+        store.database.patience = float("inf")  # Recovery syncs every test's database, which can take a while.
         waiting = asyncio.create_task(store.commit([op.Count("n", 1)]))
     finally:
         await postgres.start()

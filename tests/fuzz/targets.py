@@ -24,7 +24,7 @@ from core.contracts.models import ModelError
 from core.providers.action import ActionCodec
 from core.providers.action_tags import TagReader
 from core.secrets.masking import Secrets
-from core.shell.judge import judge
+from core.shell.judge import judge, judge_in_this_process
 from core.store.codec import ENTRY
 from tests.core.providers.asking import HELLO, after, models_of
 from tests.fuzz import inputs
@@ -232,9 +232,9 @@ async def _complete(api, request, events):
 def shell(data):
     """Verdicts only: nothing here is ever run."""
     text, folder, home = inputs.text(data, inputs.SHELL, run=40), PurePath("/home/user/site"), PurePath("/home/user")
-    for exposed in (False, True):
-        judge(text, folder, home, exposed=exposed)
-    assert not judge(f"touch x\n{text}", folder, home).read_only
+    for exposed in (False, True):  # A child process for each would be slow, and out of the fuzzer's sight.
+        judge_in_this_process(text, folder, home, exposed)
+    assert not judge_in_this_process(f"touch x\n{text}", folder, home, False).read_only
     assert judge(f"rm -rf /\n{text}", folder, home).block
 
 
