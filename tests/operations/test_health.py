@@ -220,6 +220,7 @@ async def test_rows_that_no_longer_parse_hold_up_nothing_else(daemon, telegram, 
     execute(database, outbox + "CAST(x'7bff' AS TEXT), 0)", "bytes")
     execute(database, "INSERT INTO inbox VALUES (NULL, 'cut', ?, '', 0, '{\"kind\": ')", sessions["telegram:1001"])
     execute(database, "UPDATE records SET data = '[' WHERE kind IN ('nearby', 'ignored')")
+    execute(database, "INSERT INTO records VALUES ('process', 'p', '{}', '', '', 0, 1)")
     execute(database, "UPDATE journal SET data = '{}' WHERE session = ? AND seq = 1", sessions["telegram:1002"])
 
     await daemon.start()
@@ -374,12 +375,12 @@ async def test_a_background_service_that_dies_is_a_fault_and_is_started_again(da
     daemon.may_trace = True
     await daemon.start(**impatient(daemon))
     await daemon.kill()
-    # At each start a service tells chats of the processes that the last daemon left.
-    execute(daemon.home / "sayso.db", "INSERT INTO records VALUES ('process', 'p', '{}', '', '', 0, 1)")
+    # At each start a service reads the notes on protected files that the last daemon put back.
+    (unreadable := daemon.home / "guards" / "one.held").mkdir(parents=True)
     await daemon.start()
-    await telegram.reply("The background service report_lost stopped")
+    await telegram.reply("The background service ask_about_held stopped")
     await health(daemon, "service")
-    execute(daemon.home / "sayso.db", "DELETE FROM records WHERE kind = 'process'")
+    unreadable.rmdir()
     await telegram.reply("The background service works again")
     await health(daemon)
 
