@@ -2,7 +2,8 @@
 
 import re
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from core.zone import is_known
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PHRASE|MNEMONIC|CREDENTIAL|COOKIE|PRIVATE|HOOK|(TOKEN|KEY)(?![A-Z])|DATABASE_UR[LI]|SESSION_?ID"
@@ -110,7 +111,4 @@ def _ends(name: str, endings: str) -> bool:
 
 
 def _is_zone(value: str) -> bool:
-    try:
-        return bool(re.fullmatch(r"[A-Z][\w/+-]{1,40}", value) and ZoneInfo(value))
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        return False
+    return bool(re.fullmatch(r"[A-Z][\w/+-]{1,40}", value)) and is_known(value)
