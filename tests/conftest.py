@@ -5,6 +5,7 @@ import pytest
 
 from tests.daemon import Daemon
 from tests.standins.model import Model
+from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
 
 
@@ -23,6 +24,13 @@ async def model():
 @pytest.fixture
 async def telegram():
     async with Telegram() as server:
+        yield server
+    assert not server.refused
+
+
+@pytest.fixture
+async def slack():
+    async with Slack() as server:
         yield server
     assert not server.refused
 

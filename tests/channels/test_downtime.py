@@ -8,16 +8,8 @@ from tests.standins import discord_api
 from tests.standins.discord import Discord
 from tests.standins.platform import Place
 from tests.standins.server import until
-from tests.standins.slack import Slack
 
 HOUR, DAY = 3600, 86400
-
-
-@pytest.fixture
-async def slack():
-    async with Slack() as server:
-        yield server
-    assert not server.refused
 
 
 @pytest.fixture

@@ -10,14 +10,6 @@ from tests.standins.discord import Discord
 from tests.standins.discord_api import BOT
 from tests.standins.model import Answer, do
 from tests.standins.server import until
-from tests.standins.slack import Slack
-
-
-@pytest.fixture
-async def slack():
-    async with Slack() as server:
-        yield server
-    assert not server.refused
 
 
 @pytest.fixture

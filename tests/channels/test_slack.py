@@ -13,7 +13,6 @@ from aiohttp import web
 from tests.standins.model import Answer, do
 from tests.standins.platform import Place
 from tests.standins.server import until
-from tests.standins.slack import Slack
 from tests.standins.slack_api import BOT_USER, TEAM
 
 ALERT = {
@@ -30,13 +29,6 @@ ALERT = {
         }
     ],
 }
-
-
-@pytest.fixture
-async def slack():
-    async with Slack() as server:
-        yield server
-    assert not server.refused
 
 
 @pytest.fixture
