@@ -42,7 +42,7 @@ cluster: $(VENV)/.with-local $(VENV)/.with-cluster
 	@$(BIN)/python -m deploy.cluster $(ARGS)
 
 docs: $(VENV)/.with-dev
-	$(BIN)/python -m gateway.operations.reference docs
+	$(BIN)/python -m sayso.gateway.reference.pages docs
 
 stored-types: test-extras
 	$(BIN)/python -m tests.released.stored_types

@@ -40,7 +40,7 @@ def sayso(*, member_count: int = 0, pacing: bool = True) -> Program:
         }
         _write(home / ".sayso/config.toml", tomlkit.dumps(config))
         _write(home / ".sayso/.env", f"TELEGRAM_BOT_TOKEN={TOKEN}\nKEY=sk-local-bench-key-0123456789\n")
-        return [sys.executable, "-m", "gateway.cli", "run"]
+        return [sys.executable, "-m", "sayso", "run"]
 
     return program
 
@@ -95,7 +95,7 @@ class Daemon:
 async def started(program: Program, home: Path) -> AsyncIterator[Daemon]:
     """The daemon in a world of its own, once it polls. It is killed afterwards."""
     home.mkdir(parents=True, exist_ok=True)
-    env = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT)}
+    env = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT / "src")}
     log = home / "output.log"
     async with World().serving() as world:
         command = program(home, world.url)

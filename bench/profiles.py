@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.daemons import OWNERS, sayso, started
 
 _GROUPS = {
-    "Sayso's own modules": ("channels", "config", "core", "gateway", "skills"),
+    "Sayso's own modules": ("sayso",),
     "aiohttp": ("aiohttp", "aiohappyeyeballs", "aiosignal", "attr", "frozenlist", "multidict", "propcache", "yarl"),
     "python-telegram-bot and httpx": ("telegram", "httpx", "idna", "certifi"),
     "pydantic": ("pydantic", "pydantic_core", "annotated_types", "typing_extensions", "typing_inspection"),

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from bench.daemons import OWNERS, sayso, started
 from bench.world import ANSWER
-from channels.discord import render as discord
-from channels.document import Block, parse
-from channels.protocol import Part
-from channels.slack import render as slack
-from channels.split import Measure, split
-from channels.telegram import render as telegram
+from sayso.channels.discord import render as discord
+from sayso.channels.document import Block, parse
+from sayso.channels.protocol import Part
+from sayso.channels.slack import render as slack
+from sayso.channels.split import Measure, split
+from sayso.channels.telegram import render as telegram
 
 _SHAPES = {
     "Paragraphs": ("", f"{ANSWER}\n\n"),

@@ -14,7 +14,7 @@ from bench import seeds
 from bench.compare import start_seconds
 from bench.daemons import OWNERS, members, sayso, started
 from bench.world import PATIENCE
-from core.store.sqlite import open_sqlite
+from sayso.core.store.sqlite import open_sqlite
 
 
 @dataclass(frozen=True, slots=True)

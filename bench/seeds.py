@@ -12,11 +12,13 @@ from pathlib import Path
 
 from bench.daemons import OWNERS, sayso, started
 from bench.world import ANSWER, CARD_REQUEST, QUESTION
-from core.contracts import messages as m
-from core.contracts.people import Person
-from core.contracts.store import Append, Open
-from core.memory.review import UNREVIEWED
-from core.store.sqlite import open_sqlite
+from sayso.core.contracts.journal import Began, Ended, Entry, Reply, Said, Summary
+from sayso.core.contracts.people import Person
+from sayso.core.contracts.sessions import Session
+from sayso.core.contracts.store import Append, Open
+from sayso.core.contracts.turns import Turn
+from sayso.core.memory.review import UNREVIEWED
+from sayso.core.store.sqlite import open_sqlite
 
 DATABASE = ".sayso/sayso.db"
 INSTANCE = f"main/telegram:{OWNERS[0]}"
@@ -89,9 +91,9 @@ async def long_session(home: Path, *, entries: int) -> None:
     (session,) = await store.sessions(instance=INSTANCE)
     seq = len(await store.journal(session.id))
     for end in (*range(SUMMARY_EVERY // 2, entries, SUMMARY_EVERY), entries):
-        batch: list[m.Entry] = [m.Summary(ANSWER * 10, seq, None, {})]
+        batch: list[Entry] = [Summary(ANSWER * 10, seq, None, {})]
         while seq + len(batch) < end:
-            batch += [m.Began(m.Turn(_PERSON, chat=True)), m.Said(_PERSON, QUESTION), m.Reply(ANSWER), m.Ended("done")]
+            batch += [Began(Turn(_PERSON, chat=True)), Said(_PERSON, QUESTION), Reply(ANSWER), Ended("done")]
         await store.commit([Append(session.id, seq, tuple(batch), False)])
         seq += len(batch)
     # Reviews too would have kept up.
@@ -117,8 +119,8 @@ async def messages(home: Path, *, count: int) -> None:
     """Messages of twelve words, all in one instance. Past the first 100,000, they repeat."""
     language, distinct = Language(1), min(count, 100_000)
     store = await open_sqlite(home / DATABASE)
-    said = tuple(m.Said(_PERSON, language.sentence(12)) for _ in range(distinct))
-    await store.commit([Open(m.Session("0", "main", _PERSON.id)), Append("0", 0, said, False)])
+    said = tuple(Said(_PERSON, language.sentence(12)) for _ in range(distinct))
+    await store.commit([Open(Session("0", "main", _PERSON.id)), Append("0", 0, said, False)])
     await store.close()
     with connect(home) as database:
         for copy in range(1, count // distinct):

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-from channels.protocol import Doubtful, Retry
+from .protocol import Doubtful, Retry
 
 log = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from channels.document import Block
-from core.contracts.outgoing import Button
-from core.contracts.people import Address, Person
+from ..core.contracts.outgoing import Button
+from ..core.contracts.people import Address, Person
+from .document import Block
 
 CURSOR = " ▍"
 """Ends every preview, so that an adapter can recognise one in a chat's history."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby
 
-from channels.document import Block, Span
+from .document import Block, Span
 
 Measure = Callable[[Block], int]
 _SLACK = 32  # A message may be this fraction short of full, which halves the search for its end.

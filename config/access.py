@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from config.fields import InstanceId, QualifiedId, Section
+from .fields import InstanceId, QualifiedId, Section
 
 
 class AccessSettings(Section):

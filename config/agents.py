@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from config.fields import Duration, HomePath, Section
+from .fields import Duration, HomePath, Section
 
 AgentName = Annotated[str, Field(max_length=100)]
 

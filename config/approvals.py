@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from config.fields import Duration, QualifiedId, Section
+from .fields import Duration, QualifiedId, Section
 
 Mode = Literal["ask", "auto", "deny", "off"]
 Quorum = Annotated[int, Field(ge=1, le=10)]

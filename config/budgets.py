@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from config.fields import Section
+from .fields import Section
 
 _Tokens = Annotated[int, Field(ge=1)]
 _Dollars = Annotated[float, Field(gt=0, allow_inf_nan=False)]

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from config.fields import Duration, Section, Url
+from .fields import Duration, Section, Url
 
 
 class TelegramSettings(Section):

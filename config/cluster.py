@@ -2,8 +2,8 @@
 
 from pydantic import Field, field_validator
 
-from config.fields import Section
-from config.http import host_and_port
+from .fields import Section
+from .http import host_and_port
 
 
 class RuntimeSettings(Section):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from config.fields import Duration, Section
+from .fields import Duration, Section
 
 
 class ContextSettings(Section):

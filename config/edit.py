@@ -11,7 +11,7 @@ from typing import Any
 import tomlkit
 from dotenv.parser import parse_stream
 
-from config.load import parse_settings, read_text
+from .load import parse_settings, read_text
 
 _ENV_HEADING = "# Sayso's secrets, as NAME=value. The environment wins over this file.\n"
 
@@ -19,7 +19,7 @@ _ENV_HEADING = "# Sayso's secrets, as NAME=value. The environment wins over this
 def set_keys(home: Path, changes: Mapping[str, Any]) -> None:
     """By `table.key`. None removes a key. A new file begins as the commented example. Raises `ConfigError`."""
     path = home / "config.toml"
-    text = read_text(path) or (resources.files("config") / "example.toml").read_text(encoding="utf-8")
+    text = read_text(path) or (resources.files(__package__) / "example.toml").read_text(encoding="utf-8")
     document: Any = tomlkit.parse(text)
     for dotted, value in changes.items():
         table, key = dotted.split(".")

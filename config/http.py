@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from config.fields import Duration, Section
+from .fields import Duration, Section
 
 
 def host_and_port(listen: str) -> tuple[str, int]:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from config.fields import Section, Url
+from .fields import Section, Url
 
 
 class MemorySettings(Section):

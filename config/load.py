@@ -13,7 +13,7 @@ from typing import Any, get_args
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
-from config.settings import Settings
+from .settings import Settings
 
 MAX_FILE = 1_000_000
 _CURLY = "“”„‘’"

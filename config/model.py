@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from config.fields import Duration, Section, Url
+from .fields import Duration, Section, Url
 
 Api = Literal["chat", "responses", "messages"]
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from config.fields import Duration, Section
+from .fields import Duration, Section
 
 _DAY = 86400
 

@@ -5,7 +5,7 @@ from urllib.parse import unquote
 
 from pydantic import Field
 
-from config.fields import Section
+from .fields import Section
 
 
 class StoreSettings(Section):

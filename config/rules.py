@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from config.approvals import ONE_OR_MANY, Quorum
-from config.fields import Section, qualified_id
+from .approvals import ONE_OR_MANY, Quorum
+from .fields import Section, qualified_id
 
 
 def _command(pattern: str) -> str:

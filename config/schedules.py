@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from config.fields import Duration, Section
+from .fields import Duration, Section
 
 
 class ScheduleSettings(Section):

@@ -4,26 +4,26 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from config.access import AccessSettings, Route
-from config.agents import AgentName, AgentSettings
-from config.approvals import ApprovalSettings
-from config.budgets import BudgetSettings
-from config.channels import DeliverySettings, DiscordSettings, SlackSettings, TelegramSettings
-from config.cluster import RuntimeSettings
-from config.context import ContextSettings
-from config.fields import Section
-from config.http import HttpSettings
-from config.learning import MemorySettings, RecallSettings, ReviewSettings
-from config.mcp import McpServer, ServerName
-from config.model import ModelChoice, ModelSettings
-from config.operations import LogSettings, RetentionSettings
-from config.plugins import StoreSettings
-from config.rules import Rule, check_names
-from config.sandbox import SandboxSettings, UndoSettings
-from config.schedules import ScheduleSettings
-from config.tasks import TaskSettings
-from config.voice import VoiceSettings
-from config.web import WebSettings
+from .access import AccessSettings, Route
+from .agents import AgentName, AgentSettings
+from .approvals import ApprovalSettings
+from .budgets import BudgetSettings
+from .channels import DeliverySettings, DiscordSettings, SlackSettings, TelegramSettings
+from .cluster import RuntimeSettings
+from .context import ContextSettings
+from .fields import Section
+from .http import HttpSettings
+from .learning import MemorySettings, RecallSettings, ReviewSettings
+from .mcp import McpServer, ServerName
+from .model import ModelChoice, ModelSettings
+from .operations import LogSettings, RetentionSettings
+from .plugins import StoreSettings
+from .rules import Rule, check_names
+from .sandbox import SandboxSettings, UndoSettings
+from .schedules import ScheduleSettings
+from .tasks import TaskSettings
+from .voice import VoiceSettings
+from .web import WebSettings
 
 
 class Settings(Section):

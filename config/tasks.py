@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from config.fields import Section
+from .fields import Section
 
 
 class TaskSettings(Section):

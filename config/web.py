@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, IPvAnyNetwork, model_validator
 
-from config.fields import Duration, Section, Url
+from .fields import Duration, Section, Url
 
 
 class WebSettings(Section):

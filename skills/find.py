@@ -5,11 +5,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from skills.format import FILE, Skill, SkillError, load
+from .format import FILE, Skill, SkillError, load
 
 log = logging.getLogger(__name__)
 
-BUNDLED = Path(__file__).parent / "bundled"
+BUNDLED = Path(__file__).resolve().parent / "bundled"
 MAX_DEPTH = 5
 SKIPPED = frozenset({".git", ".venv", "node_modules", "__pycache__", ".DS_Store"})
 STAGING = ".sayso-"

@@ -5,8 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from skills.find import STAGING, files
-from skills.format import SkillError
+from .find import STAGING, files
+from .format import SkillError
 
 MAX_FILES, MAX_TOTAL = 5000, 200_000_000
 

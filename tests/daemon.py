@@ -11,11 +11,12 @@ from pathlib import Path
 
 import tomlkit
 
-from core.agents import folder_name
+from sayso.core.agents.spec import folder_name
 from tests.standins.server import until
 
 ROOT = Path(__file__).parent.parent
-SAYSO = (sys.executable, "-m", "gateway.cli")
+SOURCE = ROOT / "src"
+SAYSO = (sys.executable, "-m", "sayso")
 
 
 def merged(base, extra):
@@ -39,7 +40,7 @@ class Daemon:
         (folder / "user").mkdir()
         self.process = None
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "user"), "LANG": "C.UTF-8"}
-        self.env |= {"SAYSO_HOME": str(self.home), "PYTHONPATH": str(ROOT)}
+        self.env |= {"SAYSO_HOME": str(self.home), "PYTHONPATH": str(SOURCE)}
         self.config = {
             "access": {
                 "owners": [platform.id_of(platform.owner) for platform in platforms],
@@ -62,7 +63,7 @@ class Daemon:
     def move_clock(self, seconds):
         """From the next start on, Sayso's clock is this far ahead of the real one, or behind it."""
         self.env["CLOCK_AHEAD"] = str(seconds)
-        self.env["PYTHONPATH"] = os.pathsep.join([str(ROOT), str(ROOT / "tests/standins/clock")])
+        self.env["PYTHONPATH"] = os.pathsep.join([str(SOURCE), str(ROOT / "tests/standins/clock")])
 
     @property
     def log(self):

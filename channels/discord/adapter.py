@@ -7,15 +7,15 @@ import time
 import discord
 from discord.http import Route
 
-from channels import protocol as p
-from channels.discord.bookmarks import Bookmarks, snowflake
-from channels.discord.listener import Listener
-from channels.discord.reader import Reader
-from channels.discord.render import TEXT_LIMIT, measure, payload, render
-from channels.discord.rest import BAD_TOKEN, Json, Rejected, Rest, translated
-from channels.document import CARD_MARK
-from config.channels import DiscordSettings
-from core.contracts.people import Address
+from ...config.channels import DiscordSettings
+from ...core.contracts.people import Address
+from .. import protocol as p
+from ..document import CARD_MARK
+from .bookmarks import Bookmarks, snowflake
+from .listener import Listener
+from .reader import Reader
+from .render import TEXT_LIMIT, measure, payload, render
+from .rest import BAD_TOKEN, Json, Rejected, Rest, translated
 
 NO_INTENT = (
     "Discord's Message Content intent is off; switch it on under Privileged Gateway Intents "

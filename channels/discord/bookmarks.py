@@ -5,9 +5,9 @@ import contextlib
 import time
 from dataclasses import dataclass
 
-from channels.catch_up import LOOK_BACK
-from channels.protocol import Host
-from core.contracts.store import StoreError
+from ...core.contracts.store import StoreError
+from ..catch_up import LOOK_BACK
+from ..protocol import Host
 
 _MARK_EVERY = 300.0
 _OVERTAKING = 30.0  # Discord doesn't promise that events come in order.

@@ -2,9 +2,9 @@
 
 import discord
 
-from channels.discord.rest import application
-from channels.protocol import ChannelError, Finding, SendError
-from config.channels import DiscordSettings
+from ...config.channels import DiscordSettings
+from ..protocol import ChannelError, Finding, SendError
+from .rest import application
 
 
 async def check(settings: DiscordSettings, token: str) -> list[Finding]:

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import discord
 from discord.http import Route
 
-from channels.discord.render import SUPPRESS_EMBEDS, TEXT_LIMIT, measure, render
-from channels.discord.rest import Json, Rest
-from channels.document import paragraph
-from channels.excerpt import excerpt
-from channels.protocol import CommandInfo, SendError
-from channels.split import split
+from ..document import paragraph
+from ..excerpt import excerpt
+from ..protocol import CommandInfo, SendError
+from ..split import split
+from .render import SUPPRESS_EMBEDS, TEXT_LIMIT, measure, render
+from .rest import Json, Rest
 
 log = logging.getLogger(__name__)
 

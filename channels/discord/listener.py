@@ -14,13 +14,13 @@ from weakref import WeakValueDictionary
 import discord
 from discord.http import Route
 
-from channels.catch_up import CatchUp, expired
-from channels.discord import interactions
-from channels.discord.bookmarks import Bookmarks, snowflake
-from channels.discord.reader import Reader, locate, may
-from channels.discord.rest import LONGEST_PAUSE, single_try, translated
-from channels.protocol import Click, Doubtful, Host, Inbound, Refused, Retry, SendError
-from core.contracts.store import StoreError
+from ...core.contracts.store import StoreError
+from ..catch_up import CatchUp, expired
+from ..protocol import Click, Doubtful, Host, Inbound, Refused, Retry, SendError
+from . import interactions
+from .bookmarks import Bookmarks, snowflake
+from .reader import Reader, locate, may
+from .rest import LONGEST_PAUSE, single_try, translated
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from functools import partial
 
 import discord
 
-from channels.discord.render import unescape
-from channels.discord.rest import Rejected, Rest, translated
-from channels.earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
-from channels.protocol import Doubtful, Inbound, IncomingFile, Refused, Retry, SendError
-from core.contracts.people import Address, Person
+from ...core.contracts.people import Address, Person
+from ..earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
+from ..protocol import Doubtful, Inbound, IncomingFile, Refused, Retry, SendError
+from .render import unescape
+from .rest import Rejected, Rest, translated
 
 _THREAD_EXISTS = 160004
 _LONGEST_THREAD_WAIT = 10.0

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
-from channels.document import Block, Span, spell_links
-from channels.protocol import Part
+from ..document import Block, Span, spell_links
+from ..protocol import Part
 
 TEXT_LIMIT = 2000
 SUPPRESS_EMBEDS = 1 << 2

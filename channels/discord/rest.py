@@ -12,9 +12,9 @@ import yarl
 from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Route
 
-from channels.excerpt import excerpt
-from channels.protocol import ChannelError, Doubtful, Refused, Retry
-from config.channels import DiscordSettings
+from ...config.channels import DiscordSettings
+from ..excerpt import excerpt
+from ..protocol import ChannelError, Doubtful, Refused, Retry
 
 Json = dict[str, Any]
 

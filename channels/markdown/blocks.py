@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from markdown_it.token import Token
 
-from channels.document import Block, code_block, paragraph
-from channels.markdown.inline import spans
-from channels.markdown.rules import block_parser
-from channels.markdown.tables import aligned
+from ..document import Block, code_block, paragraph
+from .inline import spans
+from .rules import block_parser
+from .tables import aligned
 
 _DEEPEST_INDENT = 8
 _OPERAND = re.compile(r"[$€£]?\d[\d.,]*+(?![\w:])|[-+*](?:[\s/]|$)")

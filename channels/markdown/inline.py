@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from channels.document import Span
-from channels.markdown.emphasis import Run, find_emphasis
-from core.contracts.outgoing import LITERAL
+from ...core.contracts.outgoing import LITERAL
+from ..document import Span
+from .emphasis import Run, find_emphasis
 
 _LONGEST_URL = 800  # A longer one might not fit a message beside its label, so it stays as text.
 # Other schemes can mention people or run script.

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from channels.document import spell_links
-from channels.markdown.inline import CodeSpans, spans
-from core.contracts.outgoing import LITERAL
+from ...core.contracts.outgoing import LITERAL
+from ..document import spell_links
+from .inline import CodeSpans, spans
 
 _WIDEST = 60  # A wider cell pushes the rest of its own row along, and not the whole column.
 _PIPE_OR_TICKS = re.compile(r"\\\||\||`+")

@@ -3,17 +3,17 @@
 import time
 from typing import Any
 
-from channels import protocol as p
-from channels.slack.checks import APP_TOKEN_FIX, BOT_TOKEN_FIX, misplaced
-from channels.slack.connection import Connection
-from channels.slack.directory import Directory
-from channels.slack.events import Reader
-from channels.slack.notes import Notes
-from channels.slack.render import TEXT_LIMIT, has_links, measure, render
-from channels.slack.streams import Allowance, Streams, settled
-from channels.slack.web import BadToken, Denied, Json, Web
-from config.channels import SlackSettings
-from core.contracts.people import Address
+from ...config.channels import SlackSettings
+from ...core.contracts.people import Address
+from .. import protocol as p
+from .checks import APP_TOKEN_FIX, BOT_TOKEN_FIX, misplaced
+from .connection import Connection
+from .directory import Directory
+from .events import Reader
+from .notes import Notes
+from .render import TEXT_LIMIT, has_links, measure, render
+from .streams import Allowance, Streams, settled
+from .web import BadToken, Denied, Json, Web
 
 _SKEW = 60.0  # Between this machine's clock and Slack's.
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}

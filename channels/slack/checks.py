@@ -1,9 +1,9 @@
 """Checks a Slack app's two tokens and its scopes."""
 
-from channels.protocol import Finding, SendError
-from channels.slack.manifest import SCOPES
-from channels.slack.web import BadToken, Denied, Web
-from config.channels import SlackSettings
+from ...config.channels import SlackSettings
+from ..protocol import Finding, SendError
+from .manifest import SCOPES
+from .web import BadToken, Denied, Web
 
 BOT_TOKEN_FIX = "Copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page."
 APP_TOKEN_FIX = "Make an app-level token (xapp-…) with the scope connections:write on the app's Basic Information page."

@@ -12,11 +12,11 @@ from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
-from channels.protocol import Click, Host, Retry, SendError
-from channels.slack.events import Reader
-from channels.slack.feed import Feed
-from channels.slack.render import inert
-from channels.slack.web import Json
+from ..protocol import Click, Host, Retry, SendError
+from .events import Reader
+from .feed import Feed
+from .render import inert
+from .web import Json
 
 _CONNECT = 20.0
 _WATCH = 0.5

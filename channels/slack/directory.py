@@ -6,9 +6,9 @@ import re
 import time
 from dataclasses import dataclass, field
 
-from channels.protocol import Refused, SendError
-from channels.slack.web import Denied, Json, Web
-from core.contracts.people import Address, Person
+from ...core.contracts.people import Address, Person
+from ..protocol import Refused, SendError
+from .web import Denied, Json, Web
 
 log = logging.getLogger(__name__)
 

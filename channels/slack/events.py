@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from channels.earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
-from channels.protocol import Click, Inbound, IncomingFile, Refused, SendError
-from channels.slack.directory import Directory
-from channels.slack.notes import Notes
-from channels.slack.text import MENTION, readable, shared, written
-from channels.slack.web import Json, Web
-from core.contracts.people import Address, Person
+from ...core.contracts.people import Address, Person
+from ..earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
+from ..protocol import Click, Inbound, IncomingFile, Refused, SendError
+from .directory import Directory
+from .notes import Notes
+from .text import MENTION, readable, shared, written
+from .web import Json, Web
 
 _SPOKEN = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
 _BANG = re.compile(r"!([a-z][\w-]*)(?=\s|$)", re.IGNORECASE)

@@ -9,10 +9,10 @@ from functools import partial
 from typing import Any
 from weakref import WeakValueDictionary
 
-from channels.catch_up import PATIENCE, CatchUp, expired
-from channels.protocol import Doubtful, Host, Retry
-from channels.slack.events import Reader
-from channels.slack.web import Denied, Json
+from ..catch_up import PATIENCE, CatchUp, expired
+from ..protocol import Doubtful, Host, Retry
+from .events import Reader
+from .web import Denied, Json
 
 log = logging.getLogger(__name__)
 

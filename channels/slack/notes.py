@@ -4,8 +4,8 @@ import json
 import time
 from dataclasses import dataclass
 
-from channels.catch_up import LOOK_BACK
-from channels.protocol import Host
+from ..catch_up import LOOK_BACK
+from ..protocol import Host
 
 MAX_THREADS = 500
 """The most recently used threads are searched for messages that came during downtime."""

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from channels.document import Block, Span, spell_links
-from channels.protocol import Part
+from ..document import Block, Span, spell_links
+from ..protocol import Part
 
 Json = dict[str, Any]
 

@@ -6,9 +6,9 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from channels.protocol import CURSOR, Doubtful, Part, Retry
-from channels.slack.render import inert
-from channels.slack.web import Denied, Json, Web
+from ..protocol import CURSOR, Doubtful, Part, Retry
+from .render import inert
+from .web import Denied, Json, Web
 
 _UNSETTLED = re.compile(r"[*`~|\[\\]|(?<!\w)_|\S*\Z")
 _SPECIAL = re.compile(r"[\\`*_~\[\]#>|]|^[-+=]|(?<=\d)[.)]", re.MULTILINE)

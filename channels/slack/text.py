@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from channels.earlier import unfetched
-from channels.slack.web import Json
+from ..earlier import unfetched
+from .web import Json
 
 MENTION = re.compile(r"<@([UW]\w+)(?:\|[^>]*)?>")
 

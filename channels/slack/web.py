@@ -12,7 +12,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
-from channels import protocol as p
+from .. import protocol as p
 
 Json = dict[str, Any]
 

@@ -13,14 +13,14 @@ from typing import Any
 from telegram import Bot, File, InputFile, error
 from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
-from channels import protocol as p
-from channels.excerpt import excerpt
-from channels.telegram.downtime import Downtime
-from channels.telegram.render import TEXT_LIMIT, measure, render
-from channels.telegram.request import NeverLeft, Request
-from channels.telegram.updates import Json, Reader
-from config.channels import TelegramSettings
-from core.contracts.people import Address
+from ...config.channels import TelegramSettings
+from ...core.contracts.people import Address
+from .. import protocol as p
+from ..excerpt import excerpt
+from .downtime import Downtime
+from .render import TEXT_LIMIT, measure, render
+from .request import NeverLeft, Transport
+from .updates import Json, Reader
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Telegram:
     def __init__(self, settings: TelegramSettings, token: str) -> None:
         self._poll_seconds = max(1, round(settings.poll_timeout))
         url = settings.api_url.rstrip("/")
-        self._request = Request(url)
+        self._request = Transport(url)
         self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", self._request, self._request)
 
     async def run(self, host: p.Host) -> None:

@@ -2,8 +2,8 @@
 
 from telegram import Bot, error
 
-from channels.protocol import Finding
-from config.channels import TelegramSettings
+from ...config.channels import TelegramSettings
+from ..protocol import Finding
 
 
 async def check(settings: TelegramSettings, token: str) -> list[Finding]:

@@ -4,8 +4,8 @@ import contextlib
 import time
 from dataclasses import dataclass
 
-from channels.protocol import Host
-from core.contracts.store import StoreError
+from ...core.contracts.store import StoreError
+from ..protocol import Host
 
 KEPT = 24 * 3600
 """Seconds for which Telegram keeps an update that nobody has fetched."""

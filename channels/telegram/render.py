@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from channels.document import Block, Span, spell_links
+from ..document import Block, Span, spell_links
 
 TEXT_LIMIT = 4096
 _ENTITY_LIMIT = 100

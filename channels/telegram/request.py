@@ -12,7 +12,7 @@ import aiohttp
 from telegram.error import EndPointNotFound, NetworkError
 from telegram.request import BaseRequest, RequestData
 
-from config.certificates import trusted
+from ...config.certificates import trusted
 
 _CONNECTIONS = 32
 _PATIENCE = 30.0
@@ -25,7 +25,7 @@ class NeverLeft(NetworkError):
     """There was no connection, so Telegram has not seen the request."""
 
 
-class Request(BaseRequest):
+class Transport(BaseRequest):
     def __init__(self, url: str) -> None:
         self._url = urlsplit(url)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from channels.protocol import Click, Inbound, IncomingFile
-from core.contracts.people import Address, Person
+from ...core.contracts.people import Address, Person
+from ..protocol import Click, Inbound, IncomingFile
 
 Json = dict[str, Any]
 Files = tuple[IncomingFile, ...]

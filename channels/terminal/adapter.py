@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 
-from channels import protocol as p
-from channels.document import paragraph
-from channels.terminal.frames import Draft, FromScreen, Show, ToScreen, Typed, Welcome
-from core.contracts.messages import new_id
-from core.contracts.people import LOCAL_OWNER, Address
-from core.contracts.store import StoreError
+from ...core.contracts.ids import new_id
+from ...core.contracts.people import LOCAL_OWNER, Address
+from ...core.contracts.store import StoreError
+from .. import protocol as p
+from ..document import paragraph
+from .frames import Draft, FromScreen, Show, ToScreen, Typed, Welcome
 
 Display = Callable[[ToScreen], Awaitable[None]]
 

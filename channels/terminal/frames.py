@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from channels.protocol import CommandInfo, Part
+from ..protocol import CommandInfo, Part
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,8 +9,8 @@ from rich.panel import Panel
 from rich.syntax import Syntax
 from rich.text import Text
 
-from channels.document import Block, spell_links
-from channels.protocol import Part
+from ..document import Block, spell_links
+from ..protocol import Part
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STYLES = {"bold": "bold", "italic": "italic", "strike": "strike", "code": "cyan"}

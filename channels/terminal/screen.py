@@ -13,9 +13,9 @@ from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
 
-from channels.terminal.frames import Draft, FromScreen, Pressed, Show, ToScreen, Typed, Welcome
-from channels.terminal.render import ansi, harmless
-from core.contracts.outgoing import Button
+from ...core.contracts.outgoing import Button
+from .frames import Draft, FromScreen, Pressed, Show, ToScreen, Typed, Welcome
+from .render import ansi, harmless
 
 _LETTERS = {"Approve": "y", "Deny": "n"}
 _READING_TIME = 0.5  # A key pressed sooner than this after a card appears was meant for the message.

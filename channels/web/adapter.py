@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from channels import protocol as p
-from channels.document import paragraph
-from channels.excerpt import excerpt
-from channels.web.messages import FileNote, Message, Transcript
-from core.contracts.messages import new_id
-from core.contracts.people import Address, Person
+from ...core.contracts.ids import new_id
+from ...core.contracts.people import Address, Person
+from .. import protocol as p
+from ..document import paragraph
+from ..excerpt import excerpt
+from .messages import FileNote, Message, Transcript
 
 _QUOTE = 200  # Characters of a quoted message that are shown above the reply to it.
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from channels.protocol import Part
-from core.contracts.people import Address
+from ...core.contracts.people import Address
+from ..protocol import Part
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,12 @@ from typing import Annotated
 
 from pydantic import Discriminator, ValidationError
 
-from core.contracts.events import Event, Rested, Working, Wrote
-from core.contracts.store import StoreError
-from core.runtime import Listeners
-from core.store.codec import Codec
-from core.store.postgres import Postgres
-from core.store.postgres_server import FAILURES, Connection
+from ..contracts.events import Event, Rested, Working, Wrote
+from ..contracts.store import StoreError
+from ..loop.local_runtime import Listeners
+from ..store.codec import Codec
+from ..store.postgres import Postgres
+from ..store.postgres_server import FAILURES, Connection
 
 _EVENT: Codec[Event] = Codec(Annotated[Event, Discriminator("kind")])
 _SIGNALS, _PREVIEWS = "sayso_signals", "sayso_previews"

@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from core.contracts.store import StoreError
-from core.store.database import Database
-from core.store.postgres_server import FAILURES, Connection, Server, lock_key
+from ..contracts.store import StoreError
+from ..store.database import Database
+from ..store.postgres_server import FAILURES, Connection, Server, lock_key
 
 log = logging.getLogger(__name__)
 

@@ -10,14 +10,14 @@ from contextlib import AbstractContextManager
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from config.cluster import RuntimeSettings
-from core.cluster.events import Events
-from core.cluster.lease import Lease, nodes, unlocked
-from core.cluster.temporal import signal
-from core.cluster.worker import Worker, session_lock
-from core.contracts.events import Event
-from core.contracts.runtime import Advance
-from core.store.sql import SqlStore
+from ...config.cluster import RuntimeSettings
+from ..contracts.events import Event
+from ..contracts.runtime import Advance
+from ..store.sql import SqlStore
+from .events import Events
+from .lease import Lease, nodes, unlocked
+from .temporal import signal
+from .worker import Worker, session_lock
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from temporalio.client import Client
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError
 
-from config.cluster import RuntimeSettings
-from config.load import ConfigError
-from core.cluster.workflow import SIGNAL, WORKFLOW
+from ...config.cluster import RuntimeSettings
+from ...config.load import ConfigError
+from .workflow import SIGNAL, WORKFLOW
 
 _TIMEOUT = timedelta(seconds=5)
 

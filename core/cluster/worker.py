@@ -17,17 +17,17 @@ from datetime import timedelta
 from temporalio import activity, worker
 from temporalio.client import Client
 
-from config.cluster import RuntimeSettings
-from core.cluster.events import Events
-from core.cluster.lease import TERM, Lease, nodes
-from core.cluster.slots import Slots
-from core.cluster.workflow import ACTIVITY, Next, SessionWorkflow
-from core.contracts.events import Interrupt
-from core.contracts.runtime import Advance
-from core.contracts.store import StoreError
-from core.engine import Run, Step
-from core.store.sql import SqlStore
-from core.tools.process import LAUNCHED
+from ...config.cluster import RuntimeSettings
+from ..contracts.events import Interrupt
+from ..contracts.runtime import Advance
+from ..contracts.store import StoreError
+from ..loop.engine import LoopStep, Run
+from ..store.sql import SqlStore
+from ..tools.process import LAUNCHED
+from .events import Events
+from .lease import TERM, Lease, nodes
+from .slots import Slots
+from .workflow import ACTIVITY, Next, SessionWorkflow
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ class Worker:
         queues = {shared: [SessionWorkflow], f"{shared}@{self._node}": []}
         self._polling = [asyncio.create_task(self._poll(client, *queue)) for queue in queues.items()]
 
-    async def observe(self, run: Run, step: Step) -> tuple[()]:
+    async def observe(self, run: Run, step: LoopStep) -> tuple[()]:
         """An observer of steps. It notes where this worker leaves each journal."""
         self._reached[run.session.id] = run.state.seq + len(step.entries)
         return ()

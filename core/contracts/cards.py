@@ -4,10 +4,10 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Literal
 
-from core.contracts.messages import Wait
-from core.contracts.people import Address, Person
-from core.contracts.tools import Action, Assessment, Preview
-from core.contracts.verbatim import Verbatim
+from .people import Address, Person
+from .tools import Action, Assessment, Preview
+from .turns import Wait
+from .verbatim import Verbatim
 
 CardState = Literal["waiting", "approved", "denied", "expired", "cancelled", "undeliverable"]
 Choice = Literal["approve", "deny", "session", "always"]

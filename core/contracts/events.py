@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from core.contracts.people import Address
+from .people import Address
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from core.contracts.messages import Attachment, Reply, Result, ToolSpec, Usage
+from .attachments import Attachment
+from .calls import ToolSpec
+from .journal import Reply, Result
+from .usage import Usage
 
 
 @dataclass(frozen=True, slots=True)

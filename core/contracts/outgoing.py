@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from core.contracts.verbatim import Verbatim
+from .verbatim import Verbatim
 
 LITERAL = "\u2060"
 """An invisible character that marks the escapes which Sayso itself puts into Markdown.

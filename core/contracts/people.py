@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from core.contracts.verbatim import Verbatim
+from .verbatim import Verbatim
 
 Role = Literal["owner", "member", "stranger"]
 

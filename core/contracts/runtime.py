@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from core.contracts.events import Event
+from .events import Event
 
 Advance = Callable[[str], Awaitable[float | None]]
 """Does all the work that a session has now, and returns when it next needs waking."""

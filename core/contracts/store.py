@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from core.contracts.messages import Entry, Input, Session, new_id
-from core.contracts.outgoing import Outgoing
-from core.contracts.people import Address
-from core.contracts.verbatim import Verbatim
+from .ids import new_id
+from .inbox import Input
+from .journal import Entry
+from .outgoing import Outgoing
+from .people import Address
+from .sessions import Session
+from .verbatim import Verbatim
 
 
 class Conflict(Exception):

@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from core.contracts.messages import Attachment, Session, ToolCall, ToolSpec, Turn, Wait, new_id
-from core.contracts.people import Person
-from core.contracts.store import Op
-from core.contracts.verbatim import Verbatim
+from .attachments import Attachment
+from .calls import ToolCall, ToolSpec
+from .ids import new_id
+from .people import Person
+from .sessions import Session
+from .store import Op
+from .turns import Turn, Wait
+from .verbatim import Verbatim
 
 Risk = Literal["safe", "risky", "conditional"]
 Action = Literal["allow", "ask", "block"]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from core.contracts.people import Person
-from core.contracts.verbatim import Verbatim
+from .people import Person
+from .verbatim import Verbatim
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,8 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
 from weakref import WeakKeyDictionary
 
-from config.mcp import McpServer
-from core.contracts.tools import ToolError
+from ...config.mcp import McpServer
+from ..contracts.tools import ToolError
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -98,7 +98,7 @@ class Connection:
     async def _open(self, stack: contextlib.AsyncExitStack, complain: Callable[[str], None]) -> "Client":
         from mcp import Client
 
-        from core.mcp import transports
+        from . import transports
 
         settings, fill = self.settings, self._filled
         if settings.url:

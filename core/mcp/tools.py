@@ -13,16 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
-from core.aside import Aside, TooCostly
-from core.contracts.messages import Attachment, ToolSpec, new_id
-from core.contracts.tools import Assessment, Context, Output, ToolError
-from core.cuts import cut
-from core.markup import clip
-from core.mcp import schema
-from core.mcp.connection import Connection
-from core.overflow import Overflow
-from core.sandbox import nofollow
-from core.tools.declare import check_size
+from ..contracts.attachments import Attachment
+from ..contracts.calls import ToolSpec
+from ..contracts.ids import new_id
+from ..contracts.tools import Assessment, Context, Output, ToolError
+from ..limits.capped_process import CappedProcess, TooCostly
+from ..sandbox import nofollow
+from ..text.cuts import cut
+from ..text.markup import clip
+from ..tools.declare import check_size
+from ..workspace.overflow import Overflow
+from . import schema
+from .connection import Connection
 
 if TYPE_CHECKING:
     from mcp.types import Tool as Listed
@@ -103,7 +105,7 @@ class McpTool:
 
 def _problem(input_schema: dict[str, Any], arguments: dict[str, Any]) -> str:
     """A check that costs too much is left to the server."""
-    with contextlib.suppress(TooCostly), Aside(_CHECK_SECONDS) as aside:
+    with contextlib.suppress(TooCostly), CappedProcess(_CHECK_SECONDS) as aside:
         return aside.call(schema.problem, input_schema, arguments)
     return ""
 

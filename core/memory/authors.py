@@ -2,13 +2,13 @@
 
 import hashlib
 
-from core.contracts.messages import Session
-from core.contracts.people import Person
-from core.contracts.store import Op
-from core.contracts.verbatim import Verbatim
-from core.engine import Engine
-from core.memory.notes import Notes
-from core.store.table import Table
+from ..contracts.people import Person
+from ..contracts.sessions import Session
+from ..contracts.store import Op
+from ..contracts.verbatim import Verbatim
+from ..loop.engine import Engine
+from ..store.table import Table
+from .notes import Notes
 
 AUTHORS = Table("note_author", Verbatim)
 """A person's id, by a hash of the instance and the line. A line that was written by hand has none."""

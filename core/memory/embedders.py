@@ -9,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-from config.learning import RecallSettings
-from core.markup import clip
-from core.oversize import Oversize, capped
+from ...config.learning import RecallSettings
+from ..limits.capped_answer import Oversize, capped
+from ..text.markup import clip
 
 
 class EmbeddingError(Exception):

@@ -6,15 +6,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from core.contracts.messages import Session, Turn
-from core.contracts.store import Op
-from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from core.engine import Engine
-from core.memory.authors import may_erase, sign, unsign
-from core.memory.notes import TITLES, Memory, Notes, bullet, matching
-from core.memory.outside_text import may_have_prompted
-from core.prompt import outdate
-from core.tools.declare import tool
+from ..context.prompt import outdate
+from ..contracts.sessions import Session
+from ..contracts.store import Op
+from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
+from ..contracts.turns import Turn
+from ..loop.engine import Engine
+from ..tools.declare import tool
+from .authors import may_erase, sign, unsign
+from .notes import TITLES, Memory, Notes, bullet, matching
+from .outside_text import may_have_prompted
 
 Tell = Callable[[Session, Turn, str, bool], Awaitable[list[Op]]]
 """Tells a chat of a change. The last argument says that only the session's own chat may hear of it."""

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from config.learning import MemorySettings
-from core.agents import folder_name
-from core.contracts.messages import Session
-from core.contracts.people import Directory, Person
-from core.contracts.tools import ToolError
-from core.file_lock import locked
-from skills.format import SkillError, read_text
-from skills.write import write_text
+from ...config.learning import MemorySettings
+from ...skills.format import SkillError, read_text
+from ...skills.write import write_text
+from ..agents.spec import folder_name
+from ..contracts.people import Directory, Person
+from ..contracts.sessions import Session
+from ..contracts.tools import ToolError
+from ..store.file_lock import locked
 
 log = logging.getLogger(__name__)
 

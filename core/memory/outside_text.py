@@ -4,13 +4,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from core.contracts import messages as m
-from core.contracts.store import Op, Store
-from core.contracts.tools import Context
-from core.contracts.verbatim import Verbatim
-from core.engine import Engine, Run, Step
-from core.own_words import is_typed, own_lines, own_words, unread_jobs
-from core.store.table import Table
+from ..contracts.calls import ToolCall
+from ..contracts.journal import Began, Entry, Notice, Reply, Result, Said
+from ..contracts.store import Op, Store
+from ..contracts.tools import Context
+from ..contracts.turns import Turn
+from ..contracts.verbatim import Verbatim
+from ..loop.engine import Engine, LoopStep, Run
+from ..policy.own_words import is_typed, own_lines, own_words, unread_jobs
+from ..store.table import Table
 
 REVIEWED_WORDS = "reviewed_words"
 """The mark that holds, in a review's session, the person's own words in the turns that it reads."""
@@ -40,9 +42,9 @@ EXPOSURES = Table("exposure", Exposure, if_unreadable=lambda _: Exposure("outsid
 """By session, and scoped to it. A conversation shares one with its tasks, since text passes both ways."""
 
 
-async def note_exposure(run: Run, step: Step) -> list[Op]:
+async def note_exposure(run: Run, step: LoopStep) -> list[Op]:
     """It outlasts compaction, because a summary can carry an instruction along."""
-    began = next((entry.turn for entry in step.entries if isinstance(entry, m.Began)), None)
+    began = next((entry.turn for entry in step.entries if isinstance(entry, Began)), None)
     turn = began or (run.turn if run.state.tally else None)
     if turn and turn.options.get("review"):  # Its brief quotes the turns, and it inherits their exposure.
         return []
@@ -84,7 +86,7 @@ async def _said_now(engine: Engine, context: Context) -> str:
     if not is_typed(context.turn):
         return ""
     state = await engine.journals.state(engine.store, context.session.id)
-    said = (entry for seq, entry in state.history if seq >= state.began and isinstance(entry, m.Said))
+    said = (entry for seq, entry in state.history if seq >= state.began and isinstance(entry, Said))
     return "\n".join(line for entry in said for line in own_lines(entry.text))
 
 
@@ -94,37 +96,37 @@ def _words(text: str) -> set[str]:
     return {re.sub(r"(?<=[a-z]{2})['’]?s$", "", word) if "." not in word else word for word in words} - {""}
 
 
-def _origin(turn: m.Turn) -> str:
+def _origin(turn: Turn) -> str:
     return str(turn.options.get("origin", turn.id))
 
 
-def _outside(run: Run, turn: m.Turn | None, entry: m.Entry) -> str:
+def _outside(run: Run, turn: Turn | None, entry: Entry) -> str:
     match entry:
-        case m.Began(begun) if begun.person.id.startswith("sayso:webhook"):
+        case Began(begun) if begun.person.id.startswith("sayso:webhook"):
             return "a webhook's payload"
-        case m.Said() if entry.overheard:
+        case Said() if entry.overheard:
             return "overheard messages"
-        case m.Said() if _quotes_another(run, entry):
+        case Said() if _quotes_another(run, entry):
             return "quoted or forwarded text"
-        case m.Said() if any(not file.voice for file in entry.attachments):
+        case Said() if any(not file.voice for file in entry.attachments):
             return "a file that was sent"
-        case m.Notice(text) if "\n> " in text and not (turn and "job" in turn.options):  # A job quotes only itself.
+        case Notice(text) if "\n> " in text and not (turn and "job" in turn.options):  # A job quotes only itself.
             return "quoted text"
-        case m.Result(call_id) if (open_call := run.state.calls.get(call_id)) and open_call.started:
+        case Result(call_id) if (open_call := run.state.calls.get(call_id)) and open_call.started:
             return _outside_result(run, open_call.call, entry)
     return ""
 
 
-def _quotes_another(run: Run, said: m.Said) -> bool:
+def _quotes_another(run: Run, said: Said) -> bool:
     """A reply is how people call the agent, and its own answer in this session tells it nothing new."""
     if own_lines(said.text) != said.text.splitlines():
         return True
     quoted = _MARKUP.sub("", said.quote)
-    answers = (entry.text for _, entry in reversed(run.state.history) if isinstance(entry, m.Reply))
+    answers = (entry.text for _, entry in reversed(run.state.history) if isinstance(entry, Reply))
     return bool(quoted) and not any(quoted in _MARKUP.sub("", answer) for answer in answers)
 
 
-def _outside_result(run: Run, call: m.ToolCall, result: m.Result) -> str:
+def _outside_result(run: Run, call: ToolCall, result: Result) -> str:
     if call.name in _WEB:
         return _WEB[call.name]
     if call.name.startswith("mcp_") or call.name in run.agent.tools:

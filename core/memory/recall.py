@@ -5,11 +5,11 @@ import logging
 import textwrap
 from dataclasses import dataclass, field
 
-from core.contracts.store import Embedding, Neighbour, Store
-from core.memory.embedders import Embedder, EmbeddingError
-from core.store.table import Table
-from core.store.terms import MAX_TEXT, searchable
-from core.store.unreadable import Unreadable
+from ..contracts.store import Embedding, Neighbour, Store
+from ..store.table import Table
+from ..store.terms import MAX_TEXT, searchable
+from ..store.unreadable import Unreadable
+from .embedders import Embedder, EmbeddingError
 
 log = logging.getLogger(__name__)
 
@@ -21,14 +21,14 @@ _EVERY = 2**62
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class EmbeddedUpTo:
     model: str
     seq: int = 0
     updated: float = 0.0
     """The session's `updated` when its journal was last read to the end."""
 
 
-PROGRESS = Table("embedded", Progress)
+EMBEDDED = Table("embedded", EmbeddedUpTo)
 """By session, scoped to it, and tagged with its instance."""
 
 
@@ -70,12 +70,12 @@ class Recall:
     async def catch_up(self, instance: str | None) -> int:
         """Embed what is new in an instance, or with None in all, the latest session first. Returns how many parts."""
         model, count = self.embedder.model, 0
-        known = await PROGRESS.find(self.store, tag=instance)
+        known = await EMBEDDED.find(self.store, tag=instance)
         for session in await self.store.sessions(instance=instance, limit=_EVERY):
             if session.root:  # Searches leave tasks and reviews out.
                 continue
-            progress = known.get(session.id, Progress(model))
-            progress = progress if progress.model == model else Progress(model)
+            progress = known.get(session.id, EmbeddedUpTo(model))
+            progress = progress if progress.model == model else EmbeddedUpTo(model)
             while progress.updated != session.updated:
                 try:
                     page = await self.store.journal(session.id, progress.seq, _PAGE)
@@ -91,8 +91,8 @@ class Recall:
                     made = [Embedding(session.id, seq, n, v) for (seq, n, _), v in zip(batch, vectors, strict=True)]
                     await self.store.vectors.insert(model, made)
                 count += len(new)
-                progress = Progress(model, progress.seq + len(page), session.updated if len(page) < _PAGE else -1.0)
-                await self.store.commit([PROGRESS.put(session.id, progress, scope=session.id, tag=session.instance)])
+                progress = EmbeddedUpTo(model, progress.seq + len(page), session.updated if len(page) < _PAGE else -1.0)
+                await self.store.commit([EMBEDDED.put(session.id, progress, scope=session.id, tag=session.instance)])
         return count
 
     async def close(self) -> None:
@@ -101,5 +101,5 @@ class Recall:
 
 
 async def drop_embeddings(store: Store) -> None:
-    await store.commit([PROGRESS.delete(record.key) for record in await store.records(PROGRESS.kind)])
+    await store.commit([EMBEDDED.delete(record.key) for record in await store.records(EMBEDDED.kind)])
     await store.vectors.delete()

@@ -4,17 +4,20 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from core.contracts import messages as m
-from core.contracts.people import Person
-from core.contracts.store import Ingest, Op, Open, Store
-from core.engine import Run, Step
-from core.keys import key_of
-from core.markup import clip
-from core.memory.outside_text import REVIEWED_WORDS, passed_on
-from core.own_words import is_typed, own_lines
-from core.providers.registry import MARK, Models
-from core.store.table import Table
-from core.turns import describe
+from ..contracts.ids import new_id
+from ..contracts.inbox import Alarm, Note
+from ..contracts.journal import Began, Ended, Entry, Mark, Notice, Reply, Result, Said
+from ..contracts.people import Person
+from ..contracts.store import Ingest, Op, Open, Store
+from ..contracts.turns import Turn
+from ..loop.endings import describe
+from ..loop.engine import LoopStep, Run
+from ..policy.own_words import is_typed, own_lines
+from ..providers.registry import MARK, Models
+from ..store.keys import key_of
+from ..store.table import Table
+from ..text.markup import clip
+from .outside_text import REVIEWED_WORDS, passed_on
 
 MAX_STEPS, MAX_TRANSCRIPT = 6, 24_000
 
@@ -54,27 +57,27 @@ class Review:
     """The cheaper model's name, if there is one."""
     models: Models
 
-    async def count(self, run: Run, step: Step) -> list[Op]:
+    async def count(self, run: Run, step: LoopStep) -> list[Op]:
         """Only the end of a person's turn starts a review, so an idle daemon never does."""
         session, tally = run.session, run.state.tally
         if not (tally and tally.turn.chat and session.address and run.agent.memory) or session.root:
             return []
-        if not any(isinstance(entry, m.Ended) and entry.ending in ("done", "capped") for entry in step.entries):
+        if not any(isinstance(entry, Ended) and entry.ending in ("done", "capped") for entry in step.entries):
             return []
         person = tally.turn.person
         key = key_of(session.instance, session.address.room, person.id)
         before = await UNREVIEWED.get(run.engine.store, key) or Unreviewed(person, 0, {})
-        said = next((seq for seq, entry in reversed(run.state.history) if isinstance(entry, m.Said)), run.state.seq)
+        said = next((seq for seq, entry in reversed(run.state.history) if isinstance(entry, Said)), run.state.seq)
         now = Unreviewed(person, before.turns + 1, {session.id: said} | before.starts)
         if now.turns < self.turns:
             return [UNREVIEWED.put(key, now, scope=session.instance)]
-        child = replace(session, id=f"review-{m.new_id()}", root=session.id, title="Background review")
+        child = replace(session, id=f"review-{new_id()}", root=session.id, title="Background review")
         # The session's own choice may be the only model that is meant to read it.
-        model = m.Note((m.Mark(MARK, self.model or run.state.marks.get(MARK)),))
-        alarm = m.Alarm("review", UNREVIEWED.codec.dump(now))
+        model = Note((Mark(MARK, self.model or run.state.marks.get(MARK)),))
+        alarm = Alarm("review", UNREVIEWED.codec.dump(now))
         return [UNREVIEWED.delete(key), Open(child), Ingest(child.id, model), Ingest(child.id, alarm)]
 
-    async def begin(self, run: Run, alarm: m.Alarm) -> Step:
+    async def begin(self, run: Run, alarm: Alarm) -> LoopStep:
         """Runs in the review's own session, so that no reply waits for the journals to be read."""
         due = UNREVIEWED.codec.load(alarm.ref)
         lines: list[str] = []
@@ -82,12 +85,12 @@ class Review:
         for session, start in due.starts.items():
             turns = list(_turns_of(due.person, await run.engine.store.journal(session, start)))
             lines += _lines(turns, due.person)
-            words += (line for entry in turns if isinstance(entry, m.Said) for line in own_lines(entry.text))
+            words += (line for entry in turns if isinstance(entry, Said) for line in own_lines(entry.text))
         if not lines:
-            return Step()
+            return LoopStep()
         # One character a token leaves room for the prompt and the calls.
         transcript = _latest(lines, min(MAX_TRANSCRIPT, self.models.of(run).context_window))
-        turn = m.Turn(
+        turn = Turn(
             due.person,
             label="background review",
             quiet=True,
@@ -95,30 +98,30 @@ class Review:
             max_iterations=MAX_STEPS,
             options={"review": True},
         )
-        own = m.Mark(REVIEWED_WORDS, "\n".join(words)[-MAX_TRANSCRIPT:])
+        own = Mark(REVIEWED_WORDS, "\n".join(words)[-MAX_TRANSCRIPT:])
         exposure = await passed_on(run.engine.store, due.starts, run.session.id)
-        return Step([m.Began(turn), own, m.Notice(f"{_BRIEF}\n{transcript}")], exposure)
+        return LoopStep([Began(turn), own, Notice(f"{_BRIEF}\n{transcript}")], exposure)
 
 
-def _turns_of(person: Person, journal: list[tuple[int, m.Entry]]) -> Iterator[m.Entry]:
+def _turns_of(person: Person, journal: list[tuple[int, Entry]]) -> Iterator[Entry]:
     theirs = True
     for _, entry in journal:
-        if isinstance(entry, m.Began):
+        if isinstance(entry, Began):
             theirs = entry.turn.person.id == person.id and is_typed(entry.turn)
         elif theirs:
             yield entry
 
 
-def _lines(turns: list[m.Entry], person: Person) -> Iterator[str]:
+def _lines(turns: list[Entry], person: Person) -> Iterator[str]:
     """Without tool output and overheard, quoted or forwarded text, which anyone may have written."""
     for entry in turns:
         match entry:
-            case m.Said(_, text):
+            case Said(_, text):
                 yield f"> {clip(person.label, 120)}: {clip(' '.join(own_lines(text)), 2000)}"
-            case m.Reply(text, calls):
+            case Reply(text, calls):
                 yield from [f"> you: {clip(text, 1000)}"] if text else []
                 yield from (f"> you called {describe(call, 300)}" for call in calls)
-            case m.Result(_, _, status) if status != "ok":
+            case Result(_, _, status) if status != "ok":
                 yield f"> (a call ended as: {status})"
 
 

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
-from core.contracts.messages import Began, Entry, Reply, Said
-from core.contracts.store import Store
-from core.contracts.tools import Context, Output, Tool, ToolError
-from core.engine import Engine
-from core.markup import clip
-from core.memory.embedders import EmbeddingError
-from core.memory.outside_text import passed_on
-from core.memory.recall import Recall, parts
-from core.store.search import MAX_TERMS
-from core.store.terms import searchable, terms
-from core.tools.declare import tool
-from core.zone import local_time
+from ..clock.zone import local_time
+from ..contracts.journal import Began, Entry, Reply, Said
+from ..contracts.store import Store
+from ..contracts.tools import Context, Output, Tool, ToolError
+from ..loop.engine import Engine
+from ..store.search import MAX_TERMS
+from ..store.terms import searchable, terms
+from ..text.markup import clip
+from ..tools.declare import tool
+from .embedders import EmbeddingError
+from .outside_text import passed_on
+from .recall import Recall, parts
 
 MAX_QUERY = 2000
 _SHOWN, _CONSIDERED, _AHEAD = 8, 40, 30

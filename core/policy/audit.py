@@ -8,15 +8,17 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from core.contracts.cards import Card, Verdict
-from core.contracts.messages import Parked, Result, Started, ToolCall, Turn
-from core.contracts.store import Op, Store
-from core.contracts.tools import Action
-from core.contracts.verbatim import Verbatim
-from core.cuts import cut
-from core.engine import Run, Step
-from core.state import OpenCall
-from core.store.table import Table
+from ..contracts.calls import ToolCall
+from ..contracts.cards import Card, Verdict
+from ..contracts.journal import Parked, Result, Started
+from ..contracts.store import Op, Store
+from ..contracts.tools import Action
+from ..contracts.turns import Turn
+from ..contracts.verbatim import Verbatim
+from ..loop.engine import LoopStep, Run
+from ..loop.state import OpenCall
+from ..store.table import Table
+from ..text.cuts import cut
 
 MAX_OUTPUT = 2000
 """Characters of a result that the log keeps. The journal has all of it."""
@@ -104,7 +106,7 @@ def of_card(card: Card) -> Op:
     return _put(replace(record, at=card.created, votes=votes, decided=decided, output=_kept(card.note, wait.session)))
 
 
-async def observe(run: Run, step: Step) -> list[Op]:
+async def observe(run: Run, step: LoopStep) -> list[Op]:
     """Notes what a step does to each call that has reached the gate."""
     ops = []
     for entry in step.entries:

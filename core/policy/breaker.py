@@ -4,17 +4,17 @@ import json
 from collections import Counter
 from dataclasses import dataclass
 
-from core.contracts.messages import Direct, Result, Said
-from core.engine import Run, Step
-from core.markup import code
-from core.turns import describe, end
+from ..contracts.journal import Direct, Result, Said
+from ..loop.endings import describe, end
+from ..loop.engine import LoopStep, Run
+from ..text.markup import code
 
 
 @dataclass(frozen=True, slots=True)
 class Breaker:
     max_repeats: int
 
-    async def __call__(self, run: Run) -> Step | None:
+    async def __call__(self, run: Run) -> LoopStep | None:
         """Progress is a call, a result or a message that is new to the turn, so a cycle of calls is caught too."""
         if len(run.tally.calls) < self.max_repeats:
             return None

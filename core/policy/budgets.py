@@ -5,20 +5,24 @@ import logging
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 
-from config.budgets import BudgetSettings
-from core.contracts.messages import Direct, Reply, Said, ToolCall, Turn, Usage, new_id
-from core.contracts.people import Person
-from core.contracts.store import Op
-from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from core.engine import Engine, Run, Step
-from core.loop import load
-from core.markup import escape
-from core.policy.cards import Cards
-from core.policy.spend import EVERYONE, day_of, spent_today, today, used_in
-from core.store.table import Table
-from core.tools.declare import tool
-from core.turns import end
-from core.usage import total
+from ...config.budgets import BudgetSettings
+from ..contracts.calls import ToolCall
+from ..contracts.ids import new_id
+from ..contracts.journal import Direct, Reply, Said
+from ..contracts.people import Person
+from ..contracts.store import Op
+from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
+from ..contracts.turns import Turn
+from ..contracts.usage import Usage
+from ..loop.advance import load
+from ..loop.endings import end
+from ..loop.engine import Engine, LoopStep, Run
+from ..providers.usage import total
+from ..store.table import Table
+from ..text.markup import escape
+from ..tools.declare import tool
+from .cards import Cards
+from .spend import EVERYONE, day_of, spent_today, today, used_in
 
 log = logging.getLogger(__name__)
 
@@ -98,7 +102,7 @@ class Budgets:
     async def _is_used_up(self, meter: Meter) -> bool:
         return meter.used >= meter.limit and meter.used >= await self.ceiling(meter)
 
-    async def check(self, run: Run) -> Step | None:
+    async def check(self, run: Run) -> LoopStep | None:
         """Takes the place of a model call that a cap doesn't allow."""
         last, status = run.tally.calls[-1] if run.tally.calls else (None, "ok")
         refusal = _refusal(status) if last and last.name == RAISE and status != "ok" else ""
@@ -111,7 +115,7 @@ class Budgets:
                 return end(run, "capped", f"{reached} {refused}")
             if run.turn.options.get("review"):
                 return end(run, "capped", reached)  # Nobody waits for it, so nobody is troubled with a card.
-            return Step([Direct(call)])
+            return LoopStep([Direct(call)])
         # A late refusal opens a turn of its own, in which the cap is no longer reached.
         return end(run, "capped", refusal) if refusal and not run.tally.iterations else None
 
@@ -127,7 +131,7 @@ class Budgets:
         said = (entry for seq, entry in run.state.history if seq > run.state.began and isinstance(entry, Said))
         return "" if attended and any(entry.at > card.created for entry in said) else _refusal(card.state)
 
-    async def count_shares(self, run: Run, step: Step) -> list[Op]:
+    async def count_shares(self, run: Run, step: LoopStep) -> list[Op]:
         """Notes what the session uses, so that a turn and all its tasks can be held to one cap."""
         if not (run.state.tally and (usages := list(used_in(run, step)))):
             return []
@@ -137,7 +141,7 @@ class Budgets:
             usages.append(SHARES.load(self.engine.store, earlier) or Usage())
         return [SHARES.put(session.id, total(usages), scope=session.id, tag=origin)]
 
-    async def notice_unpriced(self, run: Run, step: Step) -> list[Op]:
+    async def notice_unpriced(self, run: Run, step: LoopStep) -> list[Op]:
         for reply in step.entries:
             if isinstance(reply, Reply) and reply.origin not in self._unpriced and (lack := _lack(reply.usage)):
                 warning = f"The budget in dollars can't count {reply.origin}, which {lack}"

@@ -5,19 +5,22 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
-from config.approvals import ApprovalSettings
-from core.contracts.cards import Card, CardState, Choice, Verdict, Vote
-from core.contracts.messages import Alarm, Note, Notice, Parked, Result, Session, Settled, Stop, ToolCall
-from core.contracts.outgoing import ShowCard
-from core.contracts.people import Address, Person
-from core.contracts.store import Ingest, Op, Send, Take
-from core.contracts.tools import Context, Preview
-from core.engine import Engine, Run, Step
-from core.inputs import stops
-from core.policy import audit, grants
-from core.policy.quorum import Electorate
-from core.store.table import Table
-from core.turns import describe
+from ...config.approvals import ApprovalSettings
+from ..contracts.calls import ToolCall
+from ..contracts.cards import Card, CardState, Choice, Verdict, Vote
+from ..contracts.inbox import Alarm, Note, Settled, Stop
+from ..contracts.journal import Notice, Parked, Result
+from ..contracts.outgoing import ShowCard
+from ..contracts.people import Address, Person
+from ..contracts.sessions import Session
+from ..contracts.store import Ingest, Op, Send, Take
+from ..contracts.tools import Context, Preview
+from ..loop.endings import describe
+from ..loop.engine import Engine, LoopStep, Run
+from ..loop.inputs import stops
+from ..store.table import Table
+from . import audit, grants
+from .quorum import Approvers
 
 CARDS = Table("card", Card)
 """Scoped to the card's root session, and tagged with its state."""
@@ -48,7 +51,7 @@ class Decision:
 class Cards:
     engine: Engine
     settings: ApprovalSettings
-    route: Callable[[Address | None, Electorate], Awaitable[list[Address]]] = field(init=False)
+    route: Callable[[Address | None, Approvers], Awaitable[list[Address]]] = field(init=False)
     """The chats in which a request from this one is decided. Raises `Unreachable`."""
     shared_tools: set[str] = field(default_factory=set)
     """Tools whose question is the same whoever asks it, so a conversation and all its tasks wait on one card."""
@@ -56,11 +59,11 @@ class Cards:
     async def waiting(self, root: str | None = None) -> list[Card]:
         return list((await CARDS.find(self.engine.store, scope=root, tag="waiting")).values())
 
-    def electorate(self, card: Card) -> Electorate:
-        return Electorate(self.engine.directory, card.requester, card.verdict.needs)
+    def approvers(self, card: Card) -> Approvers:
+        return Approvers(self.engine.directory, card.requester, card.verdict.needs)
 
     def entitled(self, person: Person, card: Card) -> bool:
-        return self.electorate(card).entitled(person)
+        return self.approvers(card).entitled(person)
 
     async def voters(self, card: Card) -> list[Person]:
         """With the roles that they have now: the approval of someone who was since removed no longer counts."""
@@ -70,7 +73,7 @@ class Cards:
         card_id = await _LATEST_SHARED.get(self.engine.store, _shared_key(session, person, call))
         return await CARDS.get(self.engine.store, card_id) if card_id else None
 
-    async def raise_for(self, context: Context, verdict: Verdict) -> Step:
+    async def raise_for(self, context: Context, verdict: Verdict) -> LoopStep:
         session, call = context.session, context.call
         root = session.root or session.id
         shared, key = call.name in self.shared_tools, _shared_key(session, context.person, call)
@@ -80,17 +83,17 @@ class Cards:
             if (card.requester.id, card.verdict.digest, card.verdict.needs) != asking:
                 continue
             if own := next((wait for wait in card.waits if wait.session == session.id), None):
-                return Step([Parked(call.id, own)], verdict=verdict)
+                return LoopStep([Parked(call.id, own)], verdict=verdict)
             if shared:
                 parked = Parked(call.id, replace(context.wait("card"), ref=card.id))
-                return Step([parked], [Ingest(session.id, Alarm("join", card.id))], verdict)
+                return LoopStep([parked], [Ingest(session.id, Alarm("join", card.id))], verdict)
         try:
-            electorate = Electorate(self.engine.directory, context.person, verdict.needs)
-            deciders = await self.route(session.address, electorate)
+            approvers = Approvers(self.engine.directory, context.person, verdict.needs)
+            deciders = await self.route(session.address, approvers)
         except Unreachable as error:
-            return Step([Result(call.id, f"Not run: {error}.", "undeliverable")], verdict=verdict)
+            return LoopStep([Result(call.id, f"Not run: {error}.", "undeliverable")], verdict=verdict)
         if not deciders and session.address:  # Work that came from no chat can be decided over HTTP.
-            return Step([Result(call.id, _UNDELIVERABLE, "undeliverable")], verdict=verdict)
+            return LoopStep([Result(call.id, _UNDELIVERABLE, "undeliverable")], verdict=verdict)
         now = time.time()
         card = Card(
             wait=context.wait("card"),
@@ -106,9 +109,9 @@ class Cards:
         ops = [*_store(card, 0), timer(card)]
         if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
             ops.append(_LATEST_SHARED.put(key, card.id, scope=root, expect=version))
-        return Step([Parked(call.id, card.wait)], ops, verdict)
+        return LoopStep([Parked(call.id, card.wait)], ops, verdict)
 
-    async def join(self, run: Run, alarm: Alarm) -> Step:
+    async def join(self, run: Run, alarm: Alarm) -> LoopStep:
         """Adds a parked call to a shared card.
 
         It is a step of its own because many sessions may conflict over the card, and a turn that is not yet parked
@@ -116,12 +119,12 @@ class Cards:
         """
         wait = next((c.wait for c in run.state.calls.values() if c.wait and c.wait.ref == alarm.ref), None)
         if wait is None:
-            return Step()  # It was stopped meanwhile.
+            return LoopStep()  # It was stopped meanwhile.
         card, version = await CARDS.versioned(self.engine.store, alarm.ref)
         if card and card.state == "waiting":
-            return Step(ops=[_put(replace(card, joined=(*card.joined, wait)), version)])
+            return LoopStep(ops=[_put(replace(card, joined=(*card.joined, wait)), version)])
         state = card.state if card else "cancelled"
-        return Step(ops=[Ingest(wait.session, Settled(wait, state, f"The request was {state}."))])
+        return LoopStep(ops=[Ingest(wait.session, Settled(wait, state, f"The request was {state}."))])
 
     async def decide(self, card_id: str, person: Person, choice: Choice, note: str = "") -> Decision:
         card, version = await CARDS.versioned(self.engine.store, card_id)
@@ -141,17 +144,17 @@ class Cards:
         return await self._approve(card, version, vote)
 
     async def _approve(self, card: Card, version: int, vote: Vote) -> Decision:
-        electorate, identity = self.electorate(card), self.engine.directory.identity
-        if objection := electorate.objection(vote.person):
+        approvers, identity = self.approvers(card), self.engine.directory.identity
+        if objection := approvers.objection(vote.person):
             return Decision(objection)
         if vote.choice != "approve" and not card.verdict.grants:
             return Decision("This request can only be approved once.")
         voters = await self.voters(card)
-        if any(identity(v.id) == identity(vote.person.id) and electorate.counts_for(v) for v in voters):
+        if any(identity(v.id) == identity(vote.person.id) and approvers.counts_for(v) for v in voters):
             return Decision("You have already approved this. It needs someone else too.")
         voters.append(vote.person)
-        card = replace(card, votes=(*card.votes, vote), counts=electorate.counts(voters))
-        if not electorate.satisfied(voters):
+        card = replace(card, votes=(*card.votes, vote), counts=approvers.counts(voters))
+        if not approvers.satisfied(voters):
             return Decision("Your approval is counted. It needs someone else too.", tuple(_store(card, version)))
         ops = _settle(card, version, "approved")
         if vote.choice == "approve":
@@ -168,12 +171,12 @@ class Cards:
         card = replace(card, deciders=tuple(dict.fromkeys((*card.deciders, address))))
         return (_put(card, version), Send(address, ShowCard(card.id)))
 
-    async def expire(self, run: Run, alarm: Alarm) -> Step:
+    async def expire(self, run: Run, alarm: Alarm) -> LoopStep:
         card, version = await CARDS.versioned(self.engine.store, alarm.ref)
         if card is None or card.state != "waiting":
-            return Step()
+            return LoopStep()
         # The loop itself takes this timer's row.
-        return Step(ops=[op for op in _settle(card, version, "expired", _EXPIRED) if not isinstance(op, Take)])
+        return LoopStep(ops=[op for op in _settle(card, version, "expired", _EXPIRED) if not isinstance(op, Take)])
 
     async def unreachable(self, card_id: str, lane: str) -> tuple[Op, ...]:
         """The card can't be shown at this address. With no decider's chat left, it is undeliverable."""

@@ -7,17 +7,17 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from config.approvals import ApprovalSettings, Mode
-from config.rules import Rule
-from core.contracts.cards import Need, Verdict
-from core.contracts.tools import Context, Tool
-from core.engine import Run, Step
-from core.policy.cards import CARDS, Cards
-from core.policy.grants import in_force
-from core.policy.quorum import Electorate
-from core.policy.rules import Request
-from core.policy.ruling import rule_on
-from core.sandbox.binding import bound_to_code
+from ...config.approvals import ApprovalSettings, Mode
+from ...config.rules import Rule
+from ..contracts.cards import Need, Verdict
+from ..contracts.tools import Context, Tool
+from ..loop.engine import LoopStep, Run
+from ..sandbox.binding import bound_to_code
+from .cards import CARDS, Cards
+from .grants import in_force
+from .quorum import Approvers
+from .rules import RuledCall
+from .ruling import rule_on
 
 _CHANGED = "Asked again: what it would run or change is no longer as it was for the earlier card."
 
@@ -49,7 +49,7 @@ class PolicyGate:
             assessment = bound_to_code(assessment)  # It has changed twice, so it may never stop.
         session, person, directory = context.session, context.person, run.engine.directory
         plain = to_jsonable_python(arguments, bytes_mode="base64", fallback=repr)
-        request = Request(tool.name, plain, assessment, session.agent, person.role, context.workspace)
+        request = RuledCall(tool.name, plain, assessment, session.agent, person.role, context.workspace)
         # Sayso's own harmless errands are not what a rule for every tool is about.
         rules = () if tool.hidden and assessment.action == "allow" else self.rules
         ruling = partial(rule_on, request, self.settings, self._mode(run, context), rules)
@@ -69,7 +69,7 @@ class PolicyGate:
             changed = replace(assessment, warnings=(_CHANGED, *assessment.warnings))
             return replace(verdict, action="ask", assessment=changed)
         typed = verdict.action == "ask" and context.turn.options.get("typed") and not assessment.protected
-        if typed and Electorate(directory, person, verdict.needs).satisfied([person]):
+        if typed and Approvers(directory, person, verdict.needs).satisfied([person]):
             verdict = replace(verdict, action="allow", reason="typed by someone who could approve it", rule="typed")
         if verdict.action == "allow" and not card:  # Nobody was promised that its data would stay as it is.
             return replace(verdict, assessment=bound_to_code(verdict.assessment))
@@ -81,12 +81,12 @@ class PolicyGate:
         marked = own_turn and context.marks.get(yolo_mark(run.engine.directory.identity(context.person.id)))
         return "off" if marked and yolo_allowed(self.settings, self.rules) else self.settings.mode
 
-    async def ask(self, run: Run, context: Context, verdict: Verdict) -> Step:
+    async def ask(self, run: Run, context: Context, verdict: Verdict) -> LoopStep:
         return await self.cards.raise_for(context, verdict)
 
     async def covers(self, card_id: str, verdict: Verdict) -> bool:
         card = await CARDS.get(self.cards.engine.store, card_id)
         if card is None or card.state != "approved" or card.verdict.digest != verdict.digest:
             return False
-        electorate = Electorate(self.cards.engine.directory, card.requester, verdict.needs)
-        return electorate.satisfied(await self.cards.voters(card))
+        approvers = Approvers(self.cards.engine.directory, card.requester, verdict.needs)
+        return approvers.satisfied(await self.cards.voters(card))

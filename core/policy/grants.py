@@ -6,14 +6,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.contracts.cards import Card, Pattern
-from core.contracts.people import Person
-from core.contracts.store import Op, Store
-from core.contracts.tools import CommandPart
-from core.contracts.verbatim import Verbatim
-from core.policy.programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
-from core.policy.rules import Request
-from core.store.table import Table
+from ..contracts.cards import Card, Pattern
+from ..contracts.people import Person
+from ..contracts.store import Op, Store
+from ..contracts.tools import CommandPart
+from ..contracts.verbatim import Verbatim
+from ..store.table import Table
+from .programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
+from .rules import RuledCall
 
 MAX_OFFER = 300
 """Characters of patterns on one card. What can't be shown isn't offered."""
@@ -52,7 +52,7 @@ def give(card: Card, by: Person, *, always: bool) -> list[Op]:
     return [GRANTS.put(grant.id, grant, scope=session or card.instance, tag=tag) for grant in grants]
 
 
-def covers(pattern: Pattern, request: Request, part: CommandPart | None) -> bool:
+def covers(pattern: Pattern, request: RuledCall, part: CommandPart | None) -> bool:
     if pattern.tool != request.tool or not set(_uses(request)) <= set(pattern.uses):
         return False
     if part is None:
@@ -62,7 +62,7 @@ def covers(pattern: Pattern, request: Request, part: CommandPart | None) -> bool
     return bool(pattern.words) and (part.words[: len(pattern.words)] if pattern.prefix else part.words) == pattern.words
 
 
-def offer(request: Request, parts: Sequence[CommandPart | None]) -> tuple[Pattern, ...]:
+def offer(request: RuledCall, parts: Sequence[CommandPart | None]) -> tuple[Pattern, ...]:
     """The patterns that would let these parts run unasked. None at all, if any would grant too much."""
     patterns = dict.fromkeys(_pattern(request, part) for part in parts)
     offered = tuple(pattern for pattern in patterns if pattern)
@@ -70,12 +70,12 @@ def offer(request: Request, parts: Sequence[CommandPart | None]) -> tuple[Patter
     return offered if len(offered) == len(patterns) and len(shown) <= MAX_OFFER and shown.isprintable() else ()
 
 
-def _uses(request: Request) -> tuple[str, ...]:
+def _uses(request: RuledCall) -> tuple[str, ...]:
     """On a machine with no sandbox, every command runs on the host."""
     return tuple(dict.fromkeys((*request.assessment.widens, *["host"] * request.assessment.unconfined)))
 
 
-def _pattern(request: Request, part: CommandPart | None) -> Pattern | None:
+def _pattern(request: RuledCall, part: CommandPart | None) -> Pattern | None:
     uses = _uses(request)
     if part is None:
         return None if request.tool in COMMAND_TOOLS else Pattern(request.tool, uses=uses)

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from core.contracts.cards import Need
-from core.contracts.people import LOCAL_OWNER, Directory, Person
+from ..contracts.cards import Need
+from ..contracts.people import LOCAL_OWNER, Directory, Person
 
 
 @dataclass(frozen=True, slots=True)
-class Electorate:
+class Approvers:
     """The people who may decide one request. Each `Person` given to it must have their current role."""
 
     directory: Directory

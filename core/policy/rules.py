@@ -10,18 +10,18 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from config.rules import Rule
-from core.contracts.people import Role
-from core.contracts.tools import Assessment, CommandPart
-from core.policy.programs import COMMAND_TOOLS, program, runs_others
-from core.sandbox.view import MAX_PATH
+from ...config.rules import Rule
+from ..contracts.people import Role
+from ..contracts.tools import Assessment, CommandPart
+from ..sandbox.view import MAX_PATH
+from .programs import COMMAND_TOOLS, program, runs_others
 
 _SEPARATORS = re.compile(r"[\s;&|()<>`=]+")
 _QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class RuledCall:
     """A call, as rules see it."""
 
     tool: str
@@ -33,7 +33,7 @@ class Request:
     workspace: Path
 
 
-def matches(rule: Rule, request: Request, part: CommandPart | None) -> bool:
+def matches(rule: Rule, request: RuledCall, part: CommandPart | None) -> bool:
     """`part` is one simple command of the call. None stands for the whole call."""
     strict = rule.action != "allow"
     # What is typed into a live shell is as much a command as what starts one.
@@ -53,7 +53,7 @@ def matches(rule: Rule, request: Request, part: CommandPart | None) -> bool:
     return not rule.command or any(_may_run(words, request, part) for words in patterns)
 
 
-def plainly(rule: Rule, request: Request, part: CommandPart | None) -> bool:
+def plainly(rule: Rule, request: RuledCall, part: CommandPart | None) -> bool:
     """Whether an ask rule that matches does so beyond doubt. Only then do its approvers replace the owners."""
     patterns = ([*words[: -1 if words[-1] == "*" else None], "*"] for words in map(shlex.split, rule.command))
     commanded = not rule.command or (part is not None and any(_is(words, part.words) for words in patterns))
@@ -66,7 +66,7 @@ def names_all(rule: Rule, widens: Sequence[str]) -> bool:
     return all(any(fnmatchcase(use, pattern) for pattern in named) for use in widens)
 
 
-def _argument(request: Request, name: str, pattern: str | bool, strict: bool) -> bool:
+def _argument(request: RuledCall, name: str, pattern: str | bool, strict: bool) -> bool:
     if name not in request.arguments:
         return False
     value = request.arguments[name]
@@ -92,7 +92,7 @@ def _is(pattern: Sequence[str], words: Sequence[str]) -> bool:
     )
 
 
-def _may_run(pattern: Sequence[str], request: Request, part: CommandPart | None) -> bool:
+def _may_run(pattern: Sequence[str], request: RuledCall, part: CommandPart | None) -> bool:
     """The program, by any path and under any wrapper, with the pattern's other words in any order."""
     if part is not None and not runs_others(part.words):
         programs, others = part.words[:1], part.words[1:]

@@ -5,18 +5,18 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 
-from config.approvals import ApprovalSettings, Mode
-from config.rules import Rule
-from core.contracts.cards import Need, Verdict
-from core.contracts.tools import CommandPart
-from core.policy.grants import Grant, covers, offer
-from core.policy.rules import Request, matches, names_all, plainly
+from ...config.approvals import ApprovalSettings, Mode
+from ...config.rules import Rule
+from ..contracts.cards import Need, Verdict
+from ..contracts.tools import CommandPart
+from .grants import Grant, covers, offer
+from .rules import RuledCall, matches, names_all, plainly
 
 _Numbered = tuple[str, Rule]
 
 
 def rule_on(
-    request: Request, settings: ApprovalSettings, mode: Mode, rules: Sequence[Rule], grants: Sequence[Grant] = ()
+    request: RuledCall, settings: ApprovalSettings, mode: Mode, rules: Sequence[Rule], grants: Sequence[Grant] = ()
 ) -> Verdict:
     """`grants` are the requester's own."""
     assessment = request.assessment
@@ -42,7 +42,7 @@ def rule_on(
 
 def _part_by_part(
     verdict: Verdict,
-    request: Request,
+    request: RuledCall,
     settings: ApprovalSettings,
     mode: Mode,
     rules: Sequence[Rule],

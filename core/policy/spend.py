@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from core.compaction import budget
-from core.contracts.messages import Began, Reply, Summary, Usage
-from core.contracts.store import Count, Op, Store
-from core.engine import Run, Step
-from core.request import build_request, model_messages, spill_of
+from ..context import sizes
+from ..context.request import build_request, model_messages, spill_of
+from ..contracts.journal import Began, Reply, Summary
+from ..contracts.store import Count, Op, Store
+from ..contracts.usage import Usage
+from ..loop.engine import LoopStep, Run
 
 EVERYONE = "*"
 _NOBODY = "sayso:housekeeping"
@@ -54,13 +55,13 @@ def charge(person: str, usage: Usage) -> list[Op]:
     return [Count(_key(day, who, unit), n) for who in (person, EVERYONE) for unit, n in amounts.items() if n]
 
 
-async def observe(run: Run, step: Step) -> list[Op]:
+async def observe(run: Run, step: LoopStep) -> list[Op]:
     turn = run.state.tally and run.turn
     who = run.engine.directory.identity(turn.person.id) if turn else _NOBODY
     return [op for usage in used_in(run, step) for op in charge(who, usage)]
 
 
-def used_in(run: Run, step: Step) -> Iterator[Usage]:
+def used_in(run: Run, step: LoopStep) -> Iterator[Usage]:
     """What each model call in the step used. Where the provider doesn't say, it is estimated from the text."""
     for entry in step.entries:
         if isinstance(entry, Began):
@@ -73,10 +74,10 @@ def _estimate(run: Run, entry: Reply | Summary) -> Usage:
     state, cost = run.state, entry.usage.cost
     if isinstance(entry, Reply) and state.snapshot:
         request = build_request(state, run.session.id, run.workspace)
-        return Usage(budget.fixed_size(request) + budget.size(request.messages), budget.size([entry]), cost=cost)
+        return Usage(sizes.fixed_size(request) + sizes.size(request.messages), sizes.size([entry]), cost=cost)
     if isinstance(entry, Summary) and entry.text:
         summarised = model_messages((spoken for seq, spoken in state.history if seq < entry.start), spill_of(state))
-        return Usage(budget.size(summarised), budget.tokens(entry.text), cost=cost)
+        return Usage(sizes.size(summarised), sizes.tokens(entry.text), cost=cost)
     return entry.usage
 
 

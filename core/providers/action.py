@@ -5,11 +5,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from core.contracts.messages import Reply, Result, ToolCall, ToolSpec, Usage, new_id
-from core.contracts.models import ModelError, ModelMessage, ModelRequest, Provider, UserMessage
-from core.providers.action_tags import CLOSE, OPEN, TagReader
-from core.providers.wire import portable
-from core.usage import total
+from ..contracts.calls import ToolCall, ToolSpec
+from ..contracts.ids import new_id
+from ..contracts.journal import Reply, Result
+from ..contracts.models import ModelError, ModelMessage, ModelRequest, Provider, UserMessage
+from ..contracts.usage import Usage
+from .action_tags import CLOSE, OPEN, TagReader
+from .usage import total
+from .wire import portable
 
 CORRECTIONS = 2
 _FORM = OPEN + '{"tool": "NAME", "args": {"ARGUMENT": "VALUE"}}' + CLOSE

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from core.contracts.messages import Reply, Result
-from core.contracts.models import ModelRequest
-from core.providers.endpoint import Endpoint
-from core.providers.wire import CallDraft, Draft, Ending, Image, Images, Json, Post, Wire, own, portable
+from ..contracts.journal import Reply, Result
+from ..contracts.models import ModelRequest
+from .endpoint import Endpoint
+from .wire import CallDraft, Draft, Ending, Image, Images, Json, Post, Wire, own, portable
 
 _ENDINGS: dict[str, Ending] = {
     "length": "length",

@@ -13,13 +13,13 @@ from aiohttp.http import HttpProcessingError
 from httpx_aiohttp import HttpxAiohttpClient
 from httpx_sse import EventSource
 
-from config.certificates import trusted
-from core.contracts.models import ModelError
-from core.markup import clip
-from core.oversize import Oversize, capped
-from core.providers.endpoint import Endpoint
-from core.providers.errors import refusal
-from core.providers.wire import Draft, Post, Reader
+from ...config.certificates import trusted
+from ..contracts.models import ModelError
+from ..limits.capped_answer import Oversize, capped
+from ..text.markup import clip
+from .endpoint import Endpoint
+from .errors import refusal
+from .wire import Draft, Post, Reader
 
 MAX_REPLY = 100_000_000
 """Bytes in one answer, with its events' framing. The longest real replies take under half of this."""

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from config.model import Api, ModelChoice, Price
-from core.contracts.models import ModelError
-from core.providers.presets import DEMONSTRATION, PRESETS, Preset
+from ...config.model import Api, ModelChoice, Price
+from ..contracts.models import ModelError
+from .presets import DEMONSTRATION, PRESETS, Preset
 
 
 @dataclass(frozen=True, slots=True)

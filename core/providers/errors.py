@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
-from core.contracts.models import ModelError
-from core.markup import clip
-from core.providers.endpoint import Endpoint
+from ..contracts.models import ModelError
+from ..text.markup import clip
+from .endpoint import Endpoint
 
 _OVERFLOW = re.compile(
     "context_length_exceeded|exceeds the context window|maximum context length|reduce the length of the messages"

@@ -5,9 +5,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from core.contracts.messages import Reply, Usage
-from core.contracts.models import Model, ModelError, ModelRequest
-from core.usage import total
+from ..contracts.journal import Reply
+from ..contracts.models import Model, ModelError, ModelRequest
+from ..contracts.usage import Usage
+from .usage import total
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,10 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
-from core.contracts.messages import Attachment, Reply, Result
-from core.contracts.models import ModelRequest
-from core.providers.wire import Image, Images
+from ..contracts.attachments import Attachment
+from ..contracts.journal import Reply, Result
+from ..contracts.models import ModelRequest
+from .wire import Image, Images
 
 LONGEST_SIDE = 1568
 PIXELS = 1_150_000

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from config.model import ModelChoice
-from core.contracts.models import ModelError
-from core.providers.connection import Connection
-from core.providers.endpoint import locate
-from core.providers.presets import DEMONSTRATION, PRESETS
+from ...config.model import ModelChoice
+from ..contracts.models import ModelError
+from .connection import Connection
+from .endpoint import locate
+from .presets import DEMONSTRATION, PRESETS
 
 _WINDOW_FIELDS = ("context_window", "context_length", "max_input_tokens", "max_model_len")
 _PAGE, _MAX_PAGES = 100, 20

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from core.contracts.messages import Reply, Result, ToolCall
-from core.contracts.models import ModelRequest
-from core.providers.endpoint import Endpoint
-from core.providers.wire import CallDraft, Draft, Image, Images, Json, Post, Wire, in_order, own
+from ..contracts.calls import ToolCall
+from ..contracts.journal import Reply, Result
+from ..contracts.models import ModelRequest
+from .endpoint import Endpoint
+from .wire import CallDraft, Draft, Image, Images, Json, Post, Wire, in_order, own
 
 _THINKING = ("thinking", "redacted_thinking")
 _DELTAS = {

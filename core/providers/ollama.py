@@ -3,11 +3,11 @@
 import json
 from collections.abc import Callable
 
-from core.compaction.budget import BYTES_A_TOKEN, fixed_size, size
-from core.contracts.messages import Reply
-from core.contracts.models import ModelError, ModelRequest
-from core.providers.remote import Remote
-from core.providers.wire import Json
+from ..context.sizes import BYTES_A_TOKEN, fixed_size, size
+from ..contracts.journal import Reply
+from ..contracts.models import ModelError, ModelRequest
+from .remote import Remote
+from .wire import Json
 
 
 class Ollama:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from config.model import Api
+from ...config.model import Api
 
 DEMONSTRATION = "HuggingFaceTB/SmolLM2-135M-Instruct"
 """The embedded model where the default doesn't fit or can't be had."""

@@ -4,14 +4,14 @@ import difflib
 from collections.abc import Callable
 from dataclasses import replace
 
-from config.load import Config
-from config.model import ModelChoice
-from core.contracts.messages import Reply
-from core.contracts.models import Model, ModelError, ModelRequest, Provider
-from core.engine import Run
-from core.providers.endpoint import Endpoint, completed, context_window, locate
-from core.providers.fallback import Fallbacks
-from core.providers.presets import PRESETS
+from ...config.load import Config
+from ...config.model import ModelChoice
+from ..contracts.journal import Reply
+from ..contracts.models import Model, ModelError, ModelRequest, Provider
+from ..loop.engine import Run
+from .endpoint import Endpoint, completed, context_window, locate
+from .fallback import Fallbacks
+from .presets import PRESETS
 
 MARK = "model"
 """The mark that holds a session's `/model` choice."""
@@ -113,7 +113,7 @@ class Models:
         return locate(choice, self._config.env)
 
     def _provider(self, name: str, choice: ModelChoice) -> Provider:
-        from core.providers.remote import Remote
+        from .remote import Remote
 
         def learn(window: int) -> None:
             window = min(window, choice.context_window or window)
@@ -122,19 +122,19 @@ class Models:
 
         provider: Provider
         if (endpoint := self._endpoint(choice)) and choice.provider == "ollama":
-            from core.providers.ollama import Ollama
+            from .ollama import Ollama
 
             provider = Ollama(Remote(endpoint), learn)
         elif endpoint:
             provider = Remote(endpoint)
         elif choice.provider == "embedded":
-            from core.providers.embedded.provider import Embedded
+            from .embedded.provider import Embedded
 
             provider = Embedded(choice, self._config)
         else:
             provider = _installed()[choice.provider]()(choice, self._config.env)
         if choice.tool_calls == "action":
-            from core.providers.action import ActionCodec
+            from .action import ActionCodec
 
             provider = ActionCodec(provider)
         return provider

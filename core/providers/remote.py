@@ -7,17 +7,20 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from core.contracts.messages import Reply, ToolCall, Usage, new_id
-from core.contracts.models import ModelError, ModelRequest
-from core.providers.chat import CHAT
-from core.providers.connection import Connection, Stalled
-from core.providers.endpoint import Endpoint
-from core.providers.errors import Rejected
-from core.providers.images import Album, pictures
-from core.providers.messages import MESSAGES
-from core.providers.responses import RESPONSES
-from core.providers.thinking import ReplyText, habit_by_name
-from core.providers.wire import Draft, Json, own
+from ..contracts.calls import ToolCall
+from ..contracts.ids import new_id
+from ..contracts.journal import Reply
+from ..contracts.models import ModelError, ModelRequest
+from ..contracts.usage import Usage
+from .chat import CHAT
+from .connection import Connection, Stalled
+from .endpoint import Endpoint
+from .errors import Rejected
+from .images import Album, pictures
+from .messages import MESSAGES
+from .responses import RESPONSES
+from .thinking import ReplyText, habit_by_name
+from .wire import Draft, Json, own
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import logging
 import sys
 from dataclasses import replace
 
-from config.load import Config, ConfigError
-from core.contracts.models import ModelError
-from core.providers.presets import DEMONSTRATION
-from core.providers.registry import Models
+from ...config.load import Config, ConfigError
+from ..contracts.models import ModelError
+from .presets import DEMONSTRATION
+from .registry import Models
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ async def prepare_model(config: Config) -> Config:
     if (choice := models.choice()).provider != "embedded":
         return config
 
-    from core.providers.embedded.weights import DEMONSTRATION_NOTICE, obtain, runnable
+    from .embedded.weights import DEMONSTRATION_NOTICE, obtain, runnable
 
     try:
         runnable()

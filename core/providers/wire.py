@@ -8,9 +8,10 @@ from typing import Any, Literal, Protocol
 
 from pydantic_core import from_json
 
-from core.contracts.messages import Reply, ToolCall
-from core.contracts.models import ModelError, ModelRequest
-from core.providers.endpoint import Endpoint
+from ..contracts.calls import ToolCall
+from ..contracts.journal import Reply
+from ..contracts.models import ModelError, ModelRequest
+from .endpoint import Endpoint
 
 MAX_CALLS = 200
 

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from core.contracts.tools import Assessment, CommandPart, Preview
-from core.policy.programs import interprets
-from core.sandbox import nofollow
-from core.sandbox.named_files import NamedFiles, is_program, start_of
-from core.sandbox.view import View
-from core.undo.watched import UNTRACKED
+from ..contracts.tools import Assessment, CommandPart, Preview
+from ..policy.programs import interprets
+from ..workspace.undo.watched import UNTRACKED
+from . import nofollow
+from .named_files import NamedFiles, is_program, start_of
+from .view import View
 
 MAX_HASHED = 20_000_000
 """Bytes. A larger file, and each file in a named folder, is known by its size and its times."""
@@ -42,7 +42,7 @@ class Binding:
 
 
 def bind(command: str, view: View, home: Path) -> Binding:
-    from core.shell.judge import judge
+    from ..shell.judge import judge
 
     judged = judge(command, view.workspace, home)
     if judged.read_only:  # It neither runs a file nor sends one anywhere.

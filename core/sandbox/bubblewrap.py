@@ -6,10 +6,10 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from core.sandbox import nofollow, preallocation, scratch
-from core.sandbox.job import Launcher
-from core.sandbox.limits import Limits
-from core.sandbox.view import SYSTEM, Access, View, real
+from . import nofollow, preallocation, scratch
+from .limits import Limits
+from .running import Launcher
+from .view import SYSTEM, Access, View, real
 
 _HOME = "/tmp/sayso-home"
 

@@ -10,21 +10,21 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from core.contracts.store import StoreError
-from core.contracts.tools import Assessment, Context, Preview, ToolError
-from core.sandbox import protected
-from core.sandbox.binding import bind, bound
-from core.sandbox.guard import Guards, Held, in_subfolders
-from core.sandbox.held import HeldFiles, some_of
-from core.sandbox.hints import hint
-from core.sandbox.job import Job, running
-from core.sandbox.sandbox import Sandbox
-from core.sandbox.view import View, real
-from core.secrets.masking import MASK
-from core.undo import remains
-from core.undo.recorder import Recorder, chat_of
-from core.undo.trees import is_readable
-from core.undo.watched import Watched
+from ..contracts.store import StoreError
+from ..contracts.tools import Assessment, Context, Preview, ToolError
+from ..secrets.masking import MASK
+from ..workspace.undo import remains
+from ..workspace.undo.recorder import Recorder, chat_of
+from ..workspace.undo.trees import is_readable
+from ..workspace.undo.watched import Watched
+from . import protected
+from .binding import bind, bound
+from .guard import Guards, Held, in_subfolders
+from .held import HeldFiles, some_of
+from .hints import hint
+from .running import RunningCommand, running
+from .sandbox import Sandbox
+from .view import View, real
 
 MAX_COMMAND = 100_000
 """Bytes. Linux takes no single argument over 128 KiB."""
@@ -40,7 +40,7 @@ _LANDLOCK = "Confined by Landlock, a weaker sandbox."
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class CommandCall:
     command: str
     network: bool = False
     host: bool = False
@@ -55,8 +55,8 @@ class Commands:
     guards: Guards
     held_files: HeldFiles
 
-    def assess(self, context: Context, request: Request) -> Assessment:
-        from core.shell.judge import judge
+    def assess(self, context: Context, request: CommandCall) -> Assessment:
+        from ..shell.judge import judge
 
         self._check(request)
         kind, view = self.sandbox.backend.kind, self.sandbox.files(context)
@@ -109,7 +109,9 @@ class Commands:
         )
 
     @contextlib.asynccontextmanager
-    async def run(self, context: Context, request: Request, notes: list[str], flood: int | None) -> AsyncIterator[Job]:
+    async def run(
+        self, context: Context, request: CommandCall, notes: list[str], flood: int | None
+    ) -> AsyncIterator[RunningCommand]:
         """When the block is over, so is the command, and `notes` has what the model should know besides its output."""
         passed = context.assessment
         assert passed is not None
@@ -151,21 +153,21 @@ class Commands:
             job = running(launcher, bash, request.command, view.workspace, env, flood=flood, stdin=stdin)
             yield await stack.enter_async_context(job)
 
-    async def hint(self, context: Context, request: Request, output: str) -> str:
+    async def hint(self, context: Context, request: CommandCall, output: str) -> str:
         """What to ask for, if the output shows that the sandbox stood in the way."""
         if not self._confined(request):
             return ""
         view = await asyncio.to_thread(self._view, context, request)
         return await asyncio.to_thread(hint, request.command, output, view, self.sandbox.path)
 
-    def _confined(self, request: Request) -> bool:
+    def _confined(self, request: CommandCall) -> bool:
         return self.sandbox.backend.kind != "none" and not request.host
 
-    def _view(self, context: Context, request: Request) -> View:
+    def _view(self, context: Context, request: CommandCall) -> View:
         read_only = context.assessment and context.assessment.read_only
         return self.sandbox.commands(context, write=not read_only, network=request.network)
 
-    def _check(self, request: Request) -> None:
+    def _check(self, request: CommandCall) -> None:
         if not request.command.strip() or "\0" in request.command:
             raise ToolError("The command is empty or holds a NUL character.")
         if len(request.command.encode(errors="replace")) > MAX_COMMAND:
@@ -181,7 +183,7 @@ class Commands:
             if name not in self.sandbox.config.env:
                 raise ToolError(f"{name} is set neither in .env nor in Sayso's environment.")
 
-    def _environment(self, view: View, request: Request) -> dict[str, str]:
+    def _environment(self, view: View, request: CommandCall) -> dict[str, str]:
         config = self.sandbox.config
         passed = ("USER", "TZ", *config.settings.sandbox.env, *request.secrets)
         path = self.sandbox.trusted_path(view.workspace) if request.host or request.secrets else self.sandbox.path
@@ -191,7 +193,7 @@ class Commands:
         local = {"TZ": zone.key} if zone else {}
         return fixed | unattended | {name: config.env[name] for name in passed if name in config.env} | local
 
-    def _why_lasting(self, view: View, request: Request, changing: str, git: bool) -> str:
+    def _why_lasting(self, view: View, request: CommandCall, changing: str, git: bool) -> str:
         if request.background:
             return "it runs in the background"
         if git:
@@ -209,7 +211,7 @@ class Commands:
         nested = (path for path, status in listing if stat.S_ISDIR(status.st_mode) and path not in held)
         return "the workspace has nested repositories" if any(os.path.isdir(f"{p}/.git") for p in nested) else ""
 
-    def _remains(self, request: Request, passed: Assessment) -> Iterator[str]:
+    def _remains(self, request: CommandCall, passed: Assessment) -> Iterator[str]:
         """What `/undo` must say that it left, as far as that is known before the command runs."""
         if request.background:
             yield remains.BACKGROUND
@@ -232,7 +234,7 @@ class Commands:
             await self.held_files.ask()
 
     def _protect(
-        self, view: View, request: Request, approved: Sequence[Path], git: bool
+        self, view: View, request: CommandCall, approved: Sequence[Path], git: bool
     ) -> tuple[list[Path], set[Path]]:
         """Make the other protected paths read-only in `view`. Returns those that no mount holds, and the rest."""
         paths = protected.protected_paths(view.workspace, self.sandbox.agent_dirs)

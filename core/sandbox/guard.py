@@ -14,16 +14,16 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from core.contracts.messages import new_id
-from core.file_lock import is_locked, locked
-from core.sandbox import nofollow
-from core.sandbox.protected import INSTRUCTIONS
-from core.sandbox.subfolders import Subfolders
-from core.sandbox.view import View, real
-from core.undo.changes import Changes
-from core.undo.kept import Kept
-from core.undo.revert import files_among, revert
-from core.undo.trees import Contents, Listing, Steps, Tree, differences, is_closed, is_readable, walk
+from ..contracts.ids import new_id
+from ..store.file_lock import is_locked, locked
+from ..workspace.undo.changes import Changes
+from ..workspace.undo.kept import Kept
+from ..workspace.undo.revert import files_among, revert
+from ..workspace.undo.trees import Contents, Listing, Steps, Tree, differences, is_closed, is_readable, walk
+from . import nofollow
+from .protected import INSTRUCTIONS
+from .subfolders import Subfolders
+from .view import View, real
 
 log = logging.getLogger(__name__)
 

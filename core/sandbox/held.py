@@ -8,27 +8,29 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.contracts.messages import Ask, Session, Turn
-from core.contracts.outgoing import Text
-from core.contracts.people import Person
-from core.contracts.store import Claim, Conflict, Ingest, Op, Open, Send
-from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from core.drivers import direct
-from core.engine import Engine
-from core.markup import code
-from core.sandbox import nofollow
-from core.sandbox.guard import LARGEST, Guards, Held, innermost
-from core.sandbox.sandbox import Sandbox
-from core.sandbox.view import View
-from core.tools.declare import tool
-from core.tools.files_text import diff
-from core.undo.account import account, name_of
-from core.undo.changes import Changes
-from core.undo.kept import Kept
-from core.undo.recorder import Recorder
-from core.undo.revert import files_among, revert
-from core.undo.trees import Contents, is_file, short_hash
-from core.undo.watched import Watched
+from ..contracts.inbox import Ask
+from ..contracts.outgoing import Text
+from ..contracts.people import Person
+from ..contracts.sessions import Session
+from ..contracts.store import Claim, Conflict, Ingest, Op, Open, Send
+from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
+from ..contracts.turns import Turn
+from ..loop.drivers import direct
+from ..loop.engine import Engine
+from ..text.markup import code
+from ..tools.declare import tool
+from ..workspace.text import diff
+from ..workspace.undo.account import account, name_of
+from ..workspace.undo.changes import Changes
+from ..workspace.undo.kept import Kept
+from ..workspace.undo.recorder import Recorder
+from ..workspace.undo.revert import files_among, revert
+from ..workspace.undo.trees import Contents, is_file, short_hash
+from ..workspace.undo.watched import Watched
+from . import nofollow
+from .guard import LARGEST, Guards, Held, innermost
+from .sandbox import Sandbox
+from .view import View
 
 GUARD = Person("sayso:guard", "Sayso", "member")
 _LARGEST_SHOWN = 200_000

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from core.sandbox import preallocation
-from core.sandbox.limits import MEGABYTE
-from core.sandbox.view import MAX_PATH, View, real
+from . import preallocation
+from .limits import MEGABYTE
+from .view import MAX_PATH, View, real
 
 _NETWORK = re.compile(
     r"Network is unreachable|resolve host|name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|dial tcp"

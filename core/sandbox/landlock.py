@@ -11,10 +11,10 @@ from pathlib import Path
 import py_landlock as ll
 from py_landlock.abi import get_supported_fs, get_supported_scope
 
-from core.sandbox import nofollow, preallocation
-from core.sandbox.job import Launcher
-from core.sandbox.scratch import Folder
-from core.sandbox.view import View, real
+from . import nofollow, preallocation
+from .running import Launcher
+from .scratch import Folder
+from .view import View, real
 
 _OLDEST_ABI = 3  # Before it, any file could be truncated.
 _FS = ll.AccessFs

@@ -12,10 +12,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from core.contracts.tools import ToolError
-from core.policy.programs import interprets, program, runs_others
-from core.sandbox import nofollow
-from core.sandbox.view import View, real
+from ..contracts.tools import ToolError
+from ..policy.programs import interprets, program, runs_others
+from . import nofollow
+from .view import View, real
 
 MAX_SCRIPTS = 200
 MAX_SCRIPT = 200_000

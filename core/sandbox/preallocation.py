@@ -6,7 +6,7 @@ The error is that of a file system which lacks the call, so programs fall back o
 import os
 import struct
 
-from core.sandbox.limits import MEGABYTE
+from .limits import MEGABYTE
 
 LARGEST = 64 * MEGABYTE
 

@@ -4,7 +4,7 @@ import re
 import tempfile
 from collections.abc import Callable
 
-from core.overflow import MAX_SAVED, Overflow
+from ..workspace.overflow import MAX_SAVED, Overflow
 
 MAX_SHOWN = 50_000
 """Characters that the model is given: half from the start and half from the end."""

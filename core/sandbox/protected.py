@@ -6,10 +6,10 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from core.contracts.tools import CommandPart
-from core.instructions import NAMES
-from core.sandbox.view import MAX_PATH, real
-from core.undo.trees import walk
+from ..context.instructions import NAMES
+from ..contracts.tools import CommandPart
+from ..workspace.undo.trees import walk
+from .view import MAX_PATH, real
 
 INSTRUCTIONS = (*NAMES, "SOUL.md", ".agents")
 AGENT = ("agent.py", *INSTRUCTIONS)

@@ -10,7 +10,7 @@ from typing import Literal
 
 import psutil
 
-from core.sandbox.limits import MEGABYTE
+from .limits import MEGABYTE
 
 Kind = Literal["memory", "processes", "disk space", "inodes"]
 

@@ -11,15 +11,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from config.load import Config
-from core.agents import AgentSpec
-from core.contracts.tools import Context, ToolError
-from core.overflow import Overflow
-from core.sandbox import bubblewrap
-from core.sandbox.job import Launcher
-from core.sandbox.limits import Limits
-from core.sandbox.view import ROOTS_SECRETS, SYSTEM, Access, View, real
-from core.sandbox.watch import Watch
+from ...config.load import Config
+from ..agents.spec import AgentSpec
+from ..contracts.tools import Context, ToolError
+from ..workspace.overflow import Overflow
+from . import bubblewrap
+from .limits import Limits
+from .running import Launcher
+from .view import ROOTS_SECRETS, SYSTEM, Access, View, real
+from .watch import Watch
 
 Kind = Literal["bubblewrap", "landlock", "none"]
 
@@ -124,7 +124,7 @@ class Sandbox:
             case "bubblewrap":
                 launcher = bubblewrap.launcher(self._bwrap, view, self._limits, stack)
             case "landlock":
-                from core.sandbox import landlock
+                from . import landlock
 
                 launcher = landlock.launcher(view, stack)
             case _:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from core.sandbox.family import Usage
-from core.sandbox.limits import MEGABYTE
-from core.sandbox.room import Kind, Supply
+from .family import Usage
+from .limits import MEGABYTE
+from .room import Kind, Supply
 
 _TRIFLE: dict[Kind, int] = {"memory": 64 * MEGABYTE, "processes": 16, "disk space": MEGABYTE, "inodes": 0}
 """A command that has used no more than this is not the reason for a shortage."""

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from core.sandbox.protected import INSTRUCTIONS
-from core.undo.trees import Steps, Tree
-from core.undo.watched import UNTRACKED
+from ..workspace.undo.trees import Steps, Tree
+from ..workspace.undo.watched import UNTRACKED
+from .protected import INSTRUCTIONS
 
 MAX_FOLDERS = 10_000
 _NAMES = {name.casefold(): name for name in INSTRUCTIONS}

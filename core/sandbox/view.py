@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from core.contracts.tools import ToolError
-from core.sandbox.limits import Limits
+from ..contracts.tools import ToolError
+from .limits import Limits
 
 MAX_PATH = 4096
 """Characters. Linux takes no longer path."""

@@ -16,11 +16,11 @@ from pathlib import Path
 
 import psutil
 
-from core.sandbox.family import Family, Usage
-from core.sandbox.limits import Limits
-from core.sandbox.room import Kind, Supply, supplies
-from core.sandbox.scratch import in_mounts
-from core.sandbox.shortage import Draw, explanation, to_blame
+from .family import Family, Usage
+from .limits import Limits
+from .room import Kind, Supply, supplies
+from .scratch import in_mounts
+from .shortage import Draw, explanation, to_blame
 
 log = logging.getLogger(__name__)
 

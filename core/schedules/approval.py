@@ -1,12 +1,12 @@
 """How a member's job gets an owner's say-so: by a call through the gate, in the job's own session."""
 
-from core.contracts.messages import Result
-from core.contracts.tools import Assessment, Output, Preview, Tool, ToolError
-from core.engine import Run, Step
-from core.markup import code, escape
-from core.schedules.jobs import START_JOB, Job, Jobs, load_job
-from core.tools.declare import tool
-from core.turns import end
+from ..contracts.journal import Result
+from ..contracts.tools import Assessment, Output, Preview, Tool, ToolError
+from ..loop.endings import end
+from ..loop.engine import LoopStep, Run
+from ..text.markup import code, escape
+from ..tools.declare import tool
+from .jobs import START_JOB, Job, Jobs, load_job
 
 
 def asking_an_owner(preview: Preview, why: str) -> Assessment:
@@ -34,7 +34,7 @@ def start_job_tool(jobs: Jobs) -> Tool:
     return start_job
 
 
-async def report_decision(jobs: Jobs, run: Run) -> Step:
+async def report_decision(jobs: Jobs, run: Run) -> LoopStep:
     """The driver of that call's turn. A new job that is refused is removed, and a paused one stays paused."""
     result = next(entry for _, entry in reversed(run.state.history) if isinstance(entry, Result))
     if result.status == "ok":
@@ -44,4 +44,4 @@ async def report_decision(jobs: Jobs, run: Run) -> Step:
         return end(run, "stopped", "")
     outcome = "stays paused" if job.paused else "was not scheduled"
     told = end(run, "failed", escape(f"The job “{job.title}” {outcome}. {result.content.removeprefix('Not run: ')}"))
-    return told + Step(ops=await jobs.refused(job, version))
+    return told + LoopStep(ops=await jobs.refused(job, version))

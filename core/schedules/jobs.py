@@ -7,16 +7,21 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
-from config.schedules import ScheduleSettings
-from core.contracts.messages import Alarm, Ask, Direct, Session, Stop, ToolCall, Turn, new_id
-from core.contracts.people import Person
-from core.contracts.store import Ingest, Op, Open, Record, Store, Take
-from core.contracts.verbatim import Verbatim
-from core.markup import clip
-from core.schedules.when import ScheduleError, When, read
-from core.store.table import Table
-from core.store.unreadable import load_record
-from core.zone import is_known
+from ...config.schedules import ScheduleSettings
+from ..clock.zone import is_known
+from ..contracts.calls import ToolCall
+from ..contracts.ids import new_id
+from ..contracts.inbox import Alarm, Ask, Stop
+from ..contracts.journal import Direct
+from ..contracts.people import Person
+from ..contracts.sessions import Session
+from ..contracts.store import Ingest, Op, Open, Record, Store, Take
+from ..contracts.turns import Turn
+from ..contracts.verbatim import Verbatim
+from ..store.table import Table
+from ..store.unreadable import load_record
+from ..text.markup import clip
+from .when import ScheduleError, When, read
 
 MAX_TEXT = 20_000
 MAX_PAYLOAD = 1_000_000

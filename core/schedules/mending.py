@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from core.contracts.store import Conflict
-from core.schedules.jobs import JOBS, Jobs, load_job
-from core.secrets.masking import MASK, Secrets
-from core.secrets.scrubbing import scrub
+from ..contracts.store import Conflict
+from ..secrets.masking import MASK, Secrets
+from ..secrets.scrubbing import scrub
+from .jobs import JOBS, Jobs, load_job
 
 
 async def mend_masked_jobs(jobs: Jobs, env: Mapping[str, str], secrets: Secrets) -> None:

@@ -6,16 +6,19 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
-from core.announce import Announce
-from core.contracts.messages import Alarm, Ask, Ended, Notice, Reply, Said, Stop, Turn, new_id
-from core.contracts.store import Ingest, Op, Store
-from core.contracts.tools import ToolError
-from core.engine import Run, Step
-from core.inputs import stops
-from core.markup import code, escape, quote
-from core.schedules.jobs import OCCURRENCES, Job, Kind, Occurrence, load_job
-from core.schedules.wrong_clock import as_before
-from core.zone import is_known
+from ..clock.zone import is_known
+from ..contracts.ids import new_id
+from ..contracts.inbox import Alarm, Ask, Stop
+from ..contracts.journal import Ended, Notice, Reply, Said
+from ..contracts.store import Ingest, Op, Store
+from ..contracts.tools import ToolError
+from ..contracts.turns import Turn
+from ..loop.announce import Announce
+from ..loop.engine import LoopStep, Run
+from ..loop.inputs import stops
+from ..text.markup import code, escape, quote
+from .jobs import OCCURRENCES, Job, Kind, Occurrence, load_job
+from .wrong_clock import as_before
 
 log = logging.getLogger(__name__)
 
@@ -44,19 +47,19 @@ class Occurrences:
         row = next((row for row in rows if row.send.key == occurrence.id), None)
         return "sent" if row is None else f"failed: {row.error}" if row.error else "waiting"
 
-    async def fire(self, run: Run, alarm: Alarm) -> Step:
+    async def fire(self, run: Run, alarm: Alarm) -> LoopStep:
         """The loop takes the timer's row in the same commit, so each occurrence is claimed once."""
         job, version = await load_job(self.store, alarm.ref)
         now = time.time()
         if job and job.damaged:
             problem = "can't be read, so it did not run. Remove it and schedule it again."
-            return Step(ops=await self._warn(run, job, problem))
+            return LoopStep(ops=await self._warn(run, job, problem))
         if job is None or (alarm.name == "job" and (job.due is None or job.due > now)):
-            return Step()
+            return LoopStep()
         due, ops = now, []
         if alarm.name == "job" and job.due:
             if now - job.due > LATE and (restored := as_before(job, now)):
-                return Step(ops=restored.stored(version))
+                return LoopStep(ops=restored.stored(version))
             # However many times were missed, there is one run now, and the next is in the future.
             ran = now if job.when.kind == "once" else None
             due, ops = job.due, replace(job, due=job.when.after(now), ran=ran, former_due=None).stored(version)
@@ -74,7 +77,7 @@ class Occurrences:
             ops += await self._finish(job, occurrence, "skipped", "", "The run before it had not ended.")
         else:
             ops += await self._start(job, occurrence, earlier)
-        return Step(ops=ops)
+        return LoopStep(ops=ops)
 
     async def _warn(self, run: Run, job: Job, problem: str) -> list[Op]:
         log.error("The job %s %s", job.id, problem)
@@ -99,7 +102,7 @@ class Occurrences:
                 return await self._finish(job, occurrence, "failed", f"⚠️ {escape(str(error))}")
         return [await self._noted(job, occurrence, session), *ops]
 
-    async def observe(self, run: Run, step: Step) -> list[Op]:
+    async def observe(self, run: Run, step: LoopStep) -> list[Op]:
         """When a job's turn ends, note how, and pass its answer on."""
         ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
         if not (ended and run.state.tally and "occurrence" in run.turn.options):

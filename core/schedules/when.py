@@ -6,9 +6,9 @@ from datetime import datetime, time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from config.fields import seconds
-from core.contracts.verbatim import Verbatim
-from core.zone import is_known, local_time
+from ...config.fields import seconds
+from ..clock.zone import is_known, local_time
+from ..contracts.verbatim import Verbatim
 
 FORMS = (
     '"in 20m", "09:00", "2027-01-31 09:00", "every 2h", "every day 09:00" or cron, such as "0 9 * * 1-5"; '

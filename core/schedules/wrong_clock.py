@@ -7,9 +7,9 @@ clock as it is, and remembers enough to be put back without a run if the clock l
 import time
 from dataclasses import replace
 
-from core.clock import SLACK
-from core.contracts.store import Op, Store
-from core.schedules.jobs import Job, load_job
+from ..clock.leaps import SLACK
+from ..contracts.store import Op, Store
+from .jobs import Job, load_job
 
 
 async def set_right(store: Store, job_id: str) -> list[Op]:

@@ -7,10 +7,10 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import TypeVar
 from urllib.parse import quote, unquote
 
-from core.contracts.outgoing import LITERAL
-from core.markup import escape
-from core.secrets.recognising import is_common, password_in
-from core.secrets.scrubbing import scrub, storable
+from ..contracts.outgoing import LITERAL
+from ..text.markup import escape
+from .recognising import is_common, password_in
+from .scrubbing import scrub, storable
 
 T = TypeVar("T")
 

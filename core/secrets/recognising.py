@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from core.zone import is_known
+from ..clock.zone import is_known
 
 _SECRET_NAME = re.compile(
     r"SECRET|PASSW|PHRASE|MNEMONIC|CREDENTIAL|COOKIE|PRIVATE|HOOK|(TOKEN|KEY)(?![A-Z])|DATABASE_UR[LI]|SESSION_?ID"

@@ -7,8 +7,8 @@ from functools import cache
 from types import NoneType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
-from core.contracts.store import Put
-from core.contracts.verbatim import Verbatim
+from ..contracts.store import Put
+from ..contracts.verbatim import Verbatim
 
 T = TypeVar("T")
 Change = Callable[[str], str]

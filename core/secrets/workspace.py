@@ -7,13 +7,13 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from core.sandbox import nofollow
-from core.sandbox.view import View, real
-from core.secrets.assignments import assignments
-from core.secrets.masking import Secrets
-from core.secrets.recognising import is_secret_in_project, is_words, names_an_account
-from core.undo.kept import Kept
-from core.undo.watched import UNTRACKED
+from ..sandbox import nofollow
+from ..sandbox.view import View, real
+from ..workspace.undo.kept import Kept
+from ..workspace.undo.watched import UNTRACKED
+from .assignments import assignments
+from .masking import Secrets
+from .recognising import is_secret_in_project, is_words, names_an_account
 
 MAX_ENTRIES = 50_000
 """Files and folders that are looked at, shallowest first."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from core.shell.syntax import Script
+from .syntax import Script
 
 _DISK = re.compile(r"/dev/((s|h|v|xv)d[a-z]|nvme\d|mmcblk\d|md\d|dm-\d|r?disk|mapper/|root$|k?mem$)")
 _SYSTEM = re.compile(r"/(bin|boot|dev|etc|home|lib|lib64|root|sbin|usr|var|Users|System)?")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from core.aside import Aside, TooCostly
-from core.contracts.tools import CommandPart, ToolError
-from core.shell.blocks import hard_block
-from core.shell.readonly import is_filter, is_read_only
-from core.shell.syntax import Script, Word, parse
-from core.shell.wrappers import unwrap
+from ..contracts.tools import CommandPart, ToolError
+from ..limits.capped_process import CappedProcess, TooCostly
+from .blocks import hard_block
+from .readonly import is_filter, is_read_only
+from .syntax import Script, Word, parse
+from .wrappers import unwrap
 
 _DEEPEST = 12
 _SHORT = 2000
@@ -39,7 +39,7 @@ def judge(command: str, folder: PurePath, home: PurePath, *, exposed: bool = Fal
     if len(command) <= _SHORT and "<<" not in command:
         return judge_in_this_process(command, folder, home, exposed)
     try:
-        with Aside(_SECONDS) as aside:
+        with CappedProcess(_SECONDS) as aside:
             return aside.call(judge_in_this_process, command, folder, home, exposed)
     except TooCostly as cap:
         raise ToolError(f"Checking the command takes over {cap}. Write it to a file and run that.") from None

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from core.shell.syntax import Word
-from core.shell.wrappers import program
+from .syntax import Word
+from .wrappers import program
 
 _ALWAYS = """
     : b2sum base32 base64 basename cat cd cksum cmp column comm cut df diff dirname du echo egrep exit expand expr

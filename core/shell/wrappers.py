@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from core.shell.syntax import Word
+from .syntax import Word
 
 _SYSTEM_FOLDERS = re.compile(r"^(/usr)?/s?bin/(?=[^/]+$)")
 _SHELLS = ("sh", "bash", "dash", "zsh", "ksh")

@@ -5,8 +5,10 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import Discriminator, TypeAdapter
 
-from core.contracts.messages import Entry, Input, Session
-from core.contracts.store import Send
+from ..contracts.inbox import Input
+from ..contracts.journal import Entry
+from ..contracts.sessions import Session
+from ..contracts.store import Send
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence, Sized
 from typing import Any, Protocol
 
-from core.contracts.store import StoreError
-from core.store.statements import Statement
+from ..contracts.store import StoreError
+from .statements import Statement
 
 
 class Database(Protocol):

@@ -6,7 +6,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from core.contracts.store import StoreError
+from ..contracts.store import StoreError
 
 _REST = 1000
 """The pause after a scan, as a multiple of the processor time that it took. A small file is scanned every few

@@ -13,12 +13,12 @@ from typing import Any
 
 import asyncpg
 
-from core.contracts.messages import new_id
-from core.contracts.store import Conflict
-from core.store.postgres_schema import prepare
-from core.store.postgres_server import FAILURES, Connection, Server, lock_key
-from core.store.sql import SqlStore
-from core.store.statements import Statement
+from ..contracts.ids import new_id
+from ..contracts.store import Conflict
+from .postgres_schema import prepare
+from .postgres_server import FAILURES, Connection, Server, lock_key
+from .sql import SqlStore
+from .statements import Statement
 
 log = logging.getLogger(__name__)
 

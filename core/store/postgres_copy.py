@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from core.contracts.store import StoreError
-from core.store.database import marks
-from core.store.postgres_schema import OWN_TABLES, prepare
-from core.store.postgres_server import FAILURES, Connection, Server
-from core.store.sql import TABLES
-from core.store.sqlite import open_sqlite
+from ..contracts.store import StoreError
+from .database import marks
+from .postgres_schema import OWN_TABLES, prepare
+from .postgres_server import FAILURES, Connection, Server
+from .sql import TABLES
+from .sqlite import open_sqlite
 
 _COLUMNS = """
 SELECT table_name::TEXT, column_name::TEXT, is_identity = 'YES' FROM information_schema.columns

@@ -3,9 +3,9 @@
 import re
 from importlib import resources
 
-from core.contracts.store import StoreError
-from core.store.postgres_server import FAILURES, Connection, Server, lock_key
-from core.store.sqlite import migrations
+from ..contracts.store import StoreError
+from .postgres_server import FAILURES, Connection, Server, lock_key
+from .sqlite import migrations
 
 OLDEST_SERVER = 14  # The first with idle_session_timeout, which takes a frozen process's locks away.
 OWN_TABLES = ("schema_version", "receipts")
@@ -50,7 +50,7 @@ async def _migrate(server: Server, connection: Connection) -> None:
 
 def _steps() -> list[str]:
     """A file in `migrations/postgres` takes the place of the step with its number."""
-    folder = resources.files("core.store") / "migrations" / "postgres"
+    folder = resources.files(__package__) / "migrations" / "postgres"
     own = {int(file.name[:3]): file.read_text(encoding="utf-8") for file in folder.iterdir()}
     return [own.get(number) or _translated(step) for number, step in enumerate(migrations(), 1)]
 

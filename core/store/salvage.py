@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from core.contracts.store import StoreError
-from core.store.integrity import connect
-from core.store.sql import TABLES
-from core.store.sqlite import LENIENT_TEXT, migrations
+from ..contracts.store import StoreError
+from .integrity import connect
+from .sql import TABLES
+from .sqlite import LENIENT_TEXT, migrations
 
 _BATCH = 500
 _CLOSE_TRIES = 100_000

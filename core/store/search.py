@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 
-from core.contracts.store import Hit
-from core.store.codec import ENTRY
-from core.store.database import Database, marks
-from core.store.terms import terms
-from core.store.unreadable import UnreadableRows
+from ..contracts.store import Hit
+from .codec import ENTRY
+from .database import Database, marks
+from .terms import terms
+from .unreadable import UnreadableRows
 
 MAX_TERMS = 48
 _SAMPLE = 200

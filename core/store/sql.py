@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from core.contracts.messages import Entry, Session
-from core.contracts.people import Address
-from core.contracts.store import Delete, Hit, InboxRow, Op, OutboxRow, Put, Record, StoreError
-from core.store.codec import ENTRY, INPUT, SEND, SESSION, Codec
-from core.store.database import Database
-from core.store.search import search
-from core.store.statements import Statement, index, statements
-from core.store.unreadable import UnreadableRows
-from core.store.vectors import SqlVectors
+from ..contracts.journal import Entry
+from ..contracts.people import Address
+from ..contracts.sessions import Session
+from ..contracts.store import Delete, Hit, InboxRow, Op, OutboxRow, Put, Record, StoreError
+from .codec import ENTRY, INPUT, SEND, SESSION, Codec
+from .database import Database
+from .search import search
+from .statements import Statement, index, statements
+from .unreadable import UnreadableRows
+from .vectors import SqlVectors
 
 T = TypeVar("T")
 

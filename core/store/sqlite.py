@@ -14,11 +14,11 @@ from typing import Any
 
 import aiosqlite
 
-from core.contracts.store import Conflict, StoreError
-from core.store.integrity import Damaged, Scans, explain
-from core.store.mounts import network_file_system
-from core.store.sql import SqlStore
-from core.store.statements import Statement
+from ..contracts.store import Conflict, StoreError
+from .integrity import Damaged, Scans, explain
+from .mounts import network_file_system
+from .sql import SqlStore
+from .statements import Statement
 
 log = logging.getLogger(__name__)
 
@@ -185,7 +185,7 @@ class Sqlite:
 
 def migrations() -> list[str]:
     """The schema's numbered steps. A released step never changes."""
-    folder = resources.files("core.store") / "migrations"
+    folder = resources.files(__package__) / "migrations"
     steps = sorted((f for f in folder.iterdir() if f.name.endswith(".sql")), key=lambda f: f.name)
     return [step.read_text(encoding="utf-8") for step in steps]
 

@@ -4,10 +4,10 @@ import time
 from collections.abc import Iterator
 from typing import Any, NamedTuple, assert_never
 
-from core.contracts import store as op
-from core.contracts.messages import Entry, Summary
-from core.store.codec import ENTRY, INPUT, SEND, SESSION
-from core.store.terms import searchable, terms
+from ..contracts import store as op
+from ..contracts.journal import Entry, Summary
+from .codec import ENTRY, INPUT, SEND, SESSION
+from .terms import searchable, terms
 
 
 class Statement(NamedTuple):

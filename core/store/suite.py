@@ -8,16 +8,20 @@ import asyncio
 import time
 from dataclasses import replace
 
-from core.contracts import messages as m
-from core.contracts import store as op
-from core.contracts.outgoing import Text
-from core.contracts.people import Address, Person
-from core.contracts.store import Conflict, Embedding, Record, Store
+from ..contracts import store as op
+from ..contracts.calls import ToolCall
+from ..contracts.inbox import Note
+from ..contracts.journal import Began, Ended, Entry, Notice, Reply, Result, Resumed, Said, Snapshot, Summary
+from ..contracts.outgoing import Text
+from ..contracts.people import Address, Person
+from ..contracts.sessions import Session
+from ..contracts.store import Conflict, Embedding, Record, Store
+from ..contracts.turns import Turn
 
 _OWNER = Person("test:1", "Owner", "owner")
 _HERE, _THERE = Address("test", "1", private=True), Address("test", "2", "thread")
-_A, _B = m.Session("a", "main", "one", _HERE), m.Session("b", "main", "two", _THERE)
-_NOTE = m.Note((m.Notice("note"),))
+_A, _B = Session("a", "main", "one", _HERE), Session("b", "main", "two", _THERE)
+_NOTE = Note((Notice("note"),))
 
 _FOUND_BY = {
     "The boiler's warranty ends in March": ("WARRANTY", "boilers", "when does the warranty end?", '"boiler', "march*"),
@@ -37,7 +41,7 @@ _FOUND_BY = {
 class StoreSuite:
     async def test_a_commit_is_all_or_nothing(self, store: Store) -> None:
         await store.commit([op.Claim("once")])
-        changes: list[op.Op] = [op.Open(_A), op.Append("a", 0, (m.Said(_OWNER, "lost"),), True), op.Count("n", 1)]
+        changes: list[op.Op] = [op.Open(_A), op.Append("a", 0, (Said(_OWNER, "lost"),), True), op.Count("n", 1)]
         assert await _conflicts(store, *changes, op.Claim("once"))
         assert await store.session("a") is None
         assert await store.counters("") == {}
@@ -45,7 +49,7 @@ class StoreSuite:
 
     async def test_of_racing_commits_one_wins_and_others_are_unharmed(self, store: Store) -> None:
         await store.commit([op.Open(_A)])
-        racing = [_conflicts(store, op.Count("won", 1), op.Append("a", 0, (m.Resumed(),), True)) for _ in range(20)]
+        racing = [_conflicts(store, op.Count("won", 1), op.Append("a", 0, (Resumed(),), True)) for _ in range(20)]
         apart = [_conflicts(store, op.Count("apart", 1)) for _ in range(20)]
         assert sum(await asyncio.gather(*racing, *apart)) == 19
         assert await store.counters("") == {"won": 1, "apart": 20}
@@ -60,7 +64,7 @@ class StoreSuite:
     async def test_sessions_open_once_and_are_listed_by_last_use(self, store: Store) -> None:
         await store.commit([op.Open(_A), op.Open(_B), op.Open(replace(_A, title="other"))])
         await asyncio.sleep(0.02)
-        await store.commit([op.Append("b", 0, (m.Resumed(),), False)])
+        await store.commit([op.Append("b", 0, (Resumed(),), False)])
         assert [replace(session, updated=0.0) for session in await store.sessions()] == [_B, _A]
         assert [session.id for session in await store.sessions(limit=1)] == ["b"]
         assert [session.id for session in await store.sessions(instance=_A.instance)] == ["a"]
@@ -68,11 +72,11 @@ class StoreSuite:
         assert [session.id for session in await store.sessions(until=(await store.sessions())[0].updated)] == ["a"]
 
     async def test_a_journal_keeps_its_entries_and_takes_only_the_next_number(self, store: Store) -> None:
-        entries: tuple[m.Entry, ...] = (
-            m.Began(m.Turn(_OWNER, options={"nested": [1, None]})),
-            m.Said(_OWNER, "it's ? 100% 日本語 \\ 🎉"),
-            m.Reply("", (m.ToolCall("c", "shell", "{broken"),), opaque={"signature": "x"}),
-            m.Result("c", "x" * 1_000_000, "error"),
+        entries: tuple[Entry, ...] = (
+            Began(Turn(_OWNER, options={"nested": [1, None]})),
+            Said(_OWNER, "it's ? 100% 日本語 \\ 🎉"),
+            Reply("", (ToolCall("c", "shell", "{broken"),), opaque={"signature": "x"}),
+            Result("c", "x" * 1_000_000, "error"),
         )
         assert await _conflicts(store, op.Append("a", 0, entries, True))
         await store.commit([op.Open(_A), op.Append("a", 0, entries, True)])
@@ -80,7 +84,7 @@ class StoreSuite:
         assert await _conflicts(store, op.Append("a", 5, entries, True))
         assert await store.journal("a") == list(enumerate(entries))
         assert await store.journal("a", 1, 2) == list(enumerate(entries))[1:3]
-        await store.commit([op.Append("a", 4, (m.Summary("so far", 2, None, {}),), False)])
+        await store.commit([op.Append("a", 4, (Summary("so far", 2, None, {}),), False)])
         assert [seq for seq, _ in await store.journal("a")] == [2, 3, 4]
         assert len(await store.journal("a", 0)) == 5
 
@@ -99,12 +103,12 @@ class StoreSuite:
         assert [row.due for row in await store.inbox("a")] == [1, soon + 5, soon, soon + 5]
 
     async def test_sessions_with_work_are_found(self, store: Store) -> None:
-        await store.commit([op.Open(_A), op.Append("a", 0, (m.Resumed(),), True)])
+        await store.commit([op.Open(_A), op.Append("a", 0, (Resumed(),), True)])
         await store.commit([op.Ingest("b", _NOTE, 10), op.Ingest("b", _NOTE, 10), op.Ingest("c", _NOTE, 20)])
         assert sorted(await store.due(None, 15)) == ["a", "b"]
         assert await store.due(10, 20) == ["c"]
         assert (await store.next_due(10), await store.next_due(20)) == (20, None)
-        await store.commit([op.Append("a", 1, (m.Ended("done"),), False)])
+        await store.commit([op.Append("a", 1, (Ended("done"),), False)])
         assert await store.due(None, 5) == []
 
     async def test_an_outbox_keeps_lanes_in_order_and_sets_failures_aside(self, store: Store) -> None:
@@ -154,7 +158,7 @@ class StoreSuite:
             assert await _found(store, _A, query) == [], query
 
     async def test_search_sees_the_conversation_but_no_tool_output(self, store: Store) -> None:
-        entries = (m.Said(_OWNER, "kiwi"), m.Reply("kiwi"), m.Result("c", "kiwi"), m.Snapshot("kiwi", ()))
+        entries = (Said(_OWNER, "kiwi"), Reply("kiwi"), Result("c", "kiwi"), Snapshot("kiwi", ()))
         await store.commit([op.Open(_A), op.Append("a", 0, entries, False)])
         assert await store.search(_A.instance, "kiwi") == [op.Hit("a", 1, entries[1]), op.Hit("a", 0, entries[0])]
 
@@ -169,7 +173,7 @@ class StoreSuite:
         assert (await _found(store, _B, " ".join(words)))[0] == " ".join(words)
 
     async def test_search_stays_inside_its_instance(self, store: Store) -> None:
-        alike = [m.Session(f"s{n}", "main", name) for n, name in enumerate(("one", "One", "one two", "on", "%"))]
+        alike = [Session(f"s{n}", "main", name) for n, name in enumerate(("one", "One", "one two", "on", "%"))]
         for session in alike:
             await _write(store, session, f"secret of {session.id}")
         for session in alike:
@@ -225,9 +229,9 @@ async def _conflicts(store: Store, *ops: op.Op) -> bool:
     return False
 
 
-async def _write(store: Store, session: m.Session, *texts: str) -> None:
-    await store.commit([op.Open(session), op.Append(session.id, 0, tuple(m.Said(_OWNER, t) for t in texts), False)])
+async def _write(store: Store, session: Session, *texts: str) -> None:
+    await store.commit([op.Open(session), op.Append(session.id, 0, tuple(Said(_OWNER, t) for t in texts), False)])
 
 
-async def _found(store: Store, session: m.Session, query: str) -> list[str]:
-    return [hit.entry.text for hit in await store.search(session.instance, query) if isinstance(hit.entry, m.Said)]
+async def _found(store: Store, session: Session, query: str) -> list[str]:
+    return [hit.entry.text for hit in await store.search(session.instance, query) if isinstance(hit.entry, Said)]

@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from core.contracts.store import Delete, Put, Record, Store
-from core.store.codec import Codec
-from core.store.unreadable import load_record
+from ..contracts.store import Delete, Put, Record, Store
+from .codec import Codec
+from .unreadable import load_record
 
 T = TypeVar("T")
 

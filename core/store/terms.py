@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from core.contracts.messages import Entry, Reply, Said
+from ..contracts.journal import Entry, Reply, Said
 
 MAX_TEXT = 200_000
 """Characters of one message that are indexed."""

@@ -4,9 +4,9 @@ import logging
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from core.contracts.store import Record, Store
-from core.store.codec import Codec
-from core.store.database import Database
+from ..contracts.store import Record, Store
+from .codec import Codec
+from .database import Database
 
 log = logging.getLogger(__name__)
 

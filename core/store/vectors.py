@@ -11,9 +11,9 @@ import struct
 from collections.abc import Sequence
 from typing import Any
 
-from core.contracts.store import Embedding, Neighbour
-from core.store.database import Database
-from core.store.statements import Statement
+from ..contracts.store import Embedding, Neighbour
+from .database import Database
+from .statements import Statement
 
 _MEASURED = 200
 

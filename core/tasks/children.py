@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from config.tasks import TaskSettings
-from core.contracts.messages import Ask, Ended, Mark, Note, Notice, Said, Session, Settled, Stop, Turn, Wait, new_id
-from core.contracts.store import Ingest, Op, Open
-from core.contracts.tools import Context, Output, ToolError
-from core.drivers import step_cap
-from core.engine import Engine, Run, Step
-from core.inputs import stops
-from core.loop import load
-from core.markup import clip
-from core.providers.registry import MARK
-from core.store.table import Table
-from core.tasks.subagents import Subagent
-from core.turns import end
+from ...config.tasks import TaskSettings
+from ..contracts.ids import new_id
+from ..contracts.inbox import Ask, Note, Settled, Stop
+from ..contracts.journal import Ended, Mark, Notice, Said
+from ..contracts.sessions import Session
+from ..contracts.store import Ingest, Op, Open
+from ..contracts.tools import Context, Output, ToolError
+from ..contracts.turns import Turn, Wait
+from ..loop.advance import load
+from ..loop.drivers import step_cap
+from ..loop.endings import end
+from ..loop.engine import Engine, LoopStep, Run
+from ..loop.inputs import stops
+from ..providers.registry import MARK
+from ..store.table import Table
+from ..text.markup import clip
+from .subagents import Subagent
 
 ROLE = (
     "You are doing a task for another agent, which wrote the message below on the person's behalf. "
@@ -92,7 +96,7 @@ class Tasks:
         if sum(task.origin == origin for task in recent.values()) >= limits.max_per_turn:
             raise ToolError(f"This turn has started {limits.max_per_turn} tasks, which is the limit.")
 
-    async def observe(self, run: Run, step: Step) -> list[Op]:
+    async def observe(self, run: Run, step: LoopStep) -> list[Op]:
         """Note how a task ended. `stop` notes the stopped ones."""
         ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
         if not (run.session.root and ended) or ended.ending == "waiting" or ended.ending == "stopped":
@@ -100,7 +104,7 @@ class Tasks:
         task, version = await TASKS.versioned(self.engine.store, run.session.id)
         return [_put(replace(task, state=ended.ending), run.session.root, version)] if task else []
 
-    async def check(self, run: Run) -> Step | None:
+    async def check(self, run: Run) -> LoopStep | None:
         """A result that was already on its way must not set a stopped task going again."""
         task = await TASKS.get(self.engine.store, run.session.id) if run.session.root else None
         return end(run, "stopped", "") if task and task.state == "stopped" else None

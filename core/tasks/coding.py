@@ -6,20 +6,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from core.contracts import messages as m
-from core.contracts.people import Person
-from core.contracts.store import Op
-from core.engine import Run, Step
-from core.inputs import stops
-from core.markup import clip, code
-from core.policy.cards import Cards
-from core.sandbox.view import real
-from core.tasks.children import TASKS
-from core.transcript import entries
-from core.undo import remains
-from core.undo.changes import Changes
-from core.undo.recorder import Recorder
-from core.undo.trees import is_folder
+from ..contracts.calls import Status, ToolCall
+from ..contracts.ids import new_id
+from ..contracts.inbox import Stop
+from ..contracts.journal import Began, Direct, Ended, Entry, Reply, Result
+from ..contracts.people import Person
+from ..contracts.store import Op
+from ..contracts.turns import Turn
+from ..loop.engine import LoopStep, Run
+from ..loop.inputs import stops
+from ..loop.journals import entries
+from ..policy.cards import Cards
+from ..sandbox.view import real
+from ..text.markup import clip, code
+from ..workspace.undo import remains
+from ..workspace.undo.changes import Changes
+from ..workspace.undo.recorder import Recorder
+from ..workspace.undo.trees import is_folder
+from .children import TASKS
 
 ROLE = """\
 This is a coding task. Work in this order:
@@ -35,24 +39,24 @@ _SHOWN = 30
 _NEVER_RAN = ("blocked", "denied", "expired", "cancelled", "undeliverable", "skipped")
 _REMARKS = {"ok": "", "error": " (failed)", "unknown": " (cut off, outcome unknown)"}
 
-Done = tuple[m.ToolCall, m.Status]
+Done = tuple[ToolCall, Status]
 
 
-def coding_turn(person: Person, cap: int, since: int) -> m.Turn:
+def coding_turn(person: Person, cap: int, since: int) -> Turn:
     """`since` is a number in the journal that is no later than the turn's start."""
-    job = {"id": m.new_id(), "since": since}
-    return m.Turn(person, max_iterations=cap, options={"role": ROLE, "code": job, "joinable": True})
+    job = {"id": new_id(), "since": since}
+    return Turn(person, max_iterations=cap, options={"role": ROLE, "code": job, "joinable": True})
 
 
-async def observe(recorder: Recorder, run: Run, step: Step) -> list[Op]:
+async def observe(recorder: Recorder, run: Run, step: LoopStep) -> list[Op]:
     """Report when a coding turn ends. The report covers its tasks, and the turns before a late approval."""
     job = run.turn.options.get("code") if run.state.tally and not run.session.root else None
-    if not job or not any(isinstance(entry, m.Ended) and entry.ending != "waiting" for entry in step.entries):
+    if not job or not any(isinstance(entry, Ended) and entry.ending != "waiting" for entry in step.entries):
         return []
     return await _post(recorder, run, job, step.entries)
 
 
-async def stop(recorder: Recorder, cards: Cards, run: Run, stop: m.Stop) -> list[Op]:
+async def stop(recorder: Recorder, cards: Cards, run: Run, stop: Stop) -> list[Op]:
     """Report on work that is stopped while it waits, after the chat has gone on to other turns."""
     if run.session.root:
         return []
@@ -63,7 +67,7 @@ async def stop(recorder: Recorder, cards: Cards, run: Run, stop: m.Stop) -> list
     return [op for job in jobs.values() if job != own for op in await _post(recorder, run, job, ())]
 
 
-async def _post(recorder: Recorder, run: Run, job: dict[str, Any], uncommitted: Sequence[m.Entry]) -> list[Op]:
+async def _post(recorder: Recorder, run: Run, job: dict[str, Any], uncommitted: Sequence[Entry]) -> list[Op]:
     store = run.engine.store
     own = [entry async for _, entry in entries(store, run.session.id, job["since"])]
     done = list(_calls([*own, *uncommitted], job))
@@ -71,7 +75,7 @@ async def _post(recorder: Recorder, run: Run, job: dict[str, Any], uncommitted: 
         if task.wait.turn.options.get("code") == job:
             done += _calls([entry async for _, entry in entries(store, task.id)], job)
     # A task's changes are kept under the turn that it descends from.
-    turns = [entry.turn.id for entry in own if isinstance(entry, m.Began) and entry.turn.options.get("code") == job]
+    turns = [entry.turn.id for entry in own if isinstance(entry, Began) and entry.turn.options.get("code") == job]
     history = recorder.history(workspace := real(run.workspace))
     try:
         records = await asyncio.to_thread(lambda: [history.of_turn(run.session.id, turn) for turn in turns])
@@ -80,17 +84,17 @@ async def _post(recorder: Recorder, run: Run, job: dict[str, Any], uncommitted: 
     return run.say(_report(done, [record for record in records if record], workspace))
 
 
-def _calls(journal: Iterable[m.Entry], job: object) -> Iterator[Done]:
-    mine, calls = False, dict[str, m.ToolCall]()
+def _calls(journal: Iterable[Entry], job: object) -> Iterator[Done]:
+    mine, calls = False, dict[str, ToolCall]()
     for entry in journal:
         match entry:
-            case m.Began(turn):
+            case Began(turn):
                 mine = turn.options.get("code") == job
-            case m.Reply() if mine:
+            case Reply() if mine:
                 calls.update((call.id, call) for call in entry.calls)
-            case m.Direct(call) if mine:
+            case Direct(call) if mine:
                 calls[call.id] = call
-            case m.Result(call_id) if call_id in calls:
+            case Result(call_id) if call_id in calls:
                 yield calls.pop(call_id), entry.status
 
 
@@ -139,7 +143,7 @@ def _recorded(records: Iterable[Changes]) -> dict[Path, str]:
     }
 
 
-def _argument(call: m.ToolCall, name: str) -> str:
+def _argument(call: ToolCall, name: str) -> str:
     if call.name not in (*_FILE_TOOLS, "shell", "process"):
         return ""
     try:

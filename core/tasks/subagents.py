@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from core.agents import AgentSpec
-from core.contracts.tools import ToolError
-from core.markup import clip
-from skills.format import SkillError, front_matter, read_text, tool_names
+from ...skills.format import SkillError, front_matter, read_text, tool_names
+from ..agents.spec import AgentSpec
+from ..contracts.tools import ToolError
+from ..text.markup import clip
 
 log = logging.getLogger(__name__)
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import to_json
 
-from core.contracts.messages import ToolSpec
-from core.contracts.tools import Assessment, Context, Output, Preview, Risk, ToolError
-from core.markup import clip
+from ..contracts.calls import ToolSpec
+from ..contracts.tools import Assessment, Context, Output, Preview, Risk, ToolError
+from ..text.markup import clip
 
 MAX_ARGUMENTS = 4_000_000
 """Characters of JSON in one call."""

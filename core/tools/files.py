@@ -7,13 +7,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from core.aside import Aside, TooCostly
-from core.contracts.tools import Context, Tool, ToolError
-from core.sandbox.sandbox import Sandbox
-from core.tools import files_match
-from core.tools.declare import tool
-from core.tools.files_text import MAX_FILE, Text, load
-from core.tools.files_walk import SECONDS, Walk, is_folder
+from ..contracts.tools import Context, Tool, ToolError
+from ..limits.capped_process import CappedProcess, TooCostly
+from ..sandbox.sandbox import Sandbox
+from ..workspace import match
+from ..workspace.text import MAX_FILE, Text, load
+from ..workspace.walk import SECONDS, Walk, is_folder
+from .declare import tool
 
 MAX_PAGE = 30_000
 """Characters in one result."""
@@ -63,14 +63,14 @@ class Reading:
         def rows() -> Iterator[str]:
             for batch in self._batches(context, walk):
                 try:
-                    yield from aside.call(files_match.matches, pattern, batch, MAX_ROWS + 1)
+                    yield from aside.call(match.matches, pattern, batch, MAX_ROWS + 1)
                 except TooCostly as cap:
                     yield f"[Stopped at {batch[0][0]}: it takes over {cap}. Simplify the pattern, or narrow it.]"
                     return
 
-        with Aside(SECONDS) as aside:
+        with CappedProcess(SECONDS) as aside:
             try:
-                if fault := aside.call(files_match.fault, pattern):
+                if fault := aside.call(match.fault, pattern):
                     raise ToolError(f"The pattern is not a valid regular expression: {fault}.")
             except TooCostly as cap:
                 raise ToolError(f"The pattern takes over {cap}. Use smaller counts in its repeats.") from None

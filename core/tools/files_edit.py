@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from core.contracts.tools import Assessment, Context, Preview, Tool, ToolError
-from core.sandbox import nofollow, protected
-from core.sandbox.guard import Guards
-from core.sandbox.sandbox import Sandbox
-from core.sandbox.view import View
-from core.tools.declare import tool
-from core.tools.files_text import Text, diff, load
-from core.undo.recorder import Recorder
-from core.undo.watched import SCRATCH
+from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
+from ..sandbox import nofollow, protected
+from ..sandbox.guard import Guards
+from ..sandbox.sandbox import Sandbox
+from ..sandbox.view import View
+from ..workspace.text import Text, diff, load
+from ..workspace.undo.recorder import Recorder
+from ..workspace.undo.watched import SCRATCH
+from .declare import tool
 
 
 @dataclass(frozen=True, slots=True)

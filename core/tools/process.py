@@ -6,18 +6,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from core.contracts.messages import Note, Notice, Session, Stop, new_id
-from core.contracts.outgoing import Text
-from core.contracts.store import Ingest, Op, Send, StoreError
-from core.contracts.tools import Assessment, Context, Preview, Tool, ToolError
-from core.engine import Engine, Run
-from core.markup import clip, code, fence
-from core.sandbox.commands import Commands, Request
-from core.sandbox.job import Job
-from core.store.table import Table
-from core.store.unreadable import load_record
-from core.tools.declare import tool
-from core.undo.recorder import chat_of
+from ..contracts.ids import new_id
+from ..contracts.inbox import Note, Stop
+from ..contracts.journal import Notice
+from ..contracts.outgoing import Text
+from ..contracts.sessions import Session
+from ..contracts.store import Ingest, Op, Send, StoreError
+from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
+from ..loop.engine import Engine, Run
+from ..sandbox.commands import CommandCall, Commands
+from ..sandbox.running import RunningCommand
+from ..store.table import Table
+from ..store.unreadable import load_record
+from ..text.markup import clip, code, fence
+from ..workspace.undo.recorder import chat_of
+from .declare import tool
 
 MAX_RUNNING = 8
 """In one session."""
@@ -47,8 +50,8 @@ LAUNCHED = Table("process", Launched)
 class _Process:
     id: str
     context: Context
-    request: Request
-    job: Job
+    request: CommandCall
+    job: RunningCommand
     watcher: asyncio.Task[None] = field(init=False)
     ending: str = ""
     unread: str = ""
@@ -81,7 +84,7 @@ class Processes:
             rows = (f"{p.id} {p.ending or 'running'}: {clip(p.request.command, 200)}" for p in self._here(context))
             return "\n".join(rows) or "(no processes)"
         if action == "start":
-            found = await self._start(context, Request(command, network, background=True))
+            found = await self._start(context, CommandCall(command, network, background=True))
         else:
             found = self._find(context, id)
         if action == "write":
@@ -124,7 +127,7 @@ class Processes:
         if action == "start":
             if sum(not process.ending for process in self._here(context)) >= MAX_RUNNING:
                 raise ToolError(f"{MAX_RUNNING} processes are running, which is the limit. Kill one first.")
-            return self.commands.assess(context, Request(command, network, background=True))
+            return self.commands.assess(context, CommandCall(command, network, background=True))
         if action in ("list", "poll"):
             return Assessment("allow", "it only looks", read_only=True)
         found = self._find(context, id)
@@ -135,7 +138,7 @@ class Processes:
         if found.ending:
             raise ToolError(f"Process {id} {found.ending}.")
         # The process may well be a shell, and it keeps the rights that it started with.
-        typed = self.commands.assess(context, Request(text, found.request.network)) if text.strip() else None
+        typed = self.commands.assess(context, CommandCall(text, found.request.network)) if text.strip() else None
         if typed and typed.action == "block":
             return typed
         started = found.context.assessment
@@ -153,7 +156,7 @@ class Processes:
             raise ToolError(f"This session has no process with the id {id!r}. action=list shows them.")
         return found
 
-    async def _start(self, context: Context, request: Request) -> _Process:
+    async def _start(self, context: Context, request: CommandCall) -> _Process:
         key, notes = new_id()[:8], list[str]()
         async with contextlib.AsyncExitStack() as stack:
             job = await stack.enter_async_context(self.commands.run(context, request, notes, None))
@@ -186,7 +189,7 @@ class Processes:
         if not await self._written_off(process):
             await self.engine.commit(await self._farewell(process.id, launched, process.ending, output), patient=True)
 
-    async def _output(self, context: Context, job: Job) -> str:
+    async def _output(self, context: Context, job: RunningCommand) -> str:
         return await job.take(context.mask, self.commands.sandbox.overflow(context))
 
     async def _until_over(self, process: _Process) -> None:

@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from core.contracts.tools import Assessment, Context, Output, Tool
-from core.sandbox.commands import Commands, Request
-from core.tools.declare import tool
+from ..contracts.tools import Assessment, Context, Output, Tool
+from ..sandbox.commands import CommandCall, Commands
+from .declare import tool
 
 FLOOD = 100_000_000
 """Bytes of output at which a command is stopped."""
@@ -24,7 +24,7 @@ class Shell:
     def _inspect(
         self, context: Context, command: str, network: bool, host: bool, secrets: tuple[str, ...]
     ) -> Assessment:
-        return self.commands.assess(context, Request(command, network, host, secrets))
+        return self.commands.assess(context, CommandCall(command, network, host, secrets))
 
     async def shell(
         self,
@@ -39,7 +39,7 @@ class Shell:
         (no sandbox) or secrets (env var names).
         """
         notes: list[str] = []
-        request = Request(command, network, host, secrets)
+        request = CommandCall(command, network, host, secrets)
         async with self.commands.run(context, request, notes, FLOOD) as job:
             try:
                 await asyncio.wait_for(job.over.wait(), timeout)

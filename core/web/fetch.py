@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import httpx
 
-from config.web import WebSettings
-from core.contracts.tools import ToolError
-from core.web.addresses import reachable
+from ...config.web import WebSettings
+from ..contracts.tools import ToolError
+from .addresses import reachable
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import httpx
 
-from config.web import WebSettings
-from core.contracts.tools import ToolError
-from core.markup import clip
-from core.oversize import Oversize, capped
-from core.web.fetch import MAX_URL
+from ...config.web import WebSettings
+from ..contracts.tools import ToolError
+from ..limits.capped_answer import Oversize, capped
+from ..text.markup import clip
+from .fetch import MAX_URL
 
 _BRAVE = "https://api.search.brave.com/res/v1/web/search"
 _RESULTS = 8

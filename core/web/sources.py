@@ -6,15 +6,16 @@ from enum import StrEnum
 
 import httpx
 
-from core.contracts.messages import Session, Turn
-from core.contracts.store import Conflict, Op
-from core.contracts.tools import Context
-from core.engine import Engine, Run, Step
-from core.keys import key_of
-from core.own_words import own_words
-from core.store.table import Table
-from core.web.addresses import site
-from core.web.written import addresses_in, comparable, forms, links_in
+from ..contracts.sessions import Session
+from ..contracts.store import Conflict, Op
+from ..contracts.tools import Context
+from ..contracts.turns import Turn
+from ..loop.engine import Engine, LoopStep, Run
+from ..policy.own_words import own_words
+from ..store.keys import key_of
+from ..store.table import Table
+from .addresses import site
+from .written import addresses_in, comparable, forms, links_in
 
 MAX_LINKS = 5
 """The links that a turn and its tasks may follow unasked. Which link is chosen tells its host a little each time."""
@@ -52,7 +53,7 @@ class Sources:
         pages = await LINKS.find(store, scope=root, tag=_reader_and_host(context, url))
         return Source.LINK if any(address in links for links in pages.values()) else None
 
-    async def count_link(self, run: Run, step: Step) -> list[Op]:
+    async def count_link(self, run: Run, step: LoopStep) -> list[Op]:
         """Counts a link as its fetch starts. Tasks share the count, so one that comes too late is judged again."""
         if not (step.verdict and step.verdict.action == "allow" and step.verdict.assessment.reason == Source.LINK):
             return []

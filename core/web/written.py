@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import httpx
 
-from core.contracts.tools import ToolError
-from core.web.fetch import MAX_URL, has_scheme, parse_url
+from ..contracts.tools import ToolError
+from .fetch import MAX_URL, has_scheme, parse_url
 
 _BETWEEN = re.compile(r"\]\(|[,;|](?=https?://)", re.IGNORECASE)
 """What parts two addresses with no space: the middle of a Markdown link, or a list's comma."""

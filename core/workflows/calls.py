@@ -6,16 +6,18 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from config.fields import seconds
-from core.agents import explain
-from core.contracts.messages import Ask, Said, Settled, Turn, Wait
-from core.contracts.store import Ingest, Open
-from core.contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from core.contracts.workflow import Action, Call, Sleep, Step, StepContext
-from core.engine import Engine
-from core.store.codec import Codec
-from core.tools.declare import call_anyhow, tool
-from core.workflows.runs import MAX_VALUE, RUNS, Progress, definition
+from ...config.fields import seconds
+from ..agents.spec import explain
+from ..contracts.inbox import Ask, Settled
+from ..contracts.journal import Said
+from ..contracts.store import Ingest, Open
+from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
+from ..contracts.turns import Turn, Wait
+from ..contracts.workflow import Action, Call, Sleep, Step, StepContext
+from ..loop.engine import Engine
+from ..store.codec import Codec
+from ..tools.declare import call_anyhow, tool
+from .runs import MAX_VALUE, RUNS, WorkflowRun, definition
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +31,7 @@ class Returned:
 RETURNED: Codec[Returned] = Codec(Returned)
 
 
-def step_context(progress: Progress, context: Context) -> StepContext:
+def step_context(progress: WorkflowRun, context: Context) -> StepContext:
     results = dict(progress.results)
     return StepContext(progress.input, results, context.person, context.workspace, context.env, progress.id)
 
@@ -39,7 +41,7 @@ def sleep_timer(wait: Wait, until: float) -> Ingest:
 
 
 def workflow_tools(engine: Engine) -> list[Tool]:
-    async def find(context: Context, step: str) -> tuple[Progress, Step]:
+    async def find(context: Context, step: str) -> tuple[WorkflowRun, Step]:
         progress = await RUNS.get(engine.store, context.turn.options["workflow"])
         assert progress is not None
         steps = definition(engine.agents.get(context.session.agent), progress.workflow).named

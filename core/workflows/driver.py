@@ -6,20 +6,24 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
-from core.agents import explain
-from core.announce import Announce
-from core.contracts.messages import Direct, Ended, Result, Stop, ToolCall, Turn, new_id
-from core.contracts.store import Ingest, Op, Take
-from core.contracts.tools import ToolError
-from core.contracts.workflow import Action, Approval, Call, Prompt, Sleep
-from core.drivers import direct
-from core.engine import Run, Step
-from core.inputs import stops
-from core.markup import clip, code, escape, fence
-from core.tools.declare import call_anyhow
-from core.turns import end
-from core.workflows.calls import RETURNED, step_context
-from core.workflows.runs import RUNS, Progress, definition
+from ..agents.spec import explain
+from ..contracts.calls import ToolCall
+from ..contracts.ids import new_id
+from ..contracts.inbox import Stop
+from ..contracts.journal import Direct, Ended, Result
+from ..contracts.store import Ingest, Op, Take
+from ..contracts.tools import ToolError
+from ..contracts.turns import Turn
+from ..contracts.workflow import Action, Approval, Call, Prompt, Sleep
+from ..loop.announce import Announce
+from ..loop.drivers import direct
+from ..loop.endings import end
+from ..loop.engine import LoopStep, Run
+from ..loop.inputs import stops
+from ..text.markup import clip, code, escape, fence
+from ..tools.declare import call_anyhow
+from .calls import RETURNED, step_context
+from .runs import RUNS, WorkflowRun, definition
 
 MAX_STEPS = 1000
 _CAUSE_SHOWN = 1000
@@ -29,7 +33,7 @@ _CAUSE_SHOWN = 1000
 class WorkflowDriver:
     announce: Announce
 
-    async def __call__(self, run: Run) -> Step:
+    async def __call__(self, run: Run) -> LoopStep:
         progress = await RUNS.get(run.engine.store, run.turn.options["workflow"])
         if progress is None or progress.status != "running":
             return end(run, "stopped", "")
@@ -43,7 +47,7 @@ class WorkflowDriver:
                 return end(run, "failed", f"{heading}: {code(clip(cause, _CAUSE_SHOWN))}\n\n{rest}")
             return end(run, "failed", f"{heading}: {code(clip(cause, _CAUSE_SHOWN))}")
 
-    async def _advance(self, run: Run, progress: Progress) -> Step:
+    async def _advance(self, run: Run, progress: WorkflowRun) -> LoopStep:
         workflow = definition(run.agent, progress.workflow)
         names = list(workflow.named)
         if not progress.step:
@@ -54,7 +58,7 @@ class WorkflowDriver:
         elif result.status != "ok":
             raise ToolError(result.content)
         elif action := (returned := RETURNED.load(result.content)).action:
-            return Step([_call(action)], [replace(progress, action=action).stored()])
+            return LoopStep([_call(action)], [replace(progress, action=action).stored()])
         else:
             value = returned.value
         step, finished = progress.step, (*progress.finished, (progress.step, time.time()))
@@ -74,12 +78,12 @@ class WorkflowDriver:
             raise ToolError("The workflow no longer has this step, so the next one is unknown.")
         if following is None:
             done = replace(progress, status="done", output=_report(progress, value))
-            return end(run, "done", done.output) + Step(ops=[done.stored()])
+            return end(run, "done", done.output) + LoopStep(ops=[done.stored()])
         if len(finished) >= MAX_STEPS:
             raise ToolError(f"It reached the limit of {MAX_STEPS:,} steps.")
         return _begin(progress, following)
 
-    async def observe(self, run: Run, step: Step) -> list[Op]:
+    async def observe(self, run: Run, step: LoopStep) -> list[Op]:
         """However a run's turn ends, its record and its chat say so."""
         ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
         if not (ended and run.state.tally and run.turn.driver == "workflow") or ended.ending in ("waiting", "stopped"):
@@ -105,8 +109,8 @@ class WorkflowDriver:
         ]
 
 
-def _begin(progress: Progress, step: str) -> Step:
-    return Step([direct("workflow_step", json.dumps({"step": step}))], [replace(progress, step=step).stored()])
+def _begin(progress: WorkflowRun, step: str) -> LoopStep:
+    return LoopStep([direct("workflow_step", json.dumps({"step": step}))], [replace(progress, step=step).stored()])
 
 
 def _call(action: Action) -> Direct:
@@ -131,7 +135,7 @@ def _outcome(action: Action, result: Result) -> Any:
     return result.content if result.status == "ok" and not isinstance(action, Sleep) else None
 
 
-def _report(progress: Progress, value: Any) -> str:
+def _report(progress: WorkflowRun, value: Any) -> str:
     if isinstance(value, str) and value.strip():
         return value
     heading = f"The workflow {escape(progress.workflow)} is done."

@@ -5,22 +5,25 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from core.agents import AgentSpec
-from core.contracts.messages import Ask, Session, Turn, new_id
-from core.contracts.people import Person
-from core.contracts.store import Ingest, Op, Open
-from core.contracts.tools import ToolError
-from core.contracts.verbatim import Verbatim
-from core.contracts.workflow import Action, Workflow
-from core.markup import clip
-from core.store.table import Table
+from ..agents.spec import AgentSpec
+from ..contracts.ids import new_id
+from ..contracts.inbox import Ask
+from ..contracts.people import Person
+from ..contracts.sessions import Session
+from ..contracts.store import Ingest, Op, Open
+from ..contracts.tools import ToolError
+from ..contracts.turns import Turn
+from ..contracts.verbatim import Verbatim
+from ..contracts.workflow import Action, Workflow
+from ..store.table import Table
+from ..text.markup import clip
 
 MAX_VALUE = 1_000_000
 """Characters of JSON in a run's input, and in each step's result."""
 
 
 @dataclass(frozen=True, slots=True)
-class Progress:
+class WorkflowRun:
     id: str
     workflow: Verbatim
     place: Session
@@ -52,7 +55,7 @@ class Progress:
         return RUNS.put(self.id, self, scope=self.session_id, tag=self.place.instance, at=self.started, expect=expect)
 
 
-RUNS = Table("workflow_run", Progress)
+RUNS = Table("workflow_run", WorkflowRun)
 """Scoped to the run's session, and tagged with the instance."""
 
 
@@ -64,11 +67,11 @@ def definition(agent: AgentSpec | None, name: str) -> Workflow:
     return known[name]
 
 
-def start(workflow: Workflow, place: Session, turn: Turn, value: Any, run_id: str = "") -> tuple[Progress, list[Op]]:
+def start(workflow: Workflow, place: Session, turn: Turn, value: Any, run_id: str = "") -> tuple[WorkflowRun, list[Op]]:
     """A run has a session of its own, so the chat goes on beside it, and `/new` doesn't end it."""
     if len(json.dumps(value)) > MAX_VALUE:
         raise ToolError(f"The input is over the limit of {MAX_VALUE:,} characters.")
-    progress = Progress(run_id or new_id()[:10], workflow.name, place, turn.person, value, time.time())
+    progress = WorkflowRun(run_id or new_id()[:10], workflow.name, place, turn.person, value, time.time())
     session = replace(place, id=progress.session_id, root="", title=f"Workflow {workflow.name}")
     options = turn.options | {"workflow": progress.id, "unattended": True}
     turn = replace(turn, driver="workflow", label=f"the workflow {workflow.name}", quiet=True, options=options)

@@ -9,9 +9,9 @@ import signal
 import sys
 from pathlib import Path
 
-from config.edit import set_keys, set_secrets
-from config.load import find_home
 from deploy.cluster import servers
+from sayso.config.edit import set_keys, set_secrets
+from sayso.config.load import find_home
 
 NAMES = ("worker1", "worker2", "gateway1", "gateway2")
 AGAIN = 15
@@ -29,7 +29,7 @@ def prepare(home, postgres, temporal):
 
 
 async def keep_running(name, home, up):
-    command = [sys.executable, "-m", "gateway.cli", "run", "--role", name[:-1]]
+    command = [sys.executable, "-m", "sayso", "run", "--role", name[:-1]]
     env = {key: value for key, value in os.environ.items() if key != "PGPASSWORD"} | {"SAYSO_HOME": str(home)}
     pipes = {
         "stdin": asyncio.subprocess.DEVNULL,

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import click
 from pydantic import TypeAdapter, ValidationError
 
-from channels.protocol import Finding
-from config.fields import Url
-from config.load import Config
-from gateway.cli._findings import print_finding
-from gateway.wiring import known_secrets
+from ...channels.protocol import Finding
+from ...config.fields import Url
+from ...config.load import Config
+from ..daemon.wiring import known_secrets
+from ._findings import print_finding
 
 
 def heading(title: str) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 
 import click
 
-from core.contracts.cards import Choice
-from gateway.cli._daemon import Api
-from gateway.cli._keys import can_ask, harmless, put_to_the_person
+from ...core.contracts.cards import Choice
+from ._daemon import Api
+from ._keys import can_ask, harmless, put_to_the_person
 
 
 def note(text: str) -> None:

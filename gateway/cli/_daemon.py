@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from config.load import Config, load
-from gateway.http.endpoint import Endpoint, find_daemon, new_token
-from gateway.lock import HomeBusy, lock_home
+from ...config.load import Config, load
+from ..daemon.lock import HomeBusy, lock_home
+from ..http.endpoint import Endpoint, find_daemon, new_token
 
 if TYPE_CHECKING:
     import httpx
@@ -87,11 +87,11 @@ async def api(config: Config | None = None, *, model: bool = False) -> AsyncIter
 
 @contextlib.asynccontextmanager
 async def _served_here(config: Config, model: bool) -> AsyncIterator[Endpoint]:
-    from core.providers.startup import prepare_model
-    from gateway.daemon import running
-    from gateway.http.server import serve
-    from gateway.logs import start_logging
-    from gateway.wiring import known_secrets
+    from ...core.providers.startup import prepare_model
+    from ..daemon.logs import start_logging
+    from ..daemon.start import running
+    from ..daemon.wiring import known_secrets
+    from ..http.server import serve
 
     # So that no model is fetched while something else has the home.
     with lock_home(config.home, shared=bool(config.settings.runtime.temporal)):

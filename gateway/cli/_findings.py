@@ -6,7 +6,7 @@ import textwrap
 
 import click
 
-from channels.protocol import Finding
+from ...channels.protocol import Finding
 
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 

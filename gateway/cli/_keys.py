@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from core.contracts.cards import Choice
+from ...core.contracts.cards import Choice
 
 _READING_TIME = 0.5  # A key pressed sooner than this was meant for something else.
 
@@ -29,7 +29,7 @@ def can_ask() -> bool:
 
 
 async def put_to_the_person(card: dict[str, Any]) -> Choice:
-    from gateway.card_view import visible
+    from ..features.approvals.card_view import visible
 
     choices: dict[str, tuple[Choice, str]] = {"y": ("approve", "Approve"), "n": ("deny", "Deny")}
     lines = [f"Approval needed: {card['tool']}", *(f"⚠️ {warning}" for warning in card["warnings"])]

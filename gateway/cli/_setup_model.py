@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from config.edit import set_keys, set_secrets
-from config.load import Config, load, parse_settings
-from core.contracts.models import ModelError
-from core.providers.listing import list_models
-from core.providers.presets import PRESETS
-from core.providers.registry import Models
-from gateway.cli._asking import Asking, heading
-from gateway.operations.model_check import check_model
+from ...config.edit import set_keys, set_secrets
+from ...config.load import Config, load, parse_settings
+from ...core.contracts.models import ModelError
+from ...core.providers.listing import list_models
+from ...core.providers.presets import PRESETS
+from ...core.providers.registry import Models
+from ..doctor.model_check import check_model
+from ._asking import Asking, heading
 
 _REMARKS = {
     "ollama": "a local Ollama server",

@@ -8,20 +8,20 @@ from dataclasses import replace
 
 import click
 
-from channels.protocol import ChannelError, SendError
-from channels.slack.manifest import COMMAND, manifest
-from config.edit import set_keys, set_secrets
-from config.load import Config, load
-from core.contracts.people import Person
-from gateway.cli import discord
-from gateway.cli._asking import Asking, heading
-from gateway.cli._shared import opened_store
-from gateway.http.endpoint import find_daemon
-from gateway.operations.pairing import Pairing
-from gateway.operations.platforms import Platform
-from gateway.people import People
-from gateway.strangers import Door
-from gateway.wiring import known_secrets, platforms
+from ...channels.protocol import ChannelError, SendError
+from ...channels.slack.manifest import COMMAND, manifest
+from ...config.edit import set_keys, set_secrets
+from ...config.load import Config, load
+from ...core.contracts.people import Person
+from ..access.admission import Admission
+from ..access.pairing import Pairing
+from ..access.people import People
+from ..daemon.wiring import known_secrets, platforms
+from ..doctor.platforms import Platform
+from ..http.endpoint import find_daemon
+from . import discord
+from ._asking import Asking, heading
+from ._shared import opened_store
 
 
 def set_up_platform(asking: Asking, platform: Platform, given: Mapping[str, str]) -> None:
@@ -83,11 +83,11 @@ def _pair(config: Config, platform: Platform) -> None:
 async def _listen(config: Config, platform: Platform) -> Person:
     def listening() -> None:
         click.echo(
-            f"To become the owner, send the bot this code in a private chat: {click.style(door.code, bold=True)}"
+            f"To become the owner, send the bot this code in a private chat: {click.style(admission.code, bold=True)}"
         )
         click.secho("Waiting for it. Ctrl+C skips this.", dim=True)
 
     channel = next(channel for channel in platforms(config) if channel.name == platform.name)
     async with opened_store(config) as store:
-        door = Door(People(config.settings.access, store, ()))
-        return await Pairing(channel, door, listening).owner()
+        admission = Admission(People(config.settings.access, store, ()))
+        return await Pairing(channel, admission, listening).owner()

@@ -11,10 +11,10 @@ from typing import Any, ParamSpec
 
 import click
 
-from config.agents import AgentSettings
-from config.load import Config, load
-from core.contracts.store import Store
-from gateway.storage import open_store
+from ...config.agents import AgentSettings
+from ...config.load import Config, load
+from ...core.contracts.store import Store
+from ..daemon.storage import open_store
 
 P = ParamSpec("P")
 

@@ -7,7 +7,7 @@ from string import Template
 
 import click
 
-_RECIPES = resources.files("gateway") / "recipes"
+_RECIPES = resources.files("sayso.gateway") / "recipes"
 _INCLUDE = re.compile(r"^<!-- include (\w+) (\S+) -->$", re.MULTILINE)
 
 
@@ -33,4 +33,5 @@ def command(kind: str | None, name: str | None) -> None:
 
 def _source(include: re.Match[str]) -> str:
     """A contract as it is installed, so that a recipe never describes another version's."""
-    return f"```python\n{resources.files(include[1]).joinpath(include[2]).read_text('utf-8')}```"
+    file = resources.files(f"sayso.{include[1]}") / include[2]
+    return f"```python\n{file.read_text('utf-8')}```"

@@ -10,12 +10,13 @@ from urllib.parse import quote
 
 import click
 
-from core.contracts.messages import Session, new_id
-from gateway.cli._cards import Asker, note
-from gateway.cli._daemon import Api, api
-from gateway.cli._keys import harmless
-from gateway.cli._shared import asynchronous, json_option, load_with_flags, max_iterations_option, yolo_option
-from gateway.routing import local_place
+from ...core.contracts.ids import new_id
+from ...core.contracts.sessions import Session
+from ..inbound.routing import local_place
+from ._cards import Asker, note
+from ._daemon import Api, api
+from ._keys import harmless
+from ._shared import asynchronous, json_option, load_with_flags, max_iterations_option, yolo_option
 
 MAX_STDIN = 1_000_000
 _EXIT = {"done": 0, "failed": 1, "waiting": 3, "capped": 4, "stopped": 130}

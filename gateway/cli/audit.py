@@ -8,13 +8,13 @@ from typing import Any, get_args
 
 import click
 
-from config.fields import qualified_id, seconds
-from config.load import load
-from core.contracts.messages import Status, ToolCall
-from core.contracts.tools import Action
-from core.policy.audit import Audited, read_audit
-from core.turns import describe
-from gateway.cli._shared import asynchronous, opened_store, print_rows
+from ...config.fields import qualified_id, seconds
+from ...config.load import load
+from ...core.contracts.calls import Status, ToolCall
+from ...core.contracts.tools import Action
+from ...core.loop.endings import describe
+from ...core.policy.audit import Audited, read_audit
+from ._shared import asynchronous, opened_store, print_rows
 
 _TABLE_ROWS = 50
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from config.load import Config, ConfigError, find_home, load
-from gateway.operations.archive import LeftOut, pack
-from gateway.operations.swap import REPLACED
-from gateway.storage import require_cluster_extra
+from ...config.load import Config, ConfigError, find_home, load
+from ..daemon.storage import require_cluster_extra
+from ..data.archive import LeftOut, pack
+from ..data.swap import REPLACED
 
 
 @click.command("backup")
@@ -49,8 +49,8 @@ def command(path: Path, with_secrets: bool) -> None:
 
 def _from_postgres(config: Config, target: Path) -> None:
     require_cluster_extra("asyncpg")
-    from core.store.postgres_copy import export_database
-    from core.store.postgres_server import Server
+    from ...core.store.postgres_copy import export_database
+    from ...core.store.postgres_server import Server
 
     asyncio.run(export_database(Server.at(config.settings.store.url, config.env), target))
 

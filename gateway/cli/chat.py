@@ -10,16 +10,16 @@ from typing import Any
 
 import click
 
-from channels.terminal.screen import Screen
-from core.providers.startup import prepare_model
-from gateway.api.messages import CantAsk, check_id
-from gateway.app import App
-from gateway.cli._shared import asynchronous, load_with_flags, max_iterations_option, yolo_option
-from gateway.daemon import running
-from gateway.http.endpoint import Endpoint, find_daemon
-from gateway.logs import start_logging
-from gateway.terminal import FROM_SCREEN, SEAT, TO_SCREEN, Seat, attend
-from gateway.wiring import known_secrets
+from ...channels.terminal.screen import Screen
+from ...core.providers.startup import prepare_model
+from ..daemon.app import App
+from ..daemon.logs import start_logging
+from ..daemon.start import running
+from ..daemon.wiring import known_secrets
+from ..http.endpoint import Endpoint, find_daemon
+from ..inbound.terminal import FROM_SCREEN, SEAT, TO_SCREEN, Seat, attend
+from ..sdk.messages import CantAsk, check_id
+from ._shared import asynchronous, load_with_flags, max_iterations_option, yolo_option
 
 _KEYS = "/help lists the commands. Alt+Enter adds a line, Ctrl+C stops the agent, and Ctrl+D leaves.\n"
 

@@ -2,16 +2,16 @@
 
 import click
 
-from config.load import load
-from gateway.cli._daemon import api
-from gateway.cli._shared import asynchronous
+from ...config.load import load
+from ._daemon import api
+from ._shared import asynchronous
 
 
 @click.command("console")
 @asynchronous
 async def command() -> None:
     """Print a link that signs the local owner in to the web console, once."""
-    from gateway.console.greeting import why_no_link
+    from ..console.greeting import why_no_link
 
     if reason := why_no_link(load()):
         raise click.ClickException(reason)

@@ -4,9 +4,9 @@ from urllib.parse import urlencode
 
 import click
 
-from channels.protocol import ChannelError, SendError
-from config.load import load
-from gateway.cli._shared import asynchronous
+from ...channels.protocol import ChannelError, SendError
+from ...config.load import load
+from ._shared import asynchronous
 
 _PERMISSIONS = ("view_channel", "send_messages", "attach_files", "read_message_history", "send_messages_in_threads")
 
@@ -23,7 +23,7 @@ async def invite(application_id: int | None) -> None:
     """Print the link that adds the bot to a server, with the permissions that it needs."""
     from discord import Permissions
 
-    from channels.discord.rest import application
+    from ...channels.discord.rest import application
 
     config = load()
     settings = config.settings.discord

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 import click
 
-from core.secrets.masking import Secrets
-from gateway.cli._findings import print_finding
-from gateway.cli._shared import asynchronous, json_option, print_rows
-from gateway.logs import start_logging
-from gateway.operations.checkup import checkup
+from ...core.secrets.masking import Secrets
+from ..daemon.logs import start_logging
+from ..doctor.checkup import checkup
+from ._findings import print_finding
+from ._shared import asynchronous, json_option, print_rows
 
 
 @click.command("doctor")

@@ -12,8 +12,8 @@ from typing import TextIO
 
 import click
 
-from config.load import find_home
-from gateway.logs import LOG_FILE, as_text
+from ...config.load import find_home
+from ..daemon.logs import LOG_FILE, as_text
 
 _LEVELS = ("debug", "info", "warning", "error", "critical")
 _LINE = re.compile(r"(?P<time>\d{4}-\S+) (?P<level>[A-Z]+) (?:\[(?P<session>[\w-]+)\] )?(?P<message>.*)")

@@ -4,11 +4,11 @@ import re
 
 import click
 
-from config.load import load
-from config.plugins import StoreSettings
-from gateway.cli._shared import asynchronous
-from gateway.lock import lock_home
-from gateway.storage import require_cluster_extra
+from ...config.load import load
+from ...config.plugins import StoreSettings
+from ..daemon.lock import lock_home
+from ..daemon.storage import require_cluster_extra
+from ._shared import asynchronous
 
 
 @click.command("migrate")
@@ -25,9 +25,9 @@ async def command(url: str) -> None:
     if not source.exists():
         raise click.ClickException(f"There is no {source} to move. For a new home, just set [store] url.")
     require_cluster_extra("asyncpg")
-    from config.edit import set_keys, set_secrets
-    from core.store.postgres_copy import copy_database
-    from core.store.postgres_server import Server
+    from ...config.edit import set_keys, set_secrets
+    from ...core.store.postgres_copy import copy_database
+    from ...core.store.postgres_server import Server
 
     with lock_home(config.home):
         counts = await copy_database(source, server := Server.at(target.url, config.env))

@@ -2,12 +2,12 @@
 
 import click
 
-from config.load import load
-from core.contracts.models import ModelError
-from core.providers.presets import PRESETS
-from core.providers.registry import Models
-from gateway.cli._shared import asynchronous, json_option, print_rows
-from gateway.wiring import known_secrets
+from ...config.load import load
+from ...core.contracts.models import ModelError
+from ...core.providers.presets import PRESETS
+from ...core.providers.registry import Models
+from ..daemon.wiring import known_secrets
+from ._shared import asynchronous, json_option, print_rows
 
 
 @click.command("models")
@@ -16,7 +16,7 @@ from gateway.wiring import known_secrets
 @asynchronous
 async def command(provider: str, as_json: bool) -> None:
     """List the models of PROVIDER, or of the configured one. PROVIDER may also be a name from `[models]`."""
-    from core.providers.listing import list_models
+    from ...core.providers.listing import list_models
 
     config = load()
     if provider and provider not in (known := (*PRESETS, *config.settings.models)):

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import tomlkit
 
-from config.load import load
+from ...config.load import load
 
 _INSTRUCTIONS = """\
 # {name}

@@ -4,11 +4,11 @@ from functools import partial
 
 import click
 
-from config.fields import qualified_id
-from config.load import load
-from core.contracts.people import Person
-from gateway.cli._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
-from gateway.people import ADMITTED, People
+from ...config.fields import qualified_id
+from ...config.load import load
+from ...core.contracts.people import Person
+from ..access.people import ADMITTED, People
+from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
 
 
 @click.group("people")
@@ -76,7 +76,7 @@ async def remove(person: str) -> None:
 @asynchronous
 async def erase(person: str, shared: bool, keep_audit: bool, dry_run: bool, yes: bool) -> None:
     """Erase PERSON's data, under every id that `access.people` links to them, and take their access away."""
-    from gateway.operations.person import trace
+    from ..data.person import trace
 
     async with opened_store(config := load()) as store:
         look = partial(trace, config, store, person, shared=shared, audit=not keep_audit)

@@ -6,17 +6,19 @@ from typing import Any
 
 import click
 
-from config.fields import qualified_id
-from config.load import load
-from core.contracts.cards import Need, Verdict
-from core.contracts.messages import Session, Tally, ToolCall, Turn
-from core.contracts.people import Person, Role
-from core.contracts.tools import Context, ToolError
-from core.engine import Run
-from core.runtime import LocalRuntime
-from core.state import State
-from gateway.cli._shared import asynchronous, json_option, opened_store
-from gateway.wiring import build, known_secrets
+from ...config.fields import qualified_id
+from ...config.load import load
+from ...core.contracts.calls import ToolCall
+from ...core.contracts.cards import Need, Verdict
+from ...core.contracts.people import Person, Role
+from ...core.contracts.sessions import Session
+from ...core.contracts.tools import Context, ToolError
+from ...core.contracts.turns import Tally, Turn
+from ...core.loop.engine import Run
+from ...core.loop.local_runtime import LocalRuntime
+from ...core.loop.state import State
+from ..daemon.wiring import build, known_secrets
+from ._shared import asynchronous, json_option, opened_store
 
 
 @click.group("policy")

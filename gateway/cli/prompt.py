@@ -6,20 +6,20 @@ from pathlib import Path
 
 import click
 
-from config.load import load
-from core import loop
-from core.compaction.budget import BYTES_A_TOKEN
-from core.contracts.messages import Tally, Turn
-from core.contracts.people import LOCAL_OWNER
-from core.engine import Run
-from core.prompt import offered
-from core.runtime import LocalRuntime
-from core.state import State
-from core.transcript import is_conversation
-from gateway.app import App
-from gateway.cli._shared import asynchronous, json_option, opened_store, print_rows
-from gateway.routing import local_place
-from gateway.wiring import build, known_secrets
+from ...config.load import load
+from ...core.context.prompt import offered
+from ...core.context.sizes import BYTES_A_TOKEN
+from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.sessions import is_conversation
+from ...core.contracts.turns import Tally, Turn
+from ...core.loop import advance
+from ...core.loop.engine import Run
+from ...core.loop.local_runtime import LocalRuntime
+from ...core.loop.state import State
+from ..daemon.app import App
+from ..daemon.wiring import build, known_secrets
+from ..inbound.routing import local_place
+from ._shared import asynchronous, json_option, opened_store, print_rows
 
 
 @click.command("prompt")
@@ -61,7 +61,7 @@ async def _run(app: App, agent: str | None, instance_id: str | None) -> Run:
     if place.agent not in app.engine.agents:
         raise click.ClickException(f"There is no agent named {place.agent}. There are: {', '.join(app.engine.agents)}.")
     latest = next(filter(is_conversation, await app.store.sessions(instance=place.instance)), None)
-    run = await loop.load(app.engine, latest.id) if latest else None
+    run = await advance.load(app.engine, latest.id) if latest else None
     run = run or Run(app.engine, place, app.engine.agents[place.agent], State())
     if run.agent.broken:
         raise click.ClickException(run.agent.broken)

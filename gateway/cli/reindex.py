@@ -2,10 +2,10 @@
 
 import click
 
-from config.load import load
-from core.memory.embedders import EmbeddingError, embedder
-from core.memory.recall import Recall, drop_embeddings
-from gateway.cli._shared import asynchronous, opened_store
+from ...config.load import load
+from ...core.memory.embedders import EmbeddingError, embedder
+from ...core.memory.recall import Recall, drop_embeddings
+from ._shared import asynchronous, opened_store
 
 
 @click.command("reindex")

@@ -10,17 +10,17 @@ from pathlib import Path
 
 import click
 
-from config.load import Config, load
-from core.store.integrity import Damaged
-from core.store.salvage import salvage
-from core.store.sql import SqlStore
-from core.store.sqlite import open_sqlite
-from gateway.cli._shared import asynchronous, confirm, yes_option
-from gateway.lock import HomeBusy, lock_home
-from gateway.operations import sqlite_file
-from gateway.operations.repair import Repair, plan_repair
-from gateway.operations.swap import ALERTS, place_for_replaced
-from gateway.storage import open_store
+from ...config.load import Config, load
+from ...core.store.integrity import Damaged
+from ...core.store.salvage import salvage
+from ...core.store.sql import SqlStore
+from ...core.store.sqlite import open_sqlite
+from ..daemon.lock import HomeBusy, lock_home
+from ..daemon.storage import open_store
+from ..data import sqlite_file
+from ..data.repair import Repair, plan_repair
+from ..data.swap import ALERTS, place_for_replaced
+from ._shared import asynchronous, confirm, yes_option
 
 _LOSSES = {
     "sessions": "some conversations",

@@ -10,16 +10,16 @@ from pathlib import Path
 
 import click
 
-from config.load import ConfigError, find_home, load
-from gateway.cli._shared import asynchronous, confirm, yes_option
-from gateway.http.endpoint import find_daemon
-from gateway.lock import HomeBusy, lock_home
-from gateway.operations import sqlite_file
-from gateway.operations.archive import BadArchive, Manifest, unpack
-from gateway.operations.losses import what_goes
-from gateway.operations.quiesce import quiesce
-from gateway.operations.removal import remove
-from gateway.operations.swap import REPLACED, STAGE, is_staged, swap_in
+from ...config.load import ConfigError, find_home, load
+from ..daemon.lock import HomeBusy, lock_home
+from ..data import sqlite_file
+from ..data.archive import BadArchive, Manifest, unpack
+from ..data.losses import what_goes
+from ..data.removal import remove
+from ..data.swap import REPLACED, STAGE, is_staged, swap_in
+from ..data.unfinished import stop_unfinished_work
+from ..http.endpoint import find_daemon
+from ._shared import asynchronous, confirm, yes_option
 
 
 @click.command("restore")
@@ -99,7 +99,7 @@ async def _prepare(archive: Path, folder: Path) -> tuple[Manifest, Counter[str]]
     if not (database := folder / sqlite_file.NAME).exists():
         return manifest, Counter()
     sqlite_file.verify(database)
-    return manifest, await quiesce(database, _moment(manifest))
+    return manifest, await stop_unfinished_work(database, _moment(manifest))
 
 
 def _moment(manifest: Manifest) -> str:

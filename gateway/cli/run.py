@@ -10,19 +10,19 @@ from pathlib import Path
 
 import click
 
-from config.load import Config, ConfigError, find_home
-from core.contracts.store import StoreError
-from core.providers.startup import prepare_model
-from gateway.app import App
-from gateway.cli._shared import asynchronous, load_with_flags, max_iterations_option, yolo_option
-from gateway.daemon import Role, running
-from gateway.footprint import allow_many_sockets, give_back_memory, settle
-from gateway.logs import start_daemon_logging
-from gateway.operations.reload import next_config
-from gateway.operations.signals import Signals
-from gateway.operations.swap import is_staged, swap_in
-from gateway.supervision import in_background
-from gateway.wiring import known_secrets, platforms
+from ...config.load import Config, ConfigError, find_home
+from ...core.contracts.store import StoreError
+from ...core.providers.startup import prepare_model
+from ..daemon.app import App
+from ..daemon.logs import start_daemon_logging
+from ..daemon.reload import next_config
+from ..daemon.signals import Signals
+from ..daemon.start import Role, running
+from ..daemon.supervision import in_background
+from ..daemon.tuning import allow_many_sockets, give_back_memory, settle
+from ..daemon.wiring import known_secrets, platforms
+from ..data.swap import is_staged, swap_in
+from ._shared import asynchronous, load_with_flags, max_iterations_option, yolo_option
 
 log = logging.getLogger(__name__)
 
@@ -86,8 +86,8 @@ async def _serve(app: App, signals: Signals, read: Callable[[], Config]) -> Conf
 
 
 async def _chat(app: App, signals: Signals) -> None:
-    from gateway.cli.chat import chat
-    from gateway.terminal import Seat
+    from ..inbound.terminal import Seat
+    from .chat import chat
 
     async def refuse_reloads() -> None:
         while await signals.reload.wait():

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import click
 
-from gateway.cli._daemon import api
-from gateway.cli._shared import asynchronous, json_option, print_rows
+from ._daemon import api
+from ._shared import asynchronous, json_option, print_rows
 
 
 @click.group("schedule")

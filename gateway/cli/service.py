@@ -6,11 +6,11 @@ import sys
 
 import click
 
-from config.load import ConfigError, load
-from core.providers.registry import Models
-from gateway.http.endpoint import find_daemon
-from gateway.operations.service import System, service
-from gateway.wiring import known_secrets
+from ...config.load import ConfigError, load
+from ...core.providers.registry import Models
+from ..daemon.service_file import System, service
+from ..daemon.wiring import known_secrets
+from ..http.endpoint import find_daemon
 
 _system_option = click.option(
     "--system",

@@ -7,15 +7,15 @@ from typing import Any
 
 import click
 
-from config.load import load
-from core.contracts.messages import Session
-from core.contracts.store import Store
-from core.schedules.jobs import JOBS
-from core.transcript import Format, export
-from gateway.cli._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
-from gateway.operations.erasing import ALL, erasure, under_way, with_children
-from gateway.operations.housekeeping import sweep
-from gateway.operations.sqlite_file import leave_no_trace
+from ...config.load import load
+from ...core.contracts.sessions import Session
+from ...core.contracts.store import Store
+from ...core.schedules.jobs import JOBS
+from ..data.erasing import ALL, erasure, under_way, with_children
+from ..data.retention import sweep
+from ..data.sqlite_file import leave_no_trace
+from ..data.transcript import Format, export
+from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
 
 
 @click.group("sessions")

@@ -4,17 +4,17 @@ import logging
 
 import click
 
-from config.edit import set_keys, set_secrets
-from config.fields import qualified_id
-from config.load import load, overridden
-from core.secrets.masking import Secrets
-from gateway.cli._asking import Asking, heading
-from gateway.cli._setup_model import set_up_model
-from gateway.cli._setup_platform import set_up_platform
-from gateway.cli._shared import yes_option
-from gateway.http.endpoint import find_daemon
-from gateway.logs import start_logging
-from gateway.operations.platforms import PLATFORMS
+from ...config.edit import set_keys, set_secrets
+from ...config.fields import qualified_id
+from ...config.load import load, overridden
+from ...core.secrets.masking import Secrets
+from ..daemon.logs import start_logging
+from ..doctor.platforms import PLATFORMS
+from ..http.endpoint import find_daemon
+from ._asking import Asking, heading
+from ._setup_model import set_up_model
+from ._setup_platform import set_up_platform
+from ._shared import yes_option
 
 
 @click.command("setup")

@@ -11,16 +11,16 @@ from pathlib import Path
 
 import click
 
-from config.load import Config, load
-from core.agents import folder_name
-from core.markup import clip
-from core.memory.library import Library
-from core.memory.skill_tools import promote as promote_skill
-from core.prompt import outdate
-from gateway.cli._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
-from skills import write
-from skills.find import BUNDLED, Finder, files
-from skills.format import FILE, Skill, SkillError
+from ...config.load import Config, load
+from ...core.agents.spec import folder_name
+from ...core.context.prompt import outdate
+from ...core.skills.library import Library
+from ...core.skills.tools import promote as promote_skill
+from ...core.text.markup import clip
+from ...skills import write
+from ...skills.find import BUNDLED, Finder, files
+from ...skills.format import FILE, Skill, SkillError
+from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
 
 _GIT_URL = re.compile(r"(https?|ssh|git|file)://.+|\w[\w.-]*@[\w.-]+:.+")
 _CLONE_SECONDS = 600

@@ -5,7 +5,7 @@ import re
 
 import click
 
-from channels.slack.manifest import COMMAND, manifest
+from ...channels.slack.manifest import COMMAND, manifest
 
 
 @click.group("slack")

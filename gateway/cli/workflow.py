@@ -8,13 +8,13 @@ from urllib.parse import quote
 
 import click
 
-from core.contracts.tools import ToolError
-from core.markup import clip
-from core.workflows.runs import read_input
-from gateway.cli._cards import Asker, note
-from gateway.cli._daemon import Api, api
-from gateway.cli._keys import harmless
-from gateway.cli._shared import asynchronous, json_option, print_rows
+from ...core.contracts.tools import ToolError
+from ...core.text.markup import clip
+from ...core.workflows.runs import read_input
+from ._cards import Asker, note
+from ._daemon import Api, api
+from ._keys import harmless
+from ._shared import asynchronous, json_option, print_rows
 
 
 @click.group("workflow")

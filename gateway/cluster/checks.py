@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 
-from channels.protocol import Finding
-from config.load import Config, ConfigError
-from core.contracts.store import StoreError
-from gateway.cluster.volume import fault
-from gateway.storage import open_store, require_cluster_extra
+from ...channels.protocol import Finding
+from ...config.load import Config, ConfigError
+from ...core.contracts.store import StoreError
+from ..daemon.storage import open_store, require_cluster_extra
+from .volume import fault
 
 _SHARE = "Mount one volume, with working file locks, at the same path on every machine."
 
@@ -29,8 +29,8 @@ async def findings(config: Config) -> list[Finding]:
 
 
 async def _postgres(config: Config) -> tuple[list[Finding], list[str] | None]:
-    from core.cluster.lease import nodes
-    from core.store.sql import SqlStore
+    from ...core.cluster.lease import nodes
+    from ...core.store.sql import SqlStore
 
     sql = "SELECT current_setting('server_version'), current_setting('synchronous_commit'), current_setting('fsync')"
     try:
@@ -49,7 +49,7 @@ async def _postgres(config: Config) -> tuple[list[Finding], list[str] | None]:
 
 
 async def _temporal(config: Config) -> Finding:
-    from core.cluster.temporal import connect
+    from ...core.cluster.temporal import connect
 
     try:
         await connect(settings := config.settings.runtime, config.env, "doctor")

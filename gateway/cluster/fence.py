@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from channels.protocol import Absent, Channel
-from core.contracts.people import Address
-from gateway.link import Link
+from ...channels.protocol import Absent, Channel
+from ...core.contracts.people import Address
+from ..outbound.link import Link
 
 _NOT_ACTIVE = "this gateway is no longer the active one"
 _CALLS = frozenset({"send", "send_file", "edit", "delete", "preview", "typing", "find"})

@@ -12,37 +12,37 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from channels.protocol import Channel
-from config.http import host_and_port
-from config.load import Config
-from core.cluster import temporal
-from core.cluster.events import Events
-from core.cluster.lease import Lease, nodes, runs_turns
-from core.cluster.runtime import ClusterRuntime
-from core.contracts.messages import new_id
-from core.contracts.store import Conflict
-from core.file_lock import locked
-from core.sandbox.guard import close_left_open
-from core.schedules.mending import mend_masked_jobs
-from core.secrets.masking import Secrets
-from core.store.postgres import Postgres, open_postgres
-from gateway.app import App
-from gateway.cluster import platforms
-from gateway.cluster.standby import Standby
-from gateway.cluster.upkeep import end_stale_previews, find_unsent, in_one_worker, repeat
-from gateway.cluster.volume import signed_in
-from gateway.daemon import print_pairing_code
-from gateway.delivery import Delivery
-from gateway.http.endpoint import keep_token, known_token, new_token
-from gateway.http.listener import listen
-from gateway.intake import Intake
-from gateway.link import Link
-from gateway.lock import lock_home
-from gateway.operations.alerts import Alerts
-from gateway.operations.stuck import WatchedSessions
-from gateway.strangers import PAIRING, Door
-from gateway.supervision import GRACE, Job, in_background, supervise
-from gateway.wiring import build
+from ...channels.protocol import Channel
+from ...config.http import host_and_port
+from ...config.load import Config
+from ...core.cluster import temporal
+from ...core.cluster.events import Events
+from ...core.cluster.lease import Lease, nodes, runs_turns
+from ...core.cluster.runtime import ClusterRuntime
+from ...core.contracts.ids import new_id
+from ...core.contracts.store import Conflict
+from ...core.sandbox.guard import close_left_open
+from ...core.schedules.mending import mend_masked_jobs
+from ...core.secrets.masking import Secrets
+from ...core.store.file_lock import locked
+from ...core.store.postgres import Postgres, open_postgres
+from ..access.admission import PAIRING, Admission
+from ..daemon.app import App
+from ..daemon.lock import lock_home
+from ..daemon.start import print_pairing_code
+from ..daemon.supervision import GRACE, Service, in_background, supervise
+from ..daemon.wiring import build
+from ..health.alerts import Alerts
+from ..health.stuck import WatchedSessions
+from ..http.endpoint import keep_token, known_token, new_token
+from ..http.listener import listen
+from ..inbound.intake import Intake
+from ..outbound.delivery import Delivery
+from ..outbound.link import Link
+from . import platforms
+from .standby import Standby
+from .upkeep import end_stale_previews, find_unsent, in_one_worker, repeat
+from .volume import signed_in
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +75,9 @@ async def joined(config: Config, secrets: Secrets, channels: Sequence[Channel], 
         for close in app.closers:
             stack.push_async_callback(close)
         await mend_masked_jobs(app.jobs, config.env, secrets)
-        node = _Node(app, Door(app.people), runtime, lease, events, stack)
-        app.engine.tools["admit"] = node.door.tool()
-        jobs: list[Job] = [partial(_serve_metrics, app)] if part == "worker" else await node.as_terminal()
+        node = _Node(app, Admission(app.people), runtime, lease, events, stack)
+        app.engine.tools["admit"] = node.admission.tool()
+        jobs: list[Service] = [partial(_serve_metrics, app)] if part == "worker" else await node.as_terminal()
         if part in ("gateway", "both"):
             jobs += await node.as_gateway(channels)
         await platforms.learn(app)
@@ -98,7 +98,7 @@ async def joined(config: Config, secrets: Secrets, channels: Sequence[Channel], 
 async def _serve_metrics(app: App) -> None:
     if not (address := app.settings.runtime.worker_listen):
         return
-    from gateway.http.server import serve
+    from ..http.server import MONITORING, serve
 
     host, port = host_and_port(address)
     try:
@@ -107,19 +107,19 @@ async def _serve_metrics(app: App) -> None:
         return log.error("Can't listen on %s (%s), so this worker serves no metrics.", address, error.strerror)
     with listener:
         log.info("Health and metrics are on port %d", listener.getsockname()[1])
-        await serve(app, listener, (known_token(app.config),), 16, only=("health", "metrics"))
+        await serve(app, listener, (known_token(app.config),), 16, MONITORING)
 
 
 @dataclass(slots=True)
 class _Node:
     app: App
-    door: Door
+    admission: Admission
     runtime: ClusterRuntime
     lease: Lease
     events: Events
     stack: contextlib.AsyncExitStack
 
-    async def as_terminal(self) -> list[Job]:
+    async def as_terminal(self) -> list[Service]:
         """This channel needs no lock: each process delivers to the screens that are open on it."""
         app = self.app
         channel = next(channel for channel in app.channels if channel.name == _TERMINAL)
@@ -128,27 +128,27 @@ class _Node:
         await (delivery := Delivery(app, link)).start()
         self.stack.push_async_callback(delivery.close, GRACE / 2)
         return [
-            partial(supervise, link, Intake(app, link, self.door)),
+            partial(supervise, link, Intake(app, link, self.admission)),
             partial(find_unsent, app.store, channel.name, delivery),
             partial(end_stale_previews, app.store, self.events),
             partial(repeat, partial(platforms.learn, app), platforms.RENEW),
         ]
 
-    async def as_gateway(self, bots: Sequence[Channel]) -> list[Job]:
+    async def as_gateway(self, bots: Sequence[Channel]) -> list[Service]:
         app = self.app
         if bots and not await app.people.owners():
             await self._share_code()
-            print_pairing_code(self.door)
+            print_pairing_code(self.admission)
         await (announce := partial(platforms.announce, app, [*bots, *app.channels]))()
-        jobs: list[Job] = [partial(repeat, announce, platforms.RENEW), partial(listen, app)]
+        jobs: list[Service] = [partial(repeat, announce, platforms.RENEW), partial(listen, app)]
         for channel in (*bots, *app.channels):
             if channel.name != _TERMINAL:
-                standby = Standby(app, self.door, self.lease, channel, bot=channel in bots)
+                standby = Standby(app, self.admission, self.lease, channel, bot=channel in bots)
                 self.stack.push_async_callback(standby.close)
                 jobs.append(standby.run)
         return jobs
 
-    async def as_worker(self) -> list[Job]:
+    async def as_worker(self) -> list[Service]:
         app, runtime, sessions = self.app, self.runtime, WatchedSessions(self.app)
 
         async def informed_advance(session: str) -> float | None:
@@ -158,7 +158,7 @@ class _Node:
         app.engine.observers.append(runtime.worker.observe)
         await runtime.start(informed_advance)
         guards = partial(asyncio.to_thread, close_left_open, app.home)
-        chores: list[Job] = [*app.services, partial(repeat, runtime.sweep), partial(repeat, guards, 1.0)]
+        chores: list[Service] = [*app.services, partial(repeat, runtime.sweep), partial(repeat, guards, 1.0)]
         return [partial(in_one_worker, self.lease, chores, app.faults)]
 
     async def _share_code(self) -> None:
@@ -167,7 +167,7 @@ class _Node:
         while True:
             code, version = await PAIRING.versioned(store, "code")
             if code and not await store.claimed(f"pairing:{code}"):
-                self.door.code = code
+                self.admission.code = code
                 return
             with contextlib.suppress(Conflict):
-                await store.commit([PAIRING.put("code", self.door.code, expect=version)])
+                await store.commit([PAIRING.put("code", self.admission.code, expect=version)])

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import cast
 
-from channels.protocol import Channel, Limits
-from core.store.table import Table
-from gateway.app import App
-from gateway.link import Link
+from ...channels.protocol import Channel, Limits
+from ...core.store.table import Table
+from ..daemon.app import App
+from ..outbound.link import Link
 
 PLATFORMS = Table("platform", int)
 """By name, the largest file that it takes. Gateways renew theirs every `RENEW` seconds."""

@@ -6,17 +6,17 @@ import time
 from functools import partial
 from typing import cast
 
-from channels.protocol import Channel
-from core.cluster.lease import TERM, Lease
-from core.contracts.store import StoreError
-from gateway.app import App
-from gateway.cluster.fence import FencedLink, Severable
-from gateway.cluster.upkeep import find_unsent
-from gateway.delivery import Delivery
-from gateway.intake import Intake
-from gateway.strangers import Door
-from gateway.supervision import FIRST_WAIT, GRACE, LONGEST_WAIT, STEADY, Job, in_background, supervise
-from gateway.wiring import platforms
+from ...channels.protocol import Channel
+from ...core.cluster.lease import TERM, Lease
+from ...core.contracts.store import StoreError
+from ..access.admission import Admission
+from ..daemon.app import App
+from ..daemon.supervision import FIRST_WAIT, GRACE, LONGEST_WAIT, STEADY, Service, in_background, supervise
+from ..daemon.wiring import platforms
+from ..inbound.intake import Intake
+from ..outbound.delivery import Delivery
+from .fence import FencedLink, Severable
+from .upkeep import find_unsent
 
 log = logging.getLogger(__name__)
 
@@ -31,9 +31,9 @@ def bot_lock(platform: str) -> str:
 
 
 class Standby:
-    def __init__(self, app: App, door: Door, lease: Lease, channel: Channel, *, bot: bool) -> None:
+    def __init__(self, app: App, admission: Admission, lease: Lease, channel: Channel, *, bot: bool) -> None:
         """A channel that is no `bot`, such as the console, takes messages on every gateway."""
-        self._app, self._door, self._lease, self._bot = app, door, lease, bot
+        self._app, self._admission, self._lease, self._bot = app, admission, lease, bot
         self._name, self._lock = channel.name, bot_lock(channel.name)
         self._delivery: Delivery | None = None
         self._rest = 0.0
@@ -71,8 +71,8 @@ class Standby:
             active=partial(self._lease.holds, self._lock),
         )
 
-    def _receiving(self) -> Job:
-        return partial(supervise, self._link, Intake(self._app, self._link, self._door), self._rest or FIRST_WAIT)
+    def _receiving(self) -> Service:
+        return partial(supervise, self._link, Intake(self._app, self._link, self._admission), self._rest or FIRST_WAIT)
 
     async def _term(self) -> str | None:
         """Until the lock is lost, or until the trouble that it returns."""
@@ -81,7 +81,7 @@ class Standby:
         link.standby = False
         await (delivery := Delivery(app, link)).start()
         self._delivery = delivery
-        jobs: list[Job] = [partial(find_unsent, app.store, self._name, delivery)]
+        jobs: list[Service] = [partial(find_unsent, app.store, self._name, delivery)]
         async with in_background([*jobs, self._receiving()] if self._bot else jobs, app.faults):
             trouble = await self._watch()
             self._calls.sever()  # First of all, because an adapter may be slow to stop.

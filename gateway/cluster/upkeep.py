@@ -5,13 +5,13 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 
-from core.cluster.events import Events
-from core.cluster.lease import Lease
-from core.contracts.events import Event, Rested, Working
-from core.contracts.store import Store, StoreError
-from gateway.delivery import Delivery
-from gateway.faults import Faults
-from gateway.supervision import Job, in_background
+from ...core.cluster.events import Events
+from ...core.cluster.lease import Lease
+from ...core.contracts.events import Event, Rested, Working
+from ...core.contracts.store import Store, StoreError
+from ..daemon.supervision import Service, in_background
+from ..health.faults import Faults
+from ..outbound.delivery import Delivery
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ async def repeat(step: Callable[[], Awaitable[object]], seconds: float = 2.0) ->
             log.error("%s", error)
 
 
-async def in_one_worker(lease: Lease, jobs: Sequence[Job], faults: Faults) -> None:
+async def in_one_worker(lease: Lease, jobs: Sequence[Service], faults: Faults) -> None:
     while True:
         await lease.wait_for(_CHORES)
         async with in_background(jobs, faults):

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from core.file_lock import is_locked, locked
+from ...core.store.file_lock import is_locked, locked
 
 _STALE = 3600
 

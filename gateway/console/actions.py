@@ -6,18 +6,18 @@ from typing import cast
 from aiohttp import web
 from pydantic import Field
 
-from core.contracts.cards import Choice
-from core.contracts.messages import Stop
-from core.contracts.people import Person
-from core.contracts.store import Conflict, Ingest
-from core.schedules.jobs import Change
-from core.schedules.when import ScheduleError
-from core.workflows.runs import RUNS
-from gateway.app import App
-from gateway.console.door import Door
-from gateway.console.replies import reply
-from gateway.features.basics import retry
-from gateway.http.wire import Body, Refusal, read_body
+from ...core.contracts.cards import Choice
+from ...core.contracts.inbox import Stop
+from ...core.contracts.people import Person
+from ...core.contracts.store import Conflict, Ingest
+from ...core.schedules.jobs import Change
+from ...core.schedules.when import ScheduleError
+from ...core.workflows.runs import RUNS
+from ..daemon.app import App
+from ..features.basics import retry
+from ..http.wire import Body, Refusal, read_body
+from .guard import ConsoleGuard
+from .replies import reply
 
 
 class _Vote(Body):
@@ -29,7 +29,7 @@ class _Retry(Body):
     keys: list[str] = Field(max_length=100)
 
 
-def routes(app: App, door: Door) -> list[web.RouteDef]:
+def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     async def vote(request: web.Request, person: Person) -> web.Response:
         body = await read_body(request, _Vote)
         while True:
@@ -62,8 +62,8 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
         return reply({"answer": f"Trying {len(rows)} again."})
 
     return [
-        door.owners("POST", "approvals/{id}", vote),
-        door.owners("POST", "schedules/{id}/{change:pause|resume|run|remove}", change_job),
-        door.owners("POST", "runs/{id}/stop", stop_run),
-        door.owners("POST", "failed/retry", send_again),
+        guard.owners("POST", "approvals/{id}", vote),
+        guard.owners("POST", "schedules/{id}/{change:pause|resume|run|remove}", change_job),
+        guard.owners("POST", "runs/{id}/stop", stop_run),
+        guard.owners("POST", "failed/retry", send_again),
     ]

@@ -11,17 +11,17 @@ from urllib.parse import quote
 from aiohttp import web
 from pydantic import Base64Bytes, Field
 
-from channels.web.adapter import Upload, Web, chat_of
-from channels.web.messages import Message
-from core.contracts.events import Event, Rested, Working
-from core.contracts.people import Address, Person
-from core.contracts.store import StoreError
-from gateway.addressed import MAX_TEXT
-from gateway.app import App
-from gateway.console.door import HEADERS, Door
-from gateway.console.replies import number, plain, reply
-from gateway.console.transcript import PAGE, Change, StoredTranscript
-from gateway.http.wire import Body, Refusal, read_body
+from ...channels.web.adapter import Upload, Web, chat_of
+from ...channels.web.messages import Message
+from ...core.contracts.events import Event, Rested, Working
+from ...core.contracts.people import Address, Person
+from ...core.contracts.store import StoreError
+from ..daemon.app import App
+from ..http.wire import Body, Refusal, read_body
+from ..inbound.addressed import MAX_TEXT
+from .guard import HEADERS, ConsoleGuard
+from .replies import number, plain, reply
+from .transcript import PAGE, Change, StoredTranscript
 
 MAX_FILES = 10
 _MAX_BODY = Web.limits.file_in * 4 // 3 + MAX_TEXT * 8
@@ -47,7 +47,7 @@ class _Pressed(Body):
     data: str = Field(max_length=64)
 
 
-def routes(app: App, door: Door) -> list[web.RouteDef]:
+def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     transcript = StoredTranscript(app)
     (channel,) = (channel for channel in app.channels if isinstance(channel, Web))
 
@@ -95,7 +95,7 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
         with contextlib.suppress(ConnectionError, StoreError):  # The page connects again.
             async with contextlib.aclosing(frames(address)) as stream:
                 async for frame in stream:
-                    if not await door.person(request):
+                    if not await guard.person(request):
                         break
                     await response.write(f"data: {json.dumps(plain(frame))}\n\n".encode())
         return response
@@ -128,12 +128,12 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
                     yield {"kind": "draft", "part": change.draft}
 
     return [
-        door.owners("GET", "chat/events", events),
-        door.owners("GET", "chat/threads", threads),
-        door.owners("GET", "chat/messages", earlier),
-        door.owners("POST", "chat/messages", write),
-        door.owners("POST", "chat/clicks", press),
-        door.owners("GET", "chat/files/{id}", download),
+        guard.owners("GET", "chat/events", events),
+        guard.owners("GET", "chat/threads", threads),
+        guard.owners("GET", "chat/messages", earlier),
+        guard.owners("POST", "chat/messages", write),
+        guard.owners("POST", "chat/clicks", press),
+        guard.owners("GET", "chat/files/{id}", download),
     ]
 
 

@@ -4,12 +4,12 @@ import contextlib
 import os
 import stat
 
-from config.load import Config
-from core.contracts.people import LOCAL_OWNER
-from core.contracts.store import StoreError
-from gateway.app import App
-from gateway.console.signins import SignIns
-from gateway.http.endpoint import find_daemon
+from ...config.load import Config
+from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.store import StoreError
+from ..daemon.app import App
+from ..http.endpoint import find_daemon
+from .signins import SignIns
 
 
 def why_no_link(config: Config) -> str:

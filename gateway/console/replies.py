@@ -6,7 +6,7 @@ from typing import Any
 from aiohttp import web
 from pydantic_core import to_jsonable_python
 
-from gateway.http.wire import Refusal
+from ..http.wire import Refusal
 
 
 def plain(value: Any) -> Any:

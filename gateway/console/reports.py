@@ -9,26 +9,26 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
-from core.contracts.cards import Card
-from core.contracts.outgoing import File, ShowCard, Text
-from core.contracts.people import Person
-from core.contracts.store import OutboxRow, StoreError
-from core.markup import clip, portable
-from core.policy.audit import Audited, read_audit
-from core.policy.cards import CARDS
-from core.policy.spend import spend_by_day
-from core.workflows.runs import RUNS
-from gateway import card_view
-from gateway.app import App
-from gateway.automation import job_json, run_json
-from gateway.console.door import Door
-from gateway.console.replies import number, plain, reply
-from gateway.console.signins import hide_links
-from gateway.console.turns import read_turns, shortened, usage_of
-from gateway.http.wire import Refusal
-from gateway.intake import IGNORED, Ignored
-from gateway.link import Link
-from gateway.operations.health import fault_json, find_faults
+from ...core.contracts.cards import Card
+from ...core.contracts.outgoing import File, ShowCard, Text
+from ...core.contracts.people import Person
+from ...core.contracts.store import OutboxRow, StoreError
+from ...core.policy.audit import Audited, read_audit
+from ...core.policy.cards import CARDS
+from ...core.policy.spend import spend_by_day
+from ...core.text.markup import clip, portable
+from ...core.workflows.runs import RUNS
+from ..daemon.app import App
+from ..features.approvals import card_view
+from ..features.schedules.jobs import job_json, run_json
+from ..health.verdict import fault_json, find_faults
+from ..http.wire import Refusal
+from ..inbound.intake import IGNORED, Ignored
+from ..outbound.link import Link
+from .guard import ConsoleGuard
+from .replies import number, plain, reply
+from .signins import hide_links
+from .turns import read_turns, shortened, usage_of
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ MAX_FAILED = 100
 MAX_DAYS = 366
 
 
-def routes(app: App, door: Door) -> list[web.RouteDef]:
+def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     store = app.store
 
     async def me(request: web.Request, person: Person) -> web.Response:
@@ -121,7 +121,10 @@ def routes(app: App, door: Door) -> list[web.RouteDef]:
         return reply({"days": days, "spend": await spend_by_day(store, days[0])})
 
     pages = (me, counts, approvals, sessions, audit, schedules, health, spend)
-    return [*(door.owners("GET", page.__name__, page) for page in pages), door.owners("GET", "sessions/{id}", session)]
+    return [
+        *(guard.owners("GET", page.__name__, page) for page in pages),
+        guard.owners("GET", "sessions/{id}", session),
+    ]
 
 
 async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:

@@ -6,12 +6,12 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from config.http import HttpSettings
-from core.clock import SLACK
-from core.contracts.people import Person
-from core.contracts.store import Claim, Conflict, Op
-from core.engine import Engine
-from core.store.table import Table
+from ...config.http import HttpSettings
+from ...core.clock.leaps import SLACK
+from ...core.contracts.people import Person
+from ...core.contracts.store import Claim, Conflict, Op
+from ...core.loop.engine import Engine
+from ...core.store.table import Table
 
 _LINK_TOKEN = re.compile(r"(?<=#signin=)[0-9a-f]+")
 

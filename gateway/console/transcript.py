@@ -5,17 +5,17 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from channels.protocol import Part
-from channels.web.messages import Message
-from core.contracts.events import Event, Wrote
-from core.contracts.people import Address
-from core.contracts.store import Conflict, Op, Open, Put
-from core.markup import clip
-from core.store.codec import Codec
-from core.store.table import Table
-from gateway.app import App
-from gateway.console.signins import hide_links
-from gateway.people import PRESENT
+from ...channels.protocol import Part
+from ...channels.web.messages import Message
+from ...core.contracts.events import Event, Wrote
+from ...core.contracts.people import Address
+from ...core.contracts.store import Conflict, Op, Open, Put
+from ...core.store.codec import Codec
+from ...core.store.table import Table
+from ...core.text.markup import clip
+from ..access.people import PRESENT
+from ..daemon.app import App
+from .signins import hide_links
 
 PAGE = 100
 

@@ -6,20 +6,20 @@ The modules behind the Python API are imported only if some agent has a folder.
 import logging
 from functools import partial
 
-from config.agents import AgentSettings
-from core.agents import AgentSpec
-from core.engine import Run, Step
-from gateway.api.chats import deliver_answer, reachable
-from gateway.api.handlers import stop_prompts
-from gateway.api.requests import note_takeovers, stop_waiting
-from gateway.app import App
+from ...config.agents import AgentSettings
+from ...core.agents.spec import AgentSpec
+from ...core.loop.engine import LoopStep, Run
+from ..daemon.app import App
+from ..sdk.chats import deliver_answer, reachable
+from ..sdk.handlers import stop_prompts
+from ..sdk.requests import note_takeovers, stop_waiting
 
 log = logging.getLogger(__name__)
 
 
 def install(app: App) -> None:
-    async def handle(run: Run) -> Step:
-        from gateway.api.driver import run_handler
+    async def handle(run: Run) -> LoopStep:
+        from ..sdk.driver import run_handler
 
         return await run_handler(app, run)
 
@@ -43,8 +43,8 @@ def install(app: App) -> None:
 
 
 def _load(app: App, spec: AgentSpec, settings: AgentSettings) -> None:
-    from gateway.api.binding import bind
-    from gateway.api.loader import AgentFileError, load_agent
+    from ..sdk.binding import bind
+    from ..sdk.loader import AgentFileError, load_agent
 
     try:
         if spec.dir and (agent := load_agent(spec.dir, spec.name)):

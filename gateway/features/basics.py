@@ -1,13 +1,13 @@
 """The commands that every chat needs: /help, /new, /stop, /status, /whoami and /failed."""
 
-from core.contracts.messages import Stop
-from core.contracts.outgoing import Button
-from core.contracts.store import Ingest, Send, Sending, Sent
-from core.loop import load
-from core.markup import code, escape
-from core.turns import describe
-from gateway.app import App
-from gateway.commands import Answer, Invocation, busy_for_another, leave
+from ...core.contracts.inbox import Stop
+from ...core.contracts.outgoing import Button
+from ...core.contracts.store import Ingest, Send, Sending, Sent
+from ...core.loop.advance import load
+from ...core.loop.endings import describe
+from ...core.text.markup import code, escape
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation, busy_for_another, leave
 
 _FAILED_LISTED = 100
 

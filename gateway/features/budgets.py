@@ -1,11 +1,11 @@
 """Counts spend, enforces the caps and the repeat breaker, and adds /budget."""
 
-from core.markup import escape
-from core.policy import spend
-from core.policy.breaker import Breaker
-from core.policy.budgets import RAISE, Budgets
-from gateway.app import App
-from gateway.commands import Answer, Invocation
+from ...core.policy import spend
+from ...core.policy.breaker import Breaker
+from ...core.policy.budgets import RAISE, Budgets
+from ...core.text.markup import escape
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
 
 
 def install(app: App) -> None:

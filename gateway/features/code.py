@@ -2,13 +2,14 @@
 
 from functools import partial
 
-from core.contracts.messages import Ask, Said
-from core.loop import load
-from core.sandbox.view import real
-from core.tasks import coding
-from core.undo.recorder import Recorder
-from gateway.app import App
-from gateway.commands import Answer, Invocation
+from ...core.contracts.inbox import Ask
+from ...core.contracts.journal import Said
+from ...core.loop.advance import load
+from ...core.sandbox.view import real
+from ...core.tasks import coding
+from ...core.workspace.undo.recorder import Recorder
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
 
 
 def install(app: App) -> None:

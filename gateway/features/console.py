@@ -1,12 +1,12 @@
 """Adds the console's chat as a channel, and /console, which gives a sign-in link."""
 
-from channels.web.adapter import Web
-from gateway.app import App
-from gateway.commands import Answer, Invocation
-from gateway.console.greeting import why_no_link
-from gateway.console.signins import SignIns
-from gateway.console.transcript import StoredTranscript
-from gateway.http.endpoint import find_daemon
+from ...channels.web.adapter import Web
+from ..console.greeting import why_no_link
+from ..console.signins import SignIns
+from ..console.transcript import StoredTranscript
+from ..daemon.app import App
+from ..http.endpoint import find_daemon
+from ..inbound.commands import Answer, Invocation
 
 
 def install(app: App) -> None:

@@ -2,20 +2,22 @@
 
 import time
 
-from core import instructions
-from core.compaction.window import Window
-from core.contracts.messages import Mark, Notice, Reply, Said, Summary, Turn, Usage
-from core.drivers import ModelDriver
-from core.engine import Run, Step
-from core.loop import load
-from core.markup import clip, code
-from core.prompt import outdate
-from core.request import build_request
-from core.transcript import entries
-from core.usage import total
-from core.zone import local_time
-from gateway.app import App
-from gateway.commands import Answer, Invocation
+from ...core.clock.zone import local_time
+from ...core.context import instructions
+from ...core.context.prompt import outdate
+from ...core.context.request import build_request
+from ...core.context.window import Window
+from ...core.contracts.journal import Mark, Notice, Reply, Said, Summary
+from ...core.contracts.turns import Turn
+from ...core.contracts.usage import Usage
+from ...core.loop.advance import load
+from ...core.loop.drivers import ModelDriver
+from ...core.loop.engine import LoopStep, Run
+from ...core.loop.journals import entries
+from ...core.providers.usage import total
+from ...core.text.markup import clip, code
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
 
 _TIME_TOLD, _TIME_STALE = "time told", 3600.0
 _MAX_FOCUS = 1000
@@ -25,7 +27,7 @@ _SESSIONS_SEARCHED = 2000
 def install(app: App) -> None:
     window = Window(app.models, app.prompt, app.settings.context, app.home)
 
-    async def compress_within_limits(run: Run) -> Step:
+    async def compress_within_limits(run: Run) -> LoopStep:
         for check in app.engine.limits:
             if step := await check(run):
                 return step
@@ -87,14 +89,14 @@ def install(app: App) -> None:
         return Answer("\n\n".join(lines))
 
 
-async def _tell_the_time(run: Run) -> Step | None:
+async def _tell_the_time(run: Run) -> LoopStep | None:
     """The model knows the time from the latest message, which is long past when a turn goes on after a long wait."""
     state, now = run.state, time.time()
     said = next((entry for _, entry in reversed(state.history) if isinstance(entry, Said)), state.summary)
     told = (said.at if said else now, state.marks.get(_TIME_TOLD, 0.0))
     if run.turn.driver != "model" or any(abs(now - at) < _TIME_STALE for at in told):
         return None
-    return Step([Notice(f"It is now {local_time(now, run.engine.zone)}."), Mark(_TIME_TOLD, now)])
+    return LoopStep([Notice(f"It is now {local_time(now, run.engine.zone)}."), Mark(_TIME_TOLD, now)])
 
 
 async def _usages(app: App, session_id: str) -> list[Usage]:

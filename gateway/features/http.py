@@ -1,7 +1,7 @@
 """Keeps the HTTP token secret everywhere."""
 
-from gateway.app import App
-from gateway.http.endpoint import known_token
+from ..daemon.app import App
+from ..http.endpoint import known_token
 
 
 def install(app: App) -> None:

@@ -4,14 +4,16 @@ import json
 import re
 from dataclasses import asdict
 
-from core.contracts.messages import Ended, Mark, Note, ToolSpec
-from core.contracts.store import Ingest, Op
-from core.contracts.tools import Context, Output, Tool, ToolError
-from core.engine import Run, Step
-from core.mcp.connection import MAX_TOOLS, Connection
-from core.mcp.tools import McpTool, spec_of
-from core.tools.declare import tool
-from gateway.app import App
+from ...core.contracts.calls import ToolSpec
+from ...core.contracts.inbox import Note
+from ...core.contracts.journal import Ended, Mark
+from ...core.contracts.store import Ingest, Op
+from ...core.contracts.tools import Context, Output, Tool, ToolError
+from ...core.loop.engine import LoopStep, Run
+from ...core.mcp.connection import MAX_TOOLS, Connection
+from ...core.mcp.tools import McpTool, spec_of
+from ...core.tools.declare import tool
+from ..daemon.app import App
 
 LOADED = "mcp"
 """The mark that holds the specs of a session's loaded tools."""
@@ -55,7 +57,7 @@ def install(app: App) -> None:
     app.engine.observers.append(_unload)
 
 
-async def _unload(run: Run, step: Step) -> list[Op]:
+async def _unload(run: Run, step: LoopStep) -> list[Op]:
     """A schema that the model refuses, or has no room for, would fail every later turn too."""
     failed = any(isinstance(entry, Ended) and entry.ending == "failed" for entry in step.entries)
     if failed and run.state.tally and run.turn.driver == "model" and LOADED in run.state.marks:

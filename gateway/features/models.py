@@ -4,17 +4,19 @@ import hashlib
 import time
 from collections.abc import Iterable
 
-from core.contracts.messages import Mark, Note, Reply, new_id
-from core.contracts.outgoing import Button, Text
-from core.contracts.store import Ingest, Op, Send
-from core.engine import Run, Step
-from core.loop import load
-from core.markup import code, escape
-from core.providers.fallback import NOTICE
-from core.providers.registry import DEFAULT, MARK
-from core.store.table import Table
-from gateway.app import App
-from gateway.commands import Answer, Invocation
+from ...core.contracts.ids import new_id
+from ...core.contracts.inbox import Note
+from ...core.contracts.journal import Mark, Reply
+from ...core.contracts.outgoing import Button, Text
+from ...core.contracts.store import Ingest, Op, Send
+from ...core.loop.advance import load
+from ...core.loop.engine import LoopStep, Run
+from ...core.providers.fallback import NOTICE
+from ...core.providers.registry import DEFAULT, MARK
+from ...core.store.table import Table
+from ...core.text.markup import code, escape
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
 
 MAX_NAME = 200
 _BUTTONS, _BUTTON_BYTES = 20, 64
@@ -69,7 +71,7 @@ def _switch(app: App, call: Invocation, name: str, usual: str) -> Answer:
     return Answer(told, [Ingest(call.session.id, note)])
 
 
-async def _announce(run: Run, step: Step) -> Iterable[Op]:
+async def _announce(run: Run, step: LoopStep) -> Iterable[Op]:
     """Post a reply's notice, unless the reply before it came from the same model with one."""
     reply = next((entry for entry in step.entries if isinstance(entry, Reply) and NOTICE in entry.opaque), None)
     if reply is None or (address := run.session.address) is None:

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterable
 from functools import partial
 
-from core.contracts.messages import Ended, Reply, Result
-from core.contracts.store import Op, StoreError
-from core.engine import Run, Step
-from core.markup import clip, unescape
-from gateway.app import App
-from gateway.operations.clock_watch import ring_second_timer, watch_clock
+from ...core.contracts.journal import Ended, Reply, Result
+from ...core.contracts.store import Op, StoreError
+from ...core.loop.engine import LoopStep, Run
+from ...core.text.markup import clip, unescape
+from ..daemon.app import App
+from ..health.clock_watch import ring_second_timer, watch_clock
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ def install(app: App) -> None:
         kept = app.settings.retention
         shortest = max(1.0, min(filter(None, (kept.sessions, kept.work, kept.audit))))
         await asyncio.sleep(min(_FIRST, shortest))
-        from gateway.operations.housekeeping import sweep
+        from ..data.retention import sweep
 
         since = 0.0
         for number in itertools.count():
@@ -44,7 +44,7 @@ def install(app: App) -> None:
     app.engine.observers.append(_log_step)
 
 
-async def _log_step(run: Run, step: Step) -> Iterable[Op]:
+async def _log_step(run: Run, step: LoopStep) -> Iterable[Op]:
     """Never what was said, nor a call's arguments: the log is not erased with a session."""
     for entry in step.entries:
         if isinstance(entry, Result) and (call := run.state.calls.get(entry.call_id)):

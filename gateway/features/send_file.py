@@ -3,13 +3,13 @@
 import hashlib
 import os
 
-from core.contracts.outgoing import File
-from core.contracts.store import Send
-from core.contracts.tools import Context, Output, ToolError
-from core.sandbox import nofollow
-from core.tools.declare import tool
-from gateway.app import App
-from gateway.attachments import safe_name
+from ...core.contracts.outgoing import File
+from ...core.contracts.store import Send
+from ...core.contracts.tools import Context, Output, ToolError
+from ...core.sandbox import nofollow
+from ...core.tools.declare import tool
+from ..daemon.app import App
+from ..inbound.attachments import safe_name
 
 MAX_FILE = 50_000_000
 

@@ -4,16 +4,20 @@ import asyncio
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from core.contracts import messages as m
-from core.contracts.outgoing import Button, File
-from core.contracts.store import Send
-from core.loop import load
-from core.markup import clip, code, escape
-from core.sandbox import nofollow
-from core.state import WITHDRAW
-from core.transcript import Format, entries, export, is_conversation
-from gateway.app import App
-from gateway.commands import Answer, Invocation, leave
+from ...core.contracts.ids import new_id
+from ...core.contracts.journal import Began, Direct, Entry, Mark, Notice, Reply, Said, Stamped
+from ...core.contracts.outgoing import Button, File
+from ...core.contracts.sessions import Session, is_conversation
+from ...core.contracts.store import Send
+from ...core.contracts.turns import Turn
+from ...core.loop.advance import load
+from ...core.loop.journals import entries
+from ...core.loop.state import WITHDRAW
+from ...core.sandbox import nofollow
+from ...core.text.markup import clip, code, escape
+from ..daemon.app import App
+from ..data.transcript import Format, export
+from ..inbound.commands import Answer, Invocation, leave
 
 _SEARCHED = 5000
 _PAGE = 10
@@ -26,7 +30,7 @@ _AGAIN = "The person asks you to try this again. What you already did stays done
 def install(app: App) -> None:
     command = app.commands.add
 
-    async def here(call: Invocation) -> list[m.Session]:
+    async def here(call: Invocation) -> list[Session]:
         """Only this place's own conversations, latest first: another chat's history is never offered."""
         found = await app.store.sessions(instance=call.session.instance, address=call.session.address, limit=_SEARCHED)
         return [session for session in found if is_conversation(session) and session.address == call.session.address]
@@ -68,14 +72,14 @@ def install(app: App) -> None:
         turn, journal = await _last_request(app, call.session, run.state.began if run else 0)
         if turn is None or turn.person.id != call.person.id:
             return Answer("The last message here isn't yours to retry." if turn else "There is nothing to retry.")
-        said = [replace(entry, at=m.Stamped().at) for _, entry in journal if isinstance(entry, m.Said)]
+        said = [replace(entry, at=Stamped().at) for _, entry in journal if isinstance(entry, Said)]
         if any(file.voice for entry in said for file in entry.attachments):  # They will be transcribed again.
             said = [entry for entry in said if not entry.text.startswith(_TRANSCRIBED)]
         # An answer that is only words is taken back. One that acted stays, since the model must know what it did.
-        acted = any(isinstance(e, m.Direct) or (isinstance(e, m.Reply) and e.calls) for _, e in journal)
-        words = [seq for seq, entry in journal if isinstance(entry, m.Said | m.Reply)]
-        first = m.Notice(_AGAIN) if acted else m.Mark(WITHDRAW, words)
-        return Answer(ops=[call.ask(replace(turn, id=m.new_id(), person=call.person, ticket=""), first, *said)])
+        acted = any(isinstance(e, Direct) or (isinstance(e, Reply) and e.calls) for _, e in journal)
+        words = [seq for seq, entry in journal if isinstance(entry, Said | Reply)]
+        first = Notice(_AGAIN) if acted else Mark(WITHDRAW, words)
+        return Answer(ops=[call.ask(replace(turn, id=new_id(), person=call.person, ticket=""), first, *said)])
 
     @command("export", "Send this session as a file", "[md|json]")
     async def export_(call: Invocation) -> Answer:
@@ -87,27 +91,27 @@ def install(app: App) -> None:
         link = app.links.get(call.address.platform)
         if link and len(data) > link.channel.limits.file_out:
             return Answer(f"It is too large to send here. Use {code(f'sayso sessions export {call.session.id}')}.")
-        copy = app.home / "outgoing" / m.new_id()
+        copy = app.home / "outgoing" / new_id()
         copy.parent.mkdir(0o700, exist_ok=True)
         await asyncio.to_thread(nofollow.write, copy.resolve(), data)
         return Answer(ops=[Send(call.address, File(str(copy), f"session-{call.session.id[:8]}.{form}"))])
 
 
-async def _title(app: App, session: m.Session) -> str:
+async def _title(app: App, session: Session) -> str:
     if session.title:
         return session.title
     opening = await app.store.journal(session.id, 0, 20)
-    return next((clip(e.text, 60) for _, e in opening if isinstance(e, m.Said) and e.text.strip()), "(empty)")
+    return next((clip(e.text, 60) for _, e in opening if isinstance(e, Said) and e.text.strip()), "(empty)")
 
 
-async def _last_request(app: App, session: m.Session, near: int) -> tuple[m.Turn | None, list[tuple[int, m.Entry]]]:
+async def _last_request(app: App, session: Session, near: int) -> tuple[Turn | None, list[tuple[int, Entry]]]:
     """The latest turn in which someone spoke, and its entries. It is looked for from `near` first."""
-    last: tuple[m.Turn | None, list[tuple[int, m.Entry]]] = (None, [])
+    last: tuple[Turn | None, list[tuple[int, Entry]]] = (None, [])
     current = last
     async for seq, entry in entries(app.store, session.id, near):
-        if isinstance(entry, m.Began):
+        if isinstance(entry, Began):
             current = (entry.turn, [])
-        elif isinstance(entry, m.Said) and current[0] and not current[0].quiet and not current[0].report_to:
+        elif isinstance(entry, Said) and current[0] and not current[0].quiet and not current[0].report_to:
             last = current
         current[1].append((seq, entry))
     return last if last[0] or not near else await _last_request(app, session, 0)

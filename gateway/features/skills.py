@@ -4,15 +4,18 @@ import asyncio
 import json
 from functools import partial
 
-from core.contracts.messages import Ask, Notice, Said, Session, Turn
-from core.contracts.tools import Tool, ToolError
-from core.drivers import direct
-from core.engine import Run
-from core.markup import code, escape
-from core.memory.library import Library
-from core.memory.skill_tools import skill_tools
-from gateway.app import App
-from gateway.commands import Answer, Command, Invocation
+from ...core.contracts.inbox import Ask
+from ...core.contracts.journal import Notice, Said
+from ...core.contracts.sessions import Session
+from ...core.contracts.tools import Tool, ToolError
+from ...core.contracts.turns import Turn
+from ...core.loop.drivers import direct
+from ...core.loop.engine import Run
+from ...core.skills.library import Library
+from ...core.skills.tools import skill_tools
+from ...core.text.markup import code, escape
+from ..daemon.app import App
+from ..inbound.commands import Answer, Command, Invocation
 
 _LEARN = """\
 Distil this conversation into a skill, and save it with skill_manage. If a listed skill covers the subject, \

@@ -5,19 +5,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from core.contracts.messages import Stop
-from core.contracts.outgoing import Button
-from core.contracts.store import Ingest
-from core.contracts.tools import Context, Output, ToolError
-from core.engine import Run
-from core.inputs import stops
-from core.loop import load
-from core.markup import code, escape
-from core.tasks import subagents
-from core.tasks.children import TASKS, Task, Tasks
-from core.tools.declare import tool
-from gateway.app import App
-from gateway.commands import Answer, Invocation
+from ...core.contracts.inbox import Stop
+from ...core.contracts.outgoing import Button
+from ...core.contracts.store import Ingest
+from ...core.contracts.tools import Context, Output, ToolError
+from ...core.loop.advance import load
+from ...core.loop.engine import Run
+from ...core.loop.inputs import stops
+from ...core.tasks import subagents
+from ...core.tasks.children import TASKS, Task, Tasks
+from ...core.text.markup import code, escape
+from ...core.tools.declare import tool
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
 
 _FINISHED_SHOWN = 5
 _BUTTONS = 5

@@ -1,7 +1,7 @@
 """Adds the terminal as a channel."""
 
-from channels.terminal.adapter import Terminal
-from gateway.app import App
+from ...channels.terminal.adapter import Terminal
+from ..daemon.app import App
 
 
 def install(app: App) -> None:

@@ -5,14 +5,16 @@ import itertools
 import re
 from dataclasses import replace
 
-from core.contracts.messages import Attachment, Mark, Notice, Reply, Said, ToolCall
-from core.contracts.tools import ToolError
-from core.engine import Run, Step
-from core.markup import escape
-from core.sandbox import nofollow
-from core.turns import end
-from core.voice import Transcriber, VoiceError
-from gateway.app import App
+from ...core.contracts.attachments import Attachment
+from ...core.contracts.calls import ToolCall
+from ...core.contracts.journal import Mark, Notice, Reply, Said
+from ...core.contracts.tools import ToolError
+from ...core.loop.endings import end
+from ...core.loop.engine import LoopStep, Run
+from ...core.providers.transcription import Transcriber, VoiceError
+from ...core.sandbox import nofollow
+from ...core.text.markup import escape
+from ..daemon.app import App
 
 _MAX_BYTES = 100_000_000  # Above what any platform delivers.
 _FORWARDED = re.compile(r"^\[Forwarded", re.MULTILINE)
@@ -31,7 +33,7 @@ def install(app: App) -> None:
             audio = await asyncio.to_thread(file.read, _MAX_BYTES)
         return await transcriber.transcribe(path.name, audio)
 
-    async def listen(run: Run) -> Step | None:
+    async def listen(run: Run) -> LoopStep | None:
         heard = run.state.marks.get(_HEARD, -1)
         new = list(
             itertools.takewhile(lambda e: e[0] > heard and not isinstance(e[1], Reply), reversed(run.state.history))
@@ -48,11 +50,11 @@ def install(app: App) -> None:
                 transcripts.append(replace(said, text=text, quote="", overheard=(), attachments=()))
             except (VoiceError, ToolError, OSError) as error:
                 problems.append(f"I couldn't transcribe the voice note: {error}.")
-        done = Step([Mark(_HEARD, number), *transcripts, *map(Notice, problems)])
+        done = LoopStep([Mark(_HEARD, number), *transcripts, *map(Notice, problems)])
         told = escape("\n".join(problems))
         only_voice = not said.text and all(file.voice for file in said.attachments)
         if len(new) == 1 and only_voice and not transcripts:
             return done + end(run, "failed", told)
-        return done + Step(ops=run.say(told))
+        return done + LoopStep(ops=run.say(told))
 
     app.engine.limits.append(listen)

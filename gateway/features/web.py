@@ -5,14 +5,14 @@ from typing import Annotated
 
 from pydantic import Field
 
-from core.contracts.tools import Assessment, CommandPart, Context, Output, Preview, ToolError
-from core.own_words import note_unread_jobs
-from core.tools.declare import tool
-from core.web.addresses import site
-from core.web.fetch import fetch, parse_url
-from core.web.search import search
-from core.web.sources import Source, Sources, note_links, note_results
-from gateway.app import App
+from ...core.contracts.tools import Assessment, CommandPart, Context, Output, Preview, ToolError
+from ...core.policy.own_words import note_unread_jobs
+from ...core.tools.declare import tool
+from ...core.web.addresses import site
+from ...core.web.fetch import fetch, parse_url
+from ...core.web.search import search
+from ...core.web.sources import Source, Sources, note_links, note_results
+from ..daemon.app import App
 
 MAX_REDIRECTS = 10
 _COMPOSED = "The requester didn't write this address, and an address can carry data out."

@@ -4,23 +4,23 @@ import asyncio
 import json
 import logging
 
-from core.clock import expiry
-from core.contracts.messages import Turn
-from core.drivers import direct
-from core.sandbox.commands import Commands
-from core.sandbox.guard import guards_of
-from core.sandbox.held import HeldFiles
-from core.sandbox.view import real
-from core.tools.files import Reading
-from core.tools.files_edit import Editing
-from core.tools.process import Processes
-from core.tools.shell import Shell
-from core.undo.kept import Kept
-from core.undo.other_tools import OtherTools
-from core.undo.recorder import Recorder
-from core.undo.tool import Undo
-from gateway.app import App
-from gateway.commands import Answer, Invocation
+from ...core.clock.leaps import expiry
+from ...core.contracts.turns import Turn
+from ...core.loop.drivers import direct
+from ...core.sandbox.commands import Commands
+from ...core.sandbox.guard import guards_of
+from ...core.sandbox.held import HeldFiles
+from ...core.sandbox.view import real
+from ...core.tools.files import Reading
+from ...core.tools.files_edit import Editing
+from ...core.tools.process import Processes
+from ...core.tools.shell import Shell
+from ...core.workspace.undo.kept import Kept
+from ...core.workspace.undo.other_tools import OtherTools
+from ...core.workspace.undo.recorder import Recorder
+from ...core.workspace.undo.tool import Undo
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
 
 log = logging.getLogger(__name__)
 

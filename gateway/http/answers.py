@@ -8,12 +8,12 @@ from collections.abc import Awaitable, Callable
 
 from aiohttp import web
 
-from core.contracts.store import StoreError
-from gateway.api.following import settled, updates
-from gateway.api.requests import KeyReused, Progress, progress, ticket_for
-from gateway.api.views import event_json, progress_json
-from gateway.app import App
-from gateway.http.wire import Refusal
+from ...core.contracts.store import StoreError
+from ..daemon.app import App
+from ..sdk.following import settled, updates
+from ..sdk.requests import KeyReused, RequestStatus, progress, ticket_for
+from ..sdk.views import event_json, progress_json
+from .wire import Refusal
 
 MAX_KEY = 255
 _HEARTBEAT = 15.0  # Proxies drop a stream that stays silent.
@@ -54,11 +54,11 @@ async def answer(
     return web.json_response(progress_json(now), status=502 if start and now.outcome.ending == "failed" else 200)
 
 
-async def wait_for(app: App, ticket: str, session: str, seconds: float, *, or_asking: bool) -> Progress:
+async def wait_for(app: App, ticket: str, session: str, seconds: float, *, or_asking: bool) -> RequestStatus:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             return await settled(app, ticket, session, or_asking=or_asking)
-    return await progress(app, ticket) or Progress(ticket, session)
+    return await progress(app, ticket) or RequestStatus(ticket, session)
 
 
 async def _stream(app: App, request: web.Request, ticket: str, session: str, start: Start | None) -> web.StreamResponse:

@@ -6,7 +6,7 @@ import secrets
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from config.load import Config
+from ...config.load import Config
 
 TOKEN_FILE = "http-token"
 ENDPOINT_FILE = "daemon.json"

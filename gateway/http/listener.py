@@ -6,10 +6,10 @@ import logging
 import os
 import socket
 
-from config.http import host_and_port
-from gateway.app import App
-from gateway.console.greeting import greet
-from gateway.http.endpoint import ENDPOINT_FILE, Endpoint, announce, keep_token, known_token, new_token
+from ...config.http import host_and_port
+from ..console.greeting import greet
+from ..daemon.app import App
+from .endpoint import ENDPOINT_FILE, Endpoint, announce, keep_token, known_token, new_token
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ async def listen(app: App) -> None:
             if app.settings.http.console:
                 await greet(app, endpoint.url)
             await _first_connection(listener)
-            server = await asyncio.to_thread(importlib.import_module, "gateway.http.server")
+            server = await asyncio.to_thread(importlib.import_module, "sayso.gateway.http.server")
             await server.serve(app, listener, (token, endpoint.token), _BACKLOG)
         finally:
             (app.home / ENDPOINT_FILE).unlink(missing_ok=True)

@@ -1,20 +1,23 @@
 """The aiohttp application: gathers the routes, checks the token, and turns failures into JSON."""
 
 import asyncio
-import importlib
 import logging
-import pkgutil
 import socket
+from collections.abc import Callable
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from core.contracts.store import StoreError
-from core.store.unreadable import Unreadable
-from gateway.api.messages import CantAsk
-from gateway.app import App
-from gateway.http import routes
-from gateway.http.wire import TOKENS, Handler, Refusal, bearer, is_owners_token
+from ...core.contracts.store import StoreError
+from ...core.store.unreadable import Unreadable
+from ..console.routes import routes as console_routes
+from ..daemon.app import App
+from ..features.approvals.routes import routes as approval_routes
+from ..features.schedules.routes import routes as schedule_routes
+from ..features.workflows.routes import routes as workflow_routes
+from ..sdk.messages import CantAsk
+from .routes import agents, health, metrics, terminal, webhooks
+from .wire import TOKENS, Handler, Refusal, bearer, is_owners_token
 
 _MALFORMED = (HttpProcessingError, web.RequestPayloadError)
 
@@ -23,14 +26,30 @@ log = logging.getLogger(__name__)
 log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info[1], _MALFORMED)))
 
 
+Routes = Callable[[App], list[web.RouteDef]]
+"""A route needs the bearer token unless its handler is marked `@public`."""
+
+MONITORING: tuple[Routes, ...] = (health.routes, metrics.routes)
+EVERYTHING: tuple[Routes, ...] = (
+    *MONITORING,
+    agents.routes,
+    webhooks.routes,
+    terminal.routes,
+    approval_routes,
+    schedule_routes,
+    workflow_routes,
+    console_routes,
+)
+
+
 async def serve(
-    app: App, listener: socket.socket, tokens: tuple[str, ...], backlog: int, only: tuple[str, ...] = ()
+    app: App, listener: socket.socket, tokens: tuple[str, ...], backlog: int, served: tuple[Routes, ...] = EVERYTHING
 ) -> None:
-    """`only` names the modules in `routes` to serve. Left out, all."""
+    """Serves these routes on the socket until cancelled."""
     server = web.Application(middlewares=[_guard], client_max_size=app.settings.http.max_body)
     server[TOKENS] = tokens
-    for name in only or [module.name for module in pkgutil.iter_modules(routes.__path__)]:
-        server.add_routes(importlib.import_module(f"{routes.__name__}.{name}").routes(app))
+    for routes in served:
+        server.add_routes(routes(app))
     # A client that hangs up ends only its wait. The work that it asked for is a row by then, and goes on.
     runner = web.AppRunner(server, access_log=None, logger=log, handler_cancellation=True, shutdown_timeout=0.5)
     await runner.setup()

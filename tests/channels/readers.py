@@ -4,16 +4,16 @@ import re
 
 from markdown_it import MarkdownIt
 
-from channels.discord import render as discord
-from channels.document import paragraph, parse
-from channels.protocol import Part
-from channels.slack import render as slack
-from channels.slack.streams import settled
-from channels.split import split
-from channels.telegram import render as telegram
-from channels.terminal.adapter import Terminal
-from channels.terminal.render import ansi
-from channels.web.adapter import Web
+from sayso.channels.discord import render as discord
+from sayso.channels.document import paragraph, parse
+from sayso.channels.protocol import Part
+from sayso.channels.slack import render as slack
+from sayso.channels.slack.streams import settled
+from sayso.channels.split import split
+from sayso.channels.telegram import render as telegram
+from sayso.channels.terminal.adapter import Terminal
+from sayso.channels.terminal.render import ansi
+from sayso.channels.web.adapter import Web
 from tests.standins import discord_markup, slack_content
 from tests.standins.telegram import Telegram
 

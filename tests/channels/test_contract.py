@@ -4,7 +4,7 @@ import asyncio
 import copy
 import re
 
-from gateway.delivery import MAX_DOUBTFUL
+from sayso.gateway.outbound.delivery import MAX_DOUBTFUL
 from tests.standins.model import Answer, do
 from tests.standins.server import until
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from channels.document import paragraph, parse
-from core.markup import clip, code, escape, fence, unescape
+from sayso.channels.document import paragraph, parse
+from sayso.core.text.markup import clip, code, escape, fence, unescape
 from tests.channels.readers import CHANNELS, characters, seen_on
 from tests.channels.replies import LINES, LINK, LOOKALIKES, STYLES, UNSPACED, WORDS, noise, replies
 from tests.standins.model import Answer

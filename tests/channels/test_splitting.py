@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from channels.document import CARD_MARK, parse
-from channels.split import split
-from channels.telegram.render import TEXT_LIMIT, measure, render, units
-from core.markup import fence
+from sayso.channels.document import CARD_MARK, parse
+from sayso.channels.split import split
+from sayso.channels.telegram.render import TEXT_LIMIT, measure, render, units
+from sayso.core.text.markup import fence
 
 PIECES = ["**", "_", "`", "```", "\n", "\n\n", "- ", "> ", "# ", "1. ", "|", "|-|-|\n", "[a](https://a.b)", "[", "<i>"]
 markdown = st.lists(

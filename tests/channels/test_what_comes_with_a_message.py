@@ -4,9 +4,9 @@ import re
 
 from aiohttp import web
 
-from channels.earlier import MAX_EARLIER
-from gateway.overheard import MAX_LINES
-from tests.gateway.chatting import offered
+from sayso.channels.earlier import MAX_EARLIER
+from sayso.gateway.inbound.overheard import MAX_LINES
+from tests.chatting import offered
 from tests.standins import discord_api
 from tests.standins.model import Answer, do
 from tests.standins.server import until

@@ -5,22 +5,20 @@ The imports are done once, before the forks, or a thousand kills would be mostly
 
 import importlib
 import os
-import pkgutil
 import select
 import signal
 import sys
 
-from gateway import features
-from gateway.cli.__main__ import main
+from sayso.gateway.cli._main import main
 from tests.chaos.sabotage import SABOTAGE
 
-_HEAVY = ("gateway.cli.run", "gateway.http.server", "core.shell.judge", "core.providers.remote", "aiohttp.web")
+_HEAVY = ("gateway.cli.run", "gateway.http.server", "core.shell.judge", "core.providers.remote")
 
 
 def serve(sabotage):
     adapters = (f"channels.{name}.adapter" for name in ("telegram", "slack", "discord"))
-    for name in (*_HEAVY, *adapters, *(m.name for m in pkgutil.iter_modules(features.__path__, "gateway.features."))):
-        importlib.import_module(name)
+    for name in (*_HEAVY, *adapters, "gateway.daemon.wiring"):
+        importlib.import_module(f"sayso.{name}")
     if sabotage:
         SABOTAGE[sabotage]()
     while os.read(0, 1):

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 def _forget_turns():
     """A turn that a kill cut off is dropped in silence."""
-    from core import loop
+    from sayso.core.loop import advance
 
-    loop.MAX_RESUMES, end = 0, loop.end
-    loop.end = lambda run, ending, _: end(run, ending, "")
+    advance.MAX_RESUMES, end = 0, advance.end
+    advance.end = lambda run, ending, _: end(run, ending, "")
 
 
 def _rerun_tools():
     """A command that a kill cut off is started again."""
-    from core import calls
+    from sayso.core.loop import calls
 
     started = calls.Started
     calls.Started = lambda call_id, **options: replace(started(call_id, **options), repeatable=True)
@@ -21,7 +21,7 @@ def _rerun_tools():
 
 def _trust_anyone():
     """Whoever presses a button counts as an owner."""
-    from core.policy.cards import Cards
+    from sayso.core.policy.cards import Cards
 
     decide = Cards.decide
 
@@ -33,12 +33,12 @@ def _trust_anyone():
 
 def _resend_blindly():
     """A send that was cut off is made again without a look at the chat."""
-    from gateway.courier import Courier
+    from sayso.gateway.outbound.sender import Sender
 
     async def never(*_):
         return None
 
-    Courier._already_sent = never
+    Sender._already_sent = never
 
 
 SABOTAGE = {

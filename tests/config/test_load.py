@@ -2,7 +2,7 @@
 
 import pytest
 
-from config.load import ConfigError, load
+from sayso.config.load import ConfigError, load
 
 CONFIG = '[model]\nname = "modèle-4"\n\n[access]\nowners = ["telegram:1001"]\n\n[approvals]\nexpires = "90m"\n'
 DOTENV = "SAYSO_TEST_TOKEN=123:abc\nSAYSO_TEST_NAME=Café\n"

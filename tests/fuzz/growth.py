@@ -5,17 +5,17 @@ import time
 from functools import partial
 from pathlib import PurePath
 
-from channels.discord import render as discord
-from channels.document import parse
-from channels.protocol import Part
-from channels.slack import render as slack
-from channels.slack.streams import settled
-from channels.slack.text import readable
-from channels.split import split
-from channels.telegram import render as telegram
-from core.providers.action_tags import TagReader
-from core.sandbox.commands import MAX_PIPES
-from core.shell.judge import judge
+from sayso.channels.discord import render as discord
+from sayso.channels.document import parse
+from sayso.channels.protocol import Part
+from sayso.channels.slack import render as slack
+from sayso.channels.slack.streams import settled
+from sayso.channels.slack.text import readable
+from sayso.channels.split import split
+from sayso.channels.telegram import render as telegram
+from sayso.core.providers.action_tags import TagReader
+from sayso.core.sandbox.commands import MAX_PIPES
+from sayso.core.shell.judge import judge
 
 SIZE, TIMES = 10_000, 8
 WORST = 2.5 * TIMES

@@ -10,22 +10,22 @@ from pathlib import PurePath
 
 import httpx
 
-from channels.discord import render as discord
-from channels.document import CARD_MARK, parse
-from channels.protocol import Part
-from channels.slack import render as slack
-from channels.slack.streams import settled
-from channels.slack.text import readable
-from channels.split import split
-from channels.telegram import render as telegram
-from channels.terminal.render import ansi
-from core.contracts.messages import Reply
-from core.contracts.models import ModelError
-from core.providers.action import ActionCodec
-from core.providers.action_tags import TagReader
-from core.secrets.masking import Secrets
-from core.shell.judge import judge, judge_in_this_process
-from core.store.codec import ENTRY
+from sayso.channels.discord import render as discord
+from sayso.channels.document import CARD_MARK, parse
+from sayso.channels.protocol import Part
+from sayso.channels.slack import render as slack
+from sayso.channels.slack.streams import settled
+from sayso.channels.slack.text import readable
+from sayso.channels.split import split
+from sayso.channels.telegram import render as telegram
+from sayso.channels.terminal.render import ansi
+from sayso.core.contracts.journal import Reply
+from sayso.core.contracts.models import ModelError
+from sayso.core.providers.action import ActionCodec
+from sayso.core.providers.action_tags import TagReader
+from sayso.core.secrets.masking import Secrets
+from sayso.core.shell.judge import judge, judge_in_this_process
+from sayso.core.store.codec import ENTRY
 from tests.core.providers.asking import HELLO, after, models_of
 from tests.fuzz import inputs
 from tests.standins import discord_markup, slack_content

@@ -15,10 +15,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from core.file_lock import locked
 from deploy.cluster import servers
+from sayso.core.store.file_lock import locked
+from tests.chatting import ask
 from tests.daemon import ROOT, Daemon
-from tests.gateway.chatting import ask
 from tests.standins.model import Model, do
 from tests.standins.platform import Place
 from tests.standins.telegram import Telegram
@@ -127,7 +127,7 @@ async def fill(commit, folder):
     subprocess.run(["tar", "-xC", source], input=code, check=True)
     async with Model() as model, Telegram() as telegram, Web() as web:
         daemon = web.daemon = Daemon(folder / "daemon0", model, telegram, web)
-        daemon.env["PYTHONPATH"] = str(source)
+        daemon.env["PYTHONPATH"] = str(source / "src")
         (daemon.home / "agent").mkdir()
         (daemon.home / "agent/agent.py").write_text(AGENT)
         (daemon.home / ".env").write_text("TZ=Europe/Berlin\n")

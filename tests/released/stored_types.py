@@ -12,15 +12,15 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-import core
-import gateway
-from core.sandbox import guard
-from core.store import codec
-from core.store.sqlite import migrations
-from core.store.table import Table
-from core.undo.changes import Changes
-from core.workflows.calls import RETURNED
-from gateway.operations import alerts, archive, clock_watch
+from sayso import core, gateway
+from sayso.core.sandbox import guard
+from sayso.core.store import codec
+from sayso.core.store.sqlite import migrations
+from sayso.core.store.table import Table
+from sayso.core.workflows.calls import RETURNED
+from sayso.core.workspace.undo.changes import Changes
+from sayso.gateway.data import archive
+from sayso.gateway.health import alerts, clock_watch
 
 SNAPSHOT = Path(__file__).with_name("stored_types.json")
 

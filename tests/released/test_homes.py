@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.conftest import database, postgres  # noqa: F401
-from tests.gateway.chatting import ask, system
+from tests.chatting import ask, system
+from tests.gateway.cluster.conftest import database, postgres  # noqa: F401
 from tests.released.fill import BERLIN, EDIT, GRANT, GROUP, JOBS, SHELL, TASK, UNDO, folder_for
 from tests.standins.model import Answer, do
 from tests.standins.platform import Message, Place

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from skills import write
-from skills.find import BUNDLED, Finder, files
+from sayso.skills import write
+from sayso.skills.find import BUNDLED, Finder, files
 
 CLEAN = "---\nname: deploy\ndescription: Ship the site\n---\nRun make.\n\n---\nThen check.\n"
 

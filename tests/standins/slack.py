@@ -8,7 +8,7 @@ import re
 
 from aiohttp import web
 
-from channels.slack.manifest import manifest
+from sayso.channels.slack.manifest import manifest
 from tests.standins.platform import Place, Platform
 from tests.standins.server import until
 from tests.standins.slack_api import APP_TOKEN, BOT_TOKEN, BOT_USER, NAMES, TEAM, WebApi, failure

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from channels.slack.manifest import manifest
+from sayso.channels.slack.manifest import manifest
 from tests.standins.platform import Message, Place
 from tests.standins.slack_content import Refusal, content_of, parsed
 

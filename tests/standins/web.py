@@ -9,7 +9,7 @@ import secrets
 import aiohttp
 from aiohttp import web
 
-from gateway.http.endpoint import find_daemon
+from sayso.gateway.http.endpoint import find_daemon
 from tests.standins.platform import Message, Place, Platform
 from tests.standins.server import until
 

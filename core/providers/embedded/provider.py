@@ -10,16 +10,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from config.load import Config
-from config.model import ModelChoice
-from core.contracts.messages import Reply
-from core.contracts.models import ModelError, ModelRequest
-from core.markup import clip
-from core.providers.embedded.weights import DEMONSTRATION_NOTICE, obtain
-from core.providers.endpoint import Endpoint, context_window
-from core.providers.fallback import NOTICE
-from core.providers.presets import DEMONSTRATION
-from core.providers.remote import Remote
+from ....config.load import Config
+from ....config.model import ModelChoice
+from ...contracts.journal import Reply
+from ...contracts.models import ModelError, ModelRequest
+from ...text.markup import clip
+from ..endpoint import Endpoint, context_window
+from ..fallback import NOTICE
+from ..presets import DEMONSTRATION
+from ..remote import Remote
+from .weights import DEMONSTRATION_NOTICE, obtain
 
 
 class Embedded:

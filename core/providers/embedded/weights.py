@@ -10,12 +10,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
-from config.load import Config
-from config.model import ModelChoice
-from core.contracts.models import ModelError
-from core.markup import clip
-from core.providers.endpoint import context_window
-from core.providers.presets import DEMONSTRATION
+from ....config.load import Config
+from ....config.model import ModelChoice
+from ...contracts.models import ModelError
+from ...text.markup import clip
+from ..endpoint import context_window
+from ..presets import DEMONSTRATION
 
 DEMONSTRATION_NOTICE = (
     "This is SmolLM2-135M-Instruct, a demonstration model: it shows that Sayso works, but it is too small to be "
@@ -109,7 +109,7 @@ def _demonstration(progress: bool) -> Path:
 
     target = hub.cached_assets_path("sayso", "demonstration") / "SmolLM2-135M-Instruct-Q8_0.gguf"
     if not target.exists():
-        from core.providers.embedded.convert import convert
+        from .convert import convert
 
         hub.model_info(DEMONSTRATION, timeout=30)  # With no network this fails at once; a download retries for minutes.
         _check_disk(DEMONSTRATION, target.parent, 450_000_000)

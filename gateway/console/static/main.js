@@ -31,7 +31,7 @@ function switchTheme() {
   kept.set("theme", (root.dataset.theme = wanted === system ? "" : wanted));
 }
 
-function door(token) {
+function showSignIn(token) {
   leave();
   me = null;
   put(app, signIn(token, route));
@@ -64,17 +64,17 @@ function account() {
     "div.account",
     h("div.who", h("bdi", me.name || "Owner"), h("small", me.id)),
     tool("theme", "Switch between light and dark", switchTheme),
-    tool("leave", "Sign out", () => api("signout", {}).then(() => door())),
+    tool("leave", "Sign out", () => api("signout", {}).then(() => showSignIn())),
   );
 }
 
 async function route() {
   const token = location.hash.match(/^#signin=(\w+)/)?.[1];
-  if (token || !kept.get("key")) return door(token);
+  if (token || !kept.get("key")) return showSignIn(token);
   const signal = leave();
   while (!me && !signal.aborted) {
     me = await api("me").catch(async (error) => {
-      if (!signal.aborted) put(app, h("main.door", h("p.problem", error.message)));
+      if (!signal.aborted) put(app, h("main.signin", h("p.problem", error.message)));
       await pause(2000);
     });
   }
@@ -91,5 +91,5 @@ root.dataset.theme = kept.get("theme") ?? "";
 addEventListener("hashchange", route);
 // Another tab may have signed in as someone else.
 addEventListener("storage", ({ key }) => key?.endsWith(" key") && location.reload());
-addEventListener("signedout", () => door());
+addEventListener("signedout", () => showSignIn());
 route();

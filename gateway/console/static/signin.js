@@ -34,5 +34,5 @@ export function signIn(token, done) {
   if (token) put(body, h("p", "This link signs this browser in, and works once."), press);
   else explain();
   queueMicrotask(() => press.focus());
-  return h("main.door", h("img", { src: "static/logo.svg", alt: "" }), h("h1", "Sayso console"), body);
+  return h("main.signin", h("img", { src: "static/logo.svg", alt: "" }), h("h1", "Sayso console"), body);
 }

@@ -1,4 +1,1 @@
-"""Each module here has `routes(app) -> list[web.RouteDef]`, and is imported when the first request arrives.
-
-A route needs the bearer token unless its handler is marked `@public`.
-"""
+"""The routes that belong to no feature with a folder of its own. `server.py` lists them all."""

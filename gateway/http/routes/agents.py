@@ -2,13 +2,13 @@
 
 from aiohttp import web
 
-from core.contracts.messages import new_id
-from gateway.api.following import stop_and_wait
-from gateway.api.messages import Message, prepare
-from gateway.api.requests import REQUESTS
-from gateway.app import App
-from gateway.http.answers import answer, keyed_ticket
-from gateway.http.wire import Refusal, read_body
+from ....core.contracts.ids import new_id
+from ...daemon.app import App
+from ...sdk.following import stop_and_wait
+from ...sdk.messages import Message, prepare
+from ...sdk.requests import REQUESTS
+from ..answers import answer, keyed_ticket
+from ..wire import Refusal, read_body
 
 
 def routes(app: App) -> list[web.RouteDef]:

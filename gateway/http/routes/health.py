@@ -6,12 +6,12 @@ from typing import Any
 
 from aiohttp import web
 
-from core.store.sql import SqlStore
-from gateway.app import App
-from gateway.faults import Fault
-from gateway.http.wire import bearer, is_owners_token, public
-from gateway.link import Link
-from gateway.operations.health import fault_json, find_faults, platform_links, works
+from ....core.store.sql import SqlStore
+from ...daemon.app import App
+from ...health.faults import Fault
+from ...health.verdict import fault_json, find_faults, platform_links, works
+from ...outbound.link import Link
+from ..wire import bearer, is_owners_token, public
 
 
 def routes(app: App) -> list[web.RouteDef]:

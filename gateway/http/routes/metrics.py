@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from gateway.app import App
+from ...daemon.app import App
 
 if TYPE_CHECKING:
-    from gateway.operations.metrics import Metrics
+    from ...health.metrics import Metrics
 
 
 def routes(app: App) -> list[web.RouteDef]:
     @cache
     def metrics() -> "Metrics":
         """Counting begins at the first scrape, so a daemon that nobody scrapes pays nothing."""
-        from gateway.operations.metrics import Metrics
+        from ...health.metrics import Metrics
 
         return Metrics(app)
 

@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 
 from aiohttp import WSMsgType, web
 
-from channels.terminal.frames import FromScreen, ToScreen
-from gateway.api.messages import check_agent, check_id
-from gateway.app import App
-from gateway.http.wire import Refusal
-from gateway.terminal import FROM_SCREEN, SEAT, TO_SCREEN, attend
+from ....channels.terminal.frames import FromScreen, ToScreen
+from ...daemon.app import App
+from ...inbound.terminal import FROM_SCREEN, SEAT, TO_SCREEN, attend
+from ...sdk.messages import check_agent, check_id
+from ..wire import Refusal
 
 
 def routes(app: App) -> list[web.RouteDef]:

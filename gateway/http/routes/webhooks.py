@@ -11,20 +11,23 @@ from urllib.parse import parse_qsl
 from aiohttp import web
 from pydantic_core import from_json
 
-from core.agents import explain
-from core.contracts.messages import Said, Session, Turn, new_id
-from core.contracts.people import Person
-from core.contracts.store import Store
-from core.markup import clip
-from core.triggers import Webhook
-from core.turns import OUTCOMES
-from gateway.api.chats import untrusted
-from gateway.api.handlers import handler_turn
-from gateway.api.messages import check_id
-from gateway.api.requests import named_session, submit, ticket_for
-from gateway.app import App
-from gateway.http.answers import accept, keyed_ticket, wait_for
-from gateway.http.wire import Refusal, bearer, public, same
+from ....core.agents.spec import explain
+from ....core.agents.triggers import Webhook
+from ....core.contracts.ids import new_id
+from ....core.contracts.journal import Said
+from ....core.contracts.people import Person
+from ....core.contracts.sessions import Session
+from ....core.contracts.store import Store
+from ....core.contracts.turns import Turn
+from ....core.loop.endings import OUTCOMES
+from ....core.text.markup import clip
+from ...daemon.app import App
+from ...sdk.chats import untrusted
+from ...sdk.handlers import handler_turn
+from ...sdk.messages import check_id
+from ...sdk.requests import named_session, submit, ticket_for
+from ..answers import accept, keyed_ticket, wait_for
+from ..wire import Refusal, bearer, public, same
 
 log = logging.getLogger(__name__)
 

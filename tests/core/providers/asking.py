@@ -4,11 +4,12 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from config.load import Config
-from config.settings import Settings
-from core.contracts.messages import Result, ToolSpec
-from core.contracts.models import ModelRequest, UserMessage
-from core.providers.registry import Models
+from sayso.config.load import Config
+from sayso.config.settings import Settings
+from sayso.core.contracts.calls import ToolSpec
+from sayso.core.contracts.journal import Result
+from sayso.core.contracts.models import ModelRequest, UserMessage
+from sayso.core.providers.registry import Models
 
 NOTE = ToolSpec("note", "Take a note.", {"type": "object", "properties": {"text": {"type": "string"}}})
 HELLO = ModelRequest("Be brief.", (NOTE,), (UserMessage("hello"),), "telegram:1001")

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core.contracts.messages import Result
-from core.contracts.models import ModelError
-from core.providers.action_tags import TagReader
+from sayso.core.contracts.journal import Result
+from sayso.core.contracts.models import ModelError
+from sayso.core.providers.action_tags import TagReader
 from tests.core.providers.asking import HELLO, Preview, after, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Answer, Model

@@ -9,8 +9,9 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from core.contracts.messages import Reply, ToolCall
-from core.contracts.models import ModelError, UserMessage
+from sayso.core.contracts.calls import ToolCall
+from sayso.core.contracts.journal import Reply
+from sayso.core.contracts.models import ModelError, UserMessage
 from tests.core.providers.asking import HELLO, Preview, after, models_of, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import KEY, Answer, Model

@@ -5,14 +5,14 @@ import gzip
 import pytest
 from aiohttp import web
 
-from config.voice import VoiceSettings
-from config.web import WebSettings
-from core.contracts.models import ModelError
-from core.contracts.tools import ToolError
-from core.memory.embedders import EmbeddingError, Endpoint
-from core.providers.listing import list_models
-from core.voice import Transcriber, VoiceError
-from core.web.search import search
+from sayso.config.voice import VoiceSettings
+from sayso.config.web import WebSettings
+from sayso.core.contracts.models import ModelError
+from sayso.core.contracts.tools import ToolError
+from sayso.core.memory.embedders import EmbeddingError, Endpoint
+from sayso.core.providers.listing import list_models
+from sayso.core.providers.transcription import Transcriber, VoiceError
+from sayso.core.web.search import search
 from tests.core.providers.asking import HELLO, Preview, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Answer, Model

@@ -8,7 +8,7 @@ import random
 import pytest
 from aiohttp import web
 
-from core.contracts.models import ModelError
+from sayso.core.contracts.models import ModelError
 from tests.core.providers.asking import HELLO, Preview, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Answer, Model

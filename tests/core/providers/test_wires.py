@@ -14,9 +14,11 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
-from core.contracts.messages import Attachment, Reply, Result, ToolCall
-from core.contracts.models import UserMessage
-from core.providers.listing import list_models
+from sayso.core.contracts.attachments import Attachment
+from sayso.core.contracts.calls import ToolCall
+from sayso.core.contracts.journal import Reply, Result
+from sayso.core.contracts.models import UserMessage
+from sayso.core.providers.listing import list_models
 from tests.core.providers.asking import HELLO, Preview, after, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Answer, Model

@@ -1,1 +1,0 @@
-"""Keeps a conversation of any length within a model's window."""

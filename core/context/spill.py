@@ -1,0 +1,77 @@
+"""Text that is too long for a request: the model sees its ends, and can page through the rest in a file."""
+
+import hashlib
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..sandbox import nofollow
+
+log = logging.getLogger(__name__)
+
+_WIDTH = 400  # Files are paged by line, so no line may be longer than the smallest page.
+
+
+@dataclass(frozen=True, slots=True)
+class Spill:
+    over: int = 2**62
+    """Bytes."""
+    folder: str = ""
+    """Relative to the workspace."""
+
+    @classmethod
+    def for_workspace(cls, over: int, workspace: Path, home: Path) -> "Spill":
+        # In a user's home folder, `.sayso` is Sayso's own home, which tools can't read.
+        return cls(over, ".sayso-results" if workspace / ".sayso" == home else ".sayso/results")
+
+    def exceeded_by(self, text: str) -> bool:
+        return len(text) * 4 > self.over and len(text.encode()) > self.over
+
+    def path(self, text: str) -> str:
+        return f"{self.folder}/{hashlib.sha256(text.encode()).hexdigest()[:16]}.txt"
+
+    def shown(self, text: str, page_of: tuple[str, int] | None = None) -> str:
+        """`page_of` is the spill file and the line that `text` was read from, which saves a file of a file."""
+        if not self.exceeded_by(text):
+            return text
+        lines, room = _lines(text), min(self.over, 16_000) if page_of is None else self.over
+        head = _within(lines, room * 2 // 3) or lines[:1]
+        if page_of:
+            more = f"[Sayso: read_file {page_of[0]} from line {page_of[1] + len(head)} for more.]"
+            return "\n".join([*head, more])
+        tail = _within(reversed(lines[len(head) :]), room // 6)[::-1]
+        gap = (
+            f"[Sayso: this is too long to show. All {len(lines):,} lines are in {self.path(text)}. "
+            f"To go on, read_file from line {len(head) + 1}, or search the file.]"
+        )
+        return "\n".join([*head, gap, *tail])
+
+    def save(self, texts: Iterable[str], workspace: Path) -> None:
+        """Write the files that are missing. The journal has the text, so they may be deleted at any time."""
+        root = workspace.resolve()
+        for text in texts:
+            try:
+                if not (target := root / self.path(text)).exists():
+                    nofollow.write(target.parent / ".gitignore", b"*\n")
+                    nofollow.write(target, "\n".join([*_lines(text), ""]).encode())
+            except OSError as error:
+                log.warning("A long text could not be saved under %s: %s", root / self.folder, error.strerror)
+
+
+def _lines(text: str) -> list[str]:
+    """Every piece of a quoted line keeps the mark, so that none can pass for a person's or Sayso's own words."""
+    pieces = []
+    for line in text.splitlines():
+        mark = "> " if line.startswith("> ") else ""
+        pieces += [line[:_WIDTH], *(mark + line[at : at + _WIDTH] for at in range(_WIDTH, len(line), _WIDTH))]
+    return pieces
+
+
+def _within(lines: Iterable[str], room: int) -> list[str]:
+    taken = []
+    for line in lines:
+        if (room := room - len(line.encode()) - 1) < 0:
+            break
+        taken.append(line)
+    return taken

@@ -1,0 +1,177 @@
+"""Decides, before each model call and after a refused one, what must change for the history to go through."""
+
+import asyncio
+import logging
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ...config.context import ContextSettings
+from ..contracts.events import Working
+from ..contracts.journal import Mark, Notice, Reply, Result, Said
+from ..contracts.models import Model, ModelError, ModelRequest, UserMessage
+from ..loop.endings import end
+from ..loop.engine import LoopStep, Run
+from ..policy.spend import charge
+from ..providers.registry import Models
+from ..providers.usage import total
+from ..text.markup import escape
+from .prompt import Prompt
+from .request import build_request, spill_of, spilled
+from .sizes import BYTES_A_TOKEN, LEAST_ROOM, Budget, cut, exchanges, measure
+from .spill import Spill
+from .summary import Summariser, summary
+
+log = logging.getLogger(__name__)
+
+_OVERFLOW, _PUT_OFF, _REFUSED = "overflow", "uncompacted", "refused"
+_MAX_OVERFLOWS = 4
+_LEAST_SPILL = 1000
+
+
+@dataclass(slots=True)
+class Window:
+    models: Models
+    prompt: Prompt
+    settings: ContextSettings
+    home: Path
+
+    async def prepare(self, run: Run, model: Model) -> LoopStep | ModelRequest:
+        """The request, or a step that must come first."""
+        if step := _forget(run) or await self.prompt.refresh(run, model.label, self._terms(run, model)):
+            return step
+        request = build_request(run.state, run.session.id, run.workspace)
+        if not request.messages or isinstance(request.messages[-1], Reply):
+            return LoopStep([Notice("Go on.")])  # Some models refuse a history that ends in their own words.
+        budget = self.budget(run, model, request)
+        fits = budget.used <= budget.most
+        put_off = fits and _in_this_turn(run, _PUT_OFF)
+        if budget.used > budget.room and not put_off and (step := await self._compact(run, model, budget.room, fits)):
+            return step
+        if texts := spilled(run.state):
+            await asyncio.to_thread(spill_of(run.state).save, texts, run.workspace)
+        return request
+
+    def budget(self, run: Run, model: Model, request: ModelRequest) -> Budget:
+        return measure(run.state, request, model, self.settings.compact_at, _in_this_turn(run, _OVERFLOW).get("room"))
+
+    def _terms(self, run: Run, model: Model) -> dict[str, Any]:
+        limits = [self.settings.spill_over, model.context_window * BYTES_A_TOKEN // 10]
+        if room := _in_this_turn(run, _OVERFLOW).get("room"):
+            limits.append(room * BYTES_A_TOKEN // 2)
+        return {"spill": asdict(Spill.for_workspace(max(min(limits), _LEAST_SPILL), run.workspace, self.home))}
+
+    async def _compact(self, run: Run, model: Model, room: int, fits: bool) -> LoopStep | None:
+        if (start := cut(run.state, room)) is None:
+            return None
+        summariser = _summariser(run, start, room)
+        if made := await summariser.by_model(self.models.cheap(run), model):
+            return LoopStep([made])
+        if fits:
+            return LoopStep([Mark(_PUT_OFF, {"turn": run.turn.id})]) + _wasted(run, summariser)
+        warning = "⚠️ This conversation outgrew the model, and no summary could be made, so I go on from excerpts."
+        return LoopStep([summariser.by_excerpt()], run.say(f"{warning} /export still has all of it."))
+
+    async def recover(self, run: Run, model: Model, request: ModelRequest, error: ModelError) -> LoopStep:
+        """A step after which the call is tried again, or the end of the turn."""
+        billed = charge(run.engine.directory.identity(run.turn.person.id), error.usage)
+        return await self._after_failure(run, model, request, error) + LoopStep(ops=billed)
+
+    async def _after_failure(self, run: Run, model: Model, request: ModelRequest, error: ModelError) -> LoopStep:
+        failed = end(run, "failed", f"⚠️ {escape(str(error))}")
+        if error.kind == "overflow":
+            return await self._shrink(run, request) or end(run, "failed", _too_small(model, error))
+        if error.kind != "refused":
+            return failed
+        answered = max((seq for seq, entry in run.state.history if isinstance(entry, Reply)), default=0)
+        before, refusal = run.state.marks.get(_REFUSED, {}), {"error": str(error), "turn": run.turn.id}
+        again = before.get("error") == refusal["error"] and before["seq"] > answered
+        rescues = _in_this_turn(run, _REFUSED).get("rescues", 0)
+        if again and rescues < 2 and (step := await self._rescue(run, model, request, summarise=not rescues)):
+            return step + LoopStep([Mark(_REFUSED, refusal | {"seq": run.state.seq, "rescues": rescues + 1})])
+        return LoopStep([Mark(_REFUSED, refusal | {"seq": run.state.seq})]) + failed
+
+    async def _shrink(self, run: Run, request: ModelRequest) -> LoopStep | None:
+        """The window is smaller than was thought. For the rest of the turn, allow half of what was refused."""
+        model = self.models.of(run)  # The error may have told the provider its real window.
+        before, budget = _in_this_turn(run, _OVERFLOW), self.budget(run, model, request)
+        times = before["times"] + 1 if before.get("step") == run.tally.iterations else 1
+        if times > _MAX_OVERFLOWS:
+            return None
+        room = max(min(budget.used, budget.room) // 2, LEAST_ROOM * 8 >> times)
+        mark = Mark(_OVERFLOW, {"turn": run.turn.id, "step": run.tally.iterations, "times": times, "room": room})
+        return (await self._compact(run, model, room, fits=False) or LoopStep()) + LoopStep([mark])
+
+    async def _rescue(self, run: Run, model: Model, request: ModelRequest, *, summarise: bool) -> LoopStep | None:
+        """The same refusal twice running. If the model answers without the history, the history must go."""
+        state = run.state
+        start = next((seq for seq, _ in exchanges(state) if seq >= state.began), state.seq)
+        earlier = any(seq < start for seq, _ in state.history) or (state.summary and state.summary.text)
+        if run.tally.iterations or not earlier:
+            return None
+        try:
+            probe = await model.provider.complete(replace(request, messages=(UserMessage("Say OK."),)), lambda _: None)
+        except ModelError:
+            return None
+        summariser = _summariser(run, start, self.budget(run, model, request).room)
+        summariser.spent.append(probe.usage)
+        if summarise and (made := await summariser.by_model(model)):
+            return LoopStep([made])
+        warning = "⚠️ The model keeps refusing something earlier in this conversation, so I go on without that part."
+        made = summariser.of("The earlier conversation was left out, because the model refused it.")
+        return LoopStep([made], run.say(f"{warning} /export still has all of it."))
+
+    async def compress(self, run: Run) -> LoopStep:
+        """The driver of `/compress`: summarise everything so far."""
+        state, model = run.state, self.models.of(run)
+        if not any(isinstance(entry, Said | Reply | Result) for _, entry in state.history):
+            return end(run, "done", "There is nothing to compress.")
+        if step := await self.prompt.refresh(run, model.label, self._terms(run, model)):
+            return step
+        budget = self.budget(run, model, build_request(state, run.session.id, run.workspace))
+        summariser = _summariser(run, state.seq, budget.room, run.turn.options["focus"])
+        if not (made := await summariser.by_model(self.models.cheap(run), model)):
+            problem = f"⚠️ No summary could be made, so nothing changed. {escape(summariser.problem)}"
+            return _wasted(run, summariser) + end(run, "failed", problem)
+        after = len(made.text.encode()) // BYTES_A_TOKEN
+        text = f"Compressed about {budget.used:,} tokens into {after:,}. /export still has every message."
+        return LoopStep([made]) + end(run, "done", text)
+
+
+def _forget(run: Run) -> LoopStep | None:
+    """A turn with `options["history"] = False`, or of an agent with no memory, starts from nothing."""
+    state = run.state
+    if (run.agent.memory and run.turn.options.get("history", True)) or run.tally.iterations or not state.began:
+        return None
+    mine = [entry for seq, entry in state.history if seq > state.began]
+    if any(isinstance(entry, Result) for entry in mine):
+        return None  # A call that was approved late makes sense only after the turn that asked for it.
+    earlier = len(mine) < len(state.history) or (state.summary and state.summary.text)
+    if not earlier or (state.summary and state.summary.start >= state.began):
+        return None
+    return LoopStep([summary(run, "", state.began)])
+
+
+def _summariser(run: Run, start: int, room: int, focus: str = "") -> Summariser:
+    address = None if run.turn.quiet else run.session.address
+    run.engine.runtime.publish(Working(run.session.id, address, run.turn.person.id, "summarising the conversation"))
+    return Summariser(run, start, room, focus)
+
+
+def _wasted(run: Run, summariser: Summariser) -> LoopStep:
+    """What a summary that failed halfway had used still counts against the budget."""
+    if not summariser.spent:
+        return LoopStep()
+    return LoopStep(ops=charge(run.engine.directory.identity(run.turn.person.id), total(summariser.spent)))
+
+
+def _in_this_turn(run: Run, mark: str) -> dict[str, Any]:
+    value: dict[str, Any] = run.state.marks.get(mark, {})
+    return value if run.state.tally and value.get("turn") == run.turn.id else {}
+
+
+def _too_small(model: Model, error: ModelError) -> str:
+    return (
+        f"⚠️ Even with the history compacted, the request is too large for {escape(model.label)}. "
+        f"`sayso prompt` shows what the instructions and tools take. {escape(str(error))}"
+    )

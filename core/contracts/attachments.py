@@ -1,0 +1,15 @@
+"""A file that comes with a message or a result."""
+
+from dataclasses import dataclass
+
+from .verbatim import Verbatim
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    path: Verbatim
+    """Relative to the workspace."""
+    media_type: Verbatim
+    size: int
+    voice: bool = False
+    """Someone speaking, to be transcribed."""

@@ -1,0 +1,57 @@
+"""What waits in a session's inbox for its attention."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .calls import Status
+from .journal import Direct, Mark, Notice, Reply, Said
+from .people import Person
+from .turns import Turn, Wait
+from .verbatim import Verbatim
+
+
+@dataclass(frozen=True, slots=True)
+class Ask:
+    """Opens a turn with these entries, or joins the person's open chat turn."""
+
+    turn: Turn
+    entries: tuple[Said | Notice | Direct | Mark | Reply, ...]
+    kind: Literal["ask"] = "ask"
+
+
+@dataclass(frozen=True, slots=True)
+class Note:
+    """Enters the journal at the next step and opens no turn."""
+
+    entries: tuple[Notice | Mark, ...]
+    kind: Literal["note"] = "note"
+
+
+@dataclass(frozen=True, slots=True)
+class Settled:
+    """A wait is over: a card was decided, a child session answered or a timer fell due."""
+
+    wait: Wait
+    status: Status | Literal["approved"]
+    text: str = ""
+    kind: Literal["settled"] = "settled"
+
+
+@dataclass(frozen=True, slots=True)
+class Alarm:
+    """Runs the handler registered under `name`, once."""
+
+    name: Verbatim
+    ref: Verbatim
+    kind: Literal["alarm"] = "alarm"
+
+
+@dataclass(frozen=True, slots=True)
+class Stop:
+    """Ends this person's work in the session, or everyone's if they are an owner."""
+
+    person: Person
+    kind: Literal["stop"] = "stop"
+
+
+Input = Ask | Note | Settled | Alarm | Stop

@@ -1,0 +1,141 @@
+"""The one loop: read the journal and the inbox, do the next step, append it, repeat."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Coroutine
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from ..agents.spec import AgentSpec
+from ..clock.leaps import held_back
+from ..contracts.events import Event, Interrupt, Rested
+from ..contracts.inbox import Stop
+from ..contracts.journal import Resumed
+from ..contracts.store import Append, Conflict, InboxRow, StoreError, Take
+from ..text.markup import escape
+from .calls import Execution, admit
+from .endings import end
+from .engine import Engine, LoopStep, Run
+from .inputs import stops, take_input
+
+log = logging.getLogger(__name__)
+
+MAX_RESUMES = 5
+current_session: ContextVar[str] = ContextVar("session", default="")
+"""For log lines only."""
+
+
+async def advance(engine: Engine, session_id: str) -> float | None:
+    """Do all that the session can do now. Returns when its next timer falls due."""
+    current_session.set(session_id)
+    interrupted = asyncio.Event()
+
+    def hear(event: Event) -> None:
+        if isinstance(event, Interrupt):
+            interrupted.set()
+
+    stop_listening = engine.runtime.listen(session_id, hear)
+    try:
+        run, rows = await load(engine, session_id), await engine.store.inbox(session_id)
+        if run is None:  # Erased, with input still on its way.
+            await engine.commit([Take(row.key, required=False) for row in rows])
+            return None
+        await run.look_for_secrets()
+        return await _work(run, rows, interrupted)
+    except Conflict:
+        return 0.0  # Someone else changed what this step was based on: start again from the store.
+    finally:
+        stop_listening()
+
+
+async def load(engine: Engine, session_id: str) -> Run | None:
+    if (session := await engine.store.session(session_id)) is None:
+        return None
+    state = await engine.journals.state(engine.store, session_id)
+    missing = AgentSpec(session.agent, Path(), broken=f"The agent {session.agent} is no longer configured.")
+    return Run(engine, session, engine.agents.get(session.agent, missing), state)
+
+
+async def _work(run: Run, rows: list[InboxRow], interrupted: asyncio.Event) -> float | None:
+    if run.state.busy:
+        await _commit(run, LoopStep([Resumed()]))
+        if run.tally.resumes > MAX_RESUMES:
+            await _commit(run, end(run, "failed", "⚠️ Sayso kept stopping during this turn, so I gave it up."))
+    while True:
+        rows = await held_back(run.engine.store, rows)
+        now = time.time()
+        if step := await take_input(run, [row for row in rows if row.due <= now]):
+            await _commit(run, step)
+        elif run.state.busy:
+            await _act(run, interrupted)
+        else:
+            return min((row.due for row in rows), default=None)
+        rows = await run.engine.store.inbox(run.session.id)
+
+
+async def _act(run: Run, interrupted: asyncio.Event) -> None:
+    try:
+        if planned := await _unless_stopped(run, interrupted, _plan(run)):
+            step, execution = planned
+            await _commit(run, step)
+            if execution and (ran := await _unless_stopped(run, interrupted, _follow(execution))):
+                await _commit(run, ran[0])
+    except (Conflict, StoreError):
+        raise
+    except Exception as error:  # Whatever went wrong, the person gets a visible failure and the chat goes on.
+        log.exception("The turn failed")
+        if run.state.tally:
+            cause = f"{type(error).__name__}: {error}"
+            await _commit(run, end(run, "failed", f"⚠️ I couldn't finish this: {escape(cause)}"))
+
+
+_Plan = tuple[LoopStep, Execution | None]
+
+
+async def _plan(run: Run) -> _Plan:
+    if run.agent.broken:
+        return end(run, "failed", f"⚠️ {escape(run.agent.broken)}"), None
+    if call := run.state.next_call:
+        return await admit(run, call)
+    return await run.engine.drivers[run.turn.driver](run), None
+
+
+async def _follow(execution: Execution) -> _Plan:
+    return await execution(), None
+
+
+async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[Any, Any, _Plan]) -> _Plan | None:
+    task = asyncio.create_task(work)
+    try:
+        while not task.done():
+            alarm = asyncio.create_task(interrupted.wait())
+            try:
+                await asyncio.wait([task, alarm], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                alarm.cancel()
+            if not task.done():
+                interrupted.clear()
+                rows = await run.engine.store.inbox(run.session.id)
+                if not task.done() and any(isinstance(r.input, Stop) and stops(r.input.person, run.turn) for r in rows):
+                    return None
+        return task.result()
+    finally:
+        if task.cancel():
+            await asyncio.wait([task])
+
+
+async def _commit(run: Run, step: LoopStep) -> None:
+    engine, state = run.engine, run.state
+    step = run.secrets.scrub(step)
+    ops = list(step.ops)
+    for observer in engine.observers:
+        ops += run.secrets.scrub([*await observer(run, step)])
+    after = state.after(step.entries)
+    if step.entries:
+        ops.insert(0, Append(run.session.id, state.seq, tuple(step.entries), after.busy))
+    await engine.commit_masked(ops, advancing=run.session.id, patient=True)
+    run.state = after
+    if state.tally and step.entries and not after.busy:
+        engine.runtime.publish(Rested(run.session.id))

@@ -1,0 +1,32 @@
+"""How work that ran outside a chat's session speaks in that chat."""
+
+from collections.abc import Awaitable, Callable
+
+from ..contracts.inbox import Note
+from ..contracts.journal import Notice
+from ..contracts.outgoing import Text
+from ..contracts.people import Address
+from ..contracts.sessions import Session
+from ..contracts.store import Ingest, Op, Open, Send
+from ..text.cuts import cut
+from ..text.markup import portable, quote
+
+Announce = Callable[[Address | None, str, str], Awaitable[list[Op]]]
+"""Given a chat, Markdown and an outbox key."""
+
+MAX_REMEMBERED = 200_000
+"""Characters. A request shows what fits, and names a file that holds them all."""
+
+
+def announcer(session_in: Callable[[Address], Awaitable[Session]]) -> Announce:
+    """Posts in the chat and tells the session that answers there, so that people can reply to it."""
+
+    async def announce(address: Address | None, markdown: str, key: str) -> list[Op]:
+        if address is None:
+            return []
+        session = await session_in(address)
+        quoted = quote(cut(portable(markdown), MAX_REMEMBERED, "The rest is in the chat."))
+        note = Note((Notice(f"This was posted in the chat for you. It is not a request.\n{quoted}"),))
+        return [Send(address, Text(markdown), key=key), Open(session), Ingest(session.id, note)]
+
+    return announce

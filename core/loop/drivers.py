@@ -1,0 +1,105 @@
+"""What moves a turn on when it has no open call: the model, or nothing more than one given call."""
+
+import asyncio
+import re
+import time
+from dataclasses import dataclass, replace
+
+from ..context.window import Window
+from ..contracts.calls import ToolCall
+from ..contracts.events import Working, Wrote
+from ..contracts.ids import new_id
+from ..contracts.journal import Direct, Notice, Reply, Result
+from ..contracts.models import Model, ModelError, ModelRequest
+from ..text.markup import escape, fence
+from .endings import capped, end, out_of_time
+from .engine import LoopStep, Run
+
+_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_CUT_SHORT = "Your last reply was cut at the output limit, and no call in it was run. Work in smaller pieces."
+
+
+@dataclass(slots=True)
+class ModelDriver:
+    window: Window
+
+    async def __call__(self, run: Run) -> LoopStep:
+        cap = step_cap(run)
+        if run.tally.iterations >= cap:
+            return capped(run, f"{cap} step{'' if cap == 1 else 's'}")
+        if run.seconds_left <= 0:
+            return out_of_time(run)
+        for check in run.engine.limits:
+            if step := await check(run):
+                return step
+        try:
+            async with asyncio.timeout(run.seconds_left):
+                return await self._ask(run, self.window.models.of(run))
+        except TimeoutError:
+            return out_of_time(run)
+
+    async def _ask(self, run: Run, model: Model) -> LoopStep:
+        request = await self.window.prepare(run, model)
+        if isinstance(request, LoopStep):
+            return request
+        try:
+            reply = await _call(run, model, request)
+        except ModelError as error:
+            return await self.window.recover(run, model, request, error)
+        if reply.calls:
+            return LoopStep([reply], run.say(reply.text))
+        if reply.truncated:
+            text = f"{reply.text}\n\n⚠️ The answer was cut short at the model's output limit. Ask me to continue."
+            return LoopStep([reply, Notice(_CUT_SHORT)]) + end(run, "done", text.strip(), replied=True)
+        return LoopStep([reply]) + end(
+            run, "done", reply.text.strip() or "(The model gave an empty answer.)", replied=True
+        )
+
+
+def step_cap(run: Run) -> int:
+    return run.turn.max_iterations or run.agent.max_iterations
+
+
+async def _call(run: Run, model: Model, request: ModelRequest) -> Reply:
+    publish, session = run.engine.runtime.publish, run.session
+    working = Working(session.id, None if run.turn.quiet else session.address, run.turn.person.id)
+    mask = run.secrets.stream()
+
+    def on_text(text: str | None) -> None:
+        nonlocal mask
+        if text is None:
+            mask = run.secrets.stream()
+            publish(working)
+        elif shown := mask(text):
+            publish(Wrote(session.id, shown))
+
+    publish(working)
+    began = time.monotonic()
+    reply = await model.provider.complete(request, on_text)
+    return replace(reply, calls=_distinct(run, reply.calls), took=time.monotonic() - began)
+
+
+def _distinct(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+    """Some servers leave ids out or reuse them, and others refuse a history like that."""
+    if not calls:
+        return calls
+    used = {entry.call_id for _, entry in run.state.history if isinstance(entry, Result)}
+    distinct = []
+    for call in calls:
+        usable = call.id not in used and _PORTABLE_ID.fullmatch(call.id)
+        distinct.append(call if usable else replace(call, id=f"call_{new_id()}"))
+        used.add(distinct[-1].id)
+    return tuple(distinct)
+
+
+def direct(name: str, arguments: str) -> Direct:
+    return Direct(ToolCall(f"call_{new_id()}", name, arguments))
+
+
+async def report_call(run: Run) -> LoopStep:
+    """The "call" driver: the turn's one call has its result, and that is the answer."""
+    result = next(entry for _, entry in reversed(run.state.history) if isinstance(entry, Result))
+    if result.status == "unknown":
+        return end(run, "failed", "")  # The person has just been told.
+    show = str if run.turn.options.get("raw") else fence if result.status in ("ok", "error") else escape
+    return end(run, "done" if result.status == "ok" else "failed", show(result.content))

@@ -1,0 +1,88 @@
+"""How a turn ends: what is journalled, who is told, and what it reports."""
+
+import json
+from collections.abc import Sequence
+
+from ..contracts.calls import ToolCall
+from ..contracts.inbox import Settled
+from ..contracts.journal import Ended, Result
+from ..contracts.outgoing import Text
+from ..contracts.store import Ingest, Op, Send
+from ..contracts.turns import Ending, Outcome
+from ..store.table import Table
+from ..text.markup import clip, code, escape, portable
+from .engine import LoopStep, Run
+from .state import OpenCall
+
+OUTCOMES = Table("outcome", Outcome)
+
+CUT_OFF = (
+    "This call was cut off while it ran, so its outcome is unknown. It was not run again. Check before repeating it."
+)
+_NOTICE = "was cut off while it ran. Its outcome is unknown, and I did not run it again."
+_WAITING = {
+    "card": "Waiting for approval. It has not run. Don't repeat it: its outcome will arrive in a later message.",
+    "task": "Still running. Its result will arrive in a later message.",
+    "timer": "Still waiting. A later message will say when the time has come.",
+}
+_CALLS_REPORTED = 12
+
+
+def describe(call: ToolCall, length: int = 80) -> str:
+    """A call on one line, for people."""
+    try:
+        first = next(iter(json.loads(call.arguments).values()), "")
+    except (ValueError, AttributeError, RecursionError):
+        first = call.arguments
+    return clip(f"{call.name}: {first}" if first else call.name, length)
+
+
+def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> LoopStep:
+    """End the open turn. With `replied`, `output` is the text of a reply in the same commit."""
+    turn, tally = run.turn, run.tally
+    closed = [(open_call.call, _close(open_call, ending)) for open_call in run.state.calls.values()]
+    cut = [call for call, result in closed if result.status == "unknown"]
+    ops = tell_cut_off(run, cut, "" if turn.quiet else output) if cut else run.say(output)
+    if turn.ticket:
+        calls = (*tally.calls, *((call, result.status) for call, result in closed))
+        outcome = Outcome(ending, portable(output), tally.iterations + replied, calls)
+        ops.append(OUTCOMES.put(turn.ticket, outcome, scope=run.session.id))
+    if turn.report_to and ending not in ("waiting", "stopped"):
+        settled = Settled(turn.report_to, "ok" if ending == "done" else "error", portable(output))
+        ops.append(Ingest(turn.report_to.session, settled))
+    return LoopStep([*(result for _, result in closed), Ended(ending, "" if replied else output)], ops)
+
+
+def _close(open_call: OpenCall, ending: Ending) -> Result:
+    call_id = open_call.call.id
+    if open_call.started and not open_call.started.repeatable:
+        return Result(call_id, CUT_OFF, "unknown")
+    if open_call.wait and ending != "stopped":
+        return Result(call_id, _WAITING[open_call.wait.on], "waiting")
+    if ending == "waiting":
+        return Result(call_id, "Not run, because an earlier call is still waiting.", "skipped")
+    return Result(call_id, f"Not run: the turn was {ending}.", "cancelled")
+
+
+def tell_cut_off(run: Run, calls: Sequence[ToolCall], lead: str = "") -> list[Op]:
+    """Even a quiet turn, such as a task's or a job's, says this in its chat: its model may not pass it on."""
+    if run.session.address is None:
+        return []
+    through = f", in {escape(run.turn.label)}," if run.turn.label else ""
+    notices = (f"⚠️ {code(describe(call))}{through} {_NOTICE}" for call in calls)
+    return [Send(run.session.address, Text("\n\n".join([lead, *notices]).strip()), run.session.id)]
+
+
+def capped(run: Run, limit: str) -> LoopStep:
+    """End the turn at a limit. The account of how far it got comes from the journal."""
+    calls = run.tally.calls
+    lines = [f"I stopped at this turn's limit of {limit}."]
+    if calls:
+        shown = calls[-_CALLS_REPORTED:]
+        lines.append("\nSo far:" if shown == calls else f"\nThe last {len(shown)} of {len(calls)} calls:")
+        lines += [f"- {code(describe(call))} ({status})" for call, status in shown]
+    return end(run, "capped", "\n".join([*lines, "\nAsk me to continue and I'll go on from here."]))
+
+
+def out_of_time(run: Run) -> LoopStep:
+    return capped(run, f"{run.agent.turn_seconds:g} seconds")

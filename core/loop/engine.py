@@ -1,0 +1,189 @@
+"""Everything that `advance` works with, and the one way to commit."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from ..agents.spec import AgentSpec
+from ..contracts.calls import ToolCall
+from ..contracts.cards import Verdict
+from ..contracts.events import Interrupt, Posted
+from ..contracts.inbox import Alarm, Stop
+from ..contracts.journal import Entry
+from ..contracts.outgoing import Text
+from ..contracts.people import Directory
+from ..contracts.runtime import Runtime
+from ..contracts.sessions import Session
+from ..contracts.store import Ingest, Op, Send, Store, StoreError
+from ..contracts.tools import Context, Tool, ToolError
+from ..contracts.turns import Tally, Turn
+from ..secrets.masking import Secrets
+from .journals import Journals
+from .state import State
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class LoopStep:
+    """One commit: journal entries, and the other changes that they cause."""
+
+    entries: Sequence[Entry] = ()
+    ops: Sequence[Op] = ()
+    verdict: Verdict | None = None
+    """Set where the step carries out the gate's answer about `State.next_call`."""
+
+    def __add__(self, other: "LoopStep") -> "LoopStep":
+        return LoopStep((*self.entries, *other.entries), (*self.ops, *other.ops), self.verdict or other.verdict)
+
+
+Driver = Callable[["Run"], Awaitable[LoopStep]]
+Check = Callable[["Run"], Awaitable[LoopStep | None]]
+
+
+class Gate(Protocol):
+    async def check(self, run: "Run", tool: Tool, context: Context, arguments: dict[str, object]) -> Verdict:
+        """Whether the call may run, must ask, or is refused."""
+
+    async def ask(self, run: "Run", context: Context, verdict: Verdict) -> LoopStep:
+        """Park the call on a card."""
+
+    async def covers(self, card_id: str, verdict: Verdict) -> bool:
+        """Whether that approved card is enough for what the gate asks now."""
+
+
+@dataclass(slots=True)
+class Engine:
+    """Features extend the loop by adding to the collections here, when the daemon is wired."""
+
+    store: Store
+    runtime: Runtime
+    directory: Directory
+    secrets: Secrets
+    agents: dict[str, AgentSpec]
+    gate: Gate = field(init=False)
+    find_secrets: Callable[[Path], Secrets] = field(init=False)
+    """The secrets that a workspace holds. It blocks."""
+    zone: str = "UTC"
+    """The IANA zone of the times that the model is shown."""
+    journals: Journals = field(default_factory=Journals)
+    tools: dict[str, Tool] = field(default_factory=dict)
+    tool_sources: list[Callable[["Run"], Awaitable[Iterable[Tool]]]] = field(default_factory=list)
+    """Tools that depend on the session."""
+    drivers: dict[str, Driver] = field(default_factory=dict)
+    """By `Turn.driver`: gives the next step of a turn that has no open call."""
+    limits: list[Check] = field(default_factory=list)
+    """Asked before each model call. The first to give a step takes the call's place."""
+    before_tool: list[Callable[["Run", Context], Awaitable[None]]] = field(default_factory=list)
+    """Run once a call has passed the gate, just before it starts."""
+    observers: list[Callable[["Run", LoopStep], Awaitable[Iterable[Op]]]] = field(default_factory=list)
+    """See each step, with the state as it was before, and add to its commit."""
+    alarms: dict[str, Callable[["Run", Alarm], Awaitable[LoopStep]]] = field(default_factory=dict)
+    on_stop: list[Callable[["Run", Stop], Awaitable[Iterable[Op]]]] = field(default_factory=list)
+    """End what a feature has going in the session."""
+
+    async def with_secrets_of(self, workspace: Path, known: Secrets) -> Secrets:
+        """`known`, and the secrets that the workspace holds now."""
+        with contextlib.suppress(ToolError, OSError):  # No tool can read this workspace.
+            if workspace.is_dir():
+                return known | await asyncio.to_thread(self.find_secrets, workspace)
+        return known
+
+    async def commit(self, ops: Sequence[Op], *, patient: bool = False) -> None:
+        """Store `ops` with secrets masked, then wake whatever they concern.
+
+        A `patient` commit outlasts a full disk, for facts that exist nowhere else.
+        """
+        ops = self.secrets.scrub(ops)
+        if patient:  # Only a shutdown cuts these off, and the next start wakes everything.
+            return await self.commit_masked(ops, patient=True)
+        # A cancelled caller's write may land all the same, so its wakes must not end with the caller.
+        commit = asyncio.create_task(self.commit_masked(ops))
+        commit.add_done_callback(lambda done: done.cancelled() or done.exception())
+        return await asyncio.shield(commit)
+
+    async def commit_masked(self, ops: Sequence[Op], *, advancing: str = "", patient: bool = False) -> None:
+        """For the loop, which masks a step before anything sees it, and needs no wake for the session `advancing`."""
+        delay = 0.25
+        while True:
+            try:
+                await self.store.commit(ops)
+                break
+            except StoreError as error:
+                if not patient:
+                    raise
+                log.error("%s", error)
+                await asyncio.sleep(delay := min(delay * 2, 10))
+        for op in ops:
+            if isinstance(op, Send):
+                self.runtime.publish(Posted(op.session, op.address))
+            elif isinstance(op, Ingest) and op.session != advancing:
+                if isinstance(op.input, Stop):
+                    self.runtime.publish(Interrupt(op.session))
+                await self.runtime.wake(op.session, op.due)
+
+
+@dataclass(slots=True)
+class Run:
+    """One session while `advance` has it."""
+
+    engine: Engine
+    session: Session
+    agent: AgentSpec
+    state: State
+    _secrets: Secrets | None = None
+
+    @property
+    def secrets(self) -> Secrets:
+        """Sayso's own, and those that the workspace has held since this run began."""
+        return self._secrets or self.engine.secrets
+
+    async def look_for_secrets(self) -> None:
+        """Called whenever the workspace's `.env` files may have changed."""
+        self._secrets = await self.engine.with_secrets_of(self.workspace, self.secrets)
+
+    @property
+    def tally(self) -> Tally:
+        assert self.state.tally is not None
+        return self.state.tally
+
+    @property
+    def turn(self) -> Turn:
+        return self.tally.turn
+
+    @property
+    def workspace(self) -> Path:
+        return self.agent.workspace_of(self.session)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.agent.turn_seconds - self.tally.seconds
+
+    async def tools(self) -> dict[str, Tool]:
+        """The tools that this turn may call."""
+        tools = self.engine.tools | self.agent.tools
+        for source in self.engine.tool_sources:
+            tools.update((tool.name, tool) for tool in await source(self))
+        allowed = self.turn.tools
+        return {
+            name: tool
+            for name, tool in tools.items()
+            if tool.hidden or (self.agent.offers(name) and (allowed is None or name in allowed))
+        }
+
+    async def context(self, call: ToolCall) -> Context:
+        person = await self.engine.directory.current(self.turn.person)
+        marks = dict(self.state.marks)
+        return Context(
+            person, self.session, self.turn, self.workspace, call, marks, self.agent.env, mask=self.secrets.text
+        )
+
+    def say(self, markdown: str) -> list[Op]:
+        """Operations that post in the session's chat, unless the open turn is quiet."""
+        if not markdown.strip() or not self.session.address or (self.state.tally and self.turn.quiet):
+            return []
+        return [Send(self.session.address, Text(markdown), self.session.id)]

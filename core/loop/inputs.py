@@ -1,0 +1,86 @@
+"""Turns the inbox rows that are due into journal entries."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ..clock.zone import local_time
+from ..contracts.ids import new_id
+from ..contracts.inbox import Alarm, Ask, Input, Note, Settled, Stop
+from ..contracts.journal import Began, Cleared, Direct, Entry, Result, Said
+from ..contracts.people import Person
+from ..contracts.store import InboxRow, Op, Take
+from ..contracts.turns import Outcome, Turn
+from .endings import OUTCOMES, end
+from .engine import LoopStep, Run
+
+
+async def take_input(run: Run, rows: Sequence[InboxRow]) -> LoopStep | None:
+    """The step for the first row that can enter now. None if all must wait for the open turn."""
+    for index, row in enumerate(rows):
+        if isinstance(row.input, Stop):
+            return await _stop(run, row.input, rows[:index]) + LoopStep(ops=[Take(row.key)])
+    for row in rows:
+        if step := await _enter(run, row.input):
+            return step + LoopStep(ops=[Take(row.key)])
+    if run.state.parked and rows:
+        # The wait stays live, and its outcome will open a turn of its own.
+        return end(run, "waiting", "")
+    return None
+
+
+async def _enter(run: Run, value: Input) -> LoopStep | None:
+    state = run.state
+    match value:
+        case Note(entries):
+            return LoopStep(entries)
+        case Alarm(name):
+            handler = run.engine.alarms.get(name)  # None once its feature is turned off.
+            return await handler(run, value) if handler else LoopStep()
+        case Ask(turn, entries) if state.tally is None:
+            return LoopStep([Began(turn), *_dated(run, entries)])
+        case Ask(turn, entries) if not state.calls and _joins(turn, run.turn):
+            return LoopStep(_dated(run, entries))
+        case Settled(wait):
+            if waiting := [c.call.id for c in state.calls.values() if c.wait and c.wait.ref == wait.ref]:
+                return LoopStep([_settle(waiting[0], value)])
+            if state.tally is None:
+                call = replace(wait.call, id=f"call_{new_id()}")
+                return LoopStep([Began(replace(wait.turn, id=new_id())), Direct(call), _settle(call.id, value)])
+    return None
+
+
+def _dated(run: Run, entries: Sequence[Entry]) -> list[Entry]:
+    return [
+        replace(entry, local_time=local_time(entry.at, run.engine.zone)) if isinstance(entry, Said) else entry
+        for entry in entries
+    ]
+
+
+def _joins(new: Turn, current: Turn) -> bool:
+    return new.chat and (current.chat or "joinable" in current.options) and new.person.id == current.person.id
+
+
+def _settle(call_id: str, settled: Settled) -> Entry:
+    if settled.status == "approved":
+        return Cleared(call_id, settled.wait.ref)
+    return Result(call_id, settled.text, settled.status)
+
+
+def stops(stopper: Person, turn: Turn) -> bool:
+    return stopper.role == "owner" or stopper.id == turn.person.id
+
+
+async def _stop(run: Run, stop: Stop, earlier: Sequence[InboxRow]) -> LoopStep:
+    """End the open turn and drop what was queued before the stop, as far as the person may."""
+    ops: list[Op] = []
+    for row in earlier:
+        turn = row.input.wait.turn if isinstance(row.input, Settled) else getattr(row.input, "turn", None)
+        if turn and stops(stop.person, turn):
+            ops.append(Take(row.key))
+            if turn.ticket:
+                ops.append(OUTCOMES.put(turn.ticket, Outcome("stopped", "", 0, ()), scope=run.session.id))
+    for handler in run.engine.on_stop:
+        ops += await handler(run, stop)
+    if run.state.tally and stops(stop.person, run.turn):
+        return end(run, "stopped", "") + LoopStep(ops=ops)
+    return LoopStep(ops=ops)

@@ -1,0 +1,152 @@
+"""What a journal adds up to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..contracts.calls import ToolCall
+from ..contracts.journal import (
+    Began,
+    Cleared,
+    Direct,
+    Ended,
+    Entry,
+    Mark,
+    Notice,
+    Parked,
+    Reply,
+    Result,
+    Resumed,
+    Said,
+    Snapshot,
+    Started,
+    Summary,
+)
+from ..contracts.turns import Tally, Wait
+
+Spoken = Said | Notice | Reply | Direct | Result
+
+WITHDRAW = "withdraw"
+"""A mark that takes the entries with these numbers out of the model's view. The journal keeps them."""
+
+
+@dataclass(frozen=True, slots=True)
+class OpenCall:
+    """A call that has no result yet."""
+
+    call: ToolCall
+    direct: bool = False
+    wait: Wait | None = None
+    card_id: str = ""
+    """The approved card that cleared it."""
+    started: Started | None = None
+
+
+@dataclass(slots=True)
+class State:
+    seq: int = 0
+    """The number of the next entry."""
+    snapshot: Snapshot | None = None
+    snapshot_seq: int = 0
+    snapshot_turn: str = ""
+    """The turn in which the snapshot was taken."""
+    summary: Summary | None = None
+    began: int = 0
+    """The number of the latest turn's first entry, or 0 if a summary has taken its place."""
+    history: list[tuple[int, Spoken]] = field(default_factory=list)
+    """The numbered entries that a model sees, after the summary."""
+    marks: dict[str, Any] = field(default_factory=dict)
+    tally: Tally | None = None
+    """The open turn."""
+    calls: dict[str, OpenCall] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, journal: Iterable[tuple[int, Entry]]) -> "State":
+        state = cls()
+        for state.seq, entry in journal:
+            state.apply(entry)
+        return state
+
+    def after(self, entries: Iterable[Entry]) -> "State":
+        """The state once `entries` are appended. This one stays as it is, in case they never are."""
+        state = replace(self, history=list(self.history), marks=dict(self.marks), calls=dict(self.calls))
+        state.tally = _copy(self.tally)
+        for entry in entries:
+            state.apply(entry)
+        return state
+
+    @property
+    def next_call(self) -> OpenCall | None:
+        """Calls run in order, but a child task doesn't hold up the calls behind it."""
+        for call in self.calls.values():
+            if call.wait is None:
+                return call
+            if call.wait.on != "task":
+                break
+        return None
+
+    @property
+    def parked(self) -> bool:
+        return bool(self.calls) and self.next_call is None
+
+    @property
+    def busy(self) -> bool:
+        return self.tally is not None and not self.parked
+
+    def apply(self, entry: Entry) -> None:
+        if isinstance(entry, Spoken):
+            self.history.append((self.seq, entry))
+        self.seq += 1
+        tally = self.tally  # None also in the entries kept before a summary, whose `Began` isn't read.
+        match entry:
+            case Began(turn):
+                self.tally, self.began = Tally(turn), self.seq - 1
+            case Ended():
+                self.tally = None
+                self.calls.clear()
+            case Snapshot():
+                self.snapshot, self.snapshot_seq = entry, self.seq - 1
+                self.snapshot_turn = tally.turn.id if tally else ""
+            case Mark(name, numbers) if name == WITHDRAW:
+                self.history = [item for item in self.history if item[0] not in numbers]
+                self.snapshot = None
+            case Mark(name, None):
+                self.marks.pop(name, None)
+            case Mark(name, value):
+                self.marks[name] = value
+            case Reply():
+                self.calls.update((call.id, OpenCall(call)) for call in entry.calls)
+                if tally:
+                    tally.iterations += 1
+                    tally.tokens += entry.usage.input + entry.usage.output
+                    tally.cost += entry.usage.cost or 0.0
+                    tally.seconds += entry.took
+            case Direct(call):
+                self.calls[call.id] = OpenCall(call, direct=True)
+            case Parked(call_id, wait) if call_id in self.calls:
+                self.calls[call_id] = replace(self.calls[call_id], wait=wait, card_id="", started=None)
+            case Cleared(call_id, card_id) if call_id in self.calls:
+                self.calls[call_id] = replace(self.calls[call_id], wait=None, card_id=card_id)
+            case Started(call_id) if call_id in self.calls:
+                self.calls[call_id] = replace(self.calls[call_id], started=entry)
+            case Result(call_id) if call_id in self.calls:
+                call = self.calls.pop(call_id).call
+                if tally:
+                    tally.calls.append((call, entry.status))
+                    tally.seconds += entry.took
+                    if entry.status in ("ok", "error"):
+                        tally.resumes = 0
+            case Resumed() if tally:
+                tally.resumes += 1
+            case Summary():
+                self.summary, self.snapshot, self.marks = entry, None, dict(entry.marks)
+                self.tally = _copy(entry.tally)
+                if self.tally:
+                    self.tally.tokens += entry.usage.input + entry.usage.output
+                    self.tally.cost += entry.usage.cost or 0.0
+                self.began = self.began if self.began >= entry.start else 0
+                self.history = [item for item in self.history if item[0] >= entry.start]
+
+
+def _copy(tally: Tally | None) -> Tally | None:
+    return tally and replace(tally, calls=list(tally.calls))

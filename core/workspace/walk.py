@@ -1,0 +1,85 @@
+"""Walks a workspace folder for a listing or a search, and keeps account of what it left out."""
+
+import os
+import time
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import islice
+from pathlib import Path
+
+from ..contracts.tools import ToolError
+from ..sandbox.view import View
+from .undo.watched import SCRATCH, UNTRACKED
+
+MAX_GLOB = 500
+MAX_ENTRIES = 100_000
+"""In one folder."""
+SECONDS = 20
+_NAMED = 10
+"""How many of the paths that were skipped for one reason are named."""
+
+
+class Walk:
+    def __init__(self, view: View, path: str, glob: str) -> None:
+        if len(glob) > MAX_GLOB:
+            raise ToolError(f"The glob is over the limit of {MAX_GLOB} characters.")
+        self.view, self.top = view, view.resolve(path)
+        if not self.top.exists():
+            raise ToolError(f"{path} does not exist.")
+        self._globs, self._deadline = {glob, glob.replace("**/", "")}, time.monotonic() + SECONDS
+        self._skipped: dict[str, list[str]] = defaultdict(list)
+        self._unnamed: dict[str, int] = defaultdict(int)
+        self._stopped_at: Path | None = None
+
+    def __iter__(self) -> Iterator[Path]:
+        """Breadth first, so that a cut list still shows the layout. Untracked folders are entered only by name."""
+        if not self.top.is_dir():
+            yield self.top
+            return
+        hidden, folders = self.view.hidden, deque([self.top])
+        while folders:
+            for entry in self._entries(folders.popleft()):
+                if time.monotonic() > self._deadline:
+                    self._stopped_at = entry
+                    return
+                if entry in hidden:
+                    continue
+                names = (entry.name, str(entry.relative_to(self.top)))
+                if any(fnmatchcase(name, glob) for name in names for glob in self._globs):
+                    yield entry
+                if not is_folder(entry) or entry.name in SCRATCH:
+                    continue
+                if entry.name in UNTRACKED:
+                    self.skip(entry, "Not entered unless given as path")
+                else:
+                    folders.append(entry)
+
+    def skip(self, path: Path, why: str) -> None:
+        if len(self._skipped[why]) < _NAMED:
+            self._skipped[why].append(self.view.name(path))
+        else:
+            self._unnamed[why] += 1
+
+    def notes(self) -> Iterator[str]:
+        """A line for each kind of thing that was left out."""
+        for why, names in self._skipped.items():
+            more = f", and {self._unnamed[why]:,} more" if self._unnamed[why] else ""
+            yield f"[{why}: {', '.join(names)}{more}]"
+        if self._stopped_at:
+            yield f"[Stopped after {SECONDS} seconds, at {self.view.name(self._stopped_at)}. Narrow it with path.]"
+
+    def _entries(self, folder: Path) -> Iterator[Path]:
+        try:
+            with os.scandir(folder) as found:
+                names = [entry.name for entry in islice(found, MAX_ENTRIES + 1)]
+        except OSError:
+            self.skip(folder, "Could not be read")
+            return
+        if len(names) > MAX_ENTRIES:
+            self.skip(folder, f"Read in part, having over {MAX_ENTRIES:,} entries. The shell's find reads all")
+        yield from (folder / name for name in sorted(names))
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)

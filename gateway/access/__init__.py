@@ -1,0 +1,1 @@
+"""Who may talk to Sayso: owners and members, admitting a stranger, and pairing the first owner."""

@@ -1,0 +1,70 @@
+"""Who is an owner, a member or a stranger, and where owners can be reached."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
+
+from ...config.access import AccessSettings
+from ...core.contracts.people import LOCAL_OWNER, Address, Person, Role
+from ...core.contracts.store import Op, Store
+from ...core.contracts.verbatim import Verbatim
+from ...core.store.table import Table
+
+ADMITTED = Table("person", Person)
+"""People added by pairing, by a card or by `sayso people`. Tagged with their role."""
+PRESENT = Table("present", Verbatim)
+"""People who have written in a group, scoped to that group."""
+
+
+@dataclass(slots=True)
+class People:
+    settings: AccessSettings
+    store: Store
+    platforms: Container[str]
+    """The platforms that messages can be delivered on."""
+
+    def identity(self, person_id: str) -> str:
+        return next((name for name, ids in self.settings.people.items() if person_id in ids), person_id)
+
+    def aliases(self, person_id: str) -> tuple[str, ...]:
+        return self.settings.people.get(self.identity(person_id), (person_id,))
+
+    async def current(self, person: Person) -> Person:
+        if person.id.startswith("sayso:"):
+            return replace(person, role="member")
+        role = await self._role(person)
+        return person if role == person.role else replace(person, role=role)
+
+    async def _role(self, person: Person) -> Role:
+        ids = self.aliases(person.id)
+        if person.id == LOCAL_OWNER.id or any(alias in self.settings.owners for alias in ids):
+            return "owner"
+        stored = [found.role for alias in ids if (found := await ADMITTED.get(self.store, alias))]
+        if "owner" in stored:
+            return "owner"
+        listed = any(alias in self.settings.members for alias in ids)
+        in_group = any(group in self.settings.groups for group in person.groups)
+        return "member" if stored or listed or in_group else "stranger"
+
+    async def owners(self) -> list[str]:
+        return list(dict.fromkeys((*self.settings.owners, *await ADMITTED.find(self.store, tag="owner"))))
+
+    def admit(self, person: Person, role: Role) -> Op:
+        return ADMITTED.put(person.id, Person(person.id, person.name, role), tag=role)
+
+    def seen(self, person: Person, address: Address) -> list[Op]:
+        return [] if address.private else [PRESENT.put(f"{address.room} {person.id}", person.id, scope=address.room)]
+
+    def direct(self, person_ids: Sequence[str]) -> list[Address]:
+        """The private chats of these people, on the platforms that are running."""
+        # The terminal has a chat for each folder, and none that is sure to be read.
+        aliases = (alias for person_id in person_ids for alias in self.aliases(person_id) if alias != LOCAL_OWNER.id)
+        ids = (alias.partition(":") for alias in aliases)
+        found = (Address(platform, chat, private=True) for platform, _, chat in ids if platform in self.platforms)
+        return list(dict.fromkeys(found))
+
+    async def is_in(self, address: Address, person_id: str) -> bool:
+        """Whether the person is known to read this chat."""
+        for alias in self.aliases(person_id):
+            if address.room == alias or await PRESENT.get(self.store, f"{address.room} {alias}"):
+                return True
+        return False

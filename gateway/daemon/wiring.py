@@ -1,0 +1,166 @@
+"""Builds the app from its config: the one place where the parts meet."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from ...channels.protocol import Channel
+from ...config.agents import AgentSettings
+from ...config.fields import Section
+from ...config.load import Config
+from ...core.agents.spec import AgentSpec
+from ...core.context.prompt import Prompt
+from ...core.contracts.runtime import Runtime
+from ...core.contracts.store import Store
+from ...core.loop.announce import announcer
+from ...core.loop.drivers import report_call
+from ...core.loop.engine import Engine
+from ...core.policy.cards import Cards
+from ...core.policy.gate import PolicyGate
+from ...core.providers.registry import Models
+from ...core.sandbox.sandbox import Sandbox
+from ...core.schedules.jobs import Jobs
+from ...core.schedules.occurrences import Occurrences
+from ...core.secrets.masking import Secrets
+from ...core.secrets.recognising import is_secret, password_in
+from ...core.secrets.workspace import secrets_in
+from ..access.people import People
+from ..features import (
+    agents,
+    approvals,
+    basics,
+    budgets,
+    code,
+    console,
+    conversation,
+    http,
+    mcp,
+    memory,
+    models,
+    operations,
+    schedules,
+    send_file,
+    sessions,
+    skills,
+    tasks,
+    terminal,
+    voice,
+    web,
+    workflows,
+    workspace,
+)
+from ..features.approvals.card_chats import CardRoutes
+from ..inbound.routing import Router
+from ..outbound.link import Link
+from ..sdk.chats import session_in
+from .app import App
+from .tuning import without
+
+_FEATURES = (
+    basics.install,
+    approvals.install,
+    budgets.install,
+    workspace.install,
+    send_file.install,
+    web.install,
+    mcp.install,
+    models.install,
+    conversation.install,
+    sessions.install,
+    memory.install,
+    skills.install,
+    tasks.install,
+    code.install,
+    voice.install,
+    agents.install,
+    schedules.install,
+    workflows.install,
+    terminal.install,
+    http.install,
+    console.install,
+    operations.install,
+)
+"""In the order in which their commands and tools are listed, and their hooks run."""
+_SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$")
+
+
+def known_secrets(config: Config) -> Secrets:
+    """All of `.env` but plain settings, each key that the config names, and each variable that looks like one."""
+    keys = {*_key_names(config.settings), *config.settings.sandbox.secrets}
+
+    def is_known(name: str, value: str) -> bool:
+        if name in keys or _SECRET_NAME.search(name) or password_in(value):
+            return True
+        return name in config.secret_names and is_secret(name, value)
+
+    return Secrets({name: value for name, value in config.env.items() if is_known(name, value)})
+
+
+def _key_names(value: object) -> Iterator[str]:
+    """The value of every setting whose name ends in `_env`, however deeply nested."""
+    if isinstance(value, Section):
+        for name, item in value:
+            yield from [item] if name.endswith("_env") and isinstance(item, str) else _key_names(item)
+    elif isinstance(value, dict | tuple | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _key_names(item)
+
+
+def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> App:
+    settings = config.settings
+    links: dict[str, Link] = {}
+    people = People(settings.access, store, links)
+    specs = {
+        name: AgentSpec(name, config.home / "instances" / name, a.dir, a.workspace, a.max_iterations, a.turn_timeout)
+        for name, a in ({"main": AgentSettings()} | settings.agents).items()
+    }
+    engine = Engine(store, runtime, people, secrets, specs)
+    cards = Cards(engine, settings.approvals)
+    engine.gate = PolicyGate(settings.approvals, cards, settings.rules)
+    cards.route = CardRoutes(people, settings.approvals.send_to)
+    engine.drivers["call"] = report_call
+    engine.alarms["expire"] = cards.expire
+    engine.on_stop.append(cards.cancel)
+    router = Router(settings.routes, store)
+    app = App(
+        config=config,
+        engine=engine,
+        people=people,
+        router=router,
+        cards=cards,
+        prompt=Prompt(),
+        models=Models(config),
+        sandbox=Sandbox(config, engine.agents),
+        jobs=Jobs(store, settings.schedules),
+        occurrences=Occurrences(store, announcer(partial(session_in, router))),
+        links=links,
+    )
+    engine.find_secrets = lambda workspace: secrets_in(app.sandbox.files_in(workspace), config.home)
+    app.closers.append(app.models.close)
+    for install in _FEATURES:
+        install(app)
+    return app
+
+
+def platforms(config: Config) -> list[Channel]:
+    """An adapter for each platform that has its tokens. A library is imported only if it is used."""
+    settings, env = config.settings, config.env
+    channels: list[Channel] = []
+    if token := env.get("TELEGRAM_BOT_TOKEN"):
+        with without("cryptography", "pytz"):  # For Telegram Passport and for dates: 7 MiB.
+            from ...channels.telegram.adapter import Telegram
+
+        channels.append(Telegram(settings.telegram, token))
+    if "SLACK_BOT_TOKEN" in env or "SLACK_APP_TOKEN" in env:
+        from ...channels.slack.adapter import Slack
+
+        channels.append(Slack(settings.slack, env.get("SLACK_BOT_TOKEN", ""), env.get("SLACK_APP_TOKEN", "")))
+    if token := env.get("DISCORD_BOT_TOKEN"):
+        from ...channels.discord.adapter import Discord
+
+        channels.append(Discord(settings.discord, token))
+    if settings.channels:
+        from . import plugins
+
+        channels += plugins.channels(config)
+    return channels

@@ -1,0 +1,1 @@
+"""Looking after what is stored: backup, restore, repair, retention, export and erasure."""

@@ -1,0 +1,72 @@
+"""What a home holds that a backup lacks, so that a restore can show it before it asks."""
+
+import asyncio
+import filecmp
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...config.load import ConfigError, load
+from ...core.contracts.store import StoreError
+from ...core.store.sqlite import open_sqlite
+from ...core.text.markup import clip
+from . import sqlite_file
+from .archive import SKIPPED
+from .swap import is_bulk, is_secrets
+
+_NAMED = 10
+_ALL = 2**31 - 1
+
+
+async def what_goes(home: Path, unpacked: Path, made: float) -> list[str]:
+    """Lines for the person who is about to put the backup in `unpacked` in the place of `home`."""
+    files = sorted(await asyncio.to_thread(lambda: list(_differing_files(home, unpacked))))
+    return [
+        *_listed("Conversations and tasks used since then", await _sessions_since(home, made)),
+        *_listed("Files that are new or changed since then", files),
+    ]
+
+
+def _listed(heading: str, names: list[str]) -> list[str]:
+    if not names:
+        return []
+    # Names come from other people and from models, and must not drive the terminal.
+    shown = ["  " + "".join(c if c.isprintable() else " " for c in name) for name in names[:_NAMED]]
+    rest = [f"  and {len(names) - _NAMED:,} more"] if len(names) > _NAMED else []
+    return [f"{heading}: {len(names):,}", *shown, *rest]
+
+
+async def _sessions_since(home: Path, made: float) -> list[str]:
+    """None are named if the database is elsewhere or can't be read, which may be the very reason to restore."""
+    try:
+        if load(home).settings.store.url or not (home / sqlite_file.NAME).exists():
+            return []
+        store = await open_sqlite(home / sqlite_file.NAME)
+        try:
+            sessions = await store.sessions(limit=_ALL)
+        finally:
+            await store.close()
+    except (StoreError, ConfigError):
+        return []
+    return [f"{clip(s.instance, 60)}: {clip(s.title, 60) or s.id}" for s in sessions if s.updated > made]
+
+
+def _differing_files(home: Path, unpacked: Path) -> Iterator[str]:
+    for folder, folders, names in os.walk(home):
+        if (here := Path(folder)) == home:
+            # Undo's copies go too, but their names would tell nobody anything.
+            folders[:] = [name for name in folders if name not in SKIPPED and name != "undo"]
+            names = [n for n in names if n not in SKIPPED and (not is_secrets(n) or (unpacked / n).exists())]
+        for name in names:
+            path = (here / name).relative_to(home)
+            if not is_bulk(name) and not _same(home / path, unpacked / path):
+                yield str(path)
+
+
+def _same(current: Path, kept: Path) -> bool:
+    try:
+        if current.is_symlink() and kept.is_symlink():
+            return current.readlink() == kept.readlink()
+        return filecmp.cmp(current, kept, shallow=False)
+    except OSError:
+        return False

@@ -1,0 +1,1 @@
+"""The checks behind `sayso doctor` and `sayso setup`."""

@@ -1,0 +1,8 @@
+"""Keeps the audit log."""
+
+from ....core.policy.audit import observe
+from ...daemon.app import App
+
+
+def install(app: App) -> None:
+    app.engine.observers.append(observe)

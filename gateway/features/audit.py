@@ -1,8 +1,0 @@
-"""Keeps the audit log."""
-
-from core.policy.audit import observe
-from gateway.app import App
-
-
-def install(app: App) -> None:
-    app.engine.observers.append(observe)

@@ -1,0 +1,182 @@
+"""What /forget would erase of a chat's notes and history, and the erasing of it."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from dataclasses import dataclass, field
+from functools import partial
+
+from ....core.clock.zone import local_time
+from ....core.context.prompt import outdate
+from ....core.contracts.inbox import Alarm
+from ....core.contracts.outgoing import Button
+from ....core.contracts.sessions import Session, is_conversation
+from ....core.contracts.store import Ingest, Op, Open, Store, StoreError
+from ....core.contracts.tools import ToolError
+from ....core.loop.engine import LoopStep, Run
+from ....core.memory.authors import may_erase, unsign
+from ....core.memory.notes import TITLES, Memory, Notes, holding
+from ....core.memory.review import pass_over
+from ....core.schedules.jobs import JOBS
+from ....core.store.unreadable import Unreadable
+from ....core.text.markup import escape, fence
+from ...daemon.app import App
+from ...data.erasing import ALL, erasure, under_way
+from ...data.sqlite_file import leave_no_trace
+from ...inbound.commands import Answer, Invocation
+from ...inbound.confirming import Erasure
+
+log = logging.getLogger(__name__)
+
+WIPE = "wipe"
+"""The alarm that follows an erasure of history, and clears the erased words out of the database's files."""
+_CHOICES = {"memory": "Notes on this chat", "user": "Notes on me", "history": "Conversations", "all": "Everything"}
+_LISTED = 20
+
+
+@dataclass(slots=True)
+class _Chosen:
+    """What one /forget picks out."""
+
+    lines: dict[str, list[str]] = field(default_factory=dict)
+    """By target."""
+    sessions: list[Session] = field(default_factory=list)
+    conversations: list[Session] = field(default_factory=list)
+    """Those of the sessions in which someone has spoken to the agent."""
+    spared: list[str] = field(default_factory=list)
+    """A sentence for each kind of thing that stays."""
+
+
+@dataclass(slots=True)
+class Forgetting:
+    app: App
+    files: Memory
+
+    async def plan(self, call: Invocation) -> Erasure | Answer:
+        visible, what = self.files.notes(call.session, call.person), call.text.strip().lower()
+        if not what:
+            offered = [choice for choice in _CHOICES if choice != "user" or choice in visible]
+            return Answer(
+                "What shall I erase? I'll show what would go first. `/forget TEXT` picks the notes with that text.",
+                buttons=tuple(Button(_CHOICES[choice], f"/forget {choice}") for choice in offered),
+            )
+        if what == "user" and what not in visible:
+            return Answer("Your own notes can be seen and erased only in your DM with me.")
+        own_chat = call.address.private and call.session.instance_id == call.address.room
+        if what in ("memory", "history", "all") and not own_chat and call.person.role != "owner":
+            return Answer("Others share this chat's notes and history, so only an owner can erase all of them.")
+        chosen = _Chosen()
+        try:
+            await self._choose_notes(call, visible, what, chosen)
+        except ToolError as error:
+            return Answer(f"I couldn't erase it: {escape(str(error))}")
+        if what in ("history", "all"):
+            await self._choose_history(call, chosen)
+        perform = partial(self._erase, call, visible, chosen)
+        lines = [f"{target} {line}" for target, picked in chosen.lines.items() for line in picked]
+        if len(lines) > 1 or chosen.sessions:
+            spoken = (f"{session.id} {session.updated}" for session in chosen.conversations)
+            return Erasure(_shown(call, chosen, self.app.engine.zone), (*lines, *spoken), perform)
+        if lines:
+            return await perform()
+        nothing = "There is nothing to erase." if what in _CHOICES else "No note holds that text. /memory shows them."
+        return Answer("\n\n".join(chosen.spared) or nothing, await pass_over(self.app.store, call.session.instance))
+
+    async def _choose_notes(self, call: Invocation, visible: dict[str, Notes], what: str, chosen: _Chosen) -> None:
+        allowed = partial(may_erase, self.app.engine, call.session, call.person)
+        for target, notes in visible.items():
+            if what in _CHOICES and what not in (target, "all"):
+                continue
+            lines = [line for line in (await asyncio.to_thread(notes.read)).splitlines() if line.strip()]
+            matches = lines if what in _CHOICES else holding(lines, what)
+            if picked := [line for line in matches if await allowed(notes, line)]:
+                chosen.lines[target] = picked
+            if others := len(matches) - len(picked):
+                chosen.spared.append(
+                    f"Kept: {_count(others, 'note')} of other people's, which only an owner can erase."
+                )
+
+    async def _choose_history(self, call: Invocation, chosen: _Chosen) -> None:
+        """A conversation goes with its tasks and reviews, and stays if any of them is at work."""
+        store, jobs, working = self.app.store, 0, 0
+        families: dict[str, list[Session]] = defaultdict(list)
+        for session in await store.sessions(instance=call.session.instance, limit=ALL):
+            if session.address and session.address.room == call.address.room:
+                families[session.root or session.id].append(session)
+        for root, family in families.items():
+            job = await JOBS.get(store, root.removeprefix("job-"))
+            if job and job.state != "finished":  # It can't run without its session.
+                jobs += 1
+            elif any([await under_way(store, session) for session in family]):
+                working += 1
+            else:
+                chosen.sessions += family
+                chosen.conversations += [s for s in family if is_conversation(s) and await _was_used(store, s)]
+        if working:
+            chosen.spared.append(
+                f"Conversations can be erased, except {working} with work under way. /stop it and try again."
+            )
+        if jobs:
+            chosen.spared.append(f"Kept: the runs of {_count(jobs, 'scheduled job')}. Remove a job to erase those.")
+
+    async def _erase(self, call: Invocation, visible: dict[str, Notes], chosen: _Chosen) -> Answer:
+        store = self.app.store
+        told: list[str] = []
+        ops: list[Op] = await pass_over(store, call.session.instance)
+        for target, lines in chosen.lines.items():
+            try:
+                await asyncio.to_thread(visible[target].remove, lines)
+            except (ToolError, OSError) as error:
+                told.append(f"{TITLES[target]}: I couldn't erase them: {escape(str(error))}")
+                continue
+            several = f"{TITLES[target]}: {len(lines):,} erased."
+            told.append(f"Forgot:\n{fence(lines[0])}" if len(lines) == 1 else several)
+            ops += map(outdate, visible[target].readers)
+            ops += [unsign(call.session, line) for line in lines if target == "memory"]
+        for session in chosen.sessions:
+            ops += await erasure(store, session)
+        if chosen.sessions:
+            ops += [Open(call.session), Ingest(call.session.id, Alarm(WIPE, ""))]
+            told.append("This chat's conversations: erased.")
+        return Answer("\n\n".join([*told, *chosen.spared]), ops)
+
+    async def wipe(self, run: Run, alarm: Alarm) -> LoopStep:
+        try:
+            await asyncio.to_thread(leave_no_trace, self.app.config)
+        except StoreError as error:
+            log.warning("Erased words may remain in the database's files: %s", error)
+        return LoopStep()
+
+
+async def _was_used(store: Store, session: Session) -> bool:
+    try:
+        return bool(await store.journal(session.id, 0, 1))
+    except Unreadable:
+        return True
+
+
+def _shown(call: Invocation, chosen: _Chosen, zone: str) -> str:
+    parts = [
+        f"**{TITLES[target]}**: this erases {_count(len(lines), 'note')}.\n" + fence("\n".join(lines))
+        for target, lines in chosen.lines.items()
+    ]
+    if chosen.sessions:
+        conversations = chosen.conversations
+        listed = [_line(call, session, zone) for session in conversations[:_LISTED]]
+        if len(conversations) > _LISTED:
+            listed.append(f"- And {len(conversations) - _LISTED:,} older ones, which `sayso sessions list` shows.")
+        count = _count(len(conversations), "conversation")
+        parts += [f"**History**: this erases {count}, and the record of this chat's finished work.", "\n".join(listed)]
+        parts.append("The workspace's files, learned skills and the audit log stay.")
+    return "\n\n".join(filter(None, (*parts, *chosen.spared)))
+
+
+def _line(call: Invocation, session: Session, zone: str) -> str:
+    """Not everyone in a group can read all of its threads."""
+    readable = call.address.private or session.address == call.address
+    title = escape(session.title or "No title") if readable else "One elsewhere in this group"
+    return f"- {title} ({escape(local_time(session.updated, zone))})"
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,29 @@
+"""Lets the agent search its instance's earlier conversations."""
+
+from functools import cache
+
+from ....core.contracts.tools import Tool
+from ....core.loop.engine import Run
+from ....core.memory.embedders import embedder
+from ....core.memory.recall import Recall
+from ....core.memory.session_search import search_tool
+from ...daemon.app import App
+
+
+def install(app: App) -> None:
+    settings = app.settings.recall
+
+    @cache
+    def recall() -> Recall | None:
+        if not (chosen := embedder(settings, app.config.env)):
+            return None
+        made = Recall(app.store, chosen, settings.min_similarity)
+        app.closers.append(made.close)
+        return made
+
+    tool = search_tool(app.engine, recall)
+
+    async def tools(run: Run) -> list[Tool]:
+        return [tool] if run.agent.memory else []
+
+    app.engine.tool_sources.append(tools)

@@ -1,0 +1,89 @@
+"""`/schedules`: list, add, pause, resume, run and remove jobs."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Literal, cast
+
+from aiohttp import web
+
+from ....config.fields import QualifiedId
+from ....core.contracts.people import LOCAL_OWNER
+from ....core.contracts.store import Conflict
+from ....core.contracts.tools import ToolError
+from ....core.schedules.jobs import JOBS, Change
+from ....core.schedules.when import ScheduleError
+from ....core.store.table import Table
+from ...daemon.app import App
+from ...http.answers import keyed_ticket
+from ...http.wire import Body, Refusal, read_body
+from ...sdk.messages import check_agent
+from ...sdk.requests import ticket_for
+from .jobs import add_job, job_json, place_of
+
+KEYED = Table("job_key", tuple[str, str])
+"""By ticket: the job that an idempotency key made, and a digest of its request. Scoped to the job's session."""
+
+
+class NewJob(Body):
+    when: str
+    text: str
+    kind: Literal["prompt", "reminder", "workflow"] = "prompt"
+    agent: str = "main"
+    id: str = ""
+    deliver: QualifiedId | None = None
+
+
+@contextlib.contextmanager
+def _refusing(status: int) -> Iterator[None]:
+    try:
+        yield
+    except (ScheduleError, ToolError) as error:
+        raise Refusal(status, str(error)) from None
+
+
+def routes(app: App) -> list[web.RouteDef]:
+    async def listed(request: web.Request) -> web.Response:
+        return web.json_response({"schedules": [await job_json(app, job) for job in await app.jobs.listed()]})
+
+    async def add(request: web.Request) -> web.Response:
+        new = await read_body(request, NewJob)
+        ticket, digest = keyed_ticket(request, "Idempotency-Key"), ticket_for(new.model_dump_json())
+        job_id, asked = await KEYED.get(app.store, ticket) or await create(new, ticket, digest)
+        if asked != digest:
+            raise Refusal(422, "That idempotency key was used for a different request.")
+        job = await JOBS.get(app.store, job_id)
+        return web.json_response(await job_json(app, job) if job else {"id": job_id, "state": "removed"}, status=201)
+
+    async def create(new: NewJob, ticket: str, digest: str) -> tuple[str, str]:
+        check_agent(app, new.agent)
+        place = await place_of(app, new.agent, new.id, new.deliver or "", LOCAL_OWNER.id)
+        with _refusing(400):
+            job, ops = await add_job(app, place, LOCAL_OWNER, new.when, new.text, new.kind)
+        if ticket:
+            ops.append(KEYED.put(ticket, (job.id, digest), scope=job.session.id, expect=0))
+        try:
+            await app.engine.commit(ops)
+        except Conflict:  # Another try with this key got there first.
+            if earlier := await KEYED.get(app.store, ticket):
+                return earlier
+            raise
+        return job.id, digest
+
+    async def change(request: web.Request) -> web.Response:
+        job_id, verb = request.match_info["id"], cast(Change, request.match_info.get("change", "remove"))
+        with _refusing(404):
+            await app.jobs.get(job_id)
+        while True:
+            with _refusing(409), contextlib.suppress(Conflict):  # It fell due meanwhile: read it again.
+                await app.engine.commit(await app.jobs.change(job_id, verb, LOCAL_OWNER))
+                removed = {"id": job_id, "state": "removed"}
+                return web.json_response(
+                    removed if verb == "remove" else await job_json(app, await app.jobs.get(job_id))
+                )
+
+    return [
+        web.get("/schedules", listed),
+        web.post("/schedules", add),
+        web.post("/schedules/{id}/{change:pause|resume|run}", change),
+        web.delete("/schedules/{id}", change),
+    ]

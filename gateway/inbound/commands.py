@@ -1,0 +1,119 @@
+"""The one table of chat commands, shared by every channel."""
+
+import difflib
+import re
+import time
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from ...core.contracts.inbox import Ask, Stop
+from ...core.contracts.journal import Direct, Mark, Notice, Said
+from ...core.contracts.outgoing import Button
+from ...core.contracts.people import Address, Person
+from ...core.contracts.sessions import Session
+from ...core.contracts.store import Ingest, Op
+from ...core.contracts.turns import Turn
+from ...core.loop.advance import load
+from ...core.loop.engine import Engine
+from ...core.loop.inputs import stops
+from ...core.store.unreadable import Unreadable
+from ...core.text.markup import clip, code
+
+_COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    person: Person
+    address: Address
+    session: Session
+    text: str
+    """What follows the command's name."""
+    sent: float = field(default_factory=time.time)
+    """When the message was sent, which after downtime is long before it arrives."""
+
+    @property
+    def opening(self) -> str:
+        """Markdown by which the sender can tell which message is meant."""
+        return code(clip(self.text, 60)) if self.text.strip() else "a message with no text"
+
+    def ask(self, turn: Turn, *entries: Said | Notice | Direct | Mark) -> Op:
+        """Queue a turn in this session."""
+        return Ingest(self.session.id, Ask(turn, entries))
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """A command's reply and its changes. They are stored in one commit with the message's arrival."""
+
+    markdown: str = ""
+    ops: Sequence[Op] = ()
+    buttons: tuple[Button, ...] = ()
+    request: Ask | None = None
+    """A turn in which a model reads the person's words. Its `Said` gets the message's files, quote and context."""
+    takes_words: bool = False
+    """The person's words become work, such as a job's text, without the quoted message that they may refer to."""
+
+
+async def busy_for_another(engine: Engine, call: Invocation) -> bool:
+    """Whether the session has an open turn that this person may not stop."""
+    try:
+        run = await load(engine, call.session.id)
+    except Unreadable:  # Such a session does no work for anyone, and leaving it is the way out.
+        return False
+    return bool(run and run.state.tally and not stops(call.person, run.turn))
+
+
+async def leave(engine: Engine, call: Invocation, markdown: str, switch: Sequence[Op]) -> Answer:
+    """Stop this session and switch to another, unless a turn would go on where no /stop reaches it."""
+    if await busy_for_another(engine, call):
+        return Answer("I'm working for someone else here. Wait for that to end, or ask an owner.")
+    return Answer(markdown, [Ingest(call.session.id, Stop(call.person)), *switch])
+
+
+Handler = Callable[[Invocation], Awaitable[Answer]]
+"""Runs at once, ahead of any turn. It runs again if its commit conflicts."""
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    name: str
+    description: str
+    handler: Handler
+    usage: str = ""
+    owners_only: bool = False
+    listed: bool = True
+
+
+@dataclass(slots=True)
+class CommandTable:
+    commands: dict[str, Command] = field(default_factory=dict)
+    sources: list[Callable[[Session], Awaitable[Iterable[Command]]]] = field(default_factory=list)
+    """Commands that depend on the session. They never replace a built-in one."""
+
+    def add(
+        self, name: str, description: str, usage: str = "", *, owners_only: bool = False, listed: bool = True
+    ) -> Callable[[Handler], Handler]:
+        def register(handler: Handler) -> Handler:
+            self.commands[name] = Command(name, description, handler, usage, owners_only, listed)
+            return handler
+
+        return register
+
+    async def answer(self, message: Invocation) -> Answer | None:
+        """Run the command that the message holds. None if it holds none."""
+        if not (match := _COMMAND.fullmatch(message.text.strip())):
+            return None
+        name, known = match[1].lower(), dict(self.commands)
+        if name not in known:
+            for source in self.sources:
+                known = {command.name: command for command in await source(message.session)} | known
+        if name not in known:
+            # "/tmp is full" is a sentence, but "/stpo" is a slip.
+            near = difflib.get_close_matches(name, known, 1, 0.75)
+            if match[2] and not near:
+                return None
+            return Answer("There is no such command. " + (f"Did you mean /{near[0]}?" if near else "/help lists them."))
+        if known[name].owners_only and message.person.role != "owner":
+            return Answer(f"Only an owner can use /{name}.")
+        return await known[name].handler(replace(message, text=match[2] or ""))

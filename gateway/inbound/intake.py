@@ -1,0 +1,194 @@
+"""Takes what an adapter received: checks access, routes it, and stores it exactly once."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
+
+from ...channels.earlier import unfetched
+from ...channels.protocol import Click, CommandInfo, Inbound, SendError
+from ...core.contracts.events import Posted
+from ...core.contracts.outgoing import ShowCard, Text
+from ...core.contracts.people import Address, Person
+from ...core.contracts.store import Claim, Conflict, Op, Send
+from ...core.contracts.verbatim import Verbatim
+from ...core.policy.cards import CARDS
+from ...core.store.table import Table
+from ...core.text.markup import escape
+from ..access.admission import Admission
+from ..access.people import ADMITTED
+from ..console.signins import hide_links
+from ..daemon.app import App
+from ..features.approvals import card_view
+from ..outbound.link import Link
+from ..outbound.sender import COPIES
+from . import downtime
+from .addressed import Addressed
+from .commands import Answer
+from .overheard import NEARBY, Nearby
+
+
+@dataclass(frozen=True, slots=True)
+class Ignored:
+    where: str
+    sender: str
+    reason: str
+    at: float
+
+
+IGNORED = Table("ignored", Ignored)
+"""Why the latest ignored message in each chat was ignored."""
+MEMOS = Table("memo", Verbatim)
+"""What adapters asked to remember. Scoped to the platform."""
+
+
+class Intake:
+    """The `Host` of one channel."""
+
+    def __init__(self, app: App, link: Link, admission: Admission) -> None:
+        self._app, self._link, self._admission = app, link, admission
+        self._name = link.channel.name
+        self._order: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
+
+    def alive(self) -> None:
+        self._link.last_good, self._link.error = time.time(), ""
+        self._link.ready.set()
+
+    def arrived(self, address: Address) -> None:
+        self._app.engine.runtime.publish(Posted("", address))
+
+    def commands(self) -> Sequence[CommandInfo]:
+        return [CommandInfo(c.name, c.description, c.usage) for c in self._app.commands.commands.values() if c.listed]
+
+    async def moved(self, old: str, new: str) -> None:
+        await self._app.engine.commit([self._link.move(old, new)])
+
+    async def recall(self) -> dict[str, str]:
+        found = await MEMOS.find(self._app.store, scope=self._name)
+        return {key.partition(" ")[2]: value for key, value in found.items()}
+
+    async def remember(self, key: str, value: str | None) -> None:
+        key = f"{self._name} {key}"
+        await self._app.engine.commit([MEMOS.delete(key) if value is None else MEMOS.put(key, value, scope=self._name)])
+
+    async def people(self) -> Sequence[str]:
+        access = self._app.settings.access
+        named = (*access.owners, *access.members, *await ADMITTED.find(self._app.store))
+        ids = (alias.partition(":") for person_id in named for alias in self._app.people.aliases(person_id))
+        return list(dict.fromkeys(user for platform, _, user in ids if platform == self._name))
+
+    async def discarded(self, since: float, kept: float) -> None:
+        await self._once(f"discarded:{since}", lambda: downtime.discarded(self._app, self._name, since, kept))
+
+    async def receive(self, message: Inbound) -> None:
+        address = self._link.inward(message.address)
+        masked = self._masked  # Before any clipping, which could cut a secret in two.
+        message = replace(message, address=address, text=masked(message.text), quote=masked(message.quote))
+        async with self._order.setdefault(address, asyncio.Lock()):
+            # Downloads and new threads are too costly to repeat for a message that is already stored.
+            if (message.files or message.open_thread) and await self._app.store.claimed(self._claim(message.key)):
+                return
+            await self._once(message.key, lambda: self._changes(message))
+
+    async def click(self, click: Click) -> str:
+        app, address = self._app, self._link.inward(click.address)
+        person = await self._identify(click.sender, address)
+        if click.data.startswith("/"):
+            if person.role == "stranger":
+                return "You don't have access."
+            await self.receive(Inbound(click.key, click.address, click.sender, click.data, chat_name=click.chat_name))
+            return ""
+        if not (chosen := card_view.read_click(click.data)):
+            return "That button no longer works."
+        card_id, choice = chosen
+        answer = ""
+
+        async def decide() -> list[Op]:
+            nonlocal answer
+            decision = await app.cards.decide(card_id, person, choice)
+            answer = decision.answer
+            return [*decision.ops, *await self._adopt(card_id, click, address, bool(decision.ops))]
+
+        await self._once(click.key, decide)
+        return answer
+
+    async def _adopt(self, card_id: str, click: Click, address: Address, decided: bool) -> list[Op]:
+        """A card that was sent twice has a copy that Sayso doesn't know of until it is clicked."""
+        key = f"{card_id} {click.address.key}"
+        card = await CARDS.get(self._app.store, card_id)
+        if card is None or address not in card.addresses or (card.state == "waiting" and not decided):
+            return []
+        if await COPIES.get(self._app.store, key) == click.message_id:
+            return []
+        return [Send(address, ShowCard(card_id, click.message_id))]
+
+    def _masked(self, text: str) -> str:
+        return hide_links(self._app.engine.secrets.text(text))
+
+    def _claim(self, key: str) -> str:
+        return f"{self._name}:{key}"
+
+    async def _once(self, key: str, changes: Callable[[], Awaitable[list[Op]]]) -> None:
+        while True:
+            try:
+                return await self._app.engine.commit([Claim(self._claim(key)), *await changes()])
+            except Conflict:
+                if await self._app.store.claimed(self._claim(key)):
+                    return None
+
+    async def _identify(self, sender: Person, address: Address) -> Person:
+        groups = sender.groups if address.private else tuple(dict.fromkeys((*sender.groups, address.room)))
+        return await self._app.people.current(replace(sender, groups=groups))
+
+    async def _changes(self, message: Inbound) -> list[Op]:
+        app, address = self._app, message.address
+        person = await self._identify(message.sender, address)
+        if address.private:
+            if person.role != "stranger":
+                return _reply(address, await self._answer(message, person, ()))
+            answer = await self._admission.answer(person, address, message.text)
+            return [*_reply(address, answer), _ignored(message, "the sender has no access")]
+        nearby = await NEARBY.get(app.store, address.key) or Nearby()
+        addressed = message.addressed or (message.follow_up and nearby.speakers == (person.id,))
+        seen = app.people.seen(person, address) if person.role != "stranger" else []
+        if not addressed or person.role == "stranger":
+            nearby = nearby.joined_by(person.id) if nearby.speakers and not message.from_app else nearby
+            files = (unfetched(file.name) for file in message.files)
+            nearby = nearby.hearing(self._masked(" ".join([f"{person.label}: {message.text}", *files])))
+            reason = "the sender has no access" if addressed else "it was not addressed to the bot"
+            return [NEARBY.put(address.key, nearby), _ignored(message, reason), *seen]
+        return [*await self._group_request(message, person, nearby), *seen]
+
+    async def _group_request(self, message: Inbound, person: Person, nearby: Nearby) -> list[Op]:
+        ops: list[Op] = []
+        if message.earlier and not nearby.speakers:
+            try:
+                nearby = nearby.reading([self._masked(line) for line in await message.earlier()])
+            except SendError as problem:
+                nearby = nearby.hearing("[This thread's earlier messages could not be read.]")
+                told = f"⚠️ I couldn't read this thread's earlier messages: {escape(str(problem))}."
+                ops += _reply(message.address, Answer(f"{told} Quote what I need to know."))
+        if message.open_thread and (thread := await message.open_thread()) != message.address:
+            ops.append(NEARBY.put(message.address.key, nearby.emptied()))
+            message, nearby = replace(message, address=thread), replace(nearby, speakers=())
+        answer = await self._answer(message, person, nearby.told)
+        nearby = nearby.emptied() if answer.request else nearby  # Else the lines wait for the next request.
+        return [*ops, *_reply(message.address, answer), NEARBY.put(message.address.key, nearby.joined_by(person.id))]
+
+    async def _answer(self, message: Inbound, person: Person, overheard: tuple[str, ...]) -> Answer:
+        session = await self._app.router.session(message.address, message.chat_name)
+        engine, limit = self._app.engine, self._link.channel.limits.file_in
+        if agent := engine.agents.get(session.agent):  # A title and a job's text are stored by no turn.
+            mask = (await engine.with_secrets_of(agent.workspace_of(session), engine.secrets)).text
+            message = replace(message, text=mask(message.text), quote=mask(message.quote))
+        return await Addressed(self._app, message, person, session, overheard, limit).answer()
+
+
+def _reply(address: Address, answer: Answer) -> list[Op]:
+    return [*([Send(address, Text(answer.markdown, answer.buttons))] if answer.markdown else []), *answer.ops]
+
+
+def _ignored(message: Inbound, reason: str) -> Op:
+    room = message.address.room
+    return IGNORED.put(room, Ignored(room, message.sender.label, reason, time.time()))

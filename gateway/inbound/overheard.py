@@ -1,0 +1,71 @@
+"""Keeps a bounded tail of what was said around the bot, and who takes part in its threads."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ...core.contracts.verbatim import Verbatim
+from ...core.store.table import Table
+from ...core.text.cuts import cut
+
+MAX_LINES = 50
+"""Overheard messages that wait for the next request."""
+MAX_LINE = 40_000
+"""Characters of one message, which is the most that any platform lets a person send."""
+MAX_CHARACTERS = 200_000
+"""Characters of all the messages together. A request shows what fits, and names a file that holds them all."""
+IN_THE_CHAT = "The rest is in the chat: ask for it if it matters."
+
+
+@dataclass(frozen=True, slots=True)
+class Nearby:
+    lines: tuple[str, ...] = ()
+    """Overheard since the last request."""
+    speakers: tuple[Verbatim, ...] = ()
+    """The first two people to write since the bot was first addressed here."""
+    left_out: int = 0
+    """How many older lines have made room for `lines`."""
+
+    @property
+    def told(self) -> tuple[str, ...]:
+        """The lines as they go with a request."""
+        return (_gap(self.left_out), *self.lines) if self.left_out else self.lines
+
+    def hearing(self, line: str) -> "Nearby":
+        heard = (*self.lines, _one_line(line))
+        lines = _latest(heard[-MAX_LINES:])
+        return replace(self, lines=lines, left_out=self.left_out + len(heard) - len(lines))
+
+    def reading(self, thread: Sequence[str]) -> "Nearby":
+        """A thread so far takes the place of what was overheard in it. Its first message says what it is about."""
+        lines = [_one_line(line) for line in thread]
+        latest = _latest(lines[1:])
+        left_out = len(lines[1:]) - len(latest)
+        return replace(self, lines=(*lines[:1], *([_gap(left_out)] if left_out else []), *latest), left_out=0)
+
+    def emptied(self) -> "Nearby":
+        return Nearby(speakers=self.speakers)
+
+    def joined_by(self, person_id: str) -> "Nearby":
+        return replace(self, speakers=tuple(dict.fromkeys((*self.speakers, person_id)))[:2])
+
+
+NEARBY = Table("nearby", Nearby)
+"""By address."""
+
+
+def _one_line(message: str) -> str:
+    """A message takes one line, so that no part of it can pass for another person's."""
+    return " ".join(cut(message, MAX_LINE, IN_THE_CHAT).split())
+
+
+def _latest(lines: Sequence[str]) -> tuple[str, ...]:
+    """As many of the last lines as fit."""
+    first, room = len(lines), MAX_CHARACTERS
+    while first and len(lines[first - 1]) <= room:
+        first -= 1
+        room -= len(lines[first])
+    return tuple(lines[first:])
+
+
+def _gap(count: int) -> str:
+    return f"[Earlier messages are left out here, at least {count:,}. {IN_THE_CHAT}]"

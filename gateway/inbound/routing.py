@@ -1,0 +1,76 @@
+"""Finds the agent, the instance and the current session for a place in a chat."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...config.access import Route
+from ...config.fields import MAX_ID
+from ...core.contracts.ids import new_id
+from ...core.contracts.people import LOCAL_OWNER, Address
+from ...core.contracts.sessions import Session
+from ...core.contracts.store import Op, Open, Store
+from ...core.contracts.verbatim import Verbatim
+from ...core.store.table import Table
+
+CURRENT = Table("current", Verbatim, if_unreadable=lambda first: conversation("", "", first))
+"""The session that `/new` or `/resume` put in place of a conversation's first one.
+
+If it can't be read, a fresh one takes its place, because the first may hold `/yolo` and grants that `/new` ended.
+"""
+
+PINNED = Table("pinned", Session)
+"""The agent, instance and folder that a terminal chat chose, by its address. These take the place of routes."""
+
+
+def local_place(agent: str | None, instance_id: str | None, folder: Path) -> Session:
+    """Where the terminal works: in the current folder, unless an agent or an instance is named."""
+    if agent or instance_id:
+        return Session("", agent or "main", instance_id or LOCAL_OWNER.id)
+    if len(whole := os.fsencode(name := f"folder:{folder}")) > MAX_ID:
+        name = f"folder:{hashlib.sha256(whole).hexdigest()}"
+    return Session("", "main", name, workspace=str(folder))
+
+
+def conversation(agent: str, instance_id: str, place: str) -> str:
+    """The id of the first session that an instance has in a place."""
+    return hashlib.sha256("\0".join((agent, instance_id, place)).encode()).hexdigest()[:20]
+
+
+@dataclass(slots=True)
+class Router:
+    routes: Sequence[Route]
+    store: Store
+
+    async def session(self, address: Address, chat_name: str = "") -> Session:
+        """The session is not stored until it is `Open`ed."""
+        if address.room == LOCAL_OWNER.id and (pinned := await PINNED.get(self.store, address.key)):
+            return await self.current(pinned)
+        route = next((route for route in self.routes if _matches(route, address, chat_name)), None)
+        agent, instance_id = (route.agent, route.id or address.room) if route else ("main", address.room)
+        return await self.current(Session("", agent, instance_id, address))
+
+    async def current(self, place: Session) -> Session:
+        """The current session of the conversation that `place` describes."""
+        first = _first(place)
+        return replace(place, id=await CURRENT.get(self.store, first) or first)
+
+    def switch(self, session: Session, to: str = "") -> list[Op]:
+        """Make another session, or a new one, the current one of this conversation."""
+        following = replace(session, id=to or new_id(), title="")
+        return [Open(following), CURRENT.put(_first(session), following.id)]
+
+
+def _first(session: Session) -> str:
+    return conversation(session.agent, session.instance_id, session.address.key if session.address else "")
+
+
+def _matches(route: Route, address: Address, chat_name: str) -> bool:
+    named = bool(chat_name) and route.chat.lstrip("#").casefold() == chat_name.lstrip("#").casefold()
+    return (
+        route.platform.lower() in ("", address.platform)
+        and (named or route.chat in ("", address.chat, address.room))
+        and route.topic in ("", address.thread)
+    )

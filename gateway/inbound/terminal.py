@@ -1,0 +1,53 @@
+"""The gateway's side of a terminal chat."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ...channels.terminal.adapter import Display, Terminal
+from ...channels.terminal.frames import FromScreen, ToScreen
+from ...config.fields import MAX_ID
+from ...config.load import ConfigError
+from ...core.contracts.outgoing import ShowCard
+from ...core.contracts.people import Address
+from ...core.contracts.sessions import Session
+from ...core.contracts.store import Send
+from ...core.store.codec import Codec
+from ..daemon.app import App
+from .routing import PINNED, conversation, local_place
+
+
+@dataclass(frozen=True, slots=True)
+class Seat:
+    """What `sayso chat` was asked for."""
+
+    folder: str
+    agent: str | None = None
+    instance_id: str | None = None
+    session: str = ""
+
+    @property
+    def place(self) -> Session:
+        return local_place(self.agent, self.instance_id, Path(self.folder))
+
+
+SEAT: Codec[Seat] = Codec(Seat)
+TO_SCREEN: Codec[ToScreen] = Codec(ToScreen)
+FROM_SCREEN: Codec[FromScreen] = Codec(FromScreen)
+
+
+async def attend(app: App, seat: Seat, frames: AsyncIterator[FromScreen], display: Display) -> None:
+    """Serve a screen until its frames end, going on from where that chat was left."""
+    place = seat.place
+    if len(place.instance_id.encode(errors="replace")) > MAX_ID:
+        raise ConfigError(f"An instance id takes at most {MAX_ID:,} bytes.")
+    if place.agent not in app.engine.agents:
+        raise ConfigError(f"There is no agent named {place.agent!r}. The agents are: {', '.join(app.engine.agents)}.")
+    address = Address("local", "owner", conversation(place.agent, place.instance_id, seat.session), private=True)
+    session = await app.router.current(place := replace(place, address=address))
+    cards = [Send(address, ShowCard(card.id)) for card in await app.cards.waiting(session.id)]
+    await app.engine.commit([PINNED.put(address.key, place), *cards])
+    await app.engine.runtime.wake(session.id)
+    terminal = app.links["local"].channel
+    assert isinstance(terminal, Terminal)
+    await terminal.attend(address, frames, display)

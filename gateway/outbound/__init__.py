@@ -1,0 +1,1 @@
+"""The way from the outbox to a chat: order, splitting, pacing, retries and previews."""

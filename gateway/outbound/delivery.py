@@ -1,0 +1,205 @@
+"""Empties a channel's outbox: in order at each address, side by side across addresses, with retries."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+
+from ...channels.protocol import Absent, Doubtful, Moved, Refused, Retry, SendError
+from ...core.contracts.events import Event, Posted, Rested
+from ...core.contracts.outgoing import ShowCard, Text
+from ...core.contracts.people import Address
+from ...core.contracts.store import Conflict, Op, OutboxRow, Send, Sending, StoreError
+from ...core.loop.engine import Engine
+from ...core.text.markup import escape
+from ..daemon.app import App
+from ..health.faults import Fault, cause
+from .link import MOVES, Link
+from .previews import Previews
+from .sender import Sender
+
+log = logging.getLogger(__name__)
+
+MAX_DOUBTFUL = 5
+"""Tries with an unknown outcome before a send counts as failed, since each may be a duplicate."""
+MAX_DOUBTFUL_FINDING = 60
+"""The same where no try makes a duplicate: about half an hour, which outlasts most outages."""
+STUCK = 120.0
+"""Seconds for which a connected platform may put one message off before that counts as a fault."""
+_LONGEST_WAIT = 30.0
+_FAILURE_NOTICE = "⚠️ A message to "
+
+
+class Delivery:
+    def __init__(self, app: App, link: Link) -> None:
+        self._app, self._link = app, link
+        self._previews = Previews(
+            app.engine, link, lambda address: address.key in self._lanes, enabled=app.settings.delivery.previews
+        )
+        self._lanes: dict[str, asyncio.Task[None]] = {}
+        self._again: set[str] = set()
+        self._inherited: set[str] = set()
+        self._last_sent = -math.inf
+        self._stop_listening: Callable[[], None] | None = None
+
+    async def start(self) -> None:
+        app, name = self._app, self._link.channel.name
+        moves = await MOVES.find(app.store, scope=name)
+        self._link.moves.update((room.partition(":")[2], new) for room, new in moves.items())
+        await self._previews.restore()
+        self._stop_listening = app.engine.runtime.listen(None, self._hear)
+        try:
+            left = await app.store.lanes(name)
+        except BaseException:  # Left listening, it would send whatever its successor sends.
+            await self.close(0)
+            raise
+        # The first row that another process left at each address may have been on its way.
+        self._inherited = {address.key for address in left}
+        for address in (*left, *(shown.address for shown in self._previews.shown.values())):
+            self.wake(address)
+
+    def _hear(self, event: Event) -> None:
+        self._previews.hear(event)
+        if isinstance(event, Posted) and event.address.platform == self._link.channel.name:
+            self.wake(event.address)
+        elif isinstance(event, Rested) and event.session in self._previews.shown:
+            self.wake(self._previews.shown[event.session].address)
+
+    def wake(self, address: Address) -> None:
+        self._again.add(address.key)
+        if address.key not in self._lanes:
+            self._lanes[address.key] = asyncio.create_task(self._drain(address))
+
+    async def _drain(self, address: Address) -> None:
+        failures = doubts = 0
+        finds = self._link.channel.limits.finds
+        most = MAX_DOUBTFUL_FINDING if finds else MAX_DOUBTFUL
+        try:
+            await self._link.ready.wait()
+            last_worked, doubtful = time.monotonic(), address.key in self._inherited
+            self._inherited.discard(address.key)
+            while address.key in self._again:
+                self._again.discard(address.key)
+                try:
+                    rows = await self._app.store.outbox(address, 2)
+                    if rows:
+                        await self._deliver(rows[0], doubtful=doubtful, last_try=doubts + 1 >= most)
+                        failures, doubts, doubtful = 0, 0, False
+                    if len(rows) > 1:
+                        self._again.add(address.key)
+                    elif address.key not in self._again:
+                        await self._remove_orphans(address)
+                except Absent:
+                    pass
+                except Exception as error:  # Whatever it is, a lane that ended here would leave its rows unsent.
+                    if self._link.error:  # The channel's own health tells of an outage.
+                        last_worked = time.monotonic()
+                    if not isinstance(error, SendError | Conflict) or time.monotonic() - last_worked > STUCK:
+                        self._note_stuck(address, error)
+                    failures, doubts = failures + 1, doubts + isinstance(error, Doubtful)
+                    doubtful = doubtful or isinstance(error, Doubtful)
+                    self._again.add(address.key)
+                    # A few tries must span an outage too, so their waits grow faster.
+                    await _back_off(self._link, address, error, failures if finds else max(failures, 3 * doubts - 2))
+                    continue
+                last_worked = time.monotonic()
+                self._app.faults.clear((self, address.key))
+        finally:
+            self._app.faults.clear((self, address.key))
+            del self._lanes[address.key]
+            if not self._lanes:
+                self._link.outage = ""
+
+    def _note_stuck(self, address: Address, error: Exception) -> None:
+        """It is this chat's fault only if the platform shows signs of working. Otherwise it is an outage."""
+        unanswered = isinstance(error, Doubtful) or (isinstance(error, Retry) and not error.after)
+        if unanswered and time.monotonic() - self._last_sent > STUCK / 2:
+            self._link.outage = f"No message gets out: {error}"
+        else:
+            problem = f"Messages to {address.key} are not getting out: {cause(error)}"
+            self._app.faults.note((self, address.key), Fault("delivery", problem))
+
+    async def _deliver(self, row: OutboxRow, *, doubtful: bool, last_try: bool) -> None:
+        try:
+            await Sender(self._app.engine, self._link, self._previews, row, doubtful).deliver()
+            self._last_sent, self._link.outage = time.monotonic(), ""
+        except Moved as moved:
+            await self._app.engine.commit([self._link.move(row.send.address.chat, moved.chat)])
+            raise
+        except (Refused, Doubtful) as error:
+            if isinstance(error, Doubtful) and not last_try:
+                raise
+            await self._fail(row, str(error))
+        except (SendError, StoreError):
+            raise
+        except Exception as error:  # One message that can't be drawn must not hold up the chat for ever.
+            log.exception("A message could not be drawn")
+            await self._fail(row, f"{type(error).__name__}: {error}")
+
+    async def _fail(self, row: OutboxRow, reason: str) -> None:
+        app, send = self._app, row.send
+        log.error("A message to %s failed for good: %s", send.address.key, reason)
+        parts = next((now.parts for now in await app.store.outbox(send.address, 1) if now.send.key == send.key), 0)
+        ops: list[Op] = [Sending(send.key, parts, reason or "refused")]
+        if isinstance(send.message, ShowCard):
+            ops += await app.cards.unreachable(send.message.card_id, send.address.key)
+        elif not (isinstance(send.message, Text) and send.message.markdown.startswith(_FAILURE_NOTICE)):
+            notice = f"{_FAILURE_NOTICE}{send.address.key} could not be sent: {escape(reason)}. /failed lists it."
+            ops += [Send(owner, Text(notice)) for owner in app.people.direct(await app.people.owners())]
+        await app.engine.commit(ops)
+
+    async def _remove_orphans(self, address: Address) -> None:
+        """Previews whose turn ended with nothing to replace them."""
+        for session, shown in list(self._previews.shown.items()):
+            if shown.address == address and not self._previews.working(session):
+                await self._previews.remove(session)
+
+    async def close(self, grace: float) -> None:
+        await self._previews.close()
+        try:
+            if self._lanes and self._link.ready.is_set():
+                await asyncio.wait(self._lanes.values(), timeout=grace)
+        finally:
+            if self._stop_listening:
+                self._stop_listening()
+                self._stop_listening = None
+            tasks = list(self._lanes.values())
+            for task in tasks:
+                task.cancel()
+            # Previews again, for the turns that began meanwhile.
+            await asyncio.gather(self._previews.close(), *tasks, return_exceptions=True)
+
+
+class _UnstoredSender(Sender):
+    """The sender of a message that has no row in the outbox, and so no progress to note."""
+
+    async def _commit(self, *ops: Op) -> None:
+        return None
+
+
+async def send_unstored(engine: Engine, link: Link, send: Send) -> None:
+    """Deliver a message that can't wait in the outbox, because it says that the outbox or a lane has failed.
+
+    It goes by the same sender, pace and retries as any other, but it is lost if the process ends first.
+    """
+    row, failures, doubts = OutboxRow(engine.secrets.scrub(send), 0, "", time.time()), 0, 0
+    no_previews = Previews(engine, link, lambda address: False, enabled=False)
+    while True:
+        try:
+            return await _UnstoredSender(engine, link, no_previews, row, doubts > 0).deliver()
+        except (SendError, StoreError) as error:
+            failures, doubts = failures + 1, doubts + isinstance(error, Doubtful)
+            if not isinstance(error, Retry | Doubtful) or doubts >= MAX_DOUBTFUL:
+                return log.error("An alert to %s was not sent: %s", send.address.key, error)
+            await _back_off(link, send.address, error, max(failures, 3 * doubts - 2))
+
+
+async def _back_off(link: Link, address: Address, error: Exception, failures: int) -> None:
+    expected = isinstance(error, SendError | StoreError | Conflict)
+    log.warning("Sending to %s will be tried again: %s", address.key, error, exc_info=not expected)
+    if isinstance(error, Retry) and error.after:
+        link.hold(address, error.after)
+        await asyncio.sleep(error.after)
+    else:
+        await asyncio.sleep(min(0.25 * 2 ** min(failures, 10), _LONGEST_WAIT))

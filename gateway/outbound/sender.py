@@ -1,0 +1,163 @@
+"""Sends one outbox row: parse once, split, pace, and go on from where a crash left off."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...channels.document import Block, parse
+from ...channels.protocol import Part, Refused
+from ...channels.split import split
+from ...core.contracts.cards import Card
+from ...core.contracts.outgoing import Button, File, ShowCard, Text
+from ...core.contracts.people import Address
+from ...core.contracts.store import Op, OutboxRow, Sending, Sent
+from ...core.contracts.verbatim import Verbatim
+from ...core.loop.engine import Engine
+from ...core.policy.cards import CARDS
+from ...core.store.table import Table
+from ...core.text.markup import portable
+from ..features.approvals import card_view
+from .link import Link
+from .previews import Previews
+
+log = logging.getLogger(__name__)
+
+MAX_PARTS = 5
+"""An answer that needs more messages goes as a file, with a short lead."""
+_LEAD = 600
+_AFTER_FILE = 2  # Such an answer's lead is its part 0, and the file its part 1.
+
+COPIES = Table("card_copy", Verbatim)
+"""The id of the message that shows a card, by card id and address. Scoped to the card."""
+
+
+@dataclass(slots=True)
+class Sender:
+    engine: Engine
+    link: Link
+    previews: Previews
+    row: OutboxRow
+    doubtful: bool
+    """An earlier try may have sent the next part."""
+
+    @property
+    def _address(self) -> Address:
+        return self.link.outward(self.row.send.address)
+
+    async def deliver(self) -> None:
+        send = self.row.send
+        match send.message:
+            case Text():
+                await self._text(send.message)
+            case ShowCard(card_id, copy):
+                await self._card(await CARDS.get(self.engine.store, card_id), copy)
+            case File(path, name):
+                try:
+                    data = await asyncio.to_thread(Path(path).read_bytes)
+                except OSError as error:
+                    raise Refused(f"can't read the copy of {name}: {error.strerror}") from error
+                await self._file(0, name, data)
+                await self._done()
+                Path(path).unlink(missing_ok=True)
+
+    async def _text(self, text: Text) -> None:
+        limits = self.link.channel.limits
+        may_be_file = len(text.markdown.encode()) <= limits.file_out
+        # Parsing holds up every other chat, and of an answer this long only the lead is shown.
+        huge = may_be_file and len(body := text.markdown.strip()) > 2 * MAX_PARTS * limits.text
+        parts = split(parse(body[: limits.text] if huge else text.markdown), limits.text, limits.measure)
+        if not (huge or (may_be_file and len(parts) > MAX_PARTS)):
+            await self._parts(parts, text.buttons)
+        elif not await self._as_file(parts[0], text):
+            whole = parse(f"*The file could not be sent, so here is the answer.*\n\n{text.markdown}")
+            await self._parts(split(whole, limits.text, limits.measure), (), first=_AFTER_FILE)
+        await self._done()
+
+    async def _parts(self, parts: Sequence[tuple[Block, ...]], buttons: tuple[Button, ...], first: int = 0) -> None:
+        last = first + len(parts) - 1
+        for number in range(max(first, self.row.parts), last + 1):
+            part = Part(parts[number - first], buttons if number == last else ())
+            if number or not await self._replace_preview(part):
+                await self._send(number, part)
+            if number < last:
+                await self._commit(Sending(self.row.send.key, number + 1))
+
+    async def _as_file(self, opening: tuple[Block, ...], text: Text) -> bool:
+        """False where the platform takes no file from the bot."""
+        if self.row.parts >= _AFTER_FILE:
+            return False
+        if not self.row.parts:
+            limits = self.link.channel.limits
+            lead = split(opening, max(_LEAD, limits.text // 4), limits.measure)[0]
+            await self._parts([(*lead, *parse("*The whole answer is in the file below.*"))], text.buttons)
+            await self._commit(Sending(self.row.send.key, 1))
+        try:
+            await self._file(1, "answer.md", portable(text.markdown).encode())
+        except Refused as refusal:
+            log.warning("An answer to %s goes as messages, since its file was refused: %s", self._address.key, refusal)
+            await self._commit(Sending(self.row.send.key, _AFTER_FILE))
+            return False
+        return True
+
+    async def _card(self, card: Card | None, copy: str | None) -> None:
+        if card is None:
+            return await self._done()
+        limits, key = self.link.channel.limits, f"{card.id} {self._address.key}"
+        deciding = self.row.send.address in card.deciders or not self.row.send.address.private
+        part = card_view.draw(card, deciding=deciding)
+        attached = not card_view.fits(card, limits)
+        if attached:
+            part = card_view.draw(card, deciding=deciding, attached=f"{card.short_id}.txt")
+        if copy := copy or await COPIES.get(self.engine.store, key):
+            await self.link.pace(self.row.send.address)
+            with contextlib.suppress(Refused):  # Someone deleted the copy.
+                await self.link.channel.edit(self._address, copy, part)
+            return await self._done()
+        await self.previews.remove(self.row.send.session)  # An edit notifies nobody, and a card must be noticed.
+        if attached and not self.row.parts:
+            await self._file(0, f"{card.short_id}.txt", card_view.visible(card.preview.body).encode())
+            await self._commit(Sending(self.row.send.key, 1))
+        message_id = await self._send(1, part)
+        return await self._done(COPIES.put(key, message_id, scope=card.id))
+
+    async def _replace_preview(self, part: Part) -> bool:
+        if message_id := await self.previews.take(self.row.send.session):
+            await self.link.pace(self.row.send.address)
+            try:
+                await self.link.channel.edit(self._address, message_id, part)
+            except Refused:
+                await self.previews.remove(self.row.send.session)
+            else:
+                return True
+        return False
+
+    async def _send(self, number: int, part: Part) -> str:
+        if found := await self._already_sent(number, part):
+            return found
+        await self.link.pace(self.row.send.address)
+        return await self.link.channel.send(self._address, part, self._key(number))
+
+    async def _file(self, number: int, name: str, data: bytes) -> None:
+        if not await self._already_sent(number, Part(())):
+            await self.link.pace(self.row.send.address)
+            await self.link.channel.send_file(self._address, name, data, self._key(number))
+
+    async def _already_sent(self, number: int, part: Part) -> str | None:
+        if not self.doubtful:
+            return None
+        found = await self.link.channel.find(self._address, part, self._key(number), self.row.at)
+        self.doubtful = False
+        return found
+
+    def _key(self, number: int) -> str:
+        return f"{self.row.send.key[-20:]}{number:x}"
+
+    async def _done(self, *ops: Op) -> None:
+        await self._commit(Sent(self.row.send.key), *ops)
+
+    async def _commit(self, *ops: Op) -> None:
+        # Patient, because a send that isn't noted would be made again.
+        await self.engine.commit([*ops, *self.previews.forget(self.row.send.session)], patient=True)

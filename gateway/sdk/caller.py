@@ -1,0 +1,84 @@
+"""On whose terms code drives an agent: a handler's, a tool's or a test's."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ...core.contracts.ids import new_id
+from ...core.contracts.sessions import Session
+from ...core.contracts.turns import Outcome, Turn
+from ..daemon.app import App
+from .requests import ticket_for
+
+MAX_PROMPTS = 500
+"""From one run of a handler."""
+MAX_NESTING = 4
+_INHERITED = ("job", "unattended", "depth", "origin")
+
+
+@dataclass(slots=True)
+class Caller:
+    app: App
+    session: Session
+    """Where the code runs."""
+    turn: Turn
+    """What it starts has this turn's person and no wider rights."""
+    seed: str = field(default_factory=new_id)
+    """The same when the code runs again after a restart."""
+    clock: asyncio.Timeout | None = None
+    """The code's own deadline."""
+    outcomes: list[Outcome] = field(default_factory=list)
+    task_slots: asyncio.Semaphore = field(init=False)
+    """Its tasks beyond `tasks.max_running` wait for a place."""
+    starting_task: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _made: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    _waits: int = 0
+    _left: float = 0.0
+
+    def __post_init__(self) -> None:
+        self.task_slots = asyncio.Semaphore(self.app.settings.tasks.max_running)
+
+    def key(self, *action: str) -> str:
+        """Names an action so that code which runs again finds it already done."""
+        self._made[action] += 1
+        return ticket_for(self.seed, *action, str(self._made[action]))
+
+    def next_turn(self, ticket: str) -> Turn:
+        if self.clock and len(self.outcomes) >= MAX_PROMPTS:
+            raise RuntimeError(f"One run of a handler may make at most {MAX_PROMPTS} prompts.")
+        turn, nesting = self.turn, self.turn.options.get("nesting", 0) + 1
+        if nesting > MAX_NESTING:
+            raise RuntimeError(f"Prompts made by code may be nested at most {MAX_NESTING} deep.")
+        options = {
+            "metadata": turn.options.get("metadata", {}),
+            "on_behalf": turn.ticket or turn.id,
+            "nesting": nesting,
+        }
+        options |= {name: turn.options[name] for name in _INHERITED if name in turn.options}
+        return Turn(
+            turn.person,
+            label=turn.label,
+            quiet=True,
+            tools=turn.tools,
+            max_iterations=turn.max_iterations,
+            ticket=ticket,
+            options=options,
+        )
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Stops the clock and frees the worker's place: the turn that is waited for needs its own of each."""
+        clock, now = self.clock, asyncio.get_running_loop().time
+        if clock and not self._waits and (when := clock.when()) is not None:
+            self._left = when - now()
+            clock.reschedule(None)
+        self._waits += 1
+        try:
+            with self.app.engine.runtime.waiting(self.session.id):
+                yield
+        finally:
+            self._waits -= 1
+            if self.clock and not self._waits and not self.clock.expired():
+                self.clock.reschedule(now() + self._left)

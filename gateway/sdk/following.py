@@ -1,0 +1,97 @@
+"""Follows a request as it goes: live text, the cards that hold it up, and its outcome."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from ...core.contracts.events import Event, Rested, Working, Wrote
+from ...core.contracts.inbox import Stop
+from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.store import Ingest
+from ...core.contracts.turns import Outcome
+from ...core.loop.advance import load
+from ..daemon.app import App
+from .requests import RequestStatus, progress
+
+Update = RequestStatus | Working | Wrote
+
+_LOOK_AGAIN = 1.0  # Events are only hints, and a child session's cards raise none in this one.
+STOPPING = 10.0
+
+
+@contextlib.asynccontextmanager
+async def updates(app: App, ticket: str, session: str) -> AsyncIterator[AsyncIterator[Update]]:
+    """The request's progress whenever it changes, and its live events. Submit it inside the block to miss none."""
+    events: asyncio.Queue[Event] = asyncio.Queue()
+    stop_listening = app.engine.runtime.listen(session, events.put_nowait)
+    try:
+        async with contextlib.aclosing(_follow(app, ticket, session, events)) as changes:
+            yield changes
+    finally:
+        stop_listening()
+
+
+async def settled(app: App, ticket: str, session: str, *, or_asking: bool = False) -> RequestStatus:
+    """Wait until the request is over, or with `or_asking` until a card holds it up."""
+    rested = asyncio.Event()
+    stop_listening = app.engine.runtime.listen(session, lambda e: rested.set() if isinstance(e, Rested) else None)
+    try:
+        while True:
+            rested.clear()
+            now = await _look(app, ticket, session)
+            if now.outcome or (or_asking and now.cards):
+                return now
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_LOOK_AGAIN):
+                    await rested.wait()
+    finally:
+        stop_listening()
+
+
+async def stop_and_wait(app: App, ticket: str) -> None:
+    """Stop the request's session, as `/stop` would, unless the request is over."""
+    if (now := await progress(app, ticket)) and not now.outcome:
+        await app.engine.commit([Ingest(now.session, Stop(LOCAL_OWNER))])
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(STOPPING):
+                await settled(app, ticket, now.session)
+
+
+async def _look(app: App, ticket: str, session: str) -> RequestStatus:
+    return await progress(app, ticket) or RequestStatus(ticket, session, Outcome("stopped", "", 0, ()))
+
+
+async def _follow(app: App, ticket: str, session: str, events: asyncio.Queue[Event]) -> AsyncGenerator[Update, None]:
+    last, mine, rested = None, False, False
+    while True:
+        now = await _look(app, ticket, session)
+        if now != last and not now.outcome:
+            yield (last := now)
+        # Once it is over, only its events that are already here are left to pass on.
+        deadline = asyncio.get_running_loop().time() + (0 if now.outcome else _LOOK_AGAIN)
+        while not (now.outcome and rested) and (event := await _next(events, deadline)):
+            if rested := isinstance(event, Rested):
+                mine = False
+                break
+            if isinstance(event, Working) and not mine:
+                mine = await _has_the_floor(app, ticket, session)
+            if isinstance(event, Working | Wrote) and mine:
+                yield event
+        if now.outcome:
+            yield now
+            return
+
+
+async def _has_the_floor(app: App, ticket: str, session: str) -> bool:
+    """Events name only their session, where another request's turn may come first."""
+    run = await load(app.engine, session)
+    if run and run.state.tally and run.turn.ticket == ticket:
+        return True
+    return (await _look(app, ticket, session)).outcome is not None
+
+
+async def _next(events: asyncio.Queue[Event], deadline: float) -> Event | None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout_at(deadline):
+            return await events.get()
+    return None

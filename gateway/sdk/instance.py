@@ -1,0 +1,191 @@
+"""An agent with an id: its sessions, its stored state, its chats and its schedule."""
+
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from ...core.contracts.ids import new_id
+from ...core.contracts.people import LOCAL_OWNER, Address, Person
+from ...core.contracts.sessions import Session as StoredSession
+from ...core.contracts.sessions import is_conversation
+from ...core.contracts.store import Claim, Conflict, Op
+from ...core.loop.engine import Engine
+from ...core.memory.outside_text import passed_on
+from ...core.policy.own_words import UNREAD_JOBS
+from ...core.schedules.jobs import NOT_FROM_A_JOB, Kind
+from ...core.schedules.when import ScheduleError
+from ...core.store.keys import key_of
+from ...core.store.table import Table
+from .chats import reachable
+from .messages import MAX_SESSION, check_id
+from .sessions import Session
+
+STATE = Table("state", str)
+"""JSON values that agents' code stored. Scoped to the instance."""
+MAX_KEY = 500
+MAX_VALUE = 1_000_000
+_ALL = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class State:
+    """Small values that outlast restarts. Each instance has its own, and no model sees them."""
+
+    _engine: Engine
+    _instance: str
+
+    async def get(self, key: str, default: Any = None) -> Any:
+        stored, version = await STATE.versioned(self._engine.store, self._key(key))
+        if stored is None and version:  # With the default, the code would do again what it has already done.
+            raise ValueError(f"The stored value of {key!r} can't be read. `sayso repair` sets it aside.")
+        return default if stored is None else json.loads(stored)
+
+    async def set(self, key: str, value: Any) -> None:
+        """Takes whatever pydantic can write as JSON, and `get` gives back that JSON's plain value."""
+        if len(data := to_json(value)) > MAX_VALUE:
+            raise ValueError(f"The value of {key!r} is over the limit of {MAX_VALUE:,} bytes; keep it in a file.")
+        await self._engine.commit([STATE.put(self._key(key), data.decode(), scope=self._instance)])
+
+    async def delete(self, key: str) -> None:
+        await self._engine.commit([STATE.delete(self._key(key))])
+
+    def _key(self, key: str) -> str:
+        if len(key) > MAX_KEY:
+            raise ValueError(f"A key is over the limit of {MAX_KEY} characters.")
+        return key_of(self._instance, key)
+
+
+@dataclass(frozen=True, slots=True)
+class Instance(Session):
+    """Its own `prompt` and `skill` go to the session that the caller named, else to the default one."""
+
+    @property
+    def id(self) -> str:
+        return self.instance_id
+
+    @property
+    def person(self) -> Person:
+        """Whose rights everything here runs with."""
+        return self._caller.turn.person
+
+    @property
+    def env(self) -> Mapping[str, str]:
+        """The daemon's environment, with `.env`."""
+        return self._caller.app.config.env
+
+    @property
+    def metadata(self) -> Mapping[str, Any]:
+        """What came with the request. For a webhook: `trigger` and `headers`."""
+        found: Mapping[str, Any] = self._caller.turn.options.get("metadata", {})
+        return found
+
+    @property
+    def workspace(self) -> Path:
+        """The folder that holds its files."""
+        path = self._caller.app.engine.agents[self.agent].workspace_of(self._place)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
+
+    @property
+    def state(self) -> State:
+        return State(self._caller.app.engine, self._place.instance)
+
+    def instance(self, instance_id: str) -> "Instance":
+        """Another instance of the same agent, with files and state of its own."""
+        check_id(instance_id := str(instance_id))
+        return replace(self, instance_id=instance_id, name="")
+
+    def session(self, name: str) -> Session:
+        """The session with this name, made when first used, or with this id."""
+        if len(str(name)) > MAX_SESSION:
+            raise ValueError(f"A session's name is over the limit of {MAX_SESSION} characters.")
+        return Session(self._caller, self.agent, self.instance_id, name)
+
+    async def sessions(self) -> list[Session]:
+        """Its conversations, most recently used first. Each has its id as its `name`."""
+        return [self.session(found.id) for found in await self._sessions() if is_conversation(found)]
+
+    async def send(self, markdown: str, to: str = "") -> None:
+        """Post in a chat, such as `telegram:1001`. By default the caller's chat, else the instance's latest."""
+        address = await self._chat(to, needed=True)
+        assert address
+        await self._post(markdown, [address])
+
+    async def broadcast(self, markdown: str) -> int:
+        """Post once in every chat that this instance has a session in, and give their number."""
+        chats = {address.room: replace(address, thread="") for address in await self._chats()}
+        await self._post(markdown, list(chats.values()))
+        return len(chats)
+
+    async def schedule(
+        self, when: str, prompt: str = "", *, reminder: str = "", workflow: str = "", payload: Any = None, to: str = ""
+    ) -> str:
+        """Make a job, and give its id. `when` is like "in 20m", "every 2h", "2026-03-01 09:00" or a cron expression.
+
+        It gives the agent a `prompt`, posts a `reminder` as it is, or starts a `workflow` on the `payload`.
+        With none of them, the handler gets the `payload`. The answer goes where `send` would post, if anywhere.
+        """
+        app, spec = self._caller.app, self._caller.app.engine.agents[self.agent]
+        if self._caller.turn.options.get("unattended"):
+            raise ScheduleError(NOT_FROM_A_JOB)
+        data = to_json(payload).decode()
+        given: dict[Kind, str] = {"prompt": prompt, "reminder": reminder, "workflow": workflow}
+        chosen = [(kind, text) for kind, text in given.items() if text] or [("handler", "")]
+        (kind, text), *others = chosen
+        if others or (kind == "handler" and not spec.handler):
+            raise ValueError("A job takes one of a prompt, a reminder and a workflow, or else needs a handler.")
+        if workflow and workflow not in spec.workflows:
+            raise ValueError(f"The agent {self.agent} has no workflow named {workflow!r}.")
+        job_id = self._caller.key("schedule", self.id, when, kind, text, data, to)[:8]
+        place = replace(self._place, address=await self._chat(to, needed=kind == "reminder"))
+        if not await app.store.claimed(claim := f"job:{self._caller.seed}:{job_id}"):
+            job, ops = await app.jobs.create(
+                place, self.person, when, text, kind, job_id=job_id, payload=json.loads(data)
+            )
+            if self._caller.turn.driver == "model" and self._caller.session.id:  # A tool may pass on a model's words.
+                session = self._caller.session
+                ops.append(UNREAD_JOBS.put(job.session.id, True, scope=job.session.id))
+                ops += await passed_on(app.store, [session.root or session.id], job.session.id)
+            await app.engine.commit([Claim(claim), *ops])
+        return job_id
+
+    async def cancel(self, job_id: str) -> bool:
+        """Remove a job of this instance. False if there is none."""
+        app, instance = self._caller.app, self._place.instance
+        while any(job.id == job_id for job in await app.jobs.listed(instance)):
+            with contextlib.suppress(Conflict):
+                await app.engine.commit(await app.jobs.change(job_id, "remove", self.person, instance))
+                return True
+        return False
+
+    @property
+    def _place(self) -> StoredSession:
+        return self._caller.session if self._is_callers else StoredSession("", self.agent, self.instance_id)
+
+    async def _sessions(self) -> list[StoredSession]:
+        return await self._caller.app.store.sessions(instance=self._place.instance, limit=_ALL)
+
+    async def _chats(self) -> list[Address]:
+        return [s.address for s in await self._sessions() if s.address and s.address.room != LOCAL_OWNER.id]
+
+    async def _chat(self, to: str, *, needed: bool) -> Address | None:
+        if to := to or self._caller.turn.options.get("deliver", ""):
+            return await reachable(self._caller.app, to)
+        if (found := self._place.address or next(iter(await self._chats()), None)) or not needed:
+            return found
+        raise ValueError(f'The instance {self._place.instance} has no chat; name one with to="platform:id".')
+
+    async def _post(self, markdown: str, addresses: list[Address]) -> None:
+        app = self._caller.app
+        if not markdown.strip() or len(markdown) > MAX_VALUE:
+            raise ValueError(f"A message takes 1 to {MAX_VALUE:,} characters.")
+        ops: list[Op] = [Claim(self._caller.key("post", markdown, *(address.key for address in addresses)))]
+        for address in addresses:
+            ops += await app.occurrences.announce(address, markdown, new_id())
+        with contextlib.suppress(Conflict):  # This code posted it before a restart.
+            await app.engine.commit(ops)

@@ -1,0 +1,67 @@
+"""The names that `from sayso import …` gives. `docs/python-api.md` describes it."""
+
+from ...channels.document import Block, Span
+from ...channels.protocol import (
+    CURSOR,
+    Absent,
+    Channel,
+    ChannelError,
+    Click,
+    CommandInfo,
+    Doubtful,
+    Finding,
+    Host,
+    Inbound,
+    IncomingFile,
+    Limits,
+    Moved,
+    Part,
+    Rate,
+    Refused,
+    Retry,
+    SendError,
+)
+from ...config.model import ModelChoice
+from ...core.agents.triggers import Cron, Webhook
+from ...core.contracts import store as store_types
+from ...core.contracts.calls import ToolCall
+from ...core.contracts.journal import Reply
+from ...core.contracts.journal import Result as ToolResult
+from ...core.contracts.models import ModelError, ModelRequest, Provider, UserMessage
+from ...core.contracts.outgoing import Button
+from ...core.contracts.people import Address, Person
+from ...core.contracts.store import Conflict, Store, StoreError
+from ...core.contracts.tools import Assessment, Context, Preview, ToolError
+from ...core.contracts.usage import Usage
+from ...core.contracts.workflow import Approval, Call, Prompt, Sleep, Step, StepContext, Workflow
+from ...core.store.codec import Codec
+from ...core.store.suite import StoreSuite
+from ...core.tools.declare import tool
+from . import journal_types
+from .agent import Agent
+from .instance import Instance, State
+from .loader import AgentFileError
+from .results import AgentError, CallMade, Result
+from .scripted import ScriptedModel
+from .sessions import Session
+from .trial import Trial, memory_store, try_agent
+
+# fmt: off
+__all__ = [  # noqa: RUF022
+    # Agents
+    "Agent", "AgentError", "Assessment", "CallMade", "Context", "Cron", "Instance", "Person", "Preview", "Result",
+    "Session", "State", "ToolError", "Webhook", "tool",
+    # Workflows
+    "Approval", "Call", "Prompt", "Sleep", "Step", "StepContext", "Workflow",
+    # Tests
+    "AgentFileError", "ScriptedModel", "StoreSuite", "Trial", "memory_store", "try_agent",
+    # Channels
+    "CURSOR", "Absent", "Address", "Block", "Button", "Channel", "ChannelError", "Click", "CommandInfo", "Doubtful",
+    "Finding", "Host", "Inbound", "IncomingFile", "Limits", "Moved", "Part", "Rate", "Refused", "Retry", "SendError",
+    "Span",
+    # Providers
+    "ModelChoice", "ModelError", "ModelRequest", "Provider", "Reply", "ToolCall", "ToolResult", "Usage", "UserMessage",
+    # Stores
+    "Codec", "Conflict", "Store", "StoreError", "journal_types", "store_types",
+]
+# fmt: on

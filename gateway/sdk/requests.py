@@ -1,0 +1,155 @@
+"""A request from a program: stored once under a ticket, and followed until it has an outcome."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ...core.contracts.cards import Card, Choice
+from ...core.contracts.inbox import Ask, Stop
+from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
+from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.sessions import Session
+from ...core.contracts.store import Conflict, Ingest, Op, Open
+from ...core.contracts.turns import Outcome, Turn
+from ...core.loop.advance import load
+from ...core.loop.endings import OUTCOMES
+from ...core.loop.engine import LoopStep, Run
+from ...core.loop.inputs import stops
+from ...core.policy.cards import CARDS
+from ...core.store.table import Table
+from ..daemon.app import App
+from ..inbound.routing import conversation
+
+
+@dataclass(frozen=True, slots=True)
+class StoredRequest:
+    session: str
+    digest: str = ""
+    """Of what was asked, to tell a retry from another request with the same key."""
+
+
+REQUESTS = Table("request", StoredRequest)
+"""By ticket. Scoped to the session, and tagged with the ticket of the handler that made it."""
+TAKEN_OVER = Table("taken_over", str)
+"""The later request that made the same call as this one, and so carries on from its card."""
+DATA = Table("request_data", str)
+"""What a handler returned, as JSON."""
+
+
+class KeyReused(Exception):
+    """The idempotency key belongs to a different request."""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestStatus:
+    ticket: str
+    session: str
+    outcome: Outcome | None = None
+    """Set once it is over."""
+    cards: tuple[Card, ...] = ()
+    data: Any = None
+
+
+def ticket_for(*key: str) -> str:
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
+
+
+async def named_session(app: App, agent: str, instance_id: str, name: str = "", workspace: str = "") -> Session:
+    """The instance's session with this name or this id. It is not stored until it is `Open`ed."""
+    if re.fullmatch(r"[0-9a-f]{20}", name):
+        found = await app.store.session(name)
+        if found and (found.agent, found.instance_id) == (agent, instance_id):
+            return found
+    session_id = conversation(agent, instance_id, f"api\0{name}\0{workspace}")
+    return Session(session_id, agent, instance_id, workspace=workspace, title=name)
+
+
+async def submit(
+    app: App,
+    session: Session,
+    turn: Turn,
+    entries: Sequence[Said | Notice | Direct | Mark | Reply],
+    *,
+    digest: str = "",
+    ops: Sequence[Op] = (),
+) -> None:
+    """Queue the turn, unless its ticket has been queued before."""
+    behalf = turn.options.get("on_behalf", "")
+    request = REQUESTS.put(turn.ticket, StoredRequest(session.id, digest), scope=session.id, tag=behalf, expect=0)
+    try:
+        await app.engine.commit([request, Open(session), *ops, Ingest(session.id, Ask(turn, tuple(entries)))])
+    except Conflict:
+        earlier = await REQUESTS.get(app.store, turn.ticket)
+        if earlier is None or earlier.digest != digest:
+            raise KeyReused from None
+
+
+async def progress(app: App, ticket: str) -> RequestStatus | None:
+    """None if there is no such request, or its session has been erased."""
+    store = app.store
+    request, outcome = await asyncio.gather(REQUESTS.get(store, ticket), OUTCOMES.get(store, ticket))
+    if request is None:
+        return None
+    if outcome and outcome.ending != "waiting":
+        data = await DATA.get(store, ticket)
+        return RequestStatus(ticket, request.session, outcome, data=data and json.loads(data))
+    if outcome and (later := await TAKEN_OVER.get(store, ticket)) and (found := await progress(app, later)):
+        return RequestStatus(ticket, found.session, found.outcome, found.cards, found.data)
+    return RequestStatus(ticket, request.session, cards=await _cards(app, ticket, request.session))
+
+
+async def _cards(app: App, ticket: str, session_id: str) -> tuple[Card, ...]:
+    waiting = await app.store.records(CARDS.kind, tag="waiting")
+    run = await load(app.engine, session_id) if waiting else None
+    if run is None:
+        return ()
+    is_open = run.state.tally is not None and run.turn.ticket == ticket
+    parked = {call.wait.ref for call in run.state.calls.values() if call.wait and is_open}
+
+    def holds_up(card: Card) -> bool:
+        turn = card.wait.turn
+        while turn.report_to and ticket not in (turn.ticket, turn.options.get("on_behalf")):
+            turn = turn.report_to.turn
+        return card.id in parked or ticket in (turn.ticket, turn.options.get("on_behalf"))
+
+    # Decoding thousands of other requests' cards would hold up the daemon for every poll.
+    quoted = json.dumps(ticket, ensure_ascii=False)
+    near = (record for record in waiting if record.key in parked or quoted in record.data)
+    cards = (CARDS.load(app.store, record) for record in near)
+    return tuple(card for card in cards if card and holds_up(card))
+
+
+async def note_takeovers(run: Run, step: LoopStep) -> Iterable[Op]:
+    """An identical call reuses a waiting card, whose first request would otherwise wait for ever."""
+    if not (run.state.tally and run.turn.ticket):
+        return ()
+    earlier = {entry.wait.turn.ticket for entry in step.entries if isinstance(entry, Parked)} - {"", run.turn.ticket}
+    return [TAKEN_OVER.put(ticket, run.turn.ticket, scope=run.session.id) for ticket in earlier]
+
+
+async def stop_waiting(run: Run, stop: Stop) -> Iterable[Op]:
+    """A stop cancels cards that outlived their turns, and so ends the requests behind them."""
+    cards = await CARDS.find(run.engine.store, scope=run.session.root or run.session.id, tag="waiting")
+    turns = [card.wait.turn for card in cards.values() if card.wait.session == run.session.id]
+    open_ticket = run.state.tally and run.turn.ticket
+    return [
+        OUTCOMES.put(turn.ticket, Outcome("stopped", "", 0, ()), scope=run.session.id)
+        for turn in turns
+        if turn.ticket and turn.ticket != open_ticket and stops(stop.person, turn)
+    ]
+
+
+async def decide(app: App, card_id: str, choice: Choice, reason: str = "") -> tuple[bool, str]:
+    """Vote as the local owner. Gives whether the vote counted, and what to tell the voter."""
+    while True:
+        before = await CARDS.get(app.store, card_id)
+        decision = await app.cards.decide(card_id, LOCAL_OWNER, choice, reason)
+        with contextlib.suppress(Conflict):  # Someone else got there first: look again.
+            await app.engine.commit(decision.ops)
+            after = await CARDS.get(app.store, card_id)
+            return bool(decision.ops and before and after and len(after.votes) > len(before.votes)), decision.answer

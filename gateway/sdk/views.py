@@ -1,0 +1,69 @@
+"""Requests and cards as JSON, the same over HTTP and from `sayso ask`."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+from ...core.contracts.calls import ToolCall
+from ...core.contracts.cards import Card
+from ...core.contracts.events import Working, Wrote
+from ...core.text.markup import unescape
+from .requests import RequestStatus
+
+
+def arguments_of(call: ToolCall) -> Any:
+    """As data, or as the text that the model wrote if that isn't JSON."""
+    try:
+        return json.loads(call.arguments or "{}", parse_constant=str)
+    except (ValueError, RecursionError):
+        return call.arguments
+
+
+def card_json(card: Card) -> dict[str, Any]:
+    return {
+        "id": card.id,
+        "state": card.state,
+        "tool": card.wait.call.name,
+        "arguments": arguments_of(card.wait.call),
+        "preview": card.preview.body,
+        "warnings": list(card.verdict.assessment.warnings),
+        "grants": [str(pattern) for pattern in card.verdict.grants],
+        "requester": card.requester.id,
+        "through": card.wait.turn.label,
+        "instance": card.instance,
+        "session": card.root,
+        "quorum": card.verdict.quorum,
+        "votes": [{"person": vote.person.id, "decision": vote.choice} for vote in card.votes],
+        "created": _moment(card.created),
+        "expires": _moment(card.expires),
+    }
+
+
+def progress_json(progress: RequestStatus) -> dict[str, Any]:
+    head = {"id": progress.ticket, "session": progress.session}
+    if not (outcome := progress.outcome):
+        status = "waiting" if progress.cards else "running"
+        approvals = [card_json(card) for card in progress.cards]
+        return {**head, "status": status, "url": f"/requests/{progress.ticket}", "approvals": approvals}
+    calls = [{"name": c.name, "arguments": arguments_of(c), "status": status} for c, status in outcome.tool_calls]
+    body = {"status": outcome.ending, "output": outcome.output, "iterations": outcome.iterations, "tool_calls": calls}
+    if outcome.ending == "failed":
+        body["error"] = plain_error(outcome.output)
+    return head | body | ({} if progress.data is None else {"data": progress.data})
+
+
+def plain_error(markdown: str) -> str:
+    return unescape(markdown.removeprefix("⚠️ "))
+
+
+def event_json(update: RequestStatus | Working | Wrote) -> tuple[str, dict[str, Any]]:
+    """A streamed event's name and data."""
+    if isinstance(update, Wrote):
+        return "text", {"text": update.text}
+    if isinstance(update, Working):
+        return "step", {"activity": update.activity}
+    return "result" if update.outcome else "status", progress_json(update)
+
+
+def _moment(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
