@@ -58,7 +58,7 @@ class Worker:
         self._polling = [asyncio.create_task(self._poll(client, *queue)) for queue in queues.items()]
 
     async def observe(self, run: Run, step: LoopStep) -> tuple[()]:
-        """An observer of steps. It notes where this worker leaves each journal."""
+        """For `Hooks.on_step`. It notes where this worker leaves each journal."""
         self._reached[run.session.id] = run.state.seq + len(step.entries)
         return ()
 

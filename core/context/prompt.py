@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from ..contracts.calls import ToolCall, ToolSpec
@@ -14,7 +14,6 @@ from ..contracts.store import Op
 from ..loop.engine import LoopStep, Run
 from ..store.table import Table
 
-Layer = Callable[[Run], Awaitable[str]]
 ORDER = ("identity", "memory", "guidance", "skills", "subagents", "project", "role", "metadata")
 
 TERMS = "prompt"
@@ -32,13 +31,14 @@ def outdate(scope: str) -> Op:
 
 @dataclass(slots=True)
 class Prompt:
-    layers: dict[str, Layer] = field(default_factory=dict)
-    """By their names in `ORDER`. They are read only when a snapshot is taken."""
+    """Builds a session's system prompt from `Hooks.prompt_layers`, and decides when its snapshot is stale."""
+
     idle: float = math.inf
     """Seconds without a model call, after which a snapshot is stale."""
 
     async def texts(self, run: Run, role: str | None = None) -> dict[str, str]:
-        texts = {name: await layer(run) for name, layer in self.layers.items()}
+        layers = run.engine.hooks.prompt_layers
+        texts = {name: await layer(run) for name in ORDER if (layer := layers.get(name))}
         texts["role"] = await _role(run) if role is None else role
         return {name: texts[name] for name in ORDER if texts.get(name)}
 
@@ -71,7 +71,7 @@ async def offered(run: Run) -> tuple[ToolSpec, ...]:
 async def _role(run: Run) -> str:
     """What the agent's code says, and then what this turn is for."""
     coded = await run.agent.instructions(await run.context(ToolCall("", "", ""))) if run.agent.instructions else ""
-    return "\n\n".join(filter(None, (coded, run.turn.options.get("role"))))
+    return "\n\n".join(filter(None, (coded, run.turn.role)))
 
 
 def _digest(text: str) -> str:

@@ -129,7 +129,7 @@ class Window:
         if step := await self.prompt.refresh(run, model.label, self._terms(run, model)):
             return step
         budget = self.budget(run, model, build_request(state, run.session.id, run.workspace))
-        summariser = _summariser(run, state.seq, budget.room, run.turn.options["focus"])
+        summariser = _summariser(run, state.seq, budget.room, run.turn.focus)
         if not (made := await summariser.by_model(self.models.cheap(run), model)):
             problem = f"⚠️ No summary could be made, so nothing changed. {escape(summariser.problem)}"
             return _wasted(run, summariser) + end(run, "failed", problem)
@@ -139,9 +139,9 @@ class Window:
 
 
 def _forget(run: Run) -> LoopStep | None:
-    """A turn with `options["history"] = False`, or of an agent with no memory, starts from nothing."""
+    """A turn that `forgets_history`, or one of an agent with no memory, starts from nothing."""
     state = run.state
-    if (run.agent.memory and run.turn.options.get("history", True)) or run.tally.iterations or not state.began:
+    if (run.agent.memory and not run.turn.forgets_history) or run.tally.iterations or not state.began:
         return None
     mine = [entry for seq, entry in state.history if seq > state.began]
     if any(isinstance(entry, Result) for entry in mine):

@@ -1,13 +1,23 @@
 """A session: one conversation in an instance."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from .people import Address
 from .verbatim import Verbatim
 
+SessionKind = Literal["conversation", "webhook", "task", "review", "handler", "job", "workflow", "admission", "held"]
+"""What a session was made for. Every kind but "conversation" is for one piece of work, and is kept for less long.
+
+"webhook" is one delivery, "admission" a stranger's request for access, and "held" the card for protected files that a
+command changed.
+"""
+
 
 @dataclass(frozen=True, slots=True)
 class Session:
+    """One conversation in an instance, or one piece of work that runs beside it. It has a journal and an inbox."""
+
     id: Verbatim
     agent: Verbatim
     instance_id: Verbatim
@@ -19,6 +29,7 @@ class Session:
     """A folder that replaces the instance's workspace."""
     title: str = ""
     updated: float = 0.0
+    kind: SessionKind = "conversation"
 
     @property
     def instance(self) -> str:
@@ -26,5 +37,5 @@ class Session:
 
 
 def is_conversation(session: Session) -> bool:
-    """Not a task or a review, which have a root, nor a job's or a workflow's session, whose ids have a prefix."""
-    return not session.root and session.id.isalnum()
+    """Whether people or programs can go on talking in it."""
+    return session.kind in ("conversation", "webhook")

@@ -97,8 +97,7 @@ class Context:
     @property
     def metadata(self) -> Mapping[str, Any]:
         """What the caller attached to the request."""
-        found: Mapping[str, Any] = self.turn.options.get("metadata", {})
-        return found
+        return self.turn.lineage.metadata
 
     def wait(self, on: Literal["card", "task", "timer"]) -> Wait:
         return Wait(new_id(), on, self.session.id, self.call, self.turn)

@@ -21,32 +21,139 @@ class Wait:
 
 
 @dataclass(frozen=True, slots=True)
+class Source:
+    """What is asking on a person's behalf. Nobody watches such a turn, so `/yolo` never covers it."""
+
+    kind: Literal["task", "job", "workflow", "webhook", "review"]
+    name: str = ""
+    """A task's title, a job's id, or a workflow's or a webhook's name."""
+
+    @property
+    def label(self) -> str:
+        """For people to read. Nothing is decided by it."""
+        match self.kind:
+            case "task":
+                return f"the task “{self.name}”"
+            case "job":
+                return f"the scheduled job {self.name}"
+            case "workflow" | "webhook":
+                return f"the {self.kind} {self.name}"
+            case "review":
+                return "background review"
+
+
+REVIEW = Source("review")
+
+
+@dataclass(frozen=True, slots=True)
+class Coding:
+    """One `/code` request. Its report covers every turn and task that carries this."""
+
+    id: Verbatim
+    since: int
+    """A number in the journal that is no later than the first turn's start."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    """What a turn has from the work that it is part of. Every child turn inherits all of it."""
+
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """What the HTTP request or the webhook came with, for the agent's own code."""
+    unattended: bool = False
+    """Nobody is waiting for this work, so it may not schedule more, and a budget ends it without a card."""
+    job: Verbatim = ""
+    """The id of the scheduled job that set the work going."""
+    coding: Coding | None = None
+    task_depth: int = 0
+    """How many tasks deep the turn is."""
+    first_turn: Verbatim = ""
+    """In a task, the id of the turn that started the outermost task."""
+    prompt_depth: int = 0
+    """How many prompts that were made by an agent's code deep the turn is."""
+    prompted_by: Verbatim = ""
+    """The ticket, or else the id, of the turn whose code made the nearest such prompt."""
+
+
+@dataclass(frozen=True, slots=True)
+class HandlerCall:
+    """What an agent's handler is called with."""
+
+    payload: Any
+    session: Verbatim = ""
+    """The name of the session that its prompts go to."""
+
+
+@dataclass(frozen=True, slots=True)
 class Turn:
-    """Whose work this is, and its terms."""
+    """The terms of one turn: whose work it is, what drives it, and what it may do. `child` makes one from another."""
 
     person: Person
     id: str = field(default_factory=new_id)
-    driver: Verbatim = "model"
-    """What chooses the next call: "model", "call" (one given call), or a registered driver."""
-    chat: bool = False
-    """Plain conversation, which the same person's further messages join."""
-    label: str = ""
-    """What is asking on the person's behalf, such as a task or a job. Shown on cards."""
-    quiet: bool = False
-    """The answer and previews stay out of the chat. Cards still go there."""
+
+    # A child turn inherits these.
+
+    source: Source | None = None
+    """None where the person asked for this turn directly."""
+    lineage: Lineage = field(default_factory=Lineage)
     tools: tuple[Verbatim, ...] | None = None
     """Narrows the agent's tools."""
     max_iterations: int | None = None
+
+    # These hold for this turn alone.
+
+    driver: Verbatim = "model"
+    """What chooses the next call: "model", "call" (one given call), or another name in `Hooks.drivers`."""
+    chat: bool = False
+    """Plain conversation, which the same person's further messages join."""
+    joinable: bool = False
+    """The same person's further messages join it, though it is no plain conversation."""
+    quiet: bool = False
+    """The answer and previews stay out of the chat. Cards still go there."""
+    typed_call: bool = False
+    """The person typed the turn's one call, which counts as their approval of it. It skips a card if that is enough."""
+    forgets_history: bool = False
+    """The model sees nothing of the session's earlier turns."""
+    role: str = ""
+    """What the system prompt says that this turn is for."""
     ticket: Verbatim = ""
     """Stores the turn's `Outcome` under this key."""
     report_to: Wait | None = None
     """A call in another session that the answer settles."""
-    options: dict[str, Any] = field(default_factory=dict)
-    """Terms that only one feature reads."""
+    occurrence: Verbatim = ""
+    """The id of the job's run that the answer ends."""
+    deliver: Verbatim | None = None
+    """For a webhook's turn, the chat that gets the answer. Empty if the webhook names none."""
+    workflow_run: Verbatim = ""
+    """For the driver "workflow": the run's id."""
+    handler: HandlerCall | None = None
+    """For the driver "handler"."""
+    focus: str = ""
+    """For the driver "compress": what the summary should keep."""
 
     @property
-    def verbatim_parts(self) -> tuple[str, ...]:
-        return "options.deliver", "options.session"
+    def label(self) -> str:
+        """What is asking on the person's behalf, in words. Empty if nothing is."""
+        return self.source.label if self.source else ""
+
+    @property
+    def origin(self) -> str:
+        """The id of the turn that this one's tasks descend from, or else its own. They share budgets and undo."""
+        return self.lineage.first_turn or self.id
+
+    def child(self) -> "Turn":
+        """A quiet turn that does part of this one's work, for the same person and with no wider rights.
+
+        Tasks, a workflow's prompts and prompts from an agent's code all start from this.
+        """
+        return Turn(
+            self.person,
+            source=self.source,
+            lineage=self.lineage,
+            tools=self.tools,
+            max_iterations=self.max_iterations,
+            quiet=True,
+        )
 
 
 Ending = Literal["done", "failed", "capped", "stopped", "waiting"]

@@ -12,12 +12,13 @@ from ..agents.spec import AgentSpec
 from ..clock.leaps import held_back
 from ..contracts.events import Event, Interrupt, Rested
 from ..contracts.inbox import Stop
-from ..contracts.journal import Resumed
+from ..contracts.journal import Ended, Reply, Resumed
 from ..contracts.store import Append, Conflict, InboxRow, StoreError, Take
 from ..text.markup import escape
 from .calls import Execution, admit
 from .endings import end
 from .engine import Engine, LoopStep, Run
+from .hooks import TurnEnd
 from .inputs import stops, take_input
 
 log = logging.getLogger(__name__)
@@ -99,7 +100,7 @@ async def _plan(run: Run) -> _Plan:
         return end(run, "failed", f"⚠️ {escape(run.agent.broken)}"), None
     if call := run.state.next_call:
         return await admit(run, call)
-    return await run.engine.drivers[run.turn.driver](run), None
+    return await run.engine.hooks.drivers[run.turn.driver](run), None
 
 
 async def _follow(execution: Execution) -> _Plan:
@@ -130,8 +131,11 @@ async def _commit(run: Run, step: LoopStep) -> None:
     engine, state = run.engine, run.state
     step = run.secrets.scrub(step)
     ops = list(step.ops)
-    for observer in engine.observers:
-        ops += run.secrets.scrub([*await observer(run, step)])
+    for see_step in engine.hooks.on_step:
+        ops += run.secrets.scrub([*await see_step(run, step)])
+    if turn_end := _turn_end(step):
+        for see_end in engine.hooks.on_turn_end:
+            ops += run.secrets.scrub([*await see_end(run, turn_end)])
     after = state.after(step.entries)
     if step.entries:
         ops.insert(0, Append(run.session.id, state.seq, tuple(step.entries), after.busy))
@@ -139,3 +143,11 @@ async def _commit(run: Run, step: LoopStep) -> None:
     run.state = after
     if state.tally and step.entries and not after.busy:
         engine.runtime.publish(Rested(run.session.id))
+
+
+def _turn_end(step: LoopStep) -> TurnEnd | None:
+    ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
+    if ended is None:
+        return None
+    reply = "".join(entry.text for entry in step.entries if isinstance(entry, Reply))
+    return TurnEnd(ended.ending, ended.output or reply, step.entries)

@@ -43,7 +43,7 @@ async def admit(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution | No
     if verdict.action == "ask" and not (open_call.card_id and await gate.covers(open_call.card_id, verdict)):
         return await gate.ask(run, context, verdict), None
     passed = replace(context, assessment=verdict.assessment)
-    for prepare in run.engine.before_tool:
+    for prepare in run.engine.hooks.before_tool:
         await prepare(run, passed)
     started = LoopStep([Started(call.id, repeatable=verdict.assessment.read_only)], verdict=verdict)
     return started, lambda: _execute(run, tool, passed, arguments)

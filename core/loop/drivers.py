@@ -1,6 +1,7 @@
 """What moves a turn on when it has no open call: the model, or nothing more than one given call."""
 
 import asyncio
+import itertools
 import re
 import time
 from dataclasses import dataclass, replace
@@ -29,9 +30,8 @@ class ModelDriver:
             return capped(run, f"{cap} step{'' if cap == 1 else 's'}")
         if run.seconds_left <= 0:
             return out_of_time(run)
-        for check in run.engine.limits:
-            if step := await check(run):
-                return step
+        if step := await step_before_model(run):
+            return step
         try:
             async with asyncio.timeout(run.seconds_left):
                 return await self._ask(run, self.window.models.of(run))
@@ -54,6 +54,15 @@ class ModelDriver:
         return LoopStep([reply]) + end(
             run, "done", reply.text.strip() or "(The model gave an empty answer.)", replied=True
         )
+
+
+async def step_before_model(run: Run) -> LoopStep | None:
+    """The step that a hook puts in the place of a model call. None if the call may be made."""
+    hooks = run.engine.hooks
+    for ask in itertools.chain(hooks.limits, hooks.before_model):
+        if step := await ask(run):
+            return step
+    return None
 
 
 def step_cap(run: Run) -> int:
@@ -101,5 +110,5 @@ async def report_call(run: Run) -> LoopStep:
     result = next(entry for _, entry in reversed(run.state.history) if isinstance(entry, Result))
     if result.status == "unknown":
         return end(run, "failed", "")  # The person has just been told.
-    show = str if run.turn.options.get("raw") else fence if result.status in ("ok", "error") else escape
+    show = fence if result.status in ("ok", "error") else escape
     return end(run, "done" if result.status == "ok" else "failed", show(result.content))

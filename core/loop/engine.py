@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +12,7 @@ from ..agents.spec import AgentSpec
 from ..contracts.calls import ToolCall
 from ..contracts.cards import Verdict
 from ..contracts.events import Interrupt, Posted
-from ..contracts.inbox import Alarm, Stop
+from ..contracts.inbox import Stop
 from ..contracts.journal import Entry
 from ..contracts.outgoing import Text
 from ..contracts.people import Directory
@@ -22,6 +22,7 @@ from ..contracts.store import Ingest, Op, Send, Store, StoreError
 from ..contracts.tools import Context, Tool, ToolError
 from ..contracts.turns import Tally, Turn
 from ..secrets.masking import Secrets
+from .hooks import Hooks
 from .journals import Journals
 from .state import State
 
@@ -41,10 +42,6 @@ class LoopStep:
         return LoopStep((*self.entries, *other.entries), (*self.ops, *other.ops), self.verdict or other.verdict)
 
 
-Driver = Callable[["Run"], Awaitable[LoopStep]]
-Check = Callable[["Run"], Awaitable[LoopStep | None]]
-
-
 class Gate(Protocol):
     async def check(self, run: "Run", tool: Tool, context: Context, arguments: dict[str, object]) -> Verdict:
         """Whether the call may run, must ask, or is refused."""
@@ -58,7 +55,7 @@ class Gate(Protocol):
 
 @dataclass(slots=True)
 class Engine:
-    """Features extend the loop by adding to the collections here, when the daemon is wired."""
+    """The parts that all sessions share: the store, the runtime, the gate, the agents and the features' hooks."""
 
     store: Store
     runtime: Runtime
@@ -71,20 +68,7 @@ class Engine:
     zone: str = "UTC"
     """The IANA zone of the times that the model is shown."""
     journals: Journals = field(default_factory=Journals)
-    tools: dict[str, Tool] = field(default_factory=dict)
-    tool_sources: list[Callable[["Run"], Awaitable[Iterable[Tool]]]] = field(default_factory=list)
-    """Tools that depend on the session."""
-    drivers: dict[str, Driver] = field(default_factory=dict)
-    """By `Turn.driver`: gives the next step of a turn that has no open call."""
-    limits: list[Check] = field(default_factory=list)
-    """Asked before each model call. The first to give a step takes the call's place."""
-    before_tool: list[Callable[["Run", Context], Awaitable[None]]] = field(default_factory=list)
-    """Run once a call has passed the gate, just before it starts."""
-    observers: list[Callable[["Run", LoopStep], Awaitable[Iterable[Op]]]] = field(default_factory=list)
-    """See each step, with the state as it was before, and add to its commit."""
-    alarms: dict[str, Callable[["Run", Alarm], Awaitable[LoopStep]]] = field(default_factory=dict)
-    on_stop: list[Callable[["Run", Stop], Awaitable[Iterable[Op]]]] = field(default_factory=list)
-    """End what a feature has going in the session."""
+    hooks: Hooks = field(default_factory=Hooks)
 
     async def with_secrets_of(self, workspace: Path, known: Secrets) -> Secrets:
         """`known`, and the secrets that the workspace holds now."""
@@ -165,8 +149,8 @@ class Run:
 
     async def tools(self) -> dict[str, Tool]:
         """The tools that this turn may call."""
-        tools = self.engine.tools | self.agent.tools
-        for source in self.engine.tool_sources:
+        tools = {tool.name: tool for tool in self.engine.hooks.tools} | self.agent.tools
+        for source in self.engine.hooks.tool_sources:
             tools.update((tool.name, tool) for tool in await source(self))
         allowed = self.turn.tools
         return {

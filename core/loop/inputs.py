@@ -34,7 +34,7 @@ async def _enter(run: Run, value: Input) -> LoopStep | None:
         case Note(entries):
             return LoopStep(entries)
         case Alarm(name):
-            handler = run.engine.alarms.get(name)  # None once its feature is turned off.
+            handler = run.engine.hooks.alarms.get(name)  # None once its feature is turned off.
             return await handler(run, value) if handler else LoopStep()
         case Ask(turn, entries) if state.tally is None:
             return LoopStep([Began(turn), *_dated(run, entries)])
@@ -57,7 +57,7 @@ def _dated(run: Run, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _joins(new: Turn, current: Turn) -> bool:
-    return new.chat and (current.chat or "joinable" in current.options) and new.person.id == current.person.id
+    return new.chat and (current.chat or current.joinable) and new.person.id == current.person.id
 
 
 def _settle(call_id: str, settled: Settled) -> Entry:
@@ -79,7 +79,7 @@ async def _stop(run: Run, stop: Stop, earlier: Sequence[InboxRow]) -> LoopStep:
             ops.append(Take(row.key))
             if turn.ticket:
                 ops.append(OUTCOMES.put(turn.ticket, Outcome("stopped", "", 0, ()), scope=run.session.id))
-    for handler in run.engine.on_stop:
+    for handler in run.engine.hooks.on_stop:
         ops += await handler(run, stop)
     if run.state.tally and stops(stop.person, run.turn):
         return end(run, "stopped", "") + LoopStep(ops=ops)

@@ -10,7 +10,7 @@ from ..context.prompt import outdate
 from ..contracts.sessions import Session
 from ..contracts.store import Op
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from ..contracts.turns import Turn
+from ..contracts.turns import REVIEW, Turn
 from ..loop.engine import Engine
 from ..tools.declare import tool
 from .authors import may_erase, sign, unsign
@@ -61,7 +61,7 @@ def memory_tool(engine: Engine, files: Memory, tell: Tell) -> Tool:
         outside = await may_have_prompted(engine, context, change.new or change.old)
         if outside and change.applied(lines) != lines:
             reasons.append(f"This follows outside text ({outside}), and notes enter later conversations.")
-        reviewing = bool(context.turn.options.get("review"))
+        reviewing = context.turn.source == REVIEW
         if reasons and reviewing:
             reasons.append("Use only the person's own words, and leave other people's notes alone.")
         shown = [f"{mark} {line.removeprefix('- ')}" for mark, line in (("-", change.old), ("+", change.new)) if line]

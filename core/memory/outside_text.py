@@ -8,7 +8,7 @@ from ..contracts.calls import ToolCall
 from ..contracts.journal import Began, Entry, Notice, Reply, Result, Said
 from ..contracts.store import Op, Store
 from ..contracts.tools import Context
-from ..contracts.turns import Turn
+from ..contracts.turns import REVIEW, Turn
 from ..contracts.verbatim import Verbatim
 from ..loop.engine import Engine, LoopStep, Run
 from ..policy.own_words import is_typed, own_lines, own_words, unread_jobs
@@ -46,11 +46,11 @@ async def note_exposure(run: Run, step: LoopStep) -> list[Op]:
     """It outlasts compaction, because a summary can carry an instruction along."""
     began = next((entry.turn for entry in step.entries if isinstance(entry, Began)), None)
     turn = began or (run.turn if run.state.tally else None)
-    if turn and turn.options.get("review"):  # Its brief quotes the turns, and it inherits their exposure.
+    if turn and turn.source == REVIEW:  # Its brief quotes the turns, and it inherits their exposure.
         return []
     root = run.session.root or run.session.id
     if what := next(filter(None, (_outside(run, turn, entry) for entry in step.entries)), ""):
-        return [EXPOSURES.put(root, Exposure(what, _origin(turn) if turn else ""), scope=root)]
+        return [EXPOSURES.put(root, Exposure(what, turn.origin if turn else ""), scope=root)]
     return [op for job in unread_jobs(run, step) for op in await passed_on(run.engine.store, [root], job)]
 
 
@@ -71,7 +71,7 @@ async def may_have_prompted(engine: Engine, context: Context, note: str) -> str:
     exposure = await EXPOSURES.get(engine.store, session.id) or await EXPOSURES.get(engine.store, session.root)
     if exposure is None:
         return ""
-    if exposure.turn != _origin(context.turn) and (said := await _said_now(engine, context)):
+    if exposure.turn != context.turn.origin and (said := await _said_now(engine, context)):
         own = _words(f"{said} {context.person.name}") | _words(" ".join(_FILLERS))
         if _words(note) <= own:
             return ""
@@ -81,7 +81,7 @@ async def may_have_prompted(engine: Engine, context: Context, note: str) -> str:
 async def _said_now(engine: Engine, context: Context) -> str:
     if REVIEWED_WORDS in context.marks:
         return str(context.marks[REVIEWED_WORDS])
-    if "job" in context.turn.options:
+    if context.turn.lineage.job:
         return "\n".join([text async for text in own_words(engine, context)])
     if not is_typed(context.turn):
         return ""
@@ -96,10 +96,6 @@ def _words(text: str) -> set[str]:
     return {re.sub(r"(?<=[a-z]{2})['’]?s$", "", word) if "." not in word else word for word in words} - {""}
 
 
-def _origin(turn: Turn) -> str:
-    return str(turn.options.get("origin", turn.id))
-
-
 def _outside(run: Run, turn: Turn | None, entry: Entry) -> str:
     match entry:
         case Began(begun) if begun.person.id.startswith("sayso:webhook"):
@@ -110,7 +106,7 @@ def _outside(run: Run, turn: Turn | None, entry: Entry) -> str:
             return "quoted or forwarded text"
         case Said() if any(not file.voice for file in entry.attachments):
             return "a file that was sent"
-        case Notice(text) if "\n> " in text and not (turn and "job" in turn.options):  # A job quotes only itself.
+        case Notice(text) if "\n> " in text and not (turn and turn.lineage.job):  # A job quotes only itself.
             return "quoted text"
         case Result(call_id) if (open_call := run.state.calls.get(call_id)) and open_call.started:
             return _outside_result(run, open_call.call, entry)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 from ..contracts.ids import new_id
 from ..contracts.inbox import Alarm, Note
-from ..contracts.journal import Began, Ended, Entry, Mark, Notice, Reply, Result, Said
+from ..contracts.journal import Began, Entry, Mark, Notice, Reply, Result, Said
 from ..contracts.people import Person
 from ..contracts.store import Ingest, Op, Open, Store
-from ..contracts.turns import Turn
+from ..contracts.turns import REVIEW, Turn
 from ..loop.endings import describe
 from ..loop.engine import LoopStep, Run
+from ..loop.hooks import TurnEnd
 from ..policy.own_words import is_typed, own_lines
 from ..providers.registry import MARK, Models
 from ..store.keys import key_of
@@ -57,21 +58,20 @@ class Review:
     """The cheaper model's name, if there is one."""
     models: Models
 
-    async def count(self, run: Run, step: LoopStep) -> list[Op]:
+    async def count(self, run: Run, turn_end: TurnEnd) -> list[Op]:
         """Only the end of a person's turn starts a review, so an idle daemon never does."""
-        session, tally = run.session, run.state.tally
-        if not (tally and tally.turn.chat and session.address and run.agent.memory) or session.root:
+        session, person = run.session, run.turn.person
+        if not (run.turn.chat and session.address and run.agent.memory) or session.root:
             return []
-        if not any(isinstance(entry, Ended) and entry.ending in ("done", "capped") for entry in step.entries):
+        if turn_end.ending not in ("done", "capped"):
             return []
-        person = tally.turn.person
         key = key_of(session.instance, session.address.room, person.id)
         before = await UNREVIEWED.get(run.engine.store, key) or Unreviewed(person, 0, {})
         said = next((seq for seq, entry in reversed(run.state.history) if isinstance(entry, Said)), run.state.seq)
         now = Unreviewed(person, before.turns + 1, {session.id: said} | before.starts)
         if now.turns < self.turns:
             return [UNREVIEWED.put(key, now, scope=session.instance)]
-        child = replace(session, id=f"review-{new_id()}", root=session.id, title="Background review")
+        child = replace(session, id=f"review-{new_id()}", root=session.id, title="Background review", kind="review")
         # The session's own choice may be the only model that is meant to read it.
         model = Note((Mark(MARK, self.model or run.state.marks.get(MARK)),))
         alarm = Alarm("review", UNREVIEWED.codec.dump(now))
@@ -92,11 +92,10 @@ class Review:
         transcript = _latest(lines, min(MAX_TRANSCRIPT, self.models.of(run).context_window))
         turn = Turn(
             due.person,
-            label="background review",
+            source=REVIEW,
             quiet=True,
             tools=("memory", "skill_view", "skill_manage"),
             max_iterations=MAX_STEPS,
-            options={"review": True},
         )
         own = Mark(REVIEWED_WORDS, "\n".join(words)[-MAX_TRANSCRIPT:])
         exposure = await passed_on(run.engine.store, due.starts, run.session.id)

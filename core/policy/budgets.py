@@ -12,7 +12,7 @@ from ..contracts.journal import Direct, Reply, Said
 from ..contracts.people import Person
 from ..contracts.store import Op
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from ..contracts.turns import Turn
+from ..contracts.turns import REVIEW
 from ..contracts.usage import Usage
 from ..loop.advance import load
 from ..loop.endings import end
@@ -69,7 +69,7 @@ class Budgets:
         """One for each cap that holds a person in their current role. A turn's needs a `run` that has one open."""
         caps, store = self.settings, self.engine.store
         if (caps.turn_tokens or caps.turn_usd) and run and run.state.tally:
-            origin = _origin(run.turn)
+            origin = run.turn.origin
             used = total(list((await SHARES.find(store, tag=origin)).values()))
             for meter in self._pair("turn", "this turn", origin, used.input + used.output, used.cost or 0.0):
                 yield meter
@@ -113,7 +113,7 @@ class Budgets:
             call = ToolCall(f"call_{new_id()}", RAISE, json.dumps({"cap": meter.cap}))
             if refused := refusal or await self._standing_refusal(run, meter, call):
                 return end(run, "capped", f"{reached} {refused}")
-            if run.turn.options.get("review"):
+            if run.turn.source == REVIEW:
                 return end(run, "capped", reached)  # Nobody waits for it, so nobody is troubled with a card.
             return LoopStep([Direct(call)])
         # A late refusal opens a turn of its own, in which the cap is no longer reached.
@@ -124,10 +124,10 @@ class Budgets:
         card = await self.cards.latest_shared(run.session, run.turn.person, call)
         if card is None or card.state not in ("denied", "expired", "undeliverable"):
             return ""
-        same_turn, same_day = _origin(card.wait.turn) == _origin(run.turn), day_of(card.created) == today()
+        same_turn, same_day = card.wait.turn.origin == run.turn.origin, day_of(card.created) == today()
         if not (same_turn if meter.for_a_turn else same_day):
             return ""
-        attended = not (run.session.root or run.turn.options.get("unattended"))
+        attended = not (run.session.root or run.turn.lineage.unattended)
         said = (entry for seq, entry in run.state.history if seq > run.state.began and isinstance(entry, Said))
         return "" if attended and any(entry.at > card.created for entry in said) else _refusal(card.state)
 
@@ -135,7 +135,7 @@ class Budgets:
         """Notes what the session uses, so that a turn and all its tasks can be held to one cap."""
         if not (run.state.tally and (usages := list(used_in(run, step)))):
             return []
-        origin, session = _origin(run.turn), run.session
+        origin, session = run.turn.origin, run.session
         earlier = await self.engine.store.record(SHARES.kind, session.id)
         if earlier and earlier.tag == origin:
             usages.append(SHARES.load(self.engine.store, earlier) or Usage())
@@ -177,12 +177,6 @@ class Budgets:
             return Output("An owner raised the budget. Go on with the work.", ops=ops)
 
         return raise_budget
-
-
-def _origin(turn: Turn) -> str:
-    """The id of the turn that a task descends from, or else the turn's own."""
-    origin: str = turn.options.get("origin", turn.id)
-    return origin
 
 
 def _refusal(status: str) -> str:

@@ -68,7 +68,7 @@ class PolicyGate:
         if card and card.verdict.digest != verdict.digest:  # Even if that very approval gave a grant.
             changed = replace(assessment, warnings=(_CHANGED, *assessment.warnings))
             return replace(verdict, action="ask", assessment=changed)
-        typed = verdict.action == "ask" and context.turn.options.get("typed") and not assessment.protected
+        typed = verdict.action == "ask" and context.turn.typed_call and not assessment.protected
         if typed and Approvers(directory, person, verdict.needs).satisfied([person]):
             verdict = replace(verdict, action="allow", reason="typed by someone who could approve it", rule="typed")
         if verdict.action == "allow" and not card:  # Nobody was promised that its data would stay as it is.
@@ -76,8 +76,7 @@ class PolicyGate:
         return verdict
 
     def _mode(self, run: Run, context: Context) -> Mode:
-        # A label marks a task, a job or a webhook, which nobody is watching.
-        own_turn = context.person.role == "owner" and not context.turn.label and not context.session.root
+        own_turn = context.person.role == "owner" and context.turn.source is None and not context.session.root
         marked = own_turn and context.marks.get(yolo_mark(run.engine.directory.identity(context.person.id)))
         return "off" if marked and yolo_allowed(self.settings, self.rules) else self.settings.mode
 

@@ -32,7 +32,8 @@ def is_typed(turn: Turn) -> bool:
 
     A task's prompt is a model's, a job's holds its last answer, and an agent's code can put anything in one.
     """
-    return turn.report_to is None and not turn.options.keys() & {"depth", "job", "on_behalf"}
+    lineage = turn.lineage
+    return turn.report_to is None and not (lineage.task_depth or lineage.job or lineage.prompted_by)
 
 
 async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
@@ -42,7 +43,7 @@ async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
     if root.startswith("workflow-"):
         yield await _workflow_input(store, root)
         return
-    if job_id := context.turn.options.get("job"):
+    if job_id := context.turn.lineage.job:
         job = await JOBS.get(store, job_id)
         if job and not await UNREAD_JOBS.get(store, job.session.id):
             yield "\n".join(own_lines(job.text))
@@ -70,7 +71,7 @@ def unread_jobs(run: Run, step: LoopStep) -> list[str]:
     calls = (run.state.calls.get(entry.call_id) for entry in step.entries if isinstance(entry, Result))
     if not any(call and not (call.direct or call.card_id) for call in calls):
         return []
-    return [op.session.id for op in step.ops if isinstance(op, Open) and op.session.id.startswith("job-")]
+    return [op.session.id for op in step.ops if isinstance(op, Open) and op.session.kind == "job"]
 
 
 async def note_unread_jobs(run: Run, step: LoopStep) -> list[Op]:

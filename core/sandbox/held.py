@@ -74,7 +74,9 @@ class HeldFiles:
     async def _asking(self, held: Held) -> list[Op]:
         """The card has a session of its own, so that it neither holds up the chat's turn nor ends with it."""
         chat = await self.engine.store.session(held.session) or Session("", "main", GUARD.id)
-        session = Session(f"held-{held.id}", chat.agent, chat.instance_id, chat.address, workspace=held.workspace)
+        session = Session(
+            f"held-{held.id}", chat.agent, chat.instance_id, chat.address, workspace=held.workspace, kind="held"
+        )
         ask = Ask(Turn(GUARD, driver="call"), (direct("put_back", json.dumps({"held": held.id})),))
         ops: list[Op] = [Open(session), Ingest(session.id, ask)]
         if chat.address:

@@ -39,7 +39,7 @@ class Backend:
 class Sandbox:
     config: Config
     agents: Mapping[str, AgentSpec]
-    readable: list[Callable[[Context], Iterable[Path]]] = field(default_factory=list)
+    readable: Iterable[Callable[[Context], Iterable[Path]]] = ()
     """Features add to this: more folders that a call's commands may read, even inside Sayso's home."""
     _watch: Watch = field(default_factory=Watch, init=False)
 

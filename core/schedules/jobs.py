@@ -73,7 +73,7 @@ class Job:
 
     @property
     def session(self) -> Session:
-        return replace(self.place, id=f"job-{self.id}", root="", title=self.title)
+        return replace(self.place, id=f"job-{self.id}", root="", title=self.title, kind="job")
 
     @property
     def title(self) -> str:

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from ..clock.zone import is_known
 from ..contracts.ids import new_id
 from ..contracts.inbox import Alarm, Ask, Stop
-from ..contracts.journal import Ended, Notice, Reply, Said
+from ..contracts.journal import Notice, Said
 from ..contracts.store import Ingest, Op, Store
 from ..contracts.tools import ToolError
-from ..contracts.turns import Turn
+from ..contracts.turns import Lineage, Source, Turn
 from ..loop.announce import Announce
 from ..loop.engine import LoopStep, Run
+from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..text.markup import code, escape, quote
 from .jobs import OCCURRENCES, Job, Kind, Occurrence, load_job
@@ -90,8 +91,14 @@ class Occurrences:
         return OCCURRENCES.put(occurrence.id, occurrence, scope=job.session.id, tag=running_in, at=at)
 
     async def _start(self, job: Job, occurrence: Occurrence, earlier: list[Occurrence]) -> list[Op]:
-        options = {"unattended": True, "job": job.id, "occurrence": occurrence.id, "history": False}
-        turn = Turn(job.person, label=f"the scheduled job {job.id}", quiet=True, options=options)
+        turn = Turn(
+            job.person,
+            source=Source("job", job.id),
+            lineage=Lineage(unattended=True, job=job.id),
+            quiet=True,
+            forgets_history=True,
+            occurrence=occurrence.id,
+        )
         ops: list[Op]
         if job.kind == "prompt":
             session, ops = job.session.id, [Ingest(job.session.id, Ask(turn, _prompt(job, occurrence, earlier)))]
@@ -102,21 +109,20 @@ class Occurrences:
                 return await self._finish(job, occurrence, "failed", f"⚠️ {escape(str(error))}")
         return [await self._noted(job, occurrence, session), *ops]
 
-    async def observe(self, run: Run, step: LoopStep) -> list[Op]:
+    async def finish_turn(self, run: Run, turn_end: TurnEnd) -> list[Op]:
         """When a job's turn ends, note how, and pass its answer on."""
-        ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
-        if not (ended and run.state.tally and "occurrence" in run.turn.options):
+        turn = run.turn
+        if not turn.occurrence or turn_end.ending in ("waiting", "stopped"):
             return []
-        job, _ = await load_job(self.store, run.turn.options["job"])
-        occurrence = await OCCURRENCES.get(self.store, run.turn.options["occurrence"])
-        if job is None or occurrence is None or ended.ending in ("waiting", "stopped"):
+        job, _ = await load_job(self.store, turn.lineage.job)
+        occurrence = await OCCURRENCES.get(self.store, turn.occurrence)
+        if job is None or occurrence is None:
             return []
-        output = ended.output or next((entry.text for entry in step.entries if isinstance(entry, Reply)), "")
-        silent = output.strip(" \n.*`[]").upper() in ("", SILENT)
-        return await self._finish(job, occurrence, ended.ending, "" if silent else output)
+        silent = turn_end.answer.strip(" \n.*`[]").upper() in ("", SILENT)
+        return await self._finish(job, occurrence, turn_end.ending, "" if silent else turn_end.answer)
 
     async def stop(self, run: Run, stop: Stop) -> list[Op]:
-        """Not left to `observe`: a run that has yet to begin, or whose turn ended waiting, has no turn to end."""
+        """Not left to `finish_turn`: a run that has yet to begin, or whose turn ended waiting, has no turn to end."""
         ops: list[Op] = []
         for record in await self.store.records(OCCURRENCES.kind, tag=run.session.id):
             job, _ = await load_job(self.store, record.scope.removeprefix("job-"))

@@ -46,8 +46,6 @@ def _scrub(value: Any, mask: Change, own: Change) -> Any:
         for name in names:
             old = getattr(value, name)
             new = _scrub(old, own if name in own_parts else mask, own)
-            if isinstance(old, dict) and old:
-                new |= {key: _scrub(old[key], own, own) for key in old if f"{name}.{key}" in own_parts}
             if new is not old:
                 changed[name] = new
         return dataclasses.replace(value, **changed) if changed else value

@@ -9,6 +9,7 @@ from ..contracts.inbox import Input
 from ..contracts.journal import Entry
 from ..contracts.sessions import Session
 from ..contracts.store import Send
+from .upgrades import upgraded
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ class Codec(Generic[T]):
         return self._adapter.dump_json(value, warnings="error").decode()  # What can't be read back is never stored.
 
     def load(self, text: str) -> T:
-        return self._adapter.validate_json(text)
+        return self._adapter.validate_json(upgraded(self.shape, text))
 
 
 ENTRY: Codec[Entry] = Codec(Annotated[Entry, Discriminator("kind")])

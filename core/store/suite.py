@@ -16,7 +16,7 @@ from ..contracts.outgoing import Text
 from ..contracts.people import Address, Person
 from ..contracts.sessions import Session
 from ..contracts.store import Conflict, Embedding, Record, Store
-from ..contracts.turns import Turn
+from ..contracts.turns import Lineage, Turn
 
 _OWNER = Person("test:1", "Owner", "owner")
 _HERE, _THERE = Address("test", "1", private=True), Address("test", "2", "thread")
@@ -73,7 +73,7 @@ class StoreSuite:
 
     async def test_a_journal_keeps_its_entries_and_takes_only_the_next_number(self, store: Store) -> None:
         entries: tuple[Entry, ...] = (
-            Began(Turn(_OWNER, options={"nested": [1, None]})),
+            Began(Turn(_OWNER, lineage=Lineage(metadata={"nested": [1, None]}))),
             Said(_OWNER, "it's ? 100% 日本語 \\ 🎉"),
             Reply("", (ToolCall("c", "shell", "{broken"),), opaque={"signature": "x"}),
             Result("c", "x" * 1_000_000, "error"),

@@ -8,15 +8,16 @@ from typing import Literal
 from ...config.tasks import TaskSettings
 from ..contracts.ids import new_id
 from ..contracts.inbox import Ask, Note, Settled, Stop
-from ..contracts.journal import Ended, Mark, Notice, Said
+from ..contracts.journal import Mark, Notice, Said
 from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Open
 from ..contracts.tools import Context, Output, ToolError
-from ..contracts.turns import Turn, Wait
+from ..contracts.turns import Source, Wait
 from ..loop.advance import load
 from ..loop.drivers import step_cap
 from ..loop.endings import end
 from ..loop.engine import Engine, LoopStep, Run
+from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..providers.registry import MARK
 from ..store.table import Table
@@ -27,8 +28,6 @@ ROLE = (
     "You are doing a task for another agent, which wrote the message below on the person's behalf. "
     "Nobody will answer a question. Your last message is all that it gets, so put the whole result there."
 )
-_INHERITED = ("metadata", "job", "unattended", "nesting", "on_behalf", "code")
-"""The options that follow work into a task. The rest, such as a typed command's approval, stay with the parent."""
 
 TaskState = Literal["running", "done", "failed", "capped", "stopped"]
 
@@ -68,23 +67,23 @@ class Tasks:
         self, run: Run, task_id: str, wait: Wait, prompt: str, name: str, terms: Subagent, wanted: Sequence[str] | None
     ) -> tuple[Session, Op, Ask]:
         """A task under the open turn. A `wait` with no `ref` is code's, which follows the task by itself."""
-        options, person = run.turn.options, await self.engine.directory.current(run.turn.person)
-        root, depth = run.session.root or run.session.id, options.get("depth", 0) + 1
-        origin = options.get("origin", run.turn.id)
-        await self._check_limits(root, depth, origin)
-        task = Task(task_id, clip(f"{name}: {prompt}" if name else prompt, 60), wait, origin, time.time())
-        turn = Turn(
-            person,
-            label=f"the task “{task.title}”",
-            quiet=True,
+        parent, person = run.turn, await self.engine.directory.current(run.turn.person)
+        root, depth = run.session.root or run.session.id, parent.lineage.task_depth + 1
+        await self._check_limits(root, depth, parent.origin)
+        task = Task(task_id, clip(f"{name}: {prompt}" if name else prompt, 60), wait, parent.origin, time.time())
+        turn = replace(
+            parent.child(),
+            person=person,
+            source=Source("task", task.title),
+            lineage=replace(parent.lineage, task_depth=depth, first_turn=parent.origin),
             tools=await _narrowed(run, terms.tools, wanted),
             max_iterations=min(terms.max_iterations or run.agent.max_iterations, step_cap(run)),
+            role=f"{ROLE}\n\n{terms.role}".strip(),
             report_to=wait if wait.ref else None,
-            options={key: options[key] for key in _INHERITED if key in options}
-            | {"depth": depth, "origin": origin, "role": f"{ROLE}\n\n{terms.role}".strip()},
         )
         ask = Ask(turn, (Mark(MARK, run.state.marks.get(MARK)), Said(person, prompt)))
-        return replace(run.session, id=task.id, root=root, title=task.title), _put(task, root, 0), ask
+        session = replace(run.session, id=task.id, root=root, title=task.title, kind="task")
+        return session, _put(task, root, 0), ask
 
     async def _check_limits(self, root: str, depth: int, origin: str) -> None:
         limits, store = self.settings, self.engine.store
@@ -96,13 +95,12 @@ class Tasks:
         if sum(task.origin == origin for task in recent.values()) >= limits.max_per_turn:
             raise ToolError(f"This turn has started {limits.max_per_turn} tasks, which is the limit.")
 
-    async def observe(self, run: Run, step: LoopStep) -> list[Op]:
+    async def note_ending(self, run: Run, turn_end: TurnEnd) -> list[Op]:
         """Note how a task ended. `stop` notes the stopped ones."""
-        ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
-        if not (run.session.root and ended) or ended.ending == "waiting" or ended.ending == "stopped":
+        if not run.session.root or turn_end.ending == "waiting" or turn_end.ending == "stopped":
             return []
         task, version = await TASKS.versioned(self.engine.store, run.session.id)
-        return [_put(replace(task, state=ended.ending), run.session.root, version)] if task else []
+        return [_put(replace(task, state=turn_end.ending), run.session.root, version)] if task else []
 
     async def check(self, run: Run) -> LoopStep | None:
         """A result that was already on its way must not set a stopped task going again."""

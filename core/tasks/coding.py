@@ -4,16 +4,16 @@ import asyncio
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..contracts.calls import Status, ToolCall
 from ..contracts.ids import new_id
 from ..contracts.inbox import Stop
-from ..contracts.journal import Began, Direct, Ended, Entry, Reply, Result
+from ..contracts.journal import Began, Direct, Entry, Reply, Result
 from ..contracts.people import Person
 from ..contracts.store import Op
-from ..contracts.turns import Turn
-from ..loop.engine import LoopStep, Run
+from ..contracts.turns import Coding, Lineage, Turn
+from ..loop.engine import Run
+from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..loop.journals import entries
 from ..policy.cards import Cards
@@ -44,16 +44,21 @@ Done = tuple[ToolCall, Status]
 
 def coding_turn(person: Person, cap: int, since: int) -> Turn:
     """`since` is a number in the journal that is no later than the turn's start."""
-    job = {"id": new_id(), "since": since}
-    return Turn(person, max_iterations=cap, options={"role": ROLE, "code": job, "joinable": True})
+    lineage = Lineage(coding=Coding(new_id(), since))
+    return Turn(person, lineage=lineage, max_iterations=cap, role=ROLE, joinable=True)
 
 
-async def observe(recorder: Recorder, run: Run, step: LoopStep) -> list[Op]:
+def _own_coding(turn: Turn) -> Coding | None:
+    """The `/code` request that this turn reports on. A prompt from a tool's code reports on none."""
+    return None if turn.lineage.prompted_by else turn.lineage.coding
+
+
+async def report(recorder: Recorder, run: Run, turn_end: TurnEnd) -> list[Op]:
     """Report when a coding turn ends. The report covers its tasks, and the turns before a late approval."""
-    job = run.turn.options.get("code") if run.state.tally and not run.session.root else None
-    if not job or not any(isinstance(entry, Ended) and entry.ending != "waiting" for entry in step.entries):
+    coding = _own_coding(run.turn)
+    if coding is None or run.session.root or turn_end.ending == "waiting":
         return []
-    return await _post(recorder, run, job, step.entries)
+    return await _post(recorder, run, coding, turn_end.entries)
 
 
 async def stop(recorder: Recorder, cards: Cards, run: Run, stop: Stop) -> list[Op]:
@@ -62,20 +67,24 @@ async def stop(recorder: Recorder, cards: Cards, run: Run, stop: Stop) -> list[O
         return []
     tasks = await TASKS.find(run.engine.store, scope=run.session.id, tag="running")
     turns = [card.wait.turn for card in await cards.waiting(run.session.id)] + [t.wait.turn for t in tasks.values()]
-    jobs = {job["id"]: job for turn in turns if (job := turn.options.get("code")) and stops(stop.person, turn)}
-    own = run.turn.options.get("code") if run.state.tally else None
-    return [op for job in jobs.values() if job != own for op in await _post(recorder, run, job, ())]
+    stopped = dict.fromkeys(_own_coding(turn) for turn in turns if stops(stop.person, turn))
+    reported_anyway = _own_coding(run.turn) if run.state.tally else None
+    ops: list[Op] = []
+    for coding in stopped:
+        if coding and coding != reported_anyway:
+            ops += await _post(recorder, run, coding, ())
+    return ops
 
 
-async def _post(recorder: Recorder, run: Run, job: dict[str, Any], uncommitted: Sequence[Entry]) -> list[Op]:
+async def _post(recorder: Recorder, run: Run, coding: Coding, uncommitted: Sequence[Entry]) -> list[Op]:
     store = run.engine.store
-    own = [entry async for _, entry in entries(store, run.session.id, job["since"])]
-    done = list(_calls([*own, *uncommitted], job))
+    own = [entry async for _, entry in entries(store, run.session.id, coding.since)]
+    done = list(_calls([*own, *uncommitted], coding))
     for task in (await TASKS.find(store, scope=run.session.id, since=own[0].at)).values():
-        if task.wait.turn.options.get("code") == job:
-            done += _calls([entry async for _, entry in entries(store, task.id)], job)
+        if task.wait.turn.lineage.coding == coding:
+            done += _calls([entry async for _, entry in entries(store, task.id)], coding)
     # A task's changes are kept under the turn that it descends from.
-    turns = [entry.turn.id for entry in own if isinstance(entry, Began) and entry.turn.options.get("code") == job]
+    turns = [entry.turn.id for entry in own if isinstance(entry, Began) and entry.turn.lineage.coding == coding]
     history = recorder.history(workspace := real(run.workspace))
     try:
         records = await asyncio.to_thread(lambda: [history.of_turn(run.session.id, turn) for turn in turns])
@@ -84,12 +93,12 @@ async def _post(recorder: Recorder, run: Run, job: dict[str, Any], uncommitted: 
     return run.say(_report(done, [record for record in records if record], workspace))
 
 
-def _calls(journal: Iterable[Entry], job: object) -> Iterator[Done]:
+def _calls(journal: Iterable[Entry], coding: Coding) -> Iterator[Done]:
     mine, calls = False, dict[str, ToolCall]()
     for entry in journal:
         match entry:
             case Began(turn):
-                mine = turn.options.get("code") == job
+                mine = turn.lineage.coding == coding
             case Reply() if mine:
                 calls.update((call.id, call) for call in entry.calls)
             case Direct(call) if mine:

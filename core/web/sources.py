@@ -85,7 +85,7 @@ def _root(session: Session) -> str:
 
 
 def _turn_key(session: Session, turn: Turn) -> str:
-    return key_of(_root(session), turn.options.get("origin", turn.id))
+    return key_of(_root(session), turn.origin)
 
 
 def _reader_and_host(context: Context, url: httpx.URL) -> str:

@@ -12,7 +12,7 @@ from ..contracts.inbox import Ask, Settled
 from ..contracts.journal import Said
 from ..contracts.store import Ingest, Open
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from ..contracts.turns import Turn, Wait
+from ..contracts.turns import Wait
 from ..contracts.workflow import Action, Call, Sleep, Step, StepContext
 from ..loop.engine import Engine
 from ..store.codec import Codec
@@ -42,7 +42,7 @@ def sleep_timer(wait: Wait, until: float) -> Ingest:
 
 def workflow_tools(engine: Engine) -> list[Tool]:
     async def find(context: Context, step: str) -> tuple[WorkflowRun, Step]:
-        progress = await RUNS.get(engine.store, context.turn.options["workflow"])
+        progress = await RUNS.get(engine.store, context.turn.workflow_run)
         assert progress is not None
         steps = definition(engine.agents.get(context.session.agent), progress.workflow).named
         if step not in steps:
@@ -79,8 +79,8 @@ def workflow_tools(engine: Engine) -> list[Tool]:
     @tool("safe", read_only=True, hidden=True)
     async def workflow_prompt(context: Context, text: str) -> Output:
         wait = context.wait("task")
-        child = replace(context.session, id=f"{context.session.id}-agent", root=context.session.id)
-        turn = Turn(context.person, label=context.turn.label, quiet=True, report_to=wait, options={"unattended": True})
+        child = replace(context.session, id=f"{context.session.id}-agent", root=context.session.id, kind="task")
+        turn = replace(context.turn.child(), person=context.person, report_to=wait)
         return Output(ops=[Open(child), Ingest(child.id, Ask(turn, (Said(context.person, text),)))], park=wait)
 
     def assess_approval(question: str, quorum: int) -> Assessment:

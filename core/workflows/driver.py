@@ -10,7 +10,7 @@ from ..agents.spec import explain
 from ..contracts.calls import ToolCall
 from ..contracts.ids import new_id
 from ..contracts.inbox import Stop
-from ..contracts.journal import Direct, Ended, Result
+from ..contracts.journal import Direct, Result
 from ..contracts.store import Ingest, Op, Take
 from ..contracts.tools import ToolError
 from ..contracts.turns import Turn
@@ -19,6 +19,7 @@ from ..loop.announce import Announce
 from ..loop.drivers import direct
 from ..loop.endings import end
 from ..loop.engine import LoopStep, Run
+from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..text.markup import clip, code, escape, fence
 from ..tools.declare import call_anyhow
@@ -34,7 +35,7 @@ class WorkflowDriver:
     announce: Announce
 
     async def __call__(self, run: Run) -> LoopStep:
-        progress = await RUNS.get(run.engine.store, run.turn.options["workflow"])
+        progress = await RUNS.get(run.engine.store, run.turn.workflow_run)
         if progress is None or progress.status != "running":
             return end(run, "stopped", "")
         try:
@@ -83,21 +84,21 @@ class WorkflowDriver:
             raise ToolError(f"It reached the limit of {MAX_STEPS:,} steps.")
         return _begin(progress, following)
 
-    async def observe(self, run: Run, step: LoopStep) -> list[Op]:
+    async def note_ending(self, run: Run, turn_end: TurnEnd) -> list[Op]:
         """However a run's turn ends, its record and its chat say so."""
-        ended = next((entry for entry in step.entries if isinstance(entry, Ended)), None)
-        if not (ended and run.state.tally and run.turn.driver == "workflow") or ended.ending in ("waiting", "stopped"):
+        if run.turn.driver != "workflow" or turn_end.ending in ("waiting", "stopped"):
             return []
-        if (progress := await RUNS.get(run.engine.store, run.turn.options["workflow"])) is None:
+        if (progress := await RUNS.get(run.engine.store, run.turn.workflow_run)) is None:
             return []
-        # A job posts its workflow's answer itself.
-        ops = [] if "job" in run.turn.options else await self.announce(progress.place.address, ended.output, new_id())
-        if ended.ending != "done":
-            ops.append(replace(progress, status="failed", output=ended.output).stored())
+        ops: list[Op] = []
+        if not run.turn.occurrence:  # A job posts its workflow's answer itself.
+            ops += await self.announce(progress.place.address, turn_end.answer, new_id())
+        if turn_end.ending != "done":
+            ops.append(replace(progress, status="failed", output=turn_end.answer).stored())
         return ops
 
     async def stop(self, run: Run, stop: Stop) -> list[Op]:
-        if not run.session.id.startswith("workflow-"):
+        if run.session.kind != "workflow":
             return []
         progress = await RUNS.get(run.engine.store, run.session.id.removeprefix("workflow-"))
         if progress is None or progress.status != "running" or not stops(stop.person, Turn(progress.person)):

@@ -12,7 +12,7 @@ from ..contracts.people import Person
 from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Open
 from ..contracts.tools import ToolError
-from ..contracts.turns import Turn
+from ..contracts.turns import Source, Turn
 from ..contracts.verbatim import Verbatim
 from ..contracts.workflow import Action, Workflow
 from ..store.table import Table
@@ -72,9 +72,15 @@ def start(workflow: Workflow, place: Session, turn: Turn, value: Any, run_id: st
     if len(json.dumps(value)) > MAX_VALUE:
         raise ToolError(f"The input is over the limit of {MAX_VALUE:,} characters.")
     progress = WorkflowRun(run_id or new_id()[:10], workflow.name, place, turn.person, value, time.time())
-    session = replace(place, id=progress.session_id, root="", title=f"Workflow {workflow.name}")
-    options = turn.options | {"workflow": progress.id, "unattended": True}
-    turn = replace(turn, driver="workflow", label=f"the workflow {workflow.name}", quiet=True, options=options)
+    session = replace(place, id=progress.session_id, root="", title=f"Workflow {workflow.name}", kind="workflow")
+    turn = replace(
+        turn,
+        source=Source("workflow", workflow.name),
+        lineage=replace(turn.lineage, unattended=True),
+        driver="workflow",
+        workflow_run=progress.id,
+        quiet=True,
+    )
     return progress, [Open(session), progress.stored(expect=0), Ingest(session.id, Ask(turn, ()))]
 
 

@@ -62,7 +62,9 @@ class Admission:
         places = (f"knocks:{now // 3600:.0f}:{number}" for number in range(REQUESTS_AN_HOUR))
         if not (free := [place for place in places if not await store.claimed(place)]):
             return Answer()
-        session = Session(conversation("main", ADMISSION_REQUESTER.id, person.id), "main", ADMISSION_REQUESTER.id)
+        session = Session(
+            conversation("main", ADMISSION_REQUESTER.id, person.id), "main", ADMISSION_REQUESTER.id, kind="admission"
+        )
         arguments = {"person": person.id, "name": clip(person.name, 60), "wrote": clip(text, 200)}
         ask = Ask(Turn(ADMISSION_REQUESTER, driver="call", quiet=True), (direct("admit", json.dumps(arguments)),))
         return await self._once(

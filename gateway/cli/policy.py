@@ -54,8 +54,7 @@ async def check(
     call = ToolCall("check", tool or "shell", text if tool else json.dumps({"command": text} | options))
     async with opened_store(config) as store, contextlib.AsyncExitStack() as stack:
         app = build(config, known_secrets(config), store, LocalRuntime(store))
-        for close in app.closers:
-            stack.push_async_callback(close)
+        stack.push_async_callback(app.close)
         if agent not in app.engine.agents:
             raise click.ClickException(f"There is no agent {agent!r}. The agents are: {', '.join(app.engine.agents)}.")
         who = Person(person or "local:check", role=role or "owner")

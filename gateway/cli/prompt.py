@@ -39,8 +39,7 @@ async def command(agent: str | None, instance_id: str | None, sizes: bool, as_js
             layers = await app.prompt.texts(run)
             tools = [asdict(spec) for spec in await offered(run)]
         finally:
-            for close in reversed(app.closers):
-                await close()
+            await app.close()
     texts = secrets.scrub(layers | {"tools": json.dumps(tools, ensure_ascii=False, separators=(",", ":"))})
     rows = [_size(name, len(text.encode())) for name, text in texts.items()]
     if as_json:

@@ -89,7 +89,7 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
         if not yes and with_children(chosen, await store.sessions(limit=ALL)) != doomed:
             raise click.ClickException("They have been used meanwhile, so nothing was erased.")
         for session in doomed:
-            if session.id.startswith("job-") and await JOBS.get(store, job := session.id.removeprefix("job-")):
+            if session.kind == "job" and await JOBS.get(store, job := session.id.removeprefix("job-")):
                 raise click.ClickException(f"{session.id} belongs to a job. Run `sayso schedule remove {job}` first.")
             if not force and (work := await under_way(store, session)):
                 raise click.ClickException(f"{session.id} has {work}. Send /stop in its chat, or use --force.")

@@ -21,6 +21,7 @@ from ...core.cluster.lease import Lease, nodes, runs_turns
 from ...core.cluster.runtime import ClusterRuntime
 from ...core.contracts.ids import new_id
 from ...core.contracts.store import Conflict
+from ...core.loop.hooks import Service
 from ...core.sandbox.guard import close_left_open
 from ...core.schedules.mending import mend_masked_jobs
 from ...core.secrets.masking import Secrets
@@ -30,7 +31,7 @@ from ..access.admission import PAIRING, Admission
 from ..daemon.app import App
 from ..daemon.lock import lock_home
 from ..daemon.start import print_pairing_code
-from ..daemon.supervision import GRACE, Service, in_background, supervise
+from ..daemon.supervision import GRACE, in_background, supervise
 from ..daemon.wiring import build
 from ..health.alerts import Alerts
 from ..health.stuck import WatchedSessions
@@ -72,11 +73,10 @@ async def joined(config: Config, secrets: Secrets, channels: Sequence[Channel], 
             stack.push_async_callback(service.close)
         runtime = ClusterRuntime(name, config.settings.runtime, store, client, lease, events)
         app = build(config, secrets, store, runtime)
-        for close in app.closers:
-            stack.push_async_callback(close)
+        stack.push_async_callback(app.close)
         await mend_masked_jobs(app.jobs, config.env, secrets)
         node = _Node(app, Admission(app.people), runtime, lease, events, stack)
-        app.engine.tools["admit"] = node.admission.tool()
+        app.hooks.tools.add(node.admission.tool())
         jobs: list[Service] = [partial(_serve_metrics, app)] if part == "worker" else await node.as_terminal()
         if part in ("gateway", "both"):
             jobs += await node.as_gateway(channels)
@@ -155,10 +155,10 @@ class _Node:
             await platforms.learn(app)
             return await sessions.advance(session)
 
-        app.engine.observers.append(runtime.worker.observe)
+        app.hooks.on_step.add(runtime.worker.observe)
         await runtime.start(informed_advance)
         guards = partial(asyncio.to_thread, close_left_open, app.home)
-        chores: list[Service] = [*app.services, partial(repeat, runtime.sweep), partial(repeat, guards, 1.0)]
+        chores: list[Service] = [*app.hooks.services, partial(repeat, runtime.sweep), partial(repeat, guards, 1.0)]
         return [partial(in_one_worker, self.lease, chores, app.faults)]
 
     async def _share_code(self) -> None:

@@ -9,9 +9,10 @@ from typing import cast
 from ...channels.protocol import Channel
 from ...core.cluster.lease import TERM, Lease
 from ...core.contracts.store import StoreError
+from ...core.loop.hooks import Service
 from ..access.admission import Admission
 from ..daemon.app import App
-from ..daemon.supervision import FIRST_WAIT, GRACE, LONGEST_WAIT, STEADY, Service, in_background, supervise
+from ..daemon.supervision import FIRST_WAIT, GRACE, LONGEST_WAIT, STEADY, in_background, supervise
 from ..daemon.wiring import platforms
 from ..inbound.intake import Intake
 from ..outbound.delivery import Delivery

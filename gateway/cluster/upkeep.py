@@ -9,7 +9,8 @@ from ...core.cluster.events import Events
 from ...core.cluster.lease import Lease
 from ...core.contracts.events import Event, Rested, Working
 from ...core.contracts.store import Store, StoreError
-from ..daemon.supervision import Service, in_background
+from ...core.loop.hooks import Service
+from ..daemon.supervision import in_background
 from ..health.faults import Faults
 from ..outbound.delivery import Delivery
 

@@ -1,9 +1,8 @@
 """The parts of a running Sayso, for features to extend."""
 
-from collections.abc import Awaitable, Callable, Coroutine
+import contextlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from ...channels.protocol import Channel
 from ...config.load import Config
@@ -11,6 +10,7 @@ from ...config.settings import Settings
 from ...core.context.prompt import Prompt
 from ...core.contracts.store import Store
 from ...core.loop.engine import Engine
+from ...core.loop.hooks import Hooks
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
 from ...core.sandbox.sandbox import Sandbox
@@ -41,10 +41,10 @@ class App:
     """Channels that features bring, started beside the platforms'."""
     links: dict[str, Link] = field(default_factory=dict)
     """The running channels, by platform."""
-    services: list[Callable[[], Coroutine[Any, Any, None]]] = field(default_factory=list)
-    """Run beside the channels in the daemon, but not in short-lived commands, until cancelled."""
-    closers: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
-    """Run when Sayso stops, after the last turn and before the store closes."""
+
+    @property
+    def hooks(self) -> Hooks:
+        return self.engine.hooks
 
     @property
     def settings(self) -> Settings:
@@ -57,3 +57,9 @@ class App:
     @property
     def store(self) -> Store:
         return self.engine.store
+
+    async def close(self) -> None:
+        """Runs `Hooks.on_close`. One that fails keeps no other from running."""
+        async with contextlib.AsyncExitStack() as stack:
+            for close in self.hooks.on_close:
+                stack.push_async_callback(close)

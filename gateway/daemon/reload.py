@@ -36,7 +36,7 @@ async def next_config(app: App, signals: Signals, read: Callable[[], Config]) ->
         log.info("Reloading")
         with contextlib.suppress(StoreError):  # A damaged database is a reason to restore, so it can't be a bar.
             await _tools_ended(app)
-        app.engine.before_tool.append(_hold)
+        app.hooks.before_tool.add(_hold)
         return config
 
 

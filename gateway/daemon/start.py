@@ -8,6 +8,7 @@ from typing import Literal
 from ...channels.protocol import Channel
 from ...config.load import Config, ConfigError
 from ...core.contracts.store import StoreError
+from ...core.loop.hooks import Service
 from ...core.loop.local_runtime import LocalRuntime
 from ...core.sandbox.guard import close_left_open
 from ...core.schedules.mending import mend_masked_jobs
@@ -22,7 +23,7 @@ from ..outbound.link import Link
 from .app import App
 from .lock import lock_home
 from .storage import open_store, require_cluster_extra
-from .supervision import GRACE, Service, in_background, supervise
+from .supervision import GRACE, in_background, supervise
 from .wiring import build
 
 Role = Literal["gateway", "worker"]
@@ -60,10 +61,9 @@ async def _alone(config: Config, secrets: Secrets, channels: Sequence[Channel], 
         stack.push_async_callback(store.close)
         runtime = LocalRuntime(store, everyone=daemon)
         app = build(config, secrets, store, runtime)
-        for close in app.closers:
-            stack.push_async_callback(close)
+        stack.push_async_callback(app.close)
         admission = Admission(app.people)
-        app.engine.tools["admit"] = admission.tool()
+        app.hooks.tools.add(admission.tool())
         jobs: list[Service] = []
 
         async def begin(step: Service) -> None:
@@ -91,6 +91,6 @@ async def _alone(config: Config, secrets: Secrets, channels: Sequence[Channel], 
         stack.push_async_callback(runtime.close, GRACE if daemon else 0)
         jobs += [partial(supervise, link, Intake(app, link, admission)) for link in app.links.values()]
         if daemon:
-            jobs += [partial(listen, app), Alerts(app).watch, runtime.watch_timer, *app.services]
+            jobs += [partial(listen, app), Alerts(app).watch, runtime.watch_timer, *app.hooks.services]
         await stack.enter_async_context(in_background(jobs, app.faults))
         yield app

@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from functools import partial
-from typing import Any
 
 from ...channels.protocol import ChannelError, Retry, SendError
 from ...core.contracts.store import StoreError
+from ...core.loop.hooks import Service
 from ..health.faults import Fault, Faults, cause
 from ..inbound.intake import Intake
 from ..outbound.link import Link
@@ -25,8 +25,6 @@ STEADY = 30.0
 _SETTLED = 5.0
 _STORE_WAIT = 5.0
 """The longest wait after a failure of the store, so that a service is back soon after the store is."""
-
-Service = Callable[[], Coroutine[Any, Any, None]]
 
 
 @contextlib.asynccontextmanager

@@ -80,7 +80,7 @@ _FEATURES = (
     console.install,
     operations.install,
 )
-"""In the order in which their commands and tools are listed, and their hooks run."""
+"""In the order in which their commands and tools are listed."""
 _SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$")
 
 
@@ -118,9 +118,9 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
     cards = Cards(engine, settings.approvals)
     engine.gate = PolicyGate(settings.approvals, cards, settings.rules)
     cards.route = CardRoutes(people, settings.approvals.send_to)
-    engine.drivers["call"] = report_call
-    engine.alarms["expire"] = cards.expire
-    engine.on_stop.append(cards.cancel)
+    engine.hooks.drivers.add("call", report_call)
+    engine.hooks.alarms.add("expire", cards.expire)
+    engine.hooks.on_stop.add(cards.cancel)
     router = Router(settings.routes, store)
     app = App(
         config=config,
@@ -130,13 +130,13 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         cards=cards,
         prompt=Prompt(),
         models=Models(config),
-        sandbox=Sandbox(config, engine.agents),
+        sandbox=Sandbox(config, engine.agents, readable=engine.hooks.readable_folders),
         jobs=Jobs(store, settings.schedules),
         occurrences=Occurrences(store, announcer(partial(session_in, router))),
         links=links,
     )
     engine.find_secrets = lambda workspace: secrets_in(app.sandbox.files_in(workspace), config.home)
-    app.closers.append(app.models.close)
+    engine.hooks.on_close.add(app.models.close)
     for install in _FEATURES:
         install(app)
     return app

@@ -134,7 +134,7 @@ async def _sessions(found: Traces, store: Store, everyone: list[Session], shared
             (theirs if shared or voices[session.id] <= found.ids else mixed).append(session)
     doomed = with_children(theirs, everyone)
     for session in doomed:
-        if session.id.startswith("job-") and (job := await JOBS.get(store, session.id.removeprefix("job-"))):
+        if session.kind == "job" and (job := await JOBS.get(store, session.id.removeprefix("job-"))):
             jobs += [] if job in jobs else [job]
         found.add("sessions, with their search entries", *await erasure(store, session))
     for job in jobs:

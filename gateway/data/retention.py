@@ -1,7 +1,6 @@
 """Removes what has outlived `[retention]`. It calls no model and wakes no session, and any node may run it."""
 
 import contextlib
-import re
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
@@ -21,7 +20,6 @@ from ...core.policy.cards import CARDS
 from ...core.schedules.jobs import JOBS
 from ...core.store.table import Table
 from ...core.workflows.runs import RUNS
-from ..access.admission import ADMISSION_REQUESTER
 from ..inbound.intake import IGNORED
 from ..inbound.overheard import NEARBY
 from ..inbound.rate_limit import MINUTES
@@ -32,7 +30,6 @@ from .erasing import ALL, erasure, under_way
 CLAIMS_KEPT = 8 * 86400
 """At the least. Slack and Discord catch up on 7 days, and a claim is all that tells an old message from a new one."""
 _PAGE = 500
-_DELIVERY = re.compile(r"webhook [\w-]+ [0-9a-f]{20,32}")
 
 
 async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> str:
@@ -44,10 +41,10 @@ async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> st
     work = await expiry(store, kept.work)
     talk = await expiry(store, kept.sessions) if kept.sessions else 0.0
     await store.commit([Prune(await expiry(store, max(kept.work, CLAIMS_KEPT)))])
-    sessions = await _sessions(store, talk, now - since, only_errands=False) if talk else 0
+    sessions = await _sessions(store, talk, now - since, only_work=False) if talk else 0
     removed = Counter(
         {
-            "sessions": sessions + await _sessions(store, work, now - since, only_errands=True),
+            "sessions": sessions + await _sessions(store, work, now - since, only_work=True),
             "cards": await _cards(store, work),
             "requests": await _requests(store, work),
             "failed sends": await _failed_sends(store, work),
@@ -59,13 +56,13 @@ async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> st
     return ", ".join(f"{kind}: {count:,}" for kind, count in (+removed).items())
 
 
-async def _sessions(store: Store, before: float, span: float, *, only_errands: bool) -> int:
+async def _sessions(store: Store, before: float, span: float, *, only_work: bool) -> int:
     """Those last used in the `span` seconds up to `before`."""
     count, until = 0, before
     while until > before - span and (page := await store.sessions(until=until, limit=_PAGE)):
         until = page[-1].updated
         for session in page:
-            if (only_errands and not _is_errand(session)) or await _is_needed(store, session):
+            if (only_work and session.kind == "conversation") or await _is_needed(store, session):
                 continue
             with contextlib.suppress(Conflict):  # It has just been written to.
                 await store.commit(await erasure(store, session, unused_since=before))
@@ -77,25 +74,13 @@ async def _is_needed(store: Store, session: Session) -> bool:
     """By its own work, or by a job, a workflow run or a handler that will come back to it."""
     if await under_way(store, session):
         return True
-    if session.id.startswith("job-") and await store.record(JOBS.kind, session.id.removeprefix("job-")):
+    if session.kind == "job" and await store.record(JOBS.kind, session.id.removeprefix("job-")):
         return True
     run = session.root.startswith("workflow-") and await RUNS.get(store, session.root.removeprefix("workflow-"))
     if run and run.status == "running":
         return True
     askers = {request.tag for request in await store.records(REQUESTS.kind, scope=session.id)}
     return any([await _is_unfinished(store, ticket) for ticket in askers if ticket])
-
-
-def _is_errand(session: Session) -> bool:
-    """Made for one piece of work: a task, a review, a handler, a workflow run, a job, a knock or a delivery."""
-    return bool(
-        session.root
-        or session.id.startswith(("workflow-", "job-"))
-        or (
-            session.address is None
-            and (session.instance_id == ADMISSION_REQUESTER.id or _DELIVERY.fullmatch(session.title))
-        )
-    )
 
 
 async def _cards(store: Store, before: float) -> int:

@@ -126,8 +126,7 @@ async def _agents(config: Config, store: Store) -> list[Finding]:
         with contextlib.suppress(HomeBusy), lock_home(config.home):
             close_left_open(config.home)  # As at any start, before an agent.py is loaded.
     app = build(config, known_secrets(config), store, LocalRuntime(store, everyone=False))
-    for close in reversed(app.closers):
-        await close()
+    await app.close()
     agents = app.engine.agents
     broken = [Finding(False, agent.broken, "Mend it, and reload.") for agent in agents.values() if agent.broken]
     return broken or [Finding(True, f"These load: {', '.join(agents)}.")]

@@ -31,10 +31,11 @@ def install(app: App) -> None:
                 log.warning("The answers of the webhook %s won't arrive. %s", hook.name, error)
 
     engine = app.engine
-    app.services.append(check_chats)
-    engine.drivers["handler"] = handle
-    engine.observers += [note_takeovers, partial(deliver_answer, app)]
-    engine.on_stop += [stop_waiting, stop_prompts]
+    app.hooks.services.add(check_chats)
+    app.hooks.drivers.add("handler", handle)
+    app.hooks.on_step.add(note_takeovers)
+    app.hooks.on_turn_end.add(partial(deliver_answer, app))
+    app.hooks.on_stop.add(stop_waiting, stop_prompts)
     for name, spec in engine.agents.items():
         settings = app.settings.agents.get(name) or AgentSettings()
         spec.model, spec.only = settings.model, settings.tools

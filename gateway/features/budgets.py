@@ -11,16 +11,15 @@ from ..inbound.commands import Answer, Invocation
 def install(app: App) -> None:
     engine, settings = app.engine, app.settings.budgets
     budgets = Budgets(engine, app.cards, settings)
-    engine.observers.append(spend.observe)
+    app.hooks.on_step.add(spend.observe)
     if settings.turn_tokens or settings.turn_usd:
-        engine.observers.append(budgets.count_shares)
+        app.hooks.on_step.add(budgets.count_shares)
     if settings.turn_usd or settings.person_daily_usd or settings.daily_usd:
-        engine.observers.append(budgets.notice_unpriced)
-    engine.tools[RAISE] = budgets.tool()
+        app.hooks.on_step.add(budgets.notice_unpriced)
+    app.hooks.tools.add(budgets.tool())
     app.cards.shared_tools.add(RAISE)
-    engine.alarms["join"] = app.cards.join
-    # First, because other checks may themselves call a model.
-    engine.limits[:0] = [Breaker(settings.max_repeats), budgets.check]
+    app.hooks.alarms.add("join", app.cards.join)
+    app.hooks.limits.add(Breaker(settings.max_repeats), budgets.check)
 
     @app.commands.add("budget", "Show what you have spent today, and the daily caps")
     async def budget(call: Invocation) -> Answer:

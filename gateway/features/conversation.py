@@ -11,7 +11,7 @@ from ...core.contracts.journal import Mark, Notice, Reply, Said, Summary
 from ...core.contracts.turns import Turn
 from ...core.contracts.usage import Usage
 from ...core.loop.advance import load
-from ...core.loop.drivers import ModelDriver
+from ...core.loop.drivers import ModelDriver, step_before_model
 from ...core.loop.engine import LoopStep, Run
 from ...core.loop.journals import entries
 from ...core.providers.usage import total
@@ -28,14 +28,11 @@ def install(app: App) -> None:
     window = Window(app.models, app.prompt, app.settings.context, app.home)
 
     async def compress_within_limits(run: Run) -> LoopStep:
-        for check in app.engine.limits:
-            if step := await check(run):
-                return step
-        return await window.compress(run)
+        return await step_before_model(run) or await window.compress(run)
 
-    app.engine.drivers.update(model=ModelDriver(window), compress=compress_within_limits)
-
-    app.engine.limits.append(_tell_the_time)
+    app.hooks.drivers.add("model", ModelDriver(window))
+    app.hooks.drivers.add("compress", compress_within_limits)
+    app.hooks.before_model.add(_tell_the_time)
 
     async def identity(run: Run) -> str:
         return instructions.identity(run, app.home)
@@ -56,7 +53,10 @@ def install(app: App) -> None:
         }
         return "\n".join(f"{name}: {value}" for name, value in facts.items() if value)
 
-    app.prompt.layers.update(identity=identity, guidance=guidance, project=project, metadata=metadata)
+    app.hooks.prompt_layers.add("identity", identity)
+    app.hooks.prompt_layers.add("guidance", guidance)
+    app.hooks.prompt_layers.add("project", project)
+    app.hooks.prompt_layers.add("metadata", metadata)
     app.prompt.idle = app.settings.context.refresh_after
 
     @app.commands.add("reload", "Read the instructions, memory and skills again")
@@ -67,7 +67,7 @@ def install(app: App) -> None:
     async def compress(call: Invocation) -> Answer:
         if len(call.text) > _MAX_FOCUS:
             return Answer(f"The focus is over the limit of {_MAX_FOCUS:,} characters.")
-        return Answer(ops=[call.ask(Turn(call.person, driver="compress", options={"focus": call.text}))])
+        return Answer(ops=[call.ask(Turn(call.person, driver="compress", focus=call.text))])
 
     @app.commands.add("usage", "Show this session's tokens, cache hits and cost")
     async def usage(call: Invocation) -> Answer:

@@ -6,10 +6,11 @@ from dataclasses import asdict
 
 from ...core.contracts.calls import ToolSpec
 from ...core.contracts.inbox import Note
-from ...core.contracts.journal import Ended, Mark
+from ...core.contracts.journal import Mark
 from ...core.contracts.store import Ingest, Op
 from ...core.contracts.tools import Context, Output, Tool, ToolError
-from ...core.loop.engine import LoopStep, Run
+from ...core.loop.engine import Run
+from ...core.loop.hooks import TurnEnd
 from ...core.mcp.connection import MAX_TOOLS, Connection
 from ...core.mcp.tools import McpTool, spec_of
 from ...core.tools.declare import tool
@@ -32,7 +33,7 @@ def install(app: App) -> None:
     if not servers:
         return
     for server in servers.values():
-        app.closers.append(server.close)
+        app.hooks.on_close.add(server.close)
         for name, value in (server.settings.env | server.settings.headers).items():
             if re.search("token|secret|password|key|authorization", name, re.IGNORECASE) and "${" not in value:
                 app.engine.secrets.add(re.sub(r"\W", "_", name), value.removeprefix("Bearer "))
@@ -53,14 +54,13 @@ def install(app: App) -> None:
         tools = [McpTool(server, spec, app.sandbox.overflow) for server, spec in served]
         return [loaders[run.session.agent], *tools]
 
-    app.engine.tool_sources.append(source)
-    app.engine.observers.append(_unload)
+    app.hooks.tool_sources.add(source)
+    app.hooks.on_turn_end.add(_unload)
 
 
-async def _unload(run: Run, step: LoopStep) -> list[Op]:
+async def _unload(run: Run, turn_end: TurnEnd) -> list[Op]:
     """A schema that the model refuses, or has no room for, would fail every later turn too."""
-    failed = any(isinstance(entry, Ended) and entry.ending == "failed" for entry in step.entries)
-    if failed and run.state.tally and run.turn.driver == "model" and LOADED in run.state.marks:
+    if turn_end.ending == "failed" and run.turn.driver == "model" and LOADED in run.state.marks:
         return [Ingest(run.session.id, Note((Mark(LOADED),)))]
     return []
 

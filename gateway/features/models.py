@@ -27,7 +27,7 @@ ANNOUNCED = Table("fallback_announced", float)
 
 
 def install(app: App) -> None:
-    app.engine.observers.append(_announce)
+    app.hooks.on_step.add(_announce)
 
     @app.commands.add("model", "Show or switch this session's model", "[name]")
     async def model(call: Invocation) -> Answer:

@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterable
 from functools import partial
 
-from ...core.contracts.journal import Ended, Reply, Result
+from ...core.contracts.journal import Reply, Result
 from ...core.contracts.store import Op, StoreError
 from ...core.loop.engine import LoopStep, Run
+from ...core.loop.hooks import TurnEnd
 from ...core.text.markup import clip, unescape
 from ..daemon.app import App
 from ..health.clock_watch import ring_second_timer, watch_clock
@@ -39,21 +40,31 @@ def install(app: App) -> None:
                 log.error("%s", error)
             await asyncio.sleep(min(_EVERY, shortest))
 
-    app.services += [keep_house, partial(watch_clock, app)]
-    app.engine.alarms["second_timer"] = ring_second_timer
-    app.engine.observers.append(_log_step)
+    app.hooks.services.add(keep_house, partial(watch_clock, app))
+    app.hooks.alarms.add("second_timer", ring_second_timer)
+    app.hooks.on_step.add(_log_results)
+    app.hooks.on_turn_end.add(_log_turn)
 
 
-async def _log_step(run: Run, step: LoopStep) -> Iterable[Op]:
+async def _log_results(run: Run, step: LoopStep) -> Iterable[Op]:
     """Never what was said, nor a call's arguments: the log is not erased with a session."""
     for entry in step.entries:
         if isinstance(entry, Result) and (call := run.state.calls.get(entry.call_id)):
             log.debug("Tool %s: %s in %.2f s", clip(call.call.name, 64), entry.status, entry.took)
-        elif isinstance(entry, Ended) and (tally := run.state.tally):
-            replies = [reply.took for reply in step.entries if isinstance(reply, Reply)]
-            log.info(
-                "Turn %s for %s in %.1f s (model calls: %d, tool calls: %d)%s",
-                *(entry.ending, tally.turn.person.id, tally.seconds + sum(replies), tally.iterations + len(replies)),
-                *(len(tally.calls), f": {clip(unescape(entry.output), 300)}" if entry.ending == "failed" else ""),
-            )
+    return ()
+
+
+async def _log_turn(run: Run, turn_end: TurnEnd) -> Iterable[Op]:
+    tally = run.tally
+    last_calls = [entry.took for entry in turn_end.entries if isinstance(entry, Reply)]  # Not in the tally yet.
+    cause = f": {clip(unescape(turn_end.answer), 300)}" if turn_end.ending == "failed" else ""
+    log.info(
+        "Turn %s for %s in %.1f s (model calls: %d, tool calls: %d)%s",
+        turn_end.ending,
+        run.turn.person.id,
+        tally.seconds + sum(last_calls),
+        tally.iterations + len(last_calls),
+        len(tally.calls),
+        cause,
+    )
     return ()

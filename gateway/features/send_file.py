@@ -41,4 +41,4 @@ def install(app: App) -> None:
             os.fsync(file.fileno())
         return Output(f"Sent {path}.", ops=[Send(address, File(str(copy), safe_name(source.name)))])
 
-    app.engine.tools["send_file"] = send_file
+    app.hooks.tools.add(send_file)

@@ -27,7 +27,7 @@ Leave out dead ends, secrets and personal details. If there is nothing to reuse,
 def install(app: App) -> None:
     library = Library(app.home, app.engine.agents)
     view, manage, promote = skill_tools(library)
-    app.engine.tools.update({view.name: view, promote.name: promote})
+    app.hooks.tools.add(view, promote)
 
     async def learning(run: Run) -> list[Tool]:
         return [manage] if run.agent.memory else []
@@ -49,9 +49,9 @@ def install(app: App) -> None:
         spellings += [(s, s.trigger) for s in skills] + [(s, s.name) for s in skills]
         return [Command(spelt, s.description, partial(start, s.name), "[REQUEST]") for s, spelt in spellings if spelt]
 
-    app.engine.tool_sources.append(learning)
-    app.prompt.layers["skills"] = index
-    app.sandbox.readable.append(lambda context: library.readable(context.session))
+    app.hooks.tool_sources.add(learning)
+    app.hooks.prompt_layers.add("skills", index)
+    app.hooks.readable_folders.add(lambda context: library.readable(context.session))
     app.commands.sources.append(commands)
 
     @app.commands.add("skills", "List the skills, or share a learned one with every chat", "[promote NAME]")

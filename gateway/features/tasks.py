@@ -25,9 +25,9 @@ _BUTTONS = 5
 
 def install(app: App) -> None:
     tasks = Tasks(app.engine, app.settings.tasks)
-    app.engine.observers.append(tasks.observe)
-    app.engine.limits.append(tasks.check)
-    app.engine.on_stop.append(tasks.stop)
+    app.hooks.on_turn_end.add(tasks.note_ending)
+    app.hooks.limits.add(tasks.check)
+    app.hooks.on_stop.add(tasks.stop)
 
     @tool("safe", read_only=True)
     async def task(
@@ -48,8 +48,8 @@ def install(app: App) -> None:
         return subagents.index(run.agent, app.home) if "task" in await run.tools() else ""
 
     if app.settings.tasks.max_depth:
-        app.engine.tools["task"] = task
-        app.prompt.layers["subagents"] = index
+        app.hooks.tools.add(task)
+        app.hooks.prompt_layers.add("subagents", index)
 
     @app.commands.add("tasks", "List this session's tasks, or stop one", "[stop ID]")
     async def list_(call: Invocation) -> Answer:

@@ -57,4 +57,4 @@ def install(app: App) -> None:
             return done + end(run, "failed", told)
         return done + LoopStep(ops=run.say(told))
 
-    app.engine.limits.append(listen)
+    app.hooks.before_model.add(listen)

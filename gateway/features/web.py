@@ -63,7 +63,7 @@ def install(app: App) -> None:
         results = await search(query, settings, app.config.env.get(settings.search_key_env, ""))
         return Output(results.text, ops=note_results(context, results.urls))
 
-    app.engine.observers += [note_unread_jobs, sources.count_link]
-    app.engine.tools["web_fetch"] = web_fetch
+    app.hooks.on_step.add(note_unread_jobs, sources.count_link)
+    app.hooks.tools.add(web_fetch)
     if settings.search:
-        app.engine.tools["web_search"] = web_search
+        app.hooks.tools.add(web_search)

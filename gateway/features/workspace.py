@@ -35,7 +35,7 @@ def install(app: App) -> None:
     held_files, other_tools = HeldFiles(engine, sandbox, recorder, guards), OtherTools(sandbox, recorder)
     commands = Commands(sandbox, recorder, guards, held_files)
     processes = Processes(engine, commands)
-    tools = (
+    app.hooks.tools.add(
         Shell(commands).tool(),
         *Reading(sandbox).tools(),
         *Editing(sandbox, recorder, guards).tools(),
@@ -43,12 +43,11 @@ def install(app: App) -> None:
         *Undo(engine, sandbox, recorder, guards).tools(),
         held_files.tool(),
     )
-    engine.tools.update((tool.name, tool) for tool in tools)
-    engine.on_stop.append(processes.stop)
-    engine.before_tool.append(other_tools.begin)
-    engine.observers.append(other_tools.observe)
-    app.closers.append(processes.close)
-    sandbox.readable.append(lambda context: [Kept.of(app.home, real(context.workspace)).folder])
+    app.hooks.on_stop.add(processes.stop)
+    app.hooks.before_tool.add(other_tools.begin)
+    app.hooks.on_step.add(other_tools.observe)
+    app.hooks.on_close.add(processes.close)
+    app.hooks.readable_folders.add(lambda context: [Kept.of(app.home, real(context.workspace)).folder])
 
     async def look_after() -> None:
         backend = await asyncio.to_thread(lambda: sandbox.backend)
@@ -64,7 +63,7 @@ def install(app: App) -> None:
             await asyncio.sleep(_LOOK_FOR_HELD)
             await held_files.ask()
 
-    app.services.extend((look_after, processes.report_lost, ask_about_held))
+    app.hooks.services.add(look_after, processes.report_lost, ask_about_held)
 
     @app.commands.add("undo", "Put back the files that the last turn changed", "[force]")
     async def undo(call: Invocation) -> Answer:

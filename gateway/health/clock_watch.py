@@ -76,7 +76,7 @@ async def _second_timers(store: Store) -> list[Op]:
         add(card.wait.session, timer_key(card), card.created, card.expires)
     if any(latest.updated > now + SLACK for latest in await store.sessions(limit=1)):
         for session in await store.sessions(limit=_SESSIONS):
-            if session.updated > now + SLACK and session.id.startswith("workflow-"):
+            if session.updated > now + SLACK and session.kind == "workflow":
                 for row in filter(_is_sleep, await store.inbox(session.id)):
                     add(session.id, row.key, session.updated, row.due)  # Falling asleep was the last thing it did.
     return ops

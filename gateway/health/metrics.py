@@ -45,7 +45,7 @@ class Metrics:
         self._cards = gauge("cards_waiting", "Cards that wait for a decision.")
         self._failed = gauge("sends_failed", "Messages that could not be delivered.")
         gauge("asyncio_tasks", "Tasks in the event loop.").set_function(lambda: len(asyncio.all_tasks()))
-        app.engine.observers.append(self._observe)
+        app.hooks.on_step.add(self._observe)
 
     async def page(self) -> bytes:
         store = self._app.store

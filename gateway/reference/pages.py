@@ -63,8 +63,7 @@ async def _wired() -> tuple[list[Command], list[Tool]]:
             app = build(config, Secrets(), store, LocalRuntime(store, everyone=False))
             state = State(tally=Tally(Turn(LOCAL_OWNER)))
             tools = await Run(app.engine, Session("", "main", "docs"), app.engine.agents["main"], state).tools()
-            for close in reversed(app.closers):
-                await close()
+            await app.close()
         finally:
             await store.close()
     listed = [command for _, command in sorted(app.commands.commands.items()) if command.listed]

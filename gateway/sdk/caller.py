@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...core.contracts.ids import new_id
 from ...core.contracts.sessions import Session
@@ -15,7 +15,6 @@ from .requests import ticket_for
 MAX_PROMPTS = 500
 """From one run of a handler."""
 MAX_NESTING = 4
-_INHERITED = ("job", "unattended", "depth", "origin")
 
 
 @dataclass(slots=True)
@@ -48,24 +47,12 @@ class Caller:
     def next_turn(self, ticket: str) -> Turn:
         if self.clock and len(self.outcomes) >= MAX_PROMPTS:
             raise RuntimeError(f"One run of a handler may make at most {MAX_PROMPTS} prompts.")
-        turn, nesting = self.turn, self.turn.options.get("nesting", 0) + 1
-        if nesting > MAX_NESTING:
+        parent = self.turn
+        depth = parent.lineage.prompt_depth + 1
+        if depth > MAX_NESTING:
             raise RuntimeError(f"Prompts made by code may be nested at most {MAX_NESTING} deep.")
-        options = {
-            "metadata": turn.options.get("metadata", {}),
-            "on_behalf": turn.ticket or turn.id,
-            "nesting": nesting,
-        }
-        options |= {name: turn.options[name] for name in _INHERITED if name in turn.options}
-        return Turn(
-            turn.person,
-            label=turn.label,
-            quiet=True,
-            tools=turn.tools,
-            max_iterations=turn.max_iterations,
-            ticket=ticket,
-            options=options,
-        )
+        lineage = replace(parent.lineage, prompt_depth=depth, prompted_by=parent.ticket or parent.id)
+        return replace(parent.child(), lineage=lineage, ticket=ticket)
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:

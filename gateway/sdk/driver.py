@@ -27,23 +27,22 @@ _CUT_OFF = "⚠️ The agent's handler was cut off while it ran. Its outcome is 
 
 async def run_handler(app: App, run: Run) -> LoopStep:
     """The "handler" driver."""
-    agent, turn = run.agent, run.turn
+    agent, turn, call = run.agent, run.turn, run.turn.handler
+    assert call is not None
     if agent.handler is None:
         return end(run, "failed", f"⚠️ The agent {escape(agent.name)} has no handler.")
     if run.tally.resumes and not agent.handler_repeatable:
         return end(run, "failed", _CUT_OFF)
     try:
         first = next(iter(inspect.signature(agent.handler).parameters))
-        payload = TypeAdapter(get_type_hints(agent.handler).get(first, Any)).validate_python(turn.options["payload"])
+        payload = TypeAdapter(get_type_hints(agent.handler).get(first, Any)).validate_python(call.payload)
     except ValidationError as error:
         return end(run, "failed", f"⚠️ The payload doesn't suit the handler: {escape(problems(error))}")
     clock = asyncio.timeout(run.seconds_left)
     caller = Caller(app, run.session, turn, turn.id, clock)
     try:
         async with clock:
-            value = await agent.handler(
-                payload, Instance(caller, agent.name, run.session.instance_id, turn.options["session"])
-            )
+            value = await agent.handler(payload, Instance(caller, agent.name, run.session.instance_id, call.session))
         return _finish(run, caller, value)
     except StoreError:
         raise

@@ -7,7 +7,7 @@ from typing import Any
 from ...core.contracts.inbox import Stop
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Ingest, Op
-from ...core.contracts.turns import Turn
+from ...core.contracts.turns import HandlerCall, Turn
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import Run
 from ...core.loop.inputs import stops
@@ -16,12 +16,12 @@ from .requests import REQUESTS, ticket_for
 
 def for_handler(turn: Turn, payload: Any, session_name: str = "") -> Turn:
     """The turn, given to the handler. It needs no entries. The handler's prompts go to the named session."""
-    return replace(turn, driver="handler", options=turn.options | {"payload": payload, "session": session_name})
+    return replace(turn, driver="handler", handler=HandlerCall(payload, session_name))
 
 
 def handler_turn(session: Session, turn: Turn, payload: Any, session_name: str) -> tuple[Session, Turn]:
     """Each run gets a session of its own, so that one which waits for a card holds up no other."""
-    own = replace(session, id=ticket_for("handler", turn.ticket)[:20], root=session.id, title="handler")
+    own = replace(session, id=ticket_for("handler", turn.ticket)[:20], root=session.id, title="handler", kind="handler")
     return own, for_handler(turn, payload, session_name)
 
 

@@ -81,8 +81,7 @@ class Instance(Session):
     @property
     def metadata(self) -> Mapping[str, Any]:
         """What came with the request. For a webhook: `trigger` and `headers`."""
-        found: Mapping[str, Any] = self._caller.turn.options.get("metadata", {})
-        return found
+        return self._caller.turn.lineage.metadata
 
     @property
     def workspace(self) -> Path:
@@ -131,7 +130,7 @@ class Instance(Session):
         With none of them, the handler gets the `payload`. The answer goes where `send` would post, if anywhere.
         """
         app, spec = self._caller.app, self._caller.app.engine.agents[self.agent]
-        if self._caller.turn.options.get("unattended"):
+        if self._caller.turn.lineage.unattended:
             raise ScheduleError(NOT_FROM_A_JOB)
         data = to_json(payload).decode()
         given: dict[Kind, str] = {"prompt": prompt, "reminder": reminder, "workflow": workflow}
@@ -174,7 +173,7 @@ class Instance(Session):
         return [s.address for s in await self._sessions() if s.address and s.address.room != LOCAL_OWNER.id]
 
     async def _chat(self, to: str, *, needed: bool) -> Address | None:
-        if to := to or self._caller.turn.options.get("deliver", ""):
+        if to := to or self._caller.turn.deliver or "":
             return await reachable(self._caller.app, to)
         if (found := self._place.address or next(iter(await self._chats()), None)) or not needed:
             return found

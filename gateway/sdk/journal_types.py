@@ -23,7 +23,7 @@ from ...core.contracts.journal import (
     Summary,
 )
 from ...core.contracts.sessions import Session
-from ...core.contracts.turns import Ending, Outcome, Tally, Turn, Wait
+from ...core.contracts.turns import Coding, Ending, HandlerCall, Lineage, Outcome, Source, Tally, Turn, Wait
 from ...core.contracts.usage import Usage
 
 __all__ = [
@@ -32,11 +32,14 @@ __all__ = [
     "Attachment",
     "Began",
     "Cleared",
+    "Coding",
     "Direct",
     "Ended",
     "Ending",
     "Entry",
+    "HandlerCall",
     "Input",
+    "Lineage",
     "Mark",
     "Note",
     "Notice",
@@ -49,6 +52,7 @@ __all__ = [
     "Session",
     "Settled",
     "Snapshot",
+    "Source",
     "Stamped",
     "Started",
     "Status",

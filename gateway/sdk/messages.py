@@ -11,7 +11,7 @@ from ...config.fields import MAX_ID
 from ...core.contracts.journal import Said
 from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
-from ...core.contracts.turns import Turn
+from ...core.contracts.turns import Lineage, Turn
 from ..daemon.app import App
 from .handlers import handler_turn
 from .requests import named_session, submit
@@ -79,9 +79,9 @@ async def prepare(app: App, agent: str, instance_id: str, message: Message, tick
     check_agent(app, agent)
     check_id(instance_id)
     session = await named_session(app, agent, instance_id, message.session or "", message.workspace)
-    options = {"metadata": message.metadata} if message.metadata else {}
+    lineage = Lineage(metadata=message.metadata)
     # Quiet, because the session may be a chat's, and the answer belongs to the caller.
-    turn = Turn(LOCAL_OWNER, quiet=True, max_iterations=message.max_iterations, ticket=ticket, options=options)
+    turn = Turn(LOCAL_OWNER, quiet=True, max_iterations=message.max_iterations, ticket=ticket, lineage=lineage)
     if not message.message.strip():
         if not app.engine.agents[agent].handler:
             raise CantAsk(400, f'The agent {agent} has no handler to take a "payload"; give a "message".')

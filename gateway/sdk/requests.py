@@ -79,7 +79,7 @@ async def submit(
     ops: Sequence[Op] = (),
 ) -> None:
     """Queue the turn, unless its ticket has been queued before."""
-    behalf = turn.options.get("on_behalf", "")
+    behalf = turn.lineage.prompted_by
     request = REQUESTS.put(turn.ticket, StoredRequest(session.id, digest), scope=session.id, tag=behalf, expect=0)
     try:
         await app.engine.commit([request, Open(session), *ops, Ingest(session.id, Ask(turn, tuple(entries)))])
@@ -113,9 +113,9 @@ async def _cards(app: App, ticket: str, session_id: str) -> tuple[Card, ...]:
 
     def holds_up(card: Card) -> bool:
         turn = card.wait.turn
-        while turn.report_to and ticket not in (turn.ticket, turn.options.get("on_behalf")):
+        while turn.report_to and ticket not in (turn.ticket, turn.lineage.prompted_by):
             turn = turn.report_to.turn
-        return card.id in parked or ticket in (turn.ticket, turn.options.get("on_behalf"))
+        return card.id in parked or ticket in (turn.ticket, turn.lineage.prompted_by)
 
     # Decoding thousands of other requests' cards would hold up the daemon for every poll.
     quoted = json.dumps(ticket, ensure_ascii=False)

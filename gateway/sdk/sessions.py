@@ -79,7 +79,11 @@ class Session:
 
     async def _stored(self) -> StoredSession:
         workspace = self._caller.session.workspace if self._is_callers else ""
-        return await named_session(self._caller.app, self.agent, self.instance_id, self.name, workspace)
+        session = await named_session(self._caller.app, self.agent, self.instance_id, self.name, workspace)
+        source = self._caller.turn.source
+        if source and source.kind == "webhook" and session.id == self._caller.session.root:
+            return replace(session, kind="webhook")  # The delivery's own session, which its handler is first to use.
+        return session
 
     async def _ask(self, text: str, result: Any, retries: int, skill: str = "") -> Result[Any]:
         session = await self._stored()

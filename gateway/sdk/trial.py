@@ -93,8 +93,7 @@ async def try_agent(
         config = Config(home, settings, {"PATH": os.environ.get("PATH", os.defpath), **(env or {})}, frozenset())
         runtime = LocalRuntime(store)
         app = build(config, known_secrets(config), store, runtime)
-        for close in app.closers:
-            stack.push_async_callback(close)
+        stack.push_async_callback(app.close)
         spec = app.engine.agents[name]
         if spec.broken:
             raise AgentFileError(spec.broken)

@@ -5,4 +5,4 @@ from ...daemon.app import App
 
 
 def install(app: App) -> None:
-    app.engine.observers.append(observe)
+    app.hooks.on_step.add(observe)

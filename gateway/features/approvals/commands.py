@@ -57,7 +57,7 @@ def install(app: App) -> None:
             return Answer("Give a command, as in `/run df -h`.")
         # To bash, the backticks of chat formatting would mean: run whatever this command prints.
         text = quoted["command"] if (quoted := _AS_CODE.fullmatch(call.text.strip())) else call.text
-        turn = Turn(call.person, driver="call", options={"typed": True})
+        turn = Turn(call.person, driver="call", typed_call=True)
         if isinstance(count := await counted(app, call), Answer):
             return count
         queued = call.ask(turn, direct("shell", json.dumps({"command": text})))

@@ -33,9 +33,9 @@ def install(app: App) -> None:
     async def layer(run: Run) -> str:
         return files.prompt(run.session) if run.agent.memory else ""
 
-    app.engine.tool_sources.append(tools)
-    app.engine.observers += [note_exposure, partial(_tell_of_skills, app)]
-    app.prompt.layers["memory"] = layer
+    app.hooks.tool_sources.add(tools)
+    app.hooks.on_step.add(note_exposure, partial(_tell_of_skills, app))
+    app.hooks.prompt_layers.add("memory", layer)
 
     @app.commands.add("memory", "Show what I remember here")
     async def memory(call: Invocation) -> Answer:
@@ -43,7 +43,7 @@ def install(app: App) -> None:
         return Answer("\n\n".join(shown))
 
     forgetting = Forgetting(app, files)
-    app.engine.alarms[WIPE] = forgetting.wipe
+    app.hooks.alarms.add(WIPE, forgetting.wipe)
     forget = confirming(app.store, "forget", forgetting.plan)
     usage = "[TEXT|memory|user|history|all]"
     app.commands.add("forget", "Erase a note, all notes, or this chat's history", usage)(forget)

@@ -7,5 +7,5 @@ from ...daemon.app import App
 def install(app: App) -> None:
     if app.settings.review.enabled:
         review = Review(app.settings.review.turns, app.settings.model.cheap, app.models)
-        app.engine.observers.append(review.count)
-        app.engine.alarms["review"] = review.begin
+        app.hooks.on_turn_end.add(review.count)
+        app.hooks.alarms.add("review", review.begin)

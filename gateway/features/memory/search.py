@@ -18,7 +18,7 @@ def install(app: App) -> None:
         if not (chosen := embedder(settings, app.config.env)):
             return None
         made = Recall(app.store, chosen, settings.min_similarity)
-        app.closers.append(made.close)
+        app.hooks.on_close.add(made.close)
         return made
 
     tool = search_tool(app.engine, recall)
@@ -26,4 +26,4 @@ def install(app: App) -> None:
     async def tools(run: Run) -> list[Tool]:
         return [tool] if run.agent.memory else []
 
-    app.engine.tool_sources.append(tools)
+    app.hooks.tool_sources.add(tools)

@@ -36,13 +36,14 @@ Verb = Literal["add", "remind", "list", "pause", "resume", "run", "remove"]
 
 def install(app: App) -> None:
     app.engine.zone = app.jobs.zone = default_zone(app.config)
-    app.engine.alarms["job"] = app.engine.alarms["job_now"] = app.occurrences.fire
-    app.engine.tools[START_JOB] = start_job_tool(app.jobs)
-    app.engine.drivers[START_JOB] = partial(report_decision, app.jobs)
-    app.engine.observers.append(app.occurrences.observe)
-    app.engine.on_stop.append(app.occurrences.stop)
+    app.hooks.alarms.add("job", app.occurrences.fire)
+    app.hooks.alarms.add("job_now", app.occurrences.fire)
+    app.hooks.tools.add(start_job_tool(app.jobs))
+    app.hooks.drivers.add(START_JOB, partial(report_decision, app.jobs))
+    app.hooks.on_turn_end.add(app.occurrences.finish_turn)
+    app.hooks.on_stop.add(app.occurrences.stop)
     app.occurrences.starters["handler"] = start_handler
-    app.services.append(partial(declare_crons, app))
+    app.hooks.services.add(partial(declare_crons, app))
 
     async def line(job: Job) -> str:
         text = f"- {code(job.id)} {escape(job.title)}: {code(job.written)}, {escape(job.state)}"
@@ -71,7 +72,7 @@ def install(app: App) -> None:
         return f"Scheduled {code(job.id)}: {escape(job.state)}.", ops
 
     async def assess(context: Context, action: Verb, when: str, text: str) -> Assessment:
-        if context.turn.options.get("unattended") and action not in ("list", "pause", "remove"):
+        if context.turn.lineage.unattended and action not in ("list", "pause", "remove"):
             return Assessment("block", NOT_FROM_A_JOB)
         if kind := _KINDS.get(action):
             try:
@@ -97,7 +98,7 @@ def install(app: App) -> None:
             raise ToolError(str(error)) from None
         return Output(unescape(answer), ops=ops)
 
-    app.engine.tools["schedule"] = schedule
+    app.hooks.tools.add(schedule)
 
     @app.commands.add("schedule", "List jobs, or schedule one", "[WHEN: TEXT]")
     async def command(call: Invocation) -> Answer:

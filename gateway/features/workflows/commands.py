@@ -18,10 +18,10 @@ _LISTED = 10
 
 def install(app: App) -> None:
     engine, driver = app.engine, WorkflowDriver(app.occurrences.announce)
-    engine.drivers["workflow"] = driver
-    engine.observers.append(driver.observe)
-    engine.on_stop.append(driver.stop)
-    engine.tools.update((tool.name, tool) for tool in workflow_tools(engine))
+    app.hooks.drivers.add("workflow", driver)
+    app.hooks.on_turn_end.add(driver.note_ending)
+    app.hooks.on_stop.add(driver.stop)
+    app.hooks.tools.add(*workflow_tools(engine))
 
     async def from_job(job: Job, turn: Turn) -> tuple[str, list[Op]]:
         progress, ops = start(definition(engine.agents.get(job.place.agent), job.text), job.place, turn, job.payload)

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from urllib.parse import parse_qsl
@@ -18,7 +19,7 @@ from ....core.contracts.journal import Said
 from ....core.contracts.people import Person
 from ....core.contracts.sessions import Session
 from ....core.contracts.store import Store
-from ....core.contracts.turns import Turn
+from ....core.contracts.turns import Lineage, Source, Turn
 from ....core.loop.endings import OUTCOMES
 from ....core.text.markup import clip
 from ...daemon.app import App
@@ -61,7 +62,7 @@ def routes(app: App) -> list[web.RouteDef]:
             ticket = await _past_failures(app.store, ticket)
         # A session for each delivery, so that one sender's text never sits in the history of the next.
         name = f"webhook {hook.name} {ticket}"
-        session = await named_session(app, agent.name, instance_id, name)
+        session = replace(await named_session(app, agent.name, instance_id, name), kind="webhook")
         turn = _turn(session, hook, ticket, headers)
         said = [Said(turn.person, f"{hook.prompt}\n\n{_shown(payload, headers)}")]
         if agent.handler:
@@ -114,8 +115,8 @@ def _headers(request: web.Request) -> dict[str, str]:
 
 def _turn(session: Session, hook: Webhook, ticket: str, headers: dict[str, str]) -> Turn:
     person = Person(f"sayso:webhook/{session.agent}/{hook.name}", role="member")
-    options = {"metadata": {"trigger": hook.name, "headers": headers}, "deliver": hook.deliver}
-    return Turn(person, label=f"the webhook {hook.name}", ticket=ticket, options=options)
+    lineage = Lineage(metadata={"trigger": hook.name, "headers": headers})
+    return Turn(person, source=Source("webhook", hook.name), lineage=lineage, ticket=ticket, deliver=hook.deliver)
 
 
 def _shown(payload: Any, headers: dict[str, str]) -> str:

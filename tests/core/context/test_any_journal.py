@@ -90,11 +90,10 @@ class World:
         store = await open_store(config)
         stack.push_async_callback(store.close)
         self.app = build(config, Secrets(), store, LocalRuntime(store, everyone=False))
-        for close in self.app.closers:
-            stack.push_async_callback(close)
+        await self.app.close()
         self.app.links["telegram"] = None
-        self.app.engine.tools.update(sample=sample, launch=launch)
-        self.app.engine.observers.append(self.maybe_crash)
+        self.app.hooks.tools.add(sample, launch)
+        self.app.hooks.on_step.add(self.maybe_crash)
         for server in kinds:
             server.script = lambda request, server=server: self.answer(server, request)
         self.compared = 0

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sayso.core.contracts.journal import Mark, Summary
 from sayso.core.contracts.people import Person
 from sayso.core.contracts.sessions import Session
-from sayso.core.contracts.turns import Turn
+from sayso.core.contracts.turns import HandlerCall, Turn
 from sayso.core.contracts.workflow import Call
 from sayso.core.policy.gate import yolo_mark
 from sayso.core.providers.registry import MARK as MODEL_MARK
@@ -300,12 +300,12 @@ def test_saysos_own_names_pass_in_fields_that_hold_other_text_too():
     summary = Summary("So far.", 0, None, {MODEL_MARK: chosen.value, yolo_mark(owner.id): True})
     place, when = Session("", "main", owner.id), read("every 2h", "UTC", 0, 0)
     job = Job("1", place, owner, "workflow", "nightly_report", "every 2h", when, None)
-    own = (chosen, summary, job, Call("nightly_report"), Turn(owner, options={"deliver": owner.id}))
+    own = (chosen, summary, job, Call("nightly_report"), Turn(owner, deliver=owner.id))
     assert scrub(own) == own
     assert scrub(replace(job, kind="prompt")).text == "[secret:REPORT]"
     assert scrub(Mark("refused", {"error": chosen.value})).value == {"error": "[secret:LLM]"}
-    sent = scrub(Turn(owner, options={"payload": {"deliver": owner.id}}))
-    assert sent.options == {"payload": {"deliver": "telegram:[secret:ADMIN]"}}
+    sent = scrub(Turn(owner, handler=HandlerCall({"deliver": owner.id}, owner.id)))
+    assert sent.handler == HandlerCall({"deliver": "telegram:[secret:ADMIN]"}, owner.id)
 
 
 async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, telegram, model):
