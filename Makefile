@@ -4,15 +4,19 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL = $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install) -q -c constraints.txt
 
-.PHONY: run test test-extras lint bench chaos soak fuzz cluster docs stored-types constraints
+.PHONY: run test test-slow test-extras lint bench chaos soak fuzz cluster docs stored-types constraints
 
 run: $(VENV)/.with-local
 	@$(BIN)/sayso run $(ARGS)
 
 test: $(VENV)/.with-dev
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
 
-# The libraries behind the tests that `make test` otherwise skips.
+# Chaos, the cluster, the browser, real models, packaging and the benchmark: every test that `make test` leaves out.
+test-slow: test-extras
+	$(BIN)/pytest -n auto -m slow $(ARGS)
+
+# The libraries behind the tests that are otherwise skipped.
 test-extras: $(VENV)/.with-dev $(VENV)/.with-local $(VENV)/.with-recall $(VENV)/.with-voice $(VENV)/.with-cluster
 
 lint: test-extras

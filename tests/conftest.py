@@ -1,10 +1,18 @@
+"""The fixtures that every folder shares, which tests are slow, and the rule that CI skips nothing."""
+
+import asyncio
 import os
 import signal
+import tempfile
 import textwrap
+from importlib.util import find_spec
+from pathlib import Path
 
 import httpx
 import pytest
 
+from deploy.cluster import servers
+from sayso.core.contracts.ids import new_id
 from sayso.gateway.http.endpoint import find_daemon
 from tests.daemon import Daemon
 from tests.standins.model import Model
@@ -12,10 +20,36 @@ from tests.standins.server import until
 from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
 
+SLOW_FIXTURES = {"postgres", "temporal", "browse"}
+"""A test that uses one of these, even through another fixture, is slow without a mark of its own."""
 
-def pytest_configure():
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: run by `make test-slow`, and left out of `make test`")
     # A shell's background job ignores Ctrl+C, and would pass that on to every command under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_itemcollected(item):
+    if SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.slow)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _failed_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _failed_if_skipped_in_ci((yield))
+
+
+def _failed_if_skipped_in_ci(report):
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        _, _, reason = report.longrepr
+        report.outcome, report.longrepr = "failed", f"CI may skip nothing. {reason}"
+    return report
 
 
 @pytest.fixture
@@ -63,11 +97,11 @@ def daemon(model, telegram, make_daemon):
 
 @pytest.fixture(scope="session")
 def needs():
-    """Skips a test that lacks a browser, a server or a model, except in CI, where that is a failure."""
+    """Skips a test that lacks a program, a server or a model, and says which. In CI that is a failure."""
 
     def check(present, reason):
         if not present:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {reason}")
+            pytest.skip(f"needs {reason}")
 
     return check
 
@@ -102,3 +136,35 @@ async def connect():
     yield to
     for client in clients:
         await client.aclose()
+
+
+@pytest.fixture(scope="session")
+def postgres(needs):
+    needs(servers.find_postgres() and find_spec("asyncpg"), "PostgreSQL's server programs and the cluster extra")
+    with tempfile.TemporaryDirectory() as folder:  # Not under tmp_path, which only its owner can enter.
+        server = servers.Postgres(Path(folder))
+        try:
+            yield asyncio.run(server.start())
+        finally:
+            server.stop()
+
+
+@pytest.fixture(scope="session")
+def temporal(needs, tmp_path_factory):
+    needs(servers.find_temporal() and find_spec("temporalio"), "the `temporal` command and the cluster extra")
+    server = servers.Temporal(tmp_path_factory.mktemp("temporal"))
+    try:
+        yield asyncio.run(server.start())
+    finally:
+        server.stop(crash=True)
+
+
+@pytest.fixture
+async def database(postgres):
+    """The URL of an empty database, with no password in it."""
+    import asyncpg
+
+    connection = await asyncpg.connect(postgres.url(), password=postgres.password)
+    await connection.execute(f"CREATE DATABASE {(name := f'test_{new_id()}'.lower())}")
+    await connection.close()
+    return postgres.url(name)

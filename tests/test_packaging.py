@@ -19,6 +19,7 @@ def run(*command, **options):
     return done.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
 async def test_an_install_holds_everything_and_answers(source, daemon, telegram, tmp_path, needs, monkeypatch):
     needs(shutil.which("git") and (ROOT / ".git").exists(), "a git checkout")

@@ -17,6 +17,8 @@ from tests.standins.platform import Message
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.timeout(600)
 def test_a_short_storm_breaks_no_guarantee():

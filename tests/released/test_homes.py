@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from tests.chatting import ask, system
-from tests.gateway.cluster.conftest import database, postgres  # noqa: F401
 from tests.released.fill import BERLIN, EDIT, GRANT, GROUP, JOBS, SHELL, TASK, UNDO, folder_for
 from tests.standins.model import Answer, do
 from tests.standins.platform import Message, Place
@@ -64,7 +63,7 @@ def unpacked(release, daemon):
 
 
 @pytest.fixture
-async def on_postgres(unpacked, release, daemon, postgres, database):  # noqa: F811
+async def on_postgres(unpacked, release, daemon, postgres, database):
     import asyncpg
 
     for file in daemon.home.glob("sayso.db*"):

@@ -62,6 +62,7 @@ async def search(telegram, model, query, **where):
     return model.requests[-1]["messages"][-1]["content"]
 
 
+@pytest.mark.slow
 async def test_the_local_model_finds_what_shares_no_word(minilm, daemon, telegram, model):
     daemon.env |= {"HF_HUB_CACHE": str(minilm.parents[2]), "HF_HUB_OFFLINE": "1"}
     await daemon.start(recall={"enabled": True}, review={"enabled": False})
@@ -76,6 +77,7 @@ async def test_the_local_model_finds_what_shares_no_word(minilm, daemon, telegra
     assert "new brakes" in await search(telegram, model, "automobile repair")
 
 
+@pytest.mark.slow
 async def test_an_endpoint_embeds_each_message_once_and_words_outlast_its_failure(minilm, daemon, telegram, model):
     async with Embeddings(minilm) as server:
         daemon.env["EMBED_KEY"] = "embed-key"

@@ -18,6 +18,8 @@ from sayso.core.providers.presets import DEMONSTRATION
 from tests.daemon import SAYSO
 from tests.standins.server import Server, until
 
+pytestmark = pytest.mark.slow
+
 HF_HOME = os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface"))
 WRITE = '<action>{"tool": "write_file", "args": {"path": "a.txt", "content": "ok"}}</action>'
 

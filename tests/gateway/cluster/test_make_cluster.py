@@ -15,6 +15,7 @@ from deploy.cluster import servers
 from tests.standins.server import until
 
 
+@pytest.mark.slow
 async def test_it_answers_and_stops(needs, daemon, telegram):
     found = servers.find_postgres() and servers.find_temporal() and find_spec("asyncpg") and find_spec("temporalio")
     needs(found, "PostgreSQL's server programs, the `temporal` command and the cluster extra")

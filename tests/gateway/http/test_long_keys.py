@@ -3,7 +3,6 @@
 import random
 
 from sayso import Agent, ScriptedModel, try_agent
-from tests.gateway.cluster.conftest import database, postgres  # noqa: F401
 
 
 def noise(count, first, last):
@@ -11,7 +10,7 @@ def noise(count, first, last):
     return "".join(map(chr, random.Random(count).choices(range(first, last), k=count)))
 
 
-async def test_the_longest_names(postgres, database):  # noqa: F811
+async def test_the_longest_names(postgres, database):
     from sayso.core.store.postgres import open_postgres
 
     store = await open_postgres(database, {"PGPASSWORD": postgres.password})

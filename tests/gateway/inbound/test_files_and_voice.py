@@ -166,6 +166,7 @@ def spoken(text):
     return note.getvalue()
 
 
+@pytest.mark.slow
 async def test_whisper_transcribes_locally(daemon, telegram, model, needs):
     needs(importlib.util.find_spec("onnx_asr") and shutil.which("espeak-ng"), "the voice extra and espeak-ng")
     daemon.env = {"HF_HOME": str(Path.home() / ".cache/huggingface")} | os.environ | daemon.env
