@@ -7,6 +7,8 @@ from .verbatim import Verbatim
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
+    """A file in the workspace that goes with a message or a tool's result."""
+
     path: Verbatim
     """Relative to the workspace."""
     media_type: Verbatim

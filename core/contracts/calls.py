@@ -8,6 +8,8 @@ from .verbatim import Verbatim
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """One call to a tool, by a model, a person or a workflow."""
+
     id: str
     name: Verbatim
     arguments: str
@@ -16,6 +18,8 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
+    """A tool as a model is offered it. `parameters` is a JSON Schema."""
+
     name: Verbatim
     description: str
     parameters: dict[str, Any]
@@ -33,3 +37,4 @@ Status = Literal[
     "skipped",
     "unknown",
 ]
+"""How a call ended. "unknown" means that it was cut off while it ran."""

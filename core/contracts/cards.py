@@ -38,9 +38,9 @@ class Pattern:
     """The `CommandPart.scripts` for which it holds. A grant's id leaves it out, so a new one replaces it."""
 
     def __str__(self) -> str:
-        command = (
-            " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words) + " *" * self.prefix
-        )
+        command = " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words)
+        if self.prefix:
+            command += " *"
         text = command or f"any {self.tool} call"
         until = ", until its script changes" if self.scripts else ""
         return f"{text} (with {', '.join(self.uses)}{until})" if self.uses else text
@@ -69,6 +69,8 @@ class Verdict:
 
 @dataclass(frozen=True, slots=True)
 class Vote:
+    """One person's choice on a card."""
+
     person: Person
     choice: Choice
     at: float
@@ -76,6 +78,8 @@ class Vote:
 
 @dataclass(frozen=True, slots=True)
 class Card:
+    """A request for approval of one call, which chats show with buttons. The call is parked until it is decided."""
+
     wait: Wait
     root: Verbatim
     """The session in whose chat it is listed."""

@@ -14,6 +14,8 @@ from .verbatim import Verbatim
 
 @dataclass(frozen=True, slots=True)
 class Stamped:
+    """What every journal entry has: the time at which it was made."""
+
     at: float = field(default_factory=time.time, kw_only=True)
 
 
@@ -29,12 +31,16 @@ class Snapshot(Stamped):
 
 @dataclass(frozen=True, slots=True)
 class Began(Stamped):
+    """A turn has opened, on these terms."""
+
     turn: Turn
     kind: Literal["began"] = "began"
 
 
 @dataclass(frozen=True, slots=True)
 class Said(Stamped):
+    """A person's message."""
+
     person: Person
     text: str
     quote: str = ""
@@ -57,6 +63,8 @@ class Notice(Stamped):
 
 @dataclass(frozen=True, slots=True)
 class Reply(Stamped):
+    """A model's reply: its text, and the calls that it makes."""
+
     text: str
     calls: tuple[ToolCall, ...] = ()
     usage: Usage = Usage()
@@ -79,6 +87,8 @@ class Direct(Stamped):
 
 @dataclass(frozen=True, slots=True)
 class Parked(Stamped):
+    """A call has begun to wait for a card, a task or a timer. No coroutine waits with it."""
+
     call_id: str
     wait: Wait
     kind: Literal["parked"] = "parked"
@@ -95,7 +105,10 @@ class Cleared(Stamped):
 
 @dataclass(frozen=True, slots=True)
 class Started(Stamped):
-    """Committed before the tool runs, so that a crash can't start it a second time."""
+    """A call has passed the gate and is about to run.
+
+    It is committed before the tool runs, so that a crash can't start it a second time.
+    """
 
     call_id: str
     repeatable: bool = False
@@ -104,6 +117,8 @@ class Started(Stamped):
 
 @dataclass(frozen=True, slots=True)
 class Result(Stamped):
+    """How a call ended, and what the model is told of it."""
+
     call_id: str
     content: str
     status: Status = "ok"
@@ -135,6 +150,8 @@ class Mark(Stamped):
 
 @dataclass(frozen=True, slots=True)
 class Ended(Stamped):
+    """The open turn is over."""
+
     ending: Ending
     output: str = ""
     """Left empty where it is the text of the turn's last reply."""

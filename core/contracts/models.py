@@ -13,6 +13,8 @@ from .usage import Usage
 
 @dataclass(frozen=True, slots=True)
 class UserMessage:
+    """Text that a model reads in the user's role: a person's message, or a notice from Sayso."""
+
     text: str
     attachments: tuple[Attachment, ...] = ()
 
@@ -22,6 +24,8 @@ ModelMessage = UserMessage | Reply | Result
 
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
+    """All that a model is given for one reply."""
+
     system: str
     tools: tuple[ToolSpec, ...]
     messages: tuple[ModelMessage, ...]
@@ -50,6 +54,8 @@ class ModelError(Exception):
 
 
 class Provider(Protocol):
+    """Gets replies from one model, whatever its API."""
+
     async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
         """One whole reply. `on_text` gets its text as it arrives, and None if it starts over."""
 

@@ -14,6 +14,8 @@ A model's backslash is more often part of a path or a formula, so the reader of 
 
 @dataclass(frozen=True, slots=True)
 class Button:
+    """A button under a message."""
+
     label: str
     data: Verbatim
     """At most 64 bytes. Data that starts with "/" runs that command as the person who clicks."""
@@ -22,6 +24,8 @@ class Button:
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """A message in Markdown. It is split and rendered only as it is sent."""
+
     markdown: str
     buttons: tuple[Button, ...] = ()
     kind: Literal["text"] = "text"
@@ -39,6 +43,8 @@ class ShowCard:
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file to upload to a chat."""
+
     path: Verbatim
     """A copy that belongs to the outbox and is deleted once it is sent."""
     name: str

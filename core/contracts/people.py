@@ -10,6 +10,8 @@ Role = Literal["owner", "member", "stranger"]
 
 @dataclass(frozen=True, slots=True)
 class Person:
+    """Someone who writes to Sayso, or in whose name work is done."""
+
     id: Verbatim
     """`platform:id`. Ids under `sayso:` are the daemon's own errands, which never decide a card."""
     name: str = ""

@@ -72,6 +72,8 @@ class Assessment:
 
 @dataclass(frozen=True, slots=True)
 class CommandPart:
+    """One simple command, assignment or redirection in a shell command. Rules and grants judge each part."""
+
     words: tuple[str, ...]
     read_only: bool
     scripts: str = ""
@@ -117,6 +119,8 @@ class Output:
 
 
 class Tool(Protocol):
+    """Something that an agent can call. The loop parses a call, the gate has it assessed, and only then does it run."""
+
     @property
     def name(self) -> str: ...
 
@@ -130,6 +134,8 @@ class Tool(Protocol):
     def parse(self, arguments: str) -> dict[str, Any]:
         """Validated arguments. Raises `ToolError`."""
 
-    async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment: ...
+    async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
+        """The tool's own view of a call, for the gate. It must change nothing."""
 
-    async def run(self, context: Context, arguments: dict[str, Any]) -> Output: ...
+    async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
+        """Carry out a call that has passed the gate."""

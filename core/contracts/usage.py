@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The tokens that one or more model calls used, and their cost."""
+
     input: int = 0
     """Includes the cached tokens."""
     output: int = 0

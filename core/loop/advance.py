@@ -6,7 +6,7 @@ import time
 from collections.abc import Coroutine
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..agents.spec import AgentSpec
 from ..clock.leaps import held_back
@@ -23,9 +23,12 @@ from .inputs import stops, take_input
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 MAX_RESUMES = 5
+"""How often a turn is picked up after an interruption, with no call ending in between, before it is given up."""
 current_session: ContextVar[str] = ContextVar("session", default="")
-"""For log lines only."""
+"""The id of the session that this task is advancing. Only log lines read it."""
 
 
 async def advance(engine: Engine, session_id: str) -> float | None:
@@ -44,7 +47,7 @@ async def advance(engine: Engine, session_id: str) -> float | None:
             await engine.commit([Take(row.key, required=False) for row in rows])
             return None
         await run.look_for_secrets()
-        return await _work(run, rows, interrupted)
+        return await _work_until_idle(run, rows, interrupted)
     except Conflict:
         return 0.0  # Someone else changed what this step was based on: start again from the store.
     finally:
@@ -52,6 +55,7 @@ async def advance(engine: Engine, session_id: str) -> float | None:
 
 
 async def load(engine: Engine, session_id: str) -> Run | None:
+    """The session with its agent and the state of its journal. None if there is no such session."""
     if (session := await engine.store.session(session_id)) is None:
         return None
     state = await engine.journals.state(engine.store, session_id)
@@ -59,7 +63,8 @@ async def load(engine: Engine, session_id: str) -> Run | None:
     return Run(engine, session, engine.agents.get(session.agent, missing), state)
 
 
-async def _work(run: Run, rows: list[InboxRow], interrupted: asyncio.Event) -> float | None:
+async def _work_until_idle(run: Run, rows: list[InboxRow], interrupted: asyncio.Event) -> float | None:
+    """Take input and do steps until nothing is left to do now. Returns when the next inbox row falls due."""
     if run.state.busy:
         await _commit(run, LoopStep([Resumed()]))
         if run.tally.resumes > MAX_RESUMES:
@@ -70,19 +75,25 @@ async def _work(run: Run, rows: list[InboxRow], interrupted: asyncio.Event) -> f
         if step := await take_input(run, [row for row in rows if row.due <= now]):
             await _commit(run, step)
         elif run.state.busy:
-            await _act(run, interrupted)
+            await _do_next_step(run, interrupted)
         else:
             return min((row.due for row in rows), default=None)
         rows = await run.engine.store.inbox(run.session.id)
 
 
-async def _act(run: Run, interrupted: asyncio.Event) -> None:
+async def _do_next_step(run: Run, interrupted: asyncio.Event) -> None:
+    """Commit the open turn's next step. If that step starts a tool, run the tool and commit its result too."""
     try:
-        if planned := await _unless_stopped(run, interrupted, _plan(run)):
-            step, execution = planned
-            await _commit(run, step)
-            if execution and (ran := await _unless_stopped(run, interrupted, _follow(execution))):
-                await _commit(run, ran[0])
+        planned = await _unless_stopped(run, interrupted, _plan(run))
+        if planned is None:
+            return
+        step, execution = planned
+        await _commit(run, step)
+        if execution is None:
+            return
+        result = await _unless_stopped(run, interrupted, execution())
+        if result is not None:
+            await _commit(run, result)
     except (Conflict, StoreError):
         raise
     except Exception as error:  # Whatever went wrong, the person gets a visible failure and the chat goes on.
@@ -92,10 +103,8 @@ async def _act(run: Run, interrupted: asyncio.Event) -> None:
             await _commit(run, end(run, "failed", f"⚠️ I couldn't finish this: {escape(cause)}"))
 
 
-_Plan = tuple[LoopStep, Execution | None]
-
-
-async def _plan(run: Run) -> _Plan:
+async def _plan(run: Run) -> tuple[LoopStep, Execution | None]:
+    """The next step: the gate's answer to an open call, or else whatever the turn's driver chooses."""
     if run.agent.broken:
         return end(run, "failed", f"⚠️ {escape(run.agent.broken)}"), None
     if call := run.state.next_call:
@@ -103,23 +112,21 @@ async def _plan(run: Run) -> _Plan:
     return await run.engine.hooks.drivers[run.turn.driver](run), None
 
 
-async def _follow(execution: Execution) -> _Plan:
-    return await execution(), None
-
-
-async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[Any, Any, _Plan]) -> _Plan | None:
+async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None:
+    """The result of `work`, or None if it was cancelled because someone who may stop the turn has done so."""
     task = asyncio.create_task(work)
     try:
         while not task.done():
-            alarm = asyncio.create_task(interrupted.wait())
+            interruption = asyncio.create_task(interrupted.wait())
             try:
-                await asyncio.wait([task, alarm], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([task, interruption], return_when=asyncio.FIRST_COMPLETED)
             finally:
-                alarm.cancel()
+                interruption.cancel()
             if not task.done():
                 interrupted.clear()
                 rows = await run.engine.store.inbox(run.session.id)
-                if not task.done() and any(isinstance(r.input, Stop) and stops(r.input.person, run.turn) for r in rows):
+                stoppers = (row.input.person for row in rows if isinstance(row.input, Stop))
+                if not task.done() and any(stops(person, run.turn) for person in stoppers):
                     return None
         return task.result()
     finally:
@@ -128,6 +135,7 @@ async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[
 
 
 async def _commit(run: Run, step: LoopStep) -> None:
+    """Store a step, with its secrets masked and with all that the hooks add to it, and move `run.state` on."""
     engine, state = run.engine, run.state
     step = run.secrets.scrub(step)
     ops = list(step.ops)

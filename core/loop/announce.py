@@ -12,14 +12,17 @@ from ..text.cuts import cut
 from ..text.markup import portable, quote
 
 Announce = Callable[[Address | None, str, str], Awaitable[list[Op]]]
-"""Given a chat, Markdown and an outbox key."""
+"""Gives the operations that post in a chat. It takes the chat, the Markdown and a key for the outbox."""
 
 MAX_REMEMBERED = 200_000
-"""Characters. A request shows what fits, and names a file that holds them all."""
+"""The characters of a post that the chat's session is told.
+
+A request shows what fits, and names a file that holds them all.
+"""
 
 
 def announcer(session_in: Callable[[Address], Awaitable[Session]]) -> Announce:
-    """Posts in the chat and tells the session that answers there, so that people can reply to it."""
+    """Make an `Announce` that also tells the chat's session of each post, so that people can reply to it."""
 
     async def announce(address: Address | None, markdown: str, key: str) -> list[Op]:
         if address is None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +16,15 @@ from .state import OpenCall
 
 log = logging.getLogger(__name__)
 
-Execution = Callable[[], Awaitable[LoopStep]]
+Execution = Callable[[], Coroutine[Any, Any, LoopStep]]
+"""Runs a tool whose start has been committed, and gives the step that holds its result."""
 
 
 async def admit(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution | None]:
-    """The step to commit for this call, and, if that step starts it, the work to do afterwards."""
+    """Validate a call and put it to the gate.
+
+    Returns the step to commit and, if that step starts the call, the work to do after the commit.
+    """
     call, gate = open_call.call, run.engine.gate
     if open_call.started and not open_call.started.repeatable:
         return LoopStep([Result(call.id, CUT_OFF, "unknown")], tell_cut_off(run, [call])), None
@@ -50,6 +54,7 @@ async def admit(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution | No
 
 
 async def _execute(run: Run, tool: Tool, context: Context, arguments: dict[str, Any]) -> LoopStep:
+    """Run the tool within the turn's remaining time. The step holds its result, or the wait that it parks on."""
     address = None if run.turn.quiet else run.session.address
     run.engine.runtime.publish(Working(run.session.id, address, context.person.id, describe(context.call)))
     began = time.monotonic()

@@ -17,11 +17,14 @@ from .endings import capped, end, out_of_time
 from .engine import LoopStep, Run
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+"""The ids of calls that every provider accepts in a history."""
 _CUT_SHORT = "Your last reply was cut at the output limit, and no call in it was run. Work in smaller pieces."
 
 
 @dataclass(slots=True)
 class ModelDriver:
+    """The driver of an ordinary turn: it asks the model, whose reply either makes calls or ends the turn."""
+
     window: Window
 
     async def __call__(self, run: Run) -> LoopStep:
@@ -43,7 +46,7 @@ class ModelDriver:
         if isinstance(request, LoopStep):
             return request
         try:
-            reply = await _call(run, model, request)
+            reply = await _call_model(run, model, request)
         except ModelError as error:
             return await self.window.recover(run, model, request, error)
         if reply.calls:
@@ -51,9 +54,8 @@ class ModelDriver:
         if reply.truncated:
             text = f"{reply.text}\n\n⚠️ The answer was cut short at the model's output limit. Ask me to continue."
             return LoopStep([reply, Notice(_CUT_SHORT)]) + end(run, "done", text.strip(), replied=True)
-        return LoopStep([reply]) + end(
-            run, "done", reply.text.strip() or "(The model gave an empty answer.)", replied=True
-        )
+        answer = reply.text.strip() or "(The model gave an empty answer.)"
+        return LoopStep([reply]) + end(run, "done", answer, replied=True)
 
 
 async def step_before_model(run: Run) -> LoopStep | None:
@@ -66,10 +68,12 @@ async def step_before_model(run: Run) -> LoopStep | None:
 
 
 def step_cap(run: Run) -> int:
+    """The most model calls that the open turn may make."""
     return run.turn.max_iterations or run.agent.max_iterations
 
 
-async def _call(run: Run, model: Model, request: ModelRequest) -> Reply:
+async def _call_model(run: Run, model: Model, request: ModelRequest) -> Reply:
+    """Get one reply, and publish its text for previews as it arrives, with secrets masked."""
     publish, session = run.engine.runtime.publish, run.session
     working = Working(session.id, None if run.turn.quiet else session.address, run.turn.person.id)
     mask = run.secrets.stream()
@@ -85,11 +89,14 @@ async def _call(run: Run, model: Model, request: ModelRequest) -> Reply:
     publish(working)
     began = time.monotonic()
     reply = await model.provider.complete(request, on_text)
-    return replace(reply, calls=_distinct(run, reply.calls), took=time.monotonic() - began)
+    return replace(reply, calls=_with_distinct_ids(run, reply.calls), took=time.monotonic() - began)
 
 
-def _distinct(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
-    """Some servers leave ids out or reuse them, and others refuse a history like that."""
+def _with_distinct_ids(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
+    """The calls, each with an id that is portable and new to the history.
+
+    Some servers leave ids out or reuse them, and others refuse a history like that.
+    """
     if not calls:
         return calls
     used = {entry.call_id for _, entry in run.state.history if isinstance(entry, Result)}
@@ -102,6 +109,7 @@ def _distinct(run: Run, calls: tuple[ToolCall, ...]) -> tuple[ToolCall, ...]:
 
 
 def direct(name: str, arguments: str) -> Direct:
+    """The journal entry for a call that no model made. `arguments` is JSON text."""
     return Direct(ToolCall(f"call_{new_id()}", name, arguments))
 
 

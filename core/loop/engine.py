@@ -43,6 +43,8 @@ class LoopStep:
 
 
 class Gate(Protocol):
+    """What the loop asks before every tool call. `PolicyGate` is the one that Sayso runs with."""
+
     async def check(self, run: "Run", tool: Tool, context: Context, arguments: dict[str, object]) -> Verdict:
         """Whether the call may run, must ask, or is refused."""
 
@@ -91,7 +93,10 @@ class Engine:
         return await asyncio.shield(commit)
 
     async def commit_masked(self, ops: Sequence[Op], *, advancing: str = "", patient: bool = False) -> None:
-        """For the loop, which masks a step before anything sees it, and needs no wake for the session `advancing`."""
+        """Store operations whose secrets are masked already, then wake whatever they concern.
+
+        This is for the loop, which masks a step before anything sees it, and needs no wake for the session `advancing`.
+        """
         delay = 0.25
         while True:
             try:
@@ -101,7 +106,8 @@ class Engine:
                 if not patient:
                     raise
                 log.error("%s", error)
-                await asyncio.sleep(delay := min(delay * 2, 10))
+                delay = min(delay * 2, 10)
+                await asyncio.sleep(delay)
         for op in ops:
             if isinstance(op, Send):
                 self.runtime.publish(Posted(op.session, op.address))
@@ -127,11 +133,12 @@ class Run:
         return self._secrets or self.engine.secrets
 
     async def look_for_secrets(self) -> None:
-        """Called whenever the workspace's `.env` files may have changed."""
+        """Add the workspace's secrets to those that are masked. Call it whenever its `.env` files may have changed."""
         self._secrets = await self.engine.with_secrets_of(self.workspace, self.secrets)
 
     @property
     def tally(self) -> Tally:
+        """How far the open turn has come. Only for code that runs while a turn is open."""
         assert self.state.tally is not None
         return self.state.tally
 
@@ -160,6 +167,7 @@ class Run:
         }
 
     async def context(self, call: ToolCall) -> Context:
+        """What a tool is given for this call, with the role that the turn's person has now."""
         person = await self.engine.directory.current(self.turn.person)
         marks = dict(self.state.marks)
         return Context(

@@ -29,6 +29,7 @@ async def take_input(run: Run, rows: Sequence[InboxRow]) -> LoopStep | None:
 
 
 async def _enter(run: Run, value: Input) -> LoopStep | None:
+    """The step by which one input enters the journal. None if it must wait for the open turn."""
     state = run.state
     match value:
         case Note(entries):
@@ -41,15 +42,17 @@ async def _enter(run: Run, value: Input) -> LoopStep | None:
         case Ask(turn, entries) if not state.calls and _joins(turn, run.turn):
             return LoopStep(_dated(run, entries))
         case Settled(wait):
-            if waiting := [c.call.id for c in state.calls.values() if c.wait and c.wait.ref == wait.ref]:
-                return LoopStep([_settle(waiting[0], value)])
-            if state.tally is None:
+            for open_call in state.calls.values():
+                if open_call.wait and open_call.wait.ref == wait.ref:
+                    return LoopStep([_settle(open_call.call.id, value)])
+            if state.tally is None:  # The turn that made the call has ended, so a new one carries it on.
                 call = replace(wait.call, id=f"call_{new_id()}")
                 return LoopStep([Began(replace(wait.turn, id=new_id())), Direct(call), _settle(call.id, value)])
     return None
 
 
 def _dated(run: Run, entries: Sequence[Entry]) -> list[Entry]:
+    """The entries, with each message stamped with the local time that the model will be shown."""
     return [
         replace(entry, local_time=local_time(entry.at, run.engine.zone)) if isinstance(entry, Said) else entry
         for entry in entries
@@ -57,16 +60,19 @@ def _dated(run: Run, entries: Sequence[Entry]) -> list[Entry]:
 
 
 def _joins(new: Turn, current: Turn) -> bool:
+    """Whether a new message becomes part of the open turn, in place of waiting for a turn of its own."""
     return new.chat and (current.chat or current.joinable) and new.person.id == current.person.id
 
 
 def _settle(call_id: str, settled: Settled) -> Entry:
+    """The entry that ends a call's wait: clearance to run after an approval, and otherwise its result."""
     if settled.status == "approved":
         return Cleared(call_id, settled.wait.ref)
     return Result(call_id, settled.text, settled.status)
 
 
 def stops(stopper: Person, turn: Turn) -> bool:
+    """Whether this person may stop the turn."""
     return stopper.role == "owner" or stopper.id == turn.person.id
 
 

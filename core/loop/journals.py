@@ -9,11 +9,14 @@ from .state import State
 
 _PAGE = 500
 _KEPT = 32
-"""Sessions. Each holds about as much text as its model's window."""
+"""How many sessions' states are cached. Each holds about as much text as its model's window."""
 
 
 async def entries(store: Store, session_id: str, start: int = 0) -> AsyncIterator[tuple[int, Entry]]:
-    """A page at a time, so that a long journal holds up no other session."""
+    """A session's numbered entries.
+
+    They are read a page at a time, so that a long journal holds up no other session.
+    """
     while page := await store.journal(session_id, start, _PAGE):
         for item in page:
             yield item
@@ -22,10 +25,13 @@ async def entries(store: Store, session_id: str, start: int = 0) -> AsyncIterato
 
 @dataclass(slots=True)
 class Journals:
+    """A cache of the states of recent sessions, so that a wake reads only the entries that are new."""
+
     _read: dict[str, tuple[State, tuple[int, Entry]]] = field(default_factory=dict)
     """A state and the last entry in it, the least recently used first."""
 
     async def state(self, store: Store, session: str) -> State:
+        """What the session's journal adds up to now."""
         state, journal = None, []
         if known := self._read.pop(session, None):
             before, last = known
@@ -34,7 +40,8 @@ class Journals:
             if journal[:1] == [last] and not any(isinstance(entry, Summary) for _, entry in journal[1:]):
                 state = before.after(entry for _, entry in journal[1:])
         if state is None:
-            state = State.of(journal := await store.journal(session))
+            journal = await store.journal(session)
+            state = State.of(journal)
         if journal:
             self._read[session] = (state, journal[-1])
             if len(self._read) > _KEPT:

@@ -37,6 +37,8 @@ class Listeners:
 
 
 class LocalRuntime(Listeners):
+    """Advances sessions as tasks of this process. It stores nothing, since the inbox says what is due."""
+
     node = ""
 
     def __init__(self, store: Store, *, everyone: bool = True) -> None:

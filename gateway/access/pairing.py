@@ -14,7 +14,7 @@ from .admission import Admission
 
 
 class Pairing:
-    """A `Host` for one channel."""
+    """The `Host` of a channel during `sayso setup`. It waits for the pairing code, and ignores all else."""
 
     def __init__(self, channel: Channel, admission: Admission, listening: Callable[[], None]) -> None:
         self._channel, self._admission, self._store = channel, admission, admission.people.store
@@ -22,7 +22,7 @@ class Pairing:
         self._paired: asyncio.Future[Inbound] = asyncio.get_running_loop().create_future()
 
     async def owner(self) -> Person:
-        """Raises `ChannelError` or `SendError`."""
+        """Run the channel until someone sends the code, and return who did. Raises `ChannelError` or `SendError`."""
         receiving = asyncio.create_task(self._channel.run(self))
         try:
             either: list[asyncio.Future[Any]] = [receiving, self._paired]

@@ -17,18 +17,23 @@ PRESENT = Table("present", Verbatim)
 
 @dataclass(slots=True)
 class People:
+    """Gives each person's role, from the config and from who has been admitted. It is the engine's `Directory`."""
+
     settings: AccessSettings
     store: Store
     platforms: Container[str]
     """The platforms that messages can be delivered on."""
 
     def identity(self, person_id: str) -> str:
+        """The name under which the config joins this id to others, or else the id itself."""
         return next((name for name, ids in self.settings.people.items() if person_id in ids), person_id)
 
     def aliases(self, person_id: str) -> tuple[str, ...]:
+        """All the ids of the person who has this one."""
         return self.settings.people.get(self.identity(person_id), (person_id,))
 
     async def current(self, person: Person) -> Person:
+        """The same person with the role that they have now."""
         if person.id.startswith("sayso:"):
             return replace(person, role="member")
         role = await self._role(person)
@@ -38,7 +43,8 @@ class People:
         ids = self.aliases(person.id)
         if person.id == LOCAL_OWNER.id or any(alias in self.settings.owners for alias in ids):
             return "owner"
-        stored = [found.role for alias in ids if (found := await ADMITTED.get(self.store, alias))]
+        admitted = [await ADMITTED.get(self.store, alias) for alias in ids]
+        stored = [found.role for found in admitted if found]
         if "owner" in stored:
             return "owner"
         listed = any(alias in self.settings.members for alias in ids)
@@ -49,9 +55,11 @@ class People:
         return list(dict.fromkeys((*self.settings.owners, *await ADMITTED.find(self.store, tag="owner"))))
 
     def admit(self, person: Person, role: Role) -> Op:
+        """The operation that stores the person with this role."""
         return ADMITTED.put(person.id, Person(person.id, person.name, role), tag=role)
 
     def seen(self, person: Person, address: Address) -> list[Op]:
+        """The operations that note that the person has written in this group."""
         return [] if address.private else [PRESENT.put(f"{address.room} {person.id}", person.id, scope=address.room)]
 
     def direct(self, person_ids: Sequence[str]) -> list[Address]:

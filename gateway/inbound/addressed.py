@@ -24,14 +24,14 @@ from .rate_limit import counted
 log = logging.getLogger(__name__)
 
 MAX_TEXT = 200_000
-"""Characters in a message, and in the message that it quotes."""
+"""The most characters in a message, and in the message that it quotes."""
 _GATHER = 1.0  # Seconds that a turn waits for the rest of an album or a split paste.
 _GATHER_FILE = 30.0  # The same while the album's next file is being downloaded.
 
 
 @dataclass(frozen=True, slots=True)
 class Addressed:
-    """One such message. Its text and its quote are already masked."""
+    """A message that someone with access has addressed to the bot. Its text and its quote are already masked."""
 
     app: App
     message: Inbound
@@ -53,28 +53,38 @@ class Addressed:
         answer = await self._command(call) or self._conversation()
         if answer.request is None:
             return self._unread(answer, [])
-        if isinstance(count := await counted(app, call), Answer):
+        count = await counted(app, call)
+        if isinstance(count, Answer):
             return count
         return await self._queued(replace(answer, ops=[*count, *answer.ops]), [], [])
 
     async def _with_files(self, call: Invocation) -> Answer:
-        """Files are saved whatever the message says, so that even a command that takes none loses none."""
+        """The answer to a message that has files.
+
+        Files are saved whatever the message says, so that even a command that takes none loses none.
+        """
         app, message = self.app, self.message
-        if isinstance(count := await counted(app, call), Answer):
+        count = await counted(app, call)
+        if isinstance(count, Answer):
             return count
         # A count can conflict, which must not repeat a download, so it has a commit of its own.
-        if early := [*count, *([self._opening(), self._postpone(_GATHER_FILE)] if message.more_coming else [])]:
+        early = list(count)
+        if message.more_coming:
+            early += [self._opening(), self._postpone(_GATHER_FILE)]
+        if early:
             await app.engine.commit(early)
         saved, problems = await self._save()
         if problems and not (saved or message.text):
             answer = Answer()
-        elif (answer := await self._command(call) or self._conversation()).request:
-            answer = await self._queued(answer, saved, problems)
         else:
-            answer = self._unread(answer, saved)
+            answer = await self._command(call) or self._conversation()
+            if answer.request:
+                answer = await self._queued(answer, saved, problems)
+            else:
+                answer = self._unread(answer, saved)
         if message.more_coming and not answer.request:
             answer = replace(answer, ops=[self._postpone(_GATHER), *map(self._after_the_album, answer.ops)])
-        return _headed(answer, [escape(problem) for problem in problems])
+        return _with_remarks(answer, [escape(problem) for problem in problems])
 
     async def _save(self) -> tuple[list[Attachment], list[str]]:
         if not (agent := self.app.engine.agents.get(self.session.agent)):
@@ -82,6 +92,7 @@ class Addressed:
         return await attachments.save(self.message.files, agent.workspace_of(self.session), self.file_limit)
 
     async def _command(self, call: Invocation) -> Answer | None:
+        """The answer of the command that the message holds. None if it holds none."""
         try:
             return await self.app.commands.answer(call)
         except (StoreError, Conflict):
@@ -91,6 +102,7 @@ class Addressed:
             return Answer(f"⚠️ That failed: {escape(f'{type(error).__name__}: {error}')}")
 
     def _conversation(self) -> Answer:
+        """The answer to a message that is no command: a turn for the model."""
         return Answer(request=Ask(Turn(self.person, chat=True), (Said(self.person, self.message.text),)))
 
     async def _queued(self, answer: Answer, saved: Sequence[Attachment], problems: Sequence[str]) -> Answer:
@@ -140,9 +152,10 @@ class Addressed:
         # A reply is also how people call the bot or answer a card, so most commands mean nothing by their quote.
         if self.message.quote and answer.takes_words:
             remarks.append("This command reads only your own words, and not the message that you replied to.")
-        return _headed(replace(answer, ops=[*ops, *answer.ops]), remarks)
+        return _with_remarks(replace(answer, ops=[*ops, *answer.ops]), remarks)
 
     def _opening(self) -> Op:
+        """The operation that stores the session if it is new, with this message as its title."""
         return Open(replace(self.session, title=clip(self.message.text, 60)))
 
     def _postpone(self, seconds: float) -> Op:
@@ -156,5 +169,6 @@ class Addressed:
         return op
 
 
-def _headed(answer: Answer, remarks: Sequence[str]) -> Answer:
+def _with_remarks(answer: Answer, remarks: Sequence[str]) -> Answer:
+    """The answer, with these paragraphs before its own text."""
     return replace(answer, markdown="\n\n".join(filter(None, (*remarks, answer.markdown))))

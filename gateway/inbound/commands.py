@@ -24,6 +24,8 @@ _COMMAND = re.compile(r"/([\w-]+)(?:\s+(.*))?", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class Invocation:
+    """One use of a chat command: who wrote it, where, and with what text."""
+
     person: Person
     address: Address
     session: Session
@@ -72,11 +74,13 @@ async def leave(engine: Engine, call: Invocation, markdown: str, switch: Sequenc
 
 
 Handler = Callable[[Invocation], Awaitable[Answer]]
-"""Runs at once, ahead of any turn. It runs again if its commit conflicts."""
+"""The function that answers a command. It runs at once, ahead of any turn, and again if its commit conflicts."""
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """A chat command, such as `/stop`, with what `/help` says of it."""
+
     name: str
     description: str
     handler: Handler
@@ -87,6 +91,8 @@ class Command:
 
 @dataclass(slots=True)
 class CommandTable:
+    """All chat commands by name. Features add theirs with the decorator `add`."""
+
     commands: dict[str, Command] = field(default_factory=dict)
     sources: list[Callable[[Session], Awaitable[Iterable[Command]]]] = field(default_factory=list)
     """Commands that depend on the session. They never replace a built-in one."""
@@ -94,6 +100,8 @@ class CommandTable:
     def add(
         self, name: str, description: str, usage: str = "", *, owners_only: bool = False, listed: bool = True
     ) -> Callable[[Handler], Handler]:
+        """A decorator that makes a handler the command `/name`."""
+
         def register(handler: Handler) -> Handler:
             self.commands[name] = Command(name, description, handler, usage, owners_only, listed)
             return handler

@@ -30,6 +30,8 @@ class Erasure:
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """An erasure that has been shown to a person, and waits for them to confirm or cancel it."""
+
     text: str
     """What followed the command's name."""
     token: Verbatim
@@ -75,5 +77,6 @@ def _ask(name: str, key: str, call: Invocation, erasure: Erasure) -> Answer:
 
 
 def _token(call: Invocation, erasure: Erasure) -> str:
+    """A short digest that binds a confirmation to the person, the command's text and the things that were shown."""
     bound = (call.person.id, call.session.instance, call.text, erasure.items)
     return hashlib.sha256(repr(bound).encode()).hexdigest()[:10]

@@ -8,7 +8,7 @@ from ...core.store.table import Table
 from ...core.text.cuts import cut
 
 MAX_LINES = 50
-"""Overheard messages that wait for the next request."""
+"""The most overheard messages that wait for the next request."""
 MAX_LINE = 40_000
 """Characters of one message, which is the most that any platform lets a person send."""
 MAX_CHARACTERS = 200_000
@@ -18,6 +18,8 @@ IN_THE_CHAT = "The rest is in the chat: ask for it if it matters."
 
 @dataclass(frozen=True, slots=True)
 class Nearby:
+    """What was said in one group or thread without addressing the bot. The next request gets it as context."""
+
     lines: tuple[str, ...] = ()
     """Overheard since the last request."""
     speakers: tuple[Verbatim, ...] = ()
@@ -31,6 +33,7 @@ class Nearby:
         return (_gap(self.left_out), *self.lines) if self.left_out else self.lines
 
     def hearing(self, line: str) -> "Nearby":
+        """This with one more line, and without the oldest lines if there is no room for them."""
         heard = (*self.lines, _one_line(line))
         lines = _latest(heard[-MAX_LINES:])
         return replace(self, lines=lines, left_out=self.left_out + len(heard) - len(lines))
@@ -43,6 +46,7 @@ class Nearby:
         return replace(self, lines=(*lines[:1], *([_gap(left_out)] if left_out else []), *latest), left_out=0)
 
     def emptied(self) -> "Nearby":
+        """This without its lines, once a request has taken them."""
         return Nearby(speakers=self.speakers)
 
     def joined_by(self, person_id: str) -> "Nearby":

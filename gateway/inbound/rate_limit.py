@@ -13,6 +13,7 @@ from ..daemon.app import App
 from .commands import Answer, Invocation
 
 MEMBERS_PER_MINUTE = 60
+"""The messages that a member may send in a minute, unless the config sets a limit."""
 _OTHERS_KEPT = 20
 
 

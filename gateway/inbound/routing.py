@@ -29,8 +29,10 @@ def local_place(agent: str | None, instance_id: str | None, folder: Path) -> Ses
     """Where the terminal works: in the current folder, unless an agent or an instance is named."""
     if agent or instance_id:
         return Session("", agent or "main", instance_id or LOCAL_OWNER.id)
-    if len(whole := os.fsencode(name := f"folder:{folder}")) > MAX_ID:
-        name = f"folder:{hashlib.sha256(whole).hexdigest()}"
+    name = f"folder:{folder}"
+    encoded = os.fsencode(name)
+    if len(encoded) > MAX_ID:
+        name = f"folder:{hashlib.sha256(encoded).hexdigest()}"
     return Session("", "main", name, workspace=str(folder))
 
 
@@ -41,13 +43,17 @@ def conversation(agent: str, instance_id: str, place: str) -> str:
 
 @dataclass(slots=True)
 class Router:
+    """Applies the config's routes to an address, and keeps track of each conversation's current session."""
+
     routes: Sequence[Route]
     store: Store
 
     async def session(self, address: Address, chat_name: str = "") -> Session:
-        """The session is not stored until it is `Open`ed."""
-        if address.room == LOCAL_OWNER.id and (pinned := await PINNED.get(self.store, address.key)):
-            return await self.current(pinned)
+        """The session that a message at this address goes to. It is not stored until it is `Open`ed."""
+        if address.room == LOCAL_OWNER.id:
+            pinned = await PINNED.get(self.store, address.key)
+            if pinned:
+                return await self.current(pinned)
         route = next((route for route in self.routes if _matches(route, address, chat_name)), None)
         agent, instance_id = (route.agent, route.id or address.room) if route else ("main", address.room)
         return await self.current(Session("", agent, instance_id, address))

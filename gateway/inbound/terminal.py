@@ -44,7 +44,8 @@ async def attend(app: App, seat: Seat, frames: AsyncIterator[FromScreen], displa
     if place.agent not in app.engine.agents:
         raise ConfigError(f"There is no agent named {place.agent!r}. The agents are: {', '.join(app.engine.agents)}.")
     address = Address("local", "owner", conversation(place.agent, place.instance_id, seat.session), private=True)
-    session = await app.router.current(place := replace(place, address=address))
+    place = replace(place, address=address)
+    session = await app.router.current(place)
     cards = [Send(address, ShowCard(card.id)) for card in await app.cards.waiting(session.id)]
     await app.engine.commit([PINNED.put(address.key, place), *cards])
     await app.engine.runtime.wake(session.id)

@@ -22,9 +22,12 @@ from .sender import Sender
 log = logging.getLogger(__name__)
 
 MAX_DOUBTFUL = 5
-"""Tries with an unknown outcome before a send counts as failed, since each may be a duplicate."""
+"""How many tries with an unknown outcome make a send count as failed. They are few, as each may be a duplicate."""
 MAX_DOUBTFUL_FINDING = 60
-"""The same where no try makes a duplicate: about half an hour, which outlasts most outages."""
+"""`MAX_DOUBTFUL` for a channel that can find what it sent, so that no try makes a duplicate.
+
+These tries take about half an hour, which outlasts most outages.
+"""
 STUCK = 120.0
 """Seconds for which a connected platform may put one message off before that counts as a fault."""
 _LONGEST_WAIT = 30.0
@@ -32,6 +35,12 @@ _FAILURE_NOTICE = "⚠️ A message to "
 
 
 class Delivery:
+    """Sends all that the outbox holds for one channel.
+
+    Each address with rows waiting has a lane: a task that hands them to a `Sender` in order, and tries again until each
+    is sent or has failed for good. So a chat that is stuck holds up no other.
+    """
+
     def __init__(self, app: App, link: Link) -> None:
         self._app, self._link = app, link
         self._previews = Previews(
@@ -44,6 +53,7 @@ class Delivery:
         self._stop_listening: Callable[[], None] | None = None
 
     async def start(self) -> None:
+        """Listen for new rows, and take up those that an earlier process left."""
         app, name = self._app, self._link.channel.name
         moves = await MOVES.find(app.store, scope=name)
         self._link.moves.update((room.partition(":")[2], new) for room, new in moves.items())
@@ -67,14 +77,16 @@ class Delivery:
             self.wake(self._previews.shown[event.session].address)
 
     def wake(self, address: Address) -> None:
+        """Have the address's lane look at the outbox again, starting the lane if there is none."""
         self._again.add(address.key)
         if address.key not in self._lanes:
             self._lanes[address.key] = asyncio.create_task(self._drain(address))
 
     async def _drain(self, address: Address) -> None:
+        """Be the lane of one address, until its outbox is empty."""
         failures = doubts = 0
-        finds = self._link.channel.limits.finds
-        most = MAX_DOUBTFUL_FINDING if finds else MAX_DOUBTFUL
+        can_find_sent = self._link.channel.limits.finds
+        most_doubts = MAX_DOUBTFUL_FINDING if can_find_sent else MAX_DOUBTFUL
         try:
             await self._link.ready.wait()
             last_worked, doubtful = time.monotonic(), address.key in self._inherited
@@ -84,7 +96,7 @@ class Delivery:
                 try:
                     rows = await self._app.store.outbox(address, 2)
                     if rows:
-                        await self._deliver(rows[0], doubtful=doubtful, last_try=doubts + 1 >= most)
+                        await self._deliver(rows[0], doubtful=doubtful, last_try=doubts + 1 >= most_doubts)
                         failures, doubts, doubtful = 0, 0, False
                     if len(rows) > 1:
                         self._again.add(address.key)
@@ -97,11 +109,13 @@ class Delivery:
                         last_worked = time.monotonic()
                     if not isinstance(error, SendError | Conflict) or time.monotonic() - last_worked > STUCK:
                         self._note_stuck(address, error)
-                    failures, doubts = failures + 1, doubts + isinstance(error, Doubtful)
-                    doubtful = doubtful or isinstance(error, Doubtful)
+                    failures += 1
+                    if isinstance(error, Doubtful):
+                        doubts += 1
+                        doubtful = True
                     self._again.add(address.key)
-                    # A few tries must span an outage too, so their waits grow faster.
-                    await _back_off(self._link, address, error, failures if finds else max(failures, 3 * doubts - 2))
+                    weight = failures if can_find_sent else _weighted(failures, doubts)
+                    await _back_off(self._link, address, error, weight)
                     continue
                 last_worked = time.monotonic()
                 self._app.faults.clear((self, address.key))
@@ -112,7 +126,10 @@ class Delivery:
                 self._link.outage = ""
 
     def _note_stuck(self, address: Address, error: Exception) -> None:
-        """It is this chat's fault only if the platform shows signs of working. Otherwise it is an outage."""
+        """Report that a lane gets nothing out.
+
+        It is this chat's fault only if the platform shows signs of working. Otherwise it is an outage.
+        """
         unanswered = isinstance(error, Doubtful) or (isinstance(error, Retry) and not error.after)
         if unanswered and time.monotonic() - self._last_sent > STUCK / 2:
             self._link.outage = f"No message gets out: {error}"
@@ -121,6 +138,7 @@ class Delivery:
             self._app.faults.note((self, address.key), Fault("delivery", problem))
 
     async def _deliver(self, row: OutboxRow, *, doubtful: bool, last_try: bool) -> None:
+        """Make one try at a row. It raises if the row is to be tried again."""
         try:
             await Sender(self._app.engine, self._link, self._previews, row, doubtful).deliver()
             self._last_sent, self._link.outage = time.monotonic(), ""
@@ -138,6 +156,7 @@ class Delivery:
             await self._fail(row, f"{type(error).__name__}: {error}")
 
     async def _fail(self, row: OutboxRow, reason: str) -> None:
+        """Mark a row as failed for good, and tell its card or else the owners."""
         app, send = self._app, row.send
         log.error("A message to %s failed for good: %s", send.address.key, reason)
         parts = next((now.parts for now in await app.store.outbox(send.address, 1) if now.send.key == send.key), 0)
@@ -150,12 +169,13 @@ class Delivery:
         await app.engine.commit(ops)
 
     async def _remove_orphans(self, address: Address) -> None:
-        """Previews whose turn ended with nothing to replace them."""
+        """Delete the previews whose turn ended with nothing to replace them."""
         for session, shown in list(self._previews.shown.items()):
             if shown.address == address and not self._previews.working(session):
                 await self._previews.remove(session)
 
     async def close(self, grace: float) -> None:
+        """Give the lanes `grace` seconds to finish, then cancel them. What is unsent stays in the outbox."""
         await self._previews.close()
         try:
             if self._lanes and self._link.ready.is_set():
@@ -183,19 +203,28 @@ async def send_unstored(engine: Engine, link: Link, send: Send) -> None:
 
     It goes by the same sender, pace and retries as any other, but it is lost if the process ends first.
     """
-    row, failures, doubts = OutboxRow(engine.secrets.scrub(send), 0, "", time.time()), 0, 0
+    row = OutboxRow(engine.secrets.scrub(send), 0, "", time.time())
+    failures = doubts = 0
     no_previews = Previews(engine, link, lambda address: False, enabled=False)
     while True:
         try:
             return await _UnstoredSender(engine, link, no_previews, row, doubts > 0).deliver()
         except (SendError, StoreError) as error:
-            failures, doubts = failures + 1, doubts + isinstance(error, Doubtful)
+            failures += 1
+            if isinstance(error, Doubtful):
+                doubts += 1
             if not isinstance(error, Retry | Doubtful) or doubts >= MAX_DOUBTFUL:
                 return log.error("An alert to %s was not sent: %s", send.address.key, error)
-            await _back_off(link, send.address, error, max(failures, 3 * doubts - 2))
+            await _back_off(link, send.address, error, _weighted(failures, doubts))
+
+
+def _weighted(failures: int, doubts: int) -> int:
+    """The count of failures to back off by. The few doubtful tries must span an outage too, so they weigh more."""
+    return max(failures, 3 * doubts - 2)
 
 
 async def _back_off(link: Link, address: Address, error: Exception, failures: int) -> None:
+    """Wait before the next try: as long as the platform asked, or else twice as long with each failure."""
     expected = isinstance(error, SendError | StoreError | Conflict)
     log.warning("Sending to %s will be tried again: %s", address.key, error, exc_info=not expected)
     if isinstance(error, Retry) and error.after:

@@ -42,6 +42,8 @@ class Pacer:
 
 @dataclass(slots=True)
 class Link:
+    """A channel together with what the gateway knows of it while it runs. Intake and delivery share it."""
+
     channel: Channel
     paced: bool = True
     ready: asyncio.Event = field(default_factory=asyncio.Event)
@@ -68,18 +70,21 @@ class Link:
         return self.error or self.outage
 
     def move(self, old: str, new: str) -> Op:
+        """Note that the platform has given a chat a new id. Returns the operation that stores this."""
         self.moves[old] = new
         return MOVES.put(f"{self.channel.name}:{old}", new, scope=self.channel.name)
 
     def outward(self, address: Address) -> Address:
+        """The address as the platform knows it now."""
         return replace(address, chat=self.moves[address.chat]) if address.chat in self.moves else address
 
     def inward(self, address: Address) -> Address:
+        """The address as Sayso knows it, under the chat's first id."""
         first = next((old for old, new in self.moves.items() if new == address.chat), None)
         return replace(address, chat=first) if first else address
 
     async def pace(self, address: Address) -> None:
-        """Wait for this chat's turn."""
+        """Wait until the rate limits allow one more call to this chat, and count that call."""
         while wait := self._chat(address).delay():
             await asyncio.sleep(wait)
         async with self._queue:
@@ -89,7 +94,7 @@ class Link:
         self._chat(address).count()
 
     def spare(self, address: Address) -> bool:
-        """Take a turn only if half of each limit stays free, so that previews never delay a reply."""
+        """Count a call, and return True, only if half of each limit stays free. So previews never delay a reply."""
         pacers = (self._chat(address), self._overall)
         if self._queue.locked() or any(p.delay(p.rate.count // 2 if p.rate else 0) for p in pacers):
             return False
@@ -98,6 +103,7 @@ class Link:
         return True
 
     def hold(self, address: Address, seconds: float) -> None:
+        """Allow no call to this chat for a time, as the platform has asked."""
         self._chat(address).held_until = time.monotonic() + seconds
 
     def _chat(self, address: Address) -> Pacer:

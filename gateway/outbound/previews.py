@@ -21,9 +21,12 @@ from .link import Link
 
 log = logging.getLogger(__name__)
 
-_FIRST = 0.3  # A quick reply needs no preview.
+_FIRST = 0.3
+"""Seconds before anything is shown, since a quick reply needs no preview."""
 _TYPING = 4.5
+"""Seconds after which the sign of typing is renewed."""
 _RENEW = 20.0
+"""Seconds after which a platform's own draft is drawn again, though it has not changed."""
 _LONGEST_RETRY = 60.0
 _MORE = paragraph("… The rest comes with the finished answer.")
 
@@ -44,6 +47,8 @@ SHOWN = Table("preview", Shown)
 
 @dataclass(slots=True)
 class _Live:
+    """The preview of one working turn."""
+
     working: Working
     address: Address
     task: asyncio.Task[None] = field(init=False)
@@ -57,12 +62,15 @@ class _Live:
 
 
 class Previews:
+    """Draws one channel's working turns from live events. A preview may be dropped at any time; a reply never is."""
+
     def __init__(self, engine: Engine, link: Link, sending: Callable[[Address], bool], *, enabled: bool) -> None:
         self._engine, self._link, self._sending, self._enabled = engine, link, sending, enabled
         self._live: dict[str, _Live] = {}
         self.shown: dict[str, Shown] = {}
 
     async def restore(self) -> None:
+        """Load the previews that an earlier process left in chats."""
         self.shown = await SHOWN.find(self._engine.store, tag=self._link.channel.name)
 
     def hear(self, event: Event) -> None:
@@ -103,9 +111,11 @@ class Previews:
         return found
 
     def forget(self, session: str) -> list[Op]:
+        """Stop tracking the session's preview. Returns the operations that delete its record."""
         return [SHOWN.delete(session)] if self.shown.pop(session, None) else []
 
     async def remove(self, session: str) -> None:
+        """Delete the session's preview from the chat."""
         with contextlib.suppress(Refused):
             if message_id := await self.take(session):
                 address = self.shown[session].address
@@ -120,6 +130,7 @@ class Previews:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _show(self, session: str, live: _Live) -> None:
+        """Keep one turn's preview, or else the sign of typing, up to date until the turn rests."""
         link, address = self._link, live.address
         limits = link.channel.limits
         drawn, drawn_at, typed_at, retry = None, 0.0, 0.0, _FIRST
@@ -165,6 +176,7 @@ class Previews:
                 self._link.hold(live.address, error.after)
 
     def _part(self, live: _Live) -> Part | None:
+        """What the preview should show now. None if there is nothing to show."""
         if not self._enabled or live.refused or not (live.text or live.working.activity):
             return None
         limits = self._link.channel.limits
@@ -199,7 +211,10 @@ class Previews:
             await self._keep(session, shown)
 
     async def _keep(self, session: str, shown: Shown) -> None:
-        """On disk first, so that nothing is done to a preview that a restart wouldn't know of."""
+        """Store a preview's record.
+
+        On disk first, so that nothing is done to a preview that a restart wouldn't know of.
+        """
         await self._engine.commit([SHOWN.put(session, shown, tag=shown.address.platform)])
         self.shown[session] = shown
 

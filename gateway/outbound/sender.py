@@ -26,7 +26,7 @@ from .previews import Previews
 log = logging.getLogger(__name__)
 
 MAX_PARTS = 5
-"""An answer that needs more messages goes as a file, with a short lead."""
+"""The most messages that one answer is split into. A longer answer goes as a file, with a short lead."""
 _LEAD = 600
 _AFTER_FILE = 2  # Such an answer's lead is its part 0, and the file its part 1.
 
@@ -36,6 +36,8 @@ COPIES = Table("card_copy", Verbatim)
 
 @dataclass(slots=True)
 class Sender:
+    """One try at sending one outbox row. It commits after each part, so the next try starts at the first unsent one."""
+
     engine: Engine
     link: Link
     previews: Previews
@@ -48,6 +50,7 @@ class Sender:
         return self.link.outward(self.row.send.address)
 
     async def deliver(self) -> None:
+        """Send the row and take it out of the outbox. Raises `SendError`."""
         send = self.row.send
         match send.message:
             case Text():
@@ -67,7 +70,8 @@ class Sender:
         limits = self.link.channel.limits
         may_be_file = len(text.markdown.encode()) <= limits.file_out
         # Parsing holds up every other chat, and of an answer this long only the lead is shown.
-        huge = may_be_file and len(body := text.markdown.strip()) > 2 * MAX_PARTS * limits.text
+        body = text.markdown.strip()
+        huge = may_be_file and len(body) > 2 * MAX_PARTS * limits.text
         parts = split(parse(body[: limits.text] if huge else text.markdown), limits.text, limits.measure)
         if not (huge or (may_be_file and len(parts) > MAX_PARTS)):
             await self._parts(parts, text.buttons)
@@ -77,16 +81,18 @@ class Sender:
         await self._done()
 
     async def _parts(self, parts: Sequence[tuple[Block, ...]], buttons: tuple[Button, ...], first: int = 0) -> None:
+        """Send the parts that are still unsent, numbered from `first`. The last one gets the buttons."""
         last = first + len(parts) - 1
         for number in range(max(first, self.row.parts), last + 1):
             part = Part(parts[number - first], buttons if number == last else ())
-            if number or not await self._replace_preview(part):
+            replaced_preview = number == 0 and await self._replace_preview(part)
+            if not replaced_preview:
                 await self._send(number, part)
             if number < last:
                 await self._commit(Sending(self.row.send.key, number + 1))
 
     async def _as_file(self, opening: tuple[Block, ...], text: Text) -> bool:
-        """False where the platform takes no file from the bot."""
+        """Send a lead, and the whole answer as a file. Returns False where the platform takes no file from the bot."""
         if self.row.parts >= _AFTER_FILE:
             return False
         if not self.row.parts:
@@ -103,6 +109,7 @@ class Sender:
         return True
 
     async def _card(self, card: Card | None, copy: str | None) -> None:
+        """Draw a card as it stands now: by editing the copy in this chat, or else as a new message."""
         if card is None:
             return await self._done()
         limits, key = self.link.channel.limits, f"{card.id} {self._address.key}"
@@ -124,6 +131,7 @@ class Sender:
         return await self._done(COPIES.put(key, message_id, scope=card.id))
 
     async def _replace_preview(self, part: Part) -> bool:
+        """Edit the session's preview into this part. Returns whether there was one that could be edited."""
         if message_id := await self.previews.take(self.row.send.session):
             await self.link.pace(self.row.send.address)
             try:
@@ -146,6 +154,7 @@ class Sender:
             await self.link.channel.send_file(self._address, name, data, self._key(number))
 
     async def _already_sent(self, number: int, part: Part) -> str | None:
+        """The id of the message, if a doubtful try turns out to have sent this part."""
         if not self.doubtful:
             return None
         found = await self.link.channel.find(self._address, part, self._key(number), self.row.at)
@@ -153,6 +162,7 @@ class Sender:
         return found
 
     def _key(self, number: int) -> str:
+        """The key by which the channel can recognise this part again."""
         return f"{self.row.send.key[-20:]}{number:x}"
 
     async def _done(self, *ops: Op) -> None:
