@@ -119,6 +119,11 @@ class Hooks:
 
     # The process starts and stops.
 
+    on_start: Hook[Service] = field(default_factory=Hook)
+    """Runs once in each process that starts, before any channel or session does. If the store is failing, a daemon
+    starts all the same and tries again in the background.
+    """
+
     services: Hook[Service] = field(default_factory=Hook)
     """Run beside the channels in the daemon, but not in a short-lived command. In a cluster, one worker runs them."""
 

@@ -7,16 +7,13 @@ import time
 from dataclasses import dataclass, field
 
 from ...core.contracts.inbox import Ask
-from ...core.contracts.outgoing import Text
 from ...core.contracts.people import Address, Person
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Claim, Ingest, Op, Open, Send
-from ...core.contracts.tools import Assessment, Output, Preview, Tool
+from ...core.contracts.store import Claim, Ingest, Op, Open
 from ...core.contracts.turns import Turn
 from ...core.loop.drivers import direct
 from ...core.store.table import Table
 from ...core.text.markup import clip, code
-from ...core.tools.declare import tool
 from ..inbound.commands import Answer
 from ..inbound.routing import conversation
 from .people import People
@@ -75,17 +72,3 @@ class Admission:
 
     async def _once(self, key: str, markdown: str, *ops: Op) -> Answer:
         return Answer() if await self.people.store.claimed(key) else Answer(markdown, [Claim(key), *ops])
-
-    def tool(self) -> Tool:
-        def assess(person: str, name: str, wrote: str) -> Assessment:
-            body = f"Admit {person} as a member?\nName: {name}\nWrote: {wrote}"
-            return Assessment("ask", preview=Preview(body), insist=True, read_only=True)
-
-        @tool("conditional", inspect=assess, hidden=True)
-        async def admit(person: str, name: str, wrote: str) -> Output:
-            known = await self.people.current(Person(person, name))
-            welcome = Text("An owner has let you in. Write to me, or see /help.")
-            ops = [self.people.admit(known, "member"), *(Send(chat, welcome) for chat in self.people.direct([person]))]
-            return Output("Admitted.", ops=ops if known.role == "stranger" else ())
-
-        return admit

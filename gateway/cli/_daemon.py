@@ -89,15 +89,15 @@ async def api(config: Config | None = None, *, model: bool = False) -> AsyncIter
 async def _served_here(config: Config, model: bool) -> AsyncIterator[Endpoint]:
     from ...core.providers.startup import prepare_model
     from ..daemon.logs import start_logging
-    from ..daemon.start import running
     from ..daemon.wiring import known_secrets
     from ..http.server import serve
+    from ._running import running
 
     # So that no model is fetched while something else has the home.
     with lock_home(config.home, shared=bool(config.settings.runtime.temporal)):
         start_logging(secrets := known_secrets(config), logging.WARNING)
         config = await prepare_model(config) if model else config
-    async with running(config, secrets, (), daemon=False) as app:
+    async with running(config, secrets, (), "command") as app:
         with socket.create_server(("127.0.0.1", 0)) as listener:
             endpoint = Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}", new_token(), os.getpid())
             server = asyncio.create_task(serve(app, listener, (endpoint.token,), 8))

@@ -14,11 +14,11 @@ from ...channels.terminal.screen import Screen
 from ...core.providers.startup import prepare_model
 from ..daemon.app import App
 from ..daemon.logs import start_logging
-from ..daemon.start import running
 from ..daemon.wiring import known_secrets
 from ..http.endpoint import Endpoint, find_daemon
 from ..inbound.terminal import FROM_SCREEN, SEAT, TO_SCREEN, Seat, attend
 from ..sdk.messages import CantAsk, check_id
+from ._running import running
 from ._shared import asynchronous, load_with_flags, max_iterations_option, yolo_option
 
 _KEYS = "/help lists the commands. Alt+Enter adds a line, Ctrl+C stops the agent, and Ctrl+D leaves.\n"
@@ -55,7 +55,7 @@ async def command(
         return await _until_left(screen, _through(endpoint, seat, screen))
     secrets = known_secrets(config)
     start_logging(secrets, logging.WARNING)
-    async with running(await prepare_model(config), secrets, (), daemon=False) as app:
+    async with running(await prepare_model(config), secrets, (), "command") as app:
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, (stop := asyncio.Event()).set)
         await chat(app, seat, stop)
 

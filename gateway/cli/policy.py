@@ -1,6 +1,5 @@
 """`sayso policy`: what the gate would say, without running anything."""
 
-import contextlib
 import json
 from typing import Any
 
@@ -15,9 +14,8 @@ from ...core.contracts.sessions import Session
 from ...core.contracts.tools import Context, ToolError
 from ...core.contracts.turns import Tally, Turn
 from ...core.loop.engine import Run
-from ...core.loop.local_runtime import LocalRuntime
 from ...core.loop.state import State
-from ..daemon.wiring import build, known_secrets
+from ..daemon.throwaway import throwaway_app
 from ._shared import asynchronous, json_option, opened_store
 
 
@@ -52,9 +50,7 @@ async def check(
     config = load()
     options = {name: True for name, given in (("network", network), ("host", host)) if given}
     call = ToolCall("check", tool or "shell", text if tool else json.dumps({"command": text} | options))
-    async with opened_store(config) as store, contextlib.AsyncExitStack() as stack:
-        app = build(config, known_secrets(config), store, LocalRuntime(store))
-        stack.push_async_callback(app.close)
+    async with opened_store(config) as store, throwaway_app(config, store) as app:
         if agent not in app.engine.agents:
             raise click.ClickException(f"There is no agent {agent!r}. The agents are: {', '.join(app.engine.agents)}.")
         who = Person(person or "local:check", role=role or "owner")

@@ -14,10 +14,9 @@ from ...core.contracts.sessions import is_conversation
 from ...core.contracts.turns import Tally, Turn
 from ...core.loop import advance
 from ...core.loop.engine import Run
-from ...core.loop.local_runtime import LocalRuntime
 from ...core.loop.state import State
 from ..daemon.app import App
-from ..daemon.wiring import build, known_secrets
+from ..daemon.throwaway import throwaway_app
 from ..inbound.routing import local_place
 from ._shared import asynchronous, json_option, opened_store, print_rows
 
@@ -31,16 +30,11 @@ from ._shared import asynchronous, json_option, opened_store, print_rows
 async def command(agent: str | None, instance_id: str | None, sizes: bool, as_json: bool) -> None:
     """Print the system prompt's layers as a new snapshot would have them, with their sizes."""
     config = load()
-    secrets = known_secrets(config)
-    async with opened_store(config) as store:
-        app = build(config, secrets, store, LocalRuntime(store, everyone=False))
-        try:
-            run = await _run(app, agent, instance_id)
-            layers = await app.prompt.texts(run)
-            tools = [asdict(spec) for spec in await offered(run)]
-        finally:
-            await app.close()
-    texts = secrets.scrub(layers | {"tools": json.dumps(tools, ensure_ascii=False, separators=(",", ":"))})
+    async with opened_store(config) as store, throwaway_app(config, store) as app:
+        run = await _run(app, agent, instance_id)
+        layers = await app.prompt.texts(run)
+        tools = [asdict(spec) for spec in await offered(run)]
+    texts = app.engine.secrets.scrub(layers | {"tools": json.dumps(tools, ensure_ascii=False, separators=(",", ":"))})
     rows = [_size(name, len(text.encode())) for name, text in texts.items()]
     if as_json:
         return print_rows([row if sizes else row | {"text": texts[str(row["layer"])]} for row in rows], as_json=True)

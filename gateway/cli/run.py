@@ -17,11 +17,12 @@ from ..daemon.app import App
 from ..daemon.logs import start_daemon_logging
 from ..daemon.reload import next_config
 from ..daemon.signals import Signals
-from ..daemon.start import Role, running
+from ..daemon.start import Role
 from ..daemon.supervision import in_background
 from ..daemon.tuning import allow_many_sockets, give_back_memory, settle
 from ..daemon.wiring import known_secrets, platforms
 from ..data.swap import is_staged, swap_in
+from ._running import running
 from ._shared import asynchronous, load_with_flags, max_iterations_option, yolo_option
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ async def _start(
     start_daemon_logging(config, secrets, quiet=chatting, to_file=not role)
     config = config if prepared else await prepare_model(config)
     signals.drain_on_stop()
-    app = await stack.enter_async_context(running(config, secrets, channels, daemon=True, role=role))
+    app = await stack.enter_async_context(running(config, secrets, channels, role or "both"))
     log.info("Sayso is running on %s", ", ".join(channel.name for channel in channels) or "no chat platform")
     await stack.enter_async_context(in_background([give_back_memory], app.faults))
     settle()

@@ -10,7 +10,6 @@ from ...channels.protocol import Channel
 from ...core.cluster.lease import TERM, Lease
 from ...core.contracts.store import StoreError
 from ...core.loop.hooks import Service
-from ..access.admission import Admission
 from ..daemon.app import App
 from ..daemon.supervision import FIRST_WAIT, GRACE, LONGEST_WAIT, STEADY, in_background, supervise
 from ..daemon.wiring import platforms
@@ -32,9 +31,9 @@ def bot_lock(platform: str) -> str:
 
 
 class Standby:
-    def __init__(self, app: App, admission: Admission, lease: Lease, channel: Channel, *, bot: bool) -> None:
+    def __init__(self, app: App, lease: Lease, channel: Channel, *, bot: bool) -> None:
         """A channel that is no `bot`, such as the console, takes messages on every gateway."""
-        self._app, self._admission, self._lease, self._bot = app, admission, lease, bot
+        self._app, self._lease, self._bot = app, lease, bot
         self._name, self._lock = channel.name, bot_lock(channel.name)
         self._delivery: Delivery | None = None
         self._rest = 0.0
@@ -73,7 +72,7 @@ class Standby:
         )
 
     def _receiving(self) -> Service:
-        return partial(supervise, self._link, Intake(self._app, self._link, self._admission), self._rest or FIRST_WAIT)
+        return partial(supervise, self._link, Intake(self._app, self._link), self._rest or FIRST_WAIT)
 
     async def _term(self) -> str | None:
         """Until the lock is lost, or until the trouble that it returns."""

@@ -16,6 +16,7 @@ from ...core.providers.registry import Models
 from ...core.sandbox.sandbox import Sandbox
 from ...core.schedules.jobs import Jobs
 from ...core.schedules.occurrences import Occurrences
+from ..access.admission import Admission
 from ..access.people import People
 from ..health.faults import Faults
 from ..inbound.commands import CommandTable
@@ -28,6 +29,7 @@ class App:
     config: Config
     engine: Engine
     people: People
+    admission: Admission
     router: Router
     cards: Cards
     prompt: Prompt

@@ -1,96 +1,123 @@
-"""Starts Sayso's parts, and stops them in order."""
+"""The one sequence that starts Sayso's parts, and stops them in the opposite order."""
 
 import contextlib
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Literal, Protocol
 
 from ...channels.protocol import Channel
-from ...config.load import Config, ConfigError
-from ...core.contracts.store import StoreError
+from ...config.load import Config
+from ...core.contracts.runtime import Runtime
+from ...core.contracts.store import Store, StoreError
 from ...core.loop.hooks import Service
-from ...core.loop.local_runtime import LocalRuntime
 from ...core.sandbox.guard import close_left_open
-from ...core.schedules.mending import mend_masked_jobs
 from ...core.secrets.masking import Secrets
-from ..access.admission import Admission
 from ..health.alerts import Alerts
-from ..health.stuck import WatchedSessions
 from ..http.listener import listen
 from ..inbound.intake import Intake
 from ..outbound.delivery import Delivery
 from ..outbound.link import Link
 from .app import App
-from .lock import lock_home
-from .storage import open_store, require_cluster_extra
+from .storage import open_store
 from .supervision import GRACE, in_background, supervise
 from .wiring import build
 
-Role = Literal["gateway", "worker"]
+Role = Literal["gateway", "worker", "both", "command"]
+"""What a process is for. A gateway talks to the platforms and serves HTTP, a worker runs turns, and the daemon of a
+single machine does both. A command, such as `sayso ask`, lasts only as long as its own work.
+"""
 
 
-def running(
-    config: Config, secrets: Secrets, channels: Sequence[Channel], *, daemon: bool, role: Role | None = None
-) -> contextlib.AbstractAsyncContextManager[App]:
-    """Sayso with these channels. Unless it is the `daemon`, it runs only the sessions that it wakes itself.
+@dataclass(slots=True)
+class Startup:
+    """A start in progress: the app, what must be closed when it stops, and what will run in its background."""
 
-    In a cluster, workers run those too.
-    """
-    store, clustered = config.settings.store, bool(config.settings.runtime.temporal)
-    secrets.add("PGPASSWORD", store.password)
-    if not (role or clustered):
-        return _alone(config, secrets, channels, daemon)
-    if not (clustered and store.is_postgres):
-        raise ConfigError('A cluster needs both [store] url = "postgresql://…" and [runtime] temporal in config.toml.')
-    require_cluster_extra("asyncpg", "temporalio")
-    from ..cluster.node import joined
+    app: App
+    closing: contextlib.AsyncExitStack
+    survives_store_failure: bool
+    services: list[Service] = field(default_factory=list)
 
-    return joined(config, secrets, channels, role or ("both" if daemon else "command"))
+    async def attempt(self, step: Service) -> None:
+        """Runs a step that needs the store. A process that starts without one tries again in the background."""
+        try:
+            await step()
+        except StoreError:
+            if not self.survives_store_failure:
+                raise
+            self.services.append(step)
+
+    async def attach(self, channel: Channel) -> Delivery:
+        """Has this process take the channel's messages and deliver its replies."""
+        link = Link(channel, self.app.settings.delivery.pacing)
+        self.app.links[channel.name] = link
+        self.closing.push_async_callback(channel.close)
+        delivery = Delivery(self.app, link)
+        await self.attempt(delivery.start)
+        self.closing.push_async_callback(delivery.close, GRACE / 2)
+        self.services.append(partial(supervise, link, Intake(self.app, link)))
+        return delivery
 
 
-def print_pairing_code(admission: Admission) -> None:
-    print(f"No owner yet. Send this pairing code to the bot in a private chat: {admission.code}", flush=True)
+class Deployment(Protocol):
+    """What differs between a single machine and a node of a cluster. `start` calls the methods in this order."""
+
+    role: Role
+    survives_store_failure: bool
+    """Whether the process starts although its store is failing, so that it can say so."""
+
+    def hold_home(self) -> contextlib.AbstractContextManager[None]:
+        """Keeps out every process that may not share the home with this one."""
+
+    async def open_runtime(self, store: Store, closing: contextlib.AsyncExitStack) -> Runtime:
+        """Makes the runtime, but doesn't start it. `start` closes it, and `closing` whatever it rests on."""
+
+    async def agree_on_pairing_code(self, app: App) -> None:
+        """Makes `app.admission.code` one that works, whichever process receives it."""
+
+    async def connect(self, startup: Startup, platforms: Sequence[Channel]) -> None:
+        """Takes up the platforms, and the channels that features bring."""
+
+    async def run_turns(self, startup: Startup) -> None:
+        """Starts the runtime and the features' services, as far as this process runs them."""
 
 
 @contextlib.asynccontextmanager
-async def _alone(config: Config, secrets: Secrets, channels: Sequence[Channel], daemon: bool) -> AsyncIterator[App]:
-    async with contextlib.AsyncExitStack() as stack:
-        stack.enter_context(lock_home(config.home))
+async def start(
+    config: Config, secrets: Secrets, platforms: Sequence[Channel], deployment: Deployment
+) -> AsyncIterator[App]:
+    """Runs Sayso on these platforms until the block ends."""
+    is_gateway = deployment.role in ("gateway", "both")
+    is_command = deployment.role == "command"
+    secrets.add("PGPASSWORD", config.settings.store.password)
+    async with contextlib.AsyncExitStack() as closing:
+        closing.enter_context(deployment.hold_home())
         close_left_open(config.home)  # Before any agent.py is loaded.
         store = await open_store(config)
-        stack.push_async_callback(store.close)
-        runtime = LocalRuntime(store, everyone=daemon)
+        closing.push_async_callback(store.close)
+        runtime = await deployment.open_runtime(store, closing)
         app = build(config, secrets, store, runtime)
-        stack.push_async_callback(app.close)
-        admission = Admission(app.people)
-        app.hooks.tools.add(admission.tool())
-        jobs: list[Service] = []
+        closing.push_async_callback(app.close)
 
-        async def begin(step: Service) -> None:
-            """A daemon whose store is failing starts all the same, to say so. The step is then tried again."""
-            try:
-                await step()
-            except StoreError:
-                if not daemon:
-                    raise
-                jobs.append(step)
+        startup = Startup(app, closing, deployment.survives_store_failure)
+        if is_gateway and platforms:
+            await startup.attempt(partial(_offer_pairing, app, deployment))
+        for prepare in app.hooks.on_start:
+            await startup.attempt(prepare)
+        await deployment.connect(startup, platforms)
+        await deployment.run_turns(startup)
+        closing.push_async_callback(runtime.close, 0 if is_command else GRACE)
 
-        async def offer_pairing() -> None:
-            if daemon and channels and not await app.people.owners():
-                print_pairing_code(admission)
+        if is_gateway:
+            startup.services.append(partial(listen, app))
+        if not is_command:
+            startup.services.append(Alerts(app).watch)
+        async with in_background(startup.services, app.faults):
+            yield app
 
-        await begin(offer_pairing)
-        await begin(partial(mend_masked_jobs, app.jobs, config.env, secrets))
-        for channel in (*channels, *app.channels):
-            link = app.links[channel.name] = Link(channel, config.settings.delivery.pacing)
-            stack.push_async_callback(channel.close)
-            delivery = Delivery(app, link)
-            await begin(delivery.start)
-            stack.push_async_callback(delivery.close, GRACE / 2)
-        await runtime.start(WatchedSessions(app).advance)
-        stack.push_async_callback(runtime.close, GRACE if daemon else 0)
-        jobs += [partial(supervise, link, Intake(app, link, admission)) for link in app.links.values()]
-        if daemon:
-            jobs += [partial(listen, app), Alerts(app).watch, runtime.watch_timer, *app.hooks.services]
-        await stack.enter_async_context(in_background(jobs, app.faults))
-        yield app
+
+async def _offer_pairing(app: App, deployment: Deployment) -> None:
+    if await app.people.owners():
+        return
+    await deployment.agree_on_pairing_code(app)
+    print(f"No owner yet. Send this pairing code to the bot in a private chat: {app.admission.code}", flush=True)

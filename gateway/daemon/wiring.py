@@ -24,8 +24,10 @@ from ...core.schedules.occurrences import Occurrences
 from ...core.secrets.masking import Secrets
 from ...core.secrets.recognising import is_secret, password_in
 from ...core.secrets.workspace import secrets_in
+from ..access.admission import Admission
 from ..access.people import People
 from ..features import (
+    admission,
     agents,
     approvals,
     basics,
@@ -79,6 +81,7 @@ _FEATURES = (
     http.install,
     console.install,
     operations.install,
+    admission.install,
 )
 """In the order in which their commands and tools are listed."""
 _SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$")
@@ -126,6 +129,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         config=config,
         engine=engine,
         people=people,
+        admission=Admission(people),
         router=router,
         cards=cards,
         prompt=Prompt(),

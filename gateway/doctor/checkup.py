@@ -10,7 +10,6 @@ from collections.abc import AsyncIterator, Awaitable
 from ...channels.protocol import Finding
 from ...config.load import Config, ConfigError, load, overridden
 from ...core.contracts.store import Store, StoreError
-from ...core.loop.local_runtime import LocalRuntime
 from ...core.sandbox.guard import close_left_open
 from ...core.sandbox.sandbox import Sandbox
 from ...core.store.integrity import Damaged
@@ -19,7 +18,8 @@ from ...core.text.markup import clip
 from ..access.people import People
 from ..daemon.lock import HomeBusy, lock_home
 from ..daemon.storage import open_store
-from ..daemon.wiring import build, known_secrets
+from ..daemon.throwaway import throwaway_app
+from ..daemon.wiring import known_secrets
 from ..data import sqlite_file
 from ..health.faults import FIXES
 from ..health.verdict import unreadable_rows
@@ -125,9 +125,8 @@ async def _agents(config: Config, store: Store) -> list[Finding]:
     if not find_daemon(config.home):
         with contextlib.suppress(HomeBusy), lock_home(config.home):
             close_left_open(config.home)  # As at any start, before an agent.py is loaded.
-    app = build(config, known_secrets(config), store, LocalRuntime(store, everyone=False))
-    await app.close()
-    agents = app.engine.agents
+    async with throwaway_app(config, store) as app:
+        agents = app.engine.agents
     broken = [Finding(False, agent.broken, "Mend it, and reload.") for agent in agents.values() if agent.broken]
     return broken or [Finding(True, f"These load: {', '.join(agents)}.")]
 

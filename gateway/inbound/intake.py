@@ -16,7 +16,6 @@ from ...core.contracts.verbatim import Verbatim
 from ...core.policy.cards import CARDS
 from ...core.store.table import Table
 from ...core.text.markup import escape
-from ..access.admission import Admission
 from ..access.people import ADMITTED
 from ..console.signins import hide_links
 from ..daemon.app import App
@@ -46,8 +45,8 @@ MEMOS = Table("memo", Verbatim)
 class Intake:
     """The `Host` of one channel."""
 
-    def __init__(self, app: App, link: Link, admission: Admission) -> None:
-        self._app, self._link, self._admission = app, link, admission
+    def __init__(self, app: App, link: Link) -> None:
+        self._app, self._link = app, link
         self._name = link.channel.name
         self._order: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
 
@@ -147,7 +146,7 @@ class Intake:
         if address.private:
             if person.role != "stranger":
                 return _reply(address, await self._answer(message, person, ()))
-            answer = await self._admission.answer(person, address, message.text)
+            answer = await self._app.admission.answer(person, address, message.text)
             return [*_reply(address, answer), _ignored(message, "the sender has no access")]
         nearby = await NEARBY.get(app.store, address.key) or Nearby()
         addressed = message.addressed or (message.follow_up and nearby.speakers == (person.id,))

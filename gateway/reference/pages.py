@@ -4,26 +4,21 @@ import asyncio
 import inspect
 import json
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ...config.load import Config
 from ...config.settings import Settings
 from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
 from ...core.contracts.tools import Tool
 from ...core.contracts.turns import Tally, Turn
 from ...core.loop.engine import Run
-from ...core.loop.local_runtime import LocalRuntime
 from ...core.loop.state import State
-from ...core.secrets.masking import Secrets
-from ...core.store.sqlite import open_sqlite
 from ..cli._main import main
-from ..daemon.wiring import build
+from ..daemon.throwaway import app_in_temporary_home
 from ..inbound.commands import Command
 from .config_page import config_page, table
 
@@ -56,16 +51,9 @@ async def pages() -> dict[str, str]:
 
 
 async def _wired() -> tuple[list[Command], list[Tool]]:
-    store = await open_sqlite(None)
-    with tempfile.TemporaryDirectory() as home:
-        config = Config(Path(home), Settings.model_validate(_EVERYTHING), {}, frozenset())
-        try:
-            app = build(config, Secrets(), store, LocalRuntime(store, everyone=False))
-            state = State(tally=Tally(Turn(LOCAL_OWNER)))
-            tools = await Run(app.engine, Session("", "main", "docs"), app.engine.agents["main"], state).tools()
-            await app.close()
-        finally:
-            await store.close()
+    async with app_in_temporary_home(Settings.model_validate(_EVERYTHING), {}) as app:
+        state = State(tally=Tally(Turn(LOCAL_OWNER)))
+        tools = await Run(app.engine, Session("", "main", "docs"), app.engine.agents["main"], state).tools()
     listed = [command for _, command in sorted(app.commands.commands.items()) if command.listed]
     return listed, [tool for _, tool in sorted(tools.items()) if not tool.hidden]
 

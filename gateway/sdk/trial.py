@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +11,6 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ...config.load import Config
 from ...config.settings import Settings
 from ...core.contracts.events import Event, Posted, Rested
 from ...core.contracts.ids import new_id
@@ -23,11 +21,10 @@ from ...core.contracts.sessions import Session
 from ...core.contracts.store import Send, Store
 from ...core.contracts.turns import Turn
 from ...core.loop.advance import advance
-from ...core.loop.local_runtime import LocalRuntime
 from ...core.store.sqlite import open_sqlite
 from ...core.text.markup import portable
 from ..daemon.app import App
-from ..daemon.wiring import build, known_secrets
+from ..daemon.throwaway import app_in_temporary_home
 from .agent import Agent
 from .binding import bind
 from .caller import Caller
@@ -83,17 +80,13 @@ async def try_agent(
     """Run an agent, or an agent's folder. `approve` decides its cards. The store is in memory unless one is given."""
     folder = None if isinstance(agent, Agent) else Path(agent).resolve()
     name = (agent.name or "main") if isinstance(agent, Agent) else Path(agent).resolve().name
+    # The review would use up the model's replies, and recall would download a model.
+    off = {"enabled": False}
+    settings = Settings.model_validate({"agents": {name: {"dir": folder}}, "review": off, "recall": off})
+    env = {"PATH": os.environ.get("PATH", os.defpath), **(env or {})}
     async with contextlib.AsyncExitStack() as stack:
-        home = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-"))).resolve()
-        if store is None:
-            stack.push_async_callback((store := await memory_store()).close)
-        # The review would use up the model's replies, and recall would download a model.
-        off = {"enabled": False}
-        settings = Settings.model_validate({"agents": {name: {"dir": folder}}, "review": off, "recall": off})
-        config = Config(home, settings, {"PATH": os.environ.get("PATH", os.defpath), **(env or {})}, frozenset())
-        runtime = LocalRuntime(store)
-        app = build(config, known_secrets(config), store, runtime)
-        stack.push_async_callback(app.close)
+        app = await stack.enter_async_context(app_in_temporary_home(settings, env, store))
+        runtime = app.engine.runtime
         spec = app.engine.agents[name]
         if spec.broken:
             raise AgentFileError(spec.broken)

@@ -225,10 +225,10 @@ import asyncio, sys
 import sayso.gateway.cli.migrate, sayso.gateway.cli.run
 from sayso.config.load import load
 from sayso.core.secrets.masking import Secrets
-from sayso.gateway.daemon.start import running
+from sayso.gateway.cli._running import running
 
 async def main():
-    async with running(load(), Secrets(), (), daemon=True):
+    async with running(load(), Secrets(), (), "both"):
         await asyncio.sleep(0.1)
 
 asyncio.run(main())
@@ -237,4 +237,5 @@ print("\\nloaded", *sys.modules)
     ran = subprocess.run([sys.executable, "-c", script], env=daemon.env, cwd=ROOT, capture_output=True, text=True)
     loaded = ran.stdout.splitlines()[-1].split()
     assert "sayso.core.store.sqlite" in loaded, ran.stderr
-    assert not [name for name in loaded if re.match(r"asyncpg|temporalio|sayso\.\w+\.(cluster|store\.post)", name)]
+    of_the_cluster = re.compile(r"asyncpg|temporalio|sayso\.(core|gateway)\.(cluster|store\.post)")
+    assert not [name for name in loaded if of_the_cluster.match(name)]
