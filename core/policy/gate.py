@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
 
 from ...config.approvals import ApprovalSettings, Mode
 from ...config.rules import Rule
-from ..contracts.cards import Need, Verdict
-from ..contracts.tools import Context, Tool
+from ..contracts.cards import Card, Need, Verdict
+from ..contracts.people import Person
+from ..contracts.tools import Assessment, Context, Tool
 from ..loop.engine import LoopStep, Run
 from ..sandbox.binding import bound_to_code
 from .cards import CARDS, Cards
-from .grants import in_force
+from .grants import Grant, in_force
 from .quorum import Approvers
 from .rules import RuledCall
-from .ruling import rule_on
+from .ruling import MODE_DENY, rule_on
 
 _CHANGED = "Asked again: what it would run or change is no longer as it was for the earlier card."
 
@@ -28,7 +28,7 @@ def yolo_mark(identity: str) -> str:
 
 
 def yolo_allowed(settings: ApprovalSettings, rules: Sequence[Rule]) -> bool:
-    """By default, one owner can't switch off a demand for a second person."""
+    """Whether /yolo may be used. By default, one owner can't switch off a demand for a second person."""
     if settings.allow_yolo is not None:
         return settings.allow_yolo
     shared = any((r.quorum or 1) > 1 or r.self_approve is False or r.approvers is not None for r in rules)
@@ -37,55 +37,106 @@ def yolo_allowed(settings: ApprovalSettings, rules: Sequence[Rule]) -> bool:
 
 @dataclass(slots=True)
 class PolicyGate:
+    """The gate: it decides whether a call may run, and raises a card where someone must be asked.
+
+    `rule_on` applies the config. The gate adds what depends on the store and the turn: grants, /yolo and earlier cards.
+    """
+
     settings: ApprovalSettings
     cards: Cards
     rules: Sequence[Rule] = ()
 
     async def check(self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any]) -> Verdict:
+        """Gives the verdict on a call. An approved call comes here again, since things may have changed."""
         assessment = await tool.assess(context, arguments)
-        call = run.state.calls.get(context.call.id)
-        card = await CARDS.get(run.engine.store, call.card_id) if call and call.card_id else None
-        if card and _CHANGED in card.verdict.assessment.warnings and card.verdict.assessment.files != assessment.files:
-            assessment = bound_to_code(assessment)  # It has changed twice, so it may never stop.
-        session, person, directory = context.session, context.person, run.engine.directory
-        plain = to_jsonable_python(arguments, bytes_mode="base64", fallback=repr)
-        request = RuledCall(tool.name, plain, assessment, session.agent, person.role, context.workspace)
-        # Sayso's own harmless errands are not what a rule for every tool is about.
-        rules = () if tool.hidden and assessment.action == "allow" else self.rules
-        ruling = partial(rule_on, request, self.settings, self._mode(run, context), rules)
-        verdict = ruling()
-        if verdict.action == "ask" or verdict.rule == "mode deny":
-            grants = await in_force(run.engine.store, session.instance, session.root or session.id)
-            if own := [g for g in grants if directory.identity(g.holder.id) == directory.identity(person.id)]:
-                verdict = ruling(own)
+        card = await self._earlier_card(run, context)
+        if card and _has_changed_twice(card, assessment):
+            assessment = bound_to_code(assessment)  # Its data may never stop changing.
+
+        # 1. The policy rules on the call.
+        verdict = await self._ruling(run, tool, context, arguments, assessment)
         if verdict.action == "block":
             return verdict
-        if assessment.optional and verdict.action == "ask" and not verdict.rule:
-            return replace(verdict, action="block", rule="not worth a card", grants=())
-        if assessment.personal and verdict.action == "ask" and not verdict.rule:
-            offered = verdict.grants if person.role == "owner" else ()
-            verdict = replace(verdict, needs=(Need((person.id,)),), grants=offered)
-        if card and card.verdict.digest != verdict.digest:  # Even if that very approval gave a grant.
+
+        # 2. Where no rule demands the card, the tool may do without one, or leave it to the requester.
+        if verdict.action == "ask" and not verdict.rule:
+            if assessment.optional:
+                return replace(verdict, action="block", rule="not worth a card", grants=())
+            if assessment.personal:
+                verdict = _left_to_requester(verdict, context.person)
+
+        # 3. A call that is no longer what its card showed asks again, even if that very approval gave a grant.
+        if card and card.verdict.digest != verdict.digest:
             changed = replace(assessment, warnings=(_CHANGED, *assessment.warnings))
             return replace(verdict, action="ask", assessment=changed)
-        typed = verdict.action == "ask" and context.turn.typed_call and not assessment.protected
-        if typed and Approvers(directory, person, verdict.needs).satisfied([person]):
-            verdict = replace(verdict, action="allow", reason="typed by someone who could approve it", rule="typed")
+
+        # 4. Someone who typed the call, and could approve it alone, has given their say-so.
+        if verdict.action == "ask" and context.turn.typed_call and not assessment.protected:
+            approvers = Approvers(run.engine.directory, context.person, verdict.needs)
+            if approvers.satisfied([context.person]):
+                verdict = replace(verdict, action="allow", reason="typed by someone who could approve it", rule="typed")
+
         if verdict.action == "allow" and not card:  # Nobody was promised that its data would stay as it is.
             return replace(verdict, assessment=bound_to_code(verdict.assessment))
         return verdict
 
+    async def _earlier_card(self, run: Run, context: Context) -> Card | None:
+        """The card that this call has already waited for, if it has."""
+        open_call = run.state.calls.get(context.call.id)
+        if open_call is None or not open_call.card_id:
+            return None
+        return await CARDS.get(run.engine.store, open_call.card_id)
+
+    async def _ruling(
+        self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment
+    ) -> Verdict:
+        """The verdict by the mode, the rules and the requester's grants. Grants are read only if they could matter."""
+        as_json = to_jsonable_python(arguments, bytes_mode="base64", fallback=repr)
+        call = RuledCall(tool.name, as_json, assessment, context.session.agent, context.person.role, context.workspace)
+        mode = self._mode(run, context)
+        # Sayso's own harmless errands are not what a rule for every tool is about.
+        rules = () if tool.hidden and assessment.action == "allow" else self.rules
+        verdict = rule_on(call, self.settings, mode, rules)
+        if verdict.action != "ask" and verdict.rule != MODE_DENY:
+            return verdict
+        grants = await _requesters_grants(run, context)
+        return rule_on(call, self.settings, mode, rules, grants) if grants else verdict
+
     def _mode(self, run: Run, context: Context) -> Mode:
-        own_turn = context.person.role == "owner" and context.turn.source is None and not context.session.root
-        marked = own_turn and context.marks.get(yolo_mark(run.engine.directory.identity(context.person.id)))
-        return "off" if marked and yolo_allowed(self.settings, self.rules) else self.settings.mode
+        """The config's mode, or `off` in the own turns of an owner who has said /yolo in this session."""
+        person = context.person
+        is_owners_own_turn = person.role == "owner" and context.turn.source is None and not context.session.root
+        said_yolo = context.marks.get(yolo_mark(run.engine.directory.identity(person.id)))
+        if is_owners_own_turn and said_yolo and yolo_allowed(self.settings, self.rules):
+            return "off"
+        return self.settings.mode
 
     async def ask(self, run: Run, context: Context, verdict: Verdict) -> LoopStep:
+        """Gives the step that parks the call on a card."""
         return await self.cards.raise_for(context, verdict)
 
     async def covers(self, card_id: str, verdict: Verdict) -> bool:
+        """Whether that card approves this very call, by people who are still enough for what it needs now."""
         card = await CARDS.get(self.cards.engine.store, card_id)
         if card is None or card.state != "approved" or card.verdict.digest != verdict.digest:
             return False
         approvers = Approvers(self.cards.engine.directory, card.requester, verdict.needs)
         return approvers.satisfied(await self.cards.voters(card))
+
+
+async def _requesters_grants(run: Run, context: Context) -> list[Grant]:
+    session, identity = context.session, run.engine.directory.identity
+    grants = await in_force(run.engine.store, session.instance, session.root or session.id)
+    return [grant for grant in grants if identity(grant.holder.id) == identity(context.person.id)]
+
+
+def _has_changed_twice(card: Card, assessment: Assessment) -> bool:
+    """Whether the card was itself raised because the call's files changed, and they have changed again."""
+    shown = card.verdict.assessment
+    return _CHANGED in shown.warnings and shown.files != assessment.files
+
+
+def _left_to_requester(verdict: Verdict, requester: Person) -> Verdict:
+    """The verdict that asks the requester alone. Only an owner may also give themselves a grant."""
+    offered = verdict.grants if requester.role == "owner" else ()
+    return replace(verdict, needs=(Need((requester.id,)),), grants=offered)

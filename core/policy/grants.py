@@ -11,8 +11,8 @@ from ..contracts.people import Person
 from ..contracts.store import Op, Store
 from ..contracts.tools import CommandPart
 from ..contracts.verbatim import Verbatim
+from ..shell.programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
 from ..store.table import Table
-from .programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
 from .rules import RuledCall
 
 MAX_OFFER = 300
@@ -24,6 +24,8 @@ _LAUNCHERS = frozenset({"pip", "timeit", "pdb", "code", "runpy", "cProfile", "pr
 
 @dataclass(frozen=True, slots=True)
 class Grant:
+    """A standing permission: the calls that one requester may make without a card."""
+
     pattern: Pattern
     holder: Person
     instance: Verbatim
@@ -47,42 +49,45 @@ async def in_force(store: Store, instance: str, session: str) -> list[Grant]:
 
 
 def give(card: Card, by: Person, *, always: bool) -> list[Op]:
+    """The operations that store the grants which an approved card offered."""
     session, tag = ("", "always") if always else (card.root, "session")
     grants = (Grant(p, card.requester, card.instance, session, by, time.time()) for p in card.verdict.grants)
     return [GRANTS.put(grant.id, grant, scope=session or card.instance, tag=tag) for grant in grants]
 
 
-def covers(pattern: Pattern, request: RuledCall, part: CommandPart | None) -> bool:
-    if pattern.tool != request.tool or not set(_uses(request)) <= set(pattern.uses):
+def covers(pattern: Pattern, call: RuledCall, part: CommandPart | None) -> bool:
+    """Whether a grant with this pattern answers for the part. None stands for the whole call."""
+    if pattern.tool != call.tool or not set(_uses(call)) <= set(pattern.uses):
         return False
     if part is None:
         return not pattern.words
     if part.scripts not in ("", pattern.scripts):
         return False
-    return bool(pattern.words) and (part.words[: len(pattern.words)] if pattern.prefix else part.words) == pattern.words
+    compared = part.words[: len(pattern.words)] if pattern.prefix else part.words
+    return bool(pattern.words) and compared == pattern.words
 
 
-def offer(request: RuledCall, parts: Sequence[CommandPart | None]) -> tuple[Pattern, ...]:
+def offer(call: RuledCall, parts: Sequence[CommandPart | None]) -> tuple[Pattern, ...]:
     """The patterns that would let these parts run unasked. None at all, if any would grant too much."""
-    patterns = dict.fromkeys(_pattern(request, part) for part in parts)
+    patterns = dict.fromkeys(_pattern(call, part) for part in parts)
     offered = tuple(pattern for pattern in patterns if pattern)
     shown = ", ".join(map(str, offered))
     return offered if len(offered) == len(patterns) and len(shown) <= MAX_OFFER and shown.isprintable() else ()
 
 
-def _uses(request: RuledCall) -> tuple[str, ...]:
+def _uses(call: RuledCall) -> tuple[str, ...]:
     """On a machine with no sandbox, every command runs on the host."""
-    return tuple(dict.fromkeys((*request.assessment.widens, *["host"] * request.assessment.unconfined)))
+    return tuple(dict.fromkeys((*call.assessment.widens, *["host"] * call.assessment.unconfined)))
 
 
-def _pattern(request: RuledCall, part: CommandPart | None) -> Pattern | None:
-    uses = _uses(request)
+def _pattern(call: RuledCall, part: CommandPart | None) -> Pattern | None:
+    uses = _uses(call)
     if part is None:
-        return None if request.tool in COMMAND_TOOLS else Pattern(request.tool, uses=uses)
+        return None if call.tool in COMMAND_TOOLS else Pattern(call.tool, uses=uses)
     if not part.words or _bare(part.words):
         return None
     kept = _prefix(part.words, confined=set(uses) <= {"network"})
-    return Pattern(request.tool, part.words[: kept or None], bool(kept), uses, part.scripts)
+    return Pattern(call.tool, part.words[: kept or None], bool(kept), uses, part.scripts)
 
 
 def _bare(words: Sequence[str]) -> bool:

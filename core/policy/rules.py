@@ -14,7 +14,7 @@ from ...config.rules import Rule
 from ..contracts.people import Role
 from ..contracts.tools import Assessment, CommandPart
 from ..sandbox.view import MAX_PATH
-from .programs import COMMAND_TOOLS, program, runs_others
+from ..shell.programs import COMMAND_TOOLS, program, runs_others
 
 _SEPARATORS = re.compile(r"[\s;&|()<>`=]+")
 _QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
@@ -33,78 +33,120 @@ class RuledCall:
     workspace: Path
 
 
-def matches(rule: Rule, request: RuledCall, part: CommandPart | None) -> bool:
-    """`part` is one simple command of the call. None stands for the whole call."""
-    strict = rule.action != "allow"
-    # What is typed into a live shell is as much a command as what starts one.
-    tools = COMMAND_TOOLS if strict and rule.command and request.tool in COMMAND_TOOLS else (request.tool,)
-    if not any(fnmatchcase(tool, rule.tool) for tool in tools):
+def matches(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
+    """Whether the rule applies to `part`, which is one simple command of the call. None stands for the whole call."""
+    if rule.agent not in ("", call.agent) or rule.role not in (None, call.role):
         return False
-    if rule.agent not in ("", request.agent) or rule.role not in (None, request.role):
-        return False
-    if not all(_argument(request, name, pattern, strict) for name, pattern in rule.arguments.items()):
-        return False
-    patterns = map(shlex.split, rule.command)
-    if not strict:
-        commanded = not rule.command or (part is not None and any(_is(words, part.words) for words in patterns))
-        return commanded and names_all(rule, request.assessment.widens)
-    if rule.uses and not any(names_all(rule, [use]) for use in request.assessment.widens):
-        return False
-    return not rule.command or any(_may_run(words, request, part) for words in patterns)
+    if rule.action == "allow":
+        return _surely_matches(rule, call, part)
+    return _may_match(rule, call, part)
 
 
-def plainly(rule: Rule, request: RuledCall, part: CommandPart | None) -> bool:
+def matches_beyond_doubt(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
     """Whether an ask rule that matches does so beyond doubt. Only then do its approvers replace the owners."""
-    patterns = ([*words[: -1 if words[-1] == "*" else None], "*"] for words in map(shlex.split, rule.command))
-    commanded = not rule.command or (part is not None and any(_is(words, part.words) for words in patterns))
-    return commanded and all(_argument(request, name, want, strict=False) for name, want in rule.arguments.items())
+    patterns = [_with_any_further_words(shlex.split(command)) for command in rule.command]
+    if patterns and not _is_one_of(patterns, part):
+        return False
+    return _arguments_match(rule, call, in_doubt=False)
 
 
 def names_all(rule: Rule, widens: Sequence[str]) -> bool:
-    """The host has the network too."""
+    """Whether the rule's `uses` name each of these ways out of the sandbox. The host has the network too."""
     named = (*rule.uses, "network") if "host" in rule.uses else rule.uses
     return all(any(fnmatchcase(use, pattern) for pattern in named) for use in widens)
 
 
-def _argument(request: RuledCall, name: str, pattern: str | bool, strict: bool) -> bool:
-    if name not in request.arguments:
+def _surely_matches(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
+    """The match of an allow rule, which must describe all that the part does."""
+    if not fnmatchcase(call.tool, rule.tool):
         return False
-    value = request.arguments[name]
+    if not _arguments_match(rule, call, in_doubt=False):
+        return False
+    if rule.command and not _is_one_of([shlex.split(command) for command in rule.command], part):
+        return False
+    return names_all(rule, call.assessment.widens)
+
+
+def _may_match(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
+    """The match of an ask or deny rule, for which it is enough that the part might do what the rule describes."""
+    # What is typed into a live shell is as much a command as what starts one.
+    tools = COMMAND_TOOLS if rule.command and call.tool in COMMAND_TOOLS else (call.tool,)
+    if not any(fnmatchcase(tool, rule.tool) for tool in tools):
+        return False
+    if not _arguments_match(rule, call, in_doubt=True):
+        return False
+    if rule.uses and not any(names_all(rule, [use]) for use in call.assessment.widens):
+        return False
+    if not rule.command:
+        return True
+    return any(_may_run(shlex.split(command), call, part) for command in rule.command)
+
+
+def _arguments_match(rule: Rule, call: RuledCall, *, in_doubt: bool) -> bool:
+    """Whether each argument that the rule names fits its pattern. `in_doubt` is the answer where it partly does."""
+    return all(_argument_matches(call, name, pattern, in_doubt) for name, pattern in rule.arguments.items())
+
+
+def _argument_matches(call: RuledCall, name: str, pattern: str | bool, in_doubt: bool) -> bool:
+    if name not in call.arguments:
+        return False
+    value = call.arguments[name]
     if isinstance(pattern, bool):
         return value is pattern
     if name == "path" and isinstance(value, str) and "\0" not in value and len(value) <= MAX_PATH:
-        real = os.path.realpath(request.workspace / value)
-        inside = os.path.relpath(real, os.path.realpath(request.workspace))
-        if strict:
-            return any(fnmatchcase(form, pattern) for form in (value, real, inside, f"{inside}/"))
-        return fnmatchcase(real if pattern.startswith("/") else inside, pattern)
-    texts = [v if isinstance(v, str) else json.dumps(v) for v in (value if isinstance(value, list) else [value])]
-    return (any if strict else all)(fnmatchcase(text, pattern) for text in texts)
+        return _path_matches(call.workspace, value, pattern, in_doubt)
+    items = value if isinstance(value, list) else [value]
+    texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
+    fitting = (fnmatchcase(text, pattern) for text in texts)
+    return any(fitting) if in_doubt else all(fitting)
 
 
-def _is(pattern: Sequence[str], words: Sequence[str]) -> bool:
-    """Word for word. A last `*` stands for any further words; no other `*` climbs out of a folder."""
+def _path_matches(workspace: Path, path: str, pattern: str, in_doubt: bool) -> bool:
+    """A path surely matches by where it really leads. It may match by any way of writing it."""
+    real = os.path.realpath(workspace / path)
+    inside = os.path.relpath(real, os.path.realpath(workspace))
+    if in_doubt:
+        return any(fnmatchcase(form, pattern) for form in (path, real, inside, f"{inside}/"))
+    return fnmatchcase(real if pattern.startswith("/") else inside, pattern)
+
+
+def _with_any_further_words(pattern: list[str]) -> list[str]:
+    return pattern if pattern[-1] == "*" else [*pattern, "*"]
+
+
+def _is_one_of(patterns: Sequence[Sequence[str]], part: CommandPart | None) -> bool:
+    """A call that was not understood as commands fits no pattern."""
+    return part is not None and any(_fits_word_for_word(pattern, part.words) for pattern in patterns)
+
+
+def _fits_word_for_word(pattern: Sequence[str], words: Sequence[str]) -> bool:
+    """A last `*` stands for any further words. No other `*` climbs out of a folder."""
     if pattern[-1] == "*":
-        pattern, words = pattern[:-1], words[: len(pattern) - 1]
-    return len(pattern) == len(words) and all(
-        want == word or (fnmatchcase(word, want) and ".." not in word.split("/"))
-        for want, word in zip(pattern, words, strict=True)
+        pattern = pattern[:-1]
+        words = words[: len(pattern)]
+    if len(pattern) != len(words):
+        return False
+    return all(
+        wanted == word or (fnmatchcase(word, wanted) and ".." not in word.split("/"))
+        for wanted, word in zip(pattern, words, strict=True)
     )
 
 
-def _may_run(pattern: Sequence[str], request: RuledCall, part: CommandPart | None) -> bool:
-    """The program, by any path and under any wrapper, with the pattern's other words in any order."""
+def _may_run(pattern: Sequence[str], call: RuledCall, part: CommandPart | None) -> bool:
+    """Whether it may run the pattern's program, by any path or wrapper, with the other words in any order."""
     if part is not None and not runs_others(part.words):
         programs, others = part.words[:1], part.words[1:]
-    elif part is not None:
-        programs = others = (*part.words, *_loosely(part.words))
-    elif request.tool in COMMAND_TOOLS:  # Not understood, so any of its words may end up anywhere.
-        programs = others = _loosely([value for value in request.arguments.values() if isinstance(value, str)])
+    elif part is not None:  # A wrapper, so any of its words may be the program.
+        programs = others = (*part.words, *_loose_words(part.words))
+    elif call.tool in COMMAND_TOOLS:  # Not understood, so any of its words may end up anywhere.
+        programs = others = _loose_words([value for value in call.arguments.values() if isinstance(value, str)])
     else:
         return False
-    named = any(fnmatchcase(program(word), program(pattern[0])) for word in programs)
-    return named and all(want == "*" or any(fnmatchcase(word, want) for word in others) for want in pattern[1:])
+    if not any(fnmatchcase(program(word), program(pattern[0])) for word in programs):
+        return False
+    return all(wanted == "*" or any(fnmatchcase(word, wanted) for word in others) for wanted in pattern[1:])
 
 
-def _loosely(texts: Sequence[str]) -> tuple[str, ...]:
+def _loose_words(texts: Sequence[str]) -> tuple[str, ...]:
+    """Whatever a shell might take for a word in these texts, with the quoting taken out."""
     return tuple(_SEPARATORS.split(_QUOTING.sub("", " ".join(texts))))

@@ -1,109 +1,208 @@
-"""From a tool's assessment to a verdict: hard blocks, then the mode, the rules and the grants."""
+"""The policy's ruling: from a tool's assessment of a call to a verdict. It reads nothing from the store."""
 
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from ...config.approvals import ApprovalSettings, Mode
 from ...config.rules import Rule
 from ..contracts.cards import Need, Verdict
 from ..contracts.tools import CommandPart
 from .grants import Grant, covers, offer
-from .rules import RuledCall, matches, names_all, plainly
+from .rules import RuledCall, matches, matches_beyond_doubt, names_all
 
-_Numbered = tuple[str, Rule]
+MODE_DENY = "mode deny"
+"""The `Verdict.rule` of a call that is blocked only because the mode lets nothing ask."""
 
 
 def rule_on(
-    request: RuledCall, settings: ApprovalSettings, mode: Mode, rules: Sequence[Rule], grants: Sequence[Grant] = ()
+    call: RuledCall, settings: ApprovalSettings, mode: Mode, rules: Sequence[Rule], grants: Sequence[Grant] = ()
 ) -> Verdict:
-    """`grants` are the requester's own."""
-    assessment = request.assessment
-    fingerprint = assessment.fingerprint + assessment.files
-    bound = json.dumps([request.tool, request.arguments, fingerprint, assessment.widens], sort_keys=True)
-    verdict = Verdict(assessment.action, assessment.reason, assessment, hashlib.sha256(bound.encode()).hexdigest())
-    if request.role == "stranger":
+    """Gives the verdict on a call: allow, ask or block. `grants` are the requester's own.
+
+    The first of these that applies decides:
+
+    1. A requester who has lost their access is blocked.
+    2. A hard block is blocked.
+    3. A call that insists on a card asks.
+    4. The mode `off` allows whatever stays inside the sandbox.
+    5. Each part of the call is ruled on alone, and the strictest part decides. See `_Ruling`.
+
+    In the mode `deny`, a call that would ask at step 5 is blocked.
+    """
+    assessment = call.assessment
+    verdict = Verdict(assessment.action, assessment.reason, assessment, _digest(call))
+
+    if call.role == "stranger":
         return replace(verdict, action="block", reason="the person who asked no longer has access", rule="access")
     if assessment.action == "block":
         return replace(verdict, rule="hard block")
     if assessment.insist:
         return replace(verdict, action="ask", needs=(Need(None, assessment.quorum),))
+
     if mode == "off":
         verdict = replace(verdict, assessment=replace(assessment, guarded=False))
-    if mode == "off" and not assessment.widens:
-        return verdict if verdict.action == "allow" else _allowed(verdict, [("mode off", "approvals are off")])
-    verdict = _part_by_part(verdict, request, settings, mode, rules, grants)
+        if not assessment.widens:
+            if assessment.action == "allow":
+                return verdict
+            return _allowed(verdict, [_Ground("mode off", "approvals are off")])
+
+    verdict = _Ruling(call, settings, mode, rules, grants).decide(verdict)
     if verdict.action == "ask" and mode == "deny":
         reason = "it needs approval, and the approval mode is deny"
-        return replace(verdict, action="block", reason=reason, rule="mode deny", grants=())
+        return replace(verdict, action="block", reason=reason, rule=MODE_DENY, grants=())
     return verdict
 
 
-def _part_by_part(
-    verdict: Verdict,
-    request: RuledCall,
-    settings: ApprovalSettings,
-    mode: Mode,
-    rules: Sequence[Rule],
-    grants: Sequence[Grant],
-) -> Verdict:
-    assessment = request.assessment
-    asking: dict[str, Rule] = {}
-    allowing: list[tuple[str, str]] = []
-    left: list[CommandPart | None] = []
-    parts: Sequence[CommandPart | None] = assessment.parts or (None,)
-    # A read-only part needs no say-so of its own beside one that does.
-    riding = not all(part and part.read_only for part in parts)
-    owners = Need(None, max(settings.quorum, assessment.quorum), settings.self_approve)
-    grantable = owners.quorum == 1 and not assessment.protected
-    for part in parts:
-        matched = [(f"rule {n}", rule) for n, rule in enumerate(rules, 1) if matches(rule, request, part)]
-        if denying := _that("deny", matched):
-            name, rule = denying[0]
-            return replace(verdict, action="block", reason=rule.reason or f"{name} in the config denies it", rule=name)
-        asking.update(found := _that("ask", matched))
+@dataclass(frozen=True, slots=True)
+class _Ground:
+    """The rule, grant or mode that allows a part, with its reason in words."""
+
+    name: str
+    reason: str
+
+
+@dataclass(slots=True)
+class _Ruling:
+    """The ruling on one call, made part by part.
+
+    A part is one simple command of a shell call. Any other call has one part, None, which stands for all of it.
+    """
+
+    call: RuledCall
+    settings: ApprovalSettings
+    mode: Mode
+    rules: Sequence[Rule]
+    grants: Sequence[Grant]
+
+    grounds: list[_Ground] = field(default_factory=list)
+    """Why the parts that are allowed so far are allowed."""
+    for_owners: list[CommandPart | None] = field(default_factory=list)
+    """The parts so far that nothing answers for, and which the owners must therefore approve."""
+
+    def decide(self, verdict: Verdict) -> Verdict:
+        """One denied part blocks the call, one part that needs approval makes it ask, and otherwise it is allowed."""
+        asking: dict[str, Rule] = {}
+        for part in self._parts:
+            deny_rules = self._matching("deny", part)
+            if deny_rules:
+                name, rule = next(iter(deny_rules.items()))
+                reason = rule.reason or f"{name} in the config denies it"
+                return replace(verdict, action="block", reason=reason, rule=name)
+            ask_rules = self._matching("ask", part)
+            asking.update(ask_rules)
+            self._rule_on_part(part, list(ask_rules.values()))
+        if asking or self.for_owners:
+            return self._asking(verdict, asking)
+        return _allowed(verdict, self.grounds)
+
+    def _rule_on_part(self, part: CommandPart | None, ask_rules: Sequence[Rule]) -> None:
+        """Notes what answers for a part that no rule denies. The first of these that applies does."""
+        assessment = self.call.assessment
+
+        # 1. Only the owners answer for a protected call.
         if assessment.protected:
-            left.append(part)
-        elif plain := [rule for _, rule in found if plainly(rule, request, part)]:
-            # A rule's approvers let a part out of the sandbox only if that part's own rule says so.
-            if not any(names_all(rule, assessment.widens) for rule in plain):
-                left.append(part)
-        elif found := _that("allow", matched):
-            allowing += [(name, rule.reason or f"{name} in the config allows it") for name, rule in found[:1]]
-        elif (assessment.action == "allow" and not assessment.widens) or (riding and part and part.read_only):
-            continue
-        elif mode == "auto" and assessment.revertible and not assessment.widens:
-            allowing.append(("mode auto", "the sandbox confines it and /undo can revert it"))
-        elif grantable and (grant := next((g for g in grants if covers(g.pattern, request, part)), None)):
-            allowing.append((f"grant {grant.id[:6]}", f"{grant.by.label} allowed {grant.pattern}"))
-        else:
-            left.append(part)
-    if not (asking or left):
-        return _allowed(verdict, allowing)
-    needs = [_need(rule, owners, assessment.quorum) for rule in asking.values()]
-    if left:
-        needs.append(owners)
-    reasons = (rule.reason or f"{name} in the config asks about it" for name, rule in asking.items())
-    return replace(
-        verdict,
-        action="ask",
-        reason="; ".join(reasons) or assessment.reason,
-        rule=", ".join(asking),
-        needs=tuple(dict.fromkeys(needs)),
-        grants=offer(request, left) if grantable and not asking else (),
-    )
+            self.for_owners.append(part)
+            return
+
+        # 2. An ask rule's approvers take the owners' place, but let a part out of the sandbox only if the rule says so.
+        certain = [rule for rule in ask_rules if matches_beyond_doubt(rule, self.call, part)]
+        if certain:
+            if not any(names_all(rule, assessment.widens) for rule in certain):
+                self.for_owners.append(part)
+            return
+
+        # 3. An allow rule.
+        allow_rules = self._matching("allow", part)
+        if allow_rules:
+            name, rule = next(iter(allow_rules.items()))
+            self.grounds.append(_Ground(name, rule.reason or f"{name} in the config allows it"))
+            return
+
+        # 4. The part needs no say-so of its own.
+        if self._is_harmless(part):
+            return
+
+        # 5. The mode `auto`.
+        if self.mode == "auto" and assessment.revertible and not assessment.widens:
+            self.grounds.append(_Ground("mode auto", "the sandbox confines it and /undo can revert it"))
+            return
+
+        # 6. A grant.
+        for grant in self.grants:
+            if self._is_grantable and covers(grant.pattern, self.call, part):
+                self.grounds.append(_Ground(f"grant {grant.id[:6]}", f"{grant.by.label} allowed {grant.pattern}"))
+                return
+
+        self.for_owners.append(part)
+
+    def _is_harmless(self, part: CommandPart | None) -> bool:
+        """Whether the tool allows the whole call, or the part only reads beside another that does need a say-so."""
+        assessment = self.call.assessment
+        if assessment.action == "allow" and not assessment.widens:
+            return True
+        return _only_reads(part) and not all(map(_only_reads, self._parts))
+
+    def _asking(self, verdict: Verdict, ask_rules: dict[str, Rule]) -> Verdict:
+        """The verdict that asks the approvers of each of these rules, and the owners for the parts that are left."""
+        needs = [self._need_of(rule) for rule in ask_rules.values()]
+        if self.for_owners:
+            needs.append(self._owners)
+        reasons = [rule.reason or f"{name} in the config asks about it" for name, rule in ask_rules.items()]
+        may_offer_grants = self._is_grantable and not ask_rules
+        return replace(
+            verdict,
+            action="ask",
+            reason="; ".join(reasons) or self.call.assessment.reason,
+            rule=", ".join(ask_rules),
+            needs=tuple(dict.fromkeys(needs)),
+            grants=offer(self.call, self.for_owners) if may_offer_grants else (),
+        )
+
+    def _need_of(self, rule: Rule) -> Need:
+        """Whose approval an ask rule needs. It may replace the config's quorum, but never lower the tool's own."""
+        quorum = max(rule.quorum or self._owners.quorum, self.call.assessment.quorum)
+        self_approve = self._owners.self_approve if rule.self_approve is None else rule.self_approve
+        return Need(rule.approvers, quorum, self_approve)
+
+    def _matching(self, action: str, part: CommandPart | None) -> dict[str, Rule]:
+        """The rules with this action that match the part, in the config's order and by their names, as in "rule 2"."""
+        return {
+            f"rule {number}": rule
+            for number, rule in enumerate(self.rules, 1)
+            if rule.action == action and matches(rule, self.call, part)
+        }
+
+    @property
+    def _parts(self) -> Sequence[CommandPart | None]:
+        return self.call.assessment.parts or (None,)
+
+    @property
+    def _owners(self) -> Need:
+        """The approval that a part needs where no rule names its approvers."""
+        return Need(None, max(self.settings.quorum, self.call.assessment.quorum), self.settings.self_approve)
+
+    @property
+    def _is_grantable(self) -> bool:
+        """A grant is one person's word, so it can't answer where more are needed."""
+        return self._owners.quorum == 1 and not self.call.assessment.protected
 
 
-def _that(action: str, matched: Sequence[_Numbered]) -> list[_Numbered]:
-    return [(name, rule) for name, rule in matched if rule.action == action]
+def _only_reads(part: CommandPart | None) -> bool:
+    return part is not None and part.read_only
 
 
-def _allowed(verdict: Verdict, grounds: Sequence[tuple[str, str]]) -> Verdict:
-    names, reasons = (dict.fromkeys(ground[index] for ground in grounds) for index in (0, 1))
+def _digest(call: RuledCall) -> str:
+    """The `Verdict.digest`, which binds an approval to exactly this call."""
+    assessment = call.assessment
+    fingerprint = assessment.fingerprint + assessment.files
+    bound = json.dumps([call.tool, call.arguments, fingerprint, assessment.widens], sort_keys=True)
+    return hashlib.sha256(bound.encode()).hexdigest()
+
+
+def _allowed(verdict: Verdict, grounds: Sequence[_Ground]) -> Verdict:
+    """The verdict that allows the call, naming each ground once."""
+    names = dict.fromkeys(ground.name for ground in grounds)
+    reasons = dict.fromkeys(ground.reason for ground in grounds)
     return replace(verdict, action="allow", reason="; ".join(reasons) or verdict.reason, rule=", ".join(names))
-
-
-def _need(rule: Rule, default: Need, least: int) -> Need:
-    self_approve = default.self_approve if rule.self_approve is None else rule.self_approve
-    return Need(rule.approvers, max(rule.quorum or default.quorum, least), self_approve)

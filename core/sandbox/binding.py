@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..contracts.tools import Assessment, CommandPart, Preview
-from ..policy.programs import interprets
+from ..shell.programs import interprets
 from ..workspace.undo.watched import UNTRACKED
 from . import nofollow
 from .named_files import NamedFiles, is_program, start_of

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..contracts.tools import ToolError
-from ..policy.programs import interprets, program, runs_others
+from ..shell.programs import interprets, program, runs_others
 from . import nofollow
 from .view import View, real
 
