@@ -159,6 +159,17 @@ class Turn:
 Ending = Literal["done", "failed", "capped", "stopped", "waiting"]
 
 
+@dataclass(frozen=True, slots=True)
+class KeptResult:
+    """A copy of a call's result, for the program that waits for the turn. `core/loop/outcomes.py` has its limits."""
+
+    text: str
+    cut: bool = False
+    """The text is only the start of the result."""
+    session: Verbatim = ""
+    """The session whose journal has all of it. It is set when the turn ends."""
+
+
 @dataclass(slots=True)
 class Tally:
     """How far the open turn has come."""
@@ -171,11 +182,17 @@ class Tally:
     """Time spent in models and tools. Waiting and downtime don't count."""
     resumes: int = 0
     calls: list[tuple[ToolCall, Status]] = field(default_factory=list)
+    results: list[KeptResult] = field(default_factory=list)
+    """The results of the last so many `calls`, if the turn has a ticket. A summary carries them on."""
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """How a program's request ended, as it is stored under the request's ticket."""
+
     ending: Ending
     output: str
     iterations: int
     tool_calls: tuple[tuple[ToolCall, Status], ...]
+    results: tuple[KeptResult | None, ...] = ()
+    """The results of the last so many `tool_calls`. Earlier releases kept none."""

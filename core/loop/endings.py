@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ..contracts.calls import ToolCall
 from ..contracts.inbox import Settled
 from ..contracts.journal import Ended, Result
 from ..contracts.outgoing import Text
 from ..contracts.store import Ingest, Op, Send
-from ..contracts.turns import Ending, Outcome
+from ..contracts.turns import Ending, KeptResult, Outcome
 from ..store.table import Table
 from ..text.markup import clip, code, escape, portable
 from .engine import LoopStep, Run
@@ -45,7 +46,9 @@ def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> Loop
     ops = tell_cut_off(run, cut, "" if turn.quiet else output) if cut else run.say(output)
     if turn.ticket:
         calls = (*tally.calls, *((call, result.status) for call, result in closed))
-        outcome = Outcome(ending, portable(output), tally.iterations + replied, calls)
+        kept = (*tally.results, *(KeptResult(result.content) for _, result in closed))
+        results = tuple(replace(result, session=run.session.id) for result in kept)
+        outcome = Outcome(ending, portable(output), tally.iterations + replied, calls, results)
         ops.append(OUTCOMES.put(turn.ticket, outcome, scope=run.session.id))
     if turn.report_to and ending not in ("waiting", "stopped"):
         settled = Settled(turn.report_to, "ok" if ending == "done" else "error", portable(output))

@@ -22,7 +22,8 @@ from ..contracts.journal import (
     Started,
     Summary,
 )
-from ..contracts.turns import Tally, Wait
+from ..contracts.turns import KeptResult, Tally, Wait
+from .outcomes import within_limits
 
 Spoken = Said | Notice | Reply | Direct | Result
 
@@ -132,10 +133,7 @@ class State:
             case Result(call_id) if call_id in self.calls:
                 call = self.calls.pop(call_id).call
                 if tally:
-                    tally.calls.append((call, entry.status))
-                    tally.seconds += entry.took
-                    if entry.status in ("ok", "error"):
-                        tally.resumes = 0
+                    _count_call(tally, call, entry)
             case Resumed() if tally:
                 tally.resumes += 1
             case Summary():
@@ -148,5 +146,17 @@ class State:
                 self.history = [item for item in self.history if item[0] >= entry.start]
 
 
+def _count_call(tally: Tally, call: ToolCall, result: Result) -> None:
+    tally.calls.append((call, result.status))
+    tally.seconds += result.took
+    if result.status in ("ok", "error"):
+        tally.resumes = 0
+    if tally.turn.ticket:
+        kept_so_far = sum(len(kept.text) for kept in tally.results)
+        tally.results.append(within_limits(KeptResult(result.content), kept_so_far))
+
+
 def _copy(tally: Tally | None) -> Tally | None:
-    return tally and replace(tally, calls=list(tally.calls))
+    if tally is None:
+        return None
+    return replace(tally, calls=list(tally.calls), results=list(tally.results))

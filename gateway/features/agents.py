@@ -12,7 +12,7 @@ from ...core.loop.engine import LoopStep, Run
 from ..daemon.app import App
 from ..sdk.chats import deliver_answer, reachable
 from ..sdk.handlers import stop_prompts
-from ..sdk.requests import note_takeovers, stop_waiting
+from ..sdk.requests import add_up_outcomes, note_takeovers, stop_waiting
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def install(app: App) -> None:
     engine = app.engine
     app.hooks.services.add(check_chats)
     app.hooks.drivers.add("handler", handle)
-    app.hooks.on_step.add(note_takeovers)
+    app.hooks.on_step.add(note_takeovers, add_up_outcomes)
     app.hooks.on_turn_end.add(partial(deliver_answer, app))
     app.hooks.on_stop.add(stop_waiting, stop_prompts)
     for name, spec in engine.agents.items():

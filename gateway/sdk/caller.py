@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from ...core.contracts.ids import new_id
 from ...core.contracts.sessions import Session
 from ...core.contracts.turns import Outcome, Turn
+from ...core.loop.outcomes import summed
 from ..daemon.app import App
 from .requests import ticket_for
 
@@ -28,11 +29,13 @@ class Caller:
     """The same when the code runs again after a restart."""
     clock: asyncio.Timeout | None = None
     """The code's own deadline."""
-    outcomes: list[Outcome] = field(default_factory=list)
+    total: Outcome = Outcome("done", "", 0, ())
+    """For a handler, the calls and iterations of all its prompts."""
     task_slots: asyncio.Semaphore = field(init=False)
     """Its tasks beyond `tasks.max_running` wait for a place."""
     starting_task: asyncio.Lock = field(default_factory=asyncio.Lock)
     _made: Counter[tuple[str, ...]] = field(default_factory=Counter)
+    _prompts: int = 0
     _waits: int = 0
     _left: float = 0.0
 
@@ -44,8 +47,14 @@ class Caller:
         self._made[action] += 1
         return ticket_for(self.seed, *action, str(self._made[action]))
 
+    def count(self, outcome: Outcome) -> None:
+        """Notes a prompt that is over. Only a handler, which alone has a clock, keeps a total."""
+        if self.clock:
+            self._prompts += 1
+            self.total = summed([self.total, outcome])
+
     def next_turn(self, ticket: str) -> Turn:
-        if self.clock and len(self.outcomes) >= MAX_PROMPTS:
+        if self.clock and self._prompts >= MAX_PROMPTS:
             raise RuntimeError(f"One run of a handler may make at most {MAX_PROMPTS} prompts.")
         parent = self.turn
         depth = parent.lineage.prompt_depth + 1

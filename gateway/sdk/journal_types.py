@@ -23,7 +23,7 @@ from ...core.contracts.journal import (
     Summary,
 )
 from ...core.contracts.sessions import Session
-from ...core.contracts.turns import Coding, Ending, HandlerCall, Lineage, Outcome, Source, Tally, Turn, Wait
+from ...core.contracts.turns import Coding, Ending, HandlerCall, KeptResult, Lineage, Outcome, Source, Tally, Turn, Wait
 from ...core.contracts.usage import Usage
 
 __all__ = [
@@ -39,6 +39,7 @@ __all__ = [
     "Entry",
     "HandlerCall",
     "Input",
+    "KeptResult",
     "Lineage",
     "Mark",
     "Note",

@@ -5,8 +5,10 @@ import contextlib
 import hashlib
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 from ...core.contracts.cards import Card, Choice
@@ -14,12 +16,13 @@ from ...core.contracts.inbox import Ask, Stop
 from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
 from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Conflict, Ingest, Op, Open
+from ...core.contracts.store import Conflict, Ingest, Op, Open, Put
 from ...core.contracts.turns import Outcome, Turn
 from ...core.loop.advance import load
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import LoopStep, Run
 from ...core.loop.inputs import stops
+from ...core.loop.outcomes import continued
 from ...core.policy.cards import CARDS
 from ...core.store.table import Table
 from ..daemon.app import App
@@ -98,8 +101,12 @@ async def progress(app: App, ticket: str) -> RequestStatus | None:
     if outcome and outcome.ending != "waiting":
         data = await DATA.get(store, ticket)
         return RequestStatus(ticket, request.session, outcome, data=data and json.loads(data))
-    if outcome and (later := await TAKEN_OVER.get(store, ticket)) and (found := await progress(app, later)):
-        return RequestStatus(ticket, found.session, found.outcome, found.cards, found.data)
+    if outcome:
+        later_ticket = await TAKEN_OVER.get(store, ticket)
+        later = await progress(app, later_ticket) if later_ticket else None
+        if later:
+            whole = continued(outcome, later.outcome) if later.outcome else None
+            return RequestStatus(ticket, later.session, whole, later.cards, later.data)
     return RequestStatus(ticket, request.session, cards=await _cards(app, ticket, request.session))
 
 
@@ -130,6 +137,25 @@ async def note_takeovers(run: Run, step: LoopStep) -> Iterable[Op]:
         return ()
     earlier = {entry.wait.turn.ticket for entry in step.entries if isinstance(entry, Parked)} - {"", run.turn.ticket}
     return [TAKEN_OVER.put(ticket, run.turn.ticket, scope=run.session.id) for ticket in earlier]
+
+
+async def add_up_outcomes(run: Run, step: LoopStep) -> Iterable[Op]:
+    """Adds each outcome that a step stores to what its ticket already has, which it would otherwise replace.
+
+    A request takes several turns if a card outlives the first, and its result covers them all.
+    """
+    stored_now: dict[str, list[Outcome]] = defaultdict(list)
+    for op in step.ops:
+        if isinstance(op, Put) and op.record.kind == OUTCOMES.kind:
+            stored_now[op.record.key].append(OUTCOMES.codec.load(op.record.data))
+    ops: list[Op] = []
+    for ticket, outcomes in stored_now.items():
+        earlier = await OUTCOMES.get(run.engine.store, ticket)
+        if earlier:
+            outcomes.insert(0, earlier)
+        if len(outcomes) > 1:
+            ops.append(OUTCOMES.put(ticket, reduce(continued, outcomes), scope=run.session.id))
+    return ops
 
 
 async def stop_waiting(run: Run, stop: Stop) -> Iterable[Op]:

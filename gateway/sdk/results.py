@@ -3,14 +3,15 @@
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+import pydantic
+from pydantic import Field, TypeAdapter, ValidationError
 
-from ...core.contracts.calls import Status
+from ...core.contracts.calls import Status, ToolCall
 from ...core.contracts.tools import ToolError
 from ...core.contracts.turns import Outcome
-from .views import arguments_of
+from ...core.loop.outcomes import reported_calls
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
@@ -18,12 +19,22 @@ T = TypeVar("T")
 _FENCED = re.compile(r"^```\w*[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
+@pydantic.dataclasses.dataclass(frozen=True, slots=True)
 class CallMade:
+    """One call to a tool, and what came of it.
+
+    Its result is left out when it is written as JSON. So code that returns a `Result` doesn't pass on all that the
+    tools read, whether to a webhook's sender, a chat or a model.
+    """
+
     name: str
     arguments: Any
     status: Status
     """Such as "ok", "error", "denied" or "blocked"."""
+    result: Annotated[str | None, Field(exclude=True)] = None
+    """The tool's output or error, or why it did not run, with secrets masked. None if there is none to give."""
+    full_result_in: Annotated[str, Field(exclude=True)] = ""
+    """Empty unless `result` was cut at a limit. Then it is the id of the session whose journal has all of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +48,27 @@ class Result(Generic[T_co]):
 
 
 def result_of(outcome: Outcome, data: T) -> Result[T]:
-    calls = tuple(CallMade(call.name, arguments_of(call), status) for call, status in outcome.tool_calls)
-    return Result(outcome.output, outcome.iterations, calls, data)
+    """A stored outcome, as the `Result` that code is given."""
+    return Result(outcome.output, outcome.iterations, calls_made(outcome), data)
+
+
+def calls_made(outcome: Outcome) -> tuple[CallMade, ...]:
+    """The calls of a stored outcome, each with its result."""
+    calls = []
+    for reported in reported_calls(outcome):
+        kept = reported.result
+        text = kept.text if kept else None
+        full_result_in = kept.session if kept and kept.cut else ""
+        calls.append(CallMade(reported.call.name, arguments_of(reported.call), reported.status, text, full_result_in))
+    return tuple(calls)
+
+
+def arguments_of(call: ToolCall) -> Any:
+    """A call's arguments as data, or as the text that the model wrote if that isn't JSON."""
+    try:
+        return json.loads(call.arguments or "{}", parse_constant=str)
+    except (ValueError, RecursionError):
+        return call.arguments
 
 
 class AgentError(ToolError):

@@ -16,6 +16,7 @@ from ...core.contracts.tools import ToolError
 from ...core.contracts.turns import Outcome, Tally, Turn, Wait
 from ...core.loop.advance import load
 from ...core.loop.engine import Run
+from ...core.loop.outcomes import summed
 from ...core.loop.state import State
 from ...core.skills.library import Library
 from ...core.tasks.children import Tasks
@@ -98,11 +99,12 @@ class Session:
         if not 0 <= retries <= MAX_RETRIES:
             raise ValueError(f"retries must be between 0 and {MAX_RETRIES}")
         shape = Shape(result) if result else None
-        total, ask = Result("", 0, (), None), f"{text}\n\n{shape.request}" if shape else text
+        ask = f"{text}\n\n{shape.request}" if shape else text
+        outcomes: list[Outcome] = []
         for _ in range(retries + 1):
             outcome = await self._turn(session_id, queue, ask, skill)
-            calls = result_of(outcome, None).tool_calls
-            total = Result(outcome.output, total.iterations + outcome.iterations, total.tool_calls + calls, None)
+            outcomes.append(outcome)
+            total = result_of(summed(outcomes), None)
             if outcome.ending != "done":
                 raise AgentError(outcome.ending, total)
             if shape is None:
@@ -126,7 +128,7 @@ class Session:
         with caller.waiting():
             outcome = (await settled(caller.app, ticket, session_id)).outcome
         assert outcome
-        caller.outcomes.append(outcome)
+        caller.count(outcome)
         return outcome
 
 

@@ -33,8 +33,7 @@ from .instance import Instance
 from .loader import AgentFileError
 from .messages import Message, prepare
 from .requests import decide
-from .results import AgentError, CallMade, Result, result_of
-from .views import arguments_of
+from .results import AgentError, CallMade, Result, arguments_of, result_of
 
 Approver = bool | Callable[[CallMade], bool]
 

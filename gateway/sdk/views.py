@@ -1,22 +1,13 @@
 """Requests and cards as JSON, the same over HTTP and from `sayso ask`."""
 
-import json
 from datetime import UTC, datetime
 from typing import Any
 
-from ...core.contracts.calls import ToolCall
 from ...core.contracts.cards import Card
 from ...core.contracts.events import Working, Wrote
 from ...core.text.markup import unescape
 from .requests import RequestStatus
-
-
-def arguments_of(call: ToolCall) -> Any:
-    """As data, or as the text that the model wrote if that isn't JSON."""
-    try:
-        return json.loads(call.arguments or "{}", parse_constant=str)
-    except (ValueError, RecursionError):
-        return call.arguments
+from .results import CallMade, arguments_of, calls_made
 
 
 def card_json(card: Card) -> dict[str, Any]:
@@ -45,11 +36,18 @@ def progress_json(progress: RequestStatus) -> dict[str, Any]:
         status = "waiting" if progress.cards else "running"
         approvals = [card_json(card) for card in progress.cards]
         return {**head, "status": status, "url": f"/requests/{progress.ticket}", "approvals": approvals}
-    calls = [{"name": c.name, "arguments": arguments_of(c), "status": status} for c, status in outcome.tool_calls]
+    calls = [_call_json(call) for call in calls_made(outcome)]
     body = {"status": outcome.ending, "output": outcome.output, "iterations": outcome.iterations, "tool_calls": calls}
     if outcome.ending == "failed":
         body["error"] = plain_error(outcome.output)
     return head | body | ({} if progress.data is None else {"data": progress.data})
+
+
+def _call_json(call: CallMade) -> dict[str, Any]:
+    shown = {"name": call.name, "arguments": call.arguments, "status": call.status, "result": call.result}
+    if call.full_result_in:
+        shown["full_result_in"] = call.full_result_in
+    return shown
 
 
 def plain_error(markdown: str) -> str:

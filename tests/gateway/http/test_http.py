@@ -28,7 +28,8 @@ async def test_an_id_keeps_its_files_and_history(server, model, connect):
     first = (await http.post("/agents/main/one", json={"message": write})).json()
     assert (first["status"], first["iterations"]) == ("done", 2)
     arguments = {"path": "note.txt", "content": "kiwi"}
-    assert first["tool_calls"] == [{"name": "write_file", "arguments": arguments, "status": "ok"}]
+    written = first["output"].removeprefix("Result: ")
+    assert first["tool_calls"] == [{"name": "write_file", "arguments": arguments, "status": "ok", "result": written}]
 
     read = do("read_file", path="note.txt")
     assert "kiwi" in (await http.post("/agents/main/one", json={"message": read})).json()["output"]
