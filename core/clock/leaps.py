@@ -57,13 +57,14 @@ class Readings:
         return Readings(now, tuple(leaps), None if caught_up else fell_from)
 
 
-_READINGS = Table("clock", Readings)
+READINGS = Table("clock", Readings, kept="for ever", on_erase_person="nothing personal", on_restore="kept")
+"""A single record, which each reading of the clock writes over."""
 
 
 async def note_clock(store: Store) -> Readings:
     """The readings up to now. The daemon calls this all the time, so that a gap between two of them is a leap."""
     while True:
-        stored, version = await _READINGS.versioned(store, "")
+        stored, version = await READINGS.versioned(store, "")
         now = time.time()
         if stored and abs(now - stored.latest) < _NOTE_EVERY:
             return replace(stored, latest=now)
@@ -72,7 +73,7 @@ async def note_clock(store: Store) -> Readings:
             stored = Readings(used[0].updated if used else now)
         readings = stored.followed_by(now)
         with contextlib.suppress(Conflict):
-            await store.commit([_READINGS.put("", readings, expect=version)])
+            await store.commit([READINGS.put("", readings, expect=version)])
             return readings
 
 

@@ -13,12 +13,21 @@ from ..contracts.journal import Mark, Reply, Snapshot
 from ..contracts.store import Op
 from ..loop.engine import LoopStep, Run
 from ..store.table import Table
+from ..store.upkeep import TheirsBy
 
 ORDER = ("identity", "memory", "guidance", "skills", "subagents", "project", "role", "metadata")
 
 TERMS = "prompt"
 """The mark that holds what the snapshot was taken for, beside its model and tools."""
-_OUTDATED = Table("outdated", float)
+OUTDATED = Table(
+    "outdated",
+    float,
+    kept="until removed",
+    on_erase_person=TheirsBy("key"),
+    on_restore="kept",
+    on_erase_session="by key",
+)
+"""By the `scope` of `outdate`. A record's version counts the calls, so it lasts as long as what it names."""
 
 
 def outdate(scope: str) -> Op:
@@ -26,7 +35,7 @@ def outdate(scope: str) -> Op:
 
     `scope` is a session's id, an instance (`Session.instance`), an agent's name, or a person's id for their DMs.
     """
-    return _OUTDATED.put(scope, time.time())
+    return OUTDATED.put(scope, time.time())
 
 
 @dataclass(slots=True)
@@ -84,5 +93,5 @@ async def _times_outdated(run: Run) -> int:
     scopes = [session.id, session.instance, session.agent]
     if session.address and session.address.private:
         scopes.append(session.address.room)
-    records = await asyncio.gather(*(run.engine.store.record(_OUTDATED.kind, scope) for scope in scopes))
+    records = await asyncio.gather(*(run.engine.store.record(OUTDATED.kind, scope) for scope in scopes))
     return sum(record.version for record in records if record)

@@ -8,9 +8,10 @@ from ..contracts.store import Op
 from ..contracts.verbatim import Verbatim
 from ..loop.engine import Engine
 from ..store.table import Table
+from ..store.upkeep import TheirsBy
 from .notes import Notes
 
-AUTHORS = Table("note_author", Verbatim)
+AUTHORS = Table("note_author", Verbatim, kept="until removed", on_erase_person=TheirsBy("tag"), on_restore="kept")
 """A person's id, by a hash of the instance and the line. A line that was written by hand has none."""
 
 

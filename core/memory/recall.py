@@ -28,7 +28,9 @@ class EmbeddedUpTo:
     """The session's `updated` when its journal was last read to the end."""
 
 
-EMBEDDED = Table("embedded", EmbeddedUpTo)
+EMBEDDED = Table(
+    "embedded", EmbeddedUpTo, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
+)
 """By session, scoped to it, and tagged with its instance."""
 
 

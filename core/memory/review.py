@@ -17,6 +17,7 @@ from ..policy.own_words import is_typed, own_lines
 from ..providers.registry import MARK, Models
 from ..store.keys import key_of
 from ..store.table import Table
+from ..store.upkeep import ForAge, TheirsIf
 from ..text.markup import clip
 from .outside_text import REVIEWED_WORDS, passed_on
 
@@ -42,7 +43,13 @@ class Unreviewed:
     """By session, the first entry that no review has read."""
 
 
-UNREVIEWED = Table("unreviewed", Unreviewed)
+UNREVIEWED = Table(
+    "unreviewed",
+    Unreviewed,
+    kept=ForAge("sessions"),
+    on_erase_person=TheirsIf(lambda traces, due: due.person.id in traces.ids),
+    on_restore="kept",
+)
 """By instance, chat and person, so that turns add up across threads and new sessions."""
 
 

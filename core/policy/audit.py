@@ -18,6 +18,8 @@ from ..contracts.verbatim import Verbatim
 from ..loop.engine import LoopStep, Run
 from ..loop.state import OpenCall
 from ..store.table import Table
+from ..store.traces import Traces
+from ..store.upkeep import ForAge
 from ..text.cuts import cut
 
 MAX_OUTPUT = 2000
@@ -63,7 +65,21 @@ class Audited:
         return from_json(self.arguments.strip() or "{}")
 
 
-AUDIT = Table("audit", Audited)
+async def _erase_person(store: Store, traces: Traces) -> None:
+    """The records of their calls and of their admission go. Their votes on others' calls lose only the name."""
+    if traces.keep_audit:
+        traces.leave("The audit records of their calls.")
+        return
+    async for record in read_audit(store):
+        admits_them = record.tool == "admit" and record.parsed_arguments.get("person") in traces.ids
+        if admits_them or record.requester in traces.ids or traces.owns(record.instance):
+            traces.add("audit records", AUDIT.delete(record.id))
+        elif any(vote.person in traces.ids and vote.name for vote in record.votes):
+            votes = tuple(replace(vote, name="") if vote.person in traces.ids else vote for vote in record.votes)
+            traces.add("names on votes", _put(replace(record, votes=votes)))
+
+
+AUDIT = Table("audit", Audited, kept=ForAge("audit", "audit records"), on_erase_person=_erase_person, on_restore="kept")
 """Scoped to the instance, so that it outlives an erased session. Tagged with the requester."""
 
 

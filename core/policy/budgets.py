@@ -10,7 +10,7 @@ from ..contracts.calls import ToolCall
 from ..contracts.ids import new_id
 from ..contracts.journal import Direct, Reply, Said
 from ..contracts.people import Person
-from ..contracts.store import Op
+from ..contracts.store import Op, Store
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from ..contracts.turns import REVIEW
 from ..contracts.usage import Usage
@@ -19,6 +19,8 @@ from ..loop.endings import end
 from ..loop.engine import Engine, LoopStep, Run
 from ..providers.usage import total
 from ..store.table import Table
+from ..store.traces import Traces
+from ..store.upkeep import ForAge
 from ..text.markup import escape
 from ..tools.declare import tool
 from .cards import Cards
@@ -27,9 +29,29 @@ from .spend import EVERYONE, day_of, spent_today, today, used_in
 log = logging.getLogger(__name__)
 
 RAISE = "raise_budget"
-CEILINGS = Table("ceiling", float)
-"""How far an owner has raised a cap, for one turn or one day."""
-SHARES = Table("turn_share", Usage)
+
+
+async def _of_past_days(store: Store, before: float) -> AsyncIterator[list[Op]]:
+    async for record in CEILINGS.older(store, before, scope=""):
+        yield [CEILINGS.delete(record.key)]
+
+
+async def _erase_person(store: Store, traces: Traces) -> None:
+    for record in await store.records(CEILINGS.kind, scope=""):
+        whose = record.key.partition(" ")[2].rpartition(" ")[0]  # It stands between the day and the unit.
+        if traces.is_named_by(whose):
+            traces.add("", CEILINGS.delete(record.key))
+
+
+CEILINGS = Table(
+    "ceiling",
+    float,
+    kept=ForAge("work", at_least=2 * 86400, expired=_of_past_days),
+    on_erase_person=_erase_person,
+    on_restore="kept",
+)
+"""How far an owner has raised a cap. One for a turn is scoped to its session, and one for a day to nothing."""
+SHARES = Table("turn_share", Usage, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """By session: what it has used for its latest turn. Tagged with the turn in the conversation that it descends from."""
 _CACHED_WEIGHT = 0.1
 """What a cached token counts for in a member's budget. A long conversation is mostly those, and they cost far less."""

@@ -4,7 +4,7 @@ import hashlib
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..contracts.cards import Card, Pattern
 from ..contracts.people import Person
@@ -13,6 +13,7 @@ from ..contracts.tools import CommandPart
 from ..contracts.verbatim import Verbatim
 from ..shell.programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
 from ..store.table import Table
+from ..store.traces import Traces
 from .rules import RuledCall
 
 MAX_OFFER = 300
@@ -39,7 +40,18 @@ class Grant:
         return hashlib.sha256(repr((self.pattern, self.holder.id, self.instance, self.session)).encode()).hexdigest()
 
 
-GRANTS = Table("grant", Grant)
+async def _erase_person(store: Store, traces: Traces) -> None:
+    """Their own grants go. Those that they gave to others hold on, without their name."""
+    for record, grant in await GRANTS.rows(store):
+        if grant.holder.id in traces.ids or traces.owns(grant.instance):
+            traces.add("grants", GRANTS.delete(record.key))
+        elif grant.by.id in traces.ids and grant.session not in traces.sessions:
+            traces.leave("Their id on the grants that they gave to others.")
+            if grant.by.name:
+                traces.add("names on grants", GRANTS.rewrite(record, replace(grant, by=traces.unnamed(grant.by))))
+
+
+GRANTS = Table("grant", Grant, kept="until removed", on_erase_person=_erase_person, on_restore="kept")
 """Scoped to the session or, if it holds always, to the instance. Tagged "session" or "always"."""
 
 

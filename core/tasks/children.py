@@ -21,6 +21,7 @@ from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..providers.registry import MARK
 from ..store.table import Table
+from ..store.upkeep import Work
 from ..text.markup import clip
 from .subagents import Subagent
 
@@ -45,8 +46,16 @@ class Task:
     state: TaskState = "running"
 
 
-TASKS = Table("task", Task)
-"""Scoped to the root session, and tagged with their state."""
+TASKS = Table(
+    "task",
+    Task,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="stopped with its session",
+    on_erase_session="by key",
+    work=Work("a running task", tag="running"),
+)
+"""By the task's own session. Scoped to the root session, and tagged with their state."""
 
 
 @dataclass(slots=True)

@@ -18,6 +18,7 @@ from ..sandbox.commands import CommandCall, Commands
 from ..sandbox.running import RunningCommand
 from ..store.table import Table
 from ..store.unreadable import load_record
+from ..store.upkeep import Work
 from ..text.markup import clip, code, fence
 from ..workspace.undo.recorder import chat_of
 from .declare import tool
@@ -42,7 +43,14 @@ class Launched:
     command: str
 
 
-LAUNCHED = Table("process", Launched)
+LAUNCHED = Table(
+    "process",
+    Launched,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="kept",
+    work=Work("a background process", in_background=True),
+)
 """Scoped to the chat's session. In a cluster it is tagged with the worker, which then gets that chat's turns."""
 
 

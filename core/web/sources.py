@@ -21,11 +21,20 @@ MAX_LINKS = 5
 """The links that a turn and its tasks may follow unasked. Which link is chosen tells its host a little each time."""
 
 # All three are scoped to the root session.
-FOUND = Table("named_site", bool)
+FOUND = Table("named_site", bool, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """The addresses that searches have named, by session and address."""
-LINKS = Table("page_links", list[str])
+LINKS = Table(
+    "page_links", list[str], kept="with its session", on_erase_person="with their sessions", on_restore="kept"
+)
 """The links from a page to its own host, by session, requester and page. Tagged with the requester and the host."""
-FOLLOWED = Table("followed_links", int, if_unreadable=lambda _: MAX_LINKS)
+FOLLOWED = Table(
+    "followed_links",
+    int,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="kept",
+    if_unreadable=lambda _: MAX_LINKS,
+)
 """How many links were followed unasked, by session and turn."""
 
 

@@ -23,7 +23,7 @@ REQUESTS_AN_HOUR = 10
 _ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 ADMISSION_REQUESTER = Person("sayso:access", "Sayso")
 """Asks for strangers' admission, in an instance of the same id."""
-PAIRING = Table("pairing", str)
+PAIRING = Table("pairing", str, kept="until removed", on_erase_person="nothing personal", on_restore="kept")
 """In a cluster, the code that the gateways share until it is used."""
 
 

@@ -8,11 +8,20 @@ from ...core.contracts.people import LOCAL_OWNER, Address, Person, Role
 from ...core.contracts.store import Op, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
+from ...core.store.upkeep import TheirsBy, TheirsIf
 
-ADMITTED = Table("person", Person)
+ADMITTED = Table(
+    "person", Person, kept="until removed", on_erase_person=TheirsBy("key", "admissions"), on_restore="kept"
+)
 """People added by pairing, by a card or by `sayso people`. Tagged with their role."""
-PRESENT = Table("present", Verbatim)
-"""People who have written in a group, scoped to that group."""
+PRESENT = Table(
+    "present",
+    Verbatim,
+    kept="for ever",
+    on_erase_person=TheirsIf(lambda traces, person_id: person_id in traces.ids, "group memberships"),
+    on_restore="kept",
+)
+"""People who have written in a group, scoped to that group. However long ago that was, they can see its cards."""
 
 
 @dataclass(slots=True)

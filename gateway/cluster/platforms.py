@@ -9,7 +9,7 @@ from ...core.store.table import Table
 from ..daemon.app import App
 from ..outbound.link import Link
 
-PLATFORMS = Table("platform", int)
+PLATFORMS = Table("platform", int, kept="for ever", on_erase_person="nothing personal", on_restore="kept")
 """By name, the largest file that it takes. Gateways renew theirs every `RENEW` seconds."""
 RENEW = 60.0
 _FORGOTTEN = 3600.0

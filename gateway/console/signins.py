@@ -12,6 +12,7 @@ from ...core.contracts.people import Person
 from ...core.contracts.store import Claim, Conflict, Op
 from ...core.loop.engine import Engine
 from ...core.store.table import Table
+from ...core.store.upkeep import TheirsBy
 
 _LINK_TOKEN = re.compile(r"(?<=#signin=)[0-9a-f]+")
 
@@ -22,9 +23,21 @@ class Pass:
     expires: float
 
 
-LINKS = Table("console_link", Pass)
-SIGNINS = Table("console_signin", Pass)
-"""Both by hash, and tagged with the person's id."""
+LINKS = Table(
+    "console_link",
+    Pass,
+    kept="until removed",
+    on_erase_person=TheirsBy("tag", "console sign-ins"),
+    on_restore="removed",
+)
+SIGNINS = Table(
+    "console_signin",
+    Pass,
+    kept="until removed",
+    on_erase_person=TheirsBy("tag", "console sign-ins"),
+    on_restore="removed",
+)
+"""Both by hash, and tagged with the person's id. A restore ends them: someone may have signed out since the backup."""
 
 
 def hide_links(text: str) -> str:

@@ -20,11 +20,13 @@ from .signins import hide_links
 PAGE = 100
 
 # All three are scoped to the session that was current, so that erasing it erases them.
-MESSAGES = Table("web_message", Message)
+MESSAGES = Table(
+    "web_message", Message, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
+)
 """By address and id. Tagged with the address."""
-FILES = Table("web_file", str)
+FILES = Table("web_file", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """Base64, under the key of the message that offers it."""
-THREADS = Table("web_thread", str)
+THREADS = Table("web_thread", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """The title of each conversation, by address. Tagged with the chat."""
 
 

@@ -22,7 +22,9 @@ MAX_NAME = 200
 _BUTTONS, _BUTTON_BYTES = 20, 64
 _ANNOUNCE_AGAIN = 3600.0
 
-ANNOUNCED = Table("fallback_announced", float)
+ANNOUNCED = Table(
+    "fallback_announced", float, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
+)
 """When a chat was last told that a model stands in, by address and model."""
 
 

@@ -10,6 +10,7 @@ from ...core.contracts.store import Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.keys import key_of
 from ...core.store.table import Table
+from ...core.store.upkeep import TheirsBy
 from ...core.text.markup import code
 from .commands import Answer, Handler, Invocation
 
@@ -37,7 +38,9 @@ class Question:
     token: Verbatim
 
 
-QUESTIONS = Table("erasure_question", Question)
+QUESTIONS = Table(
+    "erasure_question", Question, kept="with its session", on_erase_person=TheirsBy("tag"), on_restore="kept"
+)
 """The latest of each command, chat and person. Scoped to the session, and tagged with the person's id."""
 
 

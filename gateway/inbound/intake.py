@@ -11,10 +11,12 @@ from ...channels.protocol import Click, CommandInfo, Inbound, SendError
 from ...core.contracts.events import Posted
 from ...core.contracts.outgoing import ShowCard, Text
 from ...core.contracts.people import Address, Person
-from ...core.contracts.store import Claim, Conflict, Op, Send
+from ...core.contracts.store import Claim, Conflict, Op, Send, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.policy.cards import CARDS
 from ...core.store.table import Table
+from ...core.store.traces import Traces
+from ...core.store.upkeep import ForAge, Restoring, TheirsIf
 from ...core.text.markup import escape
 from ..access.people import ADMITTED
 from ..console.signins import hide_links
@@ -36,9 +38,30 @@ class Ignored:
     at: float
 
 
-IGNORED = Table("ignored", Ignored)
+IGNORED = Table(
+    "ignored",
+    Ignored,
+    kept=ForAge("work"),
+    on_erase_person=TheirsIf(lambda traces, ignored: traces.wrote(f"{ignored.sender}: "), "notes of ignored messages"),
+    on_restore="kept",
+)
 """Why the latest ignored message in each chat was ignored."""
-MEMOS = Table("memo", Verbatim)
+
+
+async def _erase_memos_about(store: Store, traces: Traces) -> None:
+    """An adapter ends the key of a memo about a person with their id, after a space or a colon."""
+    for record in await store.records(MEMOS.kind):
+        last_word = record.key.replace(":", " ").rpartition(" ")[2]
+        if f"{record.scope}:{last_word}" in traces.ids:
+            traces.add("", MEMOS.delete(record.key))
+
+
+async def _forget_since(store: Store, restoring: Restoring) -> None:
+    """With no `since`, an adapter catches up on nothing. What came after the backup may have been answered."""
+    restoring.ops += [MEMOS.delete(key) for key in await MEMOS.find(store) if key.partition(" ")[2] == "since"]
+
+
+MEMOS = Table("memo", Verbatim, kept="until removed", on_erase_person=_erase_memos_about, on_restore=_forget_since)
 """What adapters asked to remember. Scoped to the platform."""
 
 

@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ...core.contracts.store import Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
+from ...core.store.traces import Traces
+from ...core.store.upkeep import ForAge
 from ...core.text.cuts import cut
 
 MAX_LINES = 50
@@ -53,7 +56,17 @@ class Nearby:
         return replace(self, speakers=tuple(dict.fromkeys((*self.speakers, person_id)))[:2])
 
 
-NEARBY = Table("nearby", Nearby)
+async def _erase_person(store: Store, traces: Traces) -> None:
+    """Their lines go. Their place among the speakers stays taken, so that the other doesn't seem to be alone."""
+    for record, nearby in await NEARBY.rows(store):
+        lines = tuple(line for line in nearby.lines if not traces.wrote(line))
+        speakers = tuple("someone" if who in traces.ids else who for who in nearby.speakers)
+        cleaned = replace(nearby, lines=lines, speakers=speakers)
+        if cleaned != nearby:
+            traces.add("chats where they were overheard", NEARBY.rewrite(record, cleaned))
+
+
+NEARBY = Table("nearby", Nearby, kept=ForAge("sessions"), on_erase_person=_erase_person, on_restore="kept")
 """By address."""
 
 

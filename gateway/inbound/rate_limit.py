@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ...core.contracts.store import Op
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
+from ...core.store.upkeep import ForAge, TheirsBy
 from ..daemon.app import App
 from .commands import Answer, Invocation
 
@@ -34,7 +35,7 @@ class Minute:
         return max(self.began, self.ended) - 60 < sent < self.began + 60
 
 
-MINUTES = Table("rate", Minute)
+MINUTES = Table("rate", Minute, kept=ForAge("work", at_least=60), on_erase_person=TheirsBy("key"), on_restore="kept")
 """The minute in which each person's latest message was counted."""
 
 

@@ -14,15 +14,33 @@ from ...core.contracts.sessions import Session
 from ...core.contracts.store import Op, Open, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
+from ...core.store.upkeep import TheirsIf
 
-CURRENT = Table("current", Verbatim, if_unreadable=lambda first: conversation("", "", first))
-"""The session that `/new` or `/resume` put in place of a conversation's first one.
+CURRENT = Table(
+    "current",
+    Verbatim,
+    kept="for ever",
+    on_erase_person="nothing personal",
+    on_restore="kept",
+    if_unreadable=lambda first: conversation("", "", first),
+)
+"""The session that `/new` or `/resume` put in place of a conversation's first one, by the first one's id.
 
-If it can't be read, a fresh one takes its place, because the first may hold `/yolo` and grants that `/new` ended.
+The first may hold `/yolo` and grants that `/new` ended, and must not come back. So a record outlives the session that
+it names, and if it can't be read, a fresh session takes its place.
 """
 
-PINNED = Table("pinned", Session)
-"""The agent, instance and folder that a terminal chat chose, by its address. These take the place of routes."""
+PINNED = Table(
+    "pinned",
+    Session,
+    kept="for ever",
+    on_erase_person=TheirsIf(lambda traces, _: LOCAL_OWNER.id in traces.ids),
+    on_restore="kept",
+)
+"""The agent, instance and folder that a terminal chat chose, by its address. These take the place of routes.
+
+A terminal may stay open for any length of time, and without its record it would go on in another folder.
+"""
 
 
 def local_place(agent: str | None, instance_id: str | None, folder: Path) -> Session:

@@ -11,8 +11,8 @@ from ...core.contracts.store import Op
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
 
-MOVES = Table("move", Verbatim)
-"""A chat's new id by its first `platform:id`. Scoped to the platform."""
+MOVES = Table("move", Verbatim, kept="for ever", on_erase_person="nothing personal", on_restore="kept")
+"""A group's new id by its first `platform:id`, under which all else stays stored. Scoped to the platform."""
 
 
 @dataclass(slots=True)

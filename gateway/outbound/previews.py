@@ -41,8 +41,15 @@ class Shown:
     message_id: str | None = None
 
 
-SHOWN = Table("preview", Shown)
-"""By session. Tagged with the platform."""
+SHOWN = Table(
+    "preview",
+    Shown,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="removed",
+    on_erase_session="by key",
+)
+"""By session. Tagged with the platform. By the time of a restore, a preview has long become its reply."""
 
 
 @dataclass(slots=True)

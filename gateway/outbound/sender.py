@@ -13,11 +13,13 @@ from ...channels.split import split
 from ...core.contracts.cards import Card
 from ...core.contracts.outgoing import Button, File, ShowCard, Text
 from ...core.contracts.people import Address
-from ...core.contracts.store import Op, OutboxRow, Sending, Sent
+from ...core.contracts.store import Op, OutboxRow, Sending, Sent, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.loop.engine import Engine
 from ...core.policy.cards import CARDS
 from ...core.store.table import Table
+from ...core.store.traces import Traces
+from ...core.store.upkeep import PartOf
 from ...core.text.markup import portable
 from ..features.approvals import card_view
 from .link import Link
@@ -30,7 +32,16 @@ MAX_PARTS = 5
 _LEAD = 600
 _AFTER_FILE = 2  # Such an answer's lead is its part 0, and the file its part 1.
 
-COPIES = Table("card_copy", Verbatim)
+
+async def _erase_person(store: Store, traces: Traces) -> None:
+    """The copies of others' cards in their private chats. Those of their own cards go with the cards."""
+    for record in await store.records(COPIES.kind):
+        room = record.key.partition(" ")[2].partition("/")[0]
+        if room in traces.chats:
+            traces.add("", COPIES.delete(record.key))
+
+
+COPIES = Table("card_copy", Verbatim, kept=PartOf(CARDS.kind), on_erase_person=_erase_person, on_restore="kept")
 """The id of the message that shows a card, by card id and address. Scoped to the card."""
 
 
