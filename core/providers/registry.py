@@ -1,10 +1,11 @@
 """From a session, or a model's name, to a model that is ready to call."""
 
 import difflib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from ...config.load import Config
+from ...config.entry_points import Group, installed, load_entry_point
+from ...config.load import Config, ConfigError
 from ...config.model import ModelChoice
 from ..contracts.journal import Reply
 from ..contracts.models import Model, ModelError, ModelRequest, Provider
@@ -16,7 +17,7 @@ from .presets import PRESETS
 MARK = "model"
 """The mark that holds a session's `/model` choice."""
 DEFAULT = "default"
-ENTRY_POINTS = "sayso.providers"
+_PLUGINS: Group = "sayso.providers"
 
 
 class Models:
@@ -72,7 +73,7 @@ class Models:
                 table = table.model_copy(update={k: v for k, v in shared.items() if not getattr(table, k)})
             return completed(table, env)
         provider, _, model = name.partition(":")
-        if provider not in PRESETS and provider not in _installed():
+        if provider not in PRESETS and provider not in installed(_PLUGINS):
             provider, model = default.provider, name
         if provider != default.provider:
             return completed(ModelChoice(provider=provider, name=model), env)
@@ -103,8 +104,8 @@ class Models:
 
     def _endpoint(self, choice: ModelChoice) -> Endpoint | None:
         """None for a provider that has no URL."""
-        if choice.provider not in PRESETS and choice.provider not in (installed := _installed()):
-            nearest = difflib.get_close_matches(choice.provider, [*PRESETS, *installed], 1, 0)[0]
+        if choice.provider not in PRESETS and choice.provider not in installed(_PLUGINS):
+            nearest = difflib.get_close_matches(choice.provider, [*PRESETS, *installed(_PLUGINS)], 1, 0)[0]
             raise ModelError(f"There is no provider {choice.provider}; the nearest is {nearest}.")
         if choice.provider not in PRESETS or choice.provider == "embedded":
             return None
@@ -132,7 +133,7 @@ class Models:
 
             provider = Embedded(choice, self._config)
         else:
-            provider = _installed()[choice.provider]()(choice, self._config.env)
+            provider = _from_plugin(choice, self._config.env)
         if choice.tool_calls == "action":
             from .action import ActionCodec
 
@@ -140,11 +141,14 @@ class Models:
         return provider
 
 
-def _installed() -> dict[str, Callable[[], Callable[..., Provider]]]:
-    """What loads the factory of each provider that another package declares."""
-    from importlib.metadata import entry_points
-
-    return {point.name: point.load for point in entry_points(group=ENTRY_POINTS)}
+def _from_plugin(choice: ModelChoice, env: Mapping[str, str]) -> Provider:
+    """The provider that another package registers under the choice's `provider`."""
+    try:
+        make = load_entry_point(_PLUGINS, choice.provider)
+    except ConfigError as error:
+        raise ModelError(str(error)) from error
+    provider: Provider = make(choice, env)
+    return provider
 
 
 class _Deferred:

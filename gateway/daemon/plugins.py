@@ -1,29 +1,15 @@
-"""Finds what other packages register by entry point."""
-
-from typing import Any
+"""Makes the channels that other packages bring."""
 
 from ...channels.protocol import Channel
+from ...config.entry_points import load_entry_point
 from ...config.load import Config, ConfigError
-
-
-def entry_point(group: str, name: str) -> Any:
-    from importlib.metadata import entry_points
-
-    known = entry_points(group=group)
-    if name not in known.names:
-        installed = f"Installed: {', '.join(sorted(known.names))}" if known else "None is installed"
-        raise ConfigError(f"No package in Sayso's environment has a {group} entry point named {name!r}. {installed}.")
-    try:
-        return known[name].load()
-    except Exception as error:  # Importing another package may raise anything.
-        raise ConfigError(f"Can't load {known[name].value} for {name}: {type(error).__name__}: {error}") from error
 
 
 def channels(config: Config) -> list[Channel]:
     """One for each `[channels.NAME]` table."""
     made: list[Channel] = []
     for name, options in config.settings.channels.items():
-        make = entry_point("sayso.channels", name)
+        make = load_entry_point("sayso.channels", name)
         try:
             made.append(make(options, config.env))
         except (ValueError, TypeError, KeyError) as error:

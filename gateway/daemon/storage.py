@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 
+from ...config.entry_points import load_entry_point
 from ...config.load import Config, ConfigError
 from ...core.contracts.store import Store
 from ...core.store.sqlite import open_sqlite
@@ -14,9 +15,7 @@ async def open_store(config: Config) -> Store:
 
         return await open_postgres(config.settings.store.url, config.env)
     if url := config.settings.store.url:
-        from .plugins import entry_point
-
-        store: Store = await entry_point("sayso.stores", url.partition(":")[0])(url, config.env)
+        store: Store = await load_entry_point("sayso.stores", url.partition(":")[0])(url, config.env)
         return store
     return await open_sqlite(config.home / "sayso.db")
 
