@@ -15,6 +15,8 @@ CURSOR = " ▍"
 
 @dataclass(frozen=True, slots=True)
 class IncomingFile:
+    """A file that came with a message. It is downloaded only if `fetch` is called."""
+
     name: str
     media_type: str
     size: int
@@ -25,6 +27,8 @@ class IncomingFile:
 
 @dataclass(frozen=True, slots=True)
 class Inbound:
+    """A message that someone wrote on the platform, in Sayso's terms."""
+
     key: str
     """The same for every delivery of this message, and unique on its platform."""
     address: Address
@@ -55,6 +59,8 @@ class Inbound:
 
 @dataclass(frozen=True, slots=True)
 class Click:
+    """A press of a button. `data` is the button's own, unchanged."""
+
     key: str
     address: Address
     message_id: str
@@ -75,12 +81,16 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Rate:
+    """A limit on sending: at most `count` messages in any span of `seconds`."""
+
     count: int
     seconds: float
 
 
 @dataclass(frozen=True, slots=True)
 class Limits:
+    """What a platform can take, so that the gateway can split and pace messages for it."""
+
     text: int
     """The most that `measure` may add up to in one message."""
     measure: Callable[[Block], int]
@@ -100,11 +110,14 @@ class Limits:
 
 
 class SendError(Exception):
-    """A call to the platform failed. The message holds no secret."""
+    """A failed call to the platform. Its subclass tells the gateway what to do. The message holds no secret."""
 
 
 class Retry(SendError):
-    """Nothing was sent, and a later try may work. Without `after`, the wait grows with each failure."""
+    """A failure in which nothing was sent, so a later try may work.
+
+    Without `after`, the wait grows with each failure.
+    """
 
     def __init__(self, message: str, after: float | None = None) -> None:
         super().__init__(message)
@@ -112,19 +125,19 @@ class Retry(SendError):
 
 
 class Doubtful(SendError):
-    """It may or may not have been sent."""
+    """A failure after which the message may or may not have been sent."""
 
 
 class Refused(SendError):
-    """It will never work."""
+    """A failure that no later try can mend."""
 
 
 class Absent(SendError):
-    """Nobody is there to take it. It waits until the adapter says that someone has `arrived`."""
+    """A failure because nobody is there. The message waits until the adapter says that someone has `arrived`."""
 
 
 class Moved(SendError):
-    """The chat has a new id."""
+    """A failure because the chat has a new id."""
 
     def __init__(self, chat: str) -> None:
         super().__init__(f"the chat is now {chat}")
@@ -132,11 +145,13 @@ class Moved(SendError):
 
 
 class ChannelError(Exception):
-    """The adapter can't run until someone fixes this. The message names the fix."""
+    """A fault that keeps the adapter from running until someone fixes it. The message names the fix."""
 
 
 @dataclass(frozen=True, slots=True)
 class CommandInfo:
+    """A chat command, for a platform that lists them in a menu."""
+
     name: str
     description: str
     usage: str = ""
@@ -186,7 +201,11 @@ class Host(Protocol):
 
 
 class Channel(Protocol):
-    """Translates, and nothing else. Every sending method makes one try, and raises a `SendError`."""
+    """An adapter for one chat platform. It translates between the platform and Sayso, and does nothing else.
+
+    Every sending method makes one try, and raises a `SendError` if that fails. Other packages implement this, so it
+    gains no required member. See `docs/plugins.md`.
+    """
 
     @property
     def name(self) -> str: ...

@@ -15,11 +15,11 @@ from .verbatim import Verbatim
 
 
 class Conflict(Exception):
-    """An operation's condition did not hold, so nothing in its commit was written."""
+    """A commit in which an operation's condition did not hold. Nothing of it was written."""
 
 
 class StoreError(Exception):
-    """The store can't be used now. The message is a sentence for the operator."""
+    """A failure of the store itself, which can't be used now. The message is a sentence for the operator."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +39,21 @@ class Record:
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """Conflicts if this key was claimed before. Makes a commit happen once."""
+    """An operation that makes its commit happen once. It conflicts if this key was claimed before."""
 
     key: Verbatim
 
 
 @dataclass(frozen=True, slots=True)
 class Open:
-    """Creates the session unless it exists."""
+    """An operation that creates the session, unless it exists."""
 
     session: Session
 
 
 @dataclass(frozen=True, slots=True)
 class Append:
-    """Conflicts unless the journal's next number is `seq`."""
+    """An operation that adds entries to a journal. It conflicts unless the journal's next number is `seq`."""
 
     session: Verbatim
     seq: int
@@ -64,6 +64,8 @@ class Append:
 
 @dataclass(frozen=True, slots=True)
 class Ingest:
+    """An operation that adds a row to a session's inbox, unless a row has this key."""
+
     session: Verbatim
     input: Input
     due: float = 0.0
@@ -75,7 +77,7 @@ class Ingest:
 
 @dataclass(frozen=True, slots=True)
 class Take:
-    """Removes an inbox row. If `required`, conflicts when it is gone."""
+    """An operation that removes an inbox row. If `required`, it conflicts when the row is gone."""
 
     key: Verbatim
     required: bool = True
@@ -83,6 +85,8 @@ class Take:
 
 @dataclass(frozen=True, slots=True)
 class Send:
+    """An operation that adds a message to the outbox, unless a row has this key."""
+
     address: Address
     message: Outgoing
     session: Verbatim = ""
@@ -92,7 +96,10 @@ class Send:
 
 @dataclass(frozen=True, slots=True)
 class Sending:
-    """Notes how many parts of an outbox row are out, which never falls. An error takes the row out of its lane."""
+    """An operation that notes how many parts of an outbox row are out. That number never falls.
+
+    With an `error`, the row is no longer unsent, and is one of the `failed_sends`.
+    """
 
     key: str
     parts: int
@@ -101,12 +108,17 @@ class Sending:
 
 @dataclass(frozen=True, slots=True)
 class Sent:
+    """An operation that removes an outbox row."""
+
     key: str
 
 
 @dataclass(frozen=True, slots=True)
 class Put:
-    """With `expect`, conflicts unless the stored version is that one (0: no such record)."""
+    """An operation that writes a record.
+
+    With `expect`, it conflicts unless the stored version is that one. Version 0 means that there is no such record.
+    """
 
     record: Record
     expect: int | None = None
@@ -116,13 +128,15 @@ class Put:
 
 @dataclass(frozen=True, slots=True)
 class Delete:
+    """An operation that removes a record, if it exists."""
+
     kind: Verbatim
     key: Verbatim
 
 
 @dataclass(frozen=True, slots=True)
 class Count:
-    """Adds to a counter."""
+    """An operation that adds to a counter, which starts at 0."""
 
     key: Verbatim
     amount: float
@@ -130,7 +144,10 @@ class Count:
 
 @dataclass(frozen=True, slots=True)
 class Erase:
-    """Removes a session: its journal, inbox and outbox rows, search index, vectors and the records scoped to it."""
+    """An operation that removes a session.
+
+    Its journal, inbox and outbox rows, search index and vectors go with it, and so do the records scoped to it.
+    """
 
     session: Verbatim
     unused_since: float | None = None
@@ -139,7 +156,7 @@ class Erase:
 
 @dataclass(frozen=True, slots=True)
 class Prune:
-    """Forgets the claims made before this time."""
+    """An operation that forgets the claims made before this time."""
 
     before: float
 
@@ -149,6 +166,8 @@ Op = Claim | Open | Append | Ingest | Take | Send | Sending | Sent | Put | Delet
 
 @dataclass(frozen=True, slots=True)
 class InboxRow:
+    """An input that waits for its session, as an `Ingest` stored it."""
+
     key: str
     input: Input
     due: float
@@ -156,6 +175,8 @@ class InboxRow:
 
 @dataclass(frozen=True, slots=True)
 class OutboxRow:
+    """A message that waits to be sent, with what the latest `Sending` noted and the time when it was stored."""
+
     send: Send
     parts: int
     error: str
@@ -164,6 +185,8 @@ class OutboxRow:
 
 @dataclass(frozen=True, slots=True)
 class Hit:
+    """A journal entry that a search by words found."""
+
     session: str
     seq: int
     entry: Entry
@@ -171,16 +194,20 @@ class Hit:
 
 @dataclass(frozen=True, slots=True)
 class Embedding:
-    """The meaning of one part of a journal entry."""
+    """A vector that stands for the meaning of one part of a journal entry."""
 
     session: str
     seq: int
     part: int
     vector: Sequence[float]
+    instance: str = ""
+    """The session's instance, for an index that can't look it up in the store."""
 
 
 @dataclass(frozen=True, slots=True)
 class Neighbour:
+    """A part of a journal entry that a search by meaning found."""
+
     session: str
     seq: int
     part: int
@@ -189,8 +216,17 @@ class Neighbour:
 
 
 class Vectors(Protocol):
+    """A vector index: it keeps embeddings, and finds those nearest to a query, for search by meaning.
+
+    Each store has one, and a `sayso.vectors` plug-in can take its place. Its methods raise `StoreError` when it can't
+    be used. One that holds a connection may also have `async def close(self)`.
+    """
+
     async def insert(self, model: str, embeddings: Sequence[Embedding]) -> None:
-        """Each replaces any other of the same part. Those of a session that doesn't exist are dropped."""
+        """Keep these durably. Each replaces any other with the same session, `seq` and `part`.
+
+        A store's own index drops those of a session that doesn't exist.
+        """
 
     async def query(self, model: str, instance: str, vector: Sequence[float], limit: int = 10) -> list[Neighbour]:
         """The nearest among this model's embeddings in this instance, nearest first. It may be approximate."""
@@ -199,14 +235,27 @@ class Vectors(Protocol):
         """Remove a session's embeddings, or with None all."""
 
 
+async def close_vectors(index: Vectors) -> None:
+    """Calls the index's optional `close`."""
+    close = getattr(index, "close", None)
+    if close is not None:
+        await close()
+
+
 class Store(Protocol):
+    """The database that holds all of Sayso's state: sessions, journals, inboxes, the outbox and records.
+
+    Other packages implement it, so it gains no required member and `Op` gains no kind. See `docs/plugins.md`.
+    """
+
     @property
     def vectors(self) -> Vectors: ...
 
     async def commit(self, ops: Sequence[Op]) -> None:
         """Apply all of `ops` durably, or none. Raises `Conflict` or `StoreError`."""
 
-    async def claimed(self, key: str) -> bool: ...
+    async def claimed(self, key: str) -> bool:
+        """Whether a `Claim` of this key has been committed, and not pruned since."""
 
     async def session(self, session_id: str) -> Session | None: ...
 
@@ -231,7 +280,8 @@ class Store(Protocol):
     async def due(self, after: float | None, until: float) -> list[str]:
         """Sessions with a row that fell due in `(after, until]`. With None: all that have work."""
 
-    async def next_due(self, after: float) -> float | None: ...
+    async def next_due(self, after: float) -> float | None:
+        """The earliest time after this one at which any inbox row is due."""
 
     async def lanes(self, platform: str) -> list[Address]:
         """Addresses with unsent rows."""
@@ -239,7 +289,8 @@ class Store(Protocol):
     async def outbox(self, address: Address, limit: int = 20) -> list[OutboxRow]:
         """Unsent rows, oldest first."""
 
-    async def failed_sends(self, limit: int = 100) -> list[OutboxRow]: ...
+    async def failed_sends(self, limit: int = 100) -> list[OutboxRow]:
+        """Outbox rows that have an error, newest first."""
 
     async def record(self, kind: str, key: str) -> Record | None: ...
 
@@ -255,7 +306,8 @@ class Store(Protocol):
     ) -> list[Record]:
         """Oldest first. With `limit`, the newest that many."""
 
-    async def counters(self, prefix: str) -> dict[str, float]: ...
+    async def counters(self, prefix: str) -> dict[str, float]:
+        """The counters whose keys start with `prefix`."""
 
     async def search(self, instance: str, query: str, limit: int = 10) -> list[Hit]:
         """What people and the agent wrote in this instance that shares words with `query`, best first.
