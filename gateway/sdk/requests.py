@@ -6,7 +6,7 @@ import hashlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any
@@ -16,7 +16,7 @@ from ...core.contracts.inbox import Ask, Stop
 from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
 from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Conflict, Ingest, Op, Open, Put
+from ...core.contracts.store import Conflict, Ingest, Op, Open, Put, Store
 from ...core.contracts.turns import Outcome, Turn
 from ...core.loop.advance import load
 from ...core.loop.endings import OUTCOMES
@@ -25,6 +25,7 @@ from ...core.loop.inputs import stops
 from ...core.loop.outcomes import continued
 from ...core.policy.cards import CARDS
 from ...core.store.table import Table
+from ...core.store.upkeep import ForAge
 from ..daemon.app import App
 from ..inbound.routing import conversation
 
@@ -36,11 +37,47 @@ class StoredRequest:
     """Of what was asked, to tell a retry from another request with the same key."""
 
 
-REQUESTS = Table("request", StoredRequest)
+async def _long_over(store: Store, before: float) -> AsyncIterator[list[Op]]:
+    """A request's age counts from its outcome, and all that is stored under its ticket goes with it."""
+    async for record in OUTCOMES.older(store, before):
+        outcome = OUTCOMES.load(store, record)
+        if outcome and await _is_over(store, record.key, outcome):
+            yield [table.delete(record.key) for table in (OUTCOMES, REQUESTS, DATA, TAKEN_OVER)]
+
+
+async def _is_over(store: Store, ticket: str, outcome: Outcome) -> bool:
+    if outcome.ending == "waiting":
+        later = await TAKEN_OVER.get(store, ticket)
+        return bool(later and not await store.record(REQUESTS.kind, later))
+    request = await store.record(REQUESTS.kind, ticket)
+    return not (request and request.tag and await _is_unfinished(store, request.tag))
+
+
+async def _was_asked_by_an_unfinished_handler(store: Store, session: Session) -> bool:
+    handlers = {request.tag for request in await store.records(REQUESTS.kind, scope=session.id) if request.tag}
+    return any([await _is_unfinished(store, ticket) for ticket in handlers])
+
+
+async def _is_unfinished(store: Store, ticket: str) -> bool:
+    """Whether a handler has yet to end. If it runs again after a crash, it must find what it has already asked for."""
+    if not await store.record(REQUESTS.kind, ticket):
+        return False
+    outcome = await OUTCOMES.get(store, ticket)
+    return outcome is None or outcome.ending == "waiting"
+
+
+REQUESTS = Table(
+    "request",
+    StoredRequest,
+    kept=ForAge("work", "requests", expired=_long_over),
+    on_erase_person="with their sessions",
+    on_restore="stopped with its session",
+    needs_session=_was_asked_by_an_unfinished_handler,
+)
 """By ticket. Scoped to the session, and tagged with the ticket of the handler that made it."""
-TAKEN_OVER = Table("taken_over", str)
+TAKEN_OVER = Table("taken_over", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """The later request that made the same call as this one, and so carries on from its card."""
-DATA = Table("request_data", str)
+DATA = Table("request_data", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """What a handler returned, as JSON."""
 
 
