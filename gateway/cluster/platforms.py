@@ -5,13 +5,11 @@ from dataclasses import dataclass
 from typing import cast
 
 from ...channels.protocol import Channel, Limits
-from ...core.store.table import Table
 from ..daemon.app import App
-from ..outbound.link import Link
+from ..outbound.link import PLATFORMS, Link
 
-PLATFORMS = Table("platform", int, kept="for ever", on_erase_person="nothing personal", on_restore="kept")
-"""By name, the largest file that it takes. Gateways renew theirs every `RENEW` seconds."""
 RENEW = 60.0
+"""Seconds between a gateway's renewals of its platforms' records."""
 _FORGOTTEN = 3600.0
 
 

@@ -13,6 +13,8 @@ from ...core.store.table import Table
 
 MOVES = Table("move", Verbatim, kept="for ever", on_erase_person="nothing personal", on_restore="kept")
 """A group's new id by its first `platform:id`, under which all else stays stored. Scoped to the platform."""
+PLATFORMS = Table("platform", int, kept="for ever", on_erase_person="nothing personal", on_restore="kept")
+"""In a cluster, the platforms that the gateways have: by name, the largest file that each takes."""
 
 
 @dataclass(slots=True)
