@@ -12,7 +12,8 @@ from typing import Any
 from ..contracts.sessions import Session
 from ..contracts.tools import Context, Tool
 from ..contracts.workflow import Workflow
-from .triggers import Cron, Webhook
+from ..schedules.cron import Cron
+from .triggers import Webhook
 
 
 @dataclass(slots=True)

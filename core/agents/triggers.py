@@ -1,19 +1,11 @@
-"""What starts an agent when nobody has written to it."""
+"""What starts an agent when nobody has written to it: a webhook, and what all triggers share."""
 
-import hashlib
 import re
-import time
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, fields
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from pydantic_core import to_json
-
 from ...config.fields import qualified_id
-from ..schedules.when import read
-
-_ALWAYS_IN_A_JOB_ID = ("when", "prompt", "name", "zone", "id", "deliver", "payload", "workflow")
-"""The fields of `Cron` that stored ids were made from, in their order."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,49 +26,11 @@ class Webhook:
     """Wait, and give the answer to the sender. Otherwise the sender gets 202 and learns nothing."""
 
     def __post_init__(self) -> None:
-        _check(self.name, self.deliver)
+        check_trigger(self.name, self.deliver)
 
 
-@dataclass(frozen=True, slots=True)
-class Cron:
-    """Runs the agent on a cron expression, such as `0 9 * * 1-5`, or at an interval, such as `every 2h`."""
-
-    when: str
-    prompt: str = ""
-    """What the model is told. Left out, the agent's handler runs."""
-    _: KW_ONLY
-    name: str = "cron"
-    zone: str = ""
-    """An IANA zone, such as `Europe/Berlin`. By default `schedules.timezone`, else the machine's."""
-    id: str = ""
-    """The instance id. By default that of the chat that gets the answer, else `cron:NAME`."""
-    deliver: str = ""
-    """A chat that gets the answer, such as `telegram:1001`."""
-    payload: Any = None
-    """For the handler or the workflow."""
-    workflow: str = ""
-    """Start this workflow instead."""
-
-    def __post_init__(self) -> None:
-        _check(self.name, self.deliver)
-        if self.zone and "/" not in self.zone and self.zone.upper() != "UTC":
-            raise ValueError(f"{self.zone!r} is not an IANA time zone, such as 'Europe/Berlin'")
-        if read(f"{self.when} {self.zone}", "UTC", time.time(), 0).kind == "once":
-            raise ValueError(f"{self.when!r} is a single time; a trigger takes a cron line, or one like 'every 2h'")
-        to_json(self.payload)  # It is stored, so what JSON can't hold fails here, at its line.
-
-
-def job_id_of(agent: str, cron: Cron) -> str:
-    """The id of the job that this trigger declares. A changed trigger is another job.
-
-    Any other field counts only where it is set, so adding one leaves stored jobs their timers, pauses and runs.
-    """
-    terms = {name: getattr(cron, name) for name in _ALWAYS_IN_A_JOB_ID}
-    terms |= {f.name: getattr(cron, f.name) for f in fields(cron) if getattr(cron, f.name) != f.default}
-    return hashlib.sha256(to_json([agent, terms])).hexdigest()[:8]
-
-
-def _check(name: str, deliver: str) -> None:
+def check_trigger(name: str, deliver: str) -> None:
+    """Raises `ValueError` for a name or a chat that no kind of trigger can have."""
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
         raise ValueError(f"a trigger's name takes up to 64 letters, digits, - and _, so {name!r} won't do")
     if deliver:

@@ -127,5 +127,10 @@ class Hooks:
     services: Hook[Service] = field(default_factory=Hook)
     """Run beside the channels in the daemon, but not in a short-lived command. In a cluster, one worker runs them."""
 
+    on_clock_check: Hook[Callable[[], Awaitable[None]]] = field(default_factory=Hook)
+    """Sets right the timers that were set while the clock was wrong. Runs in the daemon at its start, every hour, and
+    when the clock has gone back.
+    """
+
     on_close: Hook[Callable[[], Awaitable[None]]] = field(default_factory=Hook)
     """Releases what a feature holds, after the last turn and before the store closes. The last added runs first."""

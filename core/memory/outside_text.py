@@ -11,7 +11,8 @@ from ..contracts.tools import Context
 from ..contracts.turns import REVIEW, Turn
 from ..contracts.verbatim import Verbatim
 from ..loop.engine import Engine, LoopStep, Run
-from ..policy.own_words import is_typed, own_lines, own_words, unread_jobs
+from ..policy.own_words import is_typed, own_lines, own_words
+from ..schedules.lookups import unread_jobs
 from ..store.table import Table
 
 REVIEWED_WORDS = "reviewed_words"

@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
 from ...config.approvals import ApprovalSettings
+from ..clock.leaps import SLACK
+from ..clock.second_timers import second_timer
 from ..contracts.calls import ToolCall
 from ..contracts.cards import Card, CardState, Choice, Verdict, Vote
 from ..contracts.inbox import Alarm, Note, Settled, Stop
@@ -177,6 +179,13 @@ class Cards:
             return LoopStep()
         # The loop itself takes this timer's row.
         return LoopStep(ops=[op for op in _settle(card, version, "expired", _EXPIRED) if not isinstance(op, Take)])
+
+    async def set_timers_right(self) -> None:
+        """Gives a second timer to each card that was raised at a time which, by the clock now, has not come yet."""
+        ahead = await CARDS.find(self.engine.store, tag="waiting", since=time.time() + SLACK)
+        await self.engine.commit(
+            [second_timer(card.wait.session, timer_key(card), card.created, card.expires) for card in ahead.values()]
+        )
 
     async def unreachable(self, card_id: str, lane: str) -> tuple[Op, ...]:
         """The card can't be shown at this address. With no decider's chat left, it is undeliverable."""

@@ -1,21 +1,15 @@
 """Tells the words that a requester wrote from those that others or a model put before the agent."""
 
 import itertools
-import json
 from collections.abc import AsyncIterator
 
-from ..contracts.journal import Began, Result, Said
-from ..contracts.store import Op, Open, Store
+from ..contracts.journal import Began, Said
 from ..contracts.tools import Context
 from ..contracts.turns import Turn
-from ..loop.engine import Engine, LoopStep, Run
+from ..loop.engine import Engine
 from ..loop.journals import entries
-from ..schedules.jobs import JOBS, OCCURRENCES
-from ..store.table import Table
-from ..workflows.runs import RUNS
-
-UNREAD_JOBS = Table("unread_job", bool, if_unreadable=lambda _: True)
-"""The sessions of jobs whose text a model may have written and nobody saw on a card. Each is scoped to itself."""
+from ..schedules.lookups import started_by_unread_job, text_if_read
+from ..workflows.starting import started_with
 
 _ANOTHERS_FROM_HERE = ("[Forwarded", ">>> ")
 """What starts a forwarded message, and Discord's quote of all that follows."""
@@ -40,13 +34,14 @@ async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
     """All that the requester wrote in this session, compacted parts included. A task has the words of its chat."""
     store, identity = engine.store, engine.directory.identity
     root = context.session.root or context.session.id
-    if root.startswith("workflow-"):
-        yield await _workflow_input(store, root)
+    workflow_input = await started_with(store, root)
+    if workflow_input is not None:
+        yield "" if await started_by_unread_job(store, root) else "\n".join(own_lines(workflow_input))
         return
-    if job_id := context.turn.lineage.job:
-        job = await JOBS.get(store, job_id)
-        if job and not await UNREAD_JOBS.get(store, job.session.id):
-            yield "\n".join(own_lines(job.text))
+    if context.turn.lineage.job:
+        job_text = await text_if_read(store, context.turn.lineage.job)
+        if job_text is not None:
+            yield "\n".join(own_lines(job_text))
         return
     typed = False
     async for _, entry in entries(store, root):
@@ -54,25 +49,3 @@ async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
             typed = is_typed(entry.turn)
         elif isinstance(entry, Said) and typed and identity(entry.person.id) == identity(context.person.id):
             yield "\n".join(own_lines(entry.text))
-
-
-async def _workflow_input(store: Store, session_id: str) -> str:
-    """What the run was started with, unless a job gave it that and nobody read the job."""
-    progress = await RUNS.get(store, session_id.removeprefix("workflow-"))
-    started_by = await store.records(OCCURRENCES.kind, tag=session_id)
-    if progress is None or any([await UNREAD_JOBS.get(store, occurrence.scope) for occurrence in started_by]):
-        return ""
-    given = progress.input
-    return "\n".join(own_lines(given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)))
-
-
-def unread_jobs(run: Run, step: LoopStep) -> list[str]:
-    """The sessions of the jobs that a model's call makes in this step with no card, as a grant or a rule allows."""
-    calls = (run.state.calls.get(entry.call_id) for entry in step.entries if isinstance(entry, Result))
-    if not any(call and not (call.direct or call.card_id) for call in calls):
-        return []
-    return [op.session.id for op in step.ops if isinstance(op, Open) and op.session.kind == "job"]
-
-
-async def note_unread_jobs(run: Run, step: LoopStep) -> list[Op]:
-    return [UNREAD_JOBS.put(session, True, scope=session) for session in unread_jobs(run, step)]

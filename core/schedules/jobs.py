@@ -25,6 +25,7 @@ from .when import ScheduleError, When, read
 
 MAX_TEXT = 20_000
 MAX_PAYLOAD = 1_000_000
+_SESSION_PREFIX = "job-"
 _FINISHED_KEPT = 10
 _UNASKED = 10
 """The single runs of the agent that a member may have scheduled before the next one asks an owner."""
@@ -40,6 +41,8 @@ Change = Literal["pause", "resume", "run", "remove"]
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """Work that someone has scheduled: what to do, when, and with whose rights."""
+
     id: str
     place: Session
     """The instance that it works in, and the chat that hears of it."""
@@ -73,7 +76,7 @@ class Job:
 
     @property
     def session(self) -> Session:
-        return replace(self.place, id=f"job-{self.id}", root="", title=self.title, kind="job")
+        return replace(self.place, id=_SESSION_PREFIX + self.id, root="", title=self.title, kind="job")
 
     @property
     def title(self) -> str:
@@ -94,6 +97,10 @@ class Job:
         return "finished"
 
     @property
+    def is_finished(self) -> bool:
+        return self.state == "finished"
+
+    @property
     def described(self) -> str:
         """All that it will do, for a card."""
         work = self.text or "the agent's handler"
@@ -101,23 +108,26 @@ class Job:
         return describe_job(self.written, self.when, self.kind, work) + payload
 
     def started(self) -> "Job":
-        """After a pause or an approval. A single time that passed meanwhile is still owed."""
+        """The job as it is after a pause or an approval. A single time that passed meanwhile is still owed."""
         due = self.when.first if self.when.kind == "once" else self.when.after(time.time())
         return replace(self, paused=False, paused_by="", awaiting="", due=due, former_due=None)
 
     def stored(self, version: int | None) -> list[Op]:
-        """The job and its timer."""
+        """The operations that store the job and set its timer."""
         tag = "declared" if self.person.id == DECLARER.id else ""
         put = JOBS.put(self.id, self, scope=self.place.instance, tag=tag, expect=version)
         timer = Ingest(self.session.id, Alarm("job", self.id), self.due or 0, f"job:{self.id}:{self.due}")
         return [put, timer] if self.due else [put]
 
     def disarmed(self) -> Op:
+        """The operation that takes its timer away."""
         return Take(f"job:{self.id}:{self.due}", required=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Occurrence:
+    """One time that a job fell due, and what came of it."""
+
     id: str
     """Also the key of its message in the outbox."""
     due: float
@@ -132,8 +142,20 @@ JOBS = Table("job", Job)
 """Scoped to the instance."""
 OCCURRENCES = Table("occurrence", Occurrence)
 """Scoped to the job's session. While it runs, tagged with the session that it runs in."""
+UNREAD_JOBS = Table("unread_job", bool, if_unreadable=lambda _: True)
+"""The sessions of jobs whose text a model may have written and nobody saw on a card. Each is scoped to itself."""
 DECLARER = Person("sayso:cron", "a cron trigger")
 """Whose jobs the triggers in `agent.py` are."""
+
+
+def job_id_in(session_id: str) -> str:
+    """The id of the job whose session this is. For any other session, it is the id of no job."""
+    return session_id.removeprefix(_SESSION_PREFIX)
+
+
+def mark_unread(session_id: str) -> Op:
+    """The operation which notes that nobody has read the text of the job with this session."""
+    return UNREAD_JOBS.put(session_id, True, scope=session_id)
 
 
 def describe_job(written: str, when: When, kind: Kind, text: str) -> str:
@@ -157,6 +179,8 @@ def _read(store: Store, record: Record) -> Job:
 
 @dataclass(slots=True)
 class Jobs:
+    """Reads the stored jobs, and gives the operations that make or change one. The caller commits them."""
+
     store: Store
     settings: ScheduleSettings
     zone: str = "UTC"
@@ -178,7 +202,10 @@ class Jobs:
         payload: Any = None,
         approved: bool = False,
     ) -> tuple[Job, list[Op]]:
-        """A job that needs an owner, and isn't `approved` already, is stored with no timer and raises a card."""
+        """Gives a new job and the operations that store it.
+
+        One that needs an owner, and isn't `approved` already, is stored with no timer and raises a card.
+        """
         if len(text) > MAX_TEXT or (kind != "handler" and not text.strip()):
             raise ScheduleError(f"A job needs a text, of at most {MAX_TEXT:,} characters.")
         if len(to_json(payload)) > MAX_PAYLOAD:
@@ -186,7 +213,7 @@ class Jobs:
         if kind == "reminder" and place.address is None:
             raise ScheduleError("A reminder needs a chat to be delivered to, and there is none here.")
         others = await self.listed(place.instance)
-        finished = [job for job in others if job.state == "finished"]
+        finished = [job for job in others if job.is_finished]
         if len(others) - len(finished) >= self.settings.max_jobs:
             raise ScheduleError(f"This instance has reached its limit of {self.settings.max_jobs} jobs.")
         times = self.when(when)
@@ -197,7 +224,9 @@ class Jobs:
         ops = [Open(job.session), *job.stored(0), *await self._ask_owner(job)]
         for old in finished[:-_FINISHED_KEPT]:
             forgetting = await self._forget(old)
-            ops += [] if any(isinstance(op, Ingest) for op in forgetting) else forgetting  # Unless it still runs.
+            still_runs = any(isinstance(op, Ingest) for op in forgetting)
+            if not still_runs:
+                ops += forgetting
         return job, ops
 
     async def why_ask(self, person: Person, kind: Kind, when: When) -> str:
@@ -213,15 +242,13 @@ class Jobs:
 
     async def _unfinished(self, person: Person) -> list[Job]:
         """In every instance, since a member can write in many chats."""
-        return [job for job in await self.listed() if job.person.id == person.id and job.state != "finished"]
+        return [job for job in await self.listed() if job.person.id == person.id and not job.is_finished]
 
     async def _ask_owner(self, job: Job) -> list[Op]:
         if not job.awaiting:
             return []
-        if (
-            sum(bool(other.awaiting) and other.id != job.id for other in await self._unfinished(job.person))
-            >= _AWAITING
-        ):
+        also_waiting = [other for other in await self._unfinished(job.person) if other.awaiting and other.id != job.id]
+        if len(also_waiting) >= _AWAITING:
             raise ScheduleError(
                 f"{_AWAITING} of your jobs are waiting for an owner's approval, which is the limit. "
                 "Wait for those, or remove one."
@@ -249,7 +276,10 @@ class Jobs:
         return job
 
     async def change(self, job_id: str, change: Change, by: Person, instance: str | None = None) -> list[Op]:
-        """Conditional on the job being as it was read. With `instance`, other instances' jobs don't exist."""
+        """Gives the operations that make the change, which conflict unless the job is still as it was read.
+
+        With `instance`, other instances' jobs don't exist.
+        """
         await self.get(job_id, instance)
         job, version = await load_job(self.store, job_id)
         if job is None or not (by.role == "owner" or by.id == job.person.id or job.damaged):
@@ -263,12 +293,12 @@ class Jobs:
                 raise ScheduleError("Someone else paused that job. Resume it, which asks an owner.")
             case "run":
                 return [Ingest(job.session.id, Alarm("job_now", job.id))]
-            case "remove" if job.person.id == DECLARER.id != by.id:
+            case "remove" if job.person.id == DECLARER.id and by.id != DECLARER.id:
                 raise ScheduleError("This job is a cron trigger. Pause it, or take it out of agent.py and restart.")
             case "remove":
                 unchanged = replace(job, due=None).stored(version)
                 return [*unchanged, job.disarmed(), *cancel_card, *await self._forget(job)]
-            case "pause" if job.state == "finished":
+            case "pause" if job.is_finished:
                 raise ScheduleError("That job is finished.")
             case "pause" if not job.paused or by.role == "owner":
                 return [job.disarmed(), *replace(job, paused=True, paused_by=by.id, due=None).stored(version)]

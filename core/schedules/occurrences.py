@@ -3,8 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, replace
 
 from ..clock.zone import is_known
 from ..contracts.ids import new_id
@@ -18,74 +18,100 @@ from ..loop.engine import LoopStep, Run
 from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..text.markup import code, escape, quote
-from .jobs import OCCURRENCES, Job, Kind, Occurrence, load_job
+from .jobs import OCCURRENCES, Job, Kind, Occurrence, job_id_in, load_job
 from .wrong_clock import as_before
 
 log = logging.getLogger(__name__)
 
 LATE = 60.0
+"""Seconds after its time from which an occurrence counts as late."""
 KEPT = 20
+"""How many occurrences of each job are kept."""
 SILENT = "SILENT"
 
 Starter = Callable[[Job, Turn], Awaitable[tuple[str, list[Op]]]]
 """Starts a job's work as the given turn, and says in which session."""
 
 
+async def occurrences_of(store: Store, job: Job, limit: int | None = None) -> list[Occurrence]:
+    """The job's latest occurrences, oldest first."""
+    return list((await OCCURRENCES.find(store, scope=job.session.id, limit=limit)).values())
+
+
+async def delivery_of(store: Store, job: Job, occurrence: Occurrence) -> str:
+    """What has become of the occurrence's message, in a few words."""
+    if not occurrence.posted or job.place.address is None:
+        return "nothing to send"
+    for row in (*await store.failed_sends(1000), *await store.outbox(job.place.address, 1000)):
+        if row.send.key == occurrence.id:
+            return f"failed: {row.error}" if row.error else "waiting"
+    return "sent"
+
+
 @dataclass(slots=True)
 class Occurrences:
+    """Runs each job as it falls due, records how that went, and posts the answer."""
+
     store: Store
     announce: Announce
-    starters: dict[Kind, Starter] = field(default_factory=dict)
-    """For the kinds of job that other features run."""
-
-    async def of(self, job: Job, limit: int | None = None) -> list[Occurrence]:
-        return list((await OCCURRENCES.find(self.store, scope=job.session.id, limit=limit)).values())
-
-    async def delivery(self, job: Job, occurrence: Occurrence) -> str:
-        if not occurrence.posted or job.place.address is None:
-            return "nothing to send"
-        rows = [*await self.store.failed_sends(1000), *await self.store.outbox(job.place.address, 1000)]
-        row = next((row for row in rows if row.send.key == occurrence.id), None)
-        return "sent" if row is None else f"failed: {row.error}" if row.error else "waiting"
+    starters: Mapping[Kind, Starter]
+    """For the kinds of job whose work is neither a prompt nor a reminder."""
 
     async def fire(self, run: Run, alarm: Alarm) -> LoopStep:
-        """The loop takes the timer's row in the same commit, so each occurrence is claimed once."""
+        """Handles a job's timer, or someone's request to run the job now.
+
+        The loop takes the alarm's row in the same commit, so each occurrence is claimed once.
+        """
         job, version = await load_job(self.store, alarm.ref)
         now = time.time()
-        if job and job.damaged:
+        if job is None:
+            return LoopStep()
+        if job.damaged:
             problem = "can't be read, so it did not run. Remove it and schedule it again."
             return LoopStep(ops=await self._warn(run, job, problem))
-        if job is None or (alarm.name == "job" and (job.due is None or job.due > now)):
+        if alarm.name == "job_now":  # An extra run, which leaves the job's timer as it is.
+            return LoopStep(ops=await self._occur(run, job, due=now, late=False))
+        if job.due is None or job.due > now:  # It was paused or set again after this timer.
             return LoopStep()
-        due, ops = now, []
-        if alarm.name == "job" and job.due:
-            if now - job.due > LATE and (restored := as_before(job, now)):
-                return LoopStep(ops=restored.stored(version))
-            # However many times were missed, there is one run now, and the next is in the future.
-            ran = now if job.when.kind == "once" else None
-            due, ops = job.due, replace(job, due=job.when.after(now), ran=ran, former_due=None).stored(version)
-            if job.when.kind == "cron" and not is_known(job.when.zone):
-                problem = f"won't run again until this machine knows its zone, {escape(job.when.zone)}."
-                ops += await self._warn(run, job, problem)
-        earlier = await self.of(job)
-        ops += [OCCURRENCES.delete(old.id) for old in earlier[: 1 - KEPT] if old.status != "running"]
-        occurrence = Occurrence(new_id(), due, now - due > LATE, "running")
-        if (await run.engine.directory.current(job.person)).role == "stranger":
-            ops += await self._finish(job, occurrence, "skipped", "", "Its maker no longer has access.")
+
+        late = now - job.due > LATE
+        restored = as_before(job, now) if late else None
+        if restored:  # It only seems overdue, because a clock that was behind has leapt back.
+            return LoopStep(ops=restored.stored(version))
+        next_timer = await self._set_next_time(run, job, version, now)
+        return LoopStep(ops=[*next_timer, *await self._occur(run, job, due=job.due, late=late)])
+
+    async def _set_next_time(self, run: Run, job: Job, version: int, now: float) -> list[Op]:
+        """However many times were missed, there is one run now, and the next is in the future."""
+        ran = now if job.when.kind == "once" else None
+        ops = replace(job, due=job.when.after(now), ran=ran, former_due=None).stored(version)
+        if job.when.kind == "cron" and not is_known(job.when.zone):
+            problem = f"won't run again until this machine knows its zone, {escape(job.when.zone)}."
+            ops += await self._warn(run, job, problem)
+        return ops
+
+    async def _occur(self, run: Run, job: Job, *, due: float, late: bool) -> list[Op]:
+        """The operations of one occurrence, which is skipped, posted at once, or started. The oldest ones go."""
+        earlier = await occurrences_of(self.store, job)
+        ops: list[Op] = [OCCURRENCES.delete(old.id) for old in earlier[: 1 - KEPT] if old.status != "running"]
+        occurrence = Occurrence(new_id(), due, late, "running")
+        maker = await run.engine.directory.current(job.person)
+        if maker.role == "stranger":
+            ops += await self._finish(job, occurrence, "skipped", why="Its maker no longer has access.")
         elif job.kind == "reminder":
             ops += await self._finish(job, occurrence, "done", job.text)
         elif any(old.status == "running" for old in earlier):
-            ops += await self._finish(job, occurrence, "skipped", "", "The run before it had not ended.")
+            ops += await self._finish(job, occurrence, "skipped", why="The run before it had not ended.")
         else:
             ops += await self._start(job, occurrence, earlier)
-        return LoopStep(ops=ops)
+        return ops
 
     async def _warn(self, run: Run, job: Job, problem: str) -> list[Op]:
         log.error("The job %s %s", job.id, problem)
         return await self.announce(run.session.address, f"⚠️ The job {code(job.id)} {problem}", new_id())
 
     async def _noted(self, job: Job, occurrence: Occurrence, running_in: str = "") -> Op:
-        """It stays the job's latest run, even if an earlier one was dated by a clock that was ahead."""
+        """Stores the occurrence as the job's latest, even if an earlier one was dated by a clock that was ahead."""
         latest = await self.store.records(OCCURRENCES.kind, scope=job.session.id, limit=1)
         at = max([time.time(), *(math.nextafter(record.at, math.inf) for record in latest)])
         return OCCURRENCES.put(occurrence.id, occurrence, scope=job.session.id, tag=running_in, at=at)
@@ -122,16 +148,20 @@ class Occurrences:
         return await self._finish(job, occurrence, turn_end.ending, "" if silent else turn_end.answer)
 
     async def stop(self, run: Run, stop: Stop) -> list[Op]:
-        """Not left to `finish_turn`: a run that has yet to begin, or whose turn ended waiting, has no turn to end."""
+        """Records that the occurrence in this session was stopped.
+
+        `finish_turn` can't: a run that has yet to begin, or whose turn ended waiting, has no turn to end.
+        """
         ops: list[Op] = []
         for record in await self.store.records(OCCURRENCES.kind, tag=run.session.id):
-            job, _ = await load_job(self.store, record.scope.removeprefix("job-"))
+            job, _ = await load_job(self.store, job_id_in(record.scope))
             occurrence = OCCURRENCES.load(self.store, record)
             if job and occurrence and stops(stop.person, Turn(job.person)):
-                ops += await self._finish(job, occurrence, "stopped", "")
+                ops += await self._finish(job, occurrence, "stopped")
         return ops
 
-    async def _finish(self, job: Job, occurrence: Occurrence, status: str, say: str, why: str = "") -> list[Op]:
+    async def _finish(self, job: Job, occurrence: Occurrence, status: str, say: str = "", why: str = "") -> list[Op]:
+        """Records how the occurrence ended. `say` is posted in the job's chat, and `why` is only recorded."""
         occurrence = replace(occurrence, status=status, output=say or why, posted=bool(say))
         ops = [await self._noted(job, occurrence)]
         if say:

@@ -4,15 +4,29 @@ A clock that has gone back was either ahead before or is behind now, and nothing
 clock as it is, and remembers enough to be put back without a run if the clock leaps forward again.
 """
 
+import contextlib
+import logging
 import time
 from dataclasses import replace
 
 from ..clock.leaps import SLACK
-from ..contracts.store import Op, Store
-from .jobs import Job, load_job
+from ..contracts.store import Conflict, Op, Store
+from ..loop.engine import Engine
+from .jobs import Job, Jobs, load_job
+
+log = logging.getLogger(__name__)
 
 
-async def set_right(store: Store, job_id: str) -> list[Op]:
+async def set_jobs_right(engine: Engine, jobs: Jobs) -> None:
+    """Sets again the timer of each job that doesn't fit the clock."""
+    for job in await jobs.listed():
+        if ops := await _set_right(engine.store, job.id):
+            with contextlib.suppress(Conflict):  # It has just run or been changed, by the clock as it is now.
+                await engine.commit(ops)
+                log.warning("The timer of the job %s did not fit the clock, and was set again.", job.id)
+
+
+async def _set_right(store: Store, job_id: str) -> list[Op]:
     """Gives the job the timer that it should have by the clock now. Empty if it has it."""
     job, version = await load_job(store, job_id)
     if job is None or job.paused or job.awaiting or job.damaged:

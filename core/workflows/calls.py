@@ -17,7 +17,8 @@ from ..contracts.workflow import Action, Call, Sleep, Step, StepContext
 from ..loop.engine import Engine
 from ..store.codec import Codec
 from ..tools.declare import call_anyhow, tool
-from .runs import MAX_VALUE, RUNS, WorkflowRun, definition
+from .runs import MAX_VALUE, RUNS, WorkflowRun
+from .starting import definition
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +32,9 @@ class Returned:
 RETURNED: Codec[Returned] = Codec(Returned)
 
 
-def step_context(progress: WorkflowRun, context: Context) -> StepContext:
-    results = dict(progress.results)
-    return StepContext(progress.input, results, context.person, context.workspace, context.env, progress.id)
+def step_context(workflow_run: WorkflowRun, context: Context) -> StepContext:
+    results = dict(workflow_run.results)
+    return StepContext(workflow_run.input, results, context.person, context.workspace, context.env, workflow_run.id)
 
 
 def sleep_timer(wait: Wait, until: float) -> Ingest:
@@ -42,21 +43,21 @@ def sleep_timer(wait: Wait, until: float) -> Ingest:
 
 def workflow_tools(engine: Engine) -> list[Tool]:
     async def find(context: Context, step: str) -> tuple[WorkflowRun, Step]:
-        progress = await RUNS.get(engine.store, context.turn.workflow_run)
-        assert progress is not None
-        steps = definition(engine.agents.get(context.session.agent), progress.workflow).named
+        workflow_run = await RUNS.get(engine.store, context.turn.workflow_run)
+        assert workflow_run is not None
+        steps = definition(engine.agents.get(context.session.agent), workflow_run.workflow).named
         if step not in steps:
             raise ToolError(f"The workflow has no step {step!r}.")
-        return progress, steps[step]
+        return workflow_run, steps[step]
 
     async def assess_step(context: Context, step: str) -> Assessment:
         return Assessment("allow", read_only=(await find(context, step))[1].retry)
 
     @tool("conditional", inspect=assess_step, hidden=True)
     async def workflow_step(context: Context, step: str) -> str:
-        progress, found = await find(context, step)
+        workflow_run, found = await find(context, step)
         try:
-            value = await call_anyhow(found.function, step_context(progress, context))
+            value = await call_anyhow(found.function, step_context(workflow_run, context))
             if isinstance(value, Call) and not isinstance(value.tool, str):
                 raise TypeError("Call takes a tool's name, as text")
             if isinstance(value, Sleep):

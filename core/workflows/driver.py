@@ -14,7 +14,7 @@ from ..contracts.journal import Direct, Result
 from ..contracts.store import Ingest, Op, Take
 from ..contracts.tools import ToolError
 from ..contracts.turns import Turn
-from ..contracts.workflow import Action, Approval, Call, Prompt, Sleep
+from ..contracts.workflow import Action, Approval, Call, Prompt, Sleep, Workflow
 from ..loop.announce import Announce
 from ..loop.drivers import direct
 from ..loop.endings import end
@@ -24,7 +24,8 @@ from ..loop.inputs import stops
 from ..text.markup import clip, code, escape, fence
 from ..tools.declare import call_anyhow
 from .calls import RETURNED, step_context
-from .runs import RUNS, WorkflowRun, definition
+from .runs import RUNS, WorkflowRun, run_id_in
+from .starting import definition
 
 MAX_STEPS = 1000
 _CAUSE_SHOWN = 1000
@@ -32,86 +33,106 @@ _CAUSE_SHOWN = 1000
 
 @dataclass(slots=True)
 class WorkflowDriver:
+    """The driver of a run's turn. It chooses each next call from the run's record, where a model otherwise would."""
+
     announce: Announce
 
     async def __call__(self, run: Run) -> LoopStep:
-        progress = await RUNS.get(run.engine.store, run.turn.workflow_run)
-        if progress is None or progress.status != "running":
+        workflow_run = await RUNS.get(run.engine.store, run.turn.workflow_run)
+        if workflow_run is None or workflow_run.status != "running":
             return end(run, "stopped", "")
         try:
-            return await self._advance(run, progress)
+            return await self._advance(run, workflow_run)
         except ToolError as error:
-            heading = f"⚠️ The workflow {escape(progress.workflow)} ended at {escape(progress.step or 'its start')}"
+            heading = (
+                f"⚠️ The workflow {escape(workflow_run.workflow)} ended at {escape(workflow_run.step or 'its start')}"
+            )
             cause = str(error)
             if len(cause) > _CAUSE_SHOWN:
                 rest = f"This is only the start. `sayso sessions show {run.session.id}` has all that its calls gave."
                 return end(run, "failed", f"{heading}: {code(clip(cause, _CAUSE_SHOWN))}\n\n{rest}")
             return end(run, "failed", f"{heading}: {code(clip(cause, _CAUSE_SHOWN))}")
 
-    async def _advance(self, run: Run, progress: WorkflowRun) -> LoopStep:
-        workflow = definition(run.agent, progress.workflow)
-        names = list(workflow.named)
-        if not progress.step:
-            return _begin(progress, names[0])
+    async def _advance(self, run: Run, workflow_run: WorkflowRun) -> LoopStep:
+        workflow = definition(run.agent, workflow_run.workflow)
+        if not workflow_run.step:
+            return _begin(workflow_run, next(iter(workflow.named)))
+
+        # The last call was either the step's own code, or the action that this code asked for.
         result = next(entry for _, entry in reversed(run.state.history) if isinstance(entry, Result))
-        if progress.action:
-            value = _outcome(progress.action, result)
+        if workflow_run.action:
+            value = _outcome(workflow_run.action, result)
         elif result.status != "ok":
             raise ToolError(result.content)
-        elif action := (returned := RETURNED.load(result.content)).action:
-            return LoopStep([_call(action)], [replace(progress, action=action).stored()])
         else:
+            returned = RETURNED.load(result.content)
+            if returned.action:
+                return LoopStep([_call(returned.action)], [replace(workflow_run, action=returned.action).stored()])
             value = returned.value
-        step, finished = progress.step, (*progress.finished, (progress.step, time.time()))
-        progress = replace(progress, results=progress.results | {step: value}, finished=finished, action=None)
-        context = step_context(progress, await run.context(ToolCall("", "", "")))
-        if workflow.next:
-            try:
-                async with asyncio.timeout(run.agent.turn_seconds):
-                    following = await call_anyhow(workflow.next, step, value, context)
-            except Exception as error:  # Someone's own code.
-                raise ToolError(explain(error, run.agent.dir)) from None
-            if following not in (*names, None):
-                raise ToolError(f"`next` gave {following!r}, and the steps' names are: {', '.join(names)}.")
-        elif step in names:
-            following = [*names, None][names.index(step) + 1]
-        else:
-            raise ToolError("The workflow no longer has this step, so the next one is unknown.")
+
+        results = workflow_run.results | {workflow_run.step: value}
+        finished = (*workflow_run.finished, (workflow_run.step, time.time()))
+        workflow_run = replace(workflow_run, results=results, finished=finished, action=None)
+        following = await _following_step(run, workflow, workflow_run, value)
         if following is None:
-            done = replace(progress, status="done", output=_report(progress, value))
+            done = replace(workflow_run, status="done", output=_report(workflow_run, value))
             return end(run, "done", done.output) + LoopStep(ops=[done.stored()])
         if len(finished) >= MAX_STEPS:
             raise ToolError(f"It reached the limit of {MAX_STEPS:,} steps.")
-        return _begin(progress, following)
+        return _begin(workflow_run, following)
 
     async def note_ending(self, run: Run, turn_end: TurnEnd) -> list[Op]:
         """However a run's turn ends, its record and its chat say so."""
         if run.turn.driver != "workflow" or turn_end.ending in ("waiting", "stopped"):
             return []
-        if (progress := await RUNS.get(run.engine.store, run.turn.workflow_run)) is None:
+        workflow_run = await RUNS.get(run.engine.store, run.turn.workflow_run)
+        if workflow_run is None:
             return []
         ops: list[Op] = []
         if not run.turn.occurrence:  # A job posts its workflow's answer itself.
-            ops += await self.announce(progress.place.address, turn_end.answer, new_id())
+            ops += await self.announce(workflow_run.place.address, turn_end.answer, new_id())
         if turn_end.ending != "done":
-            ops.append(replace(progress, status="failed", output=turn_end.answer).stored())
+            ops.append(replace(workflow_run, status="failed", output=turn_end.answer).stored())
         return ops
 
     async def stop(self, run: Run, stop: Stop) -> list[Op]:
+        """Marks the session's run as stopped, ends its sleep, and stops the agent that it prompted."""
         if run.session.kind != "workflow":
             return []
-        progress = await RUNS.get(run.engine.store, run.session.id.removeprefix("workflow-"))
-        if progress is None or progress.status != "running" or not stops(stop.person, Turn(progress.person)):
+        workflow_run = await RUNS.get(run.engine.store, run_id_in(run.session.id))
+        if (
+            workflow_run is None
+            or workflow_run.status != "running"
+            or not stops(stop.person, Turn(workflow_run.person))
+        ):
             return []
         return [
-            replace(progress, status="stopped").stored(),
+            replace(workflow_run, status="stopped").stored(),
             Take(f"sleep:{run.session.id}", required=False),
             Ingest(f"{run.session.id}-agent", stop),
         ]
 
 
-def _begin(progress: WorkflowRun, step: str) -> LoopStep:
-    return LoopStep([direct("workflow_step", json.dumps({"step": step}))], [replace(progress, step=step).stored()])
+async def _following_step(run: Run, workflow: Workflow, workflow_run: WorkflowRun, value: Any) -> str | None:
+    """The name of the step after the one that has just given `value`. None ends the run."""
+    names, step = list(workflow.named), workflow_run.step
+    if not workflow.next:
+        if step not in names:
+            raise ToolError("The workflow no longer has this step, so the next one is unknown.")
+        return [*names, None][names.index(step) + 1]
+    context = step_context(workflow_run, await run.context(ToolCall("", "", "")))
+    try:
+        async with asyncio.timeout(run.agent.turn_seconds):
+            following: str | None = await call_anyhow(workflow.next, step, value, context)
+    except Exception as error:  # Someone's own code.
+        raise ToolError(explain(error, run.agent.dir)) from None
+    if following not in (*names, None):
+        raise ToolError(f"`next` gave {following!r}, and the steps' names are: {', '.join(names)}.")
+    return following
+
+
+def _begin(workflow_run: WorkflowRun, step: str) -> LoopStep:
+    return LoopStep([direct("workflow_step", json.dumps({"step": step}))], [replace(workflow_run, step=step).stored()])
 
 
 def _call(action: Action) -> Direct:
@@ -136,10 +157,10 @@ def _outcome(action: Action, result: Result) -> Any:
     return result.content if result.status == "ok" and not isinstance(action, Sleep) else None
 
 
-def _report(progress: WorkflowRun, value: Any) -> str:
+def _report(workflow_run: WorkflowRun, value: Any) -> str:
     if isinstance(value, str) and value.strip():
         return value
-    heading = f"The workflow {escape(progress.workflow)} is done."
+    heading = f"The workflow {escape(workflow_run.workflow)} is done."
     if value is None or value is True or isinstance(value, str):
         return heading
     return f"{heading}\n{fence(json.dumps(value, indent=2, ensure_ascii=False), 'json')}"

@@ -10,7 +10,7 @@ import click
 from ...config.load import load
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
-from ...core.schedules.jobs import JOBS
+from ...core.schedules.lookups import job_behind
 from ..data.erasing import ALL, erasure, under_way, with_children
 from ..data.retention import sweep
 from ..data.sqlite_file import leave_no_trace
@@ -89,8 +89,9 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
         if not yes and with_children(chosen, await store.sessions(limit=ALL)) != doomed:
             raise click.ClickException("They have been used meanwhile, so nothing was erased.")
         for session in doomed:
-            if session.kind == "job" and await JOBS.get(store, job := session.id.removeprefix("job-")):
-                raise click.ClickException(f"{session.id} belongs to a job. Run `sayso schedule remove {job}` first.")
+            if job := await job_behind(store, session.id):
+                remedy = f"Run `sayso schedule remove {job.id}` first."
+                raise click.ClickException(f"{session.id} belongs to a job. {remedy}")
             if not force and (work := await under_way(store, session)):
                 raise click.ClickException(f"{session.id} has {work}. Send /stop in its chat, or use --force.")
         await store.commit([op for session in doomed for op in await erasure(store, session)])

@@ -10,7 +10,7 @@ import click
 
 from ...core.contracts.tools import ToolError
 from ...core.text.markup import clip
-from ...core.workflows.runs import read_input
+from ...core.workflows.starting import read_input
 from ._cards import Asker, note
 from ._daemon import Api, api
 from ._keys import harmless

@@ -8,6 +8,9 @@ from pydantic_core import to_jsonable_python
 
 from ..http.wire import Refusal
 
+PAGE = 50
+"""How many rows a page of the console gets at a time."""
+
 
 def plain(value: Any) -> Any:
     return to_jsonable_python(value, inf_nan_mode="strings")

@@ -17,22 +17,19 @@ from ...core.policy.audit import Audited, read_audit
 from ...core.policy.cards import CARDS
 from ...core.policy.spend import spend_by_day
 from ...core.text.markup import clip, portable
-from ...core.workflows.runs import RUNS
 from ..daemon.app import App
 from ..features.approvals import card_view
-from ..features.schedules.jobs import job_json, run_json
 from ..health.verdict import fault_json, find_faults
 from ..http.wire import Refusal
 from ..inbound.intake import IGNORED, Ignored
 from ..outbound.link import Link
 from .guard import ConsoleGuard
-from .replies import number, plain, reply
+from .replies import PAGE, number, plain, reply
 from .signins import hide_links
 from .turns import read_turns, shortened, usage_of
 
 T = TypeVar("T")
 
-PAGE = 50
 MAX_SESSIONS = 1000
 MAX_FAILED = 100
 MAX_DAYS = 366
@@ -86,16 +83,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             )
         return reply({"records": records, "more": False})
 
-    async def schedules(request: web.Request, person: Person) -> web.Response:
-        runs = list((await RUNS.find(store, limit=PAGE + 1)).values())[::-1]
-        return reply(
-            {
-                "jobs": [await job_json(app, job) for job in await app.jobs.listed()],
-                "runs": [run_json(run) | {"session": run.session_id} for run in runs[:PAGE]],
-                "more_runs": len(runs) > PAGE,
-            }
-        )
-
     async def health(request: web.Request, person: Person) -> web.Response:
         channels = [
             {
@@ -120,7 +107,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         days = [f"{datetime.fromtimestamp(time.time() - 86400 * ago, UTC):%Y-%m-%d}" for ago in range(count)][::-1]
         return reply({"days": days, "spend": await spend_by_day(store, days[0])})
 
-    pages = (me, counts, approvals, sessions, audit, schedules, health, spend)
+    pages = (me, counts, approvals, sessions, audit, health, spend)
     return [
         *(guard.owners("GET", page.__name__, page) for page in pages),
         guard.owners("GET", "sessions/{id}", session),

@@ -7,6 +7,8 @@ from pydantic import Field
 
 from ...core.contracts.people import LOCAL_OWNER
 from ..daemon.app import App
+from ..features.schedules import console as schedules
+from ..features.workflows import console as workflows
 from ..http.wire import Body, Refusal, read_body
 from . import actions, chat, reports
 from .guard import ConsoleGuard
@@ -14,6 +16,8 @@ from .guard import ConsoleGuard
 _STATIC = Path(__file__).with_name("static")
 # Stated here, because some systems' own tables give scripts a type that browsers refuse.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_PAGES = (chat, reports, actions, schedules, workflows)
+"""The modules that have the routes behind the pages."""
 
 
 class _SignIn(Body):
@@ -50,5 +54,5 @@ def routes(app: App) -> list[web.RouteDef]:
         web.post("/console/links", new_link),
         web.post("/console/api/signin", guard.anyone(sign_in)),
         guard.owners("POST", "signout", guard.sign_out),
-        *(route for module in (chat, reports, actions) for route in module.routes(app, guard)),
+        *(route for module in _PAGES for route in module.routes(app, guard)),
     ]

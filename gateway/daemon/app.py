@@ -9,13 +9,12 @@ from ...config.load import Config
 from ...config.settings import Settings
 from ...core.context.prompt import Prompt
 from ...core.contracts.store import Store
+from ...core.loop.announce import Announce
 from ...core.loop.engine import Engine
 from ...core.loop.hooks import Hooks
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
 from ...core.sandbox.sandbox import Sandbox
-from ...core.schedules.jobs import Jobs
-from ...core.schedules.occurrences import Occurrences
 from ..access.admission import Admission
 from ..access.people import People
 from ..health.faults import Faults
@@ -35,8 +34,8 @@ class App:
     prompt: Prompt
     models: Models
     sandbox: Sandbox
-    jobs: Jobs
-    occurrences: Occurrences
+    announce: Announce
+    """Posts in a chat for work that ran outside that chat's session."""
     commands: CommandTable = field(default_factory=CommandTable)
     faults: Faults = field(default_factory=Faults)
     channels: list[Channel] = field(default_factory=list)

@@ -9,6 +9,7 @@ from ...config.agents import AgentSettings
 from ...config.fields import Section
 from ...config.load import Config
 from ...core.agents.spec import AgentSpec
+from ...core.clock.zone import default_zone
 from ...core.context.prompt import Prompt
 from ...core.contracts.runtime import Runtime
 from ...core.contracts.store import Store
@@ -16,11 +17,8 @@ from ...core.loop.announce import announcer
 from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
 from ...core.policy.cards import Cards
-from ...core.policy.gate import PolicyGate
 from ...core.providers.registry import Models
 from ...core.sandbox.sandbox import Sandbox
-from ...core.schedules.jobs import Jobs
-from ...core.schedules.occurrences import Occurrences
 from ...core.secrets.masking import Secrets
 from ...core.secrets.recognising import is_secret, password_in
 from ...core.secrets.workspace import secrets_in
@@ -31,7 +29,7 @@ from ..features import (
     agents,
     approvals,
     basics,
-    budgets,
+    clock,
     code,
     console,
     conversation,
@@ -39,19 +37,19 @@ from ..features import (
     mcp,
     memory,
     models,
-    operations,
+    retention,
     schedules,
     send_file,
     sessions,
     skills,
     tasks,
     terminal,
+    turn_log,
     voice,
     web,
     workflows,
     workspace,
 )
-from ..features.approvals.card_chats import CardRoutes
 from ..inbound.routing import Router
 from ..outbound.link import Link
 from ..sdk.chats import session_in
@@ -61,7 +59,6 @@ from .tuning import without
 _FEATURES = (
     basics.install,
     approvals.install,
-    budgets.install,
     workspace.install,
     send_file.install,
     web.install,
@@ -80,7 +77,9 @@ _FEATURES = (
     terminal.install,
     http.install,
     console.install,
-    operations.install,
+    retention.install,
+    clock.install,
+    turn_log.install,
     admission.install,
 )
 """In the order in which their commands and tools are listed."""
@@ -117,13 +116,8 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         name: AgentSpec(name, config.home / "instances" / name, a.dir, a.workspace, a.max_iterations, a.turn_timeout)
         for name, a in ({"main": AgentSettings()} | settings.agents).items()
     }
-    engine = Engine(store, runtime, people, secrets, specs)
-    cards = Cards(engine, settings.approvals)
-    engine.gate = PolicyGate(settings.approvals, cards, settings.rules)
-    cards.route = CardRoutes(people, settings.approvals.send_to)
+    engine = Engine(store, runtime, people, secrets, specs, zone=default_zone(config))
     engine.hooks.drivers.add("call", report_call)
-    engine.hooks.alarms.add("expire", cards.expire)
-    engine.hooks.on_stop.add(cards.cancel)
     router = Router(settings.routes, store)
     app = App(
         config=config,
@@ -131,12 +125,11 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         people=people,
         admission=Admission(people),
         router=router,
-        cards=cards,
+        cards=Cards(engine, settings.approvals),
         prompt=Prompt(),
         models=Models(config),
         sandbox=Sandbox(config, engine.agents, readable=engine.hooks.readable_folders),
-        jobs=Jobs(store, settings.schedules),
-        occurrences=Occurrences(store, announcer(partial(session_in, router))),
+        announce=announcer(partial(session_in, router)),
         links=links,
     )
     engine.find_secrets = lambda workspace: secrets_in(app.sandbox.files_in(workspace), config.home)

@@ -6,7 +6,6 @@ from typing import Annotated
 from pydantic import Field
 
 from ...core.contracts.tools import Assessment, CommandPart, Context, Output, Preview, ToolError
-from ...core.policy.own_words import note_unread_jobs
 from ...core.tools.declare import tool
 from ...core.web.addresses import site
 from ...core.web.fetch import fetch, parse_url
@@ -63,7 +62,7 @@ def install(app: App) -> None:
         results = await search(query, settings, app.config.env.get(settings.search_key_env, ""))
         return Output(results.text, ops=note_results(context, results.urls))
 
-    app.hooks.on_step.add(note_unread_jobs, sources.count_link)
+    app.hooks.on_step.add(sources.count_link)
     app.hooks.tools.add(web_fetch)
     if settings.search:
         app.hooks.tools.add(web_search)

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal
 
-from ...core.agents.triggers import Cron, Webhook
+from ...core.agents.triggers import Webhook
 from ...core.contracts.tools import Context, Tool
 from ...core.contracts.workflow import Workflow
+from ...core.schedules.cron import Cron
 
 
 @dataclass(frozen=True, slots=True)

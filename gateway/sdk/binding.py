@@ -9,9 +9,10 @@ from typing import Any
 
 from ...config.agents import AgentSettings
 from ...core.agents.spec import AgentSpec, explain
-from ...core.agents.triggers import Cron, Webhook
+from ...core.agents.triggers import Webhook
 from ...core.contracts.store import StoreError
 from ...core.contracts.tools import Context, Tool, ToolError
+from ...core.schedules.cron import Cron
 from ...core.tools.declare import FunctionTool, call_anyhow
 from ..daemon.app import App
 from ..http.endpoint import known_token

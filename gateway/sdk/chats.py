@@ -60,4 +60,4 @@ async def deliver_answer(app: App, run: Run, turn_end: TurnEnd) -> Iterable[Op]:
         log.error("Request %s, from %s, got no answer: %s", turn.ticket, turn.label, cause)
     if not (turn.deliver and turn_end.answer.strip()):
         return ()
-    return await app.occurrences.announce(await chat_address(app, turn.deliver), turn_end.answer, new_id())
+    return await app.announce(await chat_address(app, turn.deliver), turn_end.answer, new_id())

@@ -15,12 +15,9 @@ from ...core.contracts.sessions import Session as StoredSession
 from ...core.contracts.sessions import is_conversation
 from ...core.contracts.store import Claim, Conflict, Op
 from ...core.loop.engine import Engine
-from ...core.memory.outside_text import passed_on
-from ...core.policy.own_words import UNREAD_JOBS
-from ...core.schedules.jobs import NOT_FROM_A_JOB, Kind
-from ...core.schedules.when import ScheduleError
 from ...core.store.keys import key_of
 from ...core.store.table import Table
+from ..features.schedules.from_code import cancel_job, schedule_job
 from .chats import reachable
 from .messages import MAX_SESSION, check_id
 from .sessions import Session
@@ -129,38 +126,21 @@ class Instance(Session):
         It gives the agent a `prompt`, posts a `reminder` as it is, or starts a `workflow` on the `payload`.
         With none of them, the handler gets the `payload`. The answer goes where `send` would post, if anywhere.
         """
-        app, spec = self._caller.app, self._caller.app.engine.agents[self.agent]
-        if self._caller.turn.lineage.unattended:
-            raise ScheduleError(NOT_FROM_A_JOB)
-        data = to_json(payload).decode()
-        given: dict[Kind, str] = {"prompt": prompt, "reminder": reminder, "workflow": workflow}
-        chosen = [(kind, text) for kind, text in given.items() if text] or [("handler", "")]
-        (kind, text), *others = chosen
-        if others or (kind == "handler" and not spec.handler):
-            raise ValueError("A job takes one of a prompt, a reminder and a workflow, or else needs a handler.")
-        if workflow and workflow not in spec.workflows:
-            raise ValueError(f"The agent {self.agent} has no workflow named {workflow!r}.")
-        job_id = self._caller.key("schedule", self.id, when, kind, text, data, to)[:8]
-        place = replace(self._place, address=await self._chat(to, needed=kind == "reminder"))
-        if not await app.store.claimed(claim := f"job:{self._caller.seed}:{job_id}"):
-            job, ops = await app.jobs.create(
-                place, self.person, when, text, kind, job_id=job_id, payload=json.loads(data)
-            )
-            if self._caller.turn.driver == "model" and self._caller.session.id:  # A tool may pass on a model's words.
-                session = self._caller.session
-                ops.append(UNREAD_JOBS.put(job.session.id, True, scope=job.session.id))
-                ops += await passed_on(app.store, [session.root or session.id], job.session.id)
-            await app.engine.commit([Claim(claim), *ops])
-        return job_id
+        return await schedule_job(
+            self._caller,
+            self._place,
+            when,
+            prompt=prompt,
+            reminder=reminder,
+            workflow=workflow,
+            payload=payload,
+            to=to,
+            find_chat=self._chat,
+        )
 
     async def cancel(self, job_id: str) -> bool:
         """Remove a job of this instance. False if there is none."""
-        app, instance = self._caller.app, self._place.instance
-        while any(job.id == job_id for job in await app.jobs.listed(instance)):
-            with contextlib.suppress(Conflict):
-                await app.engine.commit(await app.jobs.change(job_id, "remove", self.person, instance))
-                return True
-        return False
+        return await cancel_job(self._caller, self._place.instance, job_id)
 
     @property
     def _place(self) -> StoredSession:
@@ -185,6 +165,6 @@ class Instance(Session):
             raise ValueError(f"A message takes 1 to {MAX_VALUE:,} characters.")
         ops: list[Op] = [Claim(self._caller.key("post", markdown, *(address.key for address in addresses)))]
         for address in addresses:
-            ops += await app.occurrences.announce(address, markdown, new_id())
+            ops += await app.announce(address, markdown, new_id())
         with contextlib.suppress(Conflict):  # This code posted it before a restart.
             await app.engine.commit(ops)

@@ -22,7 +22,7 @@ from ...channels.protocol import (
     SendError,
 )
 from ...config.model import ModelChoice
-from ...core.agents.triggers import Cron, Webhook
+from ...core.agents.triggers import Webhook
 from ...core.contracts import store as store_types
 from ...core.contracts.calls import ToolCall
 from ...core.contracts.journal import Reply
@@ -34,6 +34,7 @@ from ...core.contracts.store import Conflict, Store, StoreError
 from ...core.contracts.tools import Assessment, Context, Preview, ToolError
 from ...core.contracts.usage import Usage
 from ...core.contracts.workflow import Approval, Call, Prompt, Sleep, Step, StepContext, Workflow
+from ...core.schedules.cron import Cron
 from ...core.store.codec import Codec
 from ...core.store.suite import StoreSuite
 from ...core.tools.declare import tool

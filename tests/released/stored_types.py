@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from sayso import core, gateway
+from sayso.core.clock.second_timers import SecondTimer
 from sayso.core.sandbox import guard
 from sayso.core.store import codec
 from sayso.core.store.sqlite import migrations
@@ -20,7 +21,7 @@ from sayso.core.store.table import Table
 from sayso.core.workflows.calls import RETURNED
 from sayso.core.workspace.undo.changes import Changes
 from sayso.gateway.data import archive
-from sayso.gateway.health import alerts, clock_watch
+from sayso.gateway.health import alerts
 
 SNAPSHOT = Path(__file__).with_name("stored_types.json")
 
@@ -34,7 +35,7 @@ _OUTSIDE_TABLES = {
     "guard file": guard._Note,
     "held files": guard.Held,
     "alerts file": alerts.Notes,
-    "second timer": clock_watch.SecondTimer,
+    "second timer": SecondTimer,
     "backup manifest": archive.Manifest,
 }
 _ONLY_SENT = ("_EVENT", "_CHANGE", "SEAT", "TO_SCREEN", "FROM_SCREEN")

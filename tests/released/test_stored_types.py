@@ -6,7 +6,7 @@ from typing import Literal
 
 import pytest
 
-from sayso.core.agents.triggers import Cron, job_id_of
+from sayso.core.schedules.cron import Cron, job_id_of
 from tests.released.stored_types import SNAPSHOT, losses, snapshot_of, stored_shapes, unmet
 
 

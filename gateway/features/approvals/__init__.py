@@ -1,10 +1,21 @@
-"""Approvals as people meet them: commands, cards and routes. `core/policy/` makes the decisions."""
+"""Approvals as people meet them: commands, cards, routes and the console. `core/policy/` makes the decisions."""
 
+from ....core.policy import audit
+from ....core.policy.gate import PolicyGate
 from ...daemon.app import App
-from . import audit, commands, grants
+from . import budgets, commands, grants
+from .card_chats import CardRoutes
 
 
 def install(app: App) -> None:
+    cards, settings = app.cards, app.settings
+    app.engine.gate = PolicyGate(settings.approvals, cards, settings.rules)
+    cards.route = CardRoutes(app.people, settings.approvals.send_to)
+    app.hooks.alarms.add("expire", cards.expire)
+    app.hooks.alarms.add("join", cards.join)
+    app.hooks.on_stop.add(cards.cancel)
+    app.hooks.on_clock_check.add(cards.set_timers_right)
+    app.hooks.on_step.add(audit.observe)
     commands.install(app)
     grants.install(app)
-    audit.install(app)
+    budgets.install(app)

@@ -17,7 +17,7 @@ from ....core.loop.engine import LoopStep, Run
 from ....core.memory.authors import may_erase, unsign
 from ....core.memory.notes import TITLES, Memory, Notes, holding
 from ....core.memory.review import pass_over
-from ....core.schedules.jobs import JOBS
+from ....core.schedules.lookups import job_behind
 from ....core.store.unreadable import Unreadable
 from ....core.text.markup import escape, fence
 from ...daemon.app import App
@@ -104,8 +104,8 @@ class Forgetting:
             if session.address and session.address.room == call.address.room:
                 families[session.root or session.id].append(session)
         for root, family in families.items():
-            job = await JOBS.get(store, root.removeprefix("job-"))
-            if job and job.state != "finished":  # It can't run without its session.
+            job = await job_behind(store, root)
+            if job and not job.is_finished:  # It can't run without its session.
                 jobs += 1
             elif any([await under_way(store, session) for session in family]):
                 working += 1

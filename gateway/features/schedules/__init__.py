@@ -1,12 +1,33 @@
-"""Jobs as people meet them: the tool, the command and the routes. `core/schedules/` stores and runs them."""
+"""Jobs as people meet them: the tool, the command, the routes and the console. `core/schedules/` runs them."""
 
 from functools import partial
 
+from ....core.schedules.approval import note_unread_jobs, report_decision, start_job_tool
+from ....core.schedules.jobs import START_JOB, Kind
 from ....core.schedules.mending import mend_masked_jobs
+from ....core.schedules.occurrences import Occurrences, Starter
+from ....core.schedules.wrong_clock import set_jobs_right
 from ...daemon.app import App
 from . import commands
+from .crons import declare_crons
+from .jobs import jobs_of, start_handler, start_workflow
 
 
 def install(app: App) -> None:
+    hooks, jobs = app.hooks, jobs_of(app)
+
+    starters: dict[Kind, Starter] = {"handler": start_handler, "workflow": partial(start_workflow, app)}
+    occurrences = Occurrences(app.store, app.announce, starters)
+    hooks.alarms.add("job", occurrences.fire)
+    hooks.alarms.add("job_now", occurrences.fire)
+    hooks.on_turn_end.add(occurrences.finish_turn)
+    hooks.on_stop.add(occurrences.stop)
+
+    hooks.tools.add(start_job_tool(jobs))
+    hooks.drivers.add(START_JOB, partial(report_decision, jobs))
+    hooks.on_step.add(note_unread_jobs)
+
+    hooks.on_start.add(partial(mend_masked_jobs, jobs, app.config.env, app.engine.secrets))
+    hooks.services.add(partial(declare_crons, app))
+    hooks.on_clock_check.add(partial(set_jobs_right, app.engine, jobs))
     commands.install(app)
-    app.hooks.on_start.add(partial(mend_masked_jobs, app.jobs, app.config.env, app.engine.secrets))

@@ -1,23 +1,22 @@
 """The `schedule` tool and the /schedule command."""
 
 import re
-from functools import partial
 from typing import Literal, cast, get_args
 
-from ....core.clock.zone import default_zone
 from ....core.contracts.inbox import Ask
 from ....core.contracts.people import Person
 from ....core.contracts.sessions import Session
 from ....core.contracts.store import Ingest, Op
 from ....core.contracts.tools import Assessment, Context, Output, Preview, ToolError
-from ....core.schedules.approval import asking_an_owner, report_decision, start_job_tool
+from ....core.schedules.approval import asking_an_owner
 from ....core.schedules.jobs import NOT_FROM_A_JOB, START_JOB, Change, Job, Kind, describe_job
+from ....core.schedules.occurrences import delivery_of, occurrences_of
 from ....core.schedules.when import FORMS, ScheduleError
 from ....core.text.markup import clip, code, escape, unescape
 from ....core.tools.declare import tool
 from ...daemon.app import App
 from ...inbound.commands import Answer, Invocation
-from .jobs import add_job, declare_crons, start_handler
+from .jobs import add_job, jobs_of
 
 _NEW = re.compile(r"(?:(add|remind|workflow)\s+(?:me\s+)?)?(.+?):\s+(.+)", re.DOTALL | re.IGNORECASE)
 _KINDS: dict[str, Kind] = {"": "prompt", "add": "prompt", "remind": "reminder", "workflow": "workflow"}
@@ -35,28 +34,20 @@ Verb = Literal["add", "remind", "list", "pause", "resume", "run", "remove"]
 
 
 def install(app: App) -> None:
-    app.engine.zone = app.jobs.zone = default_zone(app.config)
-    app.hooks.alarms.add("job", app.occurrences.fire)
-    app.hooks.alarms.add("job_now", app.occurrences.fire)
-    app.hooks.tools.add(start_job_tool(app.jobs))
-    app.hooks.drivers.add(START_JOB, partial(report_decision, app.jobs))
-    app.hooks.on_turn_end.add(app.occurrences.finish_turn)
-    app.hooks.on_stop.add(app.occurrences.stop)
-    app.occurrences.starters["handler"] = start_handler
-    app.hooks.services.add(partial(declare_crons, app))
+    jobs = jobs_of(app)
 
     async def line(job: Job) -> str:
         text = f"- {code(job.id)} {escape(job.title)}: {code(job.written)}, {escape(job.state)}"
-        for last in await app.occurrences.of(job, 1):
-            delivery = await app.occurrences.delivery(job, last)
+        for last in await occurrences_of(app.store, job, 1):
+            delivery = await delivery_of(app.store, job, last)
             text += f". Last run: {last.status}{', late' if last.late else ''}; delivery: {escape(delivery)}"
         return text
 
     async def listing(instance: str) -> str:
-        jobs = await app.jobs.listed(instance)
-        lines = [await line(job) for job in jobs[-_LISTED:]]
-        if len(jobs) > _LISTED:
-            lines.append(f"\nThese are the latest {_LISTED} of {len(jobs):,}. `sayso schedule list` has them all.")
+        listed = await jobs.listed(instance)
+        lines = [await line(job) for job in listed[-_LISTED:]]
+        if len(listed) > _LISTED:
+            lines.append(f"\nThese are the latest {_LISTED} of {len(listed):,}. `sayso schedule list` has them all.")
         return "\n".join(lines) or "Nothing is scheduled."
 
     async def act(
@@ -66,7 +57,7 @@ def install(app: App) -> None:
             return await listing(session.instance), []
         if verb in get_args(Change):
             job_id = text.strip()
-            ops = await app.jobs.change(job_id, cast(Change, verb), person, session.instance)
+            ops = await jobs.change(job_id, cast(Change, verb), person, session.instance)
             return f"{'Asked an owner to resume' if _asks_an_owner(ops) else _DONE[verb]} {code(job_id)}.", ops
         job, ops = await add_job(app, session, person, when, text, _KINDS[verb], approved=approved)
         return f"Scheduled {code(job.id)}: {escape(job.state)}.", ops
@@ -76,11 +67,11 @@ def install(app: App) -> None:
             return Assessment("block", NOT_FROM_A_JOB)
         if kind := _KINDS.get(action):
             try:
-                times = app.jobs.when(when)
+                times = jobs.when(when)
             except ScheduleError as error:
                 raise ToolError(str(error)) from None
             preview = Preview(describe_job(when, times, kind, text))
-            if why := await app.jobs.why_ask(context.person, kind, times):
+            if why := await jobs.why_ask(context.person, kind, times):
                 return asking_an_owner(preview, why)
             if kind != "reminder":
                 return Assessment("ask", "it has the agent work unattended", preview)
@@ -112,7 +103,7 @@ def install(app: App) -> None:
             answer, ops = await act(call.session, call.person, verb, when, rest)
         except (ScheduleError, ToolError) as error:
             return Answer(escape(clip(str(error), 500)))
-        if verb == "list" and not await app.jobs.listed(call.session.instance):
+        if verb == "list" and not await jobs.listed(call.session.instance):
             answer += f"\n\n{_USAGE}"
         # A card says that it asks, and then the outcome.
         return Answer("" if _asks_an_owner(ops) else answer, ops, takes_words=verb in _KINDS)

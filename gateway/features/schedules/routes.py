@@ -17,8 +17,9 @@ from ...daemon.app import App
 from ...http.answers import keyed_ticket
 from ...http.wire import Body, Refusal, read_body
 from ...sdk.messages import check_agent
+from ...sdk.places import place_of
 from ...sdk.requests import ticket_for
-from .jobs import add_job, job_json, place_of
+from .jobs import add_job, job_json, jobs_of
 
 KEYED = Table("job_key", tuple[str, str])
 """By ticket: the job that an idempotency key made, and a digest of its request. Scoped to the job's session."""
@@ -42,8 +43,10 @@ def _refusing(status: int) -> Iterator[None]:
 
 
 def routes(app: App) -> list[web.RouteDef]:
+    jobs = jobs_of(app)
+
     async def listed(request: web.Request) -> web.Response:
-        return web.json_response({"schedules": [await job_json(app, job) for job in await app.jobs.listed()]})
+        return web.json_response({"schedules": [await job_json(app, job) for job in await jobs.listed()]})
 
     async def add(request: web.Request) -> web.Response:
         new = await read_body(request, NewJob)
@@ -72,14 +75,12 @@ def routes(app: App) -> list[web.RouteDef]:
     async def change(request: web.Request) -> web.Response:
         job_id, verb = request.match_info["id"], cast(Change, request.match_info.get("change", "remove"))
         with _refusing(404):
-            await app.jobs.get(job_id)
+            await jobs.get(job_id)
         while True:
             with _refusing(409), contextlib.suppress(Conflict):  # It fell due meanwhile: read it again.
-                await app.engine.commit(await app.jobs.change(job_id, verb, LOCAL_OWNER))
+                await app.engine.commit(await jobs.change(job_id, verb, LOCAL_OWNER))
                 removed = {"id": job_id, "state": "removed"}
-                return web.json_response(
-                    removed if verb == "remove" else await job_json(app, await app.jobs.get(job_id))
-                )
+                return web.json_response(removed if verb == "remove" else await job_json(app, await jobs.get(job_id)))
 
     return [
         web.get("/schedules", listed),

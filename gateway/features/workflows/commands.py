@@ -1,15 +1,13 @@
-"""Runs workflows, and the /workflow command."""
+"""The /workflow command."""
 
 from ....core.clock.zone import local_time
 from ....core.contracts.inbox import Stop
-from ....core.contracts.store import Ingest, Op
+from ....core.contracts.store import Ingest
 from ....core.contracts.tools import ToolError
 from ....core.contracts.turns import Turn
-from ....core.schedules.jobs import Job
 from ....core.text.markup import clip, code, escape
-from ....core.workflows.calls import workflow_tools
-from ....core.workflows.driver import WorkflowDriver
-from ....core.workflows.runs import RUNS, WorkflowRun, definition, read_input, start
+from ....core.workflows.runs import RUNS, WorkflowRun
+from ....core.workflows.starting import definition, read_input, start
 from ...daemon.app import App
 from ...inbound.commands import Answer, Invocation
 
@@ -17,17 +15,7 @@ _LISTED = 10
 
 
 def install(app: App) -> None:
-    engine, driver = app.engine, WorkflowDriver(app.occurrences.announce)
-    app.hooks.drivers.add("workflow", driver)
-    app.hooks.on_turn_end.add(driver.note_ending)
-    app.hooks.on_stop.add(driver.stop)
-    app.hooks.tools.add(*workflow_tools(engine))
-
-    async def from_job(job: Job, turn: Turn) -> tuple[str, list[Op]]:
-        progress, ops = start(definition(engine.agents.get(job.place.agent), job.text), job.place, turn, job.payload)
-        return progress.session_id, ops
-
-    app.occurrences.starters["workflow"] = from_job
+    engine = app.engine
 
     async def overview(call: Invocation) -> Answer:
         agent = engine.agents[call.session.agent]
@@ -48,10 +36,10 @@ def install(app: App) -> None:
         if name not in ("show", "stop"):
             try:
                 workflow = definition(engine.agents.get(call.session.agent), name)
-                progress, ops = start(workflow, call.session, Turn(call.person), read_input(rest))
+                workflow_run, ops = start(workflow, call.session, Turn(call.person), read_input(rest))
             except ToolError as error:
                 return Answer(escape(str(error)))
-            return Answer(f"Started {escape(name)} as run {code(progress.id)}.", ops, takes_words=True)
+            return Answer(f"Started {escape(name)} as run {code(workflow_run.id)}.", ops, takes_words=True)
         found = await RUNS.get(app.store, rest.strip())
         if found is None or found.place.instance != call.session.instance:
             return Answer("There is no such run here. /workflow lists them.")
@@ -71,5 +59,5 @@ def install(app: App) -> None:
         return Answer(f"Stopped {code(found.id)}.", [Ingest(found.session_id, Stop(call.person))])
 
 
-def _line(progress: WorkflowRun) -> str:
-    return f"- {code(progress.id)} {escape(progress.workflow)}: {escape(progress.state)}"
+def _line(workflow_run: WorkflowRun) -> str:
+    return f"- {code(workflow_run.id)} {escape(workflow_run.workflow)}: {escape(workflow_run.state)}"

@@ -12,14 +12,16 @@ from ....core.contracts.people import LOCAL_OWNER
 from ....core.contracts.store import Conflict, Ingest
 from ....core.contracts.tools import ToolError
 from ....core.contracts.turns import Turn
-from ....core.workflows.runs import RUNS, WorkflowRun, definition, start
+from ....core.workflows.runs import RUNS, WorkflowRun
+from ....core.workflows.starting import definition, start
 from ...daemon.app import App
 from ...http.answers import keyed_ticket
 from ...http.wire import Body, Refusal, read_body
 from ...sdk.following import STOPPING
 from ...sdk.messages import check_agent
+from ...sdk.places import place_of
 from ...sdk.views import card_json
-from ..schedules.jobs import place_of, run_json
+from .as_json import run_json
 
 _LISTED, _MOST_LISTED = 100, 100_000
 

@@ -15,7 +15,7 @@ from sayso.core.contracts.sessions import Session
 from sayso.core.contracts.store import Ingest
 from sayso.core.contracts.turns import Turn
 from sayso.core.store.sqlite import open_sqlite
-from sayso.core.workflows.runs import start
+from sayso.core.workflows.starting import start
 from tests.standins.server import until
 
 AGENT = """

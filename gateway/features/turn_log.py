@@ -1,47 +1,19 @@
-"""Logs how each turn ended, keeps the store bounded, and watches the clock."""
+"""Logs each tool call's result, and how each turn ended."""
 
-import asyncio
-import itertools
 import logging
-import time
 from collections.abc import Iterable
-from functools import partial
 
 from ...core.contracts.journal import Reply, Result
-from ...core.contracts.store import Op, StoreError
+from ...core.contracts.store import Op
 from ...core.loop.engine import LoopStep, Run
 from ...core.loop.hooks import TurnEnd
 from ...core.text.markup import clip, unescape
 from ..daemon.app import App
-from ..health.clock_watch import ring_second_timer, watch_clock
 
 log = logging.getLogger(__name__)
 
-_FIRST, _EVERY = 60.0, 3600.0
-_THOROUGH = 24
-"""One sweep in this many looks again at the old sessions that the others kept."""
-
 
 def install(app: App) -> None:
-    async def keep_house() -> None:
-        kept = app.settings.retention
-        shortest = max(1.0, min(filter(None, (kept.sessions, kept.work, kept.audit))))
-        await asyncio.sleep(min(_FIRST, shortest))
-        from ..data.retention import sweep
-
-        since = 0.0
-        for number in itertools.count():
-            began = time.time()
-            try:
-                if removed := await sweep(app.store, kept, since if number % _THOROUGH else 0.0):
-                    log.info("Removed what retention no longer keeps: %s", removed)
-                since = began
-            except StoreError as error:
-                log.error("%s", error)
-            await asyncio.sleep(min(_EVERY, shortest))
-
-    app.hooks.services.add(keep_house, partial(watch_clock, app))
-    app.hooks.alarms.add("second_timer", ring_second_timer)
     app.hooks.on_step.add(_log_results)
     app.hooks.on_turn_end.add(_log_turn)
 

@@ -1,11 +1,11 @@
 """Counts spend, enforces the caps and the repeat breaker, and adds /budget."""
 
-from ...core.policy import spend
-from ...core.policy.breaker import Breaker
-from ...core.policy.budgets import RAISE, Budgets
-from ...core.text.markup import escape
-from ..daemon.app import App
-from ..inbound.commands import Answer, Invocation
+from ....core.policy import spend
+from ....core.policy.breaker import Breaker
+from ....core.policy.budgets import RAISE, Budgets
+from ....core.text.markup import escape
+from ...daemon.app import App
+from ...inbound.commands import Answer, Invocation
 
 
 def install(app: App) -> None:
@@ -18,7 +18,6 @@ def install(app: App) -> None:
         app.hooks.on_step.add(budgets.notice_unpriced)
     app.hooks.tools.add(budgets.tool())
     app.cards.shared_tools.add(RAISE)
-    app.hooks.alarms.add("join", app.cards.join)
     app.hooks.limits.add(Breaker(settings.max_repeats), budgets.check)
 
     @app.commands.add("budget", "Show what you have spent today, and the daily caps")
