@@ -21,7 +21,10 @@ STOPPING = 10.0
 
 @contextlib.asynccontextmanager
 async def updates(app: App, ticket: str, session: str) -> AsyncIterator[AsyncIterator[Update]]:
-    """The request's progress whenever it changes, and its live events. Submit it inside the block to miss none."""
+    """A stream of the request's status, whenever that changes, and of its live events.
+
+    Submit the request inside the block to miss none.
+    """
     events: asyncio.Queue[Event] = asyncio.Queue()
     stop_listening = app.engine.runtime.listen(session, events.put_nowait)
     try:
@@ -32,9 +35,14 @@ async def updates(app: App, ticket: str, session: str) -> AsyncIterator[AsyncIte
 
 
 async def settled(app: App, ticket: str, session: str, *, or_asking: bool = False) -> RequestStatus:
-    """Wait until the request is over, or with `or_asking` until a card holds it up."""
+    """Waits until the request is over, or with `or_asking` until a card holds it up, and gives its status."""
     rested = asyncio.Event()
-    stop_listening = app.engine.runtime.listen(session, lambda e: rested.set() if isinstance(e, Rested) else None)
+
+    def hear(event: Event) -> None:
+        if isinstance(event, Rested):
+            rested.set()
+
+    stop_listening = app.engine.runtime.listen(session, hear)
     try:
         while True:
             rested.clear()
@@ -49,8 +57,9 @@ async def settled(app: App, ticket: str, session: str, *, or_asking: bool = Fals
 
 
 async def stop_and_wait(app: App, ticket: str) -> None:
-    """Stop the request's session, as `/stop` would, unless the request is over."""
-    if (now := await progress(app, ticket)) and not now.outcome:
+    """Stops the request's session, as `/stop` would, and waits a while for it. A request that is over is left be."""
+    now = await progress(app, ticket)
+    if now and not now.outcome:
         await app.engine.commit([Ingest(now.session, Stop(LOCAL_OWNER))])
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(STOPPING):
@@ -58,24 +67,33 @@ async def stop_and_wait(app: App, ticket: str) -> None:
 
 
 async def _look(app: App, ticket: str, session: str) -> RequestStatus:
+    """The request's status now. One whose session has been erased counts as stopped."""
     return await progress(app, ticket) or RequestStatus(ticket, session, Outcome("stopped", "", 0, ()))
 
 
 async def _follow(app: App, ticket: str, session: str, events: asyncio.Queue[Event]) -> AsyncGenerator[Update, None]:
-    last, mine, rested = None, False, False
+    """Yields the request's own events and each change of its status, and ends with its outcome."""
+    last: RequestStatus | None = None
+    has_the_floor = False
+    rested = False
     while True:
         now = await _look(app, ticket, session)
         if now != last and not now.outcome:
-            yield (last := now)
+            last = now
+            yield now
         # Once it is over, only its events that are already here are left to pass on.
         deadline = asyncio.get_running_loop().time() + (0 if now.outcome else _LOOK_AGAIN)
-        while not (now.outcome and rested) and (event := await _next(events, deadline)):
-            if rested := isinstance(event, Rested):
-                mine = False
+        while not (now.outcome and rested):
+            event = await _next(events, deadline)
+            if event is None:
                 break
-            if isinstance(event, Working) and not mine:
-                mine = await _has_the_floor(app, ticket, session)
-            if isinstance(event, Working | Wrote) and mine:
+            rested = isinstance(event, Rested)
+            if rested:
+                has_the_floor = False
+                break
+            if isinstance(event, Working) and not has_the_floor:
+                has_the_floor = await _has_the_floor(app, ticket, session)
+            if isinstance(event, Working | Wrote) and has_the_floor:
                 yield event
         if now.outcome:
             yield now
@@ -83,7 +101,10 @@ async def _follow(app: App, ticket: str, session: str, events: asyncio.Queue[Eve
 
 
 async def _has_the_floor(app: App, ticket: str, session: str) -> bool:
-    """Events name only their session, where another request's turn may come first."""
+    """Whether the session's events are this request's.
+
+    They name only their session, where another request's turn may come first.
+    """
     run = await load(app.engine, session)
     if run and run.state.tally and run.turn.ticket == ticket:
         return True
@@ -91,6 +112,7 @@ async def _has_the_floor(app: App, ticket: str, session: str) -> bool:
 
 
 async def _next(events: asyncio.Queue[Event], deadline: float) -> Event | None:
+    """The next event, or None if none has come by the deadline."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout_at(deadline):
             return await events.get()

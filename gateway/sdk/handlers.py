@@ -20,13 +20,16 @@ def for_handler(turn: Turn, payload: Any, session_name: str = "") -> Turn:
 
 
 def handler_turn(session: Session, turn: Turn, payload: Any, session_name: str) -> tuple[Session, Turn]:
-    """Each run gets a session of its own, so that one which waits for a card holds up no other."""
+    """The session and the turn for one run of the handler.
+
+    Each run gets a session of its own, so that one which waits for a card holds up no other.
+    """
     own = replace(session, id=ticket_for("handler", turn.ticket)[:20], root=session.id, title="handler", kind="handler")
     return own, for_handler(turn, payload, session_name)
 
 
 async def stop_prompts(run: Run, stop: Stop) -> Iterable[Op]:
-    """Stopping a handler or a tool also stops the turns that it is waiting for."""
+    """The operations that pass a stop on to the turns for which a handler or a tool is waiting."""
     if not (run.state.tally and stops(stop.person, run.turn)):
         return ()
     store, sessions = run.engine.store, set()

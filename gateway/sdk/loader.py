@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 from pathlib import Path
+from types import ModuleType
 
 from ...core.agents.spec import explain
 from ...core.contracts.ids import new_id
@@ -10,7 +11,7 @@ from .agent import Agent
 
 
 class AgentFileError(Exception):
-    """The message names the file, the line and the cause."""
+    """An agent's code can't be loaded or used. The message names the file, the line and the cause."""
 
 
 def load_agent(folder: Path, name: str) -> Agent | None:
@@ -32,7 +33,13 @@ def load_agent(folder: Path, name: str) -> Agent | None:
     except (Exception, SystemExit) as error:  # Users' code may raise anything, and disables only its own agent.
         del sys.modules[spec.name]
         raise AgentFileError(explain(error, folder)) from error
-    found = list({id(value): value for value in vars(module).values() if isinstance(value, Agent)}.values())
+    return _agent_in(module, path, name)
+
+
+def _agent_in(module: ModuleType, path: Path, name: str) -> Agent:
+    """The module's only agent, or else the one with this name."""
+    by_identity = {id(value): value for value in vars(module).values() if isinstance(value, Agent)}
+    found = list(by_identity.values())  # An agent that has two variables counts once.
     if not found:
         raise AgentFileError(f"{path} defines no agent; add a line like `agent = Agent(tools=[...])`")
     chosen = found if len(found) == 1 else [agent for agent in found if agent.name == name]

@@ -29,6 +29,8 @@ class CantAsk(ValueError):
 
 
 class Message(BaseModel):
+    """What a program asks of an agent: the body of `POST /agents/{name}/{id}`."""
+
     model_config = ConfigDict(extra="forbid")
 
     message: str = Field(default="", max_length=MAX_MESSAGE)
@@ -42,7 +44,10 @@ class Message(BaseModel):
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
-        if bool(self.message.strip()) == ("payload" in self.model_fields_set):
+        """Checks that there is a message or a payload but not both, and that the workspace is a folder."""
+        has_message = bool(self.message.strip())
+        has_payload = "payload" in self.model_fields_set  # It may be null.
+        if has_message == has_payload:
             raise ValueError('give a "message" for the model, or else a "payload" for the handler')
         if self.workspace and not (os.path.isabs(self.workspace) and os.path.isdir(self.workspace)):
             raise ValueError("workspace must be the absolute path of a folder")
@@ -51,18 +56,22 @@ class Message(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
+    """A request that has been checked and given its session and turn, but is not stored yet."""
+
     app: App
     session: Session
     turn: Turn
     message: Message
 
     async def submit(self) -> None:
+        """Queues the request. Raises `KeyReused` if its ticket belongs to a different one."""
         said = [Said(self.turn.person, self.message.message)] if self.turn.driver == "model" else []
         digest = hashlib.sha256(self.message.model_dump_json().encode()).hexdigest()
         await submit(self.app, self.session, self.turn, said, digest=digest)
 
 
 def check_agent(app: App, name: str) -> None:
+    """Raises `CantAsk` unless there is such an agent and it can run."""
     if name not in app.engine.agents:
         raise CantAsk(404, f"There is no agent named {name!r}. The agents are: {', '.join(app.engine.agents)}.")
     if broken := app.engine.agents[name].broken:
@@ -70,6 +79,7 @@ def check_agent(app: App, name: str) -> None:
 
 
 def check_id(instance_id: str) -> None:
+    """Raises `CantAsk` unless this can be an instance's id."""
     if not (instance_id.isprintable() and 0 < len(instance_id.encode()) <= MAX_ID):
         raise CantAsk(400, f"An instance id takes 1 to {MAX_ID:,} bytes of printable text.")
 

@@ -32,13 +32,18 @@ from ..inbound.routing import conversation
 
 @dataclass(frozen=True, slots=True)
 class StoredRequest:
+    """The record that a request was made, and in which session."""
+
     session: str
     digest: str = ""
     """Of what was asked, to tell a retry from another request with the same key."""
 
 
 async def _long_over(store: Store, before: float) -> AsyncIterator[list[Op]]:
-    """A request's age counts from its outcome, and all that is stored under its ticket goes with it."""
+    """Yields the operations that remove each request that has been over since `before`.
+
+    A request's age counts from its outcome, and all that is stored under its ticket goes with it.
+    """
     async for record in OUTCOMES.older(store, before):
         outcome = OUTCOMES.load(store, record)
         if outcome and await _is_over(store, record.key, outcome):
@@ -46,6 +51,7 @@ async def _long_over(store: Store, before: float) -> AsyncIterator[list[Op]]:
 
 
 async def _is_over(store: Store, ticket: str, outcome: Outcome) -> bool:
+    """Whether nothing can add to this outcome, and no handler may still look it up."""
     if outcome.ending == "waiting":
         later = await TAKEN_OVER.get(store, ticket)
         return bool(later and not await store.record(REQUESTS.kind, later))
@@ -54,6 +60,7 @@ async def _is_over(store: Store, ticket: str, outcome: Outcome) -> bool:
 
 
 async def _was_asked_by_an_unfinished_handler(store: Store, session: Session) -> bool:
+    """Whether a handler that has yet to end has prompted this session."""
     handlers = {request.tag for request in await store.records(REQUESTS.kind, scope=session.id) if request.tag}
     return any([await _is_unfinished(store, ticket) for ticket in handlers])
 
@@ -87,6 +94,8 @@ class KeyReused(Exception):
 
 @dataclass(frozen=True, slots=True)
 class RequestStatus:
+    """How far a request has come: its outcome and its handler's data, or else the cards that hold it up."""
+
     ticket: str
     session: str
     outcome: Outcome | None = None
@@ -96,6 +105,7 @@ class RequestStatus:
 
 
 def ticket_for(*key: str) -> str:
+    """A ticket, under which a request is stored. The same key always gives the same ticket."""
     return hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]
 
 
@@ -118,7 +128,7 @@ async def submit(
     digest: str = "",
     ops: Sequence[Op] = (),
 ) -> None:
-    """Queue the turn, unless its ticket has been queued before."""
+    """Queues the turn, unless its ticket has been queued before. Raises `KeyReused` if that was another request."""
     behalf = turn.lineage.prompted_by
     request = REQUESTS.put(turn.ticket, StoredRequest(session.id, digest), scope=session.id, tag=behalf, expect=0)
     try:
@@ -130,14 +140,14 @@ async def submit(
 
 
 async def progress(app: App, ticket: str) -> RequestStatus | None:
-    """None if there is no such request, or its session has been erased."""
+    """The status of a request. None if there is no such request, or its session has been erased."""
     store = app.store
     request, outcome = await asyncio.gather(REQUESTS.get(store, ticket), OUTCOMES.get(store, ticket))
     if request is None:
         return None
     if outcome and outcome.ending != "waiting":
         data = await DATA.get(store, ticket)
-        return RequestStatus(ticket, request.session, outcome, data=data and json.loads(data))
+        return RequestStatus(ticket, request.session, outcome, data=json.loads(data) if data else None)
     if outcome:
         later_ticket = await TAKEN_OVER.get(store, ticket)
         later = await progress(app, later_ticket) if later_ticket else None
@@ -148,6 +158,7 @@ async def progress(app: App, ticket: str) -> RequestStatus | None:
 
 
 async def _cards(app: App, ticket: str, session_id: str) -> tuple[Card, ...]:
+    """The waiting cards that hold the request up: its own, and those of its tasks and its code's prompts."""
     waiting = await app.store.records(CARDS.kind, tag="waiting")
     run = await load(app.engine, session_id) if waiting else None
     if run is None:
@@ -169,10 +180,14 @@ async def _cards(app: App, ticket: str, session_id: str) -> tuple[Card, ...]:
 
 
 async def note_takeovers(run: Run, step: LoopStep) -> Iterable[Op]:
-    """An identical call reuses a waiting card, whose first request would otherwise wait for ever."""
+    """The operations that hand an earlier request over to this one, when both wait on one card.
+
+    An identical call reuses a waiting card, whose first request would otherwise wait for ever.
+    """
     if not (run.state.tally and run.turn.ticket):
         return ()
-    earlier = {entry.wait.turn.ticket for entry in step.entries if isinstance(entry, Parked)} - {"", run.turn.ticket}
+    tickets = {entry.wait.turn.ticket for entry in step.entries if isinstance(entry, Parked)}
+    earlier = tickets - {"", run.turn.ticket}
     return [TAKEN_OVER.put(ticket, run.turn.ticket, scope=run.session.id) for ticket in earlier]
 
 
@@ -196,10 +211,10 @@ async def add_up_outcomes(run: Run, step: LoopStep) -> Iterable[Op]:
 
 
 async def stop_waiting(run: Run, stop: Stop) -> Iterable[Op]:
-    """A stop cancels cards that outlived their turns, and so ends the requests behind them."""
+    """The operations that end the requests whose cards outlived their turns, since a stop cancels those cards."""
     cards = await CARDS.find(run.engine.store, scope=run.session.root or run.session.id, tag="waiting")
     turns = [card.wait.turn for card in cards.values() if card.wait.session == run.session.id]
-    open_ticket = run.state.tally and run.turn.ticket
+    open_ticket = run.turn.ticket if run.state.tally else ""
     return [
         OUTCOMES.put(turn.ticket, Outcome("stopped", "", 0, ()), scope=run.session.id)
         for turn in turns
@@ -208,11 +223,13 @@ async def stop_waiting(run: Run, stop: Stop) -> Iterable[Op]:
 
 
 async def decide(app: App, card_id: str, choice: Choice, reason: str = "") -> tuple[bool, str]:
-    """Vote as the local owner. Gives whether the vote counted, and what to tell the voter."""
+    """Votes on a card as the local owner. Gives whether the vote counted, and what to tell the voter."""
     while True:
         before = await CARDS.get(app.store, card_id)
         decision = await app.cards.decide(card_id, LOCAL_OWNER, choice, reason)
         with contextlib.suppress(Conflict):  # Someone else got there first: look again.
             await app.engine.commit(decision.ops)
             after = await CARDS.get(app.store, card_id)
-            return bool(decision.ops and before and after and len(after.votes) > len(before.votes)), decision.answer
+            if not decision.ops or before is None or after is None:
+                return False, decision.answer
+            return len(after.votes) > len(before.votes), decision.answer

@@ -39,6 +39,8 @@ class CallMade:
 
 @dataclass(frozen=True, slots=True)
 class Result(Generic[T_co]):
+    """What a prompt gives back: the answer, and the calls that led to it."""
+
     output: str
     iterations: int
     """Model calls."""
@@ -72,7 +74,10 @@ def arguments_of(call: ToolCall) -> Any:
 
 
 class AgentError(ToolError):
-    """The turn did not end in an answer. If a tool lets it pass, the model is told."""
+    """A turn that did not end in an answer. Its `result` has how far it got.
+
+    If a tool lets it pass, the model is told.
+    """
 
     def __init__(self, status: str, result: Result[None]) -> None:
         super().__init__(result.output or f"The turn was {status}.")
@@ -82,27 +87,37 @@ class AgentError(ToolError):
 
 
 class Shape(Generic[T]):
-    """Asks in words, so that it works with every model and leaves the cached tool list as it is."""
+    """The type that an answer must have: how it is asked for, and how it is read.
+
+    It asks in words, so that it works with every model and leaves the cached tool list as it is.
+    """
 
     def __init__(self, shape: type[T]) -> None:
         self._adapter = TypeAdapter(shape)
 
     @property
     def request(self) -> str:
+        """The words that ask a model for an answer of this type."""
         schema = json.dumps(self._adapter.json_schema(), separators=(",", ":"))
         return f"Give your final answer as JSON alone, valid against this JSON Schema:\n{schema}"
 
     def read(self, answer: str) -> T:
-        """Raises `ValidationError`."""
+        """The answer, or else its last fenced block, as a value of this type. Raises `ValidationError`."""
         try:
             return self._adapter.validate_json(answer)
         except ValidationError:
-            if not (blocks := _FENCED.findall(answer)):
+            blocks = _FENCED.findall(answer)
+            if not blocks:
                 raise
             return self._adapter.validate_json(blocks[-1])
 
 
 def problems(error: ValidationError, whole: str = "the whole") -> str:
-    found = (f"{'.'.join(map(str, e['loc'])) or whole}: {e['msg']}" for e in error.errors()[:10])
-    more = f"; and {error.error_count() - 10} more" if error.error_count() > 10 else ""
-    return "; ".join(found).replace("Value error, ", "") + more
+    """The first ten faults that pydantic found, on one line. `whole` names the place of one that has no field."""
+    found = []
+    for fault in error.errors()[:10]:
+        place = ".".join(map(str, fault["loc"])) or whole
+        found.append(f"{place}: {fault['msg']}".replace("Value error, ", ""))
+    if error.error_count() > len(found):
+        found.append(f"and {error.error_count() - len(found)} more")
+    return "; ".join(found)

@@ -15,7 +15,10 @@ Line = str | BaseModel | ToolCall | Sequence[ToolCall]
 
 
 class ScriptedModel:
-    """Gives its replies in order: a text, a pydantic object as JSON, calls, or a function of the request."""
+    """A model for tests, which gives its replies in order.
+
+    Each is a text, a pydantic object (given as JSON), a call, a list of calls, or a function of the request.
+    """
 
     def __init__(self, *replies: Line | Callable[[ModelRequest], Line]) -> None:
         self.replies = list(replies)
@@ -24,18 +27,24 @@ class ScriptedModel:
 
     @staticmethod
     def call(tool: str, /, **arguments: Any) -> ToolCall:
+        """A reply that calls this tool."""
         return ToolCall(f"call_{new_id()}", tool, to_json(arguments).decode())
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
+        """The next reply. Raises `ModelError` if none is left."""
         self.requests.append(request)
         if not self.replies:
             raise ModelError(f"The scripted model has no reply left for request {len(self.requests)}.")
         scripted = self.replies.pop(0)
         line = scripted(request) if callable(scripted) else scripted
-        if isinstance(line, str | BaseModel):
-            on_text(text := line if isinstance(line, str) else line.model_dump_json())
-            return Reply(text)
-        return Reply("", (line,) if isinstance(line, ToolCall) else tuple(line))
+        if isinstance(line, BaseModel):
+            line = line.model_dump_json()
+        if isinstance(line, str):
+            on_text(line)
+            return Reply(line)
+        if isinstance(line, ToolCall):
+            return Reply("", (line,))
+        return Reply("", tuple(line))
 
     async def close(self) -> None:
-        pass
+        """Does nothing, as there is nothing to release."""

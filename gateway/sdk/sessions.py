@@ -35,7 +35,10 @@ MAX_RETRIES = 10
 
 @dataclass(frozen=True, slots=True)
 class Session:
-    """A history of its own, over the instance's files. Each method waits for its answer, cards included."""
+    """One conversation of an instance: a history of its own, over the instance's files.
+
+    Each method waits for its answer, through any cards.
+    """
 
     _caller: Caller
     agent: str
@@ -76,9 +79,11 @@ class Session:
 
     @property
     def _is_callers(self) -> bool:
+        """Whether this belongs to the instance in which the calling code runs."""
         return (self._caller.session.agent, self._caller.session.instance_id) == (self.agent, self.instance_id)
 
     async def _stored(self) -> StoredSession:
+        """This session as the store has it, or will have it once it is first prompted."""
         workspace = self._caller.session.workspace if self._is_callers else ""
         session = await named_session(self._caller.app, self.agent, self.instance_id, self.name, workspace)
         source = self._caller.turn.source
@@ -87,6 +92,7 @@ class Session:
         return session
 
     async def _ask(self, text: str, result: Any, retries: int, skill: str = "") -> Result[Any]:
+        """Prompts this session, perhaps with a skill."""
         session = await self._stored()
         if session.id == self._caller.session.id:
             raise RuntimeError("A tool can't prompt the session that is waiting for it; use task().")
@@ -96,6 +102,7 @@ class Session:
     async def _converse(
         self, session_id: str, queue: _Queue, text: str, result: Any, retries: int, skill: str = ""
     ) -> Result[Any]:
+        """Takes turns until an answer has the type `result`, and sums them. Raises `AgentError` if none does."""
         if not 0 <= retries <= MAX_RETRIES:
             raise ValueError(f"retries must be between 0 and {MAX_RETRIES}")
         shape = Shape(result) if result else None
@@ -118,6 +125,7 @@ class Session:
         raise AgentError("invalid", replace(total, output=f"The model gave no valid answer ({wrong})."))
 
     async def _turn(self, session_id: str, queue: _Queue, text: str, skill: str) -> Outcome:
+        """Queues one turn, and waits for its outcome."""
         caller = self._caller
         ticket = caller.key("prompt", session_id, skill, text)
         if not await REQUESTS.get(caller.app.store, ticket):  # Else this code asked it before a restart.
@@ -133,17 +141,22 @@ class Session:
 
 
 async def _queue_prompt(caller: Caller, session: StoredSession, skill: str, turn: Turn, text: str) -> None:
+    """Queues a turn that says `text` in the session, or that follows the skill."""
     app = caller.app
-    ask = Ask(turn, (Said(turn.person, text),))
-    ask = Library(app.home, app.engine.agents).ask(session, turn, skill, text) if skill else ask
+    if skill:
+        ask = Library(app.home, app.engine.agents).ask(session, turn, skill, text)
+    else:
+        ask = Ask(turn, (Said(turn.person, text),))
     await submit(app, session, ask.turn, ask.entries)
 
 
 async def _queue_task(caller: Caller, parent: StoredSession, child_id: str, turn: Turn, text: str) -> None:
+    """Queues a turn in a task's session, which its first turn opens within the limits on tasks."""
     app = caller.app
     if child := await app.store.session(child_id):  # Its answer is sent back, on the terms of its first turn.
         first = next(entry.turn for _, entry in await app.store.journal(child_id, 0) if isinstance(entry, Began))
         return await submit(app, child, replace(first, id=turn.id, ticket=turn.ticket), [Said(turn.person, text)])
+    # `Tasks.plan` expects a call to the `task` tool in an open turn, so this stands in for one.
     stored = await load(app.engine, parent.id)
     state = State(marks=stored.state.marks if stored else {}, tally=Tally(replace(turn, id=caller.turn.id)))
     run = Run(app.engine, parent, app.engine.agents[parent.agent], state)
@@ -156,6 +169,9 @@ async def _queue_task(caller: Caller, parent: StoredSession, child_id: str, turn
 
 
 def _with(text: str, data: Any) -> str:
+    """The prompt, followed by any data from outside, quoted and marked as untrusted."""
     if data is None:
         return text
-    return f"{text}\n\n{mark_untrusted(data if isinstance(data, str) else to_json(data, fallback=str).decode())}"
+    if not isinstance(data, str):
+        data = to_json(data, fallback=str).decode()
+    return f"{text}\n\n{mark_untrusted(data)}"

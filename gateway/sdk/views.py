@@ -11,6 +11,7 @@ from .results import CallMade, arguments_of, calls_made
 
 
 def card_json(card: Card) -> dict[str, Any]:
+    """A card, as `/approvals` shows it."""
     return {
         "id": card.id,
         "state": card.state,
@@ -31,8 +32,10 @@ def card_json(card: Card) -> dict[str, Any]:
 
 
 def progress_json(progress: RequestStatus) -> dict[str, Any]:
+    """A request's status, as `/requests/{id}` shows it."""
     head = {"id": progress.ticket, "session": progress.session}
-    if not (outcome := progress.outcome):
+    outcome = progress.outcome
+    if outcome is None:
         status = "waiting" if progress.cards else "running"
         approvals = [card_json(card) for card in progress.cards]
         return {**head, "status": status, "url": f"/requests/{progress.ticket}", "approvals": approvals}
@@ -40,10 +43,13 @@ def progress_json(progress: RequestStatus) -> dict[str, Any]:
     body = {"status": outcome.ending, "output": outcome.output, "iterations": outcome.iterations, "tool_calls": calls}
     if outcome.ending == "failed":
         body["error"] = plain_error(outcome.output)
-    return head | body | ({} if progress.data is None else {"data": progress.data})
+    if progress.data is not None:
+        body["data"] = progress.data
+    return head | body
 
 
 def _call_json(call: CallMade) -> dict[str, Any]:
+    """One of a result's `tool_calls`."""
     shown = {"name": call.name, "arguments": call.arguments, "status": call.status, "result": call.result}
     if call.full_result_in:
         shown["full_result_in"] = call.full_result_in
@@ -51,6 +57,7 @@ def _call_json(call: CallMade) -> dict[str, Any]:
 
 
 def plain_error(markdown: str) -> str:
+    """Sayso's account of a failure, as plain text with no warning sign."""
     return unescape(markdown.removeprefix("⚠️ "))
 
 
@@ -60,8 +67,10 @@ def event_json(update: RequestStatus | Working | Wrote) -> tuple[str, dict[str, 
         return "text", {"text": update.text}
     if isinstance(update, Working):
         return "step", {"activity": update.activity}
-    return "result" if update.outcome else "status", progress_json(update)
+    name = "result" if update.outcome else "status"
+    return name, progress_json(update)
 
 
 def _moment(at: float) -> str:
+    """A time, in ISO 8601 and UTC."""
     return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
