@@ -36,6 +36,8 @@ class Leap:
 
 @dataclass(frozen=True, slots=True)
 class Readings:
+    """What the wall clock has shown lately: its latest reading, and the leaps that it has made."""
+
     latest: float
     leaps: tuple[Leap, ...] = ()
     """Those that are still doubted, oldest first."""
@@ -104,6 +106,7 @@ def ends_a_wait(row: InboxRow) -> bool:
 async def held_back(store: Store, rows: list[InboxRow]) -> list[InboxRow]:
     """The inbox, with the waits that a great leap has just ended put off for a while. The stored rows don't change."""
     overdue = {row.key for row in rows if ends_a_wait(row) and row.due < time.time() - SLACK}
-    if not overdue or not (leap := await great_leap(store, within=TIMERS_HELD)):
+    leap = await great_leap(store, within=TIMERS_HELD) if overdue else None
+    if not leap:
         return rows
     return [replace(row, due=leap.landed + TIMERS_HELD) if row.key in overdue else row for row in rows]

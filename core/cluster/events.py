@@ -24,6 +24,8 @@ _NOTIFY = "SELECT pg_notify(channel, payload) FROM unnest(?::TEXT[], ?::TEXT[]) 
 
 
 class Events(Listeners):
+    """Hands live events to the listeners in this process, and through PostgreSQL to those in the others."""
+
     def __init__(self, database: Postgres, node: str, *, previews: bool) -> None:
         """Without `previews`, other processes' text and activity are not received."""
         super().__init__()

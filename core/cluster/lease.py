@@ -23,6 +23,8 @@ _GATEWAYS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_datab
 
 
 class Lease:
+    """The named locks that this process holds in the cluster. They last only while its connection is known to work."""
+
     def __init__(self, server: Server, node: str) -> None:
         self._server, self._node = server, node
         self._connection: Connection | None = None

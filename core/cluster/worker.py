@@ -40,6 +40,8 @@ def session_lock(session: str) -> str:
 
 
 class Worker:
+    """This process's Temporal worker. It advances each session that it is handed, under that session's lock."""
+
     def __init__(self, store: SqlStore, lease: Lease, events: Events, settings: RuntimeSettings, node: str) -> None:
         self._store, self._lease, self._events, self._settings, self._node = store, lease, events, settings, node
         self._running: dict[str, asyncio.Task[Next]] = {}

@@ -20,6 +20,8 @@ SILENCE = timedelta(seconds=3)
 
 @dataclass(frozen=True)
 class Next:
+    """When and where a session must be advanced again."""
+
     seconds: float | None = None
     """Until the session next needs a worker. None: not until it is woken."""
     queue: str | None = None
@@ -28,6 +30,8 @@ class Next:
 
 @workflow.defn(name=WORKFLOW)
 class SessionWorkflow:
+    """The Temporal workflow of one session: it has a worker advance the session whenever that is woken or due."""
+
     def __init__(self) -> None:
         self._woken = False
 

@@ -16,6 +16,7 @@ from ..store.table import Table
 from ..store.upkeep import TheirsBy
 
 ORDER = ("identity", "memory", "guidance", "skills", "subagents", "project", "role", "metadata")
+"""The names of the prompt's layers, in the order in which the model reads them."""
 
 TERMS = "prompt"
 """The mark that holds what the snapshot was taken for, beside its model and tools."""
@@ -46,8 +47,9 @@ class Prompt:
     """Seconds without a model call, after which a snapshot is stale."""
 
     async def texts(self, run: Run, role: str | None = None) -> dict[str, str]:
+        """The text of each layer that has any, by name and in order."""
         layers = run.engine.hooks.prompt_layers
-        texts = {name: await layer(run) for name in ORDER if (layer := layers.get(name))}
+        texts = {name: await layers[name](run) for name in ORDER if layers.get(name)}
         texts["role"] = await _role(run) if role is None else role
         return {name: texts[name] for name in ORDER if texts.get(name)}
 
@@ -62,7 +64,8 @@ class Prompt:
         opening = not run.tally.iterations and state.snapshot_turn != run.turn.id
         # Instructions that code computes may differ each time, so they are compared only as a turn opens.
         if opening or not snapshot:
-            wanted["role"] = _digest(role := await _role(run))
+            role = await _role(run)
+            wanted["role"] = _digest(role)
         if snapshot:
             replied = next((entry.at for _, entry in reversed(state.history) if isinstance(entry, Reply)), 0.0)
             idle = opening and abs(now - max(snapshot.at, replied)) > self.idle
@@ -74,6 +77,7 @@ class Prompt:
 
 
 async def offered(run: Run) -> tuple[ToolSpec, ...]:
+    """The tools that the model is offered in this turn."""
     return tuple(tool.spec for tool in (await run.tools()).values() if not tool.hidden)
 
 

@@ -16,11 +16,12 @@ from .spill import Spill
 
 
 def spill_of(state: State) -> Spill:
-    """Fixed by the snapshot, so that what was sent once is sent the same way again."""
+    """The session's rule for long texts. The snapshot fixes it, so what was sent once is sent the same way again."""
     return Spill(**state.marks.get(TERMS, {}).get("spill", {}))
 
 
 def build_request(state: State, session: str, workspace: Path) -> ModelRequest:
+    """The request for the next model call: the snapshot, any summary, and the history after it."""
     assert state.snapshot is not None
     spill = spill_of(state)
     messages = list(model_messages((entry for _, entry in state.history), spill))

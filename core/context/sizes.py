@@ -15,7 +15,7 @@ _FRAMING = 6
 
 
 def tokens(text: str) -> int:
-    """An estimate. The provider's own count corrects it after each reply."""
+    """An estimate of the text's tokens. The provider's own count corrects it after each reply."""
     return len(text.encode()) // BYTES_A_TOKEN + _FRAMING
 
 
@@ -36,6 +36,8 @@ def fixed_size(request: ModelRequest) -> int:
 
 @dataclass(frozen=True, slots=True)
 class Budget:
+    """How a request fills a model's window, in tokens."""
+
     fixed: int
     """The system prompt and the tools."""
     used: int
@@ -47,7 +49,10 @@ class Budget:
 
 
 def measure(state: State, request: ModelRequest, model: Model, compact_at: float, ceiling: int | None = None) -> Budget:
-    """`ceiling` lowers the room, where the model has refused less than its stated window."""
+    """How much of the model's window the request takes.
+
+    `ceiling` lowers the room, where the model has refused less than its stated window.
+    """
     fixed = fixed_size(request)
     used = max(size(request.messages), _counted(state) - fixed)
     most = model.context_window - model.max_output - fixed
@@ -93,7 +98,8 @@ def cut(state: State, room: int) -> int | None:
     if kept > room * 0.7:
         return state.seq
     for seq, taken in reversed(found[1:-1]):
-        if (kept := kept + taken) > room // 4:
+        kept += taken
+        if kept > room // 4:
             break
         start = seq
     return start if len(found) > 1 else None

@@ -15,6 +15,8 @@ _WIDTH = 400  # Files are paged by line, so no line may be longer than the small
 
 @dataclass(frozen=True, slots=True)
 class Spill:
+    """The rule for long texts in a request: the size over which one is cut, and the folder that has it whole."""
+
     over: int = 2**62
     """Bytes."""
     folder: str = ""
@@ -32,10 +34,14 @@ class Spill:
         return f"{self.folder}/{hashlib.sha256(text.encode()).hexdigest()[:16]}.txt"
 
     def shown(self, text: str, page_of: tuple[str, int] | None = None) -> str:
-        """`page_of` is the spill file and the line that `text` was read from, which saves a file of a file."""
+        """The text as the model sees it.
+
+        `page_of` is the spill file and the line that `text` was read from, which saves a file of a file.
+        """
         if not self.exceeded_by(text):
             return text
-        lines, room = _lines(text), min(self.over, 16_000) if page_of is None else self.over
+        lines = _lines(text)
+        room = min(self.over, 16_000) if page_of is None else self.over
         head = _within(lines, room * 2 // 3) or lines[:1]
         if page_of:
             more = f"[Sayso: read_file {page_of[0]} from line {page_of[1] + len(head)} for more.]"
@@ -71,7 +77,8 @@ def _lines(text: str) -> list[str]:
 def _within(lines: Iterable[str], room: int) -> list[str]:
     taken = []
     for line in lines:
-        if (room := room - len(line.encode()) - 1) < 0:
+        room -= len(line.encode()) + 1
+        if room < 0:
             break
         taken.append(line)
     return taken

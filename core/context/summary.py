@@ -38,7 +38,7 @@ def summary(run: Run, text: str, start: int, usage: Usage = Usage()) -> Summary:
 
 @dataclass(slots=True)
 class Summariser:
-    """For one compaction: of the entries before `start`, into a quarter of `room` tokens."""
+    """Makes one summary: of the entries before `start`, in a quarter of `room` tokens."""
 
     run: Run
     start: int
@@ -57,7 +57,7 @@ class Summariser:
         return self.run.state.summary.text if self.run.state.summary else ""
 
     async def by_model(self, *models: Model) -> Summary | None:
-        """From the first of these that manages it."""
+        """A summary from the first of these models that manages one."""
         for model in {id(model.provider): model for model in models}.values():
             try:
                 async with asyncio.timeout(min(_PATIENCE, self.run.seconds_left)):
@@ -131,7 +131,8 @@ def _take(lines: Sequence[str], piece: int, pieces_left: int) -> list[str]:
     share = min(1.0, piece * pieces_left / sum(sizes))
     taken, used = list[str](), 0.0
     for line, length in zip(lines, sizes, strict=True):
-        if (used := used + length * share) > piece and taken and pieces_left > 1:
+        used += length * share
+        if used > piece and taken and pieces_left > 1:
             break
         taken.append(line if share == 1 else _ends(line, int(length * share)))
     return taken

@@ -31,6 +31,8 @@ _LEAST_SPILL = 1000
 
 @dataclass(slots=True)
 class Window:
+    """Keeps a session's requests within its model's context window, by snapshots, spilling and summaries."""
+
     models: Models
     prompt: Prompt
     settings: ContextSettings
@@ -38,7 +40,8 @@ class Window:
 
     async def prepare(self, run: Run, model: Model) -> LoopStep | ModelRequest:
         """The request, or a step that must come first."""
-        if step := _forget(run) or await self.prompt.refresh(run, model.label, self._terms(run, model)):
+        step = _forget(run) or await self.prompt.refresh(run, model.label, self._terms(run, model))
+        if step:
             return step
         request = build_request(run.state, run.session.id, run.workspace)
         if not request.messages or isinstance(request.messages[-1], Reply):
@@ -46,8 +49,10 @@ class Window:
         budget = self.budget(run, model, request)
         fits = budget.used <= budget.most
         put_off = fits and _in_this_turn(run, _PUT_OFF)
-        if budget.used > budget.room and not put_off and (step := await self._compact(run, model, budget.room, fits)):
-            return step
+        if budget.used > budget.room and not put_off:
+            step = await self._compact(run, model, budget.room, fits)
+            if step:
+                return step
         if texts := spilled(run.state):
             await asyncio.to_thread(spill_of(run.state).save, texts, run.workspace)
         return request
@@ -62,6 +67,7 @@ class Window:
         return {"spill": asdict(Spill.for_workspace(max(min(limits), _LEAST_SPILL), run.workspace, self.home))}
 
     async def _compact(self, run: Run, model: Model, room: int, fits: bool) -> LoopStep | None:
+        """The step that summarises the older history. If no model can, it is put off as long as the request `fits`."""
         if (start := cut(run.state, room)) is None:
             return None
         summariser = _summariser(run, start, room)
@@ -87,8 +93,10 @@ class Window:
         before, refusal = run.state.marks.get(_REFUSED, {}), {"error": str(error), "turn": run.turn.id}
         again = before.get("error") == refusal["error"] and before["seq"] > answered
         rescues = _in_this_turn(run, _REFUSED).get("rescues", 0)
-        if again and rescues < 2 and (step := await self._rescue(run, model, request, summarise=not rescues)):
-            return step + LoopStep([Mark(_REFUSED, refusal | {"seq": run.state.seq, "rescues": rescues + 1})])
+        if again and rescues < 2:
+            step = await self._rescue(run, model, request, summarise=not rescues)
+            if step:
+                return step + LoopStep([Mark(_REFUSED, refusal | {"seq": run.state.seq, "rescues": rescues + 1})])
         return LoopStep([Mark(_REFUSED, refusal | {"seq": run.state.seq})]) + failed
 
     async def _shrink(self, run: Run, request: ModelRequest) -> LoopStep | None:
@@ -115,7 +123,8 @@ class Window:
             return None
         summariser = _summariser(run, start, self.budget(run, model, request).room)
         summariser.spent.append(probe.usage)
-        if summarise and (made := await summariser.by_model(model)):
+        made = await summariser.by_model(model) if summarise else None
+        if made:
             return LoopStep([made])
         warning = "⚠️ The model keeps refusing something earlier in this conversation, so I go on without that part."
         made = summariser.of("The earlier conversation was left out, because the model refused it.")

@@ -64,7 +64,7 @@ class Append:
 
 @dataclass(frozen=True, slots=True)
 class Ingest:
-    """An operation that adds a row to a session's inbox, unless a row has this key."""
+    """Puts an input in a session's inbox."""
 
     session: Verbatim
     input: Input
@@ -85,7 +85,7 @@ class Take:
 
 @dataclass(frozen=True, slots=True)
 class Send:
-    """An operation that adds a message to the outbox, unless a row has this key."""
+    """Puts a message in the outbox."""
 
     address: Address
     message: Outgoing
@@ -108,7 +108,7 @@ class Sending:
 
 @dataclass(frozen=True, slots=True)
 class Sent:
-    """An operation that removes an outbox row."""
+    """Takes a message out of the outbox, once all of it is delivered."""
 
     key: str
 
@@ -128,7 +128,7 @@ class Put:
 
 @dataclass(frozen=True, slots=True)
 class Delete:
-    """An operation that removes a record, if it exists."""
+    """Removes a record, if it is there."""
 
     kind: Verbatim
     key: Verbatim
@@ -166,7 +166,7 @@ Op = Claim | Open | Append | Ingest | Take | Send | Sending | Sent | Put | Delet
 
 @dataclass(frozen=True, slots=True)
 class InboxRow:
-    """An input that waits for its session, as an `Ingest` stored it."""
+    """An input that waits in an inbox, and the time from which it may be taken."""
 
     key: str
     input: Input
@@ -175,7 +175,7 @@ class InboxRow:
 
 @dataclass(frozen=True, slots=True)
 class OutboxRow:
-    """A message that waits to be sent, with what the latest `Sending` noted and the time when it was stored."""
+    """A message in the outbox, with how many of its parts are sent and why it failed, if it has."""
 
     send: Send
     parts: int
@@ -206,7 +206,7 @@ class Embedding:
 
 @dataclass(frozen=True, slots=True)
 class Neighbour:
-    """A part of a journal entry that a search by meaning found."""
+    """A passage that a search by meaning found."""
 
     session: str
     seq: int

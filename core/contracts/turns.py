@@ -188,7 +188,7 @@ class Tally:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """How a program's request ended, as it is stored under the request's ticket."""
+    """How a turn ended and what it did, stored for a caller who holds the turn's ticket."""
 
     ending: Ending
     output: str

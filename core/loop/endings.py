@@ -20,6 +20,7 @@ OUTCOMES = Table("outcome", Outcome)
 CUT_OFF = (
     "This call was cut off while it ran, so its outcome is unknown. It was not run again. Check before repeating it."
 )
+"""The result that the model gets for a call which started, never ended, and is not safe to repeat."""
 _NOTICE = "was cut off while it ran. Its outcome is unknown, and I did not run it again."
 _WAITING = {
     "card": "Waiting for approval. It has not run. Don't repeat it: its outcome will arrive in a later message.",
@@ -43,12 +44,13 @@ def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> Loop
     turn, tally = run.turn, run.tally
     closed = [(open_call.call, _close(open_call, ending)) for open_call in run.state.calls.values()]
     cut = [call for call, result in closed if result.status == "unknown"]
-    ops = tell_cut_off(run, cut, "" if turn.quiet else output) if cut else run.say(output)
+    said_aloud = "" if turn.quiet else output
+    ops = tell_cut_off(run, cut, lead=said_aloud) if cut else run.say(output)
     if turn.ticket:
         calls = (*tally.calls, *((call, result.status) for call, result in closed))
         kept = (*tally.results, *(KeptResult(result.content) for _, result in closed))
         results = tuple(replace(result, session=run.session.id) for result in kept)
-        outcome = Outcome(ending, portable(output), tally.iterations + replied, calls, results)
+        outcome = Outcome(ending, portable(output), tally.iterations + int(replied), calls, results)
         ops.append(OUTCOMES.put(turn.ticket, outcome, scope=run.session.id))
     if turn.report_to and ending not in ("waiting", "stopped"):
         settled = Settled(turn.report_to, "ok" if ending == "done" else "error", portable(output))
@@ -57,6 +59,7 @@ def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> Loop
 
 
 def _close(open_call: OpenCall, ending: Ending) -> Result:
+    """The result that a call gets if it is still open when its turn ends."""
     call_id = open_call.call.id
     if open_call.started and not open_call.started.repeatable:
         return Result(call_id, CUT_OFF, "unknown")
@@ -68,7 +71,10 @@ def _close(open_call: OpenCall, ending: Ending) -> Result:
 
 
 def tell_cut_off(run: Run, calls: Sequence[ToolCall], lead: str = "") -> list[Op]:
-    """Even a quiet turn, such as a task's or a job's, says this in its chat: its model may not pass it on."""
+    """The operations that tell the chat of calls whose outcome is unknown.
+
+    Even a quiet turn, such as a task's or a job's, says this in its chat: its model may not pass it on.
+    """
     if run.session.address is None:
         return []
     through = f", in {escape(run.turn.label)}," if run.turn.label else ""
@@ -88,4 +94,5 @@ def capped(run: Run, limit: str) -> LoopStep:
 
 
 def out_of_time(run: Run) -> LoopStep:
+    """End the turn because its seconds are used up."""
     return capped(run, f"{run.agent.turn_seconds:g} seconds")

@@ -23,9 +23,11 @@ from ..contracts.journal import (
     Summary,
 )
 from ..contracts.turns import KeptResult, Tally, Wait
+from ..contracts.usage import Usage
 from .outcomes import within_limits
 
 Spoken = Said | Notice | Reply | Direct | Result
+"""The entries that a model sees."""
 
 WITHDRAW = "withdraw"
 """A mark that takes the entries with these numbers out of the model's view. The journal keeps them."""
@@ -45,6 +47,11 @@ class OpenCall:
 
 @dataclass(slots=True)
 class State:
+    """A session as its journal leaves it: the history, the open turn and the open calls.
+
+    It is never stored. After a restart, the same entries add up to the same state.
+    """
+
     seq: int = 0
     """The number of the next entry."""
     snapshot: Snapshot | None = None
@@ -63,6 +70,7 @@ class State:
 
     @classmethod
     def of(cls, journal: Iterable[tuple[int, Entry]]) -> "State":
+        """The state after these numbered entries."""
         state = cls()
         for state.seq, entry in journal:
             state.apply(entry)
@@ -78,7 +86,10 @@ class State:
 
     @property
     def next_call(self) -> OpenCall | None:
-        """Calls run in order, but a child task doesn't hold up the calls behind it."""
+        """The call to deal with now, if any.
+
+        Calls run in order, but a child task doesn't hold up the calls behind it.
+        """
         for call in self.calls.values():
             if call.wait is None:
                 return call
@@ -88,13 +99,16 @@ class State:
 
     @property
     def parked(self) -> bool:
+        """Whether the turn has open calls and can go on with none of them until a wait is over."""
         return bool(self.calls) and self.next_call is None
 
     @property
     def busy(self) -> bool:
+        """Whether a turn is open and has a step to do now."""
         return self.tally is not None and not self.parked
 
     def apply(self, entry: Entry) -> None:
+        """Change this state by the journal's next entry."""
         if isinstance(entry, Spoken):
             self.history.append((self.seq, entry))
         self.seq += 1
@@ -119,9 +133,8 @@ class State:
                 self.calls.update((call.id, OpenCall(call)) for call in entry.calls)
                 if tally:
                     tally.iterations += 1
-                    tally.tokens += entry.usage.input + entry.usage.output
-                    tally.cost += entry.usage.cost or 0.0
                     tally.seconds += entry.took
+                    _add_usage(tally, entry.usage)
             case Direct(call):
                 self.calls[call.id] = OpenCall(call, direct=True)
             case Parked(call_id, wait) if call_id in self.calls:
@@ -137,13 +150,24 @@ class State:
             case Resumed() if tally:
                 tally.resumes += 1
             case Summary():
-                self.summary, self.snapshot, self.marks = entry, None, dict(entry.marks)
-                self.tally = _copy(entry.tally)
-                if self.tally:
-                    self.tally.tokens += entry.usage.input + entry.usage.output
-                    self.tally.cost += entry.usage.cost or 0.0
-                self.began = self.began if self.began >= entry.start else 0
-                self.history = [item for item in self.history if item[0] >= entry.start]
+                self._apply_summary(entry)
+
+    def _apply_summary(self, summary: Summary) -> None:
+        """Drop the entries that the summary stands in for, and take over what they had established."""
+        self.summary = summary
+        self.snapshot = None
+        self.marks = dict(summary.marks)
+        self.tally = _copy(summary.tally)
+        if self.tally:
+            _add_usage(self.tally, summary.usage)
+        if self.began < summary.start:
+            self.began = 0
+        self.history = [(seq, entry) for seq, entry in self.history if seq >= summary.start]
+
+
+def _add_usage(tally: Tally, usage: Usage) -> None:
+    tally.tokens += usage.input + usage.output
+    tally.cost += usage.cost or 0.0
 
 
 def _count_call(tally: Tally, call: ToolCall, result: Result) -> None:

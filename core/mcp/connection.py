@@ -23,6 +23,8 @@ MAX_TOOLS = 5000
 
 
 class Connection:
+    """The client of one configured MCP server. It connects when first needed, and again after a failure."""
+
     def __init__(self, name: str, settings: McpServer, env: Mapping[str, str]) -> None:
         self.name, self.settings, self._env = name, settings, env
         self._client: asyncio.Future[Client] | None = None

@@ -1,4 +1,7 @@
-"""Checks a call against its tool's schema. It runs aside, as a schema's patterns and references can cost any amount."""
+"""Checks a call against its tool's schema.
+
+It runs in a `CappedProcess`, as a schema's patterns and references can cost any amount.
+"""
 
 from typing import Any
 

@@ -48,6 +48,8 @@ def spec_of(server: str, listed: "Listed") -> ToolSpec:
 
 @dataclass(slots=True)
 class McpTool:
+    """A `Tool` whose calls go to an MCP server."""
+
     connection: Connection
     spec: ToolSpec
     overflow: Callable[[Context], Overflow]
@@ -105,8 +107,8 @@ class McpTool:
 
 def _problem(input_schema: dict[str, Any], arguments: dict[str, Any]) -> str:
     """A check that costs too much is left to the server."""
-    with contextlib.suppress(TooCostly), CappedProcess(_CHECK_SECONDS) as aside:
-        return aside.call(schema.problem, input_schema, arguments)
+    with contextlib.suppress(TooCostly), CappedProcess(_CHECK_SECONDS) as checker:
+        return checker.call(schema.problem, input_schema, arguments)
     return ""
 
 

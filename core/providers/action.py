@@ -20,6 +20,11 @@ _TAG = re.compile(r"<(?=/?(action|result)\b)", re.IGNORECASE)
 
 
 class ActionCodec:
+    """A `Provider` that wraps another.
+
+    It describes the tools in the prompt, and reads calls out of the reply's text.
+    """
+
     def __init__(self, inner: Provider) -> None:
         self._inner = inner
 

@@ -12,6 +12,8 @@ _REST_OF_A_STRING = re.compile(r'(?:[^"\\]|\\.)*+(")?', re.DOTALL)
 
 
 class TagReader:
+    """Reads a reply piece by piece. It gives the prose back, and collects the `<action>` blocks."""
+
     def __init__(self) -> None:
         self.blocks: list[str | None] = []
         """What is between the tags. None for a block that never closes."""
@@ -45,7 +47,8 @@ class TagReader:
     def _close(self) -> re.Match[str] | None:
         """A closing tag inside a JSON string is part of the string. Each search goes on where the last one stopped."""
         while True:
-            if self._in_string and (rest := _REST_OF_A_STRING.match(self._held, self._scanned)):
+            rest = _REST_OF_A_STRING.match(self._held, self._scanned) if self._in_string else None
+            if rest:
                 self._scanned, self._in_string = rest.end(), not rest[1]
                 if self._in_string:
                     return None

@@ -82,6 +82,8 @@ def _mark_for_cache(message: Json) -> None:
 
 
 class ChatReader:
+    """Builds a reply from the events of a Chat Completions stream."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._by_index: dict[int, CallDraft] = {}
@@ -117,13 +119,15 @@ class ChatReader:
         calls, function = self._draft.calls, piece.get("function") or {}
         given, index, name = piece.get("id") or "", piece.get("index"), function.get("name") or ""
         # Servers leave out the index, give every call the same one, leave out the id, or repeat it in every piece.
-        call = self._by_index.get(index) if index is not None else calls[-1] if calls else None
+        latest = calls[-1] if calls else None
+        call = latest if index is None else self._by_index.get(index)
         if call and given and call.id not in ("", given):
             call = next((known for known in calls if known.id == given), None)
         elif call and name and call.name and _closed(call.arguments) and function.get("arguments"):
             call = None
         if call is None or whole:
-            self._draft.add(call := CallDraft())
+            call = CallDraft()
+            self._draft.add(call)
         if index is not None:
             self._by_index[index] = call
         call.id, call.name = call.id or given, call.name or name

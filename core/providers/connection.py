@@ -32,6 +32,8 @@ class Stalled(ModelError):
 
 
 class Connection:
+    """The HTTP client for one model's endpoint. Each of its calls is one try."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._url = cache(lambda path: httpx.URL(endpoint.url(path)))  # httpx is slow to parse one.

@@ -12,6 +12,8 @@ from .presets import DEMONSTRATION, PRESETS, Preset
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """Where a model is served and how to call it: its URL, its key and its settings."""
+
     choice: ModelChoice
     """With its provider and name filled in."""
     base_url: str

@@ -34,9 +34,13 @@ class Rejected(ModelError):
 
 
 def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: Any) -> ModelError:
-    """`body` is parsed JSON, or text. A `status` of 200 means that the error came inside a stream."""
+    """The error for a provider's refusal.
+
+    `body` is parsed JSON, or text. A `status` of 200 means that the error came inside a stream.
+    """
     error = _innermost(body)
-    if status == 200 and isinstance(code := error.get("code"), int) and 400 <= code < 600:
+    code = error.get("code")
+    if status == 200 and isinstance(code, int) and 400 <= code < 600:
         status = code
     said = json.dumps(body).lower()
     words = _upstream(error) or error.get("message") or error.get("detail") or f"HTTP {status}"
@@ -53,16 +57,25 @@ def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: A
         return ModelError(f"{model} needs a key: name its variable as api_key_env in config.toml.")
     if 300 <= status < 400:
         return ModelError(f"{model} has moved to {clip(headers.get('location', 'elsewhere'), 200)}; check base_url.")
-    passing = status in (402, 408, 409, 429) or status >= 500 or bool(_PASSING.search(said))
-    passing |= status == 200 and "invalid" not in said
-    passing &= not re.search("plan|credit|subscription", str(error.get("detail")))  # Akvan's, whatever the status.
-    # llama.cpp and Ollama answer 500 to an image that the model can't see.
-    passing &= not (status == 500 and "image" in said)
-    if {"true": True, "false": False}.get(headers.get("x-should-retry", ""), passing):
+    if _is_temporary(status, headers, error, said):
         until = f" for {wait:.0f} more seconds" if wait and wait >= 2 else ""
         return ModelError(f"{model} is unavailable{until}: {words}.", "unavailable", wait)
     hint = "; check its name and base_url" if status == 404 else ""
     return Rejected(f"{model} refused the request: {words}{hint}.", said)
+
+
+def _is_temporary(status: int, headers: Mapping[str, str], error: dict[str, Any], said: str) -> bool:
+    """Whether the same request may work later. `said` is the whole body, in lower case."""
+    should_retry = headers.get("x-should-retry", "")
+    if should_retry in ("true", "false"):
+        return should_retry == "true"
+    if re.search("plan|credit|subscription", str(error.get("detail"))):  # Akvan's, whatever the status.
+        return False
+    if status == 500 and "image" in said:  # llama.cpp and Ollama answer so to an image that the model can't see.
+        return False
+    if status == 200 and "invalid" not in said:
+        return True
+    return status in (402, 408, 409, 429) or status >= 500 or bool(_PASSING.search(said))
 
 
 def _innermost(body: Any) -> dict[str, Any]:
@@ -70,10 +83,13 @@ def _innermost(body: Any) -> dict[str, Any]:
     while True:
         if isinstance(body, list) and body:
             body = body[0]
-        elif isinstance(body, dict) and (inner := body.get("error") or body.get("errors")):
-            body = body | {"error": None, "errors": None, "detail": inner} if isinstance(inner, str) else inner
         elif isinstance(body, dict):
-            return body
+            inner = body.get("error") or body.get("errors")
+            if not inner:
+                return body
+            if isinstance(inner, str):
+                return body | {"error": None, "errors": None, "detail": inner}
+            body = inner
         else:
             return {"message": body} if isinstance(body, str) and not body.lstrip().startswith("<") else {}
 

@@ -19,6 +19,8 @@ REST = 60.0
 
 
 class Fallbacks:
+    """A `Provider` that asks the first model of a chain that isn't down."""
+
     def __init__(self, chain: Sequence[Model]) -> None:
         """The chosen model comes first."""
         self._chain = chain

@@ -16,6 +16,8 @@ _PAGE, _MAX_PAGES = 100, 20
 
 @dataclass(frozen=True, slots=True)
 class Offer:
+    """A model in a provider's list."""
+
     name: str
     context_window: int | None = None
 

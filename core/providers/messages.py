@@ -74,6 +74,8 @@ def _reply(reply: Reply, layout: Sequence[Json]) -> Iterator[Json]:
 
 
 class MessagesReader:
+    """Builds a reply from the events of a Messages stream."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._blocks: dict[int, Json] = {}

@@ -12,6 +12,8 @@ DEMONSTRATION = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 @dataclass(frozen=True, slots=True)
 class Preset:
+    """The defaults and the quirks of one known provider."""
+
     base_url: str = ""
     """`{NAME}` stands for a variable of the environment."""
     key_names: tuple[str, ...] = ()

@@ -21,6 +21,8 @@ _PLUGINS: Group = "sayso.providers"
 
 
 class Models:
+    """All the models that sessions can use, by name. Each is set up when it is first asked for, and then kept."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._alone: dict[str, Model] = {}

@@ -32,6 +32,8 @@ _BLIND = re.compile("not support|support image|unknown variant|mmproj|multimodal
 
 
 class Remote:
+    """The `Provider` for a model that is reached over HTTP."""
+
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.connection = Connection(endpoint)
@@ -121,8 +123,11 @@ class Remote:
         return Reply(text, calls, usage, self.endpoint.label, draft.opaque, truncated=draft.ending == "length")
 
     def _cost(self, draft: Draft) -> float | None:
-        if draft.cost is not None or (price := self.endpoint.price) is None:
+        if draft.cost is not None:
             return draft.cost
+        price = self.endpoint.price
+        if price is None:
+            return None
         cached = ((draft.cache_read, price.cache_read), (draft.cache_write, price.cache_write))
         discount = sum(tokens * (price.input - rate) for tokens, rate in cached if rate is not None)
         return (draft.input * price.input - discount + draft.output * price.output) / 1e6

@@ -60,6 +60,8 @@ def _reply(reply: Reply, layout: Sequence[Json]) -> Iterator[Json]:
 
 
 class ResponsesReader:
+    """Builds a reply from the events of a Responses stream."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft = draft
         self._layout: list[Json] = []
@@ -109,7 +111,10 @@ class ResponsesReader:
             for item in response.get("output") or ():
                 self._add(item)
         reason = (response.get("incomplete_details") or {}).get("reason")
-        draft.ending = "declined" if reason == "content_filter" else "length" if reason else "complete"
+        if reason == "content_filter":
+            draft.ending = "declined"
+        else:
+            draft.ending = "length" if reason else "complete"
         details = usage.get("input_tokens_details") or {}
         draft.input, draft.output = int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0)
         draft.cache_read = int(details.get("cached_tokens") or 0)

@@ -28,6 +28,8 @@ class VoiceError(Exception):
 
 @dataclass
 class Transcriber:
+    """Transcribes voice notes in the way that `[voice]` sets."""
+
     settings: VoiceSettings
     key: str
     _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -21,6 +21,8 @@ Ending = Literal["", "complete", "length", "declined", "overflow", "broken"]
 
 @dataclass(frozen=True, slots=True)
 class Image:
+    """An image, encoded for a request."""
+
     media_type: str
     base64: str
 
@@ -35,6 +37,8 @@ Images = Mapping[int, Sequence[Image]]
 
 @dataclass(frozen=True, slots=True)
 class Post:
+    """One HTTP request to a provider, ready to send."""
+
     path: str
     body: Json
     headers: Mapping[str, str] = field(default_factory=dict)
@@ -42,6 +46,8 @@ class Post:
 
 @dataclass(slots=True)
 class CallDraft:
+    """A tool call whose pieces are still arriving."""
+
     id: str = ""
     name: str = ""
     arguments: str = ""
@@ -78,6 +84,8 @@ class Draft:
 
 
 class Reader(Protocol):
+    """Builds a reply from a provider's events. Each wire format has one."""
+
     def feed(self, event: Json) -> bool:
         """Add an event, or a whole unstreamed reply, to the draft. False if it was only a sign of life."""
 
@@ -86,6 +94,8 @@ class Reader(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Wire:
+    """One wire format: how to write a request, and how to read its reply."""
+
     post: Callable[[Endpoint, ModelRequest, Images], Post]
     reader: Callable[[Draft], Reader]
 

@@ -15,7 +15,10 @@ from .named_files import NamedFiles, is_program, start_of
 from .view import View
 
 MAX_HASHED = 20_000_000
-"""Bytes. A larger file, and each file in a named folder, is known by its size and its times."""
+"""The most bytes of a file that is known by its hash.
+
+A larger file, and each file in a named folder, is known by its size and its times.
+"""
 MAX_SHOWN = 1500
 """Characters of scripts on one card."""
 _NAMES_SHOWN = 8
@@ -31,8 +34,10 @@ _ONLY_CODE = (
 
 @dataclass(frozen=True, slots=True)
 class Binding:
+    """The state of the workspace files that a command names. An approval holds only while it stays the same."""
+
     digest: str = ""
-    """Of all the named files as they are now. Empty if there are none."""
+    """A digest of all the named files as they are now. Empty if there are none."""
     code: str = ""
     """The same, of only those that it may run."""
     paths: Sequence[Path] = ()
@@ -42,6 +47,7 @@ class Binding:
 
 
 def bind(command: str, view: View, home: Path) -> Binding:
+    """Find the files that a command names or may run, and take their digests."""
     from ..shell.judge import judge
 
     judged = judge(command, view.workspace, home)
@@ -78,7 +84,7 @@ def bound(assessment: Assessment, binding: Binding, view: View, mask: Callable[[
     if not binding.digest:
         return assessment
     assert assessment.preview is not None
-    names = [view.name(path) + "/" * path.is_dir() for path in binding.paths[:_NAMES_SHOWN]]
+    names = [view.name(path) + ("/" if path.is_dir() else "") for path in binding.paths[:_NAMES_SHOWN]]
     more = f" and {len(binding.paths) - len(names):,} more" if len(binding.paths) > len(names) else ""
     warning = f"{_BOUND}: {', '.join(names)}{more}."
     parts = assessment.parts

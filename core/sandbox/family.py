@@ -19,6 +19,8 @@ _GONE = (OSError, psutil.Error)
 
 @dataclass(slots=True)
 class Usage:
+    """What the processes of one command use together."""
+
     threads: int = 0
     memory: int = 0
     """Bytes, with swap and without mapped files. It is quick to read but too high, as shared pages count often."""

@@ -28,13 +28,15 @@ from .view import View, real
 log = logging.getLogger(__name__)
 
 LARGEST = 100_000_000
-"""Bytes. Of a larger protected file, no copy is made."""
+"""The most bytes of a protected file of which a copy is made."""
 _NOTE, _ALLOWED, _LOCK = "before.json", "allowed.json", "lock"
 _ANY_FOLDER = "**"
 
 
 @dataclass
 class _Note:
+    """What one guard knew as its command began. It is kept on disk, so that the guard outlives a crash."""
+
     workspace: str
     watched: list[str]
     mounted: list[str]
@@ -100,7 +102,11 @@ class Held:
 
 @dataclass(frozen=True)
 class Guards:
-    """Each guard and each allowance is a folder, locked while in use, so that another process can finish it."""
+    """Keeps commands from changing protected files.
+
+    A guard notes the files before a command, and puts them back after it. An allowance exempts an approved change. Each
+    of these is a folder, locked while in use, so that another process can finish it.
+    """
 
     folder: Path
     home: Path
@@ -109,7 +115,10 @@ class Guards:
     async def guarding(
         self, view: View, session: str, watched: Iterable[Path], mounted: Iterable[Path], held: list[Held]
     ) -> AsyncIterator[None]:
-        """`mounted` are the protected paths that the command finds read-only. `held` is filled at the end."""
+        """Guard the `watched` paths for as long as the block lasts.
+
+        `mounted` are the protected paths that the command finds read-only. `held` is filled at the end.
+        """
         guard, hidden = self.folder / new_id(), [*map(str, view.hidden)]
         note = _Note(str(view.workspace), [*map(str, watched)], [*map(str, mounted)], {}, session, hidden)
         replaceable = [path for path in note.mounted if view.access(Path(path).parent) == "write"]
@@ -122,7 +131,10 @@ class Guards:
 
     @contextlib.asynccontextmanager
     async def allowing(self, paths: Sequence[Path]) -> AsyncIterator[None]:
-        """For an approved change. Other commands' guards leave these alone meanwhile, and then hold the new version."""
+        """Allow an approved change to these paths.
+
+        Other commands' guards leave them alone meanwhile, and then hold the new version.
+        """
         if not paths:
             yield
             return
@@ -135,6 +147,7 @@ class Guards:
                 await asyncio.to_thread(self._accept, allowance)
 
     def finish_abandoned(self) -> None:
+        """Close the guards and allowances of processes that have died."""
         held: list[Held] = []
         for name, finish in ((_ALLOWED, self._accept), (_NOTE, lambda guard: self._close(guard, held))):
             for folder in (folder for folder in self._holding(name) if not is_locked(folder / _LOCK)):
@@ -191,14 +204,16 @@ class Guards:
                 if guard.name in _Note.load(other).older:  # It began with the changed version, and would restore that.
                     _start_from_now(other, innermost(moved.paths))
             shelves = {Path(place).parts[0] for place in moved.kept.values()}
-            shelf = str(kept.folder.joinpath(*shelves) if len(shelves) == 1 else kept.folder) if shelves else ""
+            folder = kept.folder.joinpath(*shelves) if len(shelves) == 1 else kept.folder
+            shelf = str(folder) if shelves else ""
             paths = sorted(files_among(moved.paths) or moved.paths)
             held.append(Held(guard.name, note.workspace, note.session, paths, shelf))
             nofollow.write(self.folder / f"{guard.name}.held", json.dumps(asdict(held[-1])).encode())
         (guard / _NOTE).unlink()
         shutil.rmtree(guard)
         stuck = [f"{path} ({why})" for path, why in result.failed.items()]
-        if stuck := [*stuck, *result.edited, *result.unread, *result.occupied]:
+        stuck += [*result.edited, *result.unread, *result.occupied]
+        if stuck:
             raise OSError(f"Protected files changed, and these couldn't be put back: {', '.join(stuck)}.")
 
     def _unapproved(self, note: _Note, contents: Contents) -> Steps:

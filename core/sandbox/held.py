@@ -33,6 +33,7 @@ from .sandbox import Sandbox
 from .view import View
 
 GUARD = Person("sayso:guard", "Sayso", "member")
+"""The person in whose name Sayso asks about held files."""
 _LARGEST_SHOWN = 200_000
 """Bytes of one file that a card shows as a diff."""
 _LINE, _LINES = 550, 2
@@ -42,6 +43,8 @@ _NAMES_TOLD = 10
 
 @dataclass(frozen=True)
 class HeldFiles:
+    """Raises the cards for protected files that a guard has held, and has the hidden tool that puts them back."""
+
     engine: Engine
     sandbox: Sandbox
     recorder: Recorder

@@ -64,5 +64,5 @@ def _unseen(name: str, view: View, path: str) -> bool:
         return False
     on_path = filter(os.path.exists, (f"{folder}/{name}" for folder in path.split(":")))
     places = [view.workspace / name] if "/" in name else list(map(Path, on_path))[:1]
-    beside = (python for place in places if os.path.islink(python := place.parent / "python"))
+    beside = filter(os.path.islink, (place.parent / "python" for place in places))
     return any(view.access(real(place)) == "hidden" for place in (*places, *beside))

@@ -8,7 +8,10 @@ _THREADS_PER_PROCESS = 8
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """Each limit covers a command together with all that it starts."""
+    """The memory and the processes that one sandboxed command may use.
+
+    Each limit covers a command together with all that it starts.
+    """
 
     megabytes: int
     """The limit on memory. Scratch space has a limit of its own, of the same size."""

@@ -15,7 +15,10 @@ _TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b
 
 
 class Printed:
-    """Long output waits on disk, so that many commands together can't swell the daemon."""
+    """The output of a command, collected as it comes.
+
+    Long output waits on disk, so that many commands together can't swell the daemon.
+    """
 
     def __init__(self) -> None:
         self.count = 0

@@ -64,6 +64,8 @@ class Launcher:
 
 
 class RunningCommand(asyncio.SubprocessProtocol):
+    """A command that has been started: its output so far, its exit code, and a way to have it ended."""
+
     transport: asyncio.SubprocessTransport
 
     def __init__(self, flood: int | None) -> None:
@@ -101,7 +103,7 @@ class RunningCommand(asyncio.SubprocessProtocol):
 
     @property
     def code(self) -> int | None:
-        """As a shell reports it."""
+        """The exit code as a shell reports it. None while the command runs."""
         code = self.transport.get_returncode()
         return 128 - code if code and code < 0 else code
 
@@ -122,14 +124,18 @@ async def running(
     launcher: Launcher, bash: str, command: str, folder: Path, env: Mapping[str, str], *, flood: int | None, stdin: bool
 ) -> AsyncIterator[RunningCommand]:
     """Run the command for as long as the block lasts, at most."""
-    job, strangers, threads = RunningCommand(flood), psutil.pids(), _most_threads(launcher.limits)
+    process = RunningCommand(flood)
+    strangers = psutil.pids()
+    threads = _most_threads(launcher.limits)
     watched, lifeline = os.pipe()
+    watcher_argv = [bash, "--norc", "-c", _WATCHED, "sayso", str(watched), str(threads or "")]
+    command_argv = [*launcher.argv, bash, "--norc", "-c", command, "bash"]
     with os.fdopen(lifeline, "wb") as held, contextlib.ExitStack() as watching:
         try:
-            job.transport, _ = await asyncio.get_running_loop().subprocess_exec(
-                lambda: job,
-                *(bash, "--norc", "-c", _WATCHED, "sayso", str(watched), str(threads or "")),
-                *(*launcher.argv, bash, "--norc", "-c", command, "bash"),
+            process.transport, _ = await asyncio.get_running_loop().subprocess_exec(
+                lambda: process,
+                *watcher_argv,
+                *command_argv,
                 cwd=folder,
                 env={**env, **launcher.env},
                 stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
@@ -140,23 +146,25 @@ async def running(
         finally:
             os.close(watched)
         try:
-            leader = job.transport.get_pid()
+            leader = process.transport.get_pid()
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PGRP, leader, max(_NICENESS, os.nice(0)))
             family = Family(leader, strangers)
-            command_watched = Watched(family, launcher.limits, launcher.writable, launcher.measure_scratch, job.stop)
+            command_watched = Watched(
+                family, launcher.limits, launcher.writable, launcher.measure_scratch, process.stop
+            )
             watching.enter_context(launcher.watch.over(command_watched))
-            yield job
+            yield process
         finally:
-            job.over.set()
+            process.over.set()
             held.close()
             try:
-                await asyncio.wait_for(job.drained.wait(), 2)
+                await asyncio.wait_for(process.drained.wait(), 2)
             except TimeoutError:  # The watcher was stopped, or something that left the session holds the output open.
                 with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.killpg(job.transport.get_pid(), signal.SIGKILL)
+                    os.killpg(process.transport.get_pid(), signal.SIGKILL)
             finally:
-                job.transport.close()
+                process.transport.close()
 
 
 def _most_threads(limits: Limits | None) -> int | None:

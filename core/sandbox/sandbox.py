@@ -26,6 +26,8 @@ Kind = Literal["bubblewrap", "landlock", "none"]
 
 @dataclass(frozen=True, slots=True)
 class Backend:
+    """The kind of sandbox that confines commands on this machine."""
+
     kind: Kind
     passed_over: tuple[str, ...] = ()
     """Why each stronger one is not in use."""
@@ -37,6 +39,8 @@ class Backend:
 
 @dataclass
 class Sandbox:
+    """Says what each call may see and change, as a `View`, and how to start a command that is confined to that."""
+
     config: Config
     agents: Mapping[str, AgentSpec]
     readable: Iterable[Callable[[Context], Iterable[Path]]] = ()
@@ -45,7 +49,10 @@ class Sandbox:
 
     @cached_property
     def backend(self) -> Backend:
-        """Found by running a command in it, because an installed bubblewrap is often not allowed to work."""
+        """The strongest backend that works.
+
+        Each is tried with a real command, because an installed bubblewrap is often not allowed to work.
+        """
         wanted, faults = self.config.settings.sandbox.backend, list[str]()
         kinds: tuple[Kind, ...] = ("bubblewrap", "landlock")
         for kind in kinds:
@@ -118,7 +125,7 @@ class Sandbox:
         return Overflow(context.workspace, self.config.home)
 
     def launcher(self, view: View, stack: ExitStack, kind: Kind | None = None) -> Launcher:
-        """`stack` must stay open until the command has ended."""
+        """What confines a command to `view`. `stack` must stay open until the command has ended."""
         writable = [path for path, access in view.layers.items() if access == "write"]
         match kind or self.backend.kind:
             case "bubblewrap":
@@ -149,6 +156,7 @@ class Sandbox:
         return {name: target for name, target in links.items() if links.keys().isdisjoint(name.parents)}
 
     def _masked(self, workspace: Path, layers: dict[Path, Access], access: Access) -> View:
+        """A view of the workspace in which Sayso's own files, other agents' and the user's dotfiles are hidden."""
         home, user = real(self.config.home), self.user_home
         if workspace in (home, home / "instances"):
             raise ToolError("The workspace is Sayso's own home, which tools may not touch. Work in another folder.")
@@ -165,6 +173,7 @@ class Sandbox:
         return view
 
     def _fault(self, kind: Kind) -> str:
+        """Why this kind of sandbox doesn't work here. Empty if it does."""
         if not sys.platform.startswith("linux"):
             return "it needs Linux"
         try:

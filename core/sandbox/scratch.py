@@ -20,7 +20,9 @@ def in_mounts(pids: Sequence[int]) -> int:
     """Bytes in a bubblewrap's own mounts, seen through the oldest of its processes that is inside."""
     for pid in pids:
         with contextlib.suppress(OSError):
-            if mounts := [mount for path in MOUNTS if (mount := _own_mount(pid, path))]:
+            found = [_own_mount(pid, path) for path in MOUNTS]
+            mounts = [mount for mount in found if mount]
+            if mounts:
                 return sum(map(_used, mounts))
     return 0
 

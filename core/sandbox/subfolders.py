@@ -36,8 +36,10 @@ class Subfolders:
                     if entry.path in skipped or entry.name in _NOT_SEARCHED:
                         continue
                     # A page called `agents.md` counts only where the file system takes it for `AGENTS.md`.
-                    if (name := _NAMES.get(entry.name.casefold())) and os.path.lexists(f"{folder}/{name}"):
-                        found.instructions += [entry.path] if folder != workspace else []
+                    name = _NAMES.get(entry.name.casefold())
+                    if name and os.path.lexists(f"{folder}/{name}"):
+                        if folder != workspace:
+                            found.instructions.append(entry.path)
                     elif entry.is_dir(follow_symlinks=False):
                         waiting.append(entry.path)
         return found

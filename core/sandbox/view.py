@@ -10,7 +10,7 @@ from ..contracts.tools import ToolError
 from .limits import Limits
 
 MAX_PATH = 4096
-"""Characters. Linux takes no longer path."""
+"""The most characters in a path. Linux takes no longer one."""
 
 Access = Literal["read", "write", "hidden"]
 
@@ -19,6 +19,7 @@ SYSTEM = (
     *("/nix/store", "/run/current-system/sw", "/home/linuxbrew/.linuxbrew", "/sys/devices/system/cpu"),
     "/etc/resolv.conf",  # Often a link into /run, which is otherwise out of sight.
 )
+"""The system's own folders, which every sandboxed command may read."""
 ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
 """File modes keep other users out of these, but not a daemon that runs as root."""
 
@@ -29,6 +30,8 @@ def real(path: str | Path) -> Path:
 
 @dataclass(frozen=True, slots=True)
 class View:
+    """The file system as one call sees it: for each path, whether it can be read, can be written or is hidden."""
+
     workspace: Path
     layers: dict[Path, Access]
     """Real paths. The deepest one above a path decides, and a path under none is hidden."""

@@ -31,7 +31,7 @@ _FASTEST: dict[Kind, float] = {"memory": 4e9, "processes": 5000, "disk space": 4
 
 @dataclass(eq=False)
 class Watched:
-    """One running command."""
+    """One running command as the watch sees it: its processes, its limits and what it uses."""
 
     family: Family
     limits: Limits | None
@@ -80,6 +80,8 @@ class Watched:
 
 
 class Watch:
+    """The thread that measures all running commands. It runs only while there are any."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._commands: list[Watched] = []
@@ -88,6 +90,7 @@ class Watch:
 
     @contextlib.contextmanager
     def over(self, command: Watched) -> Iterator[None]:
+        """Watch the command for as long as the block lasts."""
         with self._lock:
             if not self._looking:
                 threading.Thread(target=self._keep_looking, name="watch", daemon=True).start()

@@ -59,7 +59,8 @@ def _is_name(key: object) -> bool:
 def _scrub_record(put: Put, mask: Change, own: Change) -> Put:
     """A record's data is JSON by now. If it holds a secret, it is read back and masked field by field."""
     data, codec = put.record.data, put.codec
-    if (masked := mask(data)) == data or (codec and _is_own(codec.shape)):
+    masked = mask(data)
+    if masked == data or (codec and _is_own(codec.shape)):
         return put
     if codec:
         masked = codec.dump(_scrub(codec.load(data), mask, own))

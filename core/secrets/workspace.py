@@ -76,14 +76,16 @@ def _env_files(view: View) -> Iterator[tuple[str, Path]]:
         if len(entries) == most == CROWDED:
             crowded.append(folder)
             continue
-        all_are = "/.envs/" in f"{folder}/"  # As in `.envs/.production/.django`.
+        all_are_env_files = "/.envs/" in f"{folder}/"  # As in `.envs/.production/.django`.
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 installed = entry.name == "vendor" and any(other.name in _FILL_VENDOR for other in entries)
                 if not (installed or entry.name in _SKIPPED or entry.path in hidden):
                     folders.append(entry.path)
-            elif (all_are or _is_env_file(entry.name)) and view.access(target := real(entry.path)) != "hidden":
-                yield entry.name, target
+            elif all_are_env_files or _is_env_file(entry.name):
+                target = real(entry.path)
+                if view.access(target) != "hidden":
+                    yield entry.name, target
 
 
 def _is_env_file(name: str) -> bool:

@@ -31,8 +31,11 @@ def hard_block(script: Script, folder: PurePath, home: PurePath) -> str:
     for words in script.commands:
         name, arguments = posixpath.basename(words[0].text), [word.text for word in words[1:]]
         operands = [argument for argument in arguments if not argument.startswith("-")]
-        if name == "cd":
-            here, before = before if "-" in arguments else _absolute(operands[0] if operands else "~", here, home), here
+        if name == "cd" and "-" in arguments:
+            here, before = before, here
+        elif name == "cd":
+            destination = operands[0] if operands else "~"
+            here, before = _absolute(destination, here, home), here
         for wiped in (_absolute(path, here, home) for path in _wiped(name, arguments, operands)):
             if _SYSTEM.fullmatch(wiped) or home.is_relative_to(wiped):
                 return WIPE
@@ -44,7 +47,7 @@ def hard_block(script: Script, folder: PurePath, home: PurePath) -> str:
 
 
 def _absolute(path: str, here: str, home: PurePath) -> str:
-    """Everything in a folder counts as the folder."""
+    """The path from the root, with `~` expanded. Everything in a folder, as in `folder/*`, counts as the folder."""
     whole = re.sub(r"(/\.?\*+)+/*$", "/", posixpath.join(here, _HOME.sub(lambda _: str(home), path)))
     return "/" + posixpath.normpath(whole).lstrip("/")
 
@@ -54,6 +57,7 @@ def _is_disk(path: str) -> bool:
 
 
 def _wiped(name: str, arguments: Sequence[str], operands: Sequence[str]) -> Sequence[str]:
+    """The paths under which the command deletes everything."""
     if name == "rm" and any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--r\w*", argument) for argument in arguments):
         return [operand for operand in operands if operand]
     narrowed = any(re.fullmatch(r"-(i?(name|path|regex)|[acm](time|min)|newer|size|empty|user)", a) for a in arguments)
@@ -68,8 +72,11 @@ def _writes_disk(name: str, arguments: Sequence[str], operands: Sequence[str]) -
         return any(re.match("erase|zero|random|secureErase|partition|reformat", verb) for verb in operands[:1])
     if name in _PARTITIONERS:
         return any(map(_is_disk, operands)) and not {"-l", "--list", "-p", "print", "--dump"} & set(arguments)
-    written = operands[-1:] if name == "cp" else operands if _WRITES_ITS_ARGUMENTS.fullmatch(name) else ()
-    return any(map(_is_disk, written))
+    if name == "cp":
+        return any(map(_is_disk, operands[-1:]))
+    if _WRITES_ITS_ARGUMENTS.fullmatch(name):
+        return any(map(_is_disk, operands))
+    return False
 
 
 def _shuts_down(name: str, arguments: Sequence[str], operands: Sequence[str]) -> bool:

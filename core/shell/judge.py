@@ -14,7 +14,10 @@ from .wrappers import unwrap
 
 _DEEPEST = 12
 _SHORT = 2000
-"""A longer command is judged aside, because the time that parsing takes can grow with the square of the length."""
+"""The most characters of a command that is judged in the daemon's own process.
+
+The time that parsing takes can grow with the square of the length.
+"""
 _SECONDS = 5
 _HARMLESS_EXPORT = re.compile(r"(LC_[A-Z]+|LANG|TZ|NO_COLOR|COLUMNS|IFS)=[\w/.+-]*|(GIT_)?PAGER=(cat)?")
 _OWN_VARIABLE = re.compile(r"[a-z_][a-z0-9_]*(?<!_proxy)=.*", re.DOTALL)
@@ -22,9 +25,12 @@ _OWN_VARIABLE = re.compile(r"[a-z_][a-z0-9_]*(?<!_proxy)=.*", re.DOTALL)
 
 @dataclass(frozen=True, slots=True)
 class Judgement:
+    """What reading a command shows: its parts, and whether it is one that must never run."""
+
     parts: tuple[CommandPart, ...] | None
     """None if any of it was not understood."""
     block: str = ""
+    """Why it must never run. Empty if it may."""
     literal: bool = True
     """No word depends on a variable or on another command's output, so the parts say exactly what will run."""
 
@@ -34,18 +40,22 @@ class Judgement:
 
 
 def judge(command: str, folder: PurePath, home: PurePath, *, exposed: bool = False) -> Judgement:
-    """An `exposed` command has no sandbox or holds a secret. Reading is then a risk too, and only filters pass."""
+    """Judge a command that would start in `folder`, without running it.
+
+    An `exposed` command has no sandbox or holds a secret. Reading is then a risk too, and only filters pass.
+    """
     # The grammar's scanner keeps here-documents in a buffer of fixed size, and a crash there must not be the daemon's.
     if len(command) <= _SHORT and "<<" not in command:
         return judge_in_this_process(command, folder, home, exposed)
     try:
-        with CappedProcess(_SECONDS) as aside:
-            return aside.call(judge_in_this_process, command, folder, home, exposed)
+        with CappedProcess(_SECONDS) as capped:
+            return capped.call(judge_in_this_process, command, folder, home, exposed)
     except TooCostly as cap:
         raise ToolError(f"Checking the command takes over {cap}. Write it to a file and run that.") from None
 
 
 def judge_in_this_process(command: str, folder: PurePath, home: PurePath, exposed: bool) -> Judgement:
+    """The work of `judge`, with no cap on its time or memory."""
     whole = Script()
     parts: list[CommandPart] = []
 
@@ -72,7 +82,8 @@ def judge_in_this_process(command: str, folder: PurePath, home: PurePath, expose
             whole.understood = False
             return
         found = unwrap(words)
-        harmless = found.transparent or (is_filter if exposed else is_read_only)(found.own)
+        is_harmless = is_filter if exposed else is_read_only
+        harmless = found.transparent or is_harmless(found.own)
         parts.append(CommandPart(tuple(word.text for word in found.own), harmless))
         for assignment in found.assignments:
             add_assignment(assignment, True)

@@ -29,6 +29,8 @@ _HARMLESS_TARGETS = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 @dataclass(frozen=True, slots=True)
 class Word:
+    """One word of a simple command: its program, or an argument."""
+
     text: str
     """Without its quotes. An expansion stays as it was written."""
     computed: bool = False
@@ -38,6 +40,8 @@ class Word:
 
 @dataclass(slots=True)
 class Script:
+    """All that was found in a bash command, with its nesting flattened."""
+
     commands: list[list[Word]] = field(default_factory=list)
     """The simple commands, however deeply nested, as far as they could be made out."""
     assignments: list[tuple[str, bool]] = field(default_factory=list)
@@ -49,6 +53,7 @@ class Script:
 
 
 def parse(command: str) -> Script:
+    """Take a command apart. Wherever bash might read it differently, the script is marked as not `understood`."""
     parser = Parser(Language(tree_sitter_bash.language()))
     script, sound = _read(parser, command)
     if not sound:
@@ -81,10 +86,13 @@ def _read(parser: Parser, command: str) -> tuple[Script, bool]:
 
 
 class _Reader:
+    """Walks a syntax tree and fills a `Script`."""
+
     def __init__(self, source: bytes) -> None:
         self.source, self.script = source, Script()
 
     def require(self, condition: object) -> None:
+        """Mark the script as not understood, unless the condition holds."""
         self.script.understood &= bool(condition)
 
     def text(self, node: Node) -> str:

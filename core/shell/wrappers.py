@@ -40,6 +40,8 @@ _WRAPPERS = {
 
 @dataclass(frozen=True, slots=True)
 class Unwrapped:
+    """A simple command, split into its own words and whatever it runs in turn."""
+
     own: Sequence[Word]
     """The words that are left to judge, once the inner commands are taken out."""
     transparent: bool = False
@@ -54,14 +56,17 @@ def program(word: Word) -> str:
 
 
 def unwrap(words: Sequence[Word]) -> Unwrapped:
+    """Take out the commands or the script that this command runs. Most run none, and come back whole."""
     name, texts = program(words[0]), [word.text for word in words]
     if name == "eval":
         return Unwrapped(words, script=Word(" ".join(texts[1:]), any(word.computed or word.glob for word in words)))
     if name in (*_SHELLS, "su"):
         at = next((i for i, text in enumerate(texts[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", text)), 0)
+        if not at:
+            return Unwrapped(words)
         # Only bash itself reads the text as it was parsed here, and `-l` or `-i` would run start-up files first.
         plain = name in ("sh", "bash") and len(words) == 3 and bool(re.fullmatch("-[ceux]+", texts[1]))
-        return Unwrapped(words[:2] if plain else words, plain, script=words[at + 1]) if at else Unwrapped(words)
+        return Unwrapped(words[:2] if plain else words, plain, script=words[at + 1])
     if name == "find":
         return _find(words)
     if name not in _WRAPPERS:
@@ -87,7 +92,8 @@ def _find(words: Sequence[Word]) -> Unwrapped:
     inner: list[Word] | None = None
     for word in words:
         if inner is None and word.text in _FIND_RUNS:
-            commands.append(inner := [])
+            inner = []
+            commands.append(inner)
         elif inner is None:
             own.append(word)
         elif word.text == ";" or (word.text == "+" and inner and inner[-1].text == "{}"):

@@ -25,6 +25,8 @@ _SEARCH = "Give skill_view a word as the name to search them all, or * to list t
 
 
 class Library:
+    """Finds the skills that a session can use, in all the folders that may hold some."""
+
     def __init__(self, home: Path, agents: Mapping[str, AgentSpec]) -> None:
         self.home, self.shared = home, home / "skills"
         self.finder = Finder()

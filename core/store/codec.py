@@ -15,6 +15,8 @@ T = TypeVar("T")
 
 
 class Codec(Generic[T]):
+    """Writes values of one type as JSON text, and reads them back with validation."""
+
     def __init__(self, shape: Any) -> None:
         self.shape = shape
 

@@ -8,6 +8,8 @@ from .statements import Statement
 
 
 class Database(Protocol):
+    """What `SqlStore` needs of a SQL database. SQLite and PostgreSQL each provide it."""
+
     async def write(self, batch: Sequence[Statement]) -> None:
         """Run the statements as one durable transaction. Raises `Conflict` or `StoreError`."""
 
@@ -30,4 +32,5 @@ class Database(Protocol):
 
 
 def marks(values: Sized) -> str:
+    """The placeholders for these values in a SQL statement, such as `?, ?, ?`."""
     return ", ".join("?" * len(values))

@@ -45,6 +45,8 @@ class _Write:
 
 
 class Postgres:
+    """The `Database` on a pool of connections to PostgreSQL."""
+
     def __init__(self, server: Server, pool: "asyncpg.Pool[asyncpg.Record]") -> None:
         self.server, self._pool = server, pool
         self.patience = 10.0

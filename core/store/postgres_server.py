@@ -25,6 +25,8 @@ _SESSION = {
 
 @dataclass(frozen=True, slots=True)
 class Server:
+    """A PostgreSQL server's address, and the password for it."""
+
     url: str = field(repr=False)
     password: str | None = field(default=None, repr=False)
 

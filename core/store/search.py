@@ -15,8 +15,10 @@ _SAMPLE = 200
 
 
 async def search(database: Database, unreadable: UnreadableRows, instance: str, query: str, limit: int) -> list[Hit]:
+    """The instance's entries that best match the query's words. A rare word counts for more than a common one."""
     wanted = sorted(terms(query, query=True), key=len, reverse=True)[:MAX_TERMS]
-    holders = {term: ids for term in wanted if (ids := await database.holding(instance, [term], _SAMPLE))}
+    samples = {term: await database.holding(instance, [term], _SAMPLE) for term in wanted}
+    holders = {term: ids for term, ids in samples.items() if ids}
     if not holders:
         return []
     newest = max(ids[0] for ids in holders.values())
@@ -29,7 +31,8 @@ async def search(database: Database, unreadable: UnreadableRows, instance: str, 
     # An old passage can be beyond every common term's sample, and yet be the only one with several of them.
     common = sorted((term for term, ids in holders.items() if len(ids) == _SAMPLE), key=lambda term: -weights[term])
     for together in sorted({min(len(common), 3), len(common) * 2 // 3, len(common)} - {0, 1}):
-        candidates += (found := await database.holding(instance, common[:together], _SAMPLE))
+        found = await database.holding(instance, common[:together], _SAMPLE)
+        candidates += found
         if len(found) < _SAMPLE:  # These include all that hold more of the terms, which are slow to intersect.
             break
 
@@ -41,13 +44,14 @@ async def search(database: Database, unreadable: UnreadableRows, instance: str, 
     rows = await database.read(
         "SELECT p.id, j.session, j.seq, j.data FROM passages p "
         f"JOIN journal j ON j.session = p.session AND j.seq = p.seq WHERE p.instance = ? AND p.id IN ({marks(best)})",
-        *(instance, *best),
+        instance,
+        *best,
     )
-    hits = {
-        number: Hit(session, seq, entry)
-        for number, session, seq, data in rows
-        if (entry := unreadable.load(ENTRY, data, "journal", session, seq))
-    }
+    hits = {}
+    for number, session, seq, data in rows:
+        entry = unreadable.load(ENTRY, data, "journal", session, seq)
+        if entry:
+            hits[number] = Hit(session, seq, entry)
     return [hits[number] for number in best if number in hits]
 
 

@@ -37,6 +37,8 @@ class _Refusal:
 
 
 class SqlStore:
+    """The `Store` on a `Database`. It has the queries, and `statements.py` has the writes."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.vectors = SqlVectors(database)
@@ -104,7 +106,10 @@ class SqlStore:
         rows = await self._read(
             "SELECT seq, data FROM journal WHERE session = ? "
             "AND seq >= COALESCE(?, (SELECT start_seq FROM sessions WHERE id = ?)) ORDER BY seq LIMIT ?",
-            *(session_id, start, session_id, _ALL if limit is None else limit),
+            session_id,
+            start,
+            session_id,
+            _ALL if limit is None else limit,
         )
         return [(seq, self.unreadable.require(ENTRY, data, "journal", session_id, seq)) for seq, data in rows]
 

@@ -11,6 +11,8 @@ from .terms import searchable, terms
 
 
 class Statement(NamedTuple):
+    """One SQL statement of a commit, with its values."""
+
     sql: str
     values: tuple[Any, ...]
     required: bool = False

@@ -39,6 +39,8 @@ _FOUND_BY = {
 
 
 class StoreSuite:
+    """The tests that every `Store` must pass."""
+
     async def test_a_commit_is_all_or_nothing(self, store: Store) -> None:
         await store.commit([op.Claim("once")])
         changes: list[op.Op] = [op.Open(_A), op.Append("a", 0, (Said(_OWNER, "lost"),), True), op.Count("n", 1)]

@@ -19,6 +19,8 @@ _MEASURED = 200
 
 
 class SqlVectors:
+    """The `Vectors` in the store's own database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

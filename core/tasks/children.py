@@ -35,6 +35,8 @@ TaskState = Literal["running", "done", "failed", "capped", "stopped"]
 
 @dataclass(frozen=True, slots=True)
 class Task:
+    """The record of a piece of work that an agent has handed to a child session."""
+
     id: str
     """Its session's id."""
     title: str
@@ -60,6 +62,8 @@ TASKS = Table(
 
 @dataclass(slots=True)
 class Tasks:
+    """Starts tasks, notes how they end, and stops them along with their parent."""
+
     engine: Engine
     settings: TaskSettings
 

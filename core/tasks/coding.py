@@ -144,12 +144,19 @@ def _recorded(records: Iterable[Changes]) -> dict[Path, str]:
         doubtful.update(record.doubtful)
         for path, (before, after) in record.paths.items():
             net[path] = net.get(path, (before, after))[0], after
-    return {
-        Path(path): (" (new)" if before is None else " (deleted)" if after is None else "")
-        + (" (perhaps by someone else)" if path in doubtful else "")
-        for path, (before, after) in sorted(net.items())
-        if before != after and not is_folder(after or before)
-    }
+    remarks = {}
+    for path, (before, after) in sorted(net.items()):
+        if before == after or is_folder(after or before):
+            continue
+        remark = ""
+        if before is None:
+            remark = " (new)"
+        elif after is None:
+            remark = " (deleted)"
+        if path in doubtful:
+            remark += " (perhaps by someone else)"
+        remarks[Path(path)] = remark
+    return remarks
 
 
 def _argument(call: ToolCall, name: str) -> str:

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Subagent:
+    """A named kind of task: its instructions, and the tools and steps that it may use."""
+
     role: str = ""
     description: str = ""
     tools: tuple[str, ...] | None = None
@@ -34,7 +36,8 @@ def read(path: Path) -> Subagent:
         tools = tool_names(keys, "tools")
     except SkillError as error:
         raise ToolError(f"{path}: {error}") from None
-    if (cap := str(keys.get("max_iterations", ""))) and not re.fullmatch("[1-9][0-9]{0,8}", cap):
+    cap = str(keys.get("max_iterations", ""))
+    if cap and not re.fullmatch("[1-9][0-9]{0,8}", cap):
         raise ToolError(f"{path}: `max_iterations` must be a whole number, 1 or more.")
     return Subagent(body.strip(), clip(str(keys.get("description") or body), 200), tools, int(cap) if cap else None)
 

@@ -17,7 +17,7 @@ from ..contracts.tools import Assessment, Context, Output, Preview, Risk, ToolEr
 from ..text.markup import clip
 
 MAX_ARGUMENTS = 4_000_000
-"""Characters of JSON in one call."""
+"""The most characters of JSON in one call."""
 MAX_VALUES = 100_000
 """Items of lists and objects in one call. Once parsed, each takes a hundred times its length in JSON."""
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
@@ -33,6 +33,8 @@ class _Untitled(GenerateJsonSchema):
 
 @dataclass(frozen=True)
 class FunctionTool:
+    """A `Tool` made from a Python function. It is what the decorator `tool` returns."""
+
     function: Callable[..., Any]
     name: str
     risk: Risk

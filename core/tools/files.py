@@ -28,6 +28,8 @@ _Count = Annotated[int, Field(ge=1)]
 
 @dataclass(frozen=True)
 class Reading:
+    """The tools that only read the workspace, and so never ask."""
+
     sandbox: Sandbox
 
     def tools(self) -> list[Tool]:
@@ -51,7 +53,7 @@ class Reading:
     def list_files(self, context: Context, path: str = ".", glob: str = "*") -> str:
         """List what is under a folder, shallowest first."""
         walk = Walk(self.sandbox.files(context), path, glob)
-        names = (walk.view.name(found) + "/" * is_folder(found) for found in walk)
+        names = (walk.view.name(found) + ("/" if is_folder(found) else "") for found in walk)
         return "\n".join([_rows(names) or "(nothing)", *walk.notes()])
 
     def search_files(self, context: Context, pattern: str, path: str = ".", glob: str = "*") -> str:
@@ -63,14 +65,14 @@ class Reading:
         def rows() -> Iterator[str]:
             for batch in self._batches(context, walk):
                 try:
-                    yield from aside.call(match.matches, pattern, batch, MAX_ROWS + 1)
+                    yield from matcher.call(match.matches, pattern, batch, MAX_ROWS + 1)
                 except TooCostly as cap:
                     yield f"[Stopped at {batch[0][0]}: it takes over {cap}. Simplify the pattern, or narrow it.]"
                     return
 
-        with CappedProcess(SECONDS) as aside:
+        with CappedProcess(SECONDS) as matcher:
             try:
-                if fault := aside.call(match.fault, pattern):
+                if fault := matcher.call(match.fault, pattern):
                     raise ToolError(f"The pattern is not a valid regular expression: {fault}.")
             except TooCostly as cap:
                 raise ToolError(f"The pattern takes over {cap}. Use smaller counts in its repeats.") from None
@@ -88,13 +90,15 @@ class Reading:
                 if file.is_symlink():
                     walk.skip(file, "Symlinks, not followed")
                     continue
-                batch.append((name, text := self._text(context, file, name)))
+                text = self._text(context, file, name)
             except (ToolError, OSError) as error:
                 if file == walk.top:  # Among many files, one that isn't text is no error.
                     raise
                 walk.skip(file, _why_unread(file, error))
                 continue
-            if (size := size + len(name) + len(text)) > _BATCH:
+            batch.append((name, text))
+            size += len(name) + len(text)
+            if size > _BATCH:
                 yield batch
                 batch, size = [], 0
         if batch:
@@ -117,7 +121,10 @@ def _why_unread(file: Path, error: Exception) -> str:
 def _start_of(text: str, line: int) -> int:
     """Where a line starts, or would. A list of a file's lines can take twenty times the file's size."""
     at, to_pass = 0, line - 1
-    while at < len(text) and (breaks := text.count("\n", at, at + _BLOCK)) < to_pass:
+    while at < len(text):  # Skip whole blocks, up to the one in which the line starts.
+        breaks = text.count("\n", at, at + _BLOCK)
+        if breaks >= to_pass:
+            break
         at, to_pass = at + _BLOCK, to_pass - breaks
     if to_pass and at >= len(text):
         return len(text) + 1
@@ -130,7 +137,8 @@ def _rows(rows: Iterable[str]) -> str:
     kept: list[str] = []
     size = 0
     for row in rows:
-        if len(kept) == MAX_ROWS or (size := size + len(row) + 1) > MAX_PAGE:
+        size += len(row) + 1
+        if len(kept) == MAX_ROWS or size > MAX_PAGE:
             more = f"[Only the first {len(kept)} are shown. Narrow it with path or glob, or use the shell for all.]"
             return "\n".join([*kept, more])
         kept.append(row)

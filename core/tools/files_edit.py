@@ -20,6 +20,8 @@ from .declare import tool
 
 @dataclass(frozen=True, slots=True)
 class _Edit:
+    """A planned change to one file. `old` is None if the file is new."""
+
     view: View
     target: Path
     old: Text | None
@@ -32,6 +34,8 @@ class _Edit:
 
 @dataclass(frozen=True)
 class Editing:
+    """The tools that change a file. Each edit is planned twice: for its card, and again just before it is written."""
+
     sandbox: Sandbox
     recorder: Recorder
     guards: Guards

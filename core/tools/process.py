@@ -24,7 +24,7 @@ from ..workspace.undo.recorder import chat_of
 from .declare import tool
 
 MAX_RUNNING = 8
-"""In one session."""
+"""The most background processes that one session may have running."""
 _ENDED_KEPT = 50
 _FIRST_WORDS = 0.5
 """Seconds to wait for output after a start or a write, which usually saves the model a poll."""
@@ -37,7 +37,10 @@ Action = Literal["start", "list", "poll", "write", "kill"]
 
 @dataclass(frozen=True, slots=True)
 class Launched:
-    """Stored while a process runs, so that the chat hears of its end even after a crash."""
+    """The record of a background process.
+
+    It is stored while that runs, so the chat hears of its end even after a crash.
+    """
 
     session: Session
     command: str
@@ -56,10 +59,12 @@ LAUNCHED = Table(
 
 @dataclass(slots=True)
 class _Process:
+    """A background process that this Sayso started."""
+
     id: str
     context: Context
-    request: CommandCall
-    job: RunningCommand
+    call: CommandCall
+    running: RunningCommand
     watcher: asyncio.Task[None] = field(init=False)
     ending: str = ""
     unread: str = ""
@@ -72,11 +77,13 @@ class _Process:
 
     def end(self, how: str) -> None:
         self.ending = self.ending or how
-        self.job.over.set()
+        self.running.over.set()
 
 
 @dataclass
 class Processes:
+    """The `process` tool, and the background processes that it has started."""
+
     engine: Engine
     commands: Commands
     _all: dict[str, _Process] = field(default_factory=dict)
@@ -89,20 +96,20 @@ class Processes:
     ) -> str:
         """Sandboxed background commands. poll gives new output; write sends text and a newline to stdin."""
         if action == "list":
-            rows = (f"{p.id} {p.ending or 'running'}: {clip(p.request.command, 200)}" for p in self._here(context))
+            rows = (f"{p.id} {p.ending or 'running'}: {clip(p.call.command, 200)}" for p in self._here(context))
             return "\n".join(rows) or "(no processes)"
         if action == "start":
             found = await self._start(context, CommandCall(command, network, background=True))
         else:
             found = self._find(context, id)
         if action == "write":
-            found.job.write(text.removesuffix("\n") + "\n")
+            found.running.write(text.removesuffix("\n") + "\n")
         elif action == "kill":
             found.end("was killed")
         if action != "poll":
             await asyncio.wait([found.watcher], timeout=None if action == "kill" else _FIRST_WORDS)
         if not found.ending:
-            return f"Process {found.id} is running.\n{await self._output(context, found.job)}".strip()
+            return f"Process {found.id} is running.\n{await self._output(context, found.running)}".strip()
         await found.collected.wait()
         output, found.unread = found.unread, ""
         return f"Process {found.id} {found.ending}.\n{output}".strip()
@@ -120,7 +127,10 @@ class Processes:
         await asyncio.gather(*(process.watcher for process in self._all.values()))
 
     async def report_lost(self) -> None:
-        """At the start, and in a cluster from then on, because another worker may die at any time."""
+        """Tell chats of the processes that ended with an earlier Sayso.
+
+        It looks once at the start, and in a cluster from then on, because another worker may die at any time.
+        """
         runtime, store = self.engine.runtime, self.engine.store
         while True:
             for record in await store.records(LAUNCHED.kind):
@@ -146,12 +156,12 @@ class Processes:
         if found.ending:
             raise ToolError(f"Process {id} {found.ending}.")
         # The process may well be a shell, and it keeps the rights that it started with.
-        typed = self.commands.assess(context, CommandCall(text, found.request.network)) if text.strip() else None
+        typed = self.commands.assess(context, CommandCall(text, found.call.network)) if text.strip() else None
         if typed and typed.action == "block":
             return typed
         started = found.context.assessment
         assert started is not None
-        warnings = (f"Input to the running process: {clip(found.request.command, 200)}", *started.warnings)
+        warnings = (f"Input to the running process: {clip(found.call.command, 200)}", *started.warnings)
         bound = replace(started, files=typed.files if typed else "", code=typed.code if typed else "")
         reason = "input can make a process do anything"
         return replace(bound, reason=reason, preview=Preview(text), warnings=warnings, parts=None)
@@ -164,11 +174,11 @@ class Processes:
             raise ToolError(f"This session has no process with the id {id!r}. action=list shows them.")
         return found
 
-    async def _start(self, context: Context, request: CommandCall) -> _Process:
+    async def _start(self, context: Context, call: CommandCall) -> _Process:
         key, notes = new_id()[:8], list[str]()
         async with contextlib.AsyncExitStack() as stack:
-            job = await stack.enter_async_context(self.commands.run(context, request, notes, None))
-            process = self._all[key] = _Process(key, context, request, job)
+            running = await stack.enter_async_context(self.commands.run(context, call, notes, None))
+            process = self._all[key] = _Process(key, context, call, running)
             process.watcher = asyncio.create_task(self._watch(process, stack.pop_all(), notes))
             process.watcher.add_done_callback(lambda _: process.collected.set())
         for old in [other.id for other in self._all.values() if other.watcher.done()][:-_ENDED_KEPT]:
@@ -176,29 +186,31 @@ class Processes:
         return process
 
     async def _watch(self, process: _Process, held: contextlib.AsyncExitStack, notes: list[str]) -> None:
-        launched = Launched(process.context.session, process.request.command)
+        launched = Launched(process.context.session, process.call.command)
         try:
             async with held:
                 stored = LAUNCHED.put(process.id, launched, scope=process.chat, tag=self.engine.runtime.node)
                 await self.engine.commit([stored], patient=True)
                 await self._until_over(process)
-                job = process.job
-                process.end(f"was stopped {job.stopped}" if job.stopped else f"ended with exit code {job.code}")
+                running = process.running
+                process.end(
+                    f"was stopped {running.stopped}" if running.stopped else f"ended with exit code {running.code}"
+                )
         except OSError as error:  # A protected file couldn't be put back.
             notes.append(str(error))
         # The workspace may have gained secrets since the process started, and no turn is there to mask them.
         now = await self.engine.with_secrets_of(process.context.workspace, self.engine.secrets)
         context = replace(process.context, mask=lambda text: process.context.mask(now.text(text)))
-        output = "\n".join([await self._output(context, process.job), *notes]).strip()
+        output = "\n".join([await self._output(context, process.running), *notes]).strip()
         process.unread = output
-        if hinted := await self.commands.hint(process.context, process.request, output):
+        if hinted := await self.commands.hint(process.context, process.call, output):
             process.unread += f"\n{hinted}"
         process.collected.set()
         if not await self._written_off(process):
             await self.engine.commit(await self._farewell(process.id, launched, process.ending, output), patient=True)
 
-    async def _output(self, context: Context, job: RunningCommand) -> str:
-        return await job.take(context.mask, self.commands.sandbox.overflow(context))
+    async def _output(self, context: Context, running: RunningCommand) -> str:
+        return await running.take(context.mask, self.commands.sandbox.overflow(context))
 
     async def _until_over(self, process: _Process) -> None:
         async def end_if_written_off() -> None:
@@ -209,7 +221,7 @@ class Processes:
         # A task of its own, so that a store that is away can't hold up a kill.
         looking = asyncio.create_task(end_if_written_off()) if self.engine.runtime.node else None
         try:
-            await process.job.over.wait()
+            await process.running.over.wait()
         finally:
             if looking:
                 looking.cancel()

@@ -16,6 +16,8 @@ FLOOD = 100_000_000
 
 @dataclass(frozen=True)
 class Shell:
+    """The `shell` tool: runs one command, and waits for its end."""
+
     commands: Commands
 
     def tool(self) -> Tool:
@@ -39,18 +41,18 @@ class Shell:
         (no sandbox) or secrets (env var names).
         """
         notes: list[str] = []
-        request = CommandCall(command, network, host, secrets)
-        async with self.commands.run(context, request, notes, FLOOD) as job:
+        call = CommandCall(command, network, host, secrets)
+        async with self.commands.run(context, call, notes, FLOOD) as running:
             try:
-                await asyncio.wait_for(job.over.wait(), timeout)
-                status = f"[exit code {job.code}]" if job.code else ""
+                await asyncio.wait_for(running.over.wait(), timeout)
+                status = f"[exit code {running.code}]" if running.code else ""
             except TimeoutError:
                 status = f"[stopped after {timeout} seconds; raise timeout, or use the process tool]"
-        output = await job.take(context.mask, self.commands.sandbox.overflow(context))
-        if job.stopped:
-            status = f"[stopped {job.stopped}]"
+        output = await running.take(context.mask, self.commands.sandbox.overflow(context))
+        if running.stopped:
+            status = f"[stopped {running.stopped}]"
         failed = bool(status or notes)
         # `| tail` hides a failure's exit code, and git goes on after a file that it can't replace.
-        if not job.stopped and (status or not (context.assessment and context.assessment.read_only)):
-            notes.append(await self.commands.hint(context, request, output))
+        if not running.stopped and (status or not (context.assessment and context.assessment.read_only)):
+            notes.append(await self.commands.hint(context, call, output))
         return Output("\n".join(filter(None, [output.removesuffix("\n"), status, *notes])) or "(no output)", failed)

@@ -20,6 +20,8 @@ _HEADERS = {"User-Agent": "Sayso", "Accept": "text/markdown, text/html;q=0.9, */
 
 @dataclass(frozen=True, slots=True)
 class Page:
+    """What one fetch gave: the page's text, or the address that it redirects to."""
+
     text: str = ""
     moved_to: httpx.URL | None = None
 

@@ -18,6 +18,8 @@ _RESULTS = 8
 
 @dataclass(frozen=True, slots=True)
 class Results:
+    """What a web search found, as text for the model."""
+
     text: str
     urls: list[str]
     """Where the results lead. An address in a title or a snippet may be an echo of the query."""

@@ -48,6 +48,8 @@ class Source(StrEnum):
 
 @dataclass(slots=True)
 class Sources:
+    """Finds out from a session's journal where a URL came from."""
+
     engine: Engine
 
     async def of(self, context: Context, url: httpx.URL) -> Source | None:

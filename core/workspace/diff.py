@@ -21,8 +21,8 @@ def hunks(old: str, new: str) -> str:
     if before.count("\n") + after.count("\n") <= _FEW_LINES:
         return _compared(skipped, before, after)
     try:
-        with CappedProcess(_SECONDS) as aside:
-            return aside.call(_compared, skipped, before, after)
+        with CappedProcess(_SECONDS) as capped:
+            return capped.call(_compared, skipped, before, after)
     except TooCostly:
         return _replacement(skipped, before, after)
 

@@ -25,6 +25,8 @@ _NAME = "output-{}.txt.gz"
 
 @dataclass(frozen=True, slots=True)
 class Overflow:
+    """Saves long outputs as files in one workspace, and reads them back."""
+
     workspace: Path
     home: Path
 

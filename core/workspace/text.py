@@ -15,9 +15,12 @@ _BOM = "\ufeff"
 
 
 def load(target: Path, name: str) -> bytes:
+    """The bytes of a regular file within the limit. Raises `ToolError`, which calls the file `name`."""
+    if target.is_dir():
+        raise ToolError(f"{name} is a folder.")
     if not target.is_file():
-        kind = "is a folder" if target.is_dir() else "is not a regular file" if target.exists() else "does not exist"
-        raise ToolError(f"{name} {kind}.")
+        problem = "is not a regular file" if target.exists() else "does not exist"
+        raise ToolError(f"{name} {problem}.")
     with nofollow.reader(target) as file:
         data = file.read(MAX_FILE + 1)
     if len(data) > MAX_FILE:
@@ -27,6 +30,8 @@ def load(target: Path, name: str) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Text:
+    """The text of a file as it was saved, with its byte order mark and its line endings."""
+
     name: str
     raw: str = ""
 

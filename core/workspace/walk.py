@@ -21,6 +21,8 @@ _NAMED = 10
 
 
 class Walk:
+    """An iterable of the paths under a folder that match a glob. It stops at a deadline."""
+
     def __init__(self, view: View, path: str, glob: str) -> None:
         if len(glob) > MAX_GLOB:
             raise ToolError(f"The glob is over the limit of {MAX_GLOB} characters.")

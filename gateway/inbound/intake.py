@@ -32,6 +32,8 @@ from .overheard import NEARBY, Nearby
 
 @dataclass(frozen=True, slots=True)
 class Ignored:
+    """A note of a message that got no turn, for whoever wonders why the bot was silent."""
+
     where: str
     sender: str
     reason: str
@@ -66,7 +68,7 @@ MEMOS = Table("memo", Verbatim, kept="until removed", on_erase_person=_erase_mem
 
 
 class Intake:
-    """The `Host` of one channel."""
+    """Takes in what one channel receives. It is that channel's `Host`, where the path of every message starts."""
 
     def __init__(self, app: App, link: Link) -> None:
         self._app, self._link = app, link
@@ -104,6 +106,7 @@ class Intake:
         await self._once(f"discarded:{since}", lambda: downtime.discarded(self._app, self._name, since, kept))
 
     async def receive(self, message: Inbound) -> None:
+        """Store a message with all that it causes. Once this returns, the adapter may acknowledge it."""
         address = self._link.inward(message.address)
         masked = self._masked  # Before any clipping, which could cut a secret in two.
         message = replace(message, address=address, text=masked(message.text), quote=masked(message.quote))
@@ -152,6 +155,7 @@ class Intake:
         return f"{self._name}:{key}"
 
     async def _once(self, key: str, changes: Callable[[], Awaitable[list[Op]]]) -> None:
+        """Commit the changes unless the event with this key is stored already. After a conflict they are made anew."""
         while True:
             try:
                 return await self._app.engine.commit([Claim(self._claim(key)), *await changes()])
@@ -160,10 +164,12 @@ class Intake:
                     return None
 
     async def _identify(self, sender: Person, address: Address) -> Person:
+        """The sender with their present role, to which the group that they wrote in may count."""
         groups = sender.groups if address.private else tuple(dict.fromkeys((*sender.groups, address.room)))
         return await self._app.people.current(replace(sender, groups=groups))
 
     async def _changes(self, message: Inbound) -> list[Op]:
+        """All that a message causes: a turn, a command's answer, a request for admission, or an overheard line."""
         app, address = self._app, message.address
         person = await self._identify(message.sender, address)
         if address.private:
@@ -183,6 +189,7 @@ class Intake:
         return [*await self._group_request(message, person, nearby), *seen]
 
     async def _group_request(self, message: Inbound, person: Person, nearby: Nearby) -> list[Op]:
+        """The changes for a message to the bot in a group. What was said nearby goes with it."""
         ops: list[Op] = []
         if message.earlier and not nearby.speakers:
             try:
@@ -191,7 +198,8 @@ class Intake:
                 nearby = nearby.hearing("[This thread's earlier messages could not be read.]")
                 told = f"⚠️ I couldn't read this thread's earlier messages: {escape(str(problem))}."
                 ops += _reply(message.address, Answer(f"{told} Quote what I need to know."))
-        if message.open_thread and (thread := await message.open_thread()) != message.address:
+        thread = await message.open_thread() if message.open_thread else message.address
+        if thread != message.address:
             ops.append(NEARBY.put(message.address.key, nearby.emptied()))
             message, nearby = replace(message, address=thread), replace(nearby, speakers=())
         answer = await self._answer(message, person, nearby.told)
@@ -208,7 +216,10 @@ class Intake:
 
 
 def _reply(address: Address, answer: Answer) -> list[Op]:
-    return [*([Send(address, Text(answer.markdown, answer.buttons))] if answer.markdown else []), *answer.ops]
+    """The operations that post the answer's text, if it has any, and make its changes."""
+    if not answer.markdown:
+        return list(answer.ops)
+    return [Send(address, Text(answer.markdown, answer.buttons)), *answer.ops]
 
 
 def _ignored(message: Inbound, reason: str) -> Op:

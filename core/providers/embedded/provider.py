@@ -23,6 +23,8 @@ from .weights import DEMONSTRATION_NOTICE, obtain
 
 
 class Embedded:
+    """The `Provider` for a model on this machine, which a child process of Sayso serves."""
+
     def __init__(self, choice: ModelChoice, config: Config) -> None:
         # Thinking takes minutes on a CPU, so it is off unless the config asks for it.
         thinking = {"chat_template_kwargs": {"enable_thinking": choice.reasoning not in ("", "none")}}

@@ -96,7 +96,8 @@ class History:
 
     def of_turn(self, session: str, turn: str) -> Changes | None:
         with locked(self._lock):
-            return Changes.load(record) if (record := self.record_of(session, turn)).exists() else None
+            record = self.record_of(session, turn)
+            return Changes.load(record) if record.exists() else None
 
     def latest(
         self, folder: Path, session: str, watched: Watched, wanted: Callable[[Changes], bool]
@@ -163,8 +164,10 @@ class History:
 
     def _open_records(self, *also: Path) -> Iterator[tuple[Path, Changes]]:
         for record in {*also, *(self.folder / f"{marker.stem}.json" for marker in self._running.glob("*"))}:
-            if record.exists() and (changes := Changes.load(record)).open:
-                yield record, changes
+            if record.exists():
+                changes = Changes.load(record)
+                if changes.open:
+                    yield record, changes
 
     def _settle(self, watched: Watched, *also: Path) -> Tree:
         """Add to each open call's record what has changed since it was last settled. Returns the picture, if any."""

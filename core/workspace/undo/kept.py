@@ -16,6 +16,11 @@ from .trees import short_hash
 
 @dataclass(frozen=True, slots=True)
 class Kept:
+    """The files that reverts have taken out of one workspace.
+
+    Each revert puts its own on a shelf, which is a subfolder.
+    """
+
     workspace: Path
     folder: Path
 

@@ -14,6 +14,8 @@ from .recorder import Recorder
 
 @dataclass
 class OtherTools:
+    """The hooks that note, for `/undo`, when a tool that it can't follow starts and ends."""
+
     sandbox: Sandbox
     recorder: Recorder
     _running: dict[tuple[str, str], contextlib.AsyncExitStack] = field(default_factory=dict)

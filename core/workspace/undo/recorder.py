@@ -25,6 +25,8 @@ def chat_of(context: Context) -> str:
 
 @dataclass
 class Recorder:
+    """What tools tell of their changes, so that `/undo` can revert them. It has a `History` for each workspace."""
+
     folder: Path
     settings: UndoSettings
     _histories: dict[str, History] = field(default_factory=dict)

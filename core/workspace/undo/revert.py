@@ -21,6 +21,8 @@ from .trees import Contents, Steps, is_closed, is_file, is_folder, is_unread, sh
 
 @dataclass(slots=True)
 class Reverted:
+    """What one revert did, and what it left alone and why."""
+
     done: Steps = field(default_factory=dict)
     """The entries before and after the revert."""
     edited: list[str] = field(default_factory=list)

@@ -58,6 +58,8 @@ class _Turn:
 
 @dataclass(frozen=True)
 class Undo:
+    """The hidden tools `undo` and `redo`."""
+
     engine: Engine
     sandbox: Sandbox
     recorder: Recorder

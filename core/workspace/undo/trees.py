@@ -31,12 +31,18 @@ def walk(top: str, skip: Callable[[str, str], bool] = lambda path, name: False) 
     while waiting:
         path = waiting.pop()
         with contextlib.suppress(OSError):
-            yield path, (status := os.lstat(path))
+            status = os.lstat(path)
+            yield path, status
             if stat.S_ISDIR(status.st_mode):
-                waiting += (below for name in os.listdir(path) if not skip(below := f"{path}/{name}", name))
+                for name in os.listdir(path):
+                    below = f"{path}/{name}"
+                    if not skip(below, name):
+                        waiting.append(below)
 
 
 class Contents:
+    """A folder of copies of files, each named by its hash. It takes the pictures that refer to them."""
+
     def __init__(self, folder: Path, largest: int) -> None:
         self.folder, self._largest = folder, largest
         self._known: dict[str, tuple[tuple[int, ...], str]] = {}
@@ -65,7 +71,9 @@ class Contents:
                 status = os.lstat(os.path.basename(path), dir_fd=folder)
         except OSError:
             return None
-        largest = (-1 if is_unread(like) else status.st_size) if is_file(like) else self._largest
+        largest = self._largest
+        if is_file(like):  # Read the file now exactly if it was read then.
+            largest = -1 if is_unread(like) else status.st_size
         return Contents(self.folder, largest).picture([(path, status)]).get(path)
 
     def copy_of(self, entry: str) -> Path:

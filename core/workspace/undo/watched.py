@@ -20,6 +20,8 @@ _HALF_WRITTEN = re.compile(r"\.sayso-[0-9a-f]{16}")
 
 @dataclass
 class Watched:
+    """The files of one workspace that undo follows."""
+
     view: View
     passed_over: set[Path] = field(default_factory=set)
     """The untracked folders that any listing so far has come across."""
