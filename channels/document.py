@@ -57,7 +57,7 @@ def bold(text: str) -> Span:
 def parse(markdown: str) -> list[Block]:
     if _PLAIN.fullmatch(markdown):
         return [paragraph(markdown.rstrip())]
-    from .markdown.blocks import read_blocks  # It loads markdown-it.
+    from .markdown.blocks import read_blocks  # Not at the top, because it imports this module.
 
     blocks = [_unmarked(block) for block in read_blocks(markdown) if block.text.strip()]
     # Some text, such as an empty code block, parses to nothing. It is still somebody's answer.

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 FILE = "SKILL.md"
 MAX_BYTES = 500_000
 """For `SKILL.md`, and any other file of a skill that is read as text."""
@@ -95,8 +97,6 @@ def front_matter(text: str) -> tuple[dict[str, Any], str]:
 
 
 def _keys(text: str) -> dict[str, Any]:
-    import yaml
-
     # People write "description: Use when: …", which other agents accept and YAML doesn't.
     quoted = _PROSE.sub(lambda line: f"{line[1]}: {json.dumps(line[2], ensure_ascii=False)}", text)
     try:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from wcwidth import wcswidth
+
 from ...core.contracts.outgoing import LITERAL
 from ..document import spell_links
 from .inline import CodeSpans, spans
@@ -14,8 +16,6 @@ _ESCAPED_PIPE = re.compile(rf"(?<![{LITERAL}\\])\\\|")
 
 
 def aligned(header: str, divider: str, body: Sequence[str]) -> str:
-    from wcwidth import wcswidth
-
     def width(text: str) -> int:
         return max(wcswidth(text), 0)
 

@@ -4,6 +4,8 @@ import logging
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from tzlocal import get_localzone_name
+
 from ...config.load import Config
 
 log = logging.getLogger(__name__)
@@ -23,8 +25,6 @@ def default_zone(config: Config) -> str:
 
 
 def _machines_zone() -> str:
-    from tzlocal import get_localzone_name
-
     try:
         return get_localzone_name() or "UTC"
     except (ZoneInfoNotFoundError, ValueError) as error:

@@ -7,16 +7,14 @@ import os
 import signal
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import anyio
 import httpx2
-from mcp.client._transport import TransportStreams
 from mcp.client.stdio import get_default_environment
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared._httpx_utils import create_mcp_http_client
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp.types import jsonrpc_message_adapter
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +22,12 @@ MAX_MESSAGE = 70_000_000
 """Bytes. This leaves room for a result whose files are at their limit, in base64."""
 _GRACE = 2.0
 """Seconds that a server has to end by itself, and again after SIGTERM."""
+_HTTP_TIMEOUT = httpx2.Timeout(30, read=300)
+"""Reads may take long, because a server holds a stream of events open."""
 _OVERSIZED = f"it sent a message over the limit of {MAX_MESSAGE:,} bytes"
 
+_Streams = tuple[Any, Any]
+"""The messages from a server, and those to it. The SDK has no public name for their types."""
 Complain = Callable[[str], None]
 """Is told why a connection is about to be dropped."""
 
@@ -33,7 +35,7 @@ Complain = Callable[[str], None]
 @contextlib.asynccontextmanager
 async def stdio(
     argv: Sequence[str], env: Mapping[str, str], cwd: Path | None, errors: TextIO, complain: Complain
-) -> AsyncIterator[TransportStreams]:
+) -> AsyncIterator[_Streams]:
     """Start a server, and exchange one line of JSON for each message."""
     pipe, env = asyncio.subprocess.PIPE, {**get_default_environment(), **env}
     server = await asyncio.create_subprocess_exec(
@@ -99,7 +101,7 @@ async def _end(server: asyncio.subprocess.Process, stdout: asyncio.StreamReader)
 
 
 @contextlib.asynccontextmanager
-async def http(url: str, headers: Mapping[str, str], complain: Complain) -> AsyncIterator[TransportStreams]:
+async def http(url: str, headers: Mapping[str, str], complain: Complain) -> AsyncIterator[_Streams]:
     async def cap(response: httpx2.Response) -> None:
         # A few kilobytes can unpack to gigabytes.
         if response.headers.get("content-encoding", "identity") != "identity":
@@ -110,10 +112,13 @@ async def http(url: str, headers: Mapping[str, str], complain: Complain) -> Asyn
             assert isinstance(response.stream, httpx2.AsyncByteStream)
             response.stream = _Capped(response.stream, complain)
 
-    async with create_mcp_http_client({**headers, "Accept-Encoding": "identity"}) as client:
-        client.event_hooks["response"].append(cap)
-        async with streamable_http_client(url, http_client=client, max_sse_event_size=MAX_MESSAGE) as streams:
-            yield streams
+    async with (
+        httpx2.AsyncClient(
+            headers={**headers, "Accept-Encoding": "identity"}, timeout=_HTTP_TIMEOUT, event_hooks={"response": [cap]}
+        ) as client,
+        streamable_http_client(url, http_client=client, max_sse_event_size=MAX_MESSAGE) as streams,
+    ):
+        yield streams
 
 
 class _Capped(httpx2.AsyncByteStream):

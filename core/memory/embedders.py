@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+import httpx
+
 from ...config.learning import RecallSettings
 from ..limits.capped_answer import Oversize, capped
 from ..text.markup import clip
@@ -42,8 +44,6 @@ class Endpoint:
     key: str
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
-        import httpx
-
         try:
             async with httpx.AsyncClient(timeout=60, event_hooks=capped()) as client:
                 response = await client.post(

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ...config.load import Config, ConfigError
 from ..contracts.models import ModelError
+from .embedded.weights import DEMONSTRATION_NOTICE, obtain, runnable
 from .presets import DEMONSTRATION
 from .registry import Models
 
@@ -26,8 +27,6 @@ async def prepare_model(config: Config) -> Config:
             log.warning("The model %s can't be used. %s", name, fault)
     if (choice := models.choice()).provider != "embedded":
         return config
-
-    from .embedded.weights import DEMONSTRATION_NOTICE, obtain, runnable
 
     try:
         runnable()

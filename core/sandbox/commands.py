@@ -13,6 +13,7 @@ from pathlib import Path
 from ..contracts.store import StoreError
 from ..contracts.tools import Assessment, Context, Preview, ToolError
 from ..secrets.masking import MASK
+from ..shell.judge import judge
 from ..workspace.undo import remains
 from ..workspace.undo.recorder import Recorder, chat_of
 from ..workspace.undo.trees import is_readable
@@ -56,8 +57,6 @@ class Commands:
     held_files: HeldFiles
 
     def assess(self, context: Context, request: CommandCall) -> Assessment:
-        from ..shell.judge import judge
-
         self._check(request)
         kind, view = self.sandbox.backend.kind, self.sandbox.files(context)
         confined = self._confined(request)

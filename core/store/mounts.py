@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+import psutil
+
 _NETWORK = re.compile(r"nfs\d?|cifs|smb\w*|afpfs|afs|9p|ceph|webdav|davfs|fuse\.(sshfs|glusterfs|rclone|s3fs|gcsfuse)")
 
 
@@ -16,11 +18,6 @@ def network_file_system(path: Path, mounts: Mapping[str, str] | None = None) -> 
 
 
 def _mounts() -> dict[str, str]:
-    if (table := Path("/proc/self/mounts")).exists():  # Importing psutil would add to every start.
-        rows = (line.split(" ") for line in table.read_text(errors="surrogateescape").splitlines())
-        return {row[1].replace("\\040", " "): row[2] for row in rows if len(row) > 2}
-    import psutil
-
     try:
         return {mount.mountpoint: mount.fstype for mount in psutil.disk_partitions(all=True)}
     except OSError:  # A container may hide the mount table.

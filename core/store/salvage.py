@@ -9,7 +9,8 @@ from typing import Any
 from ..contracts.store import StoreError
 from .integrity import connect
 from .sql import TABLES
-from .sqlite import LENIENT_TEXT, migrations
+from .sqlite import migrations
+from .sqlite_thread import LENIENT_TEXT
 
 _BATCH = 500
 _CLOSE_TRIES = 100_000

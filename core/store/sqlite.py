@@ -1,34 +1,31 @@
 """The SQLite database: migrations, and concurrent writes that share one commit."""
 
 import asyncio
+import contextlib
 import itertools
 import logging
 import sqlite3
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
-import aiosqlite
-
 from ..contracts.store import Conflict, StoreError
 from .integrity import Damaged, Scans, explain
 from .mounts import network_file_system
 from .sql import SqlStore
+from .sqlite_thread import LENIENT_TEXT, SqliteThread
 from .statements import Statement
 
 log = logging.getLogger(__name__)
 
-_GROUP = "-- a group of writes"
 _OWN_FAULT = (Conflict, sqlite3.IntegrityError, sqlite3.ProgrammingError, UnicodeError)
 """These fail one write, and the rest of its group goes ahead."""
 _GLANCE = 0.001
 """Seconds after which a read starts again in a thread."""
-LENIENT_TEXT = partial(str, encoding="utf-8", errors="surrogateescape")
-"""Reads a text column so that stray bytes spoil only their own row, and not every read that includes it."""
 
 
 @dataclass(slots=True)
@@ -38,41 +35,45 @@ class _Write:
     error: Exception | None = None
 
 
-class _Grouping(sqlite3.Connection):
-    """Runs a whole group of writes in one call, because each call through aiosqlite is a thread hop."""
-
-    def executemany(self, sql: str, parameters: Any, /) -> sqlite3.Cursor:
-        if sql is not _GROUP:
-            return super().executemany(sql, parameters)
-        try:
-            # Savepoints copy each changed page to a temporary file, so they wait until a write has failed.
-            return self._commit(parameters, self._apply)
-        except _OWN_FAULT:
-            return self._commit(parameters, self._apply_apart)
-
-    def _commit(self, group: Sequence[_Write], apply: Callable[[_Write], None]) -> sqlite3.Cursor:
-        self.execute("BEGIN IMMEDIATE")
-        try:
+def _commit_group(connection: sqlite3.Connection, group: Sequence[_Write]) -> None:
+    """Commits the writes in one transaction. One that fails by its own fault is left out, and keeps its error."""
+    try:
+        # Savepoints copy each changed page to a temporary file, so they wait until a write has failed.
+        with _transaction(connection):
             for write in group:
-                apply(write)
-            return self.execute("COMMIT")
-        finally:
-            if self.in_transaction:
-                self.execute("ROLLBACK")
+                _apply(connection, write)
+    except _OWN_FAULT:
+        with _transaction(connection):
+            for write in group:
+                _apply_apart(connection, write)
 
-    def _apply(self, write: _Write) -> None:
-        for sql, values, required, _ in write.batch:
-            if not self.execute(sql, values).rowcount and required:
-                raise Conflict(sql)
 
-    def _apply_apart(self, write: _Write) -> None:
-        self.execute("SAVEPOINT write")
-        try:
-            self._apply(write)
-        except _OWN_FAULT as error:
-            write.error = error
-            self.execute("ROLLBACK TO write")
-        self.execute("RELEASE write")
+@contextlib.contextmanager
+def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
+    connection.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        connection.execute("COMMIT")
+    finally:
+        if connection.in_transaction:
+            connection.execute("ROLLBACK")
+
+
+def _apply(connection: sqlite3.Connection, write: _Write) -> None:
+    for sql, values, required, _ in write.batch:
+        changed = connection.execute(sql, values).rowcount
+        if required and not changed:
+            raise Conflict(sql)
+
+
+def _apply_apart(connection: sqlite3.Connection, write: _Write) -> None:
+    connection.execute("SAVEPOINT write")
+    try:
+        _apply(connection, write)
+    except _OWN_FAULT as error:
+        write.error = error
+        connection.execute("ROLLBACK TO write")
+    connection.execute("RELEASE write")
 
 
 class _Glance:
@@ -94,7 +95,9 @@ class _Glance:
 
 
 class Sqlite:
-    def __init__(self, name: str, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
+    """The `Database` in one SQLite file, or in memory, where the reader and the writer are one connection."""
+
+    def __init__(self, name: str, writer: SqliteThread, reader: SqliteThread) -> None:
         self._name, self._writer, self._reader = name, writer, reader
         self._glance = _Glance(name) if reader is not writer else None
         self._scans = Scans(Path(name)) if reader is not writer else None
@@ -116,8 +119,8 @@ class Sqlite:
             failure: Exception | None = self._corrupt
             try:
                 if failure is None:
-                    await self._writer.executemany(_GROUP, group)
-            except (sqlite3.Error, ValueError) as error:  # ValueError: the connection is closed.
+                    await self._writer.run(partial(_commit_group, group=group))
+            except (sqlite3.Error, ValueError) as error:
                 failure = self._explain(error)
             for write in group:
                 if write.done.cancelled():
@@ -137,7 +140,7 @@ class Sqlite:
 
     async def _read_in_thread(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]:
         try:
-            return list(await self._reader.execute_fetchall(sql, values))
+            return await self._reader.rows(sql, values)
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
@@ -158,7 +161,7 @@ class Sqlite:
             if self._glance:
                 self._glance.connection.execute("PRAGMA shrink_memory")
             for connection in (self._reader, self._writer):
-                await connection.execute_fetchall("PRAGMA shrink_memory")
+                await connection.rows("PRAGMA shrink_memory")
             self._corrupt = None
 
     @property
@@ -202,14 +205,13 @@ async def open_sqlite(path: Path | None) -> SqlStore:
     try:
         if path and not path.exists():
             path.touch(0o600)
-        writer = await aiosqlite.connect(name, isolation_level=None, factory=_Grouping, timeout=10)
+        writer = await SqliteThread.open(name)
     except (sqlite3.Error, OSError) as error:
         raise explain(name, error) from error
     try:
-        await _migrate(name, writer)
+        await writer.run(partial(_migrate, name))
         # Reads have a connection of their own, so that they don't wait for an fsync.
-        reader = await aiosqlite.connect(name, isolation_level=None, timeout=10) if path else writer
-        reader.text_factory = LENIENT_TEXT
+        reader = await SqliteThread.open(name) if path else writer
     except BaseException as error:
         await writer.close()
         if isinstance(error, sqlite3.Error):
@@ -218,14 +220,14 @@ async def open_sqlite(path: Path | None) -> SqlStore:
     return SqlStore(Sqlite(name, writer, reader))
 
 
-async def _migrate(name: str, connection: aiosqlite.Connection) -> None:
+def _migrate(name: str, connection: sqlite3.Connection) -> None:
     steps = migrations()
-    ((version,),) = await connection.execute_fetchall("PRAGMA user_version")
+    (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > len(steps):
         raise StoreError(
             f"{name} was written by a newer Sayso (format {version}; this one reads up to {len(steps)}), "
             "so it was left untouched. Upgrade Sayso."
         )
-    await connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
     for number, step in enumerate(steps[version:], version + 1):
-        await connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT;")
+        connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT;")

@@ -4,13 +4,13 @@ import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+import regex
+
 _EXCERPT = 300
 
 
 def fault(pattern: str) -> str:
     """Why the pattern isn't valid, or nothing."""
-    import regex
-
     try:
         regex.compile(pattern)
     except (regex.error, ValueError, OverflowError) as error:
@@ -22,8 +22,6 @@ def fault(pattern: str) -> str:
 
 def matches(pattern: str, files: Sequence[tuple[str, str]], most: int) -> list[str]:
     """A row for each line that matches. A file is given as its name and its text."""
-    import regex
-
     compiled = regex.compile(pattern)
 
     def rows() -> Iterator[str]:

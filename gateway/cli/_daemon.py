@@ -8,27 +8,24 @@ import os
 import socket
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+import httpx
+from httpx_sse import aconnect_sse
 
 from ...config.load import Config, load
 from ..daemon.lock import HomeBusy, lock_home
 from ..http.endpoint import Endpoint, find_daemon, new_token
 
-if TYPE_CHECKING:
-    import httpx
-
 
 @dataclass(frozen=True, slots=True)
 class Api:
-    http: "httpx.AsyncClient"
+    http: httpx.AsyncClient
     lasting: bool
     """A daemon or a cluster runs, so the work goes on after this command."""
 
     async def __call__(self, method: str, path: str, body: Any = None) -> Any:
-        import httpx
-
         try:
             return _read(await self.http.request(method, path, content=None if body is None else json.dumps(body)))
         except httpx.TransportError:
@@ -36,9 +33,6 @@ class Api:
 
     async def events(self, path: str, body: Any) -> AsyncGenerator[tuple[str, dict[str, Any]], None]:
         """Makes a request, and gives the events of `docs/http.md`, ending in `result`."""
-        import httpx
-        from httpx_sse import aconnect_sse
-
         ticket = ""
         with contextlib.suppress(httpx.TransportError):
             async with aconnect_sse(self.http, "POST", path, content=json.dumps(body)) as source:
@@ -56,7 +50,7 @@ class Api:
         return click.ClickException(f"The daemon at {self.http.base_url} stopped answering.{more}")
 
 
-def _read(response: "httpx.Response") -> Any:
+def _read(response: httpx.Response) -> Any:
     if response.is_error:
         explained = response.headers.get("Content-Type", "").startswith("application/json")
         raise click.ClickException(response.json()["error"] if explained else f"Sayso answered {response.status_code}.")
@@ -66,8 +60,6 @@ def _read(response: "httpx.Response") -> Any:
 @contextlib.asynccontextmanager
 async def api(config: Config | None = None, *, model: bool = False) -> AsyncIterator[Api]:
     """`model` says that the work may call one. While another command has the home, this waits for its turn."""
-    import httpx
-
     config, tries = config or load(), 0
     async with contextlib.AsyncExitStack() as stack:
         while not (endpoint := (daemon := find_daemon(config.home))):
@@ -87,6 +79,7 @@ async def api(config: Config | None = None, *, model: bool = False) -> AsyncIter
 
 @contextlib.asynccontextmanager
 async def _served_here(config: Config, model: bool) -> AsyncIterator[Endpoint]:
+    # These load the whole daemon, which a command that finds one running doesn't need.
     from ...core.providers.startup import prepare_model
     from ..daemon.logs import start_logging
     from ..daemon.wiring import known_secrets

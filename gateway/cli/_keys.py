@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from ...core.contracts.cards import Choice
+from ..features.approvals.card_view import visible
 
 _READING_TIME = 0.5  # A key pressed sooner than this was meant for something else.
 
@@ -29,8 +30,6 @@ def can_ask() -> bool:
 
 
 async def put_to_the_person(card: dict[str, Any]) -> Choice:
-    from ..features.approvals.card_view import visible
-
     choices: dict[str, tuple[Choice, str]] = {"y": ("approve", "Approve"), "n": ("deny", "Deny")}
     lines = [f"Approval needed: {card['tool']}", *(f"⚠️ {warning}" for warning in card["warnings"])]
     lines += [f"  │ {line}" for line in card["preview"].split("\n")]

@@ -2,12 +2,18 @@
 
 import importlib
 import pkgutil
+import tomllib
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ..daemon.tuning import tune_process
+from ...config.load import ConfigError, find_home
+from ...core.contracts.store import StoreError
+from ...core.store.unreadable import Unreadable
+from ..daemon.lock import HomeBusy
+from ..data.swap import is_half_swapped, swap_in
 
 
 class _Subcommands(click.Group):
@@ -22,13 +28,6 @@ class _Subcommands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
-        tune_process()
-        from ...config.load import ConfigError, find_home
-        from ...core.contracts.store import StoreError
-        from ...core.store.unreadable import Unreadable
-        from ..daemon.lock import HomeBusy
-        from ..data.swap import is_half_swapped, swap_in
-
         try:
             if is_half_swapped(home := find_home()):
                 click.echo(f"Finished a restore that was cut off. What it replaced is in {swap_in(home)}.", err=True)
@@ -49,15 +48,11 @@ class _Subcommands(click.Group):
 def _print_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
     if not asked or ctx.resilient_parsing:
         return
-    import tomllib
-    from importlib import metadata
-
     try:
         version = metadata.version("sayso")
     except metadata.PackageNotFoundError:  # A checkout that was never installed.
-        version = tomllib.loads((Path(__file__).resolve().parents[2] / "pyproject.toml").read_text("utf-8"))["project"][
-            "version"
-        ]
+        pyproject = Path(__file__).resolve().parents[2] / "pyproject.toml"
+        version = tomllib.loads(pyproject.read_text("utf-8"))["project"]["version"]
     click.echo(f"sayso, version {version}")
     ctx.exit()
 

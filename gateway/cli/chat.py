@@ -8,6 +8,7 @@ from collections.abc import Coroutine
 from pathlib import Path
 from typing import Any
 
+import aiohttp
 import click
 
 from ...channels.terminal.screen import Screen
@@ -82,8 +83,6 @@ async def _until_left(screen: Screen, connection: Coroutine[Any, Any, None]) -> 
 
 
 async def _through(endpoint: Endpoint, seat: Seat, screen: Screen) -> None:
-    import aiohttp
-
     async def forward(socket: aiohttp.ClientWebSocketResponse) -> None:
         async for frame in screen.frames():
             await socket.send_str(FROM_SCREEN.dump(frame))

@@ -3,6 +3,7 @@
 import click
 
 from ...config.load import load
+from ..console.greeting import why_no_link
 from ._daemon import api
 from ._shared import asynchronous
 
@@ -11,8 +12,6 @@ from ._shared import asynchronous
 @asynchronous
 async def command() -> None:
     """Print a link that signs the local owner in to the web console, once."""
-    from ..console.greeting import why_no_link
-
     if reason := why_no_link(load()):
         raise click.ClickException(reason)
     async with api() as call:

@@ -4,6 +4,7 @@ import re
 
 import click
 
+from ...config.edit import set_keys, set_secrets
 from ...config.load import load
 from ...config.plugins import StoreSettings
 from ..daemon.lock import lock_home
@@ -25,7 +26,6 @@ async def command(url: str) -> None:
     if not source.exists():
         raise click.ClickException(f"There is no {source} to move. For a new home, just set [store] url.")
     require_cluster_extra("asyncpg")
-    from ...config.edit import set_keys, set_secrets
     from ...core.store.postgres_copy import copy_database
     from ...core.store.postgres_server import Server
 

@@ -4,6 +4,7 @@ import click
 
 from ...config.load import load
 from ...core.contracts.models import ModelError
+from ...core.providers.listing import list_models
 from ...core.providers.presets import PRESETS
 from ...core.providers.registry import Models
 from ..daemon.wiring import known_secrets
@@ -16,8 +17,6 @@ from ._shared import asynchronous, json_option, print_rows
 @asynchronous
 async def command(provider: str, as_json: bool) -> None:
     """List the models of PROVIDER, or of the configured one. PROVIDER may also be a name from `[models]`."""
-    from ...core.providers.listing import list_models
-
     config = load()
     if provider and provider not in (known := (*PRESETS, *config.settings.models)):
         raise click.ClickException(f"There is no provider {provider}; choose from {', '.join(known)}.")

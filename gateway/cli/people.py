@@ -8,6 +8,7 @@ from ...config.fields import qualified_id
 from ...config.load import load
 from ...core.contracts.people import Person
 from ..access.people import ADMITTED, People
+from ..data.person import trace
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
 
 
@@ -76,8 +77,6 @@ async def remove(person: str) -> None:
 @asynchronous
 async def erase(person: str, shared: bool, keep_audit: bool, dry_run: bool, yes: bool) -> None:
     """Erase PERSON's data, under every id that `access.people` links to them, and take their access away."""
-    from ..data.person import trace
-
     async with opened_store(config := load()) as store:
         look = partial(trace, config, store, person, shared=shared, audit=not keep_audit)
         found = await look()

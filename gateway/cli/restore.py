@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 import click
+import psutil
 
 from ...config.load import ConfigError, find_home, load
 from ..daemon.lock import HomeBusy, lock_home
@@ -107,8 +108,6 @@ def _moment(manifest: Manifest) -> str:
 
 
 def _lives(pid: int) -> bool:
-    import psutil
-
     try:
         return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:

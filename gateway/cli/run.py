@@ -22,6 +22,7 @@ from ..daemon.supervision import in_background
 from ..daemon.tuning import allow_many_sockets, give_back_memory, settle
 from ..daemon.wiring import known_secrets, platforms
 from ..data.swap import is_staged, swap_in
+from ..inbound.terminal import Seat
 from ._running import running
 from ._shared import asynchronous, load_with_flags, max_iterations_option, yolo_option
 
@@ -87,8 +88,7 @@ async def _serve(app: App, signals: Signals, read: Callable[[], Config]) -> Conf
 
 
 async def _chat(app: App, signals: Signals) -> None:
-    from ..inbound.terminal import Seat
-    from .chat import chat
+    from .chat import chat  # Only a chat needs prompt_toolkit, which is large.
 
     async def refuse_reloads() -> None:
         while await signals.reload.wait():

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ...channels.protocol import Finding
 from ...config.load import Config, ConfigError
 from ...core.contracts.store import StoreError
+from ...core.store.sql import SqlStore
 from ..daemon.storage import open_store, require_cluster_extra
 from .volume import fault
 
@@ -30,7 +31,6 @@ async def findings(config: Config) -> list[Finding]:
 
 async def _postgres(config: Config) -> tuple[list[Finding], list[str] | None]:
     from ...core.cluster.lease import nodes
-    from ...core.store.sql import SqlStore
 
     sql = "SELECT current_setting('server_version'), current_setting('synchronous_commit'), current_setting('fsync')"
     try:

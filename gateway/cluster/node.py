@@ -31,6 +31,7 @@ from ..daemon.lock import lock_home
 from ..daemon.start import Role, Startup
 from ..health.stuck import WatchedSessions
 from ..http.endpoint import keep_token, known_token, new_token
+from ..http.server import MONITORING, serve
 from . import platforms as known_platforms
 from .standby import Standby
 from .upkeep import end_stale_previews, find_unsent, in_one_worker, repeat
@@ -149,8 +150,6 @@ class ClusterNode:
 async def _serve_metrics(app: App) -> None:
     if not (address := app.settings.runtime.worker_listen):
         return
-    from ..http.server import MONITORING, serve
-
     host, port = host_and_port(address)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)

@@ -1,29 +1,16 @@
-"""Settings of the whole process that keep it small and quick. `docs/performance.md` has the figures."""
+"""Settings of the whole process, for a daemon that runs for weeks and holds thousands of sessions."""
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import resource
 import sys
 from collections.abc import Iterator
 
-_STARTING, _SERVING = 20_000, 2000
-"""Allocations between two runs of the garbage collector. With the default of 700, it is a tenth of the start.
-
-A daemon frees most objects at once, so with the first figure its cycles would pile up for hours.
-"""
+_COLLECT_EVERY = 2000
+"""Allocations between two runs of the garbage collector. A daemon frees most objects at once, and needs few runs."""
 _TRIM_EVERY = 60.0
-_NEEDLESS = (
-    "httpx._main",  # Its command line, with rich and pygments.
-    "frozenlist._frozenlist",  # aiohttp's lists of hooks, for which it loads the C++ runtime.
-)
-"""Modules that their own libraries do without when the import fails."""
-
-
-def tune_process() -> None:
-    gc.set_threshold(_STARTING, 5, 5)
-    for name in _NEEDLESS:
-        sys.modules.setdefault(name, None)  # type: ignore[arg-type]
 
 
 def settle() -> None:
@@ -32,18 +19,15 @@ def settle() -> None:
         gc.unfreeze()
         gc.collect()
     gc.freeze()
-    gc.set_threshold(_SERVING, 5, 5)
+    gc.set_threshold(_COLLECT_EVERY, 5, 5)
 
 
 async def give_back_memory() -> None:
     """glibc keeps the freed pages between used ones, so a busy daemon would seem to grow for hours."""
-    await asyncio.sleep(_TRIM_EVERY)
-    import ctypes
-
     trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
     while trim:
-        trim(0)
         await asyncio.sleep(_TRIM_EVERY)
+        trim(0)
 
 
 def allow_many_sockets() -> None:

@@ -7,6 +7,8 @@ import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable
 
+import httpx
+
 from ...channels.protocol import Finding
 from ...config.load import Config, ConfigError, load, overridden
 from ...core.contracts.store import Store, StoreError
@@ -161,8 +163,6 @@ def _sandbox(config: Config) -> Finding:
 async def _daemon(config: Config) -> list[Finding]:
     if not (endpoint := find_daemon(config.home)):
         return [Finding(True, "It is not running.", "Start it with `sayso run`, or see `sayso service install`.")]
-    import httpx
-
     try:
         # No proxy may see the token.
         async with httpx.AsyncClient(base_url=endpoint.url, headers=endpoint.headers, trust_env=False) as http:

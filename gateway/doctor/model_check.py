@@ -9,6 +9,7 @@ from ...channels.protocol import Finding
 from ...config.load import Config
 from ...core.contracts.calls import ToolSpec
 from ...core.contracts.models import ModelError, ModelRequest, UserMessage
+from ...core.providers.embedded.weights import obtain, runnable
 from ...core.providers.registry import Models
 
 _SCHEMA = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
@@ -43,8 +44,6 @@ async def check_model(config: Config) -> list[Finding]:
 async def _try(models: Models, config: Config) -> Finding:
     model, began = models.named(), time.monotonic()
     if model.provider_name == "embedded":
-        from ...core.providers.embedded.weights import obtain, runnable
-
         try:
             runnable()
             await obtain(models.choice(), config, lambda question: False)

@@ -1,6 +1,6 @@
 """How each platform is set up and checked."""
 
-import importlib
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from ...channels.protocol import Finding
@@ -11,7 +11,9 @@ from ...config.load import Config
 class Platform:
     name: str
     tokens: dict[str, str]
-    """What people call each, by variable, in the order that its `check` takes them."""
+    """What people call each, by variable, in the order in which `ask_platform` takes them."""
+    ask_platform: Callable[..., Awaitable[list[Finding]]]
+    """Takes the config and the tokens. Each imports its platform's library itself, so an unused one never loads."""
     steps: tuple[str, ...]
 
     @property
@@ -26,20 +28,38 @@ class Platform:
         for name, token in tokens.items():
             if not all("!" <= character <= "~" for character in token):
                 return [Finding(False, f"{name} holds a character that no token has.", "Copy the token again.")]
-        checks = importlib.import_module(f"sayso.channels.{self.name}.checks")
-        findings: list[Finding] = await checks.check(getattr(config.settings, self.name), *tokens.values())
-        return findings
+        return await self.ask_platform(config, *tokens.values())
+
+
+async def _ask_telegram(config: Config, token: str) -> list[Finding]:
+    from ...channels.telegram.checks import check
+
+    return await check(config.settings.telegram, token)
+
+
+async def _ask_slack(config: Config, bot_token: str, app_token: str) -> list[Finding]:
+    from ...channels.slack.checks import check
+
+    return await check(config.settings.slack, bot_token, app_token)
+
+
+async def _ask_discord(config: Config, token: str) -> list[Finding]:
+    from ...channels.discord.checks import check
+
+    return await check(config.settings.discord, token)
 
 
 PLATFORMS = (
     Platform(
         "telegram",
         {"TELEGRAM_BOT_TOKEN": "Bot token"},
+        _ask_telegram,
         ("Open https://t.me/BotFather and send /newbot.", "Pick a name, and copy the token that it gives."),
     ),
     Platform(
         "slack",
         {"SLACK_BOT_TOKEN": "Bot User OAuth Token (xoxb-…)", "SLACK_APP_TOKEN": "App-level token (xapp-…)"},
+        _ask_slack,
         (
             "At https://api.slack.com/apps, create an app from the manifest below.",
             "Under OAuth & Permissions, install it, and copy the bot token.",
@@ -49,6 +69,7 @@ PLATFORMS = (
     Platform(
         "discord",
         {"DISCORD_BOT_TOKEN": "Bot token"},
+        _ask_discord,
         (
             "At https://discord.com/developers/applications choose New Application.",
             "On the Bot page, switch on Message Content Intent.",

@@ -1,7 +1,5 @@
-"""Holds the port, and starts the server only when someone first connects: an idle daemon never loads its code."""
+"""Serves HTTP on the configured port, and tells local commands where to find it."""
 
-import asyncio
-import importlib
 import logging
 import os
 import socket
@@ -10,6 +8,7 @@ from ...config.http import host_and_port
 from ..console.greeting import greet
 from ..daemon.app import App
 from .endpoint import ENDPOINT_FILE, Endpoint, announce, keep_token, known_token, new_token
+from .server import serve
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +35,7 @@ async def listen(app: App) -> None:
         try:
             if app.settings.http.console:
                 await greet(app, endpoint.url)
-            await _first_connection(listener)
-            server = await asyncio.to_thread(importlib.import_module, "sayso.gateway.http.server")
-            await server.serve(app, listener, (token, endpoint.token), _BACKLOG)
+            await serve(app, listener, (token, endpoint.token), _BACKLOG)
         finally:
             (app.home / ENDPOINT_FILE).unlink(missing_ok=True)
 
@@ -52,12 +49,3 @@ def _bind(address: str) -> socket.socket:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         log.error("Can't listen on %s (%s), so HTTP takes a spare local port; set http.listen.", address, cause)
         return socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG)
-
-
-async def _first_connection(listener: socket.socket) -> None:
-    loop, knocked = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(listener, knocked.set)
-    try:
-        await knocked.wait()
-    finally:
-        loop.remove_reader(listener)

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
 
+import psutil
+
 from ....config.load import Config
 from ....config.model import ModelChoice
 from ...contracts.models import ModelError
@@ -129,8 +131,6 @@ def _download(repository: str, file: str, token: str | None, progress: bool) -> 
 
 
 def _check_memory(choice: ModelChoice, size: int) -> None:
-    import psutil
-
     free = psutil.virtual_memory().available
     with contextlib.suppress(OSError, ValueError):  # A container's limit, which psutil doesn't see.
         free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
