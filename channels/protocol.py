@@ -15,7 +15,7 @@ CURSOR = " ▍"
 
 @dataclass(frozen=True, slots=True)
 class IncomingFile:
-    """A file that came with a message. It is downloaded only if `fetch` is called."""
+    """A file that came with a message, and has not been downloaded yet."""
 
     name: str
     media_type: str
@@ -27,7 +27,7 @@ class IncomingFile:
 
 @dataclass(frozen=True, slots=True)
 class Inbound:
-    """A message that someone wrote on the platform, in Sayso's terms."""
+    """A message that an adapter has received, in no platform's format."""
 
     key: str
     """The same for every delivery of this message, and unique on its platform."""
@@ -59,7 +59,7 @@ class Inbound:
 
 @dataclass(frozen=True, slots=True)
 class Click:
-    """A press of a button. `data` is the button's own, unchanged."""
+    """A press on a button under one of the bot's messages."""
 
     key: str
     address: Address
@@ -81,7 +81,7 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Rate:
-    """A limit on sending: at most `count` messages in any span of `seconds`."""
+    """A rate limit: at most `count` calls in any `seconds`."""
 
     count: int
     seconds: float
@@ -89,7 +89,7 @@ class Rate:
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """What a platform can take, so that the gateway can split and pace messages for it."""
+    """What a platform allows and can do. The gateway splits, paces and retries by this."""
 
     text: int
     """The most that `measure` may add up to in one message."""
@@ -150,7 +150,7 @@ class ChannelError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class CommandInfo:
-    """A chat command, for a platform that lists them in a menu."""
+    """A chat command as a platform's menu lists it."""
 
     name: str
     description: str

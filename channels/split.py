@@ -25,6 +25,7 @@ def split(blocks: Iterable[Block], limit: int, measure: Measure) -> list[tuple[B
 
 
 def _pieces(block: Block, limit: int, measure: Measure) -> Iterator[tuple[Block, int]]:
+    """The block in pieces that each fit the limit, with their sizes."""
     if len(block.text) <= limit and (size := measure(block)) <= limit:
         yield block, size
         return

@@ -35,6 +35,8 @@ def _without_traceback(record: logging.LogRecord) -> bool:
 
 
 class Discord:
+    """The `Channel` for Discord."""
+
     name = "discord"
     limits = p.Limits(
         text=TEXT_LIMIT,

@@ -35,6 +35,8 @@ Visits = dict[int, CatchUp[discord.Message] | None]
 
 
 class Listener(discord.Client):
+    """The discord.py client that receives events, and gives each message or click to the `Host`."""
+
     def __init__(self, host: Host, reader: Reader, marks: Bookmarks, dms: dict[str, str]) -> None:
         # These warn about voice channels, which voice messages don't need.
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False

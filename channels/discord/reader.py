@@ -23,6 +23,8 @@ _APP_OUTPUT = (discord.MessageType.chat_input_command, discord.MessageType.conte
 
 @dataclass(frozen=True, slots=True)
 class Where:
+    """The place of a message on Discord: its address, its channel's name and its server."""
+
     address: Address
     name: str = ""
     guild_id: int | None = None
@@ -53,6 +55,8 @@ def may(channel: discord.abc.GuildChannel | discord.Thread, needed: discord.Perm
 
 @dataclass(frozen=True, slots=True)
 class Reader:
+    """Translates Discord's messages into `Inbound`."""
+
     rest: Rest
     threads: bool
     commands: frozenset[str]

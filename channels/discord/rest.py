@@ -26,6 +26,8 @@ _UPLOAD_TIMEOUT = 300.0
 
 
 class Rejected(Refused):
+    """A refusal, with Discord's own code for it."""
+
     def __init__(self, message: str, code: int) -> None:
         super().__init__(message)
         self.code = code

@@ -36,6 +36,8 @@ class Run:
 
 @dataclass(frozen=True, slots=True)
 class Emphasis:
+    """Two runs of marks that belong together, and the style of the text between them."""
+
     style: str
     opening: Run
     closing: Run

@@ -20,6 +20,8 @@ _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
 
 
 class Slack:
+    """The `Channel` for Slack."""
+
     name = "slack"
     limits = p.Limits(
         text=TEXT_LIMIT,
@@ -139,7 +141,10 @@ class Slack:
     async def _stream(self, address: Address, part: p.Part, person: str) -> str | None:
         """Slack streams only in a thread, and to one of its own people."""
         platform, _, user = person.partition(":")
-        if not (address.thread and platform == self.name and (text := settled(part))):
+        if not address.thread or platform != self.name:
+            return None
+        text = settled(part)
+        if not text:
             return None
         teams = (await self._directory.person(user)).groups
         if not (teams and self._streams.starts.take()):

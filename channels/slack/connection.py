@@ -77,10 +77,12 @@ class Connection(AsyncSocketModeHandler):
 
     def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         def finished(task: asyncio.Task[None]) -> None:
-            if not task.cancelled() and (error := task.exception()):
+            error = None if task.cancelled() else task.exception()
+            if error:
                 self._fail(error)
 
-        self._handling.add(task := asyncio.create_task(work))
+        task = asyncio.create_task(work)
+        self._handling.add(task)
         task.add_done_callback(finished)
         return task
 

@@ -18,6 +18,8 @@ _ASK_AGAIN = 5.0
 
 @dataclass(slots=True)
 class Directory:
+    """A cache of what Slack says about its people and conversations."""
+
     web: Web
     dms: dict[str, str]
     """The DM's channel id, by user id."""

@@ -28,6 +28,8 @@ def _thread_of(message: Json) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Reader:
+    """Translates Slack's events into `Inbound` and `Click`."""
+
     web: Web
     directory: Directory
     notes: Notes
@@ -38,25 +40,28 @@ class Reader:
         return message.get("user") == self.user_id or message.get("bot_id", "") == self.bot_id
 
     async def message(self, channel: str, message: Json) -> Inbound | None:
-        from_app, private = "bot_id" in message or message.get("user") == "USLACKBOT", channel.startswith("D")
+        from_app = "bot_id" in message or message.get("user") == "USLACKBOT"
+        private = channel.startswith("D")
         if message.get("subtype") not in _SPOKEN or self.is_own(message) or (from_app and private):
             return None
         ts, raw, thread = message["ts"], written(message), _thread_of(message)
         mentioned = set() if from_app else set(MENTION.findall(raw))
-        called, ours = private or self.user_id in mentioned, self.notes.knows(channel, thread)
+        called = private or self.user_id in mentioned
+        in_our_thread = self.notes.knows(channel, thread)
         bare = re.sub(rf"<@{self.user_id}(\|[^>]*)?>[,:]?[ \xa0]?", "", raw).strip()
         text, quote = await self._readable(bare or raw), await self._readable(shared(message))
         files = tuple([await self._file(file) for file in message.get("files", ())])
         if not (text or quote or files):
             return None
         # Slack runs no slash command in a thread, so `!stop` stands for `/stop`.
-        if (bang := _BANG.match(text)) and not from_app:
-            called = called or (ours and any(c.name == bang[1].lower() for c in self.notes.host.commands()))
-            text = f"/{text[1:]}" if called or ours else text
+        bang = _BANG.match(text)
+        if bang and not from_app:
+            called = called or (in_our_thread and any(c.name == bang[1].lower() for c in self.notes.host.commands()))
+            text = f"/{text[1:]}" if called or in_our_thread else text
         sender = await self._sender(message)
         if private:
             await self.notes.found_dm(message["user"], channel)
-            if thread and not (ours or quote):
+            if thread and not (in_our_thread or quote):
                 quote = await self._opening(channel, thread, ts)
         address = Address("slack", message["user"] if private else channel, thread, private)
         follow_up = bool(thread) and not (called or from_app or mentioned)

@@ -15,6 +15,8 @@ _DAY = 86400
 
 @dataclass(slots=True)
 class Notes:
+    """What the adapter must know to catch up after a restart: how far it has read, and its threads and DMs."""
+
     host: Host
     since: float
     """Every message from before this time has been stored."""

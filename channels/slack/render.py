@@ -68,10 +68,16 @@ def inert(text: str) -> str:
     return re.sub(r"[<@:.&`](?=\S)", rf"\g<0>{_JOINER}", text)
 
 
+def _kind_of(block: Block) -> str:
+    if block.kind == "code":
+        return "preformatted"
+    return "quote" if block.quoted else "section"
+
+
 def _elements(blocks: Sequence[Block], *, links: bool) -> list[Json]:
     elements: list[Json] = []
     for block in blocks:
-        kind = "preformatted" if block.kind == "code" else "quote" if block.quoted else "section"
+        kind = _kind_of(block)
         if elements and elements[-1]["type"] == f"rich_text_{kind}" and kind != "preformatted":
             elements[-1]["elements"].append({"type": "text", "text": "\n" if block.tight else "\n\n"})
         else:

@@ -39,9 +39,11 @@ def settled(part: Part) -> str:
         text, last = block.text.removesuffix(CURSOR), block is blocks[-1]
         if block.kind == "code":
             text = text.rpartition("\n")[0] if last else text
-            text = f"```\n{inert(text)}" + ("" if last else "\n```") if text else ""
+            closing = "" if last else "\n```"
+            text = f"```\n{inert(text)}{closing}" if text else ""
         else:
-            if last and (open_end := _UNSETTLED.search(text, len(text) - _REACH)):
+            open_end = _UNSETTLED.search(text, len(text) - _REACH) if last else None
+            if open_end:
                 text = text[: open_end.start()].rstrip()
             text = text and _escape(block.prefix.replace(" ", "\xa0") + inert(text))
         if text:
@@ -56,6 +58,8 @@ def _escape(text: str) -> str:
 
 @dataclass(slots=True)
 class Streams:
+    """The native streams that are open, each with the text that it shows so far."""
+
     web: Web
     starts: Allowance = field(default_factory=lambda: Allowance(15))
     _appends: Allowance = field(default_factory=lambda: Allowance(90))

@@ -68,6 +68,8 @@ def _sorted(response: Any) -> p.SendError:
 
 
 class Web:
+    """The client for Slack's Web API. Its failures are raised as `SendError`."""
+
     def __init__(self, api_url: str, token: str) -> None:
         self._api_url, self._token = api_url, token
 

@@ -52,6 +52,8 @@ def _translated() -> Iterator[None]:
 
 
 class Telegram:
+    """The `Channel` for Telegram."""
+
     name = "telegram"
     limits = p.Limits(
         text=TEXT_LIMIT,

@@ -14,6 +14,8 @@ _MARK_EVERY = 600
 
 @dataclass(slots=True)
 class Downtime:
+    """Remembers when polling last worked, and tells the `Host` of a gap in which messages may have been dropped."""
+
     host: Host
     online: float
     """About when a poll last worked. It is 0 before the first."""

@@ -26,6 +26,8 @@ class NeverLeft(NetworkError):
 
 
 class Transport(BaseRequest):
+    """The HTTP transport that the `Bot` is given in place of its own."""
+
     def __init__(self, url: str) -> None:
         self._url = urlsplit(url)
 

@@ -37,6 +37,8 @@ def _person(user: Json, address: Address) -> Person:
 
 @dataclass(frozen=True, slots=True)
 class Reader:
+    """Translates Telegram's updates into `Inbound` and `Click`."""
+
     bot_id: int
     username: str
     download: Callable[[str], Awaitable[bytes]]

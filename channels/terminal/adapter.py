@@ -15,6 +15,8 @@ Display = Callable[[ToScreen], Awaitable[None]]
 
 
 class Terminal:
+    """The `Channel` for `sayso chat`."""
+
     name = "local"
     limits = p.Limits(
         text=200_000,

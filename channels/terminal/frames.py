@@ -8,6 +8,8 @@ from ..protocol import CommandInfo, Part
 
 @dataclass(frozen=True, slots=True)
 class Welcome:
+    """The first frame that a screen gets, with the commands that it can complete."""
+
     commands: tuple[CommandInfo, ...]
     kind: Literal["welcome"] = "welcome"
 
@@ -31,12 +33,16 @@ class Draft:
 
 @dataclass(frozen=True, slots=True)
 class Typed:
+    """The person has entered a message."""
+
     text: str
     kind: Literal["typed"] = "typed"
 
 
 @dataclass(frozen=True, slots=True)
 class Pressed:
+    """The person has pressed the key of a button."""
+
     message_id: str
     data: str
     kind: Literal["pressed"] = "pressed"

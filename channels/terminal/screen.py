@@ -23,6 +23,8 @@ _DRAFT_LIFE = 25.0  # The gateway renews a draft more often than this while the 
 
 
 class Screen:
+    """The terminal's side of a chat. It displays the adapter's frames, and makes frames of what the person types."""
+
     def __init__(self, history: Path) -> None:
         self._outgoing: asyncio.Queue[FromScreen | None] = asyncio.Queue()
         self._draft, self._drafted = "", 0.0

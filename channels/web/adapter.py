@@ -17,6 +17,8 @@ _QUOTE = 200  # Characters of a quoted message that are shown above the reply to
 
 @dataclass(frozen=True, slots=True)
 class Upload:
+    """A file that a page has sent with a message."""
+
     name: str
     media_type: str
     data: bytes
@@ -31,6 +33,8 @@ def chat_of(person: Person, thread: str = "") -> Address:
 
 
 class Web:
+    """The `Channel` for the console's chat."""
+
     name = "web"
     limits = p.Limits(text=40_000, measure=lambda block: len(block.text) + 2, private_preview=0.1, private_drafts=True)
 

@@ -9,12 +9,16 @@ from ..protocol import Part
 
 @dataclass(frozen=True, slots=True)
 class FileNote:
+    """The name and size of a message's file, for a page to show."""
+
     name: str
     size: int
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
+    """One message in the console's chat, from either side."""
+
     id: str
     at: float
     part: Part

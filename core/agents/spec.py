@@ -18,6 +18,8 @@ from .triggers import Webhook
 
 @dataclass(slots=True)
 class AgentSpec:
+    """An agent as the loop knows it, put together from the config, its folder and its `agent.py`."""
+
     name: str
     instances: Path
     """The folder that holds its instances."""

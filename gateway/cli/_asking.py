@@ -18,6 +18,8 @@ def heading(title: str) -> None:
 
 @dataclass(slots=True)
 class Asking:
+    """Puts the questions of one `sayso setup`, and remembers whether any check has failed."""
+
     interactive: bool
     checks: bool
     failed: bool = False

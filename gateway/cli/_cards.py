@@ -17,6 +17,8 @@ def note(text: str) -> None:
 
 @dataclass(slots=True)
 class Asker:
+    """Shows each waiting card on the terminal, and sends the person's decision through the API."""
+
     call: Api
     wait: bool
     """With no terminal, a card may be decided elsewhere."""

@@ -12,7 +12,9 @@ _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 
 
 def print_finding(finding: Finding, lead: str = "") -> None:
-    word = "FAIL" if not finding.ok else "note" if finding.fix else "ok"
+    word = "FAIL"
+    if finding.ok:
+        word = "note" if finding.fix else "ok"
     margin = " " * (len(lead) + 6)
     click.echo(
         f"{click.style(lead, bold=True)}{click.style(word.ljust(6), _COLOURS[word])}{_fit(finding.text, margin)}"

@@ -69,11 +69,14 @@ def _entries(file: TextIO) -> Iterator[Entry]:
         if entry and line.startswith("  "):
             entry["message"] += "\n" + line[2:].rstrip("\n")
             continue
-        yield from [entry] if entry else []
+        if entry:
+            yield entry
+        match = _LINE.match(line)
         try:
-            entry = match.groupdict("") if (match := _LINE.match(line)) else dict(json.loads(line))
+            entry = match.groupdict("") if match else dict(json.loads(line))
         except (ValueError, TypeError):  # A line that a crash or a full disk cut short.
             entry = None
         if entry:
             entry["level"] = entry["level"].lower()
-    yield from [entry] if entry else []
+    if entry:
+        yield entry

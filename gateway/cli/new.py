@@ -49,7 +49,8 @@ def command(name: str, folder: Path | None) -> None:
         raise click.BadParameter("use up to 64 letters, digits, - and _", param_hint="NAME")
     config, folder = load(), (folder or Path(name)).expanduser().resolve()
     path = config.home / "config.toml"
-    if (known := config.settings.agents.get(name)) and known.dir:
+    known = config.settings.agents.get(name)
+    if known and known.dir:
         raise click.ClickException(f"{path} already has the agent {name}, in {known.dir}.")
     folder.mkdir(parents=True, exist_ok=True)
     if (folder / "AGENTS.md").exists() or (folder / "agent.py").exists():

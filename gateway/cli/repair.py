@@ -65,15 +65,16 @@ async def _repair(config: Config, rebuilt: Path, yes: bool) -> None:
             return click.echo("Nothing needs repair.")
         _show(repair, incomplete)
         confirm("Go ahead?", yes)
-        (aside := place_for_replaced(config.home)).mkdir(0o700, parents=True)
-        _keep_rows(repair, aside / "unreadable.jsonl")
+        replaced = place_for_replaced(config.home)
+        replaced.mkdir(0o700, parents=True)
+        _keep_rows(repair, replaced / "unreadable.jsonl")
         await store.database.write(repair.steps)
         if rebuilt.exists():
             await store.reindex()
     if rebuilt.exists():
-        _put_in_place(rebuilt, database, aside)
+        _put_in_place(rebuilt, database, replaced)
     (config.home / ALERTS).unlink(missing_ok=True)
-    return click.echo(f"Repaired. What was replaced is in {aside}. Delete that once all is well.")
+    return click.echo(f"Repaired. What was replaced is in {replaced}. Delete that once all is well.")
 
 
 def _show(repair: Repair, incomplete: set[str]) -> None:
@@ -95,11 +96,12 @@ def _keep_rows(repair: Repair, path: Path) -> None:
             os.fsync(file.fileno())
 
 
-def _put_in_place(rebuilt: Path, database: Path, aside: Path) -> None:
+def _put_in_place(rebuilt: Path, database: Path, replaced: Path) -> None:
     """The old files are copied first, so that a crash at any point leaves the home with a database."""
-    logs = [path for end in ("-wal", "-shm") if (path := database.with_name(database.name + end)).exists()]
+    beside = (database.with_name(database.name + end) for end in ("-wal", "-shm"))
+    logs = [path for path in beside if path.exists()]
     for path in (database, *logs):
-        shutil.copy2(path, aside)
+        shutil.copy2(path, replaced)
     for path in logs:
         path.unlink()
     rebuilt.replace(database)

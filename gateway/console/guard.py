@@ -32,6 +32,8 @@ HEADERS = {
 
 
 class ConsoleGuard:
+    """Wraps the console's handlers, so that only a signed-in owner at the console's own origin reaches its data."""
+
     def __init__(self, app: App) -> None:
         self._settings = settings = app.settings.http
         self.signins = SignIns(app.engine, settings)

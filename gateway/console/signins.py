@@ -19,6 +19,8 @@ _LINK_TOKEN = re.compile(r"(?<=#signin=)[0-9a-f]+")
 
 @dataclass(frozen=True, slots=True)
 class Pass:
+    """Whom a link or a sign-in stands for, and until when."""
+
     person: Person
     expires: float
 
@@ -51,6 +53,8 @@ def digest(secret: str) -> str:
 
 @dataclass(slots=True)
 class SignIns:
+    """Issues the console's one-time links, and says whose sign-in a browser's secret is."""
+
     engine: Engine
     settings: HttpSettings
 

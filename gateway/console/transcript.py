@@ -43,6 +43,8 @@ _CHANGE: Codec[Change] = Codec(Change)
 
 @dataclass(slots=True)
 class StoredTranscript:
+    """The web channel's `Transcript`, kept as records in the store."""
+
     app: App
 
     async def add(self, address: Address, message: Message, data: bytes | None = None) -> None:
@@ -70,7 +72,8 @@ class StoredTranscript:
 
     async def revise(self, address: Address, message_id: str, part: Part) -> bool:
         record = await self.app.store.record(MESSAGES.kind, _key(address, message_id))
-        if not (record and (message := MESSAGES.load(self.app.store, record))):
+        message = MESSAGES.load(self.app.store, record) if record else None
+        if not (record and message):
             return False
         revised = replace(message, part=part)
         await self.app.engine.commit([Put(replace(record, data=MESSAGES.codec.dump(revised)))])

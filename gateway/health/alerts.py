@@ -51,6 +51,8 @@ class Notes:
 
 
 class Alerts:
+    """The service that watches the process's faults, and writes to the owners about those that last."""
+
     def __init__(self, app: App) -> None:
         self._app, self._path = app, app.home / ALERTS
         self._codec: Codec[Notes] = Codec(Notes)

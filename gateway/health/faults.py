@@ -21,6 +21,8 @@ FIXES: dict[Kind, str] = {
 
 @dataclass(frozen=True, slots=True)
 class Fault:
+    """One thing that is failing now."""
+
     kind: Kind
     problem: str
     """A sentence for an owner."""
@@ -32,6 +34,8 @@ class Fault:
 
 @dataclass(slots=True)
 class Faults:
+    """The faults that the parts of this process have noted and not yet cleared."""
+
     _noted: dict[object, tuple[Fault, float]] = field(default_factory=dict)
     """Each fault and when it lapses, by the part that noted it."""
 

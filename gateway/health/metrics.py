@@ -18,6 +18,8 @@ _MOST = 10_000
 
 
 class Metrics:
+    """The counters and gauges behind `/metrics`. The counters follow the loop through `Hooks.on_step`."""
+
     content_type = "text/plain; version=0.0.4; charset=utf-8"
 
     def __init__(self, app: App) -> None:

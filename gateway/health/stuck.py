@@ -22,6 +22,8 @@ _NOTICE = "⚠️ This conversation is stuck, so I can't answer here for now. /n
 
 
 class WatchedSessions:
+    """Stands between the runtime and `advance`, and counts each session's failures in a row."""
+
     def __init__(self, app: App) -> None:
         self._app = app
         self._failures: Counter[str] = Counter()

@@ -37,17 +37,26 @@ async def accept(start: Start) -> None:
         raise Refusal(422, "That idempotency key was used for a different request.") from None
 
 
+def _seconds_to_wait(request: web.Request, default: float) -> float:
+    """How long the caller will wait for the outcome, by its `Prefer` header."""
+    prefer = request.headers.get("Prefer", "").lower()
+    if asked := re.search(r"\bwait\s*=\s*(\d{1,6})", prefer):
+        return int(asked[1])
+    return 0 if "respond-async" in prefer else default
+
+
 async def answer(
     app: App, request: web.Request, ticket: str, session: str, start: Start | None = None
 ) -> web.StreamResponse:
-    """Without `start` this is a poll, which waits only if it is asked to."""
+    """Start a request, and respond with how it stands.
+
+    Without `start` this is a poll, which waits only if it is asked to.
+    """
     if "text/event-stream" in request.headers.get("Accept", ""):
         return await _stream(app, request, ticket, session, start)
     if start:
         await accept(start)
-    prefer = request.headers.get("Prefer", "").lower()
-    asked = re.search(r"\bwait\s*=\s*(\d{1,6})", prefer)
-    seconds = int(asked[1]) if asked else app.settings.http.wait if start and "respond-async" not in prefer else 0
+    seconds = _seconds_to_wait(request, default=app.settings.http.wait if start else 0)
     now = await wait_for(app, ticket, session, seconds, or_asking=bool(start))
     if not now.outcome:
         return web.json_response(progress_json(now), status=202, headers={"Location": f"/requests/{ticket}"})

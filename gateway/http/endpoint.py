@@ -14,6 +14,8 @@ ENDPOINT_FILE = "daemon.json"
 
 @dataclass(frozen=True, slots=True)
 class Endpoint:
+    """How a local command reaches the running daemon."""
+
     url: str
     token: str
     """Good for this run of the daemon only, so a stale file gives nothing away."""

@@ -25,6 +25,8 @@ class Refusal(Exception):
 
 
 class Body(BaseModel):
+    """The base of every route's JSON body. An unknown key is refused, so that a misspelt one is not ignored."""
+
     model_config = ConfigDict(extra="forbid")
 
 

@@ -25,8 +25,9 @@ def routes(app: App) -> list[web.RouteDef]:
         connected = all(channel["ok"] for channel in channels.values())
         # A revoked token or a platform's outage is no fault of this process, so only those who ask get 503 for it.
         failed = faults or ("strict" in request.query and not connected)
+        working = "ok" if connected else "degraded"
         body = {
-            "status": "failing" if faults else "ok" if connected else "degraded",
+            "status": "failing" if faults else working,
             "channels": channels,
             "faults": [fault_json(fault) for fault in faults] if trusted else _kinds(faults),
         }
