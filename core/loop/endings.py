@@ -15,7 +15,8 @@ from ..text.markup import clip, code, escape, portable
 from .engine import LoopStep, Run
 from .state import OpenCall
 
-OUTCOMES = Table("outcome", Outcome)
+OUTCOMES = Table("outcome", Outcome, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
+"""By ticket, and scoped to the session. It is removed sooner along with its request."""
 
 CUT_OFF = (
     "This call was cut off while it ran, so its outcome is unknown. It was not run again. Check before repeating it."

@@ -39,7 +39,14 @@ class Exposure:
     """The conversation's turn that read it. Empty if it came by way of another session."""
 
 
-EXPOSURES = Table("exposure", Exposure, if_unreadable=lambda _: Exposure("outside text"))
+EXPOSURES = Table(
+    "exposure",
+    Exposure,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="kept",
+    if_unreadable=lambda _: Exposure("outside text"),
+)
 """By session, and scoped to it. A conversation shares one with its tasks, since text passes both ways."""
 
 

@@ -66,7 +66,7 @@ class Audited:
 
 
 async def _erase_person(store: Store, traces: Traces) -> None:
-    """The records of their calls and of their admission go. Their votes on others' calls lose only the name."""
+    """The records of their calls and of their admission go. Their votes on others' calls lose the name and reason."""
     if traces.keep_audit:
         traces.leave("The audit records of their calls.")
         return
@@ -76,7 +76,8 @@ async def _erase_person(store: Store, traces: Traces) -> None:
             traces.add("audit records", AUDIT.delete(record.id))
         elif any(vote.person in traces.ids and vote.name for vote in record.votes):
             votes = tuple(replace(vote, name="") if vote.person in traces.ids else vote for vote in record.votes)
-            traces.add("names on votes", _put(replace(record, votes=votes)))
+            denied_it = any(vote.choice == "deny" and vote.person in traces.ids for vote in votes)
+            traces.add("names on votes", _put(replace(record, votes=votes, output="" if denied_it else record.output)))
 
 
 AUDIT = Table("audit", Audited, kept=ForAge("audit", "audit records"), on_erase_person=_erase_person, on_restore="kept")

@@ -2,8 +2,9 @@
 
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from dataclasses import dataclass, field, replace
+from typing import get_args
 
 from ...config.approvals import ApprovalSettings
 from ..clock.leaps import SLACK
@@ -15,18 +16,83 @@ from ..contracts.journal import Notice, Parked, Result
 from ..contracts.outgoing import ShowCard
 from ..contracts.people import Address, Person
 from ..contracts.sessions import Session
-from ..contracts.store import Ingest, Op, Send, Take
+from ..contracts.store import Ingest, Op, Send, Store, Take
 from ..contracts.tools import Context, Preview
 from ..loop.endings import describe
 from ..loop.engine import Engine, LoopStep, Run
 from ..loop.inputs import stops
 from ..store.table import Table
+from ..store.traces import Traces
+from ..store.upkeep import ForAge, Work
 from . import audit, grants
 from .quorum import Approvers
 
-CARDS = Table("card", Card)
+
+async def _long_decided(store: Store, before: float) -> AsyncIterator[list[Op]]:
+    for state in get_args(CardState):
+        if state == "waiting":
+            continue
+        async for record in CARDS.older(store, before, tag=state):
+            card = CARDS.load(store, record)
+            if card and _decided_at(card) < before and not await _is_queued(store, card):
+                yield [CARDS.delete(card.id)]
+
+
+def _decided_at(card: Card) -> float:
+    return card.expires if card.state == "expired" else max((vote.at for vote in card.votes), default=0)
+
+
+async def _is_queued(store: Store, card: Card) -> bool:
+    """Whether a call has yet to hear of the decision. One that was approved needs its card to start."""
+    queued = [row.input for wait in card.waits for row in await store.inbox(wait.session)]
+    return any(isinstance(value, Settled) and value.wait.ref == card.id for value in queued)
+
+
+async def _timers(store: Store, skipped: Collection[str]) -> list[Op]:
+    return [timer(card) for card in (await CARDS.find(store, tag="waiting")).values()]
+
+
+async def _erase_session(store: Store, session: Session) -> list[Op]:
+    """A child's cards are scoped to its root. The audit log notes that a card which still waited was cancelled."""
+    ops: list[Op] = []
+    for card in (await CARDS.find(store, scope=session.root or session.id)).values():
+        if session.id in (card.root, card.wait.session):
+            ops.append(CARDS.delete(card.id))
+            if card.state == "waiting":
+                ops.append(audit.of_card(replace(card, state="cancelled")))
+    return ops
+
+
+async def _erase_person(store: Store, traces: Traces) -> None:
+    """Their own cards go. Others' cards lose their name and reason, and keep the id that a quorum counts."""
+    for record, card in await CARDS.rows(store):
+        if card.requester.id in traces.ids:
+            traces.add("cards", CARDS.delete(card.id))
+        elif not traces.sessions & {card.root, card.wait.session}:
+            votes = tuple(replace(vote, person=traces.unnamed(vote.person)) for vote in card.votes)
+            denied_it = any(vote.choice == "deny" and vote.person.id in traces.ids for vote in card.votes)
+            cleaned = replace(card, votes=votes, note="" if denied_it else card.note)
+            if cleaned != card:
+                traces.add("names on cards", CARDS.rewrite(record, cleaned))
+            voters = {vote.person.id for vote in card.votes}
+            if traces.chats & (voters | {address.room for address in card.deciders}):
+                traces.leave("Their id on others' cards that they could decide, until `retention.work` removes those.")
+
+
+CARDS = Table(
+    "card",
+    Card,
+    kept=ForAge("work", "cards", expired=_long_decided),
+    on_erase_person=_erase_person,
+    on_restore="stopped with its session",
+    on_erase_session=_erase_session,
+    timers=_timers,
+    work=Work("a waiting card", tag="waiting", child=lambda card: card.wait.session),
+)
 """Scoped to the card's root session, and tagged with its state."""
-_LATEST_SHARED = Table("shared_card", str)
+LATEST_SHARED = Table(
+    "shared_card", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
+)
 """The id of the latest card for a call that sessions share. Scoped to their root session."""
 
 _UNDELIVERABLE = "Not run: the approval request could not be delivered to anyone who may decide it."
@@ -72,14 +138,14 @@ class Cards:
         return [await self.engine.directory.current(vote.person) for vote in card.votes]
 
     async def latest_shared(self, session: Session, person: Person, call: ToolCall) -> Card | None:
-        card_id = await _LATEST_SHARED.get(self.engine.store, _shared_key(session, person, call))
+        card_id = await LATEST_SHARED.get(self.engine.store, _shared_key(session, person, call))
         return await CARDS.get(self.engine.store, card_id) if card_id else None
 
     async def raise_for(self, context: Context, verdict: Verdict) -> LoopStep:
         session, call = context.session, context.call
         root = session.root or session.id
         shared, key = call.name in self.shared_tools, _shared_key(session, context.person, call)
-        version = (await _LATEST_SHARED.versioned(self.engine.store, key))[1] if shared else 0
+        version = (await LATEST_SHARED.versioned(self.engine.store, key))[1] if shared else 0
         asking = (context.person.id, verdict.digest, verdict.needs)
         for card in await self.waiting(root):
             if (card.requester.id, card.verdict.digest, card.verdict.needs) != asking:
@@ -110,7 +176,7 @@ class Cards:
         )
         ops = [*_store(card, 0), timer(card)]
         if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
-            ops.append(_LATEST_SHARED.put(key, card.id, scope=root, expect=version))
+            ops.append(LATEST_SHARED.put(key, card.id, scope=root, expect=version))
         return LoopStep([Parked(call.id, card.wait)], ops, verdict)
 
     async def join(self, run: Run, alarm: Alarm) -> LoopStep:

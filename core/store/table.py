@@ -1,12 +1,12 @@
 """Typed access to one kind of record, and what becomes of such records."""
 
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Generic, TypeVar
 
 from ..contracts.sessions import Session
-from ..contracts.store import Delete, Put, Record, Store
+from ..contracts.store import Delete, Op, Put, Record, Store
 from .codec import Codec
 from .traces import Traces
 from .unreadable import load_record
@@ -38,6 +38,11 @@ class Table(Generic[T]):
     """Says whether a record will come back to a session that is at rest. Retention then keeps the session."""
     their_sessions: Callable[[Store, Traces], Awaitable[set[str]]] | None = None
     """Gives the sessions that are a person's through their records, even if they never spoke there."""
+    timers: Callable[[Store, Collection[str]], Awaitable[list[Op]]] | None = None
+    """Gives the timers that the records wait for, so that `sayso repair` can set lost ones again.
+
+    It is also given the sessions whose journals are damaged, and must not read those.
+    """
     if_unreadable: Callable[[str], T] | None = None
     """Gives the value that stands for a record that no longer parses, by its key.
 
