@@ -63,10 +63,14 @@ _REFUSALS = {
 
 @dataclass(frozen=True, slots=True)
 class Meter:
+    """One cap, and how much has been used of it."""
+
     cap: str
     """The key under `[budgets]`."""
     span: str
+    """What it covers, in words, such as "this turn"."""
     key: str
+    """Its key in `CEILINGS`."""
     limit: float
     used: float
 
@@ -82,80 +86,116 @@ class Meter:
 
 @dataclass(slots=True)
 class Budgets:
+    """Holds turns to the caps in `[budgets]`. `check` stands before each model call, and `tool` raises a cap."""
+
     engine: Engine
     cards: Cards
     settings: BudgetSettings
     _unpriced: set[str] = field(default_factory=set)
 
     async def meters(self, person: Person, run: Run | None = None) -> AsyncIterator[Meter]:
-        """One for each cap that holds a person in their current role. A turn's needs a `run` that has one open."""
-        caps, store = self.settings, self.engine.store
-        if (caps.turn_tokens or caps.turn_usd) and run and run.state.tally:
-            origin = run.turn.origin
-            used = total(list((await SHARES.find(store, tag=origin)).values()))
-            for meter in self._pair("turn", "this turn", origin, used.input + used.output, used.cost or 0.0):
+        """A meter for each cap that holds the person in their current role: the turn's, their own, then everyone's.
+
+        The turn's are given only with a `run` that has a turn open.
+        """
+        if run and run.state.tally:
+            for meter in await self._turn_meters(run.turn.origin):
                 yield meter
-        identity = self.engine.directory.identity(person.id)
+        for meter in await self._personal_meters(person):
+            yield meter
+        for meter in await self._everyones_meters():
+            yield meter
+
+    async def _turn_meters(self, origin: str) -> list[Meter]:
+        """What a turn has used, together with all the tasks that descend from it."""
+        if not (self.settings.turn_tokens or self.settings.turn_usd):
+            return []
+        shares = await SHARES.find(self.engine.store, tag=origin)
+        used = total(list(shares.values()))
+        return self._pair("turn", "this turn", origin, used.input + used.output, used.cost or 0.0)
+
+    async def _personal_meters(self, person: Person) -> list[Meter]:
+        """What the person has used today. `person_daily_tokens` takes the place of the members' allowance."""
+        caps = self.settings
         allowance = caps.member_daily_tokens if person.has_member_limits and not caps.person_daily_tokens else None
-        if isinstance(allowance, int) or caps.person_daily_tokens or caps.person_daily_usd:
-            spent, span = await spent_today(store, identity), f"{identity} today"
-            period = f"{spent.day} {identity}"
-            if isinstance(allowance, int):
-                weighted = spent.tokens - spent.cached * (1 - _CACHED_WEIGHT)
-                yield Meter("member_daily_tokens", span, f"{period} member", allowance, weighted)
-            for meter in self._pair("person_daily", span, period, spent.tokens, spent.usd):
-                yield meter
-        if caps.daily_tokens or caps.daily_usd:
-            spent = await spent_today(store, EVERYONE)
-            for meter in self._pair("daily", "everyone today", f"{spent.day} {EVERYONE}", spent.tokens, spent.usd):
-                yield meter
+        if not (isinstance(allowance, int) or caps.person_daily_tokens or caps.person_daily_usd):
+            return []
+        identity = self.engine.directory.identity(person.id)
+        spent = await spent_today(self.engine.store, identity)
+        span, period = f"{identity} today", f"{spent.day} {identity}"
+        meters = self._pair("person_daily", span, period, spent.tokens, spent.usd)
+        if isinstance(allowance, int):
+            weighted = spent.tokens - spent.cached * (1 - _CACHED_WEIGHT)
+            meters.insert(0, Meter("member_daily_tokens", span, f"{period} member", allowance, weighted))
+        return meters
+
+    async def _everyones_meters(self) -> list[Meter]:
+        if not (self.settings.daily_tokens or self.settings.daily_usd):
+            return []
+        spent = await spent_today(self.engine.store, EVERYONE)
+        return self._pair("daily", "everyone today", f"{spent.day} {EVERYONE}", spent.tokens, spent.usd)
 
     def _pair(self, scope: str, span: str, period: str, tokens: float, usd: float) -> list[Meter]:
         """The meters for a scope's caps on tokens and on dollars, as far as those are set."""
-        return [
-            Meter(f"{scope}_{unit}", span, f"{period} {unit}", limit, used)
-            for unit, used in (("tokens", tokens), ("usd", usd))
-            if (limit := getattr(self.settings, f"{scope}_{unit}"))
-        ]
+        meters = []
+        for unit, used in (("tokens", tokens), ("usd", usd)):
+            cap = f"{scope}_{unit}"
+            limit = getattr(self.settings, cap)
+            if limit:
+                meters.append(Meter(cap, span, f"{period} {unit}", limit, used))
+        return meters
 
     async def ceiling(self, meter: Meter) -> float:
+        """The cap, or what an owner has raised it to."""
         return max(meter.limit, await CEILINGS.get(self.engine.store, meter.key) or 0)
 
     async def _is_used_up(self, meter: Meter) -> bool:
         return meter.used >= meter.limit and meter.used >= await self.ceiling(meter)
 
     async def check(self, run: Run) -> LoopStep | None:
-        """Takes the place of a model call that a cap doesn't allow."""
-        last, status = run.tally.calls[-1] if run.tally.calls else (None, "ok")
-        refusal = _refusal(status) if last and last.name == RAISE and status != "ok" else ""
-        async for meter in self.meters(await self.engine.directory.current(run.turn.person), run):
-            if not await self._is_used_up(meter):
-                continue
-            reached = escape(f"I stopped at the budget of {meter.amount(meter.limit)} for {meter.span}.")
-            call = ToolCall(f"call_{new_id()}", RAISE, json.dumps({"cap": meter.cap}))
-            if refused := refusal or await self._standing_refusal(run, meter, call):
-                return end(run, "capped", f"{reached} {refused}")
-            if run.turn.source == REVIEW:
-                return end(run, "capped", reached)  # Nobody waits for it, so nobody is troubled with a card.
-            return LoopStep([Direct(call)])
+        """Gives the step that takes the place of a model call which a cap doesn't allow, or else None."""
+        refusal = _latest_refusal(run)
+        person = await self.engine.directory.current(run.turn.person)
+        async for meter in self.meters(person, run):
+            if await self._is_used_up(meter):
+                return await self._at_the_cap(run, meter, refusal)
         # A late refusal opens a turn of its own, in which the cap is no longer reached.
-        return end(run, "capped", refusal) if refusal and not run.tally.iterations else None
+        if refusal and not run.tally.iterations:
+            return end(run, "capped", refusal)
+        return None
+
+    async def _at_the_cap(self, run: Run, meter: Meter, refusal: str) -> LoopStep:
+        """Asks an owner for more, or ends the turn if one has refused already."""
+        reached = escape(f"I stopped at the budget of {meter.amount(meter.limit)} for {meter.span}.")
+        call = ToolCall(f"call_{new_id()}", RAISE, json.dumps({"cap": meter.cap}))
+        refusal = refusal or await self._standing_refusal(run, meter, call)
+        if refusal:
+            return end(run, "capped", f"{reached} {refusal}")
+        if run.turn.source == REVIEW:
+            return end(run, "capped", reached)  # Nobody waits for it, so nobody is troubled with a card.
+        return LoopStep([Direct(call)])
 
     async def _standing_refusal(self, run: Run, meter: Meter, call: ToolCall) -> str:
-        """A refusal holds for the tasks' parent and for a job's later runs too. Only a person's new words ask again."""
+        """An earlier refusal to raise this cap that still holds, in words. Empty if there is none.
+
+        A refusal holds for the tasks' parent and for a job's later runs too. Only a person's new words ask again.
+        """
         card = await self.cards.latest_shared(run.session, run.turn.person, call)
         if card is None or card.state not in ("denied", "expired", "undeliverable"):
             return ""
-        same_turn, same_day = card.wait.turn.origin == run.turn.origin, day_of(card.created) == today()
-        if not (same_turn if meter.for_a_turn else same_day):
+        same_turn = card.wait.turn.origin == run.turn.origin
+        same_day = day_of(card.created) == today()
+        same_period = same_turn if meter.for_a_turn else same_day
+        if not same_period or _has_spoken_since(run, card.created):
             return ""
-        attended = not (run.session.root or run.turn.lineage.unattended)
-        said = (entry for seq, entry in run.state.history if seq > run.state.began and isinstance(entry, Said))
-        return "" if attended and any(entry.at > card.created for entry in said) else _refusal(card.state)
+        return _refusal(card.state)
 
     async def count_shares(self, run: Run, step: LoopStep) -> list[Op]:
         """Notes what the session uses, so that a turn and all its tasks can be held to one cap."""
-        if not (run.state.tally and (usages := list(used_in(run, step)))):
+        if not run.state.tally:
+            return []
+        usages = list(used_in(run, step))
+        if not usages:
             return []
         origin, session = run.turn.origin, run.session
         earlier = await self.engine.store.record(SHARES.kind, session.id)
@@ -164,16 +204,24 @@ class Budgets:
         return [SHARES.put(session.id, total(usages), scope=session.id, tag=origin)]
 
     async def notice_unpriced(self, run: Run, step: LoopStep) -> list[Op]:
+        """Warns, once for each model, that the caps in dollars can't count what it costs."""
         for reply in step.entries:
-            if isinstance(reply, Reply) and reply.origin not in self._unpriced and (lack := _lack(reply.usage)):
-                warning = f"The budget in dollars can't count {reply.origin}, which {lack}"
-                log.warning("%s", warning)
-                if told := list(run.say(f"⚠️ {escape(warning)}")):
-                    self._unpriced.add(reply.origin)
-                return told
+            if not isinstance(reply, Reply) or reply.origin in self._unpriced:
+                continue
+            lack = _lack(reply.usage)
+            if not lack:
+                continue
+            warning = f"The budget in dollars can't count {reply.origin}, which {lack}"
+            log.warning("%s", warning)
+            told = run.say(f"⚠️ {escape(warning)}")
+            if told:  # A quiet turn tells nobody, so a later one must.
+                self._unpriced.add(reply.origin)
+            return told
         return []
 
     def tool(self) -> Tool:
+        """The hidden tool that raises a cap by as much again. It asks an owner in every mode."""
+
         async def meter_of(context: Context, cap: str) -> Meter:
             run = await load(self.engine, context.session.id)
             async for meter in self.meters(context.person, run):
@@ -199,6 +247,22 @@ class Budgets:
             return Output("An owner raised the budget. Go on with the work.", ops=ops)
 
         return raise_budget
+
+
+def _latest_refusal(run: Run) -> str:
+    """If the turn's latest call asked for more and didn't get it, the refusal in words. Otherwise empty."""
+    if not run.tally.calls:
+        return ""
+    call, status = run.tally.calls[-1]
+    return _refusal(status) if call.name == RAISE and status != "ok" else ""
+
+
+def _has_spoken_since(run: Run, moment: float) -> bool:
+    """Whether a person has written in this turn since then. Nobody does in a task's turn or an unattended one."""
+    if run.session.root or run.turn.lineage.unattended:
+        return False
+    in_this_turn = (entry for seq, entry in run.state.history if seq > run.state.began)
+    return any(isinstance(entry, Said) and entry.at > moment for entry in in_this_turn)
 
 
 def _refusal(status: str) -> str:

@@ -1,24 +1,17 @@
-"""The routes that read: one for each page but the chat."""
+"""The routes that read: who is signed in, the sessions, and Sayso's health."""
 
 import contextlib
-import time
 from collections.abc import Awaitable
-from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from aiohttp import web
 
-from ...core.contracts.cards import Card
 from ...core.contracts.outgoing import File, ShowCard, Text
 from ...core.contracts.people import Person
 from ...core.contracts.store import OutboxRow, StoreError
-from ...core.policy.audit import Audited, read_audit
 from ...core.policy.cards import CARDS
-from ...core.policy.spend import spend_by_day
 from ...core.text.markup import clip, portable
 from ..daemon.app import App
-from ..features.approvals import card_view
 from ..health.verdict import fault_json, find_faults
 from ..http.wire import Refusal
 from ..inbound.intake import IGNORED, Ignored
@@ -26,13 +19,12 @@ from ..outbound.link import Link
 from .guard import ConsoleGuard
 from .replies import PAGE, number, plain, reply
 from .signins import hide_links
-from .turns import read_turns, shortened, usage_of
+from .turns import read_turns, usage_of
 
 T = TypeVar("T")
 
 MAX_SESSIONS = 1000
 MAX_FAILED = 100
-MAX_DAYS = 366
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
@@ -50,14 +42,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         waiting = await _if_readable(store.records(CARDS.kind, tag="waiting"))
         return reply({"approvals": len(waiting), "health": troubles + len(await find_faults(app))})
 
-    async def approvals(request: web.Request, person: Person) -> web.Response:
-        """`also` names cards that the page shows, so that it learns how they ended."""
-        cards = {card.id: card for card in await app.cards.waiting()}
-        for card_id in request.query.get("also", "").split(",")[: 4 * PAGE]:
-            if card_id not in cards and (card := await CARDS.get(store, card_id)):
-                cards[card_id] = card
-        return reply({"approvals": [_card(card, app.cards.entitled(person, card)) for card in cards.values()]})
-
     async def sessions(request: web.Request, person: Person) -> web.Response:
         found = await store.sessions(limit=MAX_SESSIONS + 1)
         return reply({"sessions": found[:MAX_SESSIONS], "more": len(found) > MAX_SESSIONS})
@@ -70,18 +54,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         shown = [plain(turn) | {"usage": usage_of([turn])} for turn in turns[max(0, end - PAGE) : end]]
         seconds = sum(step.took for turn in turns for step in turn.steps)
         return reply({"session": found, "count": len(turns), "usage": usage_of(turns), "took": seconds, "turns": shown})
-
-    async def audit(request: web.Request, person: Person) -> web.Response:
-        filters = {name: request.query.get(name) or None for name in ("person", "verdict", "result", "session")}
-        tool, until = request.query.get("tool") or "*", number(request, "before")
-        records: list[Audited] = []
-        async for record in read_audit(store, tool=tool, since=None, until=until, **filters):
-            if len(records) >= PAGE and record.at < records[-1].at:
-                return reply({"records": records, "more": True})
-            records.append(
-                replace(record, arguments=card_view.visible(shortened(record.arguments, "sayso audit --json")))
-            )
-        return reply({"records": records, "more": False})
 
     async def health(request: web.Request, person: Person) -> web.Response:
         channels = [
@@ -102,12 +74,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         sends = {"failed": failed[:MAX_FAILED], "more_failed": len(failed) > MAX_FAILED}
         return reply({"faults": faults, "channels": channels, "ignored": ignored} | sends)
 
-    async def spend(request: web.Request, person: Person) -> web.Response:
-        count = min(max(int(number(request, "days") or 30), 1), MAX_DAYS)
-        days = [f"{datetime.fromtimestamp(time.time() - 86400 * ago, UTC):%Y-%m-%d}" for ago in range(count)][::-1]
-        return reply({"days": days, "spend": await spend_by_day(store, days[0])})
-
-    pages = (me, counts, approvals, sessions, audit, health, spend)
+    pages = (me, counts, sessions, health)
     return [
         *(guard.owners("GET", page.__name__, page) for page in pages),
         guard.owners("GET", "sessions/{id}", session),
@@ -126,18 +93,6 @@ def _state(link: Link) -> str:
     if link.standby:
         return "elsewhere"
     return "failing" if link.trouble else "connected" if link.ready.is_set() else "starting"
-
-
-def _card(card: Card, entitled: bool) -> dict[str, Any]:
-    return {
-        "id": card.id,
-        "state": card.state,
-        "entitled": entitled,
-        "part": card_view.draw(card, deciding=entitled),
-        "chat": card.origin and card.origin.key,
-        "session": card.wait.session,
-        "created": card.created,
-    }
 
 
 def _failed(row: OutboxRow) -> dict[str, Any]:

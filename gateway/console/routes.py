@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...core.contracts.people import LOCAL_OWNER
 from ..daemon.app import App
+from ..features.approvals import console as approvals
 from ..features.schedules import console as schedules
 from ..features.workflows import console as workflows
 from ..http.wire import Body, Refusal, read_body
@@ -16,7 +17,7 @@ from .guard import ConsoleGuard
 _STATIC = Path(__file__).with_name("static")
 # Stated here, because some systems' own tables give scripts a type that browsers refuse.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_PAGES = (chat, reports, actions, schedules, workflows)
+_PAGES = (chat, reports, actions, approvals, schedules, workflows)
 """The modules that have the routes behind the pages."""
 
 

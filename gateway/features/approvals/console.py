@@ -1,0 +1,86 @@
+"""The routes behind the console's pages of approvals, the audit log and spend."""
+
+import contextlib
+import time
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
+
+from aiohttp import web
+from pydantic import Field
+
+from ....core.contracts.cards import Card, Choice
+from ....core.contracts.people import Person
+from ....core.contracts.store import Conflict
+from ....core.policy.audit import Audited, read_audit
+from ....core.policy.cards import CARDS
+from ....core.policy.spend import spend_by_day
+from ...console.guard import ConsoleGuard
+from ...console.replies import PAGE, number, reply
+from ...console.turns import shortened
+from ...daemon.app import App
+from ...http.wire import Body, read_body
+from . import card_view
+
+MAX_DAYS = 366
+
+
+class _Vote(Body):
+    decision: Choice
+    reason: str = Field(default="", max_length=2000)
+
+
+def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
+    store = app.store
+
+    async def approvals(request: web.Request, person: Person) -> web.Response:
+        """`also` names cards that the page shows, so that it learns how they ended."""
+        cards = {card.id: card for card in await app.cards.waiting()}
+        for card_id in request.query.get("also", "").split(",")[: 4 * PAGE]:
+            if card_id not in cards and (card := await CARDS.get(store, card_id)):
+                cards[card_id] = card
+        return reply({"approvals": [_card(card, app.cards.entitled(person, card)) for card in cards.values()]})
+
+    async def vote(request: web.Request, person: Person) -> web.Response:
+        body = await read_body(request, _Vote)
+        while True:
+            decision = await app.cards.decide(request.match_info["id"], person, body.decision, body.reason)
+            with contextlib.suppress(Conflict):  # Someone else got there first: look again.
+                await app.engine.commit(decision.ops)
+                return reply({"answer": decision.answer})
+
+    async def audit(request: web.Request, person: Person) -> web.Response:
+        filters = {name: request.query.get(name) or None for name in ("person", "verdict", "result", "session")}
+        tool, until = request.query.get("tool") or "*", number(request, "before")
+        records: list[Audited] = []
+        async for record in read_audit(store, tool=tool, since=None, until=until, **filters):
+            if len(records) >= PAGE and record.at < records[-1].at:
+                return reply({"records": records, "more": True})
+            records.append(
+                replace(record, arguments=card_view.visible(shortened(record.arguments, "sayso audit --json")))
+            )
+        return reply({"records": records, "more": False})
+
+    async def spend(request: web.Request, person: Person) -> web.Response:
+        count = min(max(int(number(request, "days") or 30), 1), MAX_DAYS)
+        days = [f"{datetime.fromtimestamp(time.time() - 86400 * ago, UTC):%Y-%m-%d}" for ago in range(count)][::-1]
+        return reply({"days": days, "spend": await spend_by_day(store, days[0])})
+
+    return [
+        guard.owners("GET", "approvals", approvals),
+        guard.owners("POST", "approvals/{id}", vote),
+        guard.owners("GET", "audit", audit),
+        guard.owners("GET", "spend", spend),
+    ]
+
+
+def _card(card: Card, entitled: bool) -> dict[str, Any]:
+    return {
+        "id": card.id,
+        "state": card.state,
+        "entitled": entitled,
+        "part": card_view.draw(card, deciding=entitled),
+        "chat": card.origin and card.origin.key,
+        "session": card.wait.session,
+        "created": card.created,
+    }
