@@ -5,8 +5,6 @@ import contextlib
 import ctypes
 import gc
 import resource
-import sys
-from collections.abc import Iterator
 
 _COLLECT_EVERY = 2000
 """Allocations between two runs of the garbage collector. A daemon frees most objects at once, and needs few runs."""
@@ -36,15 +34,3 @@ def allow_many_sockets() -> None:
     for wanted in (hard, 10_240):  # macOS calls its hard limit infinite, and refuses that.
         with contextlib.suppress(ValueError, OSError):
             return resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-
-
-@contextlib.contextmanager
-def without(*packages: str) -> Iterator[None]:
-    """Hides packages from a library that loads them if it can, for features that Sayso doesn't use."""
-    hidden = [name for name in packages if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for name in hidden:
-            del sys.modules[name]

@@ -53,8 +53,8 @@ from ..features import (
 from ..inbound.routing import Router
 from ..outbound.link import Link
 from ..sdk.chats import session_in
+from . import plugins
 from .app import App
-from .tuning import without
 
 _FEATURES = (
     basics.install,
@@ -144,8 +144,7 @@ def platforms(config: Config) -> list[Channel]:
     settings, env = config.settings, config.env
     channels: list[Channel] = []
     if token := env.get("TELEGRAM_BOT_TOKEN"):
-        with without("cryptography", "pytz"):  # For Telegram Passport and for dates: 7 MiB.
-            from ...channels.telegram.adapter import Telegram
+        from ...channels.telegram.adapter import Telegram
 
         channels.append(Telegram(settings.telegram, token))
     if "SLACK_BOT_TOKEN" in env or "SLACK_APP_TOKEN" in env:
@@ -157,7 +156,5 @@ def platforms(config: Config) -> list[Channel]:
 
         channels.append(Discord(settings.discord, token))
     if settings.channels:
-        from . import plugins
-
         channels += plugins.channels(config)
     return channels

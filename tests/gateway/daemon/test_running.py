@@ -74,7 +74,7 @@ async def test_sigterm_gives_up_on_a_stuck_turn_which_the_next_start_finishes(da
 BLOCKS = """
 import pathlib, time
 import sayso
-from gateway.operations import signals
+from sayso.gateway.daemon import signals
 
 signals.DEADLINE = {deadline}
 
