@@ -14,6 +14,8 @@ _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.?!':;])*")
 
 @dataclass(frozen=True, slots=True)
 class Span:
+    """A stretch of text that has the same styles and link throughout."""
+
     text: str
     styles: frozenset[str] = frozenset()
     """Of "bold", "italic", "strike" and "code"."""
@@ -22,6 +24,8 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Block:
+    """A paragraph, a heading or a block of code. Messages are split between blocks where they can be."""
+
     kind: Literal["paragraph", "heading", "code"]
     """A table is a code block with aligned columns, which every platform can show."""
     spans: tuple[Span, ...]

@@ -26,7 +26,7 @@ _FORMULA_REACH = 30
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class MarkRun:
     """One or more of the same mark in a row, by its place in the text."""
 
     start: int
@@ -39,13 +39,13 @@ class Emphasis:
     """Two runs of marks that belong together, and the style of the text between them."""
 
     style: str
-    opening: Run
-    closing: Run
+    opening: MarkRun
+    closing: MarkRun
 
 
-def find_emphasis(text: str, runs: Iterable[Run]) -> Iterator[Emphasis]:
+def find_emphasis(text: str, runs: Iterable[MarkRun]) -> Iterator[Emphasis]:
     """A mark pairs with the latest like it. Each opening gets one try, so the work is linear."""
-    waiting: dict[str, Run] = {}
+    waiting: dict[str, MarkRun] = {}
     for run in runs:
         closings = _marks(text, run, opening=False)
         if closings and all(mark in waiting and _can_close(text, run, mark) for mark in closings):
@@ -60,17 +60,17 @@ def find_emphasis(text: str, runs: Iterable[Run]) -> Iterator[Emphasis]:
             waiting |= openings
 
 
-def _marks(text: str, run: Run, *, opening: bool) -> dict[str, Run]:
+def _marks(text: str, run: MarkRun, *, opening: bool) -> dict[str, MarkRun]:
     """The marks that a run holds, and where. Three stars are bold around italic."""
     written = text[run.start : run.end]
     if written not in ("***", "___"):
         return {written: run} if written in _STYLES else {}
     if opening:
-        return {written[:2]: Run(run.start, run.end - 1), written[0]: Run(run.end - 1, run.end)}
-    return {written[:2]: Run(run.start + 1, run.end), written[0]: Run(run.start, run.start + 1)}
+        return {written[:2]: MarkRun(run.start, run.end - 1), written[0]: MarkRun(run.end - 1, run.end)}
+    return {written[:2]: MarkRun(run.start + 1, run.end), written[0]: MarkRun(run.start, run.start + 1)}
 
 
-def _can_open(text: str, run: Run, mark: str) -> bool:
+def _can_open(text: str, run: MarkRun, mark: str) -> bool:
     start, end = _edges(text, run, mark)
     before, after = _at(text, start - 1), _at(text, end)
     if after.isspace() or after in _PHRASE_ENDS or _is_quoted(before, after):
@@ -90,7 +90,7 @@ def _can_open(text: str, run: Run, mark: str) -> bool:
     return before not in ")]}\\"
 
 
-def _can_close(text: str, run: Run, mark: str) -> bool:
+def _can_close(text: str, run: MarkRun, mark: str) -> bool:
     start, end = _edges(text, run, mark)
     before, after = _at(text, start - 1), _at(text, end)
     if before.isspace() or before in _PHRASE_STARTS or _is_quoted(before, after):
@@ -115,7 +115,7 @@ def _may_touch(mark: str, *, outside: str, inside: str) -> bool:
     return not (inside.isascii() or _is_alphabetic(inside)) or (outside.isalpha() and inside.isalpha())
 
 
-def _is_emphasis(text: str, opening: Run, closing: Run) -> bool:
+def _is_emphasis(text: str, opening: MarkRun, closing: MarkRun) -> bool:
     """Whether two marks that could pair are better read so than as part of a name or a pattern."""
     mark, inside = text[opening.start : opening.end], text[opening.end : closing.start]
     before, after = _at(text, opening.start - 1), _at(text, closing.end)
@@ -135,7 +135,7 @@ def _is_emphasis(text: str, opening: Run, closing: Run) -> bool:
     return inside.isalpha() or bool(has_an_ending) or not splits_a_word
 
 
-def _ends_with_a_path(text: str, opening: Run, closing: Run) -> bool:
+def _ends_with_a_path(text: str, opening: MarkRun, closing: MarkRun) -> bool:
     """Whether a mark after a slash closes bold text, as in `**GET /users/**`, and is no glob within it."""
     if text[opening.start : opening.end] != "**" or _at(text, closing.end) == "/":
         return False
@@ -144,7 +144,7 @@ def _ends_with_a_path(text: str, opening: Run, closing: Run) -> bool:
     return _is_letter(text[opening.end]) and not closes_later
 
 
-def _is_product(text: str, opening: Run, closing: Run) -> bool:
+def _is_product(text: str, opening: MarkRun, closing: MarkRun) -> bool:
     """Whether two marks that each stand between letters multiply or raise.
 
     They do if they hold one letter or are in an equation. Single stars also do if they are a clause apart.
@@ -161,7 +161,7 @@ def _is_product(text: str, opening: Run, closing: Run) -> bool:
     return len(inside) == 1 or bool(in_equation) or (single and any(end in inside for end in "，。；=\n"))
 
 
-def _edges(text: str, run: Run, mark: str) -> tuple[int, int]:
+def _edges(text: str, run: MarkRun, mark: str) -> tuple[int, int]:
     """Where a run starts and ends. An italic mark looks past the marks of other styles, as in `**_both_**`."""
     if len(mark) == 2:
         return run.start, run.end

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from ...core.contracts.outgoing import LITERAL
 from ..document import Span
-from .emphasis import Run, find_emphasis
+from .emphasis import MarkRun, find_emphasis
 
 _LONGEST_URL = 800  # A longer one might not fit a message beside its label, so it stays as text.
 # Other schemes can mention people or run script.
@@ -97,7 +97,7 @@ def spans(text: str) -> tuple[Span, ...]:
 def _pieces(text: str) -> Iterator[Span]:
     found = list(_scan(text))
     markup = [each for each in found if isinstance(each, _Markup)]
-    for emphasis in find_emphasis(text, (each for each in found if isinstance(each, Run))):
+    for emphasis in find_emphasis(text, (each for each in found if isinstance(each, MarkRun))):
         markup.append(_Markup(emphasis.opening.start, emphasis.opening.end, opens=emphasis.style))
         markup.append(_Markup(emphasis.closing.start, emphasis.closing.end, closes=emphasis.style))
     depths = Counter[str]()
@@ -115,7 +115,7 @@ def _pieces(text: str) -> Iterator[Span]:
         yield Span(text[at:], styles, url)
 
 
-def _scan(text: str) -> Iterator[_Markup | Run]:
+def _scan(text: str) -> Iterator[_Markup | MarkRun]:
     """All the markup but emphasis, and the runs of marks that may be emphasis."""
     code, escapes = CodeSpans(text), _escapes(text)
     labels: list[re.Match[str]] = []
@@ -132,7 +132,7 @@ def _scan(text: str) -> Iterator[_Markup | Run]:
                 yield _Markup(start, end, _code(text[at : end - len(found[0])]))
                 at = end
             case "run":
-                yield Run(start, at, in_url=start < url_end)
+                yield MarkRun(start, at, in_url=start < url_end)
             case "url" if at > url_end and (rest := _REST_OF_URL.match(text, at)):
                 url_end = rest.end()
             case "autolink":

@@ -13,7 +13,7 @@ from .events import Reader
 from .notes import Notes
 from .render import TEXT_LIMIT, has_links, measure, render
 from .streams import Allowance, Streams, settled
-from .web import BadToken, Denied, Json, Web
+from .web import BadToken, Denied, Json, WebApi
 
 _SKEW = 60.0  # Between this machine's clock and Slack's.
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
@@ -40,7 +40,7 @@ class Slack:
 
     def __init__(self, settings: SlackSettings, bot_token: str, app_token: str) -> None:
         self._bot_token, self._app_token, self._started = bot_token, app_token, time.time()
-        self._web = Web(settings.api_url, bot_token)
+        self._web = WebApi(settings.api_url, bot_token)
         self._streams = Streams(self._web)
         self._preview_edits = Allowance(30)
         self._notes: Notes | None = None

@@ -3,7 +3,7 @@
 from ...config.channels import SlackSettings
 from ..protocol import Finding, SendError
 from .manifest import SCOPES
-from .web import BadToken, Denied, Web
+from .web import BadToken, Denied, WebApi
 
 BOT_TOKEN_FIX = "Copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page."
 APP_TOKEN_FIX = "Make an app-level token (xapp-…) with the scope connections:write on the app's Basic Information page."
@@ -25,7 +25,7 @@ def misplaced(bot_token: str, app_token: str) -> list[Finding]:
 async def check(settings: SlackSettings, bot_token: str, app_token: str) -> list[Finding]:
     if wrong := misplaced(bot_token, app_token):
         return wrong
-    web = Web(settings.api_url, bot_token)
+    web = WebApi(settings.api_url, bot_token)
     try:
         return [*await _bot(web), await _app(web, app_token)]
     except SendError as problem:
@@ -34,7 +34,7 @@ async def check(settings: SlackSettings, bot_token: str, app_token: str) -> list
         await web.close()
 
 
-async def _bot(web: Web) -> list[Finding]:
+async def _bot(web: WebApi) -> list[Finding]:
     try:
         me = await web.call("auth.test")
     except BadToken:
@@ -55,7 +55,7 @@ async def _bot(web: Web) -> list[Finding]:
     ]
 
 
-async def _app(web: Web, app_token: str) -> Finding:
+async def _app(web: WebApi, app_token: str) -> Finding:
     try:
         await web.socket_url(app_token)
     except (BadToken, Denied):

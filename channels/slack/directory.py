@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ...core.contracts.people import Address, Person
 from ..protocol import Refused, SendError
-from .web import Denied, Json, Web
+from .web import Denied, Json, WebApi
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ _ASK_AGAIN = 5.0
 class Directory:
     """A cache of what Slack says about its people and conversations."""
 
-    web: Web
+    web: WebApi
     dms: dict[str, str]
     """The DM's channel id, by user id."""
     _known: dict[str, tuple[float, Json]] = field(default_factory=dict)

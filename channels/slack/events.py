@@ -12,7 +12,7 @@ from ..protocol import Click, Inbound, IncomingFile, Refused, SendError
 from .directory import Directory
 from .notes import Notes
 from .text import MENTION, readable, shared, written
-from .web import Json, Web
+from .web import Json, WebApi
 
 _SPOKEN = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
 _BANG = re.compile(r"!([a-z][\w-]*)(?=\s|$)", re.IGNORECASE)
@@ -30,7 +30,7 @@ def _thread_of(message: Json) -> str:
 class Reader:
     """Translates Slack's events into `Inbound` and `Click`."""
 
-    web: Web
+    web: WebApi
     directory: Directory
     notes: Notes
     user_id: str

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from ..protocol import CURSOR, Doubtful, Part, Retry
 from .render import inert
-from .web import Denied, Json, Web
+from .web import Denied, Json, WebApi
 
 _UNSETTLED = re.compile(r"[*`~|\[\\]|(?<!\w)_|\S*\Z")
 _SPECIAL = re.compile(r"[\\`*_~\[\]#>|]|^[-+=]|(?<=\d)[.)]", re.MULTILINE)
@@ -60,7 +60,7 @@ def _escape(text: str) -> str:
 class Streams:
     """The native streams that are open, each with the text that it shows so far."""
 
-    web: Web
+    web: WebApi
     starts: Allowance = field(default_factory=lambda: Allowance(15))
     _appends: Allowance = field(default_factory=lambda: Allowance(90))
     _open: dict[tuple[str, str], str | None] = field(default_factory=dict)

@@ -67,7 +67,7 @@ def _sorted(response: Any) -> p.SendError:
     return Denied(code, _HINTS.get(code, ""))
 
 
-class Web:
+class WebApi:
     """The client for Slack's Web API. Its failures are raised as `SendError`."""
 
     def __init__(self, api_url: str, token: str) -> None:

@@ -10,7 +10,7 @@ from ...core.contracts.people import Address, Person
 from .. import protocol as p
 from ..document import paragraph
 from ..excerpt import excerpt
-from .messages import FileNote, Message, Transcript
+from .messages import ChatMessage, FileNote, Transcript
 
 _QUOTE = 200  # Characters of a quoted message that are shown above the reply to it.
 
@@ -61,7 +61,7 @@ class Web:
         quote = quoted.text if quoted else ""
         notes = tuple(FileNote(upload.name, len(upload.data)) for upload in uploads)
         part = p.Part((paragraph(text),) if text else ())
-        await self._transcript.add(address, Message(key, time.time(), part, True, excerpt(quote, _QUOTE), notes))
+        await self._transcript.add(address, ChatMessage(key, time.time(), part, True, excerpt(quote, _QUOTE), notes))
         files = tuple(p.IncomingFile(u.name, u.media_type, len(u.data), u.read) for u in uploads)
         await host.receive(p.Inbound(f"{address.key} {key}", address, sender, text, quote=quote, files=files))
 
@@ -69,7 +69,7 @@ class Web:
         return await (await self._reached()).click(p.Click(new_id(), address, message_id, sender, data))
 
     async def send(self, address: Address, part: p.Part, key: str) -> str:
-        await self._transcript.add(address, Message(key, time.time(), part))
+        await self._transcript.add(address, ChatMessage(key, time.time(), part))
         return key
 
     async def find(self, address: Address, part: p.Part | None, key: str, since: float) -> str | None:
@@ -89,7 +89,7 @@ class Web:
         self._transcript.draft(address, None)
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        message = Message(key, time.time(), p.Part(()), files=(FileNote(name, len(data)),))
+        message = ChatMessage(key, time.time(), p.Part(()), files=(FileNote(name, len(data)),))
         await self._transcript.add(address, message, data)
 
     async def close(self) -> None:

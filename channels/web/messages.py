@@ -16,7 +16,7 @@ class FileNote:
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class ChatMessage:
     """One message in the console's chat, from either side."""
 
     id: str
@@ -35,10 +35,10 @@ class Message:
 class Transcript(Protocol):
     """Stands where another channel has its platform. Open pages hear of every change."""
 
-    async def add(self, address: Address, message: Message, data: bytes | None = None) -> None:
+    async def add(self, address: Address, message: ChatMessage, data: bytes | None = None) -> None:
         """Does nothing if the id is taken. `data` is the content of its one file, for download."""
 
-    async def get(self, address: Address, message_id: str) -> Message | None: ...
+    async def get(self, address: Address, message_id: str) -> ChatMessage | None: ...
 
     async def revise(self, address: Address, message_id: str, part: Part) -> bool:
         """False if there is no such message."""

@@ -27,7 +27,7 @@ from ..tools.process import LAUNCHED
 from .events import Events
 from .lease import TERM, Lease, nodes
 from .slots import Slots
-from .workflow import ACTIVITY, Next, SessionWorkflow
+from .workflow import ACTIVITY, NextWake, SessionWorkflow
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ class Worker:
 
     def __init__(self, store: SqlStore, lease: Lease, events: Events, settings: RuntimeSettings, node: str) -> None:
         self._store, self._lease, self._events, self._settings, self._node = store, lease, events, settings, node
-        self._running: dict[str, asyncio.Task[Next]] = {}
+        self._running: dict[str, asyncio.Task[NextWake]] = {}
         self.advancing: set[str] = set()
         """Those of the running sessions that have got their lock."""
         self._waiting: Counter[str] = Counter()
@@ -115,13 +115,13 @@ class Worker:
                 await asyncio.sleep(_AFTER_FAILURE)
 
     @activity.defn(name=ACTIVITY)
-    async def _activity(self, session: str) -> Next:
+    async def _activity(self, session: str) -> NextWake:
         """The work is a task of its own, which outlives an activity that Temporal gives up on."""
         if self._closing:
-            return Next(_BEAT / 10)
+            return NextWake(_BEAT / 10)
         if not (earlier := session in self._running):
             if len(self._running) >= self._places():  # Temporal counts each queue apart.
-                return Next(_BEAT)
+                return NextWake(_BEAT)
             self._running[session] = asyncio.create_task(self._work(session), context=contextvars.Context())
             self._running[session].add_done_callback(lambda _: self._running.pop(session))
         work = self._running[session]
@@ -129,23 +129,23 @@ class Worker:
             while not (await asyncio.wait([work], timeout=_BEAT))[0]:
                 activity.heartbeat()
         except asyncio.CancelledError:
-            return Next(0)
-        return Next(0) if earlier or work.cancelled() else work.result()
+            return NextWake(0)
+        return NextWake(0) if earlier or work.cancelled() else work.result()
 
-    async def _work(self, session: str) -> Next:
+    async def _work(self, session: str) -> NextWake:
         try:
             if node := await self._bound_to(session):
-                return Next(0, f"{self._settings.task_queue}@{node}")
+                return NextWake(0, f"{self._settings.task_queue}@{node}")
             if not await self._lock(session):
-                return Next(_BEAT)
+                return NextWake(_BEAT)
             due = await self._while_mine(session)
         except Exception as error:  # Logged here and not raised, because its text must stay out of Temporal.
             log.error("%s", error, exc_info=not isinstance(error, StoreError))
-            return Next(_AFTER_FAILURE)
+            return NextWake(_AFTER_FAILURE)
         finally:
             self._reached.pop(session, None)
             await self._lease.give_up(session_lock(session))
-        return Next(None if due is None else max(0.0, due - time.time()))
+        return NextWake(None if due is None else max(0.0, due - time.time()))
 
     async def _lock(self, session: str) -> bool:
         """Waits out a frozen holder's lease. Going back to Temporal could lose the task in that holder's polls."""

@@ -19,7 +19,7 @@ SILENCE = timedelta(seconds=3)
 
 
 @dataclass(frozen=True)
-class Next:
+class NextWake:
     """When and where a session must be advanced again."""
 
     seconds: float | None = None
@@ -41,7 +41,7 @@ class SessionWorkflow:
 
     @workflow.run
     async def run(self, session: str) -> None:
-        following = Next()
+        following = NextWake()
         while not _long():
             self._woken = False
             following = await _advance(session, following.queue)
@@ -53,12 +53,12 @@ class SessionWorkflow:
         workflow.continue_as_new(session)
 
 
-async def _advance(session: str, queue: str | None) -> Next:
+async def _advance(session: str, queue: str | None) -> NextWake:
     """Gives up on the activity if signals fill the history. Its work goes on, and the next run waits for its lock."""
     advancing = workflow.start_activity(
         ACTIVITY,
         session,
-        result_type=Next,
+        result_type=NextWake,
         task_queue=queue,
         schedule_to_start_timeout=SILENCE if queue else None,
         start_to_close_timeout=timedelta(days=365),
@@ -70,9 +70,9 @@ async def _advance(session: str, queue: str | None) -> Next:
     await workflow.wait_condition(lambda: advancing.done() or _long())
     with contextlib.suppress(ActivityError):  # The one worker is gone.
         if advancing.done():
-            following: Next = advancing.result()
+            following: NextWake = advancing.result()
             return following
-    return Next(0)
+    return NextWake(0)
 
 
 def _long() -> bool:

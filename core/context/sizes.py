@@ -35,7 +35,7 @@ def fixed_size(request: ModelRequest) -> int:
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
+class WindowUse:
     """How a request fills a model's window, in tokens."""
 
     fixed: int
@@ -48,7 +48,9 @@ class Budget:
     """What they can take at all."""
 
 
-def measure(state: State, request: ModelRequest, model: Model, compact_at: float, ceiling: int | None = None) -> Budget:
+def measure(
+    state: State, request: ModelRequest, model: Model, compact_at: float, ceiling: int | None = None
+) -> WindowUse:
     """How much of the model's window the request takes.
 
     `ceiling` lowers the room, where the model has refused less than its stated window.
@@ -57,7 +59,7 @@ def measure(state: State, request: ModelRequest, model: Model, compact_at: float
     used = max(size(request.messages), _counted(state) - fixed)
     most = model.context_window - model.max_output - fixed
     room = max(min(int(model.context_window * compact_at) - fixed, most), LEAST_ROOM)
-    return Budget(fixed, used, min(room, ceiling or room), min(most, ceiling or most))
+    return WindowUse(fixed, used, min(room, ceiling or room), min(most, ceiling or most))
 
 
 def _counted(state: State) -> int:

@@ -18,7 +18,7 @@ from ..providers.usage import total
 from ..text.markup import escape
 from .prompt import Prompt
 from .request import build_request, spill_of, spilled
-from .sizes import BYTES_A_TOKEN, LEAST_ROOM, Budget, cut, exchanges, measure
+from .sizes import BYTES_A_TOKEN, LEAST_ROOM, WindowUse, cut, exchanges, measure
 from .spill import Spill
 from .summary import Summariser, summary
 
@@ -57,7 +57,7 @@ class Window:
             await asyncio.to_thread(spill_of(run.state).save, texts, run.workspace)
         return request
 
-    def budget(self, run: Run, model: Model, request: ModelRequest) -> Budget:
+    def budget(self, run: Run, model: Model, request: ModelRequest) -> WindowUse:
         return measure(run.state, request, model, self.settings.compact_at, _in_this_turn(run, _OVERFLOW).get("room"))
 
     def _terms(self, run: Run, model: Model) -> dict[str, Any]:

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 MAX_TOOLS = 5000
 
 
-class Connection:
+class McpConnection:
     """The client of one configured MCP server. It connects when first needed, and again after a failure."""
 
     def __init__(self, name: str, settings: McpServer, env: Mapping[str, str]) -> None:

@@ -24,7 +24,7 @@ from ..text.markup import clip
 from ..tools.declare import check_size
 from ..workspace.overflow import Overflow
 from . import schema
-from .connection import Connection
+from .connection import McpConnection
 
 if TYPE_CHECKING:
     from mcp.types import Tool as Listed
@@ -50,7 +50,7 @@ def spec_of(server: str, listed: "Listed") -> ToolSpec:
 class McpTool:
     """A `Tool` whose calls go to an MCP server."""
 
-    connection: Connection
+    connection: McpConnection
     spec: ToolSpec
     overflow: Callable[[Context], Overflow]
     hidden: bool = False

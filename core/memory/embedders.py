@@ -21,6 +21,8 @@ class EmbeddingError(Exception):
 
 
 class Embedder(Protocol):
+    """Turns texts into vectors, for search by meaning."""
+
     model: str
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
@@ -39,6 +41,8 @@ def embedder(settings: RecallSettings, env: Mapping[str, str]) -> Embedder | Non
 
 @dataclass(slots=True)
 class Endpoint:
+    """The `Embedder` that asks a server."""
+
     model: str
     base_url: str
     key: str
@@ -66,6 +70,8 @@ class Endpoint:
 
 @dataclass
 class Local:
+    """The `Embedder` that runs a model on this machine."""
+
     model: str
     _lock: threading.Lock = field(default_factory=threading.Lock)
 

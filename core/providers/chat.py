@@ -7,7 +7,7 @@ from typing import Any
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
 from .endpoint import Endpoint
-from .wire import CallDraft, Draft, Ending, Image, Images, Json, Post, Wire, own, portable
+from .wire import CallDraft, Ending, HttpPost, Image, Images, Json, ReplyDraft, Wire, own, portable
 
 _ENDINGS: dict[str, Ending] = {
     "length": "length",
@@ -17,7 +17,7 @@ _ENDINGS: dict[str, Ending] = {
 }
 
 
-def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> Post:
+def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
     choice, preset = endpoint.choice, endpoint.preset
     messages = list(_messages(endpoint, request, images))
     if preset.cache_marks_for and choice.name.startswith(preset.cache_marks_for):
@@ -35,7 +35,7 @@ def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> Post:
         body |= preset.no_reasoning
     elif choice.reasoning:
         body["reasoning_effort"] = choice.reasoning
-    return Post("chat/completions", body | {"messages": messages})
+    return HttpPost("chat/completions", body | {"messages": messages})
 
 
 def _messages(endpoint: Endpoint, request: ModelRequest, images: Images) -> Iterator[Json]:
@@ -84,7 +84,7 @@ def _mark_for_cache(message: Json) -> None:
 class ChatReader:
     """Builds a reply from the events of a Chat Completions stream."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ReplyDraft) -> None:
         self._draft = draft
         self._by_index: dict[int, CallDraft] = {}
         self._thinking = _Thinking()

@@ -19,7 +19,7 @@ from ..limits.capped_answer import Oversize, capped
 from ..text.markup import clip
 from .endpoint import Endpoint
 from .errors import refusal
-from .wire import Draft, Post, Reader
+from .wire import HttpPost, ReplyDraft, ReplyReader
 
 MAX_REPLY = 100_000_000
 """Bytes in one answer, with its events' framing. The longest real replies take under half of this."""
@@ -31,7 +31,7 @@ class Stalled(ModelError):
     """The reply made no progress."""
 
 
-class Connection:
+class ProviderConnection:
     """The HTTP client for one model's endpoint. Each of its calls is one try."""
 
     def __init__(self, endpoint: Endpoint) -> None:
@@ -47,7 +47,7 @@ class Connection:
             mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
         )
 
-    async def stream(self, post: Post, reader: Reader, draft: Draft) -> None:
+    async def stream(self, post: HttpPost, reader: ReplyReader, draft: ReplyDraft) -> None:
         """Feed the reply to `reader`, which fills `draft`."""
         endpoint, clock = self._endpoint, asyncio.get_running_loop().time
         try:
@@ -87,7 +87,7 @@ class Connection:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def _send(self, post: Post) -> httpx.Response:
+    async def _send(self, post: HttpPost) -> httpx.Response:
         content = json.dumps(post.body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
         headers = {"Content-Type": "application/json", **post.headers}
         request = self._client.build_request("POST", self._url(post.path), content=content, headers=headers)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...config.model import ModelChoice
 from ..contracts.models import ModelError
-from .connection import Connection
+from .connection import ProviderConnection
 from .endpoint import locate
 from .presets import DEMONSTRATION, PRESETS
 
@@ -15,17 +15,17 @@ _PAGE, _MAX_PAGES = 100, 20
 
 
 @dataclass(frozen=True, slots=True)
-class Offer:
+class OfferedModel:
     """A model in a provider's list."""
 
     name: str
     context_window: int | None = None
 
 
-async def list_models(choice: ModelChoice, env: Mapping[str, str]) -> list[Offer]:
+async def list_models(choice: ModelChoice, env: Mapping[str, str]) -> list[OfferedModel]:
     """Raises `ModelError`."""
     if choice.provider == "embedded":
-        return [Offer(name) for name in dict.fromkeys((choice.name, PRESETS["embedded"].model, DEMONSTRATION))]
+        return [OfferedModel(name) for name in dict.fromkeys((choice.name, PRESETS["embedded"].model, DEMONSTRATION))]
     if choice.provider not in PRESETS:
         raise ModelError(f"Only these providers list their models: {', '.join(PRESETS)}.")
     endpoint = locate(choice.model_copy(update={"name": ""}), env)
@@ -34,8 +34,8 @@ async def list_models(choice: ModelChoice, env: Mapping[str, str]) -> list[Offer
     if choice.provider == "workersai":  # Its list is only in the native API, in pages.
         search = endpoint.base_url.rstrip("/").removesuffix("/v1") + "/models/search?task=Text%20Generation"
         urls = [f"{search}&per_page={_PAGE}&page={page}" for page in range(1, _MAX_PAGES + 1)]
-    offers: list[Offer] = []
-    connection = Connection(endpoint)
+    offers: list[OfferedModel] = []
+    connection = ProviderConnection(endpoint)
     try:
         for url in urls:
             body = await connection.get(url)
@@ -50,7 +50,7 @@ async def list_models(choice: ModelChoice, env: Mapping[str, str]) -> list[Offer
     return sorted(offers, key=lambda offer: offer.name)
 
 
-def _offer(provider: str, row: dict[str, Any]) -> Offer:
+def _offer(provider: str, row: dict[str, Any]) -> OfferedModel:
     name = row.get({"akvan": "slug", "workersai": "name"}.get(provider, "id"))
     window = next(filter(None, map(row.get, _WINDOW_FIELDS)), None)
-    return Offer(str(name).removeprefix("models/" if provider == "gemini" else ""), window)
+    return OfferedModel(str(name).removeprefix("models/" if provider == "gemini" else ""), window)

@@ -7,7 +7,7 @@ from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
 from .endpoint import Endpoint
-from .wire import CallDraft, Draft, Image, Images, Json, Post, Wire, in_order, own
+from .wire import CallDraft, HttpPost, Image, Images, Json, ReplyDraft, Wire, in_order, own
 
 _THINKING = ("thinking", "redacted_thinking")
 _DELTAS = {
@@ -18,7 +18,7 @@ _DELTAS = {
 }
 
 
-def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> Post:
+def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
     choice, cached = endpoint.choice, {"cache_control": {"type": "ephemeral"}}
     messages = _messages(endpoint, request, images)
     # The mark at the top follows the end of the conversation. The one on the system prompt serves new sessions.
@@ -39,7 +39,7 @@ def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> Post:
         headers["anthropic-beta"] = "thinking-binding-controls-2026-08-01"
         if choice.reasoning:
             body["output_config"] = {"effort": choice.reasoning}
-    return Post("messages", body | {"messages": messages}, headers)
+    return HttpPost("messages", body | {"messages": messages}, headers)
 
 
 def _messages(endpoint: Endpoint, request: ModelRequest, images: Images) -> list[Json]:
@@ -76,7 +76,7 @@ def _reply(reply: Reply, layout: Sequence[Json]) -> Iterator[Json]:
 class MessagesReader:
     """Builds a reply from the events of a Messages stream."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ReplyDraft) -> None:
         self._draft = draft
         self._blocks: dict[int, Json] = {}
         self._usage: Json = {}

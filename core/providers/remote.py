@@ -13,14 +13,14 @@ from ..contracts.journal import Reply
 from ..contracts.models import ModelError, ModelRequest
 from ..contracts.usage import Usage
 from .chat import CHAT
-from .connection import Connection, Stalled
+from .connection import ProviderConnection, Stalled
 from .endpoint import Endpoint
 from .errors import Rejected
 from .images import Album, pictures
 from .messages import MESSAGES
 from .responses import RESPONSES
 from .thinking import ReplyText, habit_by_name
-from .wire import Draft, Json, own
+from .wire import Json, ReplyDraft, own
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ class Remote:
 
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self.connection = Connection(endpoint)
+        self.connection = ProviderConnection(endpoint)
         self._wire = _WIRES[endpoint.api]
         self._album = Album()
         self._habit = habit_by_name(endpoint.choice.name) if endpoint.api == "chat" else "no"
@@ -98,7 +98,7 @@ class Remote:
         if choice.temperature is not None:
             post.body["temperature"] = choice.temperature
         post.body.update(choice.extra)
-        draft = Draft(write)
+        draft = ReplyDraft(write)
         try:
             await self.connection.stream(post, self._wire.reader(draft), draft)
             answer = text.finish(cut_short=draft.ending == "length", reasoned_apart=bool(draft.opaque))
@@ -108,7 +108,7 @@ class Remote:
             text.withdraw()
             raise
 
-    def _reply(self, draft: Draft, text: str) -> Reply:
+    def _reply(self, draft: ReplyDraft, text: str) -> Reply:
         model = f"The model {self.endpoint.title}"
         if draft.ending == "overflow":
             raise ModelError(f"{model} can't take a conversation this long.", "overflow")
@@ -122,7 +122,7 @@ class Remote:
         )
         return Reply(text, calls, usage, self.endpoint.label, draft.opaque, truncated=draft.ending == "length")
 
-    def _cost(self, draft: Draft) -> float | None:
+    def _cost(self, draft: ReplyDraft) -> float | None:
         if draft.cost is not None:
             return draft.cost
         price = self.endpoint.price

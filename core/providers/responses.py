@@ -7,10 +7,10 @@ from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
 from .endpoint import Endpoint
-from .wire import CallDraft, Draft, Image, Images, Json, Post, Wire, in_order, own
+from .wire import CallDraft, HttpPost, Image, Images, Json, ReplyDraft, Wire, in_order, own
 
 
-def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> Post:
+def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
     choice = endpoint.choice
     body: Json = {"model": choice.name, "stream": True, "store": False, "instructions": request.system}
     if not choice.name.startswith(("gpt-3", "gpt-4")):  # These don't reason.
@@ -28,7 +28,7 @@ def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> Post:
         body["max_output_tokens"] = endpoint.max_output
     if choice.reasoning:
         body["reasoning"] = {"effort": choice.reasoning}
-    return Post("responses", body | {"input": list(_items(endpoint, request, images))})
+    return HttpPost("responses", body | {"input": list(_items(endpoint, request, images))})
 
 
 def _items(endpoint: Endpoint, request: ModelRequest, images: Images) -> Iterator[Json]:
@@ -62,7 +62,7 @@ def _reply(reply: Reply, layout: Sequence[Json]) -> Iterator[Json]:
 class ResponsesReader:
     """Builds a reply from the events of a Responses stream."""
 
-    def __init__(self, draft: Draft) -> None:
+    def __init__(self, draft: ReplyDraft) -> None:
         self._draft = draft
         self._layout: list[Json] = []
         self._streamed = 0

@@ -36,7 +36,7 @@ Images = Mapping[int, Sequence[Image]]
 
 
 @dataclass(frozen=True, slots=True)
-class Post:
+class HttpPost:
     """One HTTP request to a provider, ready to send."""
 
     path: str
@@ -55,7 +55,7 @@ class CallDraft:
 
 
 @dataclass(slots=True)
-class Draft:
+class ReplyDraft:
     """A reply as far as it has arrived."""
 
     write: Callable[[str], None]
@@ -83,7 +83,7 @@ class Draft:
                 raise TypeError(call)
 
 
-class Reader(Protocol):
+class ReplyReader(Protocol):
     """Builds a reply from a provider's events. Each wire format has one."""
 
     def feed(self, event: Json) -> bool:
@@ -96,8 +96,8 @@ class Reader(Protocol):
 class Wire:
     """One wire format: how to write a request, and how to read its reply."""
 
-    post: Callable[[Endpoint, ModelRequest, Images], Post]
-    reader: Callable[[Draft], Reader]
+    post: Callable[[Endpoint, ModelRequest, Images], HttpPost]
+    reader: Callable[[ReplyDraft], ReplyReader]
 
 
 def own(reply: Reply, endpoint: Endpoint) -> Json:

@@ -7,14 +7,14 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from . import nofollow, preallocation, scratch
-from .limits import Limits
+from .limits import CommandLimits
 from .running import Launcher
 from .view import SYSTEM, Access, View, real
 
 _HOME = "/tmp/sayso-home"
 
 
-def launcher(program: str, view: View, limits: Limits, stack: ExitStack) -> Launcher:
+def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) -> Launcher:
     sized = ["--size", str(limits.bytes)] if _takes_size(program) else []
     argv = [program, "--unshare-all", *(["--share-net"] if view.network else []), "--die-with-parent"]
     argv += ["--cap-drop", "ALL", *sized, "--tmpfs", "/tmp", "--dir", _HOME]

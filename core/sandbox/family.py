@@ -18,7 +18,7 @@ _GONE = (OSError, psutil.Error)
 
 
 @dataclass(slots=True)
-class Usage:
+class ResourceUse:
     """What the processes of one command use together."""
 
     threads: int = 0
@@ -65,8 +65,8 @@ class Family:
         while late := [pid for pid, parent in parents.items() if parent in self._members and pid not in self._members]:
             self._members |= dict.fromkeys(late)
 
-    def usage(self) -> Usage:
-        usage = Usage()
+    def usage(self) -> ResourceUse:
+        usage = ResourceUse()
         for pid in self._members:
             with contextlib.suppress(*_GONE):
                 process = self._process(pid)

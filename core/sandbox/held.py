@@ -26,7 +26,7 @@ from ..workspace.undo.kept import Kept
 from ..workspace.undo.recorder import Recorder
 from ..workspace.undo.revert import files_among, revert
 from ..workspace.undo.trees import Contents, is_file, short_hash
-from ..workspace.undo.watched import Watched
+from ..workspace.undo.watched import TrackedFiles
 from . import nofollow
 from .guard import LARGEST, Guards, Held, innermost
 from .sandbox import Sandbox
@@ -66,7 +66,7 @@ class HeldFiles:
 
         def change() -> Output:
             record, contents = kept.held(held), Contents(kept.held(held).parent, LARGEST)
-            with self.recorder.history(view.workspace).apart(Watched(view), changes.paths):
+            with self.recorder.history(view.workspace).apart(TrackedFiles(view), changes.paths):
                 result = revert(changes, record.with_name("replaced.json"), GUARD.id, contents, kept, force=True)
             lines = account(view, kept, changes, result, "")
             return Output("\n".join(lines) or "The files were already so.", failed=bool(result.left))

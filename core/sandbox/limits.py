@@ -7,7 +7,7 @@ _THREADS_PER_PROCESS = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class CommandLimits:
     """The memory and the processes that one sandboxed command may use.
 
     Each limit covers a command together with all that it starts.

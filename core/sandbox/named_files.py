@@ -135,7 +135,8 @@ class NamedFiles:
             self._lookups += 1
             if self._lookups > MAX_LOOKUPS:
                 raise ToolError(f"The command names over {MAX_LOOKUPS:,} paths, too many for a card. Narrow it.")
-            if name and os.path.exists(written := os.path.join(folder, name)):
+            written = os.path.join(folder, name)
+            if name and os.path.exists(written):
                 path = real(written)
                 if path.is_relative_to(self._view.workspace) and self._view.access(path) != "hidden":
                     yield path

@@ -14,7 +14,7 @@ _TAIL = MAX_SHOWN // 2 + _MARGIN
 _TERMINAL_CODES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 
 
-class Printed:
+class CommandOutput:
     """The output of a command, collected as it comes.
 
     Long output waits on disk, so that many commands together can't swell the daemon.

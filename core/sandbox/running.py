@@ -15,9 +15,9 @@ import psutil
 from ..workspace.overflow import Overflow
 from . import room
 from .family import Family
-from .limits import Limits
-from .printed import Printed
-from .watch import Watch, Watched
+from .limits import CommandLimits
+from .printed import CommandOutput
+from .watch import Watch, WatchedCommand
 
 _NICENESS = 10
 """Commands give way to the daemon, which has to answer and to watch them however busy they are."""
@@ -59,7 +59,7 @@ class Launcher:
     """Gives the bytes in the command's scratch space, from the ids of its processes."""
     writable: Sequence[Path] = ()
     """The folders whose disks the command could fill."""
-    limits: Limits | None = None
+    limits: CommandLimits | None = None
     watch: Watch = field(default_factory=Watch)
 
 
@@ -74,7 +74,7 @@ class RunningCommand(asyncio.SubprocessProtocol):
         self.drained = asyncio.Event()
         self.stopped = ""
         """Why it was ended early, if it passed a limit. The words follow "stopped"."""
-        self._flood, self._printed = flood, Printed()
+        self._flood, self._printed = flood, CommandOutput()
         self._loop, self._kernel_kills = asyncio.get_running_loop(), room.kernel_kills()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
@@ -109,7 +109,7 @@ class RunningCommand(asyncio.SubprocessProtocol):
 
     async def take(self, mask: Callable[[str], str], overflow: Overflow) -> str:
         """The output since the last call."""
-        printed, self._printed = self._printed, Printed()
+        printed, self._printed = self._printed, CommandOutput()
         return await asyncio.to_thread(printed.text, mask, overflow)
 
     def write(self, text: str) -> None:
@@ -150,7 +150,7 @@ async def running(
             with contextlib.suppress(OSError):
                 os.setpriority(os.PRIO_PGRP, leader, max(_NICENESS, os.nice(0)))
             family = Family(leader, strangers)
-            command_watched = Watched(
+            command_watched = WatchedCommand(
                 family, launcher.limits, launcher.writable, launcher.measure_scratch, process.stop
             )
             watching.enter_context(launcher.watch.over(command_watched))
@@ -167,7 +167,7 @@ async def running(
                 process.transport.close()
 
 
-def _most_threads(limits: Limits | None) -> int | None:
+def _most_threads(limits: CommandLimits | None) -> int | None:
     """A cap that the kernel holds, on all but root, should the watch fall behind. It counts all the user's threads."""
     users, _ = resource.getrlimit(resource.RLIMIT_NPROC)
     caps = [] if users == resource.RLIM_INFINITY else [max(users - _DAEMONS_THREADS, users // 2)]

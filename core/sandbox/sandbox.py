@@ -16,7 +16,7 @@ from ..agents.spec import AgentSpec
 from ..contracts.tools import Context, ToolError
 from ..workspace.overflow import Overflow
 from . import bubblewrap
-from .limits import Limits
+from .limits import CommandLimits
 from .running import Launcher
 from .view import ROOTS_SECRETS, SYSTEM, Access, View, real
 from .watch import Watch
@@ -140,9 +140,9 @@ class Sandbox:
         return replace(launcher, writable=(*writable, *launcher.writable), limits=self._limits, watch=self._watch)
 
     @property
-    def _limits(self) -> Limits:
+    def _limits(self) -> CommandLimits:
         settings = self.config.settings.sandbox
-        return Limits(settings.max_megabytes, settings.max_processes)
+        return CommandLimits(settings.max_megabytes, settings.max_processes)
 
     def _in_home(self, shown: Iterable[Path]) -> dict[Path, Path]:
         """Programs look for `~/.gitconfig` or `~/.cache/pip` through `HOME`, not by their real paths."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from .family import Usage
+from .family import ResourceUse
 from .limits import MEGABYTE
 from .room import Kind, Supply
 
@@ -30,11 +30,11 @@ class Draw:
     """The largest step in that fall. One step proves nothing, since it can come by chance while a command works."""
     activity: float = 0
 
-    def traced(self, usage: Usage) -> int:
+    def traced(self, usage: ResourceUse) -> int:
         figures = {"memory": usage.memory, "processes": usage.threads, "disk space": usage.written}
         return figures.get(self.supply.kind, 0)
 
-    def note(self, free: int, usage: Usage, explained: int) -> None:
+    def note(self, free: int, usage: ResourceUse, explained: int) -> None:
         """Take in one look. `explained` is how much all commands are known to have taken since the last."""
         fall, at_work = self.free - free, usage.activity != self.activity
         self.free, self.used, self.activity = free, self.traced(usage), usage.activity
@@ -67,7 +67,7 @@ class Draw:
         return min(reserve, max(free / 2, reserve / 4), free * 0.9)
 
 
-def to_blame(usages: Mapping[Draw, Usage], free: int) -> Draw | None:
+def to_blame(usages: Mapping[Draw, ResourceUse], free: int) -> Draw | None:
     """Take in one look at a supply, and give the command to stop. The worse the shortage, the less proof is needed."""
     explained = sum(max(draw.traced(usage) - draw.used, 0) for draw, usage in usages.items())
     for draw, usage in usages.items():

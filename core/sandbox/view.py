@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..contracts.tools import ToolError
-from .limits import Limits
+from .limits import CommandLimits
 
 MAX_PATH = 4096
 """The most characters in a path. Linux takes no longer one."""
@@ -38,7 +38,7 @@ class View:
     network: bool = False
     home: Mapping[Path, Path] = field(default_factory=dict)
     """The links in a command's otherwise empty `HOME`, by relative name."""
-    limits: Limits | None = None
+    limits: CommandLimits | None = None
     """What a command may use. The file tools have none."""
 
     def access(self, path: Path) -> Access:

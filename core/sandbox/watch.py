@@ -16,8 +16,8 @@ from pathlib import Path
 
 import psutil
 
-from .family import Family, Usage
-from .limits import Limits
+from .family import Family, ResourceUse
+from .limits import CommandLimits
 from .room import Kind, Supply, supplies
 from .scratch import in_mounts
 from .shortage import Draw, explanation, to_blame
@@ -30,18 +30,18 @@ _FASTEST: dict[Kind, float] = {"memory": 4e9, "processes": 5000, "disk space": 4
 
 
 @dataclass(eq=False)
-class Watched:
+class WatchedCommand:
     """One running command as the watch sees it: its processes, its limits and what it uses."""
 
     family: Family
-    limits: Limits | None
+    limits: CommandLimits | None
     """A command with no sandbox has no limits of its own."""
     writable: Sequence[Path]
     measure_scratch: Callable[[Sequence[int]], int] | None
     on_stop: Callable[[str], None]
     """Is told why, in the watch's thread, before the command is killed."""
     stopped: bool = False
-    usage: Usage = field(default_factory=Usage)
+    usage: ResourceUse = field(default_factory=ResourceUse)
 
     @cached_property
     def draws(self) -> dict[Supply, Draw]:
@@ -84,12 +84,12 @@ class Watch:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._commands: list[Watched] = []
+        self._commands: list[WatchedCommand] = []
         self._changed = threading.Event()
         self._looking = False
 
     @contextlib.contextmanager
-    def over(self, command: Watched) -> Iterator[None]:
+    def over(self, command: WatchedCommand) -> Iterator[None]:
         """Watch the command for as long as the block lasts."""
         with self._lock:
             if not self._looking:
@@ -121,7 +121,7 @@ class Watch:
             self._changed.wait(max(pause, rest, _SHORTEST_PAUSE))
 
 
-def _look(commands: Sequence[Watched]) -> float:
+def _look(commands: Sequence[WatchedCommand]) -> float:
     """Stop what must be stopped. Returns the seconds until the next look."""
     alive = set(psutil.pids())
     pauses = [command.measure(alive) for command in commands if not command.stopped]
@@ -131,7 +131,7 @@ def _look(commands: Sequence[Watched]) -> float:
     return min([_USUAL_PAUSE, *pauses])
 
 
-def _share(supply: Supply, commands: Sequence[Watched]) -> float:
+def _share(supply: Supply, commands: Sequence[WatchedCommand]) -> float:
     """If a command has made the supply short, stop it. Returns the seconds in which it could get short, or shorter."""
     free = max(supply.free(), 0)
     draws = {command.draws[supply]: command for command in commands if supply in command.draws and not command.stopped}

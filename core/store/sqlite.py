@@ -95,7 +95,7 @@ class _Glance:
 
 
 class Sqlite:
-    """The `Database` in one SQLite file, or in memory, where the reader and the writer are one connection."""
+    """The `Database` in one SQLite file, or in memory."""
 
     def __init__(self, name: str, writer: SqliteThread, reader: SqliteThread) -> None:
         self._name, self._writer, self._reader = name, writer, reader
@@ -200,7 +200,8 @@ async def open_sqlite(path: Path | None) -> SqlStore:
         log.warning(
             "%s is on a network share (%s), where SQLite's locks are unreliable and the database can be damaged. "
             "Move Sayso's home to a local disk.",
-            *(path, kind),
+            path,
+            kind,
         )
     try:
         if path and not path.exists():

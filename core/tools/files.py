@@ -27,7 +27,7 @@ _Count = Annotated[int, Field(ge=1)]
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadingTools:
     """The tools that only read the workspace, and so never ask."""
 
     sandbox: Sandbox

@@ -29,11 +29,12 @@ class _Edit:
 
     @property
     def fingerprint(self) -> str:
+        """A digest of the file as it was. Waiting cards store it, and it covers the name of the class `Text` too."""
         return hashlib.sha256(repr((str(self.target), self.old)).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
-class Editing:
+class EditingTools:
     """The tools that change a file. Each edit is planned twice: for its card, and again just before it is written."""
 
     sandbox: Sandbox

@@ -14,7 +14,7 @@ from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, StoreError
 from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
 from ..loop.engine import Engine, Run
-from ..sandbox.commands import CommandCall, Commands
+from ..sandbox.commands import CommandCall, CommandRunner
 from ..sandbox.running import RunningCommand
 from ..store.table import Table
 from ..store.unreadable import load_record
@@ -85,7 +85,7 @@ class Processes:
     """The `process` tool, and the background processes that it has started."""
 
     engine: Engine
-    commands: Commands
+    commands: CommandRunner
     _all: dict[str, _Process] = field(default_factory=dict)
 
     def tool(self) -> Tool:

@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ..contracts.tools import Assessment, Context, Output, Tool
-from ..sandbox.commands import CommandCall, Commands
+from ..sandbox.commands import CommandCall, CommandRunner
 from .declare import tool
 
 FLOOD = 100_000_000
@@ -18,7 +18,7 @@ FLOOD = 100_000_000
 class Shell:
     """The `shell` tool: runs one command, and waits for its end."""
 
-    commands: Commands
+    commands: CommandRunner
 
     def tool(self) -> Tool:
         return tool("conditional", inspect=self._inspect)(self.shell)

@@ -17,7 +17,7 @@ _RESULTS = 8
 
 
 @dataclass(frozen=True, slots=True)
-class Results:
+class SearchResults:
     """What a web search found, as text for the model."""
 
     text: str
@@ -25,7 +25,7 @@ class Results:
     """Where the results lead. An address in a title or a snippet may be an echo of the query."""
 
 
-async def search(query: str, settings: WebSettings, key: str) -> Results:
+async def search(query: str, settings: WebSettings, key: str) -> SearchResults:
     if settings.search == "brave":
         if not key:
             raise ToolError(f"Search is not set up: {settings.search_key_env} is not set.")
@@ -52,7 +52,7 @@ async def search(query: str, settings: WebSettings, key: str) -> Results:
         raise ToolError("The search server's answer is not a list of results.") from None
     if len(results) > len(shown):
         lines.append(f"[The first {len(shown)} of {len(results)} results. A narrower query finds the others.]")
-    return Results("\n".join(lines) or "Nothing was found.", [result["url"] for result in shown])
+    return SearchResults("\n".join(lines) or "Nothing was found.", [result["url"] for result in shown])
 
 
 def _line(title: str, url: str, snippet: str) -> str:

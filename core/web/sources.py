@@ -38,7 +38,7 @@ FOLLOWED = Table(
 """How many links were followed unasked, by session and turn."""
 
 
-class Source(StrEnum):
+class UrlSource(StrEnum):
     """Each value is the reason that the audit log gives."""
 
     WORDS = "the requester wrote this address"
@@ -47,26 +47,26 @@ class Source(StrEnum):
 
 
 @dataclass(slots=True)
-class Sources:
+class UrlSources:
     """Finds out from a session's journal where a URL came from."""
 
     engine: Engine
 
-    async def of(self, context: Context, url: httpx.URL) -> Source | None:
+    async def of(self, context: Context, url: httpx.URL) -> UrlSource | None:
         store, root, address = self.engine.store, _root(context.session), comparable(url)
         if await FOUND.get(store, key_of(root, address)):
-            return Source.SEARCH
+            return UrlSource.SEARCH
         async for text in own_words(self.engine, context):
             if _mentions_host(text, url) and address in await asyncio.to_thread(addresses_in, text):
-                return Source.WORDS
+                return UrlSource.WORDS
         if (await FOLLOWED.get(store, _turn_key(context.session, context.turn)) or 0) >= MAX_LINKS:
             return None
         pages = await LINKS.find(store, scope=root, tag=_reader_and_host(context, url))
-        return Source.LINK if any(address in links for links in pages.values()) else None
+        return UrlSource.LINK if any(address in links for links in pages.values()) else None
 
     async def count_link(self, run: Run, step: LoopStep) -> list[Op]:
         """Counts a link as its fetch starts. Tasks share the count, so one that comes too late is judged again."""
-        if not (step.verdict and step.verdict.action == "allow" and step.verdict.assessment.reason == Source.LINK):
+        if not (step.verdict and step.verdict.action == "allow" and step.verdict.assessment.reason == UrlSource.LINK):
             return []
         key = _turn_key(run.session, run.turn)
         followed, version = await FOLLOWED.versioned(self.engine.store, key)

@@ -1,4 +1,7 @@
-"""Matches a model's regular expression against files' text. It runs aside, as a pattern can cost any amount."""
+"""Matches a model's regular expression against files' text.
+
+It runs in a `CappedProcess`, as a pattern can cost any amount.
+"""
 
 import io
 from collections.abc import Iterator, Sequence

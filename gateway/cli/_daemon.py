@@ -16,11 +16,13 @@ from httpx_sse import aconnect_sse
 
 from ...config.load import Config, load
 from ..daemon.lock import HomeBusy, lock_home
-from ..http.endpoint import Endpoint, find_daemon, new_token
+from ..http.endpoint import LocalEndpoint, find_daemon, new_token
 
 
 @dataclass(frozen=True, slots=True)
 class Api:
+    """A subcommand's client for Sayso's HTTP API."""
+
     http: httpx.AsyncClient
     lasting: bool
     """A daemon or a cluster runs, so the work goes on after this command."""
@@ -78,7 +80,7 @@ async def api(config: Config | None = None, *, model: bool = False) -> AsyncIter
 
 
 @contextlib.asynccontextmanager
-async def _served_here(config: Config, model: bool) -> AsyncIterator[Endpoint]:
+async def _served_here(config: Config, model: bool) -> AsyncIterator[LocalEndpoint]:
     # These load the whole daemon, which a command that finds one running doesn't need.
     from ...core.providers.startup import prepare_model
     from ..daemon.logs import start_logging
@@ -92,7 +94,7 @@ async def _served_here(config: Config, model: bool) -> AsyncIterator[Endpoint]:
         config = await prepare_model(config) if model else config
     async with running(config, secrets, (), "command") as app:
         with socket.create_server(("127.0.0.1", 0)) as listener:
-            endpoint = Endpoint(f"http://127.0.0.1:{listener.getsockname()[1]}", new_token(), os.getpid())
+            endpoint = LocalEndpoint(f"http://127.0.0.1:{listener.getsockname()[1]}", new_token(), os.getpid())
             server = asyncio.create_task(serve(app, listener, (endpoint.token,), 8))
             try:
                 yield endpoint

@@ -56,7 +56,8 @@ async def _key(allowed: str, prompt: str) -> str:
             with contextlib.suppress(BlockingIOError):
                 # All that is there, so that neither a paste nor an arrow key's letters count as an answer.
                 typed = os.read(terminal, 4096) or b"n"  # Nothing at all: the terminal has gone.
-                if len(key := typed.decode(errors="replace").lower().strip()) == 1 and key in allowed:
+                key = typed.decode(errors="replace").lower().strip()
+                if len(key) == 1 and key in allowed:
                     return key
     finally:
         loop.remove_reader(terminal)

@@ -16,7 +16,7 @@ from ...core.providers.startup import prepare_model
 from ..daemon.app import App
 from ..daemon.logs import start_logging
 from ..daemon.wiring import known_secrets
-from ..http.endpoint import Endpoint, find_daemon
+from ..http.endpoint import LocalEndpoint, find_daemon
 from ..inbound.terminal import FROM_SCREEN, SEAT, TO_SCREEN, Seat, attend
 from ..sdk.messages import CantAsk, check_id
 from ._running import running
@@ -82,7 +82,7 @@ async def _until_left(screen: Screen, connection: Coroutine[Any, Any, None]) -> 
     await connected
 
 
-async def _through(endpoint: Endpoint, seat: Seat, screen: Screen) -> None:
+async def _through(endpoint: LocalEndpoint, seat: Seat, screen: Screen) -> None:
     async def forward(socket: aiohttp.ClientWebSocketResponse) -> None:
         async for frame in screen.frames():
             await socket.send_str(FROM_SCREEN.dump(frame))

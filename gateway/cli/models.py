@@ -18,7 +18,8 @@ from ._shared import asynchronous, json_option, print_rows
 async def command(provider: str, as_json: bool) -> None:
     """List the models of PROVIDER, or of the configured one. PROVIDER may also be a name from `[models]`."""
     config = load()
-    if provider and provider not in (known := (*PRESETS, *config.settings.models)):
+    known = (*PRESETS, *config.settings.models)
+    if provider and provider not in known:
         raise click.ClickException(f"There is no provider {provider}; choose from {', '.join(known)}.")
     try:
         offers = await list_models(Models(config).choice(provider), config.env)

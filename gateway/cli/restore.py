@@ -54,8 +54,9 @@ async def command(archive: Path, yes: bool) -> None:
                 ready.rename(folder)  # In one step, because the daemon may be taking it.
             remove(folder)
     click.echo(f"Restored the backup of {made}.")
-    if (aside := max((home / REPLACED).iterdir())) and any(aside.iterdir()):
-        click.echo(f"What it replaced is in {aside}. Delete that once all is well.")
+    replaced = max((home / REPLACED).iterdir())
+    if any(replaced.iterdir()):
+        click.echo(f"What it replaced is in {replaced}. Delete that once all is well.")
     if stopped:
         kinds = ", ".join(f"{kind}: {count}" for kind, count in stopped.items())
         click.echo(f"Stopped what was pending then, since it may have been done already ({kinds}).")

@@ -12,7 +12,7 @@ from aiohttp import web
 from pydantic import Base64Bytes, Field
 
 from ...channels.web.adapter import Upload, Web, chat_of
-from ...channels.web.messages import Message
+from ...channels.web.messages import ChatMessage
 from ...core.contracts.events import Event, Rested, Working
 from ...core.contracts.people import Address, Person
 from ...core.contracts.store import StoreError
@@ -144,5 +144,5 @@ def _address(request: web.Request, person: Person) -> Address:
     return chat_of(person, thread)
 
 
-def _page(messages: list[Message]) -> dict[str, Any]:
+def _page(messages: list[ChatMessage]) -> dict[str, Any]:
     return {"messages": messages, "more": len(messages) == PAGE}

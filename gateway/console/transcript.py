@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ...channels.protocol import Part
-from ...channels.web.messages import Message
+from ...channels.web.messages import ChatMessage
 from ...core.contracts.events import Event, Wrote
 from ...core.contracts.people import Address
 from ...core.contracts.store import Conflict, Op, Open, Put
@@ -21,7 +21,7 @@ PAGE = 100
 
 # All three are scoped to the session that was current, so that erasing it erases them.
 MESSAGES = Table(
-    "web_message", Message, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
+    "web_message", ChatMessage, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
 )
 """By address and id. Tagged with the address."""
 FILES = Table("web_file", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
@@ -47,7 +47,7 @@ class StoredTranscript:
 
     app: App
 
-    async def add(self, address: Address, message: Message, data: bytes | None = None) -> None:
+    async def add(self, address: Address, message: ChatMessage, data: bytes | None = None) -> None:
         session, key = await self.app.router.session(address), _key(address, message.id)
         # Masked here, because a secret is harder to recognise once it is clipped or inside JSON.
         message = self.app.engine.secrets.scrub(message)
@@ -67,7 +67,7 @@ class StoredTranscript:
             await self.app.engine.commit(ops)
         self._tell(address, Change(message.id))
 
-    async def get(self, address: Address, message_id: str) -> Message | None:
+    async def get(self, address: Address, message_id: str) -> ChatMessage | None:
         return await MESSAGES.get(self.app.store, _key(address, message_id))
 
     async def revise(self, address: Address, message_id: str, part: Part) -> bool:
@@ -83,7 +83,7 @@ class StoredTranscript:
     def draft(self, address: Address, part: Part | None) -> None:
         self._tell(address, Change(draft=part))
 
-    async def page(self, address: Address, before: float | None = None) -> list[Message]:
+    async def page(self, address: Address, before: float | None = None) -> list[ChatMessage]:
         return list((await MESSAGES.find(self.app.store, tag=address.key, until=before, limit=PAGE)).values())
 
     async def file(self, address: Address, message_id: str) -> bytes | None:

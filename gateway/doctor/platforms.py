@@ -9,6 +9,8 @@ from ...config.load import Config
 
 @dataclass(frozen=True, slots=True)
 class Platform:
+    """A chat platform as `setup` and `doctor` know it: its tokens, the steps to get them, and its check."""
+
     name: str
     tokens: dict[str, str]
     """What people call each, by variable, in the order in which `ask_platform` takes them."""

@@ -11,7 +11,7 @@ from ...core.contracts.store import Ingest, Op
 from ...core.contracts.tools import Context, Output, Tool, ToolError
 from ...core.loop.engine import Run
 from ...core.loop.hooks import TurnEnd
-from ...core.mcp.connection import MAX_TOOLS, Connection
+from ...core.mcp.connection import MAX_TOOLS, McpConnection
 from ...core.mcp.tools import McpTool, spec_of
 from ...core.tools.declare import tool
 from ..daemon.app import App
@@ -26,7 +26,7 @@ _NAMES_LISTED = 200
 
 def install(app: App) -> None:
     servers = {
-        name: Connection(name, settings, app.config.env)
+        name: McpConnection(name, settings, app.config.env)
         for name, settings in app.settings.mcp_servers.items()
         if not settings.disabled
     }
@@ -38,7 +38,7 @@ def install(app: App) -> None:
             if re.search("token|secret|password|key|authorization", name, re.IGNORECASE) and "${" not in value:
                 app.engine.secrets.add(re.sub(r"\W", "_", name), value.removeprefix("Bearer "))
 
-    def usable(agent: str) -> dict[str, Connection]:
+    def usable(agent: str) -> dict[str, McpConnection]:
         return {n: s for n, s in servers.items() if s.settings.agents is None or agent in s.settings.agents}
 
     loaders = {agent: _loader(known) for agent in app.engine.agents if (known := usable(agent))}
@@ -65,7 +65,7 @@ async def _unload(run: Run, turn_end: TurnEnd) -> list[Op]:
     return []
 
 
-def _loader(known: dict[str, Connection]) -> Tool:
+def _loader(known: dict[str, McpConnection]) -> Tool:
     async def mcp_tools(context: Context, server: str, query: str = "") -> Output:
         if server not in known:
             raise ToolError(f"The servers are: {', '.join(known)}.")

@@ -10,7 +10,7 @@ from ...core.tools.declare import tool
 from ...core.web.addresses import site
 from ...core.web.fetch import fetch, parse_url
 from ...core.web.search import search
-from ...core.web.sources import Source, Sources, note_links, note_results
+from ...core.web.sources import UrlSource, UrlSources, note_links, note_results
 from ..daemon.app import App
 
 MAX_REDIRECTS = 10
@@ -18,7 +18,7 @@ _COMPOSED = "The requester didn't write this address, and an address can carry d
 
 
 def install(app: App) -> None:
-    settings, sources = app.settings.web, Sources(app.engine)
+    settings, sources = app.settings.web, UrlSources(app.engine)
 
     async def assess(context: Context, url: str) -> Assessment:
         # No lookup yet: even that would tell the name's owner whatever the name spells.
@@ -52,7 +52,7 @@ def install(app: App) -> None:
                     raise ToolError(f"The page redirects over {MAX_REDIRECTS} times.")
         except TimeoutError:
             raise ToolError(f"{target.host} took over {settings.timeout:g} seconds.") from None
-        if context.assessment.reason not in (Source.WORDS, Source.SEARCH):
+        if context.assessment.reason not in (UrlSource.WORDS, UrlSource.SEARCH):
             return Output(page.text)
         return Output(page.text, ops=[await asyncio.to_thread(note_links, context, target, page.text)])
 

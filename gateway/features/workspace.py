@@ -7,12 +7,12 @@ import logging
 from ...core.clock.leaps import expiry
 from ...core.contracts.turns import Turn
 from ...core.loop.drivers import direct
-from ...core.sandbox.commands import Commands
+from ...core.sandbox.commands import CommandRunner
 from ...core.sandbox.guard import guards_of
 from ...core.sandbox.held import HeldFiles
 from ...core.sandbox.view import real
-from ...core.tools.files import Reading
-from ...core.tools.files_edit import Editing
+from ...core.tools.files import ReadingTools
+from ...core.tools.files_edit import EditingTools
 from ...core.tools.process import Processes
 from ...core.tools.shell import Shell
 from ...core.workspace.undo.kept import Kept
@@ -33,12 +33,12 @@ def install(app: App) -> None:
     recorder = Recorder(real(app.home / "undo"), app.settings.undo)
     guards = guards_of(app.home)
     held_files, other_tools = HeldFiles(engine, sandbox, recorder, guards), OtherTools(sandbox, recorder)
-    commands = Commands(sandbox, recorder, guards, held_files)
+    commands = CommandRunner(sandbox, recorder, guards, held_files)
     processes = Processes(engine, commands)
     app.hooks.tools.add(
         Shell(commands).tool(),
-        *Reading(sandbox).tools(),
-        *Editing(sandbox, recorder, guards).tools(),
+        *ReadingTools(sandbox).tools(),
+        *EditingTools(sandbox, recorder, guards).tools(),
         processes.tool(),
         *Undo(engine, sandbox, recorder, guards).tools(),
         held_files.tool(),

@@ -42,7 +42,7 @@ _SUBJECTS: dict[Kind, str] = {
 
 
 @dataclass(slots=True)
-class Notes:
+class AlertNotes:
     """What alerts must remember. It is a file in the home, because the store may be what fails."""
 
     owners: list[str] = field(default_factory=list)
@@ -55,8 +55,8 @@ class Alerts:
 
     def __init__(self, app: App) -> None:
         self._app, self._path = app, app.home / ALERTS
-        self._codec: Codec[Notes] = Codec(Notes)
-        self._notes = Notes()
+        self._codec: Codec[AlertNotes] = Codec(AlertNotes)
+        self._notes = AlertNotes()
         self._since: dict[Kind, float] = {}
         self._told: set[tuple[Kind, Address]] = set()
         """The alerts of this process whose faults have not ended."""
@@ -169,7 +169,7 @@ class Alerts:
         """What is known here stays, since a full disk may have kept it out of the file."""
         with contextlib.suppress(OSError, ValueError):
             stored = self._codec.load(self._path.read_text("utf-8"))
-            self._notes = Notes(self._notes.owners or stored.owners, stored.quiet_until | self._notes.quiet_until)
+            self._notes = AlertNotes(self._notes.owners or stored.owners, stored.quiet_until | self._notes.quiet_until)
 
     def _write_notes(self) -> None:
         draft = self._path.with_name(f"{ALERTS}.{os.getpid()}")

@@ -13,7 +13,7 @@ ENDPOINT_FILE = "daemon.json"
 
 
 @dataclass(frozen=True, slots=True)
-class Endpoint:
+class LocalEndpoint:
     """How a local command reaches the running daemon."""
 
     url: str
@@ -26,10 +26,10 @@ class Endpoint:
         return {"Authorization": f"Bearer {self.token}"}
 
 
-def find_daemon(home: Path) -> Endpoint | None:
+def find_daemon(home: Path) -> LocalEndpoint | None:
     """Where this home's daemon listens. None if it isn't running, or isn't listening yet."""
     try:
-        endpoint = Endpoint(**json.loads((home / ENDPOINT_FILE).read_bytes()))
+        endpoint = LocalEndpoint(**json.loads((home / ENDPOINT_FILE).read_bytes()))
         if (home / "sayso.lock").read_text() != str(endpoint.pid):
             return None
         os.kill(endpoint.pid, 0)  # Signal 0 only asks whether the process exists.
@@ -38,7 +38,7 @@ def find_daemon(home: Path) -> Endpoint | None:
     return endpoint
 
 
-def announce(home: Path, endpoint: Endpoint) -> None:
+def announce(home: Path, endpoint: LocalEndpoint) -> None:
     _write_private(home / ENDPOINT_FILE, json.dumps(asdict(endpoint)))
 
 

@@ -7,7 +7,7 @@ import socket
 from ...config.http import host_and_port
 from ..console.greeting import greet
 from ..daemon.app import App
-from .endpoint import ENDPOINT_FILE, Endpoint, announce, keep_token, known_token, new_token
+from .endpoint import ENDPOINT_FILE, LocalEndpoint, announce, keep_token, known_token, new_token
 from .server import serve
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ async def listen(app: App) -> None:
     with _bind(app.settings.http.listen) as listener:
         host, port = listener.getsockname()[:2]
         host = _FROM_HERE.get(host, host)
-        endpoint = Endpoint(f"http://{f'[{host}]' if ':' in host else host}:{port}", new_token(), os.getpid())
+        endpoint = LocalEndpoint(f"http://{f'[{host}]' if ':' in host else host}:{port}", new_token(), os.getpid())
         token = (known := known_token(app.config)) or new_token()
         app.engine.secrets.add("SAYSO_HTTP_TOKEN", token)
         app.engine.secrets.add("SAYSO_LOCAL_TOKEN", endpoint.token)

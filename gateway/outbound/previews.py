@@ -32,7 +32,7 @@ _MORE = paragraph("… The rest comes with the finished answer.")
 
 
 @dataclass(frozen=True, slots=True)
-class Shown:
+class ShownPreview:
     """A preview that is a real message, and so must be replaced or removed even after a crash."""
 
     address: Address
@@ -43,7 +43,7 @@ class Shown:
 
 SHOWN = Table(
     "preview",
-    Shown,
+    ShownPreview,
     kept="with its session",
     on_erase_person="with their sessions",
     on_restore="removed",
@@ -74,7 +74,7 @@ class Previews:
     def __init__(self, engine: Engine, link: Link, sending: Callable[[Address], bool], *, enabled: bool) -> None:
         self._engine, self._link, self._sending, self._enabled = engine, link, sending, enabled
         self._live: dict[str, _Live] = {}
-        self.shown: dict[str, Shown] = {}
+        self.shown: dict[str, ShownPreview] = {}
 
     async def restore(self) -> None:
         """Load the previews that an earlier process left in chats."""
@@ -206,7 +206,7 @@ class Previews:
             await channel.preview(target, part, live.key, None, live.working.person)
             return
         if (shown := self.shown.get(session)) is None:
-            shown, known = Shown(live.address, new_id(), time.time()), None
+            shown, known = ShownPreview(live.address, new_id(), time.time()), None
             await self._keep(session, shown)
         else:
             known = await self._message_id(session)
@@ -217,7 +217,7 @@ class Previews:
                 self.shown[session] = shown
             await self._keep(session, shown)
 
-    async def _keep(self, session: str, shown: Shown) -> None:
+    async def _keep(self, session: str, shown: ShownPreview) -> None:
         """Store a preview's record.
 
         On disk first, so that nothing is done to a preview that a restart wouldn't know of.

@@ -34,7 +34,7 @@ _OUTSIDE_TABLES = {
     "undo file": Changes,
     "guard file": guard._Note,
     "held files": guard.Held,
-    "alerts file": alerts.Notes,
+    "alerts file": alerts.AlertNotes,
     "second timer": SecondTimer,
     "backup manifest": archive.Manifest,
 }

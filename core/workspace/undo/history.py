@@ -18,7 +18,7 @@ from .changes import Changes, records_in
 from .kept import Kept
 from .revert import Reverted, revert
 from .trees import Contents, Listing, Tree, short_hash
-from .watched import Watched
+from .watched import TrackedFiles
 
 _BACKGROUND = "background"
 
@@ -48,7 +48,7 @@ class History:
         return self.folder / record_name(session, turn)
 
     def begin(
-        self, work: Work, watched: Watched, remains: Sequence[str], held: contextlib.ExitStack, *, pictured: bool
+        self, work: Work, watched: TrackedFiles, remains: Sequence[str], held: contextlib.ExitStack, *, pictured: bool
     ) -> None:
         """The work goes on until `finish`, or until `held` is closed. Only if it is `pictured` can it be undone."""
         with locked(self._lock):
@@ -63,7 +63,7 @@ class History:
                     changes.open[work.call] = self.contents.picture(listing, copy=True)
             changes.save(work.record)
 
-    def finish(self, work: Work, watched: Watched, remains: Callable[[], Iterable[str]] = tuple) -> None:
+    def finish(self, work: Work, watched: TrackedFiles, remains: Callable[[], Iterable[str]] = tuple) -> None:
         """`remains` is asked once the workspace has been looked at."""
         with locked(self._lock):
             now = self._settle(watched)
@@ -75,7 +75,7 @@ class History:
             self._marker(work).unlink(missing_ok=True)
             self._drop_surplus(now)
 
-    def edit(self, work: Work, watched: Watched, paths: list[str], write: Callable[[], None]) -> None:
+    def edit(self, work: Work, watched: TrackedFiles, paths: list[str], write: Callable[[], None]) -> None:
         """Record a `write` that changes only `paths`. It is known to be this turn's, whatever else is running."""
         with locked(self._lock):
             self._settle(watched)
@@ -100,7 +100,7 @@ class History:
             return Changes.load(record) if record.exists() else None
 
     def latest(
-        self, folder: Path, session: str, watched: Watched, wanted: Callable[[Changes], bool]
+        self, folder: Path, session: str, watched: TrackedFiles, wanted: Callable[[Changes], bool]
     ) -> tuple[Path, Changes] | None:
         """The session's latest record in `folder` that is `wanted`."""
         with locked(self._lock):
@@ -120,7 +120,9 @@ class History:
             records = map(Changes.load, records_in(self.folder))
             return {path for changes in records if changes.person != person for path in changes.paths}
 
-    def revert(self, record: Path, way_back: Path, person: str, watched: Watched, kept: Kept, force: bool) -> Reverted:
+    def revert(
+        self, record: Path, way_back: Path, person: str, watched: TrackedFiles, kept: Kept, force: bool
+    ) -> Reverted:
         """Afterwards `record` holds only what was left alone, if anything."""
         with locked(self._lock):
             self._settle(watched)
@@ -134,7 +136,7 @@ class History:
             return result
 
     @contextlib.contextmanager
-    def apart(self, watched: Watched, paths: Iterable[str]) -> Iterator[None]:
+    def apart(self, watched: TrackedFiles, paths: Iterable[str]) -> Iterator[None]:
         """For a change of Sayso's own to `paths`, which no running command must be blamed for."""
         with locked(self._lock):
             self._settle(watched)
@@ -169,7 +171,7 @@ class History:
                 if changes.open:
                     yield record, changes
 
-    def _settle(self, watched: Watched, *also: Path) -> Tree:
+    def _settle(self, watched: TrackedFiles, *also: Path) -> Tree:
         """Add to each open call's record what has changed since it was last settled. Returns the picture, if any."""
         markers = list(self._running.glob("*"))
         live, now = set(filter(is_locked, markers)), Tree()
@@ -193,7 +195,7 @@ class History:
             marker.unlink()
         return now
 
-    def _spare_the_running(self, watched: Watched, paths: Iterable[str]) -> None:
+    def _spare_the_running(self, watched: TrackedFiles, paths: Iterable[str]) -> None:
         """Someone else is known to have just changed `paths`, so the running commands start from their new state."""
         paths = list(filter(watched.covers, paths))
         for record, changes in self._open_records():

@@ -13,7 +13,7 @@ from ...sandbox.view import View
 from . import remains
 from .history import History, Work
 from .trees import short_hash
-from .watched import SCRATCH, Watched
+from .watched import SCRATCH, TrackedFiles
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ class Recorder:
     @contextlib.asynccontextmanager
     async def command(self, context: Context, view: View, lasting: Sequence[str]) -> AsyncIterator[None]:
         """`lasting` says what the command may do that undo can't take back."""
-        history, work, watched = self.history(view.workspace), self._work(context, view), Watched(view)
+        history, work, watched = self.history(view.workspace), self._work(context, view), TrackedFiles(view)
         with contextlib.ExitStack() as held:
             await _begin(lambda: history.begin(work, watched, lasting, held, pictured=True))
             refs = await asyncio.to_thread(remains.refs, watched)
@@ -54,7 +54,7 @@ class Recorder:
         self, context: Context, view: View, lasting: Sequence[str], *, background: bool = False
     ) -> AsyncIterator[None]:
         """For work that can't be undone. Meanwhile, no other turn's command is sure to be the cause of a change."""
-        history, work, watched = self.history(view.workspace), self._work(context, view, background), Watched(view)
+        history, work, watched = self.history(view.workspace), self._work(context, view, background), TrackedFiles(view)
         with contextlib.ExitStack() as held:
             await _begin(lambda: history.begin(work, watched, lasting, held, pictured=False))
             try:
@@ -69,7 +69,7 @@ class Recorder:
                 return await asyncio.to_thread(write)
         paths = [str(path) for path in (target, *target.parents) if path.is_relative_to(view.workspace)]
         history = self.history(view.workspace)
-        await asyncio.to_thread(history.edit, self._work(context, view), Watched(view), paths, write)
+        await asyncio.to_thread(history.edit, self._work(context, view), TrackedFiles(view), paths, write)
 
     def expire(self, before: float) -> None:
         for folder in self.folder.glob("*"):

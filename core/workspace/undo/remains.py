@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...sandbox import nofollow
 from .trees import walk
-from .watched import PACKAGES, Watched
+from .watched import PACKAGES, TrackedFiles
 
 BACKGROUND = "whatever its background processes changed or still change"
 HOST = "whatever a command did outside the workspace, as it ran with no sandbox"
@@ -30,13 +30,13 @@ def untracked(name: str) -> str:
     return f"any changes in {name}, of which no copy is kept"
 
 
-def refs(watched: Watched) -> Refs:
+def refs(watched: TrackedFiles) -> Refs:
     """Of the repositories that `watched` has come across, so that a script's commits and pushes are noticed too."""
     tops = (f"{git}/{name}" for git in watched.passed_over if git.name == ".git" for name in ("refs", "logs"))
     return {path: status.st_mtime_ns for top in tops for path, status in walk(top) if not os.path.isdir(path)}
 
 
-def after_command(watched: Watched, before: Refs) -> Iterator[str]:
+def after_command(watched: TrackedFiles, before: Refs) -> Iterator[str]:
     after = refs(watched)
     for path in sorted(path for path in before.keys() | after.keys() if before.get(path) != after.get(path)):
         if "/refs/remotes/" not in path:

@@ -23,7 +23,7 @@ from .history import History, record_name
 from .kept import Kept
 from .recorder import Recorder, chat_of
 from .trees import short_hash
-from .watched import Watched
+from .watched import TrackedFiles
 
 _ENTRIES_SEARCHED = 2000
 _OWN = ("undo", "redo")
@@ -99,7 +99,7 @@ class Undo:
         history, view, kept = choice.history, choice.view, choice.kept
         way_back = (kept.undone if name == "undo" else history.folder) / choice.record.name
         async with self.guards.allowing(choice.protected):
-            arguments = (choice.record, way_back, context.person.id, Watched(view), kept, force)
+            arguments = (choice.record, way_back, context.person.id, TrackedFiles(view), kept, force)
             result = await asyncio.to_thread(history.revert, *arguments)
         lines = await asyncio.to_thread(account, view, kept, choice.changes, result, f"/{name}")
         if result.done:
@@ -138,7 +138,7 @@ class Undo:
             return (force or not changes.tried) and (mine(changes) or bool(changes.paths or changes.open))
 
         folder = history.folder if name == "undo" else kept.undone
-        if not (found := history.latest(folder, chat_of(context), Watched(view), wanted)):
+        if not (found := history.latest(folder, chat_of(context), TrackedFiles(view), wanted)):
             elsewhere = f" Files that were taken out earlier are in {kept.folder}" if kept.holds_files() else ""
             raise ToolError(f"There is nothing to {name} in this session.{elsewhere if name == 'redo' else ''}")
         record, changes = found

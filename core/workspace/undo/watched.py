@@ -19,7 +19,7 @@ _HALF_WRITTEN = re.compile(r"\.sayso-[0-9a-f]{16}")
 
 
 @dataclass
-class Watched:
+class TrackedFiles:
     """The files of one workspace that undo follows."""
 
     view: View

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from sayso.core.sandbox import bubblewrap
-from sayso.core.sandbox.limits import Limits
+from sayso.core.sandbox.limits import CommandLimits
 from sayso.core.sandbox.view import SYSTEM, View, real
 from tests.workbench import backend_works
 
@@ -19,7 +19,7 @@ def test_the_hosts_files_are_never_taken_for_a_starting_commands(needs):
     readings = set()
     for _ in range(150):
         with ExitStack() as stack:
-            launcher = bubblewrap.launcher("bwrap", view, Limits(100, 20), stack)
+            launcher = bubblewrap.launcher("bwrap", view, CommandLimits(100, 20), stack)
             started = subprocess.Popen([*launcher.argv, "sleep", "0.01"], pass_fds=launcher.descriptors)
             # Its children are found too slowly to catch their start, but their ids are usually the next ones.
             guessed = [started.pid + 1]

@@ -5,7 +5,7 @@ import subprocess
 import psutil
 import pytest
 
-from sayso.core.sandbox.family import Family, Usage
+from sayso.core.sandbox.family import Family, ResourceUse
 from sayso.core.sandbox.limits import MEGABYTE
 from sayso.core.sandbox.room import Supply, supplies
 from sayso.core.sandbox.shortage import Draw, to_blame
@@ -22,7 +22,7 @@ def first_stop(kind, free, *, others=0, holding=0, traced=True, **taking):
         for draw, name in names.items():
             taken = look * taking[name] * MEGABYTE
             used = holding * MEGABYTE + taken * traced
-            usages[draw] = Usage(memory=used, written=used, activity=look if name == "busy" else taken)
+            usages[draw] = ResourceUse(memory=used, written=used, activity=look if name == "busy" else taken)
         if blamed := to_blame(usages, left * MEGABYTE):
             return names[blamed], left
     return None
@@ -49,9 +49,9 @@ def test_a_busy_command_is_not_blamed_for_one_sudden_fall_or_for_another_command
     assert first_stop("disk space", 2000, others=1900, busy=0) is None
     supply = Supply("disk space", "test", 100_000 * MEGABYTE, int)
     server, clone = Draw(supply), Draw(supply)
-    assert not to_blame({server: Usage()}, 2000 * MEGABYTE)
+    assert not to_blame({server: ResourceUse()}, 2000 * MEGABYTE)
     for taken in range(0, 200, 10):
-        usages = {server: Usage(activity=taken), clone: Usage(written=taken * MEGABYTE, activity=taken)}
+        usages = {server: ResourceUse(activity=taken), clone: ResourceUse(written=taken * MEGABYTE, activity=taken)}
         assert not to_blame(usages, (400 - taken) * MEGABYTE)
 
 
