@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from .people import Person
+from .sessions import Session
 from .verbatim import Verbatim
 
 
@@ -55,6 +56,8 @@ Action = Prompt | Call | Sleep | Approval
 
 @dataclass(frozen=True, slots=True)
 class StepContext:
+    """What a step is given: the run so far, and what a tool's `Context` says of who is asking and where."""
+
     input: Any
     results: Mapping[str, Any]
     """The latest result of each finished step, by name."""
@@ -63,6 +66,10 @@ class StepContext:
     env: Mapping[str, str]
     """The daemon's environment, with `.env`."""
     run_id: str
+    session: Session
+    """The run's own session, in which its steps and calls are journalled. It names the agent, instance and chat."""
+    metadata: Mapping[str, Any]
+    """What the run was started with. Its prompts, calls and tasks get the same."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pydantic_core import to_json
@@ -58,6 +58,8 @@ class Job:
     name: str = ""
     payload: Any = None
     """For a workflow or a handler."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """What its maker attached, for the agent's code."""
     paused: bool = False
     paused_by: Verbatim = ""
     """A person's id."""
@@ -105,7 +107,15 @@ class Job:
         """All that it will do, for a card."""
         work = self.text or "the agent's handler"
         payload = f"\nWith: {to_json(self.payload).decode()}" if self.payload not in (None, "") else ""
-        return describe_job(self.written, self.when, self.kind, work) + payload
+        metadata = f"\nMetadata: {to_json(self.metadata).decode()}" if self.metadata else ""
+        return describe_job(self.written, self.when, self.kind, work) + payload + metadata
+
+    @property
+    def run_metadata(self) -> dict[str, Any]:
+        """What the agent's code gets as `metadata` in each run. A cron trigger gives its name, as a webhook does."""
+        if self.person.id == DECLARER.id:
+            return {"trigger": self.name or "cron"}
+        return self.metadata
 
     def started(self) -> "Job":
         """The job as it is after a pause or an approval. A single time that passed meanwhile is still owed."""
@@ -200,6 +210,7 @@ class Jobs:
         name: str = "",
         job_id: str = "",
         payload: Any = None,
+        metadata: dict[str, Any] | None = None,
         approved: bool = False,
     ) -> tuple[Job, list[Op]]:
         """Gives a new job and the operations that store it.
@@ -208,8 +219,9 @@ class Jobs:
         """
         if len(text) > MAX_TEXT or (kind != "handler" and not text.strip()):
             raise ScheduleError(f"A job needs a text, of at most {MAX_TEXT:,} characters.")
-        if len(to_json(payload)) > MAX_PAYLOAD:
-            raise ScheduleError(f"A job's payload is over the limit of {MAX_PAYLOAD:,} bytes; keep it in a file.")
+        for part, given in (("payload", payload), ("metadata", metadata)):
+            if len(to_json(given)) > MAX_PAYLOAD:
+                raise ScheduleError(f"A job's {part} is over the limit of {MAX_PAYLOAD:,} bytes; keep it in a file.")
         if kind == "reminder" and place.address is None:
             raise ScheduleError("A reminder needs a chat to be delivered to, and there is none here.")
         others = await self.listed(place.instance)
@@ -218,7 +230,7 @@ class Jobs:
             raise ScheduleError(f"This instance has reached its limit of {self.settings.max_jobs} jobs.")
         times = self.when(when)
         job = Job(job_id or new_id()[:8], place, person, kind, text.strip(), when.strip(), times, times.first)
-        job = replace(job, name=name, payload=payload)
+        job = replace(job, name=name, payload=payload, metadata=metadata or {})
         if not approved and (why := await self.why_ask(person, kind, times)):
             job = replace(job, awaiting=why, due=None)
         ops = [Open(job.session), *job.stored(0), *await self._ask_owner(job)]

@@ -120,7 +120,7 @@ class Occurrences:
         turn = Turn(
             job.person,
             source=Source("job", job.id),
-            lineage=Lineage(unattended=True, job=job.id),
+            lineage=Lineage(metadata=job.run_metadata, unattended=True, job=job.id),
             quiet=True,
             forgets_history=True,
             occurrence=occurrence.id,

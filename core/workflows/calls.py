@@ -1,5 +1,6 @@
 """The hidden tools that run a step's code and its waits. As calls, they get the journal's guarantees."""
 
+import copy
 import time
 from dataclasses import dataclass, replace
 from typing import Any
@@ -33,8 +34,17 @@ RETURNED: Codec[Returned] = Codec(Returned)
 
 
 def step_context(workflow_run: WorkflowRun, context: Context) -> StepContext:
-    results = dict(workflow_run.results)
-    return StepContext(workflow_run.input, results, context.person, context.workspace, context.env, workflow_run.id)
+    """What a step, or a workflow's `next`, is given."""
+    return StepContext(
+        input=workflow_run.input,
+        results=dict(workflow_run.results),
+        person=context.person,
+        workspace=context.workspace,
+        env=context.env,
+        run_id=workflow_run.id,
+        session=context.session,
+        metadata=copy.deepcopy(context.metadata),  # A step's change would reach later steps, but only until a restart.
+    )
 
 
 def sleep_timer(wait: Wait, until: float) -> Ingest:

@@ -12,7 +12,7 @@ from ..store.table import Table
 
 _SESSION_PREFIX = "workflow-"
 MAX_VALUE = 1_000_000
-"""Characters of JSON in a run's input, and in each step's result."""
+"""Characters of JSON in a run's input, in its metadata, and in each step's result."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,8 @@ class WorkflowRun:
     """Each finished step, with the time."""
     output: str = ""
     """Its answer, or why it failed, as Markdown."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """What it was started with, to show and to recognise a retry. Its turns carry their own copy."""
 
     @property
     def session_id(self) -> str:

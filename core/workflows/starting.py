@@ -31,9 +31,13 @@ def start(workflow: Workflow, place: Session, turn: Turn, value: Any, run_id: st
 
     A run has a session of its own, so the chat goes on beside it, and `/new` doesn't end it.
     """
-    if len(json.dumps(value)) > MAX_VALUE:
-        raise ToolError(f"The input is over the limit of {MAX_VALUE:,} characters.")
-    workflow_run = WorkflowRun(run_id or new_id()[:10], workflow.name, place, turn.person, value, time.time())
+    metadata = turn.lineage.metadata
+    for name, given in (("input", value), ("metadata", metadata)):
+        if len(json.dumps(given)) > MAX_VALUE:
+            raise ToolError(f"The {name} is over the limit of {MAX_VALUE:,} characters.")
+    workflow_run = WorkflowRun(
+        run_id or new_id()[:10], workflow.name, place, turn.person, value, time.time(), metadata=metadata
+    )
     session = replace(place, id=workflow_run.session_id, root="", title=f"Workflow {workflow.name}", kind="workflow")
     turn = replace(
         turn,

@@ -73,3 +73,18 @@ def print_rows(rows: Sequence[Mapping[str, Any]], *, as_json: bool, empty: str =
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         for line in table:
             click.echo("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def _json_object(context: click.Context, parameter: click.Parameter, text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(f"it is not valid JSON: {error}.") from None
+    if not isinstance(value, dict):
+        raise click.BadParameter('it must be a JSON object, such as {"ticket": 7}.')
+    return value
+
+
+metadata_option = click.option(
+    "--metadata", metavar="JSON", default="{}", callback=_json_object, help="An object for the agent's code."
+)

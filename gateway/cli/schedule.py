@@ -6,7 +6,7 @@ from urllib.parse import quote
 import click
 
 from ._daemon import api
-from ._shared import asynchronous, json_option, print_rows
+from ._shared import asynchronous, json_option, metadata_option, print_rows
 
 
 @click.group("schedule")
@@ -36,12 +36,15 @@ def _row(job: dict[str, Any]) -> dict[str, Any]:
 @click.option("--agent", default="main", help="The agent that does it.")
 @click.option("--id", "instance_id", default="", help="The instance. By default, that of the chat.")
 @click.option("--deliver", metavar="CHAT", help="Where the answer goes, such as telegram:1001.")
+@metadata_option
 @asynchronous
-async def add(when: str, text: str, kind: str, agent: str, instance_id: str, deliver: str | None) -> None:
+async def add(
+    when: str, text: str, kind: str, agent: str, instance_id: str, deliver: str | None, metadata: dict[str, Any]
+) -> None:
     """Schedule TEXT. WHEN is "in 20m", "09:00", "every 2h" or a cron line, then perhaps an IANA zone."""
     body = {"when": when, "text": text, "kind": kind, "agent": agent, "id": instance_id, "deliver": deliver}
     async with api() as call:
-        job = await call("POST", "/schedules", body)
+        job = await call("POST", "/schedules", body | {"metadata": metadata})
     click.echo(
         f"Scheduled {job['id']}: {job['state']}." + ("" if call.lasting else " Jobs run while `sayso run` does.")
     )

@@ -14,7 +14,7 @@ from ...core.workflows.starting import read_input
 from ._cards import Asker, note
 from ._daemon import Api, api
 from ._keys import harmless
-from ._shared import asynchronous, json_option, print_rows
+from ._shared import asynchronous, json_option, metadata_option, print_rows
 
 
 @click.group("workflow")
@@ -52,11 +52,19 @@ async def runs(limit: int | None, as_json: bool) -> None:
 @click.option("--agent", default="main", help="The agent that defines it.")
 @click.option("--id", "instance_id", default="", help="The instance. By default, that of the chat.")
 @click.option("--deliver", metavar="CHAT", help="Where its cards and its answer go, such as telegram:1001.")
+@metadata_option
 @click.option("--wait", is_flag=True, help="Wait for its end. The exit code says whether it succeeded.")
 @json_option
 @asynchronous
 async def start(
-    name: str, text: str, agent: str, instance_id: str, deliver: str | None, wait: bool, as_json: bool
+    name: str,
+    text: str,
+    agent: str,
+    instance_id: str,
+    deliver: str | None,
+    metadata: dict[str, Any],
+    wait: bool,
+    as_json: bool,
 ) -> None:
     """Start the workflow NAME. INPUT is text, or a JSON object.
 
@@ -69,7 +77,7 @@ async def start(
     async with api(model=True) as call:
         if deliver and not call.lasting:
             raise click.ClickException("Only the daemon can post in a chat. Start `sayso run` first.")
-        run = await call("POST", "/workflows/runs", body)
+        run = await call("POST", "/workflows/runs", body | {"metadata": metadata})
         if wait or not call.lasting:
             run = await _follow(call, run, through_sleeps=wait)
     _print(run, as_json)

@@ -77,7 +77,7 @@ class Instance(Session):
 
     @property
     def metadata(self) -> Mapping[str, Any]:
-        """What came with the request. For a webhook: `trigger` and `headers`."""
+        """What came with the request. A cron trigger gives `trigger`, and a webhook `trigger` and `headers`."""
         return self._caller.turn.lineage.metadata
 
     @property
@@ -119,12 +119,21 @@ class Instance(Session):
         return len(chats)
 
     async def schedule(
-        self, when: str, prompt: str = "", *, reminder: str = "", workflow: str = "", payload: Any = None, to: str = ""
+        self,
+        when: str,
+        prompt: str = "",
+        *,
+        reminder: str = "",
+        workflow: str = "",
+        payload: Any = None,
+        metadata: Mapping[str, Any] | None = None,
+        to: str = "",
     ) -> str:
         """Make a job, and give its id. `when` is like "in 20m", "every 2h", "2026-03-01 09:00" or a cron expression.
 
         It gives the agent a `prompt`, posts a `reminder` as it is, or starts a `workflow` on the `payload`.
         With none of them, the handler gets the `payload`. The answer goes where `send` would post, if anywhere.
+        The agent's code gets `metadata` in each of the job's runs.
         """
         return await schedule_job(
             self._caller,
@@ -134,6 +143,7 @@ class Instance(Session):
             reminder=reminder,
             workflow=workflow,
             payload=payload,
+            metadata=metadata or {},
             to=to,
             find_chat=self._chat,
         )

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -28,6 +28,7 @@ async def schedule_job(
     reminder: str,
     workflow: str,
     payload: Any,
+    metadata: Mapping[str, Any],
     to: str,
     find_chat: Callable[..., Awaitable[Address | None]],
 ) -> str:
@@ -46,7 +47,16 @@ async def schedule_job(
     if await app.store.claimed(claim):
         return job_id
     person = caller.turn.person
-    job, ops = await jobs_of(app).create(place, person, when, text, kind, job_id=job_id, payload=json.loads(data))
+    job, ops = await jobs_of(app).create(
+        place,
+        person,
+        when,
+        text,
+        kind,
+        job_id=job_id,
+        payload=json.loads(data),
+        metadata=json.loads(to_json(dict(metadata))),
+    )
     if caller.turn.driver == "model" and caller.session.id:  # A tool may pass on a model's words.
         ops.append(mark_unread(job.session.id))
         ops += await passed_on(app.store, [caller.session.root or caller.session.id], job.session.id)

@@ -20,14 +20,24 @@ def jobs_of(app: App) -> Jobs:
 
 
 async def add_job(
-    app: App, place: Session, person: Person, when: str, text: str, kind: Kind, *, approved: bool = False
+    app: App,
+    place: Session,
+    person: Person,
+    when: str,
+    text: str,
+    kind: Kind,
+    *,
+    metadata: dict[str, Any] | None = None,
+    approved: bool = False,
 ) -> tuple[Job, list[Op]]:
     """Gives a new job and the operations that store it. For a workflow, `text` is its name and then its input."""
     payload = None
     if kind == "workflow":
         text, rest = [*text.split(None, 1), "", ""][:2]
         text, payload = definition(app.engine.agents.get(place.agent), text).name, read_input(rest)
-    return await jobs_of(app).create(place, person, when, text, kind, payload=payload, approved=approved)
+    return await jobs_of(app).create(
+        place, person, when, text, kind, payload=payload, metadata=metadata, approved=approved
+    )
 
 
 async def start_handler(job: Job, turn: Turn) -> tuple[str, list[Op]]:

@@ -2,9 +2,10 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from aiohttp import web
+from pydantic import Field
 
 from ....config.fields import QualifiedId
 from ....core.contracts.people import LOCAL_OWNER
@@ -32,6 +33,12 @@ class NewJob(Body):
     agent: str = "main"
     id: str = ""
     deliver: QualifiedId | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def digest(self) -> str:
+        """Tells a retry from another request. Digests are stored, so `metadata` counts only where it is given."""
+        return ticket_for(self.model_dump_json(exclude=None if self.metadata else {"metadata"}))
 
 
 @contextlib.contextmanager
@@ -50,7 +57,7 @@ def routes(app: App) -> list[web.RouteDef]:
 
     async def add(request: web.Request) -> web.Response:
         new = await read_body(request, NewJob)
-        ticket, digest = keyed_ticket(request, "Idempotency-Key"), ticket_for(new.model_dump_json())
+        ticket, digest = keyed_ticket(request, "Idempotency-Key"), new.digest
         job_id, asked = await KEYED.get(app.store, ticket) or await create(new, ticket, digest)
         if asked != digest:
             raise Refusal(422, "That idempotency key was used for a different request.")
@@ -61,7 +68,7 @@ def routes(app: App) -> list[web.RouteDef]:
         check_agent(app, new.agent)
         place = await place_of(app, new.agent, new.id, new.deliver or "", LOCAL_OWNER.id)
         with _refusing(400):
-            job, ops = await add_job(app, place, LOCAL_OWNER, new.when, new.text, new.kind)
+            job, ops = await add_job(app, place, LOCAL_OWNER, new.when, new.text, new.kind, metadata=new.metadata)
         if ticket:
             ops.append(KEYED.put(ticket, (job.id, digest), scope=job.session.id, expect=0))
         try:

@@ -19,6 +19,7 @@ def run_json(run: WorkflowRun) -> dict[str, Any]:
         "step": run.step,
         "waiting_for": run.action.kind if run.action and run.status == "running" else None,
         "input": run.input,
+        "metadata": run.metadata,
         "results": run.results,
         "output": portable(run.output),
         "error": plain_error(run.output) if run.status == "failed" else None,

@@ -5,13 +5,14 @@ import contextlib
 from typing import Any
 
 from aiohttp import web
+from pydantic import Field
 
 from ....config.fields import QualifiedId
 from ....core.contracts.inbox import Stop
 from ....core.contracts.people import LOCAL_OWNER
 from ....core.contracts.store import Conflict, Ingest
 from ....core.contracts.tools import ToolError
-from ....core.contracts.turns import Turn
+from ....core.contracts.turns import Lineage, Turn
 from ....core.workflows.runs import RUNS, WorkflowRun
 from ....core.workflows.starting import definition, start
 from ...daemon.app import App
@@ -29,9 +30,15 @@ _LISTED, _MOST_LISTED = 100, 100_000
 class NewRun(Body):
     workflow: str
     input: Any = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
     agent: str = "main"
     id: str = ""
     deliver: QualifiedId | None = None
+
+
+def _asked_for(run: WorkflowRun) -> tuple[object, ...]:
+    """All that a retry must repeat."""
+    return run.workflow, run.place, run.input, run.metadata
 
 
 def routes(app: App) -> list[web.RouteDef]:
@@ -55,16 +62,17 @@ def routes(app: App) -> list[web.RouteDef]:
         new = await read_body(request, NewRun)
         check_agent(app, new.agent)
         place = await place_of(app, new.agent, new.id, new.deliver or "", LOCAL_OWNER.id)
+        turn = Turn(LOCAL_OWNER, lineage=Lineage(metadata=new.metadata))
         try:
             workflow = definition(app.engine.agents[new.agent], new.workflow)
-            run, ops = start(workflow, place, Turn(LOCAL_OWNER), new.input, keyed_ticket(request, "Idempotency-Key"))
+            run, ops = start(workflow, place, turn, new.input, keyed_ticket(request, "Idempotency-Key"))
         except ToolError as error:
             raise Refusal(400, str(error)) from None
         with contextlib.suppress(Conflict):  # The key has started its run before.
             await app.engine.commit(ops)
         stored = await find(run.id)
         run = app.engine.secrets.scrub(run)
-        if (stored.workflow, stored.place, stored.input) != (run.workflow, run.place, run.input):
+        if _asked_for(stored) != _asked_for(run):
             raise Refusal(422, "That idempotency key was used for a different request.")
         return web.json_response(await whole(stored), status=202, headers={"Location": f"/workflows/runs/{run.id}"})
 
