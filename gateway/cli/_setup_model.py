@@ -11,6 +11,7 @@ import click
 from ...config.edit import set_keys, set_secrets
 from ...config.load import Config, load, parse_settings
 from ...core.contracts.models import ModelError
+from ...core.providers.embedded.weights import runnable
 from ...core.providers.listing import list_models
 from ...core.providers.presets import PRESETS
 from ...core.providers.registry import Models
@@ -34,7 +35,7 @@ def set_up_model(asking: Asking, provider: str | None, name: str | None, url: st
         keys, secrets = _choose(asking, config, provider, name, url, key)
         trial = _with(config, keys, secrets)
         if trial.settings.model.provider == "embedded":
-            click.echo("`sayso run` downloads it, after asking.")
+            _say_how_the_embedded_model_comes()
         elif asking.checks and not asking.report(trial, asyncio.run(check_model(trial))[:1]):
             if not asking.interactive:
                 return
@@ -48,6 +49,16 @@ def set_up_model(asking: Asking, provider: str | None, name: str | None, url: st
     fields = ("provider", *_OF_ONE_PROVIDER)
     changed = {f: getattr(chosen, f) for f in fields if getattr(chosen, f) != getattr(old, f)}
     set_keys(before.home, {f"model.{f}": v if f in chosen.model_fields_set else None for f, v in changed.items()})
+
+
+def _say_how_the_embedded_model_comes() -> None:
+    """It is the default where no key is set, even in an install that can't run it."""
+    try:
+        runnable()
+    except ModelError as error:
+        click.secho(str(error), fg="yellow")
+    else:
+        click.echo("`sayso run` downloads it, after asking.")
 
 
 def _choose(

@@ -76,6 +76,15 @@ async def test_setup_checks_each_token_and_pairs_an_owner_on_each_platform(model
         await daemon.kill()
 
 
+async def test_setup_promises_no_download_where_the_local_extra_is_missing(make_daemon, tmp_path):
+    daemon = make_daemon(None)
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['xllamacpp'] = None")  # As if not installed.
+    daemon.env["PYTHONPATH"] += f":{tmp_path}"
+    done = await daemon.cli("setup", "-y", "--provider", "embedded")
+    assert "install Sayso with its `local` extra" in done.out
+    assert "downloads it" not in done.out
+
+
 async def test_unattended_setup_keeps_comments_and_saves_nothing_that_fails(daemon, model, telegram):
     model.script, config, env = calls_echo, daemon.home / "config.toml", daemon.home / ".env"
     blank(daemon, model, telegram)
