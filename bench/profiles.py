@@ -25,7 +25,7 @@ _TURN = {
     "Parsing, splitting and rendering": "/markdown_it/|/channels/(document|markdown|split|telegram/render)",
     "Reading the store, and preparing commits": "/core/store/",
     "Masking secrets": "/core/secrets",
-    "Building the request, and reading the reply": "/core/(providers|compaction|request|prompt)",
+    "Building the request, and reading the reply": "/core/(providers|context)",
     "The rest of Sayso": "/(core|gateway|channels)/(?!cli/)",
 }
 """A sample goes to the innermost frame that matches, or else to the event loop."""
