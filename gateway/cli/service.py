@@ -8,7 +8,7 @@ import click
 
 from ...config.load import ConfigError, load
 from ...core.providers.registry import Models
-from ..daemon.service_file import System, service
+from ..daemon.service_file import System, service_file
 from ..daemon.wiring import known_secrets
 from ..http.endpoint import find_daemon
 
@@ -31,12 +31,16 @@ def command() -> None:
 def install(system: System, only_print: bool) -> None:
     """Write a systemd unit or a launchd plist for this home, and print the commands that start it."""
     config = load()
-    made = service(system, config.home, dict(config.env))
+    made = service_file(system, config.home, config.env)
     if only_print:
         return click.echo(made.text, nl=False)
+    if made.path.exists():
+        report = [f"Replaced {made.path}. To run it from the new file, now and at every boot:", *made.restart]
+    else:
+        report = [f"Wrote {made.path}. To start it, now and at every boot:", *made.start]
     made.path.parent.mkdir(parents=True, exist_ok=True)
     made.path.write_text(made.text, encoding="utf-8")
-    click.echo("\n  ".join([f"Wrote {made.path}. To start it, now and at every boot:", *made.start]))
+    click.echo("\n  ".join(report))
     masked = known_secrets(config).text
     if exported := sorted(n for n, v in config.env.items() if n not in config.secret_names and masked(v) != v):
         click.echo(f"The service won't see {', '.join(exported)}. Put what it needs in {config.home / '.env'}.")
@@ -47,7 +51,7 @@ def install(system: System, only_print: bool) -> None:
 def uninstall(system: System) -> None:
     """Remove that file, and print the commands that stop the service. Sayso's home stays."""
     config = load()
-    made = service(system, config.home, dict(config.env))
+    made = service_file(system, config.home, config.env)
     if not made.path.exists():
         raise click.ClickException(f"There is no {made.path}.")
     made.path.unlink()

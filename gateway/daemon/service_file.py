@@ -3,8 +3,10 @@
 import hashlib
 import os
 import plistlib
+import re
 import shlex
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -38,15 +40,25 @@ WantedBy=default.target
 
 
 @dataclass(frozen=True, slots=True)
-class Service:
+class ServiceFile:
+    """A unit or a plist as it should be, with the shell commands that the operator runs after each change to it."""
+
     path: Path
     text: str
     start: list[str]
+    restart: list[str]
+    """Starts the service from this file, although it may be running, or failing, from an earlier one."""
     stop: list[str]
-    """Shell commands, for the operator to run."""
+
+    def is_stale(self) -> bool:
+        """Whether the installed file runs the module that Sayso had before all its code moved inside `sayso`."""
+        try:
+            return re.search(rb"\bgateway\.cli\b", self.path.read_bytes()) is not None
+        except OSError:
+            return False
 
 
-def service(system: System, home: Path, env: dict[str, str]) -> Service:
+def service_file(system: System, home: Path, env: Mapping[str, str]) -> ServiceFile:
     """Each home has a service of its own. Of `env`, only `PATH` and `XDG_CONFIG_HOME` are read."""
     usual = home == (Path.home() / ".sayso").resolve()
     name = "sayso" if usual else f"sayso-{hashlib.sha256(bytes(home)).hexdigest()[:8]}"
@@ -65,18 +77,23 @@ def service(system: System, home: Path, env: dict[str, str]) -> Service:
             "ExitTimeOut": patience,
         }
         start = f"launchctl bootstrap gui/{os.getuid()} {shlex.quote(str(path))}"
-        return Service(
-            path, plistlib.dumps(job).decode(), [start], [f"launchctl bootout gui/{os.getuid()}/local.{name}"]
-        )
+        stop = f"launchctl bootout gui/{os.getuid()}/local.{name}"
+        return ServiceFile(path, plistlib.dumps(job).decode(), start=[start], restart=[stop, start], stop=[stop])
     path = Path(env.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "systemd" / "user" / f"{name}.service"
     text = _UNIT.format(
         command=" ".join(map(_quoted, command)),
         environment=" ".join(_quoted(f"{key}={value}") for key, value in variables.items()),
         patience=patience,
     )
-    steps = ["systemctl --user daemon-reload", f"systemctl --user enable --now {name}"]
+    reread = "systemctl --user daemon-reload"
     linger = "loginctl enable-linger  # so that it runs while you are logged out"
-    return Service(path, text, [*steps, linger], [f"systemctl --user stop {name}", steps[0]])
+    return ServiceFile(
+        path,
+        text,
+        start=[reread, f"systemctl --user enable --now {name}", linger],
+        restart=[reread, f"systemctl --user enable {name}", f"systemctl --user restart {name}", linger],
+        stop=[f"systemctl --user stop {name}", reread],
+    )
 
 
 def _quoted(word: str) -> str:

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import time
 from collections.abc import AsyncIterator, Awaitable
+from typing import get_args
 
 import httpx
 
@@ -19,6 +20,7 @@ from ...core.store.mounts import network_file_system
 from ...core.text.markup import clip
 from ..access.people import People
 from ..daemon.lock import HomeBusy, lock_home
+from ..daemon.service_file import System, service_file
 from ..daemon.storage import open_store
 from ..daemon.throwaway import throwaway_app
 from ..daemon.wiring import known_secrets
@@ -54,7 +56,12 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
         slow["cluster"] = asyncio.create_task(cluster_findings(config))
     if not config.settings.runtime.temporal:
         slow["daemon"] = asyncio.create_task(_daemon(config))
-    found = {"config": _config(config), **await _stored(config), "sandbox": [_sandbox(config)]}
+    found = {
+        "config": _config(config),
+        **await _stored(config),
+        "sandbox": [_sandbox(config)],
+        "service": _stale_services(config),
+    }
     for subject, findings in found.items():
         for finding in findings:
             yield subject, secrets.scrub(finding)
@@ -158,6 +165,17 @@ def _sandbox(config: Config) -> Finding:
     if backend.kind == "none":
         return Finding(False, f"Commands are confined by: {backend}.", f'{fix} Or set sandbox.backend = "none".')
     return Finding(True, f"Commands are confined by: {backend}.", fix)
+
+
+def _stale_services(config: Config) -> list[Finding]:
+    findings = []
+    for system in get_args(System):
+        file = service_file(system, config.home, config.env)
+        if file.is_stale():
+            problem = f"{file.path} runs `-m gateway.cli`, which no longer exists, so the service can't start."
+            fix = f"Run `sayso service install --system {system}`, and then the commands that it prints."
+            findings.append(Finding(False, problem, fix))
+    return findings
 
 
 async def _daemon(config: Config) -> list[Finding]:
