@@ -1,16 +1,54 @@
-"""What is installed works outside the checkout."""
+"""An install adds the one name `sayso`, and works beside code that has the names of Sayso's folders."""
 
 import ast
-import os
 import shutil
 import subprocess
 import sys
 import sysconfig
+import venv
+from pathlib import Path
 
 import pytest
 
 from tests import daemon as harness
 from tests.daemon import ROOT
+from tests.standins.model import do
+
+FOLDERS = ("channels", "config", "core", "gateway", "skills")
+
+OTHER_LIBRARY = {"channels/__init__.py": 'OWNER = "another library"\n'}
+PROJECT = {
+    "config.py": 'OWNER = "the project"\n',
+    "core/__init__.py": 'OWNER = "the project"\n',
+    "agent/AGENTS.md": "Be brief.\n",
+    "agent/config.py": 'OWNER = "the agent"\n',
+    "agent/agent.py": '''\
+import channels
+import config as project_config
+import core
+from sayso import Agent, tool
+
+from . import config
+
+
+@tool("safe")
+def owners() -> str:
+    """Say whose each module is."""
+    return ", ".join(module.OWNER for module in (config, project_config, core, channels))
+
+
+agent = Agent(tools=[owners])
+''',
+    "program.py": """\
+import importlib.util
+
+import config
+from sayso import Agent, tool
+
+print(config.OWNER, tool.__name__, importlib.util.find_spec("gateway"), importlib.util.find_spec("skills"))
+mistake: int = Agent()
+""",
+}
 
 
 def run(*command, **options):
@@ -19,50 +57,123 @@ def run(*command, **options):
     return done.stdout
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("source", ["wheel", "git"])
-async def test_an_install_holds_everything_and_answers(source, daemon, telegram, tmp_path, needs, monkeypatch):
-    needs(shutil.which("git") and (ROOT / ".git").exists(), "a git checkout")
-    listed = run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines()
-    files = [name for name in listed if (ROOT / name).is_file()]
-    for name in files:
-        (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / "source" / name)
-    if source == "git":
-        for step in (
-            ["init"],
-            ["add", "."],
-            ["-c", "user.name=test", "-c", "user.email=t@example.org", "commit", "-m."],
-        ):
-            run("git", *step, cwd=tmp_path / "source")
-        package = f"git+{(tmp_path / 'source').as_uri()}"
-    else:  # Through an sdist, as a release is built.
-        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, tmp_path / "source")
-        (package,) = tmp_path.glob("*.whl")
-    site = tmp_path / "site"
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--no-build-isolation", "-t", site, package)
-    shipped = [name for name in files if name.split("/")[0] in ("channels", "config", "core", "gateway", "skills")]
-    assert [name for name in (*shipped, "sayso.py") if not (site / name).exists()] == []
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
 
-    # With -S no .pth file is read, so an editable install of the checkout can't fill a gap.
-    daemon.env["PYTHONPATH"] = os.pathsep.join([str(site), sysconfig.get_path("purelib")])
-    monkeypatch.setattr(harness, "SAYSO", (sys.executable, "-S", str(site / "bin/sayso")))
-    await daemon.start()
-    await telegram.say("hello")
-    await telegram.reply("Echo: hello")
-    assert (
-        run(sys.executable, "-Sc", "import sayso; print(sayso.Agent.__name__)", env=daemon.env, cwd=tmp_path)
-        == "Agent\n"
-    )
+
+def files_in(folder):
+    """The content of each file, by its relative path. Bytecode is left out."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory, needs):
+    """A repository of the files as they are now, whether or not they are committed."""
+    needs(shutil.which("git") and (ROOT / ".git").exists(), "a git checkout")
+    copy = tmp_path_factory.mktemp("checkout")
+    for name in run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=ROOT).splitlines():
+        if (ROOT / name).exists():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name, follow_symlinks=False)
+    run("git", "init", cwd=copy)
+    run("git", "add", ".", cwd=copy)
+    run("git", "-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-m.", cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def mypy_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("mypy")
+
+
+def new_environment(folder):
+    """Makes a virtual environment that borrows the tests' libraries, and gives its Python and its site-packages.
+
+    The .pth files among those libraries are not read, so an editable install of this checkout can't fill a gap.
+    """
+    venv.create(folder, symlinks=True)
+    site = Path(sysconfig.get_path("purelib", "venv", {"base": str(folder)}))
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    return folder / "bin/python", site
+
+
+def pip_arguments(way, checkout, tmp_path):
+    if way == "editable":
+        return ["--editable", checkout]
+    if way == "git":
+        return [f"git+{checkout.as_uri()}"]
+    # `build` makes an sdist, and the wheel from that, as for a release.
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", checkout)
+    return list((tmp_path / "dist").glob("*.whl"))
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("way", ["wheel", "git", "editable"])
+async def test_an_install_adds_one_name_and_works(way, checkout, mypy_cache, daemon, telegram, tmp_path, monkeypatch):
+    python, site = new_environment(tmp_path / "venv")
+    write_files(site, OTHER_LIBRARY)
+    write_files(project := tmp_path / "project", PROJECT)
+    before = files_in(site)
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--no-cache-dir")
+    run(python, "-m", "pip", "install", *offline, *pip_arguments(way, checkout, tmp_path))
+
+    # Nothing is overwritten, and only `sayso` is added, whole.
+    after = files_in(site)
+    assert {path: after.get(path) for path in before} == before
+    added = {path.parts[0] for path in after.keys() - before.keys() if not path.parts[0].endswith(".dist-info")}
+    if way == "editable":
+        (pointer,) = added
+        source = Path((site / pointer).read_text().strip())
+        assert [path.name for path in source.iterdir()] == ["sayso"]
+        package = source / "sayso"
+    else:
+        assert added == {"sayso"}
+        package = site / "sayso"
+    for folder in FOLDERS:
+        assert files_in(package / folder) == files_in(checkout / folder)
+
+    # A program of the project's imports Sayso, and mypy knows Sayso's types well enough to find its one mistake.
+    daemon.env.pop("PYTHONPATH")
+    assert run(python, "program.py", cwd=project, env=daemon.env) == "the project tool None None\n"
+    mypy = [sys.executable, "-m", "mypy", "--python-executable", python, "--cache-dir", mypy_cache, "program.py"]
+    checked = subprocess.run(mypy, cwd=project, env=daemon.env, capture_output=True, text=True)
+    errors = [line for line in checked.stdout.splitlines() if ": error: " in line]
+    assert len(errors) == 1 and 'expression has type "Agent"' in errors[0], checked.stdout + checked.stderr
+
+    # The daemon runs with the project first on its import path. It logs its start only if its loggers are on.
+    daemon.env["PYTHONPATH"] = str(project)
+    monkeypatch.setattr(harness, "SAYSO", (str(python.with_name("sayso")),))
+    await daemon.start(agents={"main": {"dir": str(project / "agent")}}, approvals={"mode": "off"})
+    await telegram.say(do("owners"))
+    await telegram.reply("Result: the agent, the project, the project, another library")
+
+    # A command in the sandbox reads a bundled skill, at the path that the model is given.
+    await telegram.say(do("skill_view", name="analyze-data"))
+    skill = (package / "skills/bundled/analyze-data").resolve()
+    await telegram.reply(str(skill))
+    await telegram.say(do("shell", command=f"grep -c '^name: analyze-data' {skill}/SKILL.md | sed 's/^/found /'"))
+    await telegram.reply("found 1")
+
+    # Patterns are matched in the capped child process, which imports Sayso by itself.
+    (daemon.workspace() / "notes.txt").write_text("one needle here\n")
+    await telegram.say(do("search_files", pattern="ne+dle"))
+    await telegram.reply("one needle here")
+
     assert "0.1.0" in (await daemon.cli("--version")).out
-    assert "bundled" in (await daemon.cli("skills", "list")).out
+    assert "0.1.0" in run(python, "-m", "sayso", "--version", cwd=project, env=daemon.env)
 
 
 def test_the_contracts_import_only_the_standard_library():
     imported = set()
     for path in (ROOT / "core/contracts").glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                imported |= {node.module} if isinstance(node, ast.ImportFrom) else {n.name for n in node.names}
-    outside = {name.partition(".")[0] for name in imported if not name.startswith("core.contracts")}
-    assert "dataclasses" in outside and outside <= sys.stdlib_module_names
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.level != 1:  # With one dot, it is another contract.
+                imported.add("." * node.level + (node.module or ""))
+    packages = {name.partition(".")[0] or name for name in imported}
+    assert "dataclasses" in packages and packages <= sys.stdlib_module_names
