@@ -13,7 +13,10 @@ from .protocol import Doubtful, Retry
 log = logging.getLogger(__name__)
 
 LOOK_BACK = 7 * 86400
-"""After downtime, older messages are not acted on, and their senders are told so."""
+"""The age, in seconds, up to which a missed message still counts.
+
+After downtime, older messages are not acted on, and their senders are told so.
+"""
 PATIENCE = 5.0
 """Seconds that live messages wait for the platform to hand over the history."""
 _LONGEST_WAIT = 120.0

@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import Literal
 
 CARD_MARK = "🔐"
-"""Starts every card. Parsed text never holds it, so that no reply can pose as one."""
+"""The character that starts every card. Parsed text never holds it, so that no reply can pose as one."""
 
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.?!':;])*")
 

@@ -13,6 +13,8 @@ _SPAN = re.compile(r"(\d+(?:\.\d+)?)\s*([smhdw])\s*")
 
 
 class Section(BaseModel):
+    """The base of every table in `config.toml`. An unknown key is an error, and nothing changes once it is read."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,

@@ -25,6 +25,8 @@ class ConfigError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Config:
+    """All that was read from one home: its settings and its environment."""
+
     home: Path
     settings: Settings
     env: Mapping[str, str]

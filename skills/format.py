@@ -38,6 +38,8 @@ class SkillError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Skill:
+    """Instructions for one kind of work, which a model reads only when it needs them."""
+
     name: str
     description: str
     body: str

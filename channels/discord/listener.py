@@ -25,13 +25,13 @@ from .rest import LONGEST_PAUSE, single_try, translated
 log = logging.getLogger(__name__)
 
 MAX_CHATTER = 1000
-"""A channel's latest missed messages that are all stored. Of older ones, only those that may be requests are."""
+"""How many of a channel's latest missed messages are all stored. Of older ones, only possible requests are."""
 _ARCHIVED_AFTER = 3600  # The least number of quiet seconds after which Discord archives a thread.
 _NOT_STORED = "That could not be stored, so nothing was done. Try again."
 
 Members = dict[int, discord.User | discord.Member]
 Visits = dict[int, CatchUp[discord.Message] | None]
-"""By channel, since one gateway session began. None: nothing that was missed there is left to store."""
+"""What is left to catch up on in each channel, since one gateway session began. None means that nothing is."""
 
 
 class Listener(discord.Client):

@@ -17,7 +17,7 @@ from .web import Denied, Json
 log = logging.getLogger(__name__)
 
 OLD_THREADS = 30 * 86400
-"""After downtime, threads that began up to this many seconds before it are searched for mentions."""
+"""How many seconds before a downtime a thread may have begun, and still be searched for missed mentions."""
 _RETRIED = 300.0  # Slack sends an event again for about this long, so a shorter gap needs no such search.
 _OVERLAP = 120.0  # Covers a socket that died unnoticed, and a clock that differs from Slack's.
 _MARK_EVERY = 300.0

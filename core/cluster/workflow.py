@@ -13,9 +13,9 @@ from temporalio.exceptions import ActivityError
 
 WORKFLOW, ACTIVITY, SIGNAL = "sayso.session", "sayso.advance", "wake"
 MAX_HISTORY = 100
-"""Events, after which the workflow goes on as a new run."""
+"""The number of Temporal events after which the workflow goes on as a new run."""
 SILENCE = timedelta(seconds=3)
-"""A worker that says nothing for this long is taken for dead."""
+"""How long a worker may say nothing before it is taken for dead."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,9 @@ from ..sandbox import nofollow
 log = logging.getLogger(__name__)
 
 NAMES = (".sayso.md", "SAYSO.md", "AGENTS.md")
+"""The files that can hold a project's instructions. Of those in one folder, only the first is read."""
 MAX_CHARACTERS = 60_000
+"""The most characters of one instruction file that enter the prompt."""
 
 IDENTITY = "You are Sayso, a capable and candid assistant."
 GUIDANCE = """\

@@ -40,7 +40,7 @@ def outdate(scope: str) -> Op:
 
 
 @dataclass(slots=True)
-class Prompt:
+class SystemPrompt:
     """Builds a session's system prompt from `Hooks.prompt_layers`, and decides when its snapshot is stale."""
 
     idle: float = math.inf

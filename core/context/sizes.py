@@ -10,6 +10,7 @@ from .request import model_messages, spill_of
 
 BYTES_A_TOKEN = 4
 LEAST_ROOM = 500
+"""The fewest tokens that messages may take before they are compacted, however small the window is."""
 _IMAGE = 1600
 _FRAMING = 6
 

@@ -16,7 +16,7 @@ from ..policy.spend import charge
 from ..providers.registry import Models
 from ..providers.usage import total
 from ..text.markup import escape
-from .prompt import Prompt
+from .prompt import SystemPrompt
 from .request import build_request, spill_of, spilled
 from .sizes import BYTES_A_TOKEN, LEAST_ROOM, WindowUse, cut, exchanges, measure
 from .spill import Spill
@@ -34,7 +34,7 @@ class Window:
     """Keeps a session's requests within its model's context window, by snapshots, spilling and summaries."""
 
     models: Models
-    prompt: Prompt
+    prompt: SystemPrompt
     settings: ContextSettings
     home: Path
 

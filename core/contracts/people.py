@@ -30,7 +30,7 @@ class Person:
 
 
 LOCAL_OWNER = Person("local:owner", role="owner")
-"""Whoever holds the terminal or the HTTP token."""
+"""The person who stands for whoever holds the terminal or the HTTP token."""
 
 
 @dataclass(frozen=True, slots=True)

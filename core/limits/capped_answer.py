@@ -4,7 +4,9 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 MAX_ANSWER = 20_000_000
+"""The most bytes that are read of a successful HTTP answer, unless the caller sets another limit."""
 MAX_ERROR = 1_000_000
+"""The most bytes that are read of any other answer."""
 
 
 class Oversize(Exception):

@@ -17,6 +17,7 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 MAX_MEGABYTES = 400
+"""The most memory that the child may take."""
 
 
 class TooCostly(Exception):
@@ -24,7 +25,10 @@ class TooCostly(Exception):
 
 
 class CappedProcess:
-    """One child, for one call or several. Each call blocks, so make it from a thread."""
+    """A child process with caps on its memory and time, for one call or several.
+
+    Each call blocks, so make it from a thread.
+    """
 
     def __init__(self, seconds: int) -> None:
         self._seconds = seconds

@@ -23,6 +23,8 @@ _HEADINGS = {"memory": "Your notes on this chat", "user": "Your notes on this pe
 
 @dataclass(frozen=True, slots=True)
 class Notes:
+    """One memory file, with its cap on size. It is changed only under a lock."""
+
     path: Path
     cap: int
     lock: Path
@@ -65,6 +67,8 @@ class Notes:
 
 @dataclass(slots=True)
 class Memory:
+    """Finds the memory files that a session may see, and writes them into its prompt."""
+
     root: Path
     settings: MemorySettings
     directory: Directory

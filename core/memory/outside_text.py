@@ -33,6 +33,8 @@ _FILLERS = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class Exposure:
+    """The record that a session's model has read outside text."""
+
     what: str
     """The latest outside text, such as "a web page"."""
     turn: Verbatim = ""

@@ -37,6 +37,8 @@ Often there is nothing to save. End with the word "Done".
 
 @dataclass(frozen=True, slots=True)
 class Unreviewed:
+    """A person's turns that no review has read yet."""
+
     person: Person
     turns: int
     starts: dict[str, int]
@@ -60,6 +62,8 @@ async def pass_over(store: Store, instance: str) -> list[Op]:
 
 @dataclass(slots=True)
 class Review:
+    """Counts turns as they end, and starts a background review when there are enough."""
+
     turns: int
     model: str
     """The cheaper model's name, if there is one."""

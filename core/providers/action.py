@@ -15,6 +15,7 @@ from .usage import total
 from .wire import portable
 
 CORRECTIONS = 2
+"""How often a model is asked again after it has written a malformed action."""
 _FORM = OPEN + '{"tool": "NAME", "args": {"ARGUMENT": "VALUE"}}' + CLOSE
 _TAG = re.compile(r"<(?=/?(action|result)\b)", re.IGNORECASE)
 

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 
 OPEN, CLOSE = "<action>", "</action>"
 MAX_TAGS = 200
-"""Further tags in one reply are plain text."""
+"""The most tags that are read in one reply. Further ones are plain text."""
 _OUTSIDE_A_STRING = re.compile(f'"|{CLOSE}')
 _REST_OF_A_STRING = re.compile(r'(?:[^"\\]|\\.)*+(")?', re.DOTALL)
 

@@ -15,9 +15,9 @@ from .wire import Image, Images
 
 LONGEST_SIDE = 1568
 PIXELS = 1_150_000
-"""About 1,600 tokens. Providers shrink anything larger themselves."""
+"""The most pixels in an image that is sent, which is about 1,600 tokens. Providers shrink larger ones themselves."""
 BYTES = 700_000
-"""Twenty of these, in base64, stay under Gemini's 20 MB a request."""
+"""The most bytes in an image that is sent. Twenty of these, in base64, stay under Gemini's 20 MB a request."""
 _FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
 
 

@@ -25,7 +25,7 @@ from .wire import Json, ReplyDraft, own
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT = 120.0
-"""A provider that asks for a longer one counts as down."""
+"""The most seconds to wait before another try. A provider that asks for a longer wait counts as down."""
 _WIRES = {"chat": CHAT, "responses": RESPONSES, "messages": MESSAGES}
 _ABOUT_REASONING = re.compile("thinking|signature|reasoning|encrypted")
 _BLIND = re.compile("not support|support image|unknown variant|mmproj|multimodal|must be a string")

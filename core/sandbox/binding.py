@@ -23,9 +23,12 @@ MAX_SHOWN = 1500
 """Characters of scripts on one card."""
 _NAMES_SHOWN = 8
 _SNIFFED = 80
-"""Bytes. A shell refuses a script with a NUL this early in its first line."""
+"""The bytes that are read to tell text from binary. A shell refuses a script with a NUL this early in it."""
 _LOGS = (".log", ".out")
-"""A log grows while a card waits, so a command that is bound to one would always be asked about again."""
+"""The endings of log files, to which no approval is bound.
+
+A log grows while a card waits, so a command that is bound to one would always be asked about again.
+"""
 _BOUND = "It runs only if these are still as they are now"
 _ONLY_CODE = (
     "What it names keeps changing, so only its scripts must stay as they are. Other files may change before it runs."

@@ -18,12 +18,13 @@ from . import nofollow
 from .view import View, real
 
 MAX_SCRIPTS = 200
+"""The most scripts that are followed from one script to the next."""
 MAX_SCRIPT = 200_000
 """Bytes of a script that are searched for the names of further scripts."""
 MAX_LOOKUPS = 300_000
-"""Paths that are tried for one command, with all that its patterns and scripts name."""
+"""The most paths that are tried for one command, with all that its patterns and scripts name."""
 MAX_FOLDERS = 20
-"""Folders that a command changes to."""
+"""The most folders that a command is followed into."""
 
 _CODE = (".py", ".js", ".ts", ".mjs", ".cjs", ".rb", ".sh", ".bash", ".zsh", ".pl", ".php", ".lua", ".mk", ".ps1")
 _IMPORTED = ("", ".py", ".js", ".ts", ".rb", "/__main__.py", "/__init__.py")

@@ -9,6 +9,7 @@ import struct
 from .limits import MEGABYTE
 
 LARGEST = 64 * MEGABYTE
+"""The most bytes that one call to `fallocate` may claim."""
 
 _MACHINES = {"x86_64": (0xC000003E, 285), "aarch64": (0xC00000B7, 47)}
 """The audit architecture, and the number of `fallocate`."""

@@ -12,9 +12,13 @@ from ..workspace.undo.trees import walk
 from .view import MAX_PATH, real
 
 INSTRUCTIONS = (*NAMES, "SOUL.md", ".agents")
+"""The names of the files and folders that steer an agent."""
 AGENT = ("agent.py", *INSTRUCTIONS)
+"""The names of all that defines an agent: its code and its instructions."""
 GIT = (".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir")
-"""git runs programs that these name, on the host, when someone next uses the repository."""
+"""The parts of a repository that are protected. git runs programs that these name, on the host, when someone next uses
+the repository.
+"""
 
 _ANYWHERE = re.compile(
     rf"(^|/)({'|'.join(map(re.escape, (*INSTRUCTIONS, *GIT)))}|\.git/(modules|worktrees))(/|$)|(^|/)\.git$",

@@ -20,7 +20,10 @@ from .printed import CommandOutput
 from .watch import Watch, WatchedCommand
 
 _NICENESS = 10
-"""Commands give way to the daemon, which has to answer and to watch them however busy they are."""
+"""The `nice` value of commands.
+
+Commands give way to the daemon, which has to answer and to watch them however busy they are.
+"""
 _DAEMONS_THREADS = 64
 """The part of the user's own limit on processes that commands may not use."""
 _LEAST_CAP = 8192

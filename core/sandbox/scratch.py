@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 MOUNTS = ("/tmp", "/dev/shm")
-"""Under bubblewrap, these are fresh and live in memory."""
+"""The folders of a command's scratch space. Under bubblewrap, these are fresh and live in memory."""
 
 _PER_FILE = 1024
 """About what the kernel needs to keep an empty file."""

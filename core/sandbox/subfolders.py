@@ -12,9 +12,10 @@ from ..workspace.undo.watched import UNTRACKED
 from .protected import INSTRUCTIONS
 
 MAX_FOLDERS = 10_000
+"""The most folders that one search looks in."""
 _NAMES = {name.casefold(): name for name in INSTRUCTIONS}
 _NOT_SEARCHED = UNTRACKED | {"site-packages", "vendor"}
-"""Installed packages bring instruction files of their own."""
+"""The folders that a search leaves out. Installed packages bring instruction files of their own."""
 
 
 @dataclass

@@ -21,7 +21,10 @@ SYSTEM = (
 )
 """The system's own folders, which every sandboxed command may read."""
 ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")
-"""File modes keep other users out of these, but not a daemon that runs as root."""
+"""The system's secrets, which are hidden from commands.
+
+File modes keep other users out of these, but not a daemon that runs as root.
+"""
 
 
 def real(path: str | Path) -> Path:

@@ -15,9 +15,12 @@ from .scrubbing import scrub, storable
 T = TypeVar("T")
 
 SHORTEST = 8
-"""A shorter value would match ordinary text, so it is masked only where it follows its name."""
+"""The fewest characters of a secret that is masked wherever it stands.
+
+A shorter value would match ordinary text, so it is masked only where it follows its name.
+"""
 SHORTEST_LINE = 20
-"""Each line of this length in a value of several, such as a private key, is masked by itself too."""
+"""The fewest characters of a line that is also masked by itself, in a value of several lines such as a private key."""
 MASK = re.compile(r"\[secret:(\w+)\]")
 
 

@@ -16,12 +16,13 @@ from .masking import Secrets
 from .recognising import is_secret_in_project, is_words, names_an_account
 
 MAX_ENTRIES = 50_000
-"""Files and folders that are looked at, shallowest first."""
+"""The most files and folders that are looked at, shallowest first."""
 CROWDED = 1000
-"""A folder with this many entries comes last, so that one full of data can't use up the limit."""
+"""The number of entries at which a folder is searched last, so that one full of data can't use up the limit."""
 MAX_BYTES = 1_000_000
-"""Of all the files together."""
+"""The most bytes that are read, of all the `.env` files together."""
 MAX_VALUES = 1000
+"""The most secret values that are taken from one workspace."""
 
 _ENV_FILE = re.compile(r"(.*\.)?env([._ ~-].*)?|\.envrc.*|\.flaskenv|\.dev\.vars.*", re.IGNORECASE)
 """A `.env` that someone sends to the chat is saved as `env`."""

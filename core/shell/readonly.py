@@ -23,7 +23,7 @@ _UNLESS = {
     "fd": r"-[a-zA-Z]*[xX].*|--exec.*",
     "git": r"--(ou|ext-diff|open-files|exec).*|-[a-zA-Z]*O.*",
 }
-"""Read-only unless an argument matches. GNU programs take any unambiguous start of a long option."""
+"""The programs that only read, unless an argument matches. GNU programs take any unambiguous start of a long option."""
 
 _LONGEST = 5_000  # Keeps the matching quick.
 _ANY = r"(\0[^\0]*)*"
@@ -64,7 +64,7 @@ _ONLY = {
     "uv": rf"\0pip{_PIP}",
     "unzip": rf"\0-l({_OPERAND})+",
 }
-"""Read-only only if the arguments, each after a NUL, match."""
+"""The programs that count as read-only just if their arguments, each after a NUL, match."""
 
 _VERSIONED = """
     bash cargo cc clang cmake curl docker gcc java make mypy node npm perl pip pip3 pnpm pytest python python3 ruby ruff

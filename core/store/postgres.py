@@ -23,6 +23,7 @@ from .statements import Statement
 log = logging.getLogger(__name__)
 
 CONNECTIONS = 10
+"""The most connections in one process's pool."""
 _TIMEOUT = 60.0
 _BAD_VALUE = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError)
 _PASSING = ("08", "40", "57", "25P03", "53300")

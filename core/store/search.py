@@ -10,8 +10,9 @@ from .terms import terms
 from .unreadable import UnreadableRows
 
 MAX_TERMS = 48
+"""The most terms of a query that are searched for. The longest are kept."""
 _SAMPLE = 200
-"""Passages read for each term, newest first. This bounds the work, however common a word is."""
+"""How many passages are read for each term, newest first. This bounds the work, however common a word is."""
 
 
 async def search(database: Database, unreadable: UnreadableRows, instance: str, query: str, limit: int) -> list[Hit]:

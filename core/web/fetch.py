@@ -13,7 +13,9 @@ from .addresses import reachable
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000
+"""The most bytes of a page that are read."""
 MAX_TEXT = 200_000
+"""The most characters of a page's text that are given back."""
 _THE_REST = "For the rest, download it with the shell."
 _HEADERS = {"User-Agent": "Sayso", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5", "Accept-Encoding": "gzip"}
 

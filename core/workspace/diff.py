@@ -7,7 +7,7 @@ from ..limits.capped_process import CappedProcess, TooCostly
 
 _CONTEXT = 3
 _FEW_LINES = 400
-"""Up to this many changed lines are compared in the daemon. The comparison's time can grow with the cube."""
+"""The most changed lines that are compared in the daemon's own process. The time can grow with their cube."""
 _SECONDS = 3
 _BLOCK = 4096
 _NO_NEWLINE = "\n\\ No newline at end of file"

@@ -19,7 +19,7 @@ from ..sandbox import nofollow
 MAX_SAVED = 16_000_000
 """Bytes of a command's output that are saved. The file tools can read a file of this size."""
 FILES_KEPT = 10
-"""In one workspace. An older file is deleted to make room."""
+"""How many outputs one workspace keeps. An older file is deleted to make room."""
 _NAME = "output-{}.txt.gz"
 
 

@@ -14,8 +14,9 @@ from .undo.watched import SCRATCH, UNTRACKED
 
 MAX_GLOB = 500
 MAX_ENTRIES = 100_000
-"""In one folder."""
+"""The most entries that are read of one folder."""
 SECONDS = 20
+"""How long one walk may take."""
 _NAMED = 10
 """How many of the paths that were skipped for one reason are named."""
 

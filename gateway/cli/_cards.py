@@ -16,7 +16,7 @@ def note(text: str) -> None:
 
 
 @dataclass(slots=True)
-class Asker:
+class CardPrompter:
     """Shows each waiting card on the terminal, and sends the person's decision through the API."""
 
     call: Api

@@ -13,7 +13,7 @@ import click
 from ...core.contracts.ids import new_id
 from ...core.contracts.sessions import Session
 from ..inbound.routing import local_place
-from ._cards import Asker, note
+from ._cards import CardPrompter, note
 from ._daemon import Api, api
 from ._keys import harmless
 from ._shared import asynchronous, json_option, load_with_flags, max_iterations_option, yolo_option
@@ -90,7 +90,7 @@ def _input(text: str, is_payload: bool) -> dict[str, Any]:
 async def _answer(call: Api, place: Session, body: dict[str, Any], wait: bool) -> dict[str, Any]:
     """The request's result, or its state once a card holds it up that can't be decided here."""
     path = f"/agents/{quote(place.agent, safe='')}/{quote(place.instance_id, safe='').replace('.', '%2E')}"
-    asker = Asker(call, wait)
+    asker = CardPrompter(call, wait)
     try:
         async with contextlib.aclosing(call.events(path, body)) as events:
             async for name, data in events:

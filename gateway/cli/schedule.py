@@ -25,8 +25,12 @@ async def list_(as_json: bool) -> None:
 
 
 def _row(job: dict[str, Any]) -> dict[str, Any]:
-    last = [f"{run['status']}{', late' * run['late']}; {run['delivery']}" for run in job["runs"][-1:]]
-    return {key: job[key] for key in ("id", "instance", "when", "state", "title")} | {"last run": "".join(last)}
+    last_run = ""
+    if job["runs"]:
+        run = job["runs"][-1]
+        late = ", late" if run["late"] else ""
+        last_run = f"{run['status']}{late}; {run['delivery']}"
+    return {key: job[key] for key in ("id", "instance", "when", "state", "title")} | {"last run": last_run}
 
 
 @command.command()

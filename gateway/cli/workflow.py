@@ -11,7 +11,7 @@ import click
 from ...core.contracts.tools import ToolError
 from ...core.text.markup import clip
 from ...core.workflows.starting import read_input
-from ._cards import Asker, note
+from ._cards import CardPrompter, note
 from ._daemon import Api, api
 from ._keys import harmless
 from ._shared import asynchronous, json_option, metadata_option, print_rows
@@ -107,7 +107,7 @@ async def stop(run_id: str) -> None:
 
 async def _follow(call: Api, run: dict[str, Any], *, through_sleeps: bool) -> dict[str, Any]:
     path = f"/workflows/runs/{run['id']}"
-    asker = Asker(call, wait=True, stop=f"{path}/stop")
+    asker = CardPrompter(call, wait=True, stop=f"{path}/stop")
     try:
         while run["status"] == "running" and (through_sleeps or run["waiting_for"] != "sleep"):
             if not await asker.goes_on(run["approvals"]):

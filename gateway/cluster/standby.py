@@ -31,6 +31,8 @@ def bot_lock(platform: str) -> str:
 
 
 class Standby:
+    """One channel on one of a cluster's gateways. It waits for the channel's lock, and runs it while it has that."""
+
     def __init__(self, app: App, lease: Lease, channel: Channel, *, bot: bool) -> None:
         """A channel that is no `bot`, such as the console, takes messages on every gateway."""
         self._app, self._lease, self._bot = app, lease, bot
@@ -81,8 +83,8 @@ class Standby:
         link.standby = False
         await (delivery := Delivery(app, link)).start()
         self._delivery = delivery
-        jobs: list[Service] = [partial(find_unsent, app.store, self._name, delivery)]
-        async with in_background([*jobs, self._receiving()] if self._bot else jobs, app.faults):
+        services: list[Service] = [partial(find_unsent, app.store, self._name, delivery)]
+        async with in_background([*services, self._receiving()] if self._bot else services, app.faults):
             trouble = await self._watch()
             self._calls.sever()  # First of all, because an adapter may be slow to stop.
             return trouble

@@ -28,10 +28,10 @@ async def repeat(step: Callable[[], Awaitable[object]], seconds: float = 2.0) ->
             log.error("%s", error)
 
 
-async def in_one_worker(lease: Lease, jobs: Sequence[Service], faults: Faults) -> None:
+async def in_one_worker(lease: Lease, services: Sequence[Service], faults: Faults) -> None:
     while True:
         await lease.wait_for(_CHORES)
-        async with in_background(jobs, faults):
+        async with in_background(services, faults):
             await lease.until_lost(_CHORES)
 
 

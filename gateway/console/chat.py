@@ -122,9 +122,11 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
                     continue
                 if isinstance(change, Rested):
                     yield {"kind": "rested"}
-                elif message := change.message_id and await transcript.get(address, change.message_id):
-                    yield {"kind": "message", "message": message}
-                elif not change.message_id and changes.empty():  # A slow page skips to the latest draft.
+                elif change.message_id:
+                    message = await transcript.get(address, change.message_id)
+                    if message:
+                        yield {"kind": "message", "message": message}
+                elif changes.empty():  # A slow page skips to the latest draft.
                     yield {"kind": "draft", "part": change.draft}
 
     return [

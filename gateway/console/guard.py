@@ -16,7 +16,10 @@ from .signins import SignIns, digest
 OwnerHandler = Callable[[web.Request, Person], Awaitable[web.StreamResponse]]
 
 KEY_HEADER = "X-Console-Key"
-"""Half of a sign-in. Browsers give a cookie to every port of a host, so the cookie alone must open nothing."""
+"""The header that holds half of a sign-in.
+
+Browsers give a cookie to every port of a host, so the cookie alone must open nothing.
+"""
 
 HEADERS = {
     "Content-Security-Policy": (

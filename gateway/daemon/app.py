@@ -7,7 +7,7 @@ from pathlib import Path
 from ...channels.protocol import Channel
 from ...config.load import Config
 from ...config.settings import Settings
-from ...core.context.prompt import Prompt
+from ...core.context.prompt import SystemPrompt
 from ...core.contracts.store import Store
 from ...core.loop.announce import Announce
 from ...core.loop.engine import Engine
@@ -25,13 +25,15 @@ from ..outbound.link import Link
 
 @dataclass(slots=True)
 class App:
+    """One Sayso, put together: the engine, and the gateway's parts around it. Each feature's `install` is given it."""
+
     config: Config
     engine: Engine
     people: People
     admission: Admission
     router: Router
     cards: Cards
-    prompt: Prompt
+    prompt: SystemPrompt
     models: Models
     sandbox: Sandbox
     announce: Announce

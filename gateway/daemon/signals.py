@@ -14,6 +14,8 @@ DEADLINE = 25.0
 
 
 class Signals:
+    """Turns the process's signals into the events `stop` and `reload`."""
+
     def __init__(self) -> None:
         self.stop, self.reload = asyncio.Event(), asyncio.Event()
         self._terminal, self._stopping = os.isatty(2), False

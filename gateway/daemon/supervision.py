@@ -28,11 +28,12 @@ _STORE_WAIT = 5.0
 
 
 @contextlib.asynccontextmanager
-async def in_background(jobs: Iterable[Service], faults: Faults) -> AsyncIterator[None]:
-    """Runs each job until it returns or the block ends. One that fails is started again, and is a fault if it soon
-    fails again.
+async def in_background(services: Iterable[Service], faults: Faults) -> AsyncIterator[None]:
+    """Run each service until it returns or the block ends.
+
+    One that fails is started again, and is a fault if it soon fails again.
     """
-    tasks = [asyncio.create_task(_keep_running(job, faults)) for job in jobs]
+    tasks = [asyncio.create_task(_keep_running(service, faults)) for service in services]
     try:
         yield
     finally:
@@ -41,35 +42,35 @@ async def in_background(jobs: Iterable[Service], faults: Faults) -> AsyncIterato
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _keep_running(job: Service, faults: Faults) -> None:
+async def _keep_running(service: Service, faults: Faults) -> None:
     delay = 0.0
     try:
         while True:
             began = time.monotonic()
             try:
-                return await job()
+                return await service()
             except Exception as error:  # The other parts go on.
                 if (task := asyncio.current_task()) and task.cancelling():
-                    return log.exception("The background service %s failed as it stopped", _name(job))
+                    return log.exception("The background service %s failed as it stopped", _name(service))
                 lasted, of_store = time.monotonic() - began, isinstance(error, StoreError)
                 again = delay > 0 and lasted <= LONGEST_WAIT
                 delay = min(delay * 2, _STORE_WAIT if of_store else LONGEST_WAIT) if again else 0.5
-                problem = f"The background service {_name(job)} stopped: {cause(error)}"
+                problem = f"The background service {_name(service)} stopped: {cause(error)}"
                 log.error("%s (starting it again in %g s)", problem, delay, exc_info=not of_store)
                 if again:
                     # It has recovered once it outlasts the run that failed, unless that only waited for the store.
                     proof = 0 if of_store else min(2 * lasted, LONGEST_WAIT)
-                    faults.note(job, Fault("service", problem), delay + proof + _SETTLED)
+                    faults.note(service, Fault("service", problem), delay + proof + _SETTLED)
                 await asyncio.sleep(delay)
     finally:
-        faults.clear(job)
+        faults.clear(service)
 
 
-def _name(job: Callable[..., object]) -> str:
-    """A job such as `partial(repeat, sweep)` is named by all its functions."""
-    if isinstance(job, partial):
-        return " ".join(_name(part) for part in (job.func, *job.args) if callable(part))
-    return getattr(job, "__name__", type(job).__name__)
+def _name(service: Callable[..., object]) -> str:
+    """A service such as `partial(repeat, sweep)` is named by all its functions."""
+    if isinstance(service, partial):
+        return " ".join(_name(part) for part in (service.func, *service.args) if callable(part))
+    return getattr(service, "__name__", type(service).__name__)
 
 
 async def supervise(link: Link, host: Intake, delay: float = FIRST_WAIT) -> None:

@@ -10,7 +10,7 @@ from ...config.fields import Section
 from ...config.load import Config
 from ...core.agents.spec import AgentSpec
 from ...core.clock.zone import default_zone
-from ...core.context.prompt import Prompt
+from ...core.context.prompt import SystemPrompt
 from ...core.contracts.runtime import Runtime
 from ...core.contracts.store import Store
 from ...core.loop.announce import announcer
@@ -126,7 +126,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         admission=Admission(people),
         router=router,
         cards=Cards(engine, settings.approvals),
-        prompt=Prompt(),
+        prompt=SystemPrompt(),
         models=Models(config),
         sandbox=Sandbox(config, engine.agents, readable=engine.hooks.readable_folders),
         announce=announcer(partial(session_in, router)),

@@ -30,6 +30,8 @@ class BadArchive(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
+    """What a backup says of itself: its format, and when it was made."""
+
     format: int = FORMAT
     at: float = field(default_factory=time.time)
     exported: bool = False

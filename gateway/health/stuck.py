@@ -13,9 +13,9 @@ from .faults import Fault, cause
 from .verdict import store_fault
 
 _MAX_CONFLICTS = 100
-"""Tries in a row that ended in a conflict. Real races are over long before."""
+"""How many tries in a row may end in a conflict. Real races are over long before."""
 _MAX_FAILURES = 3
-"""Tries in a row that failed, after which a session counts as stuck."""
+"""How many tries in a row must fail before a session counts as stuck."""
 _LAPSES = 150.0
 """Seconds after which a fault that no further try renewed is over: another worker has got the session going."""
 _NOTICE = "⚠️ This conversation is stuck, so I can't answer here for now. /new starts another one."

@@ -16,6 +16,7 @@ from ..sdk.views import event_json, progress_json
 from .wire import Refusal
 
 MAX_KEY = 255
+"""The most characters in an idempotency key."""
 _HEARTBEAT = 15.0  # Proxies drop a stream that stays silent.
 
 Start = Callable[[], Awaitable[None]]

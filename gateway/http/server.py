@@ -27,7 +27,7 @@ log.addFilter(lambda record: not (record.exc_info and isinstance(record.exc_info
 
 
 Routes = Callable[[App], list[web.RouteDef]]
-"""A route needs the bearer token unless its handler is marked `@public`."""
+"""A function that gives one subject's routes. A route needs the bearer token unless its handler is marked `@public`."""
 
 MONITORING: tuple[Routes, ...] = (health.routes, metrics.routes)
 EVERYTHING: tuple[Routes, ...] = (

@@ -10,7 +10,7 @@ from ..daemon.app import App
 from .commands import Answer, Invocation
 
 IN_USE = 30 * 86400
-"""A chat that was used within this many seconds before a downtime hears of what the platform threw away."""
+"""How many seconds before a downtime a chat must have been used, to hear of what the platform threw away."""
 _PAGE = 500
 _DAY = 86400
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 MAX_DOUBTFUL = 5
 """How many tries with an unknown outcome make a send count as failed. They are few, as each may be a duplicate."""
 MAX_DOUBTFUL_FINDING = 60
-"""`MAX_DOUBTFUL` for a channel that can find what it sent, so that no try makes a duplicate.
+"""The limit that replaces `MAX_DOUBTFUL` where the channel can find what it sent, so that no try makes a duplicate.
 
 These tries take about half an hour, which outlasts most outages.
 """

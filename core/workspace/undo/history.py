@@ -24,7 +24,7 @@ _BACKGROUND = "background"
 
 
 @dataclass(frozen=True, slots=True)
-class Work:
+class ChangingCall:
     """One call that may change the workspace."""
 
     record: Path
@@ -48,7 +48,13 @@ class History:
         return self.folder / record_name(session, turn)
 
     def begin(
-        self, work: Work, watched: TrackedFiles, remains: Sequence[str], held: contextlib.ExitStack, *, pictured: bool
+        self,
+        work: ChangingCall,
+        watched: TrackedFiles,
+        remains: Sequence[str],
+        held: contextlib.ExitStack,
+        *,
+        pictured: bool,
     ) -> None:
         """The work goes on until `finish`, or until `held` is closed. Only if it is `pictured` can it be undone."""
         with locked(self._lock):
@@ -63,7 +69,7 @@ class History:
                     changes.open[work.call] = self.contents.picture(listing, copy=True)
             changes.save(work.record)
 
-    def finish(self, work: Work, watched: TrackedFiles, remains: Callable[[], Iterable[str]] = tuple) -> None:
+    def finish(self, work: ChangingCall, watched: TrackedFiles, remains: Callable[[], Iterable[str]] = tuple) -> None:
         """`remains` is asked once the workspace has been looked at."""
         with locked(self._lock):
             now = self._settle(watched)
@@ -75,7 +81,7 @@ class History:
             self._marker(work).unlink(missing_ok=True)
             self._drop_surplus(now)
 
-    def edit(self, work: Work, watched: TrackedFiles, paths: list[str], write: Callable[[], None]) -> None:
+    def edit(self, work: ChangingCall, watched: TrackedFiles, paths: list[str], write: Callable[[], None]) -> None:
         """Record a `write` that changes only `paths`. It is known to be this turn's, whatever else is running."""
         with locked(self._lock):
             self._settle(watched)
@@ -157,10 +163,10 @@ class History:
             if not records_in(self.folder):
                 shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _marker(self, work: Work) -> Path:
+    def _marker(self, work: ChangingCall) -> Path:
         return self._running / f"{_BACKGROUND if work.background else work.record.stem}.{short_hash(work.call)}"
 
-    def _load(self, work: Work) -> Changes:
+    def _load(self, work: ChangingCall) -> Changes:
         changes = Changes.load(work.record) if work.record.exists() else Changes(work.person)
         return replace(changes, tried=False)
 
@@ -179,7 +185,9 @@ class History:
             now = now or self.contents.picture(watched.listing())
             alone, counted = all(marker.stem == record.stem for marker in markers), False
             for call, before in list(changes.open.items()):
-                if self._marker(Work(record, changes.person, call)) not in live:  # Nothing shows where it ended.
+                if (
+                    self._marker(ChangingCall(record, changes.person, call)) not in live
+                ):  # Nothing shows where it ended.
                     scope = changes.scopes.pop(call, None)
                     after = now if scope is None else self.contents.picture(_each_of(scope))
                     changes.doubtful += changes.add(before, after)

@@ -11,7 +11,7 @@ from ....config.sandbox import UndoSettings
 from ...contracts.tools import Context, ToolError
 from ...sandbox.view import View
 from . import remains
-from .history import History, Work
+from .history import ChangingCall, History
 from .trees import short_hash
 from .watched import SCRATCH, TrackedFiles
 
@@ -78,12 +78,12 @@ class Recorder:
     def _history(self, name: str) -> History:
         return self._histories.setdefault(name, History(self.folder / name, self.settings))
 
-    def _work(self, context: Context, view: View, background: bool = False) -> Work:
+    def _work(self, context: Context, view: View, background: bool = False) -> ChangingCall:
         turn = context.turn
         while turn.report_to:
             turn = turn.report_to.turn
         record = self.history(view.workspace).record_of(chat_of(context), turn.id)
-        return Work(record, turn.person.id, f"{context.session.id}/{context.call.id}", background)
+        return ChangingCall(record, turn.person.id, f"{context.session.id}/{context.call.id}", background)
 
 
 async def _begin(begin: Callable[[], None]) -> None:

@@ -13,12 +13,12 @@ from pathlib import Path
 from ...sandbox import nofollow
 
 Tree = dict[str, str]
-"""By absolute path: `folder:MODE`, `link:TARGET` or `file:MODE:HASH`.
+"""A picture of some files. For each absolute path it has `folder:MODE`, `link:TARGET` or `file:MODE:HASH`.
 
 A folder that can't be listed is `closed:MODE`. A file that is too large or can't be read has `SIZE-TIME` for a hash.
 """
 Steps = dict[str, tuple[str | None, str | None]]
-"""By absolute path: the entries before and after a change. None stands for nothing."""
+"""A set of changes: for each absolute path, its entries before and after. None means that nothing was there."""
 Listing = Iterable[tuple[str, os.stat_result]]
 
 _SETTLED_NS = 2_000_000_000

@@ -11,10 +11,11 @@ from ...sandbox.view import View
 from .trees import Listing, is_folder, walk
 
 SCRATCH = (".sayso", ".sayso-results")
+"""The folders in a workspace that hold Sayso's own scratch files."""
 PACKAGES = ("node_modules", ".venv", ".tox")
 _CACHES = ("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache")
 UNTRACKED = frozenset((".git", *SCRATCH, *PACKAGES, *_CACHES))
-"""Git's own history, Sayso's scratch files, and folders that a build makes again."""
+"""The folders that undo doesn't follow: git's history, Sayso's scratch files, and what a build makes again."""
 _HALF_WRITTEN = re.compile(r"\.sayso-[0-9a-f]{16}")
 
 
