@@ -10,9 +10,13 @@ from ...config.model import ModelChoice
 from ..contracts.journal import Reply
 from ..contracts.models import Model, ModelError, ModelRequest, Provider
 from ..loop.engine import Run
+from .action import ActionCodec
+from .embedded.provider import Embedded
 from .endpoint import Endpoint, completed, context_window, locate
 from .fallback import Fallbacks
+from .ollama import Ollama
 from .presets import PRESETS
+from .remote import Remote
 
 MARK = "model"
 """The mark that holds a session's `/model` choice."""
@@ -116,8 +120,6 @@ class Models:
         return locate(choice, self._config.env)
 
     def _provider(self, name: str, choice: ModelChoice) -> Provider:
-        from .remote import Remote
-
         def learn(window: int) -> None:
             window = min(window, choice.context_window or window)
             reserve = choice.max_output or min(4096, window // 4)
@@ -125,20 +127,14 @@ class Models:
 
         provider: Provider
         if (endpoint := self._endpoint(choice)) and choice.provider == "ollama":
-            from .ollama import Ollama
-
             provider = Ollama(Remote(endpoint), learn)
         elif endpoint:
             provider = Remote(endpoint)
         elif choice.provider == "embedded":
-            from .embedded.provider import Embedded
-
             provider = Embedded(choice, self._config)
         else:
             provider = _from_plugin(choice, self._config.env)
         if choice.tool_calls == "action":
-            from .action import ActionCodec
-
             provider = ActionCodec(provider)
         return provider
 
@@ -154,7 +150,7 @@ def _from_plugin(choice: ModelChoice, env: Mapping[str, str]) -> Provider:
 
 
 class _Deferred:
-    """Makes a provider at its first call, so that starting Sayso imports no HTTP client and loads no model."""
+    """Makes a provider at its first call, so that a model that nobody uses opens no client and loads no plug-in."""
 
     def __init__(self, make: Callable[[], Provider]) -> None:
         self._make = make

@@ -6,6 +6,8 @@ from datetime import datetime, time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
+from cronsim import CronSim, CronSimError
+
 from ...config.fields import seconds
 from ..clock.zone import is_known, local_time
 from ..contracts.verbatim import Verbatim
@@ -104,8 +106,6 @@ def _moment(text: str, zone: str, now: float) -> float:
 
 
 def _cron_after(line: str, zone: str, now: float) -> float | None:
-    from cronsim import CronSim, CronSimError
-
     try:
         times = (found.timestamp() for found in CronSim(line, datetime.fromtimestamp(now, ZoneInfo(zone))))
         # In an hour that the clock repeats, the next local time may already be past.
