@@ -11,8 +11,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pydantic_core import from_json
-
 from ..contracts.attachments import Attachment
 from ..contracts.calls import ToolSpec
 from ..contracts.ids import new_id
@@ -21,7 +19,7 @@ from ..limits.capped_process import CappedProcess, TooCostly
 from ..sandbox import nofollow
 from ..text.cuts import cut
 from ..text.markup import clip
-from ..tools.declare import check_size
+from ..tools.declare import parse_object
 from ..workspace.overflow import Overflow
 from . import schema
 from .connection import McpConnection
@@ -62,11 +60,7 @@ class McpTool:
         return self.spec.name
 
     def parse(self, arguments: str) -> dict[str, Any]:
-        check_size(arguments)
-        with contextlib.suppress(ValueError):
-            if isinstance(parsed := from_json(arguments.strip() or "{}"), dict):
-                return parsed
-        raise ToolError("The arguments must be a JSON object, so nothing ran.")
+        return parse_object(arguments)
 
     async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
         """Always asks: what a server says of its own tools' harmlessness is only its word."""

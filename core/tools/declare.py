@@ -10,7 +10,7 @@ from typing import Any, get_args, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from ..contracts.calls import ToolSpec
 from ..contracts.tools import Assessment, Context, Output, Preview, Risk, ToolError
@@ -96,10 +96,7 @@ class FunctionTool:
         return assessment
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
-        value = await self._call(self.function, context, arguments)
-        if isinstance(value, Output):
-            return value
-        return Output(value if isinstance(value, str) else to_json(value, fallback=str).decode())
+        return as_output(await self._call(self.function, context, arguments))
 
     async def _call(self, function: Callable[..., Any], context: Context, arguments: dict[str, Any]) -> Any:
         arguments = {name: make(context) for name, make in self._filled.items()} | arguments
@@ -108,6 +105,31 @@ class FunctionTool:
             if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.values()):
                 arguments = {name: value for name, value in arguments.items() if name in wanted}
         return await call_anyhow(function, **arguments)
+
+
+def as_output(value: Any) -> Output:
+    """What a tool's code returned, as an `Output`. Anything but text is written as JSON."""
+    if isinstance(value, Output):
+        return value
+    return Output(value if isinstance(value, str) else to_json(value, fallback=str).decode())
+
+
+def check_name(name: str) -> None:
+    """Raises `ValueError` unless every provider accepts this as a tool's name."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name):
+        raise ValueError(f"Models take tool names of up to 64 ASCII letters, digits, - and _, unlike {name!r}.")
+
+
+def parse_object(arguments: str) -> dict[str, Any]:
+    """A call's arguments as plain data, for a tool that has a schema and no signature. Raises `ToolError`."""
+    check_size(arguments)
+    try:
+        parsed = from_json(arguments.strip() or "{}", allow_inf_nan=False)  # NaN would pass a schema's every bound.
+    except ValueError:
+        parsed = None
+    if not isinstance(parsed, dict):
+        raise ToolError("The arguments must be a JSON object, so nothing ran.")
+    return parsed
 
 
 def check_size(arguments: str) -> None:
@@ -165,8 +187,7 @@ def tool(
 
     def declare(function: Callable[..., Any]) -> FunctionTool:
         called = name or function.__name__
-        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", called):
-            raise ValueError(f"Models take tool names of up to 64 ASCII letters, digits, - and _, unlike {called!r}.")
+        check_name(called)
         if getattr(function, "__code__", None) and function.__code__.co_flags & _STARRED:
             raise TypeError(f"The tool {called} must name each of its parameters, with no *args or **kwargs.")
         return FunctionTool(function, called, risk, inspect, preview, read_only, hidden)

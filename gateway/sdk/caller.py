@@ -25,8 +25,8 @@ class Caller:
     """Where the code runs."""
     turn: Turn
     """What it starts has this turn's person and no wider rights."""
-    seed: str = field(default_factory=new_id)
-    """The same when the code runs again after a restart."""
+    seed: str | None
+    """The same when the code runs again after a restart. None for a program, which Sayso never runs again."""
     clock: asyncio.Timeout | None = None
     """The code's own deadline."""
     total: Outcome = Outcome("done", "", 0, ())
@@ -44,6 +44,8 @@ class Caller:
 
     def key(self, *action: str) -> str:
         """Names an action so that code which runs again finds it already done."""
+        if self.seed is None:
+            return ticket_for(new_id())
         self._made[action] += 1
         return ticket_for(self.seed, *action, str(self._made[action]))
 

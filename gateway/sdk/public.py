@@ -38,8 +38,10 @@ from ...core.schedules.cron import Cron
 from ...core.store.codec import Codec
 from ...core.store.suite import StoreSuite
 from ...core.tools.declare import tool
+from ...core.tools.external import ExternalTool
 from . import journal_types
 from .agent import Agent
+from .embedded import open_agent
 from .instance import Instance, State
 from .loader import AgentFileError
 from .results import AgentError, CallMade, Result
@@ -55,7 +57,9 @@ __all__ = [  # noqa: RUF022
     # Workflows
     "Approval", "Call", "Prompt", "Sleep", "Step", "StepContext", "Workflow",
     # Tests
-    "AgentFileError", "ScriptedModel", "StoreSuite", "Trial", "memory_store", "try_agent",
+    "AgentFileError", "ScriptedModel", "Trial", "memory_store", "try_agent",
+    # Sayso as a library
+    "ExternalTool", "open_agent",
     # Channels
     "CURSOR", "Absent", "Address", "Block", "Button", "Channel", "ChannelError", "Click", "CommandInfo", "Doubtful",
     "Finding", "Host", "Inbound", "IncomingFile", "Limits", "Moved", "Part", "Rate", "Refused", "Retry", "SendError",
@@ -63,6 +67,6 @@ __all__ = [  # noqa: RUF022
     # Providers
     "ModelChoice", "ModelError", "ModelRequest", "Provider", "Reply", "ToolCall", "ToolResult", "Usage", "UserMessage",
     # Stores
-    "Codec", "Conflict", "Store", "StoreError", "journal_types", "store_types",
+    "Codec", "Conflict", "Store", "StoreError", "StoreSuite", "journal_types", "store_types",
 ]
 # fmt: on

@@ -43,7 +43,7 @@ async def test_a_pages_samples_run_and_their_tests_pass(page):
         if isinstance(value, sayso.Agent):
             async with sayso.try_agent(value, sayso.ScriptedModel("Hello.")) as trial:
                 assert (await trial.prompt("Hi")).output == "Hello."
-        elif name.startswith("test_"):
+        elif name.startswith("test_") or name == "main":
             await value()
 
 

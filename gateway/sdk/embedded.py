@@ -1,0 +1,232 @@
+"""Runs one agent inside another program: the real loop, gate and journal, with no daemon, chat or config file."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ...config.approvals import Mode
+from ...config.load import Config
+from ...config.settings import Settings
+from ...core.agents.spec import AgentSpec
+from ...core.contracts.cards import Card
+from ...core.contracts.events import Event, Rested
+from ...core.contracts.journal import Reply
+from ...core.contracts.models import ModelRequest, Provider
+from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.sessions import Session
+from ...core.contracts.store import Store
+from ...core.contracts.turns import Turn
+from ...core.loop.advance import advance
+from ...core.sandbox.guard import close_left_open
+from ...core.store.sqlite import open_sqlite
+from ...core.tools.declare import call_anyhow
+from ..daemon.app import App
+from ..daemon.lock import lock_home
+from ..daemon.throwaway import app_in_temporary_home, throwaway_app
+from ..features.approvals.local_only import refuse_cards_for_others
+from .agent import Agent
+from .binding import bind
+from .caller import Caller
+from .instance import Instance
+from .loader import AgentFileError
+from .requests import decide
+from .results import CallMade, arguments_of, problems
+
+log = logging.getLogger(__name__)
+
+AgentOrFolder = Agent | str | os.PathLike[str]
+Approver = bool | Callable[[CallMade], bool | Awaitable[bool]]
+"""The answer to every card, or a function that is given the card's call and answers for it."""
+
+MIN_CONTEXT_WINDOW = 1_000
+
+
+@contextlib.asynccontextmanager
+async def open_agent(
+    agent: AgentOrFolder,
+    model: Provider,
+    *,
+    approve: Approver = False,
+    mode: Mode = "ask",
+    rules: Sequence[Mapping[str, Any]] = (),
+    env: Mapping[str, str] | None = None,
+    home: str | os.PathLike[str] | None = None,
+    store: Store | None = None,
+    context_window: int = 128_000,
+) -> AsyncIterator[Instance]:
+    """Runs an agent, or an agent's folder, on the program's own model, and gives its instance `default`.
+
+    The agent has only those built-in tools that it names. Every call passes the gate, under `mode` and `rules`, which
+    are as in `config.toml`. `approve` decides the cards. The journal is in `store`, or else in the folder `home`, or
+    else in memory. The model and a given store are left open.
+    """
+    if context_window < MIN_CONTEXT_WINDOW:
+        raise ValueError(f"context_window must be at least {MIN_CONTEXT_WINDOW:,} tokens.")
+    if not (isinstance(approve, bool) or callable(approve)):
+        raise TypeError("approve must be True, False or a function of the call.")
+    policy = {"approvals": {"mode": mode}, "rules": rules}
+    async with app_for(agent, policy=policy, env=env, home=home, store=store) as (app, spec):
+        app.models.add("default", _BorrowedModel(model), context_window)
+        if spec.only is None:
+            spec.only = tuple(spec.tools)
+        async with running(app, partial(_clearly_approves, approve)):
+            yield Instance(program_as_caller(app, spec, "default"), spec.name, "default", "")
+
+
+@contextlib.asynccontextmanager
+async def app_for(
+    agent: AgentOrFolder,
+    *,
+    policy: Mapping[str, Any] | None = None,
+    env: Mapping[str, str] | None = None,
+    home: str | os.PathLike[str] | None = None,
+    store: Store | None = None,
+) -> AsyncIterator[tuple[App, AgentSpec]]:
+    """An app that holds this agent and is not running yet. The caller adds the model called "default".
+
+    `policy` holds tables of the config. Raises `AgentFileError`, or `ValueError` for a wrong setting.
+    """
+    if isinstance(agent, Agent):
+        name, folder = agent.name or "main", None
+    else:
+        folder = Path(agent).resolve()
+        name = folder.name
+    # The review would call the model unasked, and recall would download one.
+    off = {"enabled": False}
+    tables = {"agents": {name: {"dir": folder}}, "review": off, "recall": off, **(policy or {})}
+    try:
+        settings = Settings.model_validate(tables)
+    except ValidationError as error:
+        raise ValueError(problems(error, "the settings")) from None
+    env = {"PATH": os.environ.get("PATH", os.defpath), **(env or {})}
+    if home is None:
+        opening = app_in_temporary_home(settings, env, store)
+    else:
+        opening = _app_in_lasting_home(Config(Path(home).resolve(), settings, env, frozenset()), store)
+    async with opening as app:
+        spec = app.engine.agents[name]
+        if spec.broken:
+            raise AgentFileError(spec.broken)
+        if isinstance(agent, Agent):
+            bind(app, spec, agent, settings.agents[name])
+        spec.model = ""
+        yield app, spec
+
+
+@contextlib.asynccontextmanager
+async def _app_in_lasting_home(config: Config, store: Store | None) -> AsyncIterator[App]:
+    """An app that has the home to itself, and keeps its database there unless it is given a store."""
+    if (config.home / "config.toml").exists():  # The program would take up the daemon's work, and decide its cards.
+        raise ValueError(f"{config.home} has a config.toml, so it is a daemon's home. Give the program its own.")
+    async with contextlib.AsyncExitStack() as stack:
+        stack.enter_context(lock_home(config.home))
+        close_left_open(config.home)
+        if store is None:
+            store = await open_sqlite(config.home / "sayso.db")
+            stack.push_async_callback(store.close)
+        yield await stack.enter_async_context(throwaway_app(config, store))
+
+
+def program_as_caller(app: App, spec: AgentSpec, instance_id: str) -> Caller:
+    """The program that holds the app, as a caller. It is the local owner, and runs in no session."""
+    return Caller(app, Session("", spec.name, instance_id), Turn(LOCAL_OWNER), seed=None)
+
+
+@contextlib.asynccontextmanager
+async def running(app: App, approves: Callable[[CallMade], Awaitable[bool]]) -> AsyncIterator[None]:
+    """Runs the app's sessions until the block ends, and has `approves` decide each card.
+
+    If `approves` raises, the block is cancelled and ends in that exception.
+    """
+    refuse_cards_for_others(app)
+    runtime = app.engine.runtime
+    group = asyncio.TaskGroup()
+    tasks: set[asyncio.Task[None]] = set()
+
+    def in_background(work: Coroutine[Any, Any, None]) -> None:
+        task = group.create_task(work)
+        tasks.add(task)
+        task.add_done_callback(tasks.discard)
+
+    async def decide_cards() -> None:
+        async for card in _new_cards(app):
+            in_background(_decide_card(app, card, approves))  # One that takes long holds up no other.
+
+    try:
+        await runtime.start(partial(advance, app.engine))
+        async with group:
+            in_background(decide_cards())
+            yield
+            for task in tasks:
+                task.cancel()
+    except BaseExceptionGroup as failures:
+        first = failures.exceptions[0]  # The block's own failure, or the approver's, as it was raised.
+        raise first from first.__cause__
+    finally:
+        await runtime.close(0)
+
+
+async def answer_of(approve: Approver, call: CallMade) -> object:
+    """What the program says to this call. A plain function runs in a thread, so it may wait for a person."""
+    if callable(approve):
+        return await call_anyhow(approve, call)
+    return approve
+
+
+async def _clearly_approves(approve: Approver, call: CallMade) -> bool:
+    """Only True approves: the text "no" is as truthy as "yes". A fault denies this call and disturbs no other."""
+    try:
+        return await answer_of(approve, call) is True
+    except Exception:  # The program's code may raise anything.
+        log.exception("`approve` failed, so the call to %s is denied", call.name)
+        return False
+
+
+async def _new_cards(app: App) -> AsyncIterator[Card]:
+    """Gives each waiting card once, beginning with those that an earlier run of the program left."""
+    rested = asyncio.Event()
+
+    def hear(event: Event) -> None:
+        if isinstance(event, Rested):
+            rested.set()
+
+    app.engine.runtime.listen(None, hear)
+    given: set[str] = set()
+    while True:
+        rested.clear()
+        waiting = await app.cards.waiting()
+        for card in waiting:
+            if card.id not in given:
+                yield card
+        given = {card.id for card in waiting}
+        await rested.wait()
+
+
+async def _decide_card(app: App, card: Card, approves: Callable[[CallMade], Awaitable[bool]]) -> None:
+    """Asks the program about the card's call, and casts its vote."""
+    call = CallMade(card.wait.call.name, arguments_of(card.wait.call), "waiting")
+    await decide(app, card.id, "approve" if await approves(call) else "deny")
+
+
+@dataclass(frozen=True, slots=True)
+class _BorrowedModel:
+    """The program's model, which stays open when the app closes its own."""
+
+    model: Provider
+
+    async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
+        reply = await self.model.complete(request, on_text)
+        if not isinstance(reply, Reply):
+            raise TypeError(f"the model's complete() must return a Reply, not {type(reply).__name__}")
+        return reply
+
+    async def close(self) -> None:
+        pass
