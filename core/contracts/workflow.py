@@ -74,6 +74,8 @@ class StepContext:
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """One step of a workflow. A plain function will do, unless the step needs another name or may be retried."""
+
     function: Callable[[StepContext], Any]
     """Plain or async. It returns an action, or any value that JSON can hold."""
     name: str = ""
@@ -84,6 +86,8 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Workflow:
+    """Steps of code that Sayso runs one after another. Each result is stored, so a run outlives a restart."""
+
     name: str
     steps: Sequence[Step | Callable[[StepContext], Any]]
     next: Callable[[str, Any, StepContext], str | None] | None = None

@@ -15,7 +15,7 @@ from ..contracts.inbox import Stop
 from ..contracts.journal import Ended, Reply, Resumed
 from ..contracts.store import Append, Conflict, InboxRow, StoreError, Take
 from ..text.markup import escape
-from .calls import Execution, admit
+from .calls import Execution, plan_call
 from .endings import end
 from .engine import Engine, LoopStep, Run
 from .hooks import TurnEnd
@@ -108,7 +108,7 @@ async def _plan(run: Run) -> tuple[LoopStep, Execution | None]:
     if run.agent.broken:
         return end(run, "failed", f"⚠️ {escape(run.agent.broken)}"), None
     if call := run.state.next_call:
-        return await admit(run, call)
+        return await plan_call(run, call)
     return await run.engine.hooks.drivers[run.turn.driver](run), None
 
 

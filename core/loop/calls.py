@@ -20,7 +20,7 @@ Execution = Callable[[], Coroutine[Any, Any, LoopStep]]
 """Runs a tool whose start has been committed, and gives the step that holds its result."""
 
 
-async def admit(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution | None]:
+async def plan_call(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution | None]:
     """Validate a call and put it to the gate.
 
     Returns the step to commit and, if that step starts the call, the work to do after the commit.

@@ -28,11 +28,12 @@ if TYPE_CHECKING:
     from mcp.types import Tool as Listed
 
 MAX_RESULT = 5_000_000
+"""The most characters of one result's text."""
 MAX_FILES, MAX_BYTES = 100, 50_000_000
-"""Of the binary parts of one result, together."""
+"""The most binary parts in one result, and the most bytes that they hold together."""
 _CHECK_SECONDS = 3
 _NOT_AT_THE_TOP = ("$schema", "oneOf", "anyOf", "allOf")
-"""Providers refuse a tool whose schema starts with these. A call is still checked against all of it."""
+"""The keywords that providers refuse at the top of a schema. A call is still checked against all of it."""
 
 
 def spec_of(server: str, listed: "Listed") -> ToolSpec:

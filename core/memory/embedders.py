@@ -32,15 +32,15 @@ def embedder(settings: RecallSettings, env: Mapping[str, str]) -> Embedder | Non
     if not settings.enabled:
         return None
     if settings.base_url:
-        return Endpoint(
+        return RemoteEmbedder(
             settings.model or "text-embedding-3-small", settings.base_url, env.get(settings.api_key_env, "")
         )
     installed = all(map(importlib.util.find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
-    return Local(settings.model or "Xenova/all-MiniLM-L6-v2") if installed else None
+    return LocalEmbedder(settings.model or "Xenova/all-MiniLM-L6-v2") if installed else None
 
 
 @dataclass(slots=True)
-class Endpoint:
+class RemoteEmbedder:
     """The `Embedder` that asks a server."""
 
     model: str
@@ -69,7 +69,7 @@ class Endpoint:
 
 
 @dataclass
-class Local:
+class LocalEmbedder:
     """The `Embedder` that runs a model on this machine."""
 
     model: str

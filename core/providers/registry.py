@@ -126,7 +126,8 @@ class Models:
             self._alone[name] = replace(self._alone[name], context_window=window, max_output=reserve)
 
         provider: Provider
-        if (endpoint := self._endpoint(choice)) and choice.provider == "ollama":
+        endpoint = self._endpoint(choice)
+        if endpoint and choice.provider == "ollama":
             provider = Ollama(Remote(endpoint), learn)
         elif endpoint:
             provider = Remote(endpoint)

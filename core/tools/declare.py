@@ -19,7 +19,7 @@ from ..text.markup import clip
 MAX_ARGUMENTS = 4_000_000
 """The most characters of JSON in one call."""
 MAX_VALUES = 100_000
-"""Items of lists and objects in one call. Once parsed, each takes a hundred times its length in JSON."""
+"""The most items of lists and objects in one call. Once parsed, each takes a hundred times its length in JSON."""
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 

@@ -120,6 +120,7 @@ def _pick_name(asking: Asking, config: Config, default: str) -> str:
         more = f" and {len(names) - 8} more" if len(names) > 8 else ""
         click.secho(f"It offers {', '.join(map(ascii, names[:8])).replace(chr(39), '')}{more}.", dim=True)
     name = asking.text("Model", default or next(iter(names), ""))
-    if names and name not in names and (near := difflib.get_close_matches(name, names, 1, 0.8)):
-        return near[0] if click.confirm(f"That is not on its list. Use {near[0]!a}?", default=True) else name
+    near = [] if name in names else difflib.get_close_matches(name, names, 1, 0.8)
+    if near and click.confirm(f"That is not on its list. Use {near[0]!a}?", default=True):
+        return near[0]
     return name

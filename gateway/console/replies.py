@@ -21,10 +21,12 @@ def reply(value: Any) -> web.Response:
 
 
 def number(request: web.Request, name: str) -> float | None:
+    """The query's parameter as a finite number, 0 or more. None if it is absent or empty."""
     if not (text := request.query.get(name)):
         return None
     try:
-        if math.isfinite(value := float(text)) and value >= 0:
+        value = float(text)
+        if math.isfinite(value) and value >= 0:
             return value
     except ValueError:
         pass

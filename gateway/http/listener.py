@@ -22,7 +22,8 @@ async def listen(app: App) -> None:
         host, port = listener.getsockname()[:2]
         host = _FROM_HERE.get(host, host)
         endpoint = LocalEndpoint(f"http://{f'[{host}]' if ':' in host else host}:{port}", new_token(), os.getpid())
-        token = (known := known_token(app.config)) or new_token()
+        known = known_token(app.config)
+        token = known or new_token()
         app.engine.secrets.add("SAYSO_HTTP_TOKEN", token)
         app.engine.secrets.add("SAYSO_LOCAL_TOKEN", endpoint.token)
         try:

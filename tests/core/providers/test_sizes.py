@@ -9,7 +9,7 @@ from sayso.config.voice import VoiceSettings
 from sayso.config.web import WebSettings
 from sayso.core.contracts.models import ModelError
 from sayso.core.contracts.tools import ToolError
-from sayso.core.memory.embedders import EmbeddingError, Endpoint
+from sayso.core.memory.embedders import EmbeddingError, RemoteEmbedder
 from sayso.core.providers.listing import list_models
 from sayso.core.providers.transcription import Transcriber, VoiceError
 from sayso.core.web.search import search
@@ -62,7 +62,7 @@ async def test_other_services_answers_that_never_end():
         with pytest.raises(ToolError, match=over):
             await search("tea", WebSettings(search="searxng", search_url=server.url), "")
         with pytest.raises(EmbeddingError, match=over):
-            await Endpoint("mini", server.url, "").embed(["tea"])
+            await RemoteEmbedder("mini", server.url, "").embed(["tea"])
         with pytest.raises(VoiceError, match=over):
             await Transcriber(VoiceSettings(base_url=server.url), "").transcribe("note.ogg", b"OggS")
 
