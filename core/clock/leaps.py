@@ -8,6 +8,7 @@ import contextlib
 import time
 from dataclasses import dataclass, replace
 
+from ..contracts.cards import CARD_EXPIRY
 from ..contracts.inbox import Alarm, Settled
 from ..contracts.store import Conflict, InboxRow, Store
 from ..store.table import Table
@@ -99,7 +100,7 @@ async def great_leap(store: Store, within: float) -> Leap | None:
 def ends_a_wait(row: InboxRow) -> bool:
     """Whether it is the timer of a sleep or of a card, neither of which can be set again once it has gone off."""
     return row.due > 0 and (
-        isinstance(row.input, Settled) or (isinstance(row.input, Alarm) and row.input.name == "expire")
+        isinstance(row.input, Settled) or (isinstance(row.input, Alarm) and row.input.name == CARD_EXPIRY)
     )
 
 

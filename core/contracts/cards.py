@@ -12,6 +12,9 @@ from .verbatim import Verbatim
 CardState = Literal["waiting", "approved", "denied", "expired", "cancelled", "undeliverable"]
 Choice = Literal["approve", "deny", "session", "always"]
 
+CARD_EXPIRY = "expire"
+"""The name of the alarm at which a card expires."""
+
 
 @dataclass(frozen=True, slots=True)
 class Need:

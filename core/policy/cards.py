@@ -1,10 +1,10 @@
 """A card's life: raised, then decided, expired, cancelled or found undeliverable, exactly once."""
 
+import contextlib
 import json
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
-from typing import get_args
 
 from ...config.approvals import ApprovalSettings
 from ..clock.leaps import SLACK
@@ -16,84 +16,18 @@ from ..contracts.journal import Notice, Parked, Result
 from ..contracts.outgoing import ShowCard
 from ..contracts.people import Address, Person
 from ..contracts.sessions import Session
-from ..contracts.store import Ingest, Op, Send, Store, Take
+from ..contracts.store import Conflict, Ingest, Op, Send, Take
 from ..contracts.tools import Context, Preview
+from ..contracts.turns import Turn
+from ..loop.advance import load
 from ..loop.endings import describe
 from ..loop.engine import Engine, LoopStep, Run
 from ..loop.inputs import stops
-from ..store.table import Table
-from ..store.traces import Traces
-from ..store.upkeep import ForAge, Work
 from . import audit, grants
+from .card_table import CARDS as CARDS
+from .card_table import LATEST_SHARED, timer_key
+from .card_table import timer as timer
 from .quorum import Approvers
-
-
-async def _long_decided(store: Store, before: float) -> AsyncIterator[list[Op]]:
-    for state in get_args(CardState):
-        if state == "waiting":
-            continue
-        async for record in CARDS.older(store, before, tag=state):
-            card = CARDS.load(store, record)
-            if card and _decided_at(card) < before and not await _is_queued(store, card):
-                yield [CARDS.delete(card.id)]
-
-
-def _decided_at(card: Card) -> float:
-    return card.expires if card.state == "expired" else max((vote.at for vote in card.votes), default=0)
-
-
-async def _is_queued(store: Store, card: Card) -> bool:
-    """Whether a call has yet to hear of the decision. One that was approved needs its card to start."""
-    queued = [row.input for wait in card.waits for row in await store.inbox(wait.session)]
-    return any(isinstance(value, Settled) and value.wait.ref == card.id for value in queued)
-
-
-async def _timers(store: Store, skipped: Collection[str]) -> list[Op]:
-    return [timer(card) for card in (await CARDS.find(store, tag="waiting")).values()]
-
-
-async def _erase_session(store: Store, session: Session) -> list[Op]:
-    """A child's cards are scoped to its root. The audit log notes that a card which still waited was cancelled."""
-    ops: list[Op] = []
-    for card in (await CARDS.find(store, scope=session.root or session.id)).values():
-        if session.id in (card.root, card.wait.session):
-            ops.append(CARDS.delete(card.id))
-            if card.state == "waiting":
-                ops.append(audit.of_card(replace(card, state="cancelled")))
-    return ops
-
-
-async def _erase_person(store: Store, traces: Traces) -> None:
-    """Their own cards go. Others' cards lose their name and reason, and keep the id that a quorum counts."""
-    for record, card in await CARDS.rows(store):
-        if card.requester.id in traces.ids:
-            traces.add("cards", CARDS.delete(card.id))
-        elif not traces.sessions & {card.root, card.wait.session}:
-            votes = tuple(replace(vote, person=traces.unnamed(vote.person)) for vote in card.votes)
-            denied_it = any(vote.choice == "deny" and vote.person.id in traces.ids for vote in card.votes)
-            cleaned = replace(card, votes=votes, note="" if denied_it else card.note)
-            if cleaned != card:
-                traces.add("names on cards", CARDS.rewrite(record, cleaned))
-            voters = {vote.person.id for vote in card.votes}
-            if traces.chats & (voters | {address.room for address in card.deciders}):
-                traces.leave("Their id on others' cards that they could decide, until `retention.work` removes those.")
-
-
-CARDS = Table(
-    "card",
-    Card,
-    kept=ForAge("work", "cards", expired=_long_decided),
-    on_erase_person=_erase_person,
-    on_restore="stopped with its session",
-    on_erase_session=_erase_session,
-    timers=_timers,
-    work=Work("a waiting card", tag="waiting", child=lambda card: card.wait.session),
-)
-"""Scoped to the card's root session, and tagged with its state."""
-LATEST_SHARED = Table(
-    "shared_card", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
-)
-"""The id of the latest card for a call that sessions share. Scoped to their root session."""
 
 _UNDELIVERABLE = "Not run: the approval request could not be delivered to anyone who may decide it."
 _EXPIRED = "Not run: the approval request expired before it was decided."
@@ -109,6 +43,8 @@ class Unreachable(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """What comes of one person's attempt to decide a card."""
+
     answer: str
     """For the person who tried to decide."""
     ops: tuple[Op, ...] = ()
@@ -117,6 +53,11 @@ class Decision:
 
 @dataclass(slots=True)
 class Cards:
+    """Raises, finds and settles cards. Other subjects reach approvals through it, as `App.cards`.
+
+    Most methods give operations for the caller to commit, which conflict if the card has changed meanwhile.
+    """
+
     engine: Engine
     settings: ApprovalSettings
     route: Callable[[Address | None, Approvers], Awaitable[list[Address]]] = field(init=False)
@@ -125,7 +66,25 @@ class Cards:
     """Tools whose question is the same whoever asks it, so a conversation and all its tasks wait on one card."""
 
     async def waiting(self, root: str | None = None) -> list[Card]:
+        """The cards that wait for a decision: all of them, or those of one conversation and its tasks."""
         return list((await CARDS.find(self.engine.store, scope=root, tag="waiting")).values())
+
+    async def count_waiting(self, limit: int | None = None) -> int:
+        return len(await self.engine.store.records(CARDS.kind, tag="waiting", limit=limit))
+
+    async def holding_up(self, ticket: str, session_id: str) -> tuple[Card, ...]:
+        """The waiting cards that keep a program's request from its outcome, those of its tasks and prompts included."""
+        store = self.engine.store
+        waiting = await store.records(CARDS.kind, tag="waiting")
+        run = await load(self.engine, session_id) if waiting else None
+        if run is None:
+            return ()
+        is_open = run.state.tally is not None and run.turn.ticket == ticket
+        parked_on = {call.wait.ref for call in run.state.calls.values() if call.wait and is_open}
+        # Decoding thousands of other requests' cards would hold up the daemon for every poll.
+        quoted = json.dumps(ticket, ensure_ascii=False)
+        likely = (CARDS.load(store, record) for record in waiting if record.key in parked_on or quoted in record.data)
+        return tuple(card for card in likely if card and (card.id in parked_on or _works_for(card.wait.turn, ticket)))
 
     def approvers(self, card: Card) -> Approvers:
         return Approvers(self.engine.directory, card.requester, card.verdict.needs)
@@ -134,50 +93,72 @@ class Cards:
         return self.approvers(card).entitled(person)
 
     async def voters(self, card: Card) -> list[Person]:
-        """With the roles that they have now: the approval of someone who was since removed no longer counts."""
+        """Those who have voted, with the roles that they have now: someone who was since removed no longer counts."""
         return [await self.engine.directory.current(vote.person) for vote in card.votes]
 
     async def latest_shared(self, session: Session, person: Person, call: ToolCall) -> Card | None:
+        """The latest card that the session's conversation raised for this call of a shared tool."""
         card_id = await LATEST_SHARED.get(self.engine.store, _shared_key(session, person, call))
         return await CARDS.get(self.engine.store, card_id) if card_id else None
 
     async def raise_for(self, context: Context, verdict: Verdict) -> LoopStep:
+        """Gives the step that parks the call on a card, or that refuses it because nobody could decide."""
         session, call = context.session, context.call
-        root = session.root or session.id
-        shared, key = call.name in self.shared_tools, _shared_key(session, context.person, call)
-        version = (await LATEST_SHARED.versioned(self.engine.store, key))[1] if shared else 0
-        asking = (context.person.id, verdict.digest, verdict.needs)
-        for card in await self.waiting(root):
-            if (card.requester.id, card.verdict.digest, card.verdict.needs) != asking:
-                continue
-            if own := next((wait for wait in card.waits if wait.session == session.id), None):
-                return LoopStep([Parked(call.id, own)], verdict=verdict)
-            if shared:
-                parked = Parked(call.id, replace(context.wait("card"), ref=card.id))
-                return LoopStep([parked], [Ingest(session.id, Alarm("join", card.id))], verdict)
+        shared = call.name in self.shared_tools
+        shared_key = _shared_key(session, context.person, call)
+        shared_version = 0
+        if shared:  # Read before the waiting cards are, so that a card raised in between causes a conflict below.
+            _, shared_version = await LATEST_SHARED.versioned(self.engine.store, shared_key)
+
+        # 1. A card that already asks the same question serves this call too.
+        parked = await self._park_on_same_card(context, verdict, shared=shared)
+        if parked is not None:
+            return parked
+
+        # 2. Somebody who may decide must be within reach.
+        approvers = Approvers(self.engine.directory, context.person, verdict.needs)
         try:
-            approvers = Approvers(self.engine.directory, context.person, verdict.needs)
             deciders = await self.route(session.address, approvers)
         except Unreachable as error:
             return LoopStep([Result(call.id, f"Not run: {error}.", "undeliverable")], verdict=verdict)
         if not deciders and session.address:  # Work that came from no chat can be decided over HTTP.
             return LoopStep([Result(call.id, _UNDELIVERABLE, "undeliverable")], verdict=verdict)
-        now = time.time()
-        card = Card(
+
+        # 3. A new card is stored and shown, and its timer is set.
+        card = self._new_card(context, verdict, deciders)
+        ops = [*_store(card, 0), timer(card)]
+        if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
+            ops.append(LATEST_SHARED.put(shared_key, card.id, scope=card.root, expect=shared_version))
+        return LoopStep([Parked(call.id, card.wait)], ops, verdict)
+
+    async def _park_on_same_card(self, context: Context, verdict: Verdict, *, shared: bool) -> LoopStep | None:
+        """Another session's card will do only for a shared tool."""
+        session, call = context.session, context.call
+        question = (context.person.id, verdict.digest, verdict.needs)
+        for card in await self.waiting(session.root or session.id):
+            if (card.requester.id, card.verdict.digest, card.verdict.needs) != question:
+                continue
+            for wait in card.waits:
+                if wait.session == session.id:
+                    return LoopStep([Parked(call.id, wait)], verdict=verdict)
+            if shared:
+                parked = Parked(call.id, replace(context.wait("card"), ref=card.id))
+                return LoopStep([parked], [Ingest(session.id, Alarm("join", card.id))], verdict)
+        return None
+
+    def _new_card(self, context: Context, verdict: Verdict, deciders: list[Address]) -> Card:
+        session, now = context.session, time.time()
+        return Card(
             wait=context.wait("card"),
-            root=root,
+            root=session.root or session.id,
             instance=session.instance,
             verdict=replace(verdict, assessment=replace(verdict.assessment, preview=None, parts=None)),
-            preview=verdict.assessment.preview or _whole(call),
+            preview=verdict.assessment.preview or _whole(context.call),
             origin=session.address,
             deciders=tuple(deciders),
             created=now,
             expires=now + self.settings.expires,
         )
-        ops = [*_store(card, 0), timer(card)]
-        if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
-            ops.append(LATEST_SHARED.put(key, card.id, scope=root, expect=version))
-        return LoopStep([Parked(call.id, card.wait)], ops, verdict)
 
     async def join(self, run: Run, alarm: Alarm) -> LoopStep:
         """Adds a parked call to a shared card.
@@ -185,7 +166,8 @@ class Cards:
         It is a step of its own because many sessions may conflict over the card, and a turn that is not yet parked
         would count each conflict as an interruption.
         """
-        wait = next((c.wait for c in run.state.calls.values() if c.wait and c.wait.ref == alarm.ref), None)
+        waits = (call.wait for call in run.state.calls.values() if call.wait)
+        wait = next((wait for wait in waits if wait.ref == alarm.ref), None)
         if wait is None:
             return LoopStep()  # It was stopped meanwhile.
         card, version = await CARDS.versioned(self.engine.store, alarm.ref)
@@ -195,6 +177,7 @@ class Cards:
         return LoopStep(ops=[Ingest(wait.session, Settled(wait, state, f"The request was {state}."))])
 
     async def decide(self, card_id: str, person: Person, choice: Choice, note: str = "") -> Decision:
+        """What this person's choice would do. A denial settles a card at once, and approvals once they suffice."""
         card, version = await CARDS.versioned(self.engine.store, card_id)
         if card is None:
             return Decision("That request no longer exists.")
@@ -211,14 +194,26 @@ class Cards:
             return Decision("Denied.", _settle(denied, version, "denied", text))
         return await self._approve(card, version, vote)
 
+    async def vote(self, card_id: str, person: Person, choice: Choice, note: str = "") -> tuple[bool, str]:
+        """Decides, and commits the decision. Gives whether the vote counted, and what to tell the voter."""
+        while True:
+            before = await CARDS.get(self.engine.store, card_id)
+            decision = await self.decide(card_id, person, choice, note)
+            with contextlib.suppress(Conflict):  # Someone else got there first: look again.
+                await self.engine.commit(decision.ops)
+                after = await CARDS.get(self.engine.store, card_id)
+                counted = bool(decision.ops and before and after and len(after.votes) > len(before.votes))
+                return counted, decision.answer
+
     async def _approve(self, card: Card, version: int, vote: Vote) -> Decision:
         approvers, identity = self.approvers(card), self.engine.directory.identity
-        if objection := approvers.objection(vote.person):
+        objection = approvers.objection(vote.person)
+        if objection:
             return Decision(objection)
         if vote.choice != "approve" and not card.verdict.grants:
             return Decision("This request can only be approved once.")
         voters = await self.voters(card)
-        if any(identity(v.id) == identity(vote.person.id) and approvers.counts_for(v) for v in voters):
+        if any(identity(voter.id) == identity(vote.person.id) and approvers.counts_for(voter) for voter in voters):
             return Decision("You have already approved this. It needs someone else too.")
         voters.append(vote.person)
         card = replace(card, votes=(*card.votes, vote), counts=approvers.counts(voters))
@@ -240,6 +235,7 @@ class Cards:
         return (_put(card, version), Send(address, ShowCard(card.id)))
 
     async def expire(self, run: Run, alarm: Alarm) -> LoopStep:
+        """Handles a card's timer: a card that still waits has expired."""
         card, version = await CARDS.versioned(self.engine.store, alarm.ref)
         if card is None or card.state != "waiting":
             return LoopStep()
@@ -264,6 +260,7 @@ class Cards:
         return _settle(card, version, "undeliverable", _UNDELIVERABLE)
 
     async def cancel(self, run: Run, stop: Stop) -> list[Op]:
+        """Withdraws a stopped session from the cards of every turn that this person may stop."""
         ops: list[Op] = []
         here = run.session.id
         for listed in await self.waiting(run.session.root or here):
@@ -281,27 +278,30 @@ class Cards:
         card, version = await CARDS.versioned(self.engine.store, card_id)
         if card is None or card.state != "waiting":
             return []
-        if others := [wait for wait in card.waits if wait.session != session_id]:
+        others = [wait for wait in card.waits if wait.session != session_id]
+        if others:
             return [_put(replace(card, wait=others[0], joined=tuple(others[1:])), version)]
         notice = Notice(f"The request to run {describe(card.wait.call)} was cancelled.")
         cancelled = _store(replace(card, state="cancelled"), version)
         return [*cancelled, Take(timer_key(card), required=False), Ingest(session_id, Note((notice,)))]
 
 
+def _works_for(turn: Turn, ticket: str) -> bool:
+    """Whether the turn, or one that it reports to, is that request's own or was prompted by it."""
+    while ticket not in (turn.ticket, turn.lineage.prompted_by):
+        if turn.report_to is None:
+            return False
+        turn = turn.report_to.turn
+    return True
+
+
 def _whole(call: ToolCall) -> Preview:
+    """The preview of a call whose tool draws none: all its arguments."""
     return Preview(json.dumps(json.loads(call.arguments.strip() or "{}"), indent=2, ensure_ascii=False), "json")
 
 
 def _shared_key(session: Session, person: Person, call: ToolCall) -> str:
     return f"{session.root or session.id} {person.id} {call.name} {call.arguments}"
-
-
-def timer(card: Card) -> Op:
-    return Ingest(card.wait.session, Alarm("expire", card.id), card.expires, timer_key(card))
-
-
-def timer_key(card: Card) -> str:
-    return f"expire:{card.id}"
 
 
 def _put(card: Card, version: int) -> Op:
@@ -316,6 +316,7 @@ def _store(card: Card, version: int) -> list[Op]:
 
 
 def _settle(card: Card, version: int, state: CardState, text: str = "") -> tuple[Op, ...]:
+    """Ends the card in this state, takes its timer away, and tells each call that waits for it."""
     return (
         *_store(replace(card, state=state), version),
         Take(timer_key(card), required=False),

@@ -13,7 +13,8 @@ from ..contracts.people import Person
 from ..contracts.tools import Assessment, Context, Tool
 from ..loop.engine import LoopStep, Run
 from ..sandbox.binding import bound_to_code
-from .cards import CARDS, Cards
+from .card_table import CARDS
+from .cards import Cards
 from .grants import Grant, in_force
 from .quorum import Approvers
 from .rules import RuledCall

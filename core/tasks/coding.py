@@ -2,10 +2,11 @@
 
 import asyncio
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..contracts.calls import Status, ToolCall
+from ..contracts.cards import Card
 from ..contracts.ids import new_id
 from ..contracts.inbox import Stop
 from ..contracts.journal import Began, Direct, Entry, Reply, Result
@@ -16,7 +17,6 @@ from ..loop.engine import Run
 from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..loop.journals import entries
-from ..policy.cards import Cards
 from ..sandbox.view import real
 from ..text.markup import clip, code
 from ..workspace.undo import remains
@@ -61,12 +61,14 @@ async def report(recorder: Recorder, run: Run, turn_end: TurnEnd) -> list[Op]:
     return await _post(recorder, run, coding, turn_end.entries)
 
 
-async def stop(recorder: Recorder, cards: Cards, run: Run, stop: Stop) -> list[Op]:
+async def stop(
+    recorder: Recorder, waiting_cards: Callable[[str], Awaitable[list[Card]]], run: Run, stop: Stop
+) -> list[Op]:
     """Report on work that is stopped while it waits, after the chat has gone on to other turns."""
     if run.session.root:
         return []
     tasks = await TASKS.find(run.engine.store, scope=run.session.id, tag="running")
-    turns = [card.wait.turn for card in await cards.waiting(run.session.id)] + [t.wait.turn for t in tasks.values()]
+    turns = [card.wait.turn for card in await waiting_cards(run.session.id)] + [t.wait.turn for t in tasks.values()]
     stopped = dict.fromkeys(_own_coding(turn) for turn in turns if stops(stop.person, turn))
     reported_anyway = _own_coding(run.turn) if run.state.tally else None
     ops: list[Op] = []

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ...core.contracts.cards import Choice
-from ..features.approvals.card_view import visible
+from ...core.text.invisible import visible
 
 _READING_TIME = 0.5  # A key pressed sooner than this was meant for something else.
 

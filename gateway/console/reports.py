@@ -9,7 +9,6 @@ from aiohttp import web
 from ...core.contracts.outgoing import File, ShowCard, Text
 from ...core.contracts.people import Person
 from ...core.contracts.store import OutboxRow, StoreError
-from ...core.policy.cards import CARDS
 from ...core.text.markup import clip, portable
 from ..daemon.app import App
 from ..health.verdict import fault_json, find_faults
@@ -39,8 +38,10 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         troubles = len(await _if_readable(store.failed_sends())) + sum(
             bool(link.trouble) for link in app.links.values()
         )
-        waiting = await _if_readable(store.records(CARDS.kind, tag="waiting"))
-        return reply({"approvals": len(waiting), "health": troubles + len(await find_faults(app))})
+        waiting = 0
+        with contextlib.suppress(StoreError):
+            waiting = await app.cards.count_waiting()
+        return reply({"approvals": waiting, "health": troubles + len(await find_faults(app))})
 
     async def sessions(request: web.Request, person: Person) -> web.Response:
         found = await store.sessions(limit=MAX_SESSIONS + 1)

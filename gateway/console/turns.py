@@ -21,8 +21,8 @@ from ...core.contracts.store import Store
 from ...core.contracts.usage import Usage
 from ...core.loop.journals import entries
 from ...core.providers.usage import total
+from ...core.text.invisible import visible
 from ...core.text.markup import unescape
-from ..features.approvals.card_view import visible
 
 MAX_SHOWN = 20_000
 """Characters of one step. `sayso sessions export` gives all of it."""

@@ -35,7 +35,7 @@ def install(app: App) -> None:
     app.hooks.drivers.add("handler", handle)
     app.hooks.on_step.add(note_takeovers, add_up_outcomes)
     app.hooks.on_turn_end.add(partial(deliver_answer, app))
-    app.hooks.on_stop.add(stop_waiting, stop_prompts)
+    app.hooks.on_stop.add(partial(stop_waiting, app), stop_prompts)
     for name, spec in engine.agents.items():
         settings = app.settings.agents.get(name) or AgentSettings()
         spec.model, spec.only = settings.model, settings.tools

@@ -15,7 +15,7 @@ from ..inbound.commands import Answer, Invocation
 def install(app: App) -> None:
     recorder = Recorder(real(app.home / "undo"), app.settings.undo)
     app.hooks.on_turn_end.add(partial(coding.report, recorder))
-    app.hooks.on_stop.add(partial(coding.stop, recorder, app.cards))
+    app.hooks.on_stop.add(partial(coding.stop, recorder, app.cards.waiting))
 
     @app.commands.add("code", "Do a coding task: read, plan, edit, verify", "TASK")
     async def code(call: Invocation) -> Answer:

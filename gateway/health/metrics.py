@@ -9,7 +9,6 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 from ...core.contracts.journal import Began, Ended, Reply, Result, Summary
 from ...core.contracts.store import Op
 from ...core.loop.engine import LoopStep, Run
-from ...core.policy.cards import CARDS
 from ..daemon.app import App
 from .verdict import platform_links, works
 
@@ -55,7 +54,7 @@ class Metrics:
             self._up.labels(name).set(works(link))
             self._last.labels(name).set(link.last_good or 0)
         self._working.set(len(await store.due(None, time.time())))
-        self._cards.set(len(await store.records(CARDS.kind, tag="waiting", limit=_MOST)))
+        self._cards.set(await self._app.cards.count_waiting(_MOST))
         self._failed.set(len(await store.failed_sends(_MOST)))
         return generate_latest(self._registry)
 

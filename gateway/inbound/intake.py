@@ -9,11 +9,10 @@ from weakref import WeakValueDictionary
 from ...channels.earlier import unfetched
 from ...channels.protocol import Click, CommandInfo, Inbound, SendError
 from ...core.contracts.events import Posted
-from ...core.contracts.outgoing import ShowCard, Text
+from ...core.contracts.outgoing import Text
 from ...core.contracts.people import Address, Person
 from ...core.contracts.store import Claim, Conflict, Op, Send, Store
 from ...core.contracts.verbatim import Verbatim
-from ...core.policy.cards import CARDS
 from ...core.store.table import Table
 from ...core.store.traces import Traces
 from ...core.store.upkeep import ForAge, Restoring, TheirsIf
@@ -21,9 +20,8 @@ from ...core.text.markup import escape
 from ..access.people import ADMITTED
 from ..console.signins import hide_links
 from ..daemon.app import App
-from ..features.approvals import card_view
+from ..features.approvals.in_chats import CardClick
 from ..outbound.link import Link
-from ..outbound.sender import COPIES
 from . import downtime
 from .addressed import Addressed
 from .commands import Answer
@@ -124,29 +122,19 @@ class Intake:
                 return "You don't have access."
             await self.receive(Inbound(click.key, click.address, click.sender, click.data, chat_name=click.chat_name))
             return ""
-        if not (chosen := card_view.read_click(click.data)):
+        card_click = CardClick.read(click)
+        if card_click is None:
             return "That button no longer works."
-        card_id, choice = chosen
         answer = ""
 
         async def decide() -> list[Op]:
             nonlocal answer
-            decision = await app.cards.decide(card_id, person, choice)
+            decision = await card_click.decide(app.cards, person, address)
             answer = decision.answer
-            return [*decision.ops, *await self._adopt(card_id, click, address, bool(decision.ops))]
+            return list(decision.ops)
 
         await self._once(click.key, decide)
         return answer
-
-    async def _adopt(self, card_id: str, click: Click, address: Address, decided: bool) -> list[Op]:
-        """A card that was sent twice has a copy that Sayso doesn't know of until it is clicked."""
-        key = f"{card_id} {click.address.key}"
-        card = await CARDS.get(self._app.store, card_id)
-        if card is None or address not in card.addresses or (card.state == "waiting" and not decided):
-            return []
-        if await COPIES.get(self._app.store, key) == click.message_id:
-            return []
-        return [Send(address, ShowCard(card_id, click.message_id))]
 
     def _masked(self, text: str) -> str:
         return hide_links(self._app.engine.secrets.text(text))

@@ -10,18 +10,13 @@ from pathlib import Path
 from ...channels.document import Block, parse
 from ...channels.protocol import Part, Refused
 from ...channels.split import split
-from ...core.contracts.cards import Card
 from ...core.contracts.outgoing import Button, File, ShowCard, Text
 from ...core.contracts.people import Address
-from ...core.contracts.store import Op, OutboxRow, Sending, Sent, Store
-from ...core.contracts.verbatim import Verbatim
+from ...core.contracts.store import Op, OutboxRow, Sending, Sent
 from ...core.loop.engine import Engine
-from ...core.policy.cards import CARDS
-from ...core.store.table import Table
-from ...core.store.traces import Traces
-from ...core.store.upkeep import PartOf
 from ...core.text.markup import portable
-from ..features.approvals import card_view
+from ..features.approvals.copies import COPIES as COPIES
+from ..features.approvals.in_chats import draw_for_chat
 from .link import Link
 from .previews import Previews
 
@@ -31,18 +26,6 @@ MAX_PARTS = 5
 """The most messages that one answer is split into. A longer answer goes as a file, with a short lead."""
 _LEAD = 600
 _AFTER_FILE = 2  # Such an answer's lead is its part 0, and the file its part 1.
-
-
-async def _erase_person(store: Store, traces: Traces) -> None:
-    """The copies of others' cards in their private chats. Those of their own cards go with the cards."""
-    for record in await store.records(COPIES.kind):
-        room = record.key.partition(" ")[2].partition("/")[0]
-        if room in traces.chats:
-            traces.add("", COPIES.delete(record.key))
-
-
-COPIES = Table("card_copy", Verbatim, kept=PartOf(CARDS.kind), on_erase_person=_erase_person, on_restore="kept")
-"""The id of the message that shows a card, by card id and address. Scoped to the card."""
 
 
 @dataclass(slots=True)
@@ -66,8 +49,8 @@ class Sender:
         match send.message:
             case Text():
                 await self._text(send.message)
-            case ShowCard(card_id, copy):
-                await self._card(await CARDS.get(self.engine.store, card_id), copy)
+            case ShowCard():
+                await self._card(send.message)
             case File(path, name):
                 try:
                     data = await asyncio.to_thread(Path(path).read_bytes)
@@ -119,27 +102,23 @@ class Sender:
             return False
         return True
 
-    async def _card(self, card: Card | None, copy: str | None) -> None:
+    async def _card(self, show: ShowCard) -> None:
         """Draw a card as it stands now: by editing the copy in this chat, or else as a new message."""
-        if card is None:
+        send, channel = self.row.send, self.link.channel
+        drawing = await draw_for_chat(self.engine.store, show, send.address, self._address, channel.limits)
+        if drawing is None:
             return await self._done()
-        limits, key = self.link.channel.limits, f"{card.id} {self._address.key}"
-        deciding = self.row.send.address in card.deciders or not self.row.send.address.private
-        part = card_view.draw(card, deciding=deciding)
-        attached = not card_view.fits(card, limits)
-        if attached:
-            part = card_view.draw(card, deciding=deciding, attached=f"{card.short_id}.txt")
-        if copy := copy or await COPIES.get(self.engine.store, key):
-            await self.link.pace(self.row.send.address)
+        if drawing.message_id:
+            await self.link.pace(send.address)
             with contextlib.suppress(Refused):  # Someone deleted the copy.
-                await self.link.channel.edit(self._address, copy, part)
+                await channel.edit(self._address, drawing.message_id, drawing.part)
             return await self._done()
-        await self.previews.remove(self.row.send.session)  # An edit notifies nobody, and a card must be noticed.
-        if attached and not self.row.parts:
-            await self._file(0, f"{card.short_id}.txt", card_view.visible(card.preview.body).encode())
-            await self._commit(Sending(self.row.send.key, 1))
-        message_id = await self._send(1, part)
-        return await self._done(COPIES.put(key, message_id, scope=card.id))
+        await self.previews.remove(send.session)  # An edit notifies nobody, and a card must be noticed.
+        if drawing.file and not self.row.parts:
+            await self._file(0, *drawing.file)
+            await self._commit(Sending(send.key, 1))
+        message_id = await self._send(1, drawing.part)
+        return await self._done(drawing.sent_as(message_id))
 
     async def _replace_preview(self, part: Part) -> bool:
         """Edit the session's preview into this part. Returns whether there was one that could be edited."""

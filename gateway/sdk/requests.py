@@ -1,7 +1,6 @@
 """A request from a program: stored once under a ticket, and followed until it has an outcome."""
 
 import asyncio
-import contextlib
 import hashlib
 import json
 import re
@@ -18,12 +17,10 @@ from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Ingest, Op, Open, Put, Store
 from ...core.contracts.turns import Outcome, Turn
-from ...core.loop.advance import load
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import LoopStep, Run
 from ...core.loop.inputs import stops
 from ...core.loop.outcomes import continued
-from ...core.policy.cards import CARDS
 from ...core.store.table import Table
 from ...core.store.upkeep import ForAge
 from ..daemon.app import App
@@ -154,29 +151,7 @@ async def progress(app: App, ticket: str) -> RequestStatus | None:
         if later:
             whole = continued(outcome, later.outcome) if later.outcome else None
             return RequestStatus(ticket, later.session, whole, later.cards, later.data)
-    return RequestStatus(ticket, request.session, cards=await _cards(app, ticket, request.session))
-
-
-async def _cards(app: App, ticket: str, session_id: str) -> tuple[Card, ...]:
-    """The waiting cards that hold the request up: its own, and those of its tasks and its code's prompts."""
-    waiting = await app.store.records(CARDS.kind, tag="waiting")
-    run = await load(app.engine, session_id) if waiting else None
-    if run is None:
-        return ()
-    is_open = run.state.tally is not None and run.turn.ticket == ticket
-    parked = {call.wait.ref for call in run.state.calls.values() if call.wait and is_open}
-
-    def holds_up(card: Card) -> bool:
-        turn = card.wait.turn
-        while turn.report_to and ticket not in (turn.ticket, turn.lineage.prompted_by):
-            turn = turn.report_to.turn
-        return card.id in parked or ticket in (turn.ticket, turn.lineage.prompted_by)
-
-    # Decoding thousands of other requests' cards would hold up the daemon for every poll.
-    quoted = json.dumps(ticket, ensure_ascii=False)
-    near = (record for record in waiting if record.key in parked or quoted in record.data)
-    cards = (CARDS.load(app.store, record) for record in near)
-    return tuple(card for card in cards if card and holds_up(card))
+    return RequestStatus(ticket, request.session, cards=await app.cards.holding_up(ticket, request.session))
 
 
 async def note_takeovers(run: Run, step: LoopStep) -> Iterable[Op]:
@@ -210,10 +185,10 @@ async def add_up_outcomes(run: Run, step: LoopStep) -> Iterable[Op]:
     return ops
 
 
-async def stop_waiting(run: Run, stop: Stop) -> Iterable[Op]:
+async def stop_waiting(app: App, run: Run, stop: Stop) -> Iterable[Op]:
     """The operations that end the requests whose cards outlived their turns, since a stop cancels those cards."""
-    cards = await CARDS.find(run.engine.store, scope=run.session.root or run.session.id, tag="waiting")
-    turns = [card.wait.turn for card in cards.values() if card.wait.session == run.session.id]
+    cards = await app.cards.waiting(run.session.root or run.session.id)
+    turns = [card.wait.turn for card in cards if card.wait.session == run.session.id]
     open_ticket = run.turn.ticket if run.state.tally else ""
     return [
         OUTCOMES.put(turn.ticket, Outcome("stopped", "", 0, ()), scope=run.session.id)
@@ -224,12 +199,4 @@ async def stop_waiting(run: Run, stop: Stop) -> Iterable[Op]:
 
 async def decide(app: App, card_id: str, choice: Choice, reason: str = "") -> tuple[bool, str]:
     """Votes on a card as the local owner. Gives whether the vote counted, and what to tell the voter."""
-    while True:
-        before = await CARDS.get(app.store, card_id)
-        decision = await app.cards.decide(card_id, LOCAL_OWNER, choice, reason)
-        with contextlib.suppress(Conflict):  # Someone else got there first: look again.
-            await app.engine.commit(decision.ops)
-            after = await CARDS.get(app.store, card_id)
-            if not decision.ops or before is None or after is None:
-                return False, decision.answer
-            return len(after.votes) > len(before.votes), decision.answer
+    return await app.cards.vote(card_id, LOCAL_OWNER, choice, reason)

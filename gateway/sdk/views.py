@@ -1,34 +1,12 @@
-"""Requests and cards as JSON, the same over HTTP and from `sayso ask`."""
+"""Requests as JSON, the same over HTTP and from `sayso ask`."""
 
-from datetime import UTC, datetime
 from typing import Any
 
-from ...core.contracts.cards import Card
 from ...core.contracts.events import Working, Wrote
 from ...core.text.markup import unescape
+from ..features.approvals.as_json import card_json
 from .requests import RequestStatus
-from .results import CallMade, arguments_of, calls_made
-
-
-def card_json(card: Card) -> dict[str, Any]:
-    """A card, as `/approvals` shows it."""
-    return {
-        "id": card.id,
-        "state": card.state,
-        "tool": card.wait.call.name,
-        "arguments": arguments_of(card.wait.call),
-        "preview": card.preview.body,
-        "warnings": list(card.verdict.assessment.warnings),
-        "grants": [str(pattern) for pattern in card.verdict.grants],
-        "requester": card.requester.id,
-        "through": card.wait.turn.label,
-        "instance": card.instance,
-        "session": card.root,
-        "quorum": card.verdict.quorum,
-        "votes": [{"person": vote.person.id, "decision": vote.choice} for vote in card.votes],
-        "created": _moment(card.created),
-        "expires": _moment(card.expires),
-    }
+from .results import CallMade, calls_made
 
 
 def progress_json(progress: RequestStatus) -> dict[str, Any]:
@@ -69,8 +47,3 @@ def event_json(update: RequestStatus | Working | Wrote) -> tuple[str, dict[str, 
         return "step", {"activity": update.activity}
     name = "result" if update.outcome else "status"
     return name, progress_json(update)
-
-
-def _moment(at: float) -> str:
-    """A time, in ISO 8601 and UTC."""
-    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")

@@ -1,5 +1,6 @@
 """Approvals as people meet them: commands, cards, routes and the console. `core/policy/` makes the decisions."""
 
+from ....core.contracts.cards import CARD_EXPIRY
 from ....core.policy import audit
 from ....core.policy.gate import PolicyGate
 from ...daemon.app import App
@@ -11,7 +12,7 @@ def install(app: App) -> None:
     cards, settings = app.cards, app.settings
     app.engine.gate = PolicyGate(settings.approvals, cards, settings.rules)
     cards.route = CardRoutes(app.people, settings.approvals.send_to)
-    app.hooks.alarms.add("expire", cards.expire)
+    app.hooks.alarms.add(CARD_EXPIRY, cards.expire)
     app.hooks.alarms.add("join", cards.join)
     app.hooks.on_stop.add(cards.cancel)
     app.hooks.on_clock_check.add(cards.set_timers_right)

@@ -1,6 +1,5 @@
 """Draws a card from its stored state, the same on every channel."""
 
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,6 +9,7 @@ from ....channels.document import CARD_MARK, Block, Span, bold, code_block, para
 from ....channels.protocol import Limits, Part
 from ....core.contracts.cards import Card, Choice, Need
 from ....core.contracts.outgoing import Button
+from ....core.text.invisible import visible
 from ....core.text.markup import clip
 
 _ROOM_FOR_VERDICT = 500
@@ -26,14 +26,6 @@ def read_click(data: str) -> tuple[str, Choice] | None:
     """The card and the choice that a button's data names."""
     choice, _, card_id = data.partition(":")
     return next(((card_id, known) for known in get_args(Choice) if known == choice), None)
-
-
-def visible(text: str) -> str:
-    """Spells out the characters that could hide or reorder what a person approves."""
-    return "".join(
-        c if c in "\n\t" or unicodedata.category(c) not in ("Cc", "Cf", "Zl", "Zp") else f"\\u{ord(c):04x}"
-        for c in text
-    )
 
 
 def fits(card: Card, limits: Limits) -> bool:
@@ -86,7 +78,7 @@ def _approvers(card: Card) -> str:
     return _line(", ".join(vote.person.label for vote in card.votes if vote.choice != "deny"), _NAMES)
 
 
-def progress(card: Card) -> str:
+def approvals_so_far(card: Card) -> str:
     """Whose approval it needs and how much it has. Empty where any one owner will do."""
     needs = card.verdict.needs
     if needs == (Need(),):
@@ -103,7 +95,7 @@ def progress(card: Card) -> str:
 def _waiting(card: Card, deciding: bool) -> Iterator[Block]:
     if deciding and card.verdict.grants:
         yield paragraph("The Allow buttons grant the requester: ", _patterns(card))
-    if counted := progress(card):
+    if counted := approvals_so_far(card):
         yield paragraph(counted + (f" So far: {_approvers(card)}." if card.votes else ""))
     expires = f"Expires {datetime.fromtimestamp(card.expires, UTC):%d %b %H:%M} UTC."
     yield paragraph(expires if deciding else f"Sent for approval. {expires}")

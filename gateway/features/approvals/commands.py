@@ -13,11 +13,12 @@ from ....core.contracts.turns import Turn
 from ....core.loop.advance import load
 from ....core.loop.drivers import direct
 from ....core.policy.gate import yolo_allowed, yolo_mark
+from ....core.text.invisible import visible
 from ....core.text.markup import clip, code, escape
 from ...daemon.app import App
 from ...inbound.commands import Answer, Invocation
 from ...inbound.rate_limit import counted
-from .card_view import progress, visible
+from .card_view import approvals_so_far
 
 MAX_LISTED = 20
 _LINE = 100
@@ -136,7 +137,7 @@ def _fits_a_line(card: Card) -> bool:
 def _listing(heading: str, cards: Sequence[Card]) -> str:
     lines = [
         f"- {card.short_id}: {escape(card.wait.call.name)} {code(clip(visible(card.preview.body), _LINE) or '…')}, "
-        + escape(f"asked by {clip(visible(card.requester.label), 80)}. {progress(card)}".strip())
+        + escape(f"asked by {clip(visible(card.requester.label), 80)}. {approvals_so_far(card)}".strip())
         for card in cards[-MAX_LISTED:]
     ]
     older = [f"\nAnd {len(cards) - MAX_LISTED} older ones."] if len(cards) > MAX_LISTED else []

@@ -1,33 +1,27 @@
 """The routes behind the console's pages of approvals, the audit log and spend."""
 
-import contextlib
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 from aiohttp import web
-from pydantic import Field
 
-from ....core.contracts.cards import Card, Choice
+from ....core.contracts.cards import Card
 from ....core.contracts.people import Person
-from ....core.contracts.store import Conflict
 from ....core.policy.audit import Audited, read_audit
-from ....core.policy.cards import CARDS
+from ....core.policy.card_table import CARDS
 from ....core.policy.spend import spend_by_day
+from ....core.text.invisible import visible
 from ...console.guard import ConsoleGuard
 from ...console.replies import PAGE, number, reply
 from ...console.turns import shortened
 from ...daemon.app import App
-from ...http.wire import Body, read_body
+from ...http.wire import read_body
 from . import card_view
+from .routes import VoteBody
 
 MAX_DAYS = 366
-
-
-class _Vote(Body):
-    decision: Choice
-    reason: str = Field(default="", max_length=2000)
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
@@ -42,12 +36,9 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         return reply({"approvals": [_card(card, app.cards.entitled(person, card)) for card in cards.values()]})
 
     async def vote(request: web.Request, person: Person) -> web.Response:
-        body = await read_body(request, _Vote)
-        while True:
-            decision = await app.cards.decide(request.match_info["id"], person, body.decision, body.reason)
-            with contextlib.suppress(Conflict):  # Someone else got there first: look again.
-                await app.engine.commit(decision.ops)
-                return reply({"answer": decision.answer})
+        body = await read_body(request, VoteBody)
+        _, answer = await app.cards.vote(request.match_info["id"], person, body.decision, body.reason)
+        return reply({"answer": answer})
 
     async def audit(request: web.Request, person: Person) -> web.Response:
         filters = {name: request.query.get(name) or None for name in ("person", "verdict", "result", "session")}
@@ -56,9 +47,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         async for record in read_audit(store, tool=tool, since=None, until=until, **filters):
             if len(records) >= PAGE and record.at < records[-1].at:
                 return reply({"records": records, "more": True})
-            records.append(
-                replace(record, arguments=card_view.visible(shortened(record.arguments, "sayso audit --json")))
-            )
+            records.append(replace(record, arguments=visible(shortened(record.arguments, "sayso audit --json"))))
         return reply({"records": records, "more": False})
 
     async def spend(request: web.Request, person: Person) -> web.Response:

@@ -4,14 +4,16 @@ from aiohttp import web
 from pydantic import Field
 
 from ....core.contracts.cards import Card, Choice
-from ....core.policy.cards import CARDS
+from ....core.contracts.people import LOCAL_OWNER
+from ....core.policy.card_table import CARDS
 from ...daemon.app import App
 from ...http.wire import Body, Refusal, read_body
-from ...sdk.requests import decide
-from ...sdk.views import card_json
+from .as_json import card_json
 
 
-class _Decision(Body):
+class VoteBody(Body):
+    """A decision on a card, as the HTTP API and the console take it."""
+
     decision: Choice
     reason: str = Field(default="", max_length=2000)
 
@@ -29,8 +31,8 @@ def routes(app: App) -> list[web.RouteDef]:
         return web.json_response(card_json(await find(request)))
 
     async def vote(request: web.Request) -> web.Response:
-        body, before = await read_body(request, _Decision), await find(request)
-        counted, message = await decide(app, before.id, body.decision, body.reason)
+        body, before = await read_body(request, VoteBody), await find(request)
+        counted, message = await app.cards.vote(before.id, LOCAL_OWNER, body.decision, body.reason)
         card = await find(request)
         if not counted:
             raise Refusal(403 if card.state == "waiting" else 409, message)

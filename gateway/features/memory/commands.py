@@ -13,13 +13,13 @@ from ....core.loop.engine import LoopStep, Run
 from ....core.memory.memory_tool import memory_tool
 from ....core.memory.notes import TITLES, Memory, Notes
 from ....core.memory.outside_text import note_exposure
+from ....core.text.invisible import visible
 from ....core.text.markup import escape, fence
 from ...daemon.app import App
 from ...data.erasing import ALL
 from ...inbound.commands import Answer, Invocation
 from ...inbound.confirming import confirming
 from ...sdk.chats import session_in
-from ..approvals.card_view import visible
 from .forgetting import WIPE, Forgetting
 
 

@@ -21,7 +21,7 @@ from ...http.wire import Body, Refusal, read_body
 from ...sdk.following import STOPPING
 from ...sdk.messages import check_agent
 from ...sdk.places import place_of
-from ...sdk.views import card_json
+from ..approvals.as_json import card_json
 from .as_json import run_json
 
 _LISTED, _MOST_LISTED = 100, 100_000

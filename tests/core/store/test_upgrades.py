@@ -7,7 +7,7 @@ import pytest
 
 from sayso import Codec, Person, journal_types
 from sayso.core.contracts.turns import Coding, HandlerCall, Lineage, Source, Turn
-from sayso.core.policy.cards import CARDS
+from sayso.core.policy.card_table import CARDS
 from sayso.core.store.codec import ENTRY, INPUT, SESSION
 from sayso.core.tasks.children import TASKS
 
