@@ -97,12 +97,8 @@ async def _open_to(app: App, call: Invocation) -> list[Card]:
 
 
 async def _decide(app: App, call: Invocation, choice: Choice) -> Answer:
-    first, *rest = call.text.split(maxsplit=1) or [""]
-    waiting = await app.cards.waiting()
-    cards = [card for card in waiting if len(first) >= 6 and card.id.startswith(first.lower())]
-    note = "".join(rest).strip()
-    if not cards and not _ID.fullmatch(first.lower()):
-        cards, note = [card for card in waiting if _shown(card, call)], call.text.strip()
+    """Answers /approve and /deny, which decide a card only if they mean exactly one."""
+    cards, note = _meant(await app.cards.waiting(), call)
     if not cards:
         return Answer("No such request is waiting here. /approvals lists those that are.")
     if len(cards) > 1:
@@ -114,10 +110,21 @@ async def _decide(app: App, call: Invocation, choice: Choice) -> Answer:
         if note and note.lower() not in _SPANS:
             return Answer(f"Nothing was approved. To approve the waiting request, write /approve {card.short_id}.")
         choice = _SPANS.get(note.lower(), choice)
-        if app.cards.entitled(call.person, card) and not (_shown(card, call) or (not note and _fits_a_line(card))):
+        # A listing may show the whole call, but never what a grant would cover.
+        may_have_seen_it = _shown(card, call) or (not note and _fits_a_line(card))
+        if app.cards.entitled(call.person, card) and not may_have_seen_it:
             return await _show(app, call, card)
     decision = await app.cards.decide(card.id, call.person, choice, note)
     return Answer(decision.answer, decision.ops)
+
+
+def _meant(waiting: Sequence[Card], call: Invocation) -> tuple[list[Card], str]:
+    """The cards that the command may mean, and its words beside the id. With no id, it means this chat's cards."""
+    first, *rest = call.text.split(maxsplit=1) or [""]
+    named = [card for card in waiting if len(first) >= 6 and card.id.startswith(first.lower())]
+    if named or _ID.fullmatch(first.lower()):
+        return named, "".join(rest).strip()
+    return [card for card in waiting if _shown(card, call)], call.text.strip()
 
 
 async def _show(app: App, call: Invocation, card: Card) -> Answer:
