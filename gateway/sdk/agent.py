@@ -39,11 +39,23 @@ class Agent:
     workflows: Sequence[Workflow] = ()
 
     def __post_init__(self) -> None:
+        """Checks the agent as it is made, so that a fault names its line in `agent.py`."""
+        self._check_tools()
+        self._check_settings()
+        self._check_workflows()
+        self._check_triggers()
+        self._check_names()
+
+    def _check_tools(self) -> None:
+        """Raises unless each of `tools` is a tool, and `builtin_tools` is a list."""
         for item in self.tools:
             if not hasattr(item, "assess"):
                 raise TypeError(f"{getattr(item, '__name__', item)!r} is not a tool; put @tool above its function")
         if isinstance(self.builtin_tools, str):
             raise TypeError(f"builtin_tools must be a list, as in [{self.builtin_tools!r}]")
+
+    def _check_settings(self) -> None:
+        """Raises for a wrong `memory`, `max_iterations` or `handler`."""
         if self.memory not in ("stored", "none"):
             raise ValueError(f'memory must be "stored" or "none", not {self.memory!r}')
         if self.max_iterations is not None and not 1 <= self.max_iterations <= 10_000:
@@ -52,6 +64,9 @@ class Agent:
             inspect.iscoroutinefunction(self.handler) and len(inspect.signature(self.handler).parameters) == 2
         ):
             raise TypeError("the handler must be written `async def handler(payload, instance)`")
+
+    def _check_workflows(self) -> None:
+        """Raises unless each of `workflows` is a workflow whose steps can be called."""
         for workflow in self.workflows:
             if not isinstance(workflow, Workflow):
                 raise TypeError(f"{workflow!r} is not a workflow; use Workflow(name, [step, ...])")
@@ -60,6 +75,9 @@ class Agent:
                     inspect.signature(step.function).bind(None)
                 except TypeError:
                     raise TypeError(f"the step {name} must take one argument, its StepContext") from None
+
+    def _check_triggers(self) -> None:
+        """Raises unless each of `triggers` is a trigger, and each cron has something to start."""
         for trigger in self.triggers:
             if not isinstance(trigger, Webhook | Cron):
                 raise TypeError(f"{trigger!r} is not a trigger; use Webhook(...) or Cron(...)")
@@ -67,6 +85,9 @@ class Agent:
                 raise ValueError(f"the trigger {trigger.name!r} needs a prompt, a workflow or the agent's handler")
             if isinstance(trigger, Cron) and trigger.workflow not in ("", *(w.name for w in self.workflows)):
                 raise ValueError(f"the trigger {trigger.name!r} names a workflow that is not in `workflows`")
+
+    def _check_names(self) -> None:
+        """Raises if two tools, two webhooks or two workflows share a name."""
         hooks = [trigger for trigger in self.triggers if isinstance(trigger, Webhook)]
         for kind, items in (("tools", self.tools), ("webhooks", hooks), ("workflows", self.workflows)):
             for name, count in Counter(item.name for item in items).items():

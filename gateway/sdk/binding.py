@@ -23,7 +23,10 @@ from .loader import AgentFileError
 
 
 def bind(app: App, spec: AgentSpec, agent: Agent, settings: AgentSettings) -> None:
-    """What `config.toml` says of the agent wins over its code. Raises `AgentFileError`."""
+    """Gives the running agent `spec` the tools, instructions, triggers and workflows of its code.
+
+    What `config.toml` says of the agent wins over its code. Raises `AgentFileError`.
+    """
     spec.tools = {tool.name: _provide(app, tool, spec.dir) for tool in agent.tools}
     spec.env = app.config.env
     spec.model = settings.model or agent.model
@@ -38,12 +41,14 @@ def bind(app: App, spec: AgentSpec, agent: Agent, settings: AgentSettings) -> No
     spec.crons = [trigger for trigger in agent.triggers if isinstance(trigger, Cron)]
     spec.webhooks = {trigger.name: trigger for trigger in agent.triggers if isinstance(trigger, Webhook)}
     for hook in spec.webhooks.values():
-        app.engine.secrets.add(hook.secret_env, secret := app.config.env.get(hook.secret_env, ""))
+        secret = app.config.env.get(hook.secret_env, "")
+        app.engine.secrets.add(hook.secret_env, secret)
         if secret and secret == known_token(app.config):
             raise AgentFileError(f"the webhook {hook.name} needs a secret of its own: the HTTP token can decide cards")
 
 
 def _provide(app: App, tool: Tool, folder: Path | None) -> Tool:
+    """The tool, able to take an `Instance` parameter. Raises `AgentFileError` if its signatures can't work."""
     if not isinstance(tool, FunctionTool):
         return tool
 
@@ -52,17 +57,28 @@ def _provide(app: App, tool: Tool, folder: Path | None) -> Tool:
         return Instance(caller, context.session.agent, context.session.instance_id, "")
 
     tool = replace(tool, provided={Instance: instance})
+    _check_signatures(tool)
+    inspector = _located(tool.inspector, folder) if tool.inspector else None
+    previewer = _located(tool.previewer, folder) if tool.previewer else None
+    return replace(tool, inspector=inspector, previewer=previewer)
+
+
+def _check_signatures(tool: FunctionTool) -> None:
+    """Raises `AgentFileError` for a fault in the tool's types, or for an `inspect` or `preview` that doesn't fit it.
+
+    So the fault shows at the start, and not in the middle of someone's turn.
+    """
     try:
-        _ = tool.spec  # A fault in its types shows now, not in the middle of someone's turn.
-        given = dict.fromkeys(inspect.signature(tool.function).parameters)
-        for signature in map(inspect.signature, filter(None, (tool.inspector, tool.previewer))):
-            signature.bind(**{name: None for name in given if name in signature.parameters})
+        _ = tool.spec
+        given = inspect.signature(tool.function).parameters
+        for function in (tool.inspector, tool.previewer):
+            if function:
+                signature = inspect.signature(function)
+                signature.bind(**{name: None for name in given if name in signature.parameters})
     except Exception as error:  # pydantic and `get_type_hints` raise many kinds.
         code = inspect.unwrap(tool.function).__code__
         cause = str(error).partition("\n")[0].partition(". ")[0]
         raise AgentFileError(f"{code.co_filename}, line {code.co_firstlineno}: the tool {tool.name}: {cause}") from None
-    inspector, previewer = (each and _located(each, folder) for each in (tool.inspector, tool.previewer))
-    return replace(tool, inspector=inspector, previewer=previewer)
 
 
 def _located(code: Callable[..., Any], folder: Path | None) -> Callable[..., Awaitable[Any]]:
@@ -83,7 +99,12 @@ def _located(code: Callable[..., Any], folder: Path | None) -> Callable[..., Awa
 def _instructions(
     given: str | Callable[[Context], str | Awaitable[str]], folder: Path | None
 ) -> Callable[[Context], Awaitable[str]]:
+    """The agent's instructions as an async function, whether they were given as text or as code."""
+
     async def instructions(context: Context) -> str:
-        return given if isinstance(given, str) else str(await _located(given, folder)(context) or "")
+        if isinstance(given, str):
+            return given
+        computed = await _located(given, folder)(context)
+        return str(computed or "")
 
     return instructions

@@ -1,4 +1,4 @@
-"""On whose terms code drives an agent: a handler's, a tool's or a test's."""
+"""On whose terms code drives an agent: a handler's, a tool's, a test's or a program's."""
 
 import asyncio
 import contextlib
@@ -20,6 +20,11 @@ MAX_NESTING = 4
 
 @dataclass(slots=True)
 class Caller:
+    """One run of some code that drives an agent: a handler, a tool, a test or a program.
+
+    It holds the terms on which that code's prompts are made, and what they have used so far.
+    """
+
     app: App
     session: Session
     """Where the code runs."""
@@ -37,13 +42,13 @@ class Caller:
     _made: Counter[tuple[str, ...]] = field(default_factory=Counter)
     _prompts: int = 0
     _waits: int = 0
-    _left: float = 0.0
+    _seconds_left: float = 0.0
 
     def __post_init__(self) -> None:
         self.task_slots = asyncio.Semaphore(self.app.settings.tasks.max_running)
 
     def key(self, *action: str) -> str:
-        """Names an action so that code which runs again finds it already done."""
+        """A name for one action. Code that runs again gets the same name, and so finds the action already done."""
         if self.seed is None:
             return ticket_for(new_id())
         self._made[action] += 1
@@ -56,6 +61,7 @@ class Caller:
             self.total = summed([self.total, outcome])
 
     def next_turn(self, ticket: str) -> Turn:
+        """The turn for one more prompt, with no wider rights than the caller's. Raises `RuntimeError` at a limit."""
         if self.clock and self._prompts >= MAX_PROMPTS:
             raise RuntimeError(f"One run of a handler may make at most {MAX_PROMPTS} prompts.")
         parent = self.turn
@@ -67,10 +73,14 @@ class Caller:
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
-        """Stops the clock and frees the worker's place: the turn that is waited for needs its own of each."""
+        """A block in which the code only waits for a turn.
+
+        Its clock is stopped and its worker's place is freed, since that turn needs its own of each.
+        """
         clock, now = self.clock, asyncio.get_running_loop().time
-        if clock and not self._waits and (when := clock.when()) is not None:
-            self._left = when - now()
+        deadline = clock.when() if clock else None
+        if clock and deadline is not None and not self._waits:
+            self._seconds_left = deadline - now()
             clock.reschedule(None)
         self._waits += 1
         try:
@@ -79,4 +89,4 @@ class Caller:
         finally:
             self._waits -= 1
             if self.clock and not self._waits and not self.clock.expired():
-                self.clock.reschedule(now() + self._left)
+                self.clock.reschedule(now() + self._seconds_left)

@@ -223,10 +223,11 @@ class _BorrowedModel:
     model: Provider
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
+        """The model's reply, checked for the commonest slip in a first provider."""
         reply = await self.model.complete(request, on_text)
         if not isinstance(reply, Reply):
             raise TypeError(f"the model's complete() must return a Reply, not {type(reply).__name__}")
         return reply
 
     async def close(self) -> None:
-        pass
+        """Does nothing, as the model is the program's to close."""

@@ -37,21 +37,24 @@ class State:
     _instance: str
 
     async def get(self, key: str, default: Any = None) -> Any:
+        """The value that is stored under `key`, or else `default`."""
         stored, version = await STATE.versioned(self._engine.store, self._key(key))
         if stored is None and version:  # With the default, the code would do again what it has already done.
             raise ValueError(f"The stored value of {key!r} can't be read. `sayso repair` sets it aside.")
         return default if stored is None else json.loads(stored)
 
     async def set(self, key: str, value: Any) -> None:
-        """Takes whatever pydantic can write as JSON, and `get` gives back that JSON's plain value."""
+        """Stores whatever pydantic can write as JSON. `get` gives back that JSON's plain value."""
         if len(data := to_json(value)) > MAX_VALUE:
             raise ValueError(f"The value of {key!r} is over the limit of {MAX_VALUE:,} bytes; keep it in a file.")
         await self._engine.commit([STATE.put(self._key(key), data.decode(), scope=self._instance)])
 
     async def delete(self, key: str) -> None:
+        """Removes the value, if there is one."""
         await self._engine.commit([STATE.delete(self._key(key))])
 
     def _key(self, key: str) -> str:
+        """The record's key for this instance's `key`. Raises `ValueError` if that is too long."""
         if len(key) > MAX_KEY:
             raise ValueError(f"A key is over the limit of {MAX_KEY} characters.")
         return key_of(self._instance, key)
@@ -59,15 +62,19 @@ class State:
 
 @dataclass(frozen=True, slots=True)
 class Instance(Session):
-    """Its own `prompt` and `skill` go to the session that the caller named, else to the default one."""
+    """An agent with an id, which has its own files, state, sessions and jobs.
+
+    Its own `prompt` and `skill` go to the session that the caller named, or else to the default one.
+    """
 
     @property
     def id(self) -> str:
+        """The id that tells this instance from the agent's others."""
         return self.instance_id
 
     @property
     def person(self) -> Person:
-        """Whose rights everything here runs with."""
+        """The person with whose rights everything here runs."""
         return self._caller.turn.person
 
     @property
@@ -89,11 +96,13 @@ class Instance(Session):
 
     @property
     def state(self) -> State:
+        """Its stored values."""
         return State(self._caller.app.engine, self._place.instance)
 
     def instance(self, instance_id: str) -> "Instance":
         """Another instance of the same agent, with files and state of its own."""
-        check_id(instance_id := str(instance_id))
+        instance_id = str(instance_id)
+        check_id(instance_id)
         return replace(self, instance_id=instance_id, name="")
 
     def session(self, name: str) -> Session:
@@ -154,22 +163,35 @@ class Instance(Session):
 
     @property
     def _place(self) -> StoredSession:
+        """A session that stands for this instance: the caller's own if it is here, or else one that is never stored."""
         return self._caller.session if self._is_callers else StoredSession("", self.agent, self.instance_id)
 
     async def _sessions(self) -> list[StoredSession]:
+        """All its stored sessions, most recently used first."""
         return await self._caller.app.store.sessions(instance=self._place.instance, limit=_ALL)
 
     async def _chats(self) -> list[Address]:
+        """The chats that it has a session in, most recently used first. The terminal is not one."""
         return [s.address for s in await self._sessions() if s.address and s.address.room != LOCAL_OWNER.id]
 
     async def _chat(self, to: str, *, needed: bool) -> Address | None:
-        if to := to or self._caller.turn.deliver or "":
-            return await reachable(self._caller.app, to)
-        if (found := self._place.address or next(iter(await self._chats()), None)) or not needed:
-            return found
+        """The chat to post in: `to`, else the caller's, else the latest. If none is found but one is `needed`, raises
+        `ValueError`.
+        """
+        named = to or self._caller.turn.deliver
+        if named:
+            return await reachable(self._caller.app, named)
+        if self._place.address:
+            return self._place.address
+        chats = await self._chats()
+        if chats:
+            return chats[0]
+        if not needed:
+            return None
         raise ValueError(f'The instance {self._place.instance} has no chat; name one with to="platform:id".')
 
     async def _post(self, markdown: str, addresses: list[Address]) -> None:
+        """Posts the message in each of these chats, unless this code did so before a restart."""
         app = self._caller.app
         if not markdown.strip() or len(markdown) > MAX_VALUE:
             raise ValueError(f"A message takes 1 to {MAX_VALUE:,} characters.")

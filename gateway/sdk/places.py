@@ -12,6 +12,7 @@ async def place_of(app: App, agent: str, instance_id: str, deliver: str, default
         address = await reachable(app, deliver) if deliver else None
     except ValueError as error:
         raise CantAsk(400, str(error)) from None
-    instance_id = instance_id or ((await session_in(app.router, address)).instance_id if address else default_id)
+    if not instance_id:
+        instance_id = (await session_in(app.router, address)).instance_id if address else default_id
     check_id(instance_id)
     return Session("", agent, instance_id, address)

@@ -29,7 +29,7 @@ async def memory_store() -> Store:
 
 @dataclass(frozen=True, slots=True)
 class Trial(Instance):
-    """The instance `test`, with the owner's rights."""
+    """The instance `test` of an agent under test. It has the owner's rights, and two methods for tests alone."""
 
     _addresses: dict[Address, None]
 
