@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..contracts.tools import Assessment, CommandPart, Preview
+from ..shell.judge import judge
 from ..shell.programs import interprets
 from ..workspace.undo.watched import UNTRACKED
 from . import nofollow
@@ -51,8 +52,6 @@ class Binding:
 
 def bind(command: str, view: View, home: Path) -> Binding:
     """Find the files that a command names or may run, and take their digests."""
-    from ..shell.judge import judge
-
     judged = judge(command, view.workspace, home)
     if judged.read_only:  # It neither runs a file nor sends one anywhere.
         return Binding()
