@@ -29,6 +29,8 @@ _PAGE = 500
 
 @dataclass(frozen=True, slots=True)
 class Decided:
+    """One vote, as the audit log keeps it."""
+
     person: Verbatim
     name: str
     choice: Verbatim
@@ -37,6 +39,8 @@ class Decided:
 
 @dataclass(frozen=True, slots=True)
 class Audited:
+    """One record of the audit log: a call, the gate's verdict on it, who decided, and what came of it."""
+
     id: str
     """The card's id, if it had one."""
     at: float
@@ -127,18 +131,27 @@ async def observe(run: Run, step: LoopStep) -> list[Op]:
     """Notes what a step does to each call that has reached the gate."""
     ops = []
     for entry in step.entries:
-        if not isinstance(entry, Started | Parked | Result) or not (call := run.state.calls.get(entry.call_id)):
+        if not isinstance(entry, Started | Parked | Result):
             continue
-        carded = isinstance(entry, Parked) and entry.wait.on == "card"
-        if (call.wait and call.wait.on == "card") or (carded and not (call.card_id or call.started)):
-            continue  # The card keeps the record.
+        call = run.state.calls.get(entry.call_id)
+        if call is None or _card_keeps_the_record(entry, call):
+            continue
         key = call.card_id or f"{run.session.id}-{run.turn.id}-{call.call.id}"
-        record = await AUDIT.get(run.engine.store, key) if call.card_id or call.started or call.wait else None
+        may_have_one = call.card_id or call.started or call.wait
+        record = await AUDIT.get(run.engine.store, key) if may_have_one else None
         if record is None and step.verdict:
             record = _new(key, run.session.instance, run.session.id, run.turn, call.call, step.verdict, "")
         if record:
             ops.append(_put(_after(record, entry, call)))
     return ops
+
+
+def _card_keeps_the_record(entry: Started | Parked | Result, call: OpenCall) -> bool:
+    """Whether the call waits for a card, or is being parked on its first one. `of_card` then writes the record."""
+    if call.wait and call.wait.on == "card":
+        return True
+    parks_on_a_card = isinstance(entry, Parked) and entry.wait.on == "card"
+    return parks_on_a_card and not (call.card_id or call.started)
 
 
 def _after(record: Audited, entry: Started | Parked | Result, call: OpenCall) -> Audited:

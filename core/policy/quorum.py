@@ -16,7 +16,7 @@ class Approvers:
     needs: Sequence[Need]
 
     def entitled(self, person: Person) -> bool:
-        """They may deny it. Whether their approval counts is a further question."""
+        """Whether they may decide it at all, and so deny it. Whether their approval counts is another question."""
         return any(self._named(person, need) for need in self.needs)
 
     def objection(self, person: Person) -> str:
@@ -30,13 +30,15 @@ class Approvers:
     def counts(self, people: Iterable[Person]) -> tuple[int, ...]:
         """For each need, how many different people among these meet it."""
         people = list(people)
-        return tuple(
-            len({self.directory.identity(p.id) for p in people if self._named(p, n) and not self._objection(p, n)})
-            for n in self.needs
-        )
+        return tuple(self._count(people, need) for need in self.needs)
 
     def satisfied(self, people: Iterable[Person]) -> bool:
+        """Whether these people's approvals meet every need."""
         return all(count >= need.quorum for count, need in zip(self.counts(people), self.needs, strict=True))
+
+    def _count(self, people: Iterable[Person], need: Need) -> int:
+        counting = (person for person in people if self._named(person, need) and not self._objection(person, need))
+        return len({self.directory.identity(person.id) for person in counting})
 
     def _named(self, person: Person, need: Need) -> bool:
         if person.role == "stranger" or person.id.startswith("sayso:"):
