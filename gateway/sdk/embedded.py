@@ -37,7 +37,6 @@ from .binding import bind
 from .caller import Caller
 from .instance import Instance
 from .loader import AgentFileError
-from .requests import decide
 from .results import CallMade, arguments_of, problems
 
 log = logging.getLogger(__name__)
@@ -213,7 +212,7 @@ async def _new_cards(app: App) -> AsyncIterator[Card]:
 async def _decide_card(app: App, card: Card, approves: Callable[[CallMade], Awaitable[bool]]) -> None:
     """Asks the program about the card's call, and casts its vote."""
     call = CallMade(card.wait.call.name, arguments_of(card.wait.call), "waiting")
-    await decide(app, card.id, "approve" if await approves(call) else "deny")
+    await app.cards.vote(card.id, LOCAL_OWNER, "approve" if await approves(call) else "deny")
 
 
 @dataclass(frozen=True, slots=True)
