@@ -14,11 +14,14 @@ from ..contracts.store import Conflict, InboxRow, Store
 from ..store.table import Table
 
 SLACK = 300.0
-"""Clocks that differ by less than this are taken to agree."""
+"""The seconds by which two clocks may differ and still be taken to agree."""
 _HOUR, _DAY = 3600.0, 86400.0
 _NOTE_EVERY = _HOUR / 2
 _LEAST_LEAP = _DAY
-"""A shorter gap is believed at once, so that a machine may sleep every night."""
+"""The shortest gap between readings that counts as a leap.
+
+A shorter gap is believed at once, so that a machine may sleep every night.
+"""
 _BELIEVED_AFTER = 7 * _DAY
 """How long a leap must stand before anything is erased because of it."""
 _GREAT_LEAP, TIMERS_HELD = 30 * _DAY, _HOUR

@@ -12,6 +12,8 @@ from ..text.markup import code
 
 @dataclass(frozen=True, slots=True)
 class Breaker:
+    """The limit that ends a turn once it has repeated a call too often with nothing new in between."""
+
     max_repeats: int
 
     async def __call__(self, run: Run) -> LoopStep | None:

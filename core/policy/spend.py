@@ -18,6 +18,8 @@ _NOBODY = "sayso:housekeeping"
 
 @dataclass(frozen=True, slots=True)
 class Spend:
+    """What one person's model calls used and cost on one day."""
+
     day: str
     """Such as 2031-04-30."""
     person: str

@@ -29,6 +29,8 @@ class ScheduleError(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class When:
+    """The times at which a job runs: once, at an interval, or by a cron expression in a time zone."""
+
     kind: Literal["once", "every", "cron"]
     zone: Verbatim
     first: float

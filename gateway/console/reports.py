@@ -93,7 +93,9 @@ async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:
 def _state(link: Link) -> str:
     if link.standby:
         return "elsewhere"
-    return "failing" if link.trouble else "connected" if link.ready.is_set() else "starting"
+    if link.trouble:
+        return "failing"
+    return "connected" if link.ready.is_set() else "starting"
 
 
 def _failed(row: OutboxRow) -> dict[str, Any]:

@@ -30,6 +30,8 @@ MAX_SHOWN = 20_000
 
 @dataclass(slots=True)
 class TimelineItem:
+    """One row of a turn as the console shows it, such as a message, a model call or a tool call."""
+
     kind: str
     name: str
     at: float
@@ -44,6 +46,8 @@ class TimelineItem:
 
 @dataclass(slots=True)
 class Timeline:
+    """One turn as the console shows it."""
+
     number: int
     person: str
     through: str

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class CardRoutes:
+    """Finds the chats that a card must go to, so that someone who may decide it sees it."""
+
     people: People
     send_to: Sequence[str]
 

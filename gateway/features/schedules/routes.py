@@ -27,6 +27,8 @@ KEYED = Table("job_key", tuple[str, str])
 
 
 class NewJob(Body):
+    """The body of a request that adds a job."""
+
     when: str
     text: str
     kind: Literal["prompt", "reminder", "workflow"] = "prompt"

@@ -28,6 +28,8 @@ _LISTED, _MOST_LISTED = 100, 100_000
 
 
 class NewRun(Body):
+    """The body of a request that starts a workflow."""
+
     workflow: str
     input: Any = None
     metadata: dict[str, Any] = Field(default_factory=dict)
