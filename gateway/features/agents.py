@@ -1,28 +1,22 @@
-"""Loads each agent's `agent.py`, and runs what programs ask of agents.
-
-The modules behind the Python API are imported only if some agent has a folder.
-"""
+"""Loads each agent's `agent.py`, and runs what programs ask of agents."""
 
 import logging
 from functools import partial
 
 from ...config.agents import AgentSettings
 from ...core.agents.spec import AgentSpec
-from ...core.loop.engine import LoopStep, Run
 from ..daemon.app import App
+from ..sdk.binding import bind
 from ..sdk.chats import deliver_answer, reachable
+from ..sdk.driver import run_handler
 from ..sdk.handlers import stop_prompts
+from ..sdk.loader import AgentFileError, load_agent
 from ..sdk.requests import add_up_outcomes, note_takeovers, stop_waiting
 
 log = logging.getLogger(__name__)
 
 
 def install(app: App) -> None:
-    async def handle(run: Run) -> LoopStep:
-        from ..sdk.driver import run_handler
-
-        return await run_handler(app, run)
-
     async def check_chats() -> None:
         for hook in (hook for spec in engine.agents.values() for hook in spec.webhooks.values() if hook.deliver):
             try:
@@ -32,7 +26,7 @@ def install(app: App) -> None:
 
     engine = app.engine
     app.hooks.services.add(check_chats)
-    app.hooks.drivers.add("handler", handle)
+    app.hooks.drivers.add("handler", partial(run_handler, app))
     app.hooks.on_step.add(note_takeovers, add_up_outcomes)
     app.hooks.on_turn_end.add(partial(deliver_answer, app))
     app.hooks.on_stop.add(partial(stop_waiting, app), stop_prompts)
@@ -44,9 +38,6 @@ def install(app: App) -> None:
 
 
 def _load(app: App, spec: AgentSpec, settings: AgentSettings) -> None:
-    from ..sdk.binding import bind
-    from ..sdk.loader import AgentFileError, load_agent
-
     try:
         if spec.dir and (agent := load_agent(spec.dir, spec.name)):
             bind(app, spec, agent, settings)
