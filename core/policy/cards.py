@@ -24,9 +24,7 @@ from ..loop.endings import describe
 from ..loop.engine import Engine, LoopStep, Run
 from ..loop.inputs import stops
 from . import audit, grants
-from .card_table import CARDS as CARDS
-from .card_table import LATEST_SHARED, timer_key
-from .card_table import timer as timer
+from .card_table import CARDS, LATEST_SHARED, timer, timer_key
 from .quorum import Approvers
 
 _UNDELIVERABLE = "Not run: the approval request could not be delivered to anyone who may decide it."

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -19,8 +20,10 @@ from ..contracts.store import Ingest, Op, Open, Record, Store, Take
 from ..contracts.turns import Turn
 from ..contracts.verbatim import Verbatim
 from ..store.table import Table
+from ..store.traces import Traces
 from ..store.unreadable import load_record
-from ..text.markup import clip
+from ..store.upkeep import Restoring
+from ..text.markup import clip, escape
 from .when import ScheduleError, When, read
 
 MAX_TEXT = 20_000
@@ -148,11 +151,70 @@ class Occurrence:
     posted: bool = False
 
 
-JOBS = Table("job", Job)
+async def _has_job(store: Store, session: Session) -> bool:
+    return session.kind == "job" and await store.record(JOBS.kind, job_id_in(session.id)) is not None
+
+
+def _is_theirs(traces: Traces, job: Job) -> bool:
+    return job.person.id in traces.ids or traces.owns(job.place.instance)
+
+
+async def _their_sessions(store: Store, traces: Traces) -> set[str]:
+    return {job.session.id for job in (await JOBS.find(store)).values() if _is_theirs(traces, job)}
+
+
+async def _erase_person(store: Store, traces: Traces) -> None:
+    """Their own jobs go, and so does any other whose session goes, since it can't run without one."""
+    for job in (await JOBS.find(store)).values():
+        if _is_theirs(traces, job) or job.session.id in traces.sessions:
+            traces.add("scheduled jobs", JOBS.delete(job.id), job.disarmed())
+        elif job.paused_by in traces.ids:
+            traces.leave("Their id on others' jobs that they paused, until those are resumed.")
+
+
+async def _timers(store: Store, skipped: Collection[str]) -> list[Op]:
+    """Each job's session is opened too, because a timer is dropped if its session has no row."""
+    return [op for job in (await JOBS.find(store)).values() for op in (Open(job.session), *job.stored(None))]
+
+
+async def _skip_overdue(store: Store, restoring: Restoring) -> None:
+    """A run that has fallen due since the backup may have been made, so the job goes on from its next time."""
+    now = time.time()
+    for job in (await JOBS.find(store)).values():
+        if job.due and job.due <= now:
+            restoring.ops += [job.disarmed(), *replace(job, due=job.when.after(now)).stored(None)]
+            restoring.counts["job runs"] += 1
+            news = f"The job “{escape(job.title)}” fell due after that and may have run, so I did not run it again."
+            restoring.tell(job.place.address, news)
+
+
+JOBS = Table(
+    "job",
+    Job,
+    kept="until removed",
+    on_erase_person=_erase_person,
+    on_restore=_skip_overdue,
+    needs_session=_has_job,
+    their_sessions=_their_sessions,
+    timers=_timers,
+)
 """Scoped to the instance."""
-OCCURRENCES = Table("occurrence", Occurrence)
+OCCURRENCES = Table(
+    "occurrence",
+    Occurrence,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="stopped with its session",
+)
 """Scoped to the job's session. While it runs, tagged with the session that it runs in."""
-UNREAD_JOBS = Table("unread_job", bool, if_unreadable=lambda _: True)
+UNREAD_JOBS = Table(
+    "unread_job",
+    bool,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="kept",
+    if_unreadable=lambda _: True,
+)
 """The sessions of jobs whose text a model may have written and nobody saw on a card. Each is scoped to itself."""
 DECLARER = Person("sayso:cron", "a cron trigger")
 """Whose jobs the triggers in `agent.py` are."""

@@ -28,9 +28,9 @@ class Table(Generic[T]):
     kind: str
     shape: type[T]
     _: KW_ONLY
-    kept: Lifetime = "until removed"
-    on_erase_person: PersonRule[T] = "with their sessions"
-    on_restore: RestoreRule = "kept"
+    kept: Lifetime
+    on_erase_person: PersonRule[T]
+    on_restore: RestoreRule
     on_erase_session: SessionRule = "by scope"
     work: Work[T] | None = None
     """Set if the records stand for work under way."""

@@ -9,16 +9,15 @@ from pydantic_core import to_jsonable_python
 
 from ...config.fields import seconds
 from ..agents.spec import explain
-from ..contracts.inbox import Ask, Settled
+from ..contracts.inbox import Ask
 from ..contracts.journal import Said
 from ..contracts.store import Ingest, Open
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from ..contracts.turns import Wait
 from ..contracts.workflow import Action, Call, Sleep, Step, StepContext
 from ..loop.engine import Engine
 from ..store.codec import Codec
 from ..tools.declare import call_anyhow, tool
-from .runs import MAX_VALUE, RUNS, WorkflowRun
+from .runs import MAX_VALUE, RUNS, WorkflowRun, sleep_timer
 from .starting import definition
 
 
@@ -45,10 +44,6 @@ def step_context(workflow_run: WorkflowRun, context: Context) -> StepContext:
         session=context.session,
         metadata=copy.deepcopy(context.metadata),  # A step's change would reach later steps, but only until a restart.
     )
-
-
-def sleep_timer(wait: Wait, until: float) -> Ingest:
-    return Ingest(wait.session, Settled(wait, "ok"), until, f"sleep:{wait.session}")
 
 
 def workflow_tools(engine: Engine) -> list[Tool]:

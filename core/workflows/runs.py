@@ -1,13 +1,19 @@
 """The stored record of a workflow's run."""
 
+import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..contracts.inbox import Settled
+from ..contracts.journal import Parked
 from ..contracts.people import Person
 from ..contracts.sessions import Session
-from ..contracts.store import Op
+from ..contracts.store import Ingest, Op, Store
+from ..contracts.turns import Wait
 from ..contracts.verbatim import Verbatim
 from ..contracts.workflow import Action
+from ..loop.state import State
 from ..store.table import Table
 
 _SESSION_PREFIX = "workflow-"
@@ -52,7 +58,41 @@ class WorkflowRun:
         return RUNS.put(self.id, self, scope=self.session_id, tag=self.place.instance, at=self.started, expect=expect)
 
 
-RUNS = Table("workflow_run", WorkflowRun)
+async def _is_of_a_running_workflow(store: Store, session: Session) -> bool:
+    """Whether the session is one in which a run prompts the agent, and to which a later step may come back."""
+    run_id = run_id_in(session.root)
+    run = await RUNS.get(store, run_id) if run_id else None
+    return run is not None and run.status == "running"
+
+
+def sleep_timer(wait: Wait, until: float) -> Ingest:
+    return Ingest(wait.session, Settled(wait, "ok"), until, f"sleep:{wait.session}")
+
+
+async def _timers(store: Store, skipped: Collection[str]) -> list[Op]:
+    """The timer of each run that sleeps, worked out from when its journal says that the sleep began."""
+    ops: list[Op] = []
+    for run in (await RUNS.find(store)).values():
+        if run.status != "running" or run.session_id in skipped:
+            continue
+        journal = await store.journal(run.session_id)
+        parked = {entry.call_id: entry.at for _, entry in journal if isinstance(entry, Parked)}
+        for call_id, call in State.of(journal).calls.items():
+            if call.wait and call.wait.on == "timer":
+                duration = json.loads(call.call.arguments)["duration"]
+                ops.append(sleep_timer(call.wait, parked[call_id] + duration))
+    return ops
+
+
+RUNS = Table(
+    "workflow_run",
+    WorkflowRun,
+    kept="with its session",
+    on_erase_person="with their sessions",
+    on_restore="stopped with its session",
+    needs_session=_is_of_a_running_workflow,
+    timers=_timers,
+)
 """Scoped to the run's session, and tagged with the instance."""
 
 

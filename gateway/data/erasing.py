@@ -1,22 +1,20 @@
-"""Erases sessions, with what hangs on them."""
+"""Finds what a session has under way, and erases sessions with all that hangs on them."""
 
 import contextlib
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Erase, Op, Store
+from ...core.contracts.store import Delete, Erase, Op, Store
 from ...core.loop.state import State
-from ...core.policy.audit import of_card
-from ...core.policy.cards import CARDS
+from ...core.store.table import Table
 from ...core.store.unreadable import Unreadable
-from ...core.tasks.children import TASKS
-from ...core.tools.process import LAUNCHED
-from ..outbound.previews import SHOWN
-from ..outbound.sender import COPIES
+from ...core.store.upkeep import PartOf, Work
+from ..daemon.tables import all_tables
 
 ALL = 2**31 - 1
 """As a limit: no limit."""
+QUEUED = "queued input or a timer"
 
 
 def with_children(chosen: Iterable[Session], everyone: Iterable[Session]) -> list[Session]:
@@ -26,25 +24,50 @@ def with_children(chosen: Iterable[Session], everyone: Iterable[Session]) -> lis
 
 
 async def under_way(store: Store, session: Session) -> str:
-    """What the session has going. Empty if it is at rest."""
-    cards = await CARDS.find(store, scope=session.root or session.id, tag="waiting")
-    if any(session.id in (card.root, card.wait.session) for card in cards.values()):
-        return "a waiting card"
+    """What the session has going, in words that follow "it has". Empty if it is at rest."""
+    if awaited := await _recorded_work(store, session, in_background=False):
+        return awaited
     with contextlib.suppress(Unreadable):  # Such a session runs no turn.
         if State.of(await store.journal(session.id)).tally:
             return "an open turn"
-    if await store.records(TASKS.kind, scope=session.id, tag="running"):
-        return "a running task"
     if await store.inbox(session.id):
-        return "queued input or a timer"
-    return "a background process" if await store.records(LAUNCHED.kind, scope=session.id) else ""
+        return QUEUED
+    return await _recorded_work(store, session, in_background=True)
+
+
+async def _recorded_work(store: Store, session: Session, *, in_background: bool) -> str:
+    for table in all_tables():
+        work = table.work
+        if work and work.in_background == in_background and await _has_work(store, session, table, work):
+            return work.description
+    return ""
+
+
+async def _has_work(store: Store, session: Session, table: Table[Any], work: Work[Any]) -> bool:
+    if work.child is None:
+        return bool(await store.records(table.kind, scope=session.id, tag=work.tag))
+    of_the_family = await table.rows(store, scope=session.root or session.id, tag=work.tag)
+    return any(session.id in (record.scope, work.child(value)) for record, value in of_the_family)
 
 
 async def erasure(store: Store, session: Session, unused_since: float | None = None) -> list[Op]:
     """The operations that erase a session. With `unused_since`, they conflict if it has work or was used since."""
-    ops: list[Op] = [Erase(session.id, unused_since), TASKS.delete(session.id), SHOWN.delete(session.id)]
-    for card in (await CARDS.find(store, scope=session.root or session.id)).values():
-        if session.id in (card.root, card.wait.session):
-            ops += [CARDS.delete(card.id), *map(COPIES.delete, await COPIES.find(store, scope=card.id))]
-            ops += [of_card(replace(card, state="cancelled"))] if card.state == "waiting" else []
-    return ops
+    ops: list[Op] = [Erase(session.id, unused_since)]
+    for table in all_tables():
+        if table.on_erase_session == "by key":
+            ops.append(table.delete(session.id))
+        elif table.on_erase_session != "by scope":
+            ops += await table.on_erase_session(store, session)
+    return await with_parts(store, ops)
+
+
+async def with_parts(store: Store, ops: Sequence[Op]) -> list[Op]:
+    """These operations, and those that remove whatever is `PartOf` a record that they delete."""
+    whole = list(ops)
+    for table in all_tables():
+        if not isinstance(table.kept, PartOf):
+            continue
+        for op in ops:
+            if isinstance(op, Delete) and op.kind == table.kept.kind:
+                whole += [table.delete(part.key) for part in await store.records(table.kind, scope=op.key)]
+    return whole

@@ -12,10 +12,10 @@ from ...core.store.sqlite import open_sqlite
 from ...core.text.markup import clip
 from . import sqlite_file
 from .archive import SKIPPED
+from .erasing import ALL
 from .swap import is_bulk, is_secrets
 
 _NAMED = 10
-_ALL = 2**31 - 1
 
 
 async def what_goes(home: Path, unpacked: Path, made: float) -> list[str]:
@@ -43,7 +43,7 @@ async def _sessions_since(home: Path, made: float) -> list[str]:
             return []
         store = await open_sqlite(home / sqlite_file.NAME)
         try:
-            sessions = await store.sessions(limit=_ALL)
+            sessions = await store.sessions(limit=ALL)
         finally:
             await store.close()
     except (StoreError, ConfigError):

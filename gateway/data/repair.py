@@ -1,31 +1,24 @@
 """Finds the stored rows that keep Sayso from working, and plans the commit that sets them aside."""
 
-import contextlib
-import importlib
-import json
-import pkgutil
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...core.contracts.journal import Entry, Notice, Parked, Summary
+from ...core.contracts.journal import Entry, Notice, Summary
 from ...core.contracts.outgoing import Text
 from ...core.contracts.people import Address
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Append, Op, Open, Send
+from ...core.contracts.store import Append, Op, Send
 from ...core.loop.advance import MAX_RESUMES
 from ...core.loop.state import State
-from ...core.policy.cards import CARDS, timer
 from ...core.providers.registry import MARK as MODEL_MARK
-from ...core.schedules.jobs import JOBS
 from ...core.store.codec import ENTRY, INPUT, SEND, SESSION, Codec
 from ...core.store.database import marks
 from ...core.store.sql import SqlStore
 from ...core.store.statements import Statement, statements
 from ...core.store.table import Table
 from ...core.store.unreadable import KEYS, Row
-from ...core.workflows.calls import sleep_timer
-from ...core.workflows.runs import RUNS
+from ..daemon.tables import all_tables
 
 _PAGE = 1000
 _RECENT_SECONDS = 3600
@@ -49,7 +42,7 @@ class Repair:
 
 async def plan_repair(store: SqlStore, incomplete: Collection[str]) -> Repair:
     """`incomplete` names the tables that have lost rows to damage. Nothing is changed yet."""
-    tables = _tables()
+    tables = {table.kind: table for table in all_tables()}
     repair = Repair({row: data async for row, data in _unreadable(store, tables)})
     lost = {*incomplete, *(row.table for row in repair.rows)}
     gone = {row.key[0] for row in repair.rows if row.table == "sessions"}
@@ -72,24 +65,11 @@ async def plan_repair(store: SqlStore, incomplete: Collection[str]) -> Repair:
             await _begin_again(store, session, repair)
             notices[session.address] = _AFRESH
     if lost & {"inbox", "sessions"}:  # A timer is a row of the inbox.
-        repair.add(*await _timers(store, {*gone, *repair.begun_again}))
+        for table in tables.values():
+            if table.timers:  # A timer that still exists stays as it is.
+                repair.add(*await table.timers(store, {*gone, *repair.begun_again}))
     repair.add(*(Send(address, Text(notice)) for address, notice in notices.items() if address))
     return repair
-
-
-async def _timers(store: SqlStore, skipped: Collection[str]) -> list[Op]:
-    """The timer of all that waits for a time, but in the `skipped` sessions. One that still exists stays as it is."""
-    ops: list[Op] = [timer(card) for card in (await CARDS.find(store, tag="waiting")).values()]
-    for job in (await JOBS.find(store)).values():
-        ops += [Open(job.session), *job.stored(None)]  # A timer is dropped if its session has no row.
-    for run in (await RUNS.find(store)).values():
-        if run.status == "running" and run.session_id not in skipped:
-            journal = await store.journal(run.session_id)
-            parked = {entry.call_id: entry.at for _, entry in journal if isinstance(entry, Parked)}
-            for call_id, call in State.of(journal).calls.items():
-                if call.wait and call.wait.on == "timer":
-                    ops.append(sleep_timer(call.wait, parked[call_id] + json.loads(call.call.arguments)["duration"]))
-    return ops
 
 
 async def _unreadable(store: SqlStore, tables: dict[str, Table[Any]]) -> AsyncIterator[tuple[Row, str]]:
@@ -108,17 +88,6 @@ async def _unreadable(store: SqlStore, tables: dict[str, Table[Any]]) -> AsyncIt
                         codec.load(data)
                 except ValueError:
                     yield Row(table, tuple(after)), data
-
-
-def _tables() -> dict[str, Table[Any]]:
-    """By kind. Each feature declares its own tables, so they are gathered from all of Sayso's modules."""
-    tables: list[Table[Any]] = []
-    for package in ("sayso.core", "sayso.gateway"):
-        for found in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
-            with contextlib.suppress(ImportError):  # It needs an extra that isn't installed, so it stored nothing.
-                members = vars(importlib.import_module(found.name)).values()
-                tables += [member for member in members if isinstance(member, Table)]
-    return {table.kind: table for table in tables}
 
 
 async def _lately_used(store: SqlStore) -> list[Session]:

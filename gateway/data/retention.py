@@ -3,29 +3,19 @@
 import contextlib
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from ...config.operations import RetentionSettings
 from ...core.clock.leaps import expiry
-from ...core.contracts.cards import CardState
-from ...core.contracts.inbox import Settled
 from ...core.contracts.outgoing import File
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Conflict, Delete, Prune, Record, Sent, Store
-from ...core.loop.endings import OUTCOMES
-from ...core.policy.audit import AUDIT
-from ...core.policy.cards import CARDS
-from ...core.schedules.jobs import JOBS
+from ...core.contracts.store import Conflict, Op, Prune, Sent, Store
 from ...core.store.table import Table
-from ...core.workflows.runs import RUNS
-from ..inbound.intake import IGNORED
-from ..inbound.overheard import NEARBY
-from ..inbound.rate_limit import MINUTES
-from ..outbound.sender import COPIES
-from ..sdk.requests import DATA, REQUESTS, TAKEN_OVER
-from .erasing import ALL, erasure, under_way
+from ...core.store.upkeep import ForAge, PartOf
+from ..daemon.tables import all_tables
+from .erasing import ALL, erasure, under_way, with_parts
 
 CLAIMS_KEPT = 8 * 86400
 """At the least. Slack and Discord catch up on 7 days, and a claim is all that tells an old message from a new one."""
@@ -33,31 +23,29 @@ _PAGE = 500
 
 
 async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> str:
-    """Returns how many of each kind went, in words. Empty if nothing did.
+    """Remove all that is too old, and return how many of each kind went, in words. Empty if nothing did.
 
     With the time of an earlier sweep as `since`, the sessions that it looked at and kept are not read again.
     """
-    now = time.time()
-    work = await expiry(store, kept.work)
-    talk = await expiry(store, kept.sessions) if kept.sessions else 0.0
+    span = time.time() - since
+    work_before = await expiry(store, kept.work)
     await store.commit([Prune(await expiry(store, max(kept.work, CLAIMS_KEPT)))])
-    sessions = await _sessions(store, talk, now - since, only_work=False) if talk else 0
-    removed = Counter(
-        {
-            "sessions": sessions + await _sessions(store, work, now - since, only_work=True),
-            "cards": await _cards(store, work),
-            "requests": await _requests(store, work),
-            "failed sends": await _failed_sends(store, work),
-            "audit records": await _drop(store, AUDIT, await expiry(store, kept.audit)) if kept.audit else 0,
-        }
-    )
-    for table, before in ((IGNORED, work), (MINUTES, min(work, now - 60)), (NEARBY, talk)):
-        await _drop(store, table, before)
-    return ", ".join(f"{kind}: {count:,}" for kind, count in (+removed).items())
+    removed = Counter[str]()
+    if kept.sessions:
+        removed["sessions"] += await _sessions(store, await expiry(store, kept.sessions), span, only_work=False)
+    removed["sessions"] += await _sessions(store, work_before, span, only_work=True)
+    removed += await _tables_under(store, "work", kept.work)
+    removed["failed sends"] = await _failed_sends(store, work_before)
+    if kept.sessions:
+        removed += await _tables_under(store, "sessions", kept.sessions)
+    if kept.audit:
+        removed += await _tables_under(store, "audit", kept.audit)
+    await _stray_parts(store, work_before)
+    return ", ".join(f"{kind}: {count:,}" for kind, count in removed.items() if count)
 
 
 async def _sessions(store: Store, before: float, span: float, *, only_work: bool) -> int:
-    """Those last used in the `span` seconds up to `before`."""
+    """Erase the sessions that were last used in the `span` seconds up to `before`, and count them."""
     count, until = 0, before
     while until > before - span and (page := await store.sessions(until=until, limit=_PAGE)):
         until = page[-1].updated
@@ -71,59 +59,60 @@ async def _sessions(store: Store, before: float, span: float, *, only_work: bool
 
 
 async def _is_needed(store: Store, session: Session) -> bool:
-    """By its own work, or by a job, a workflow run or a handler that will come back to it."""
+    """Whether it has work of its own, or something else will come back to it."""
     if await under_way(store, session):
         return True
-    if session.kind == "job" and await store.record(JOBS.kind, session.id.removeprefix("job-")):
-        return True
-    run = session.root.startswith("workflow-") and await RUNS.get(store, session.root.removeprefix("workflow-"))
-    if run and run.status == "running":
-        return True
-    askers = {request.tag for request in await store.records(REQUESTS.kind, scope=session.id)}
-    return any([await _is_unfinished(store, ticket) for ticket in askers if ticket])
+    for table in all_tables():
+        if table.needs_session and await table.needs_session(store, session):
+            return True
+    return False
 
 
-async def _cards(store: Store, before: float) -> int:
-    count = 0
-    async for page in _older(store, CARDS, before, [state for state in get_args(CardState) if state != "waiting"]):
-        for card in filter(None, (CARDS.load(store, record) for record in page)):
-            decided = card.expires if card.state == "expired" else max((vote.at for vote in card.votes), default=0)
-            # An approved call that has yet to start still needs its card.
-            queued = [row.input for wait in card.waits for row in await store.inbox(wait.session)]
-            if decided < before and not any(isinstance(v, Settled) and v.wait.ref == card.id for v in queued):
-                copies = map(COPIES.delete, await COPIES.find(store, scope=card.id))
-                await store.commit([CARDS.delete(card.id), *copies])
-                count += 1
-    async for page in _older(store, COPIES, before):
-        await store.commit([COPIES.delete(r.key) for r in page if not await store.record(CARDS.kind, r.scope)])
+async def _tables_under(store: Store, setting: str, seconds: float) -> Counter[str]:
+    """Sweep the tables whose records are kept for the age that this setting gives."""
+    removed = Counter[str]()
+    for table in all_tables():
+        age = table.kept
+        if not isinstance(age, ForAge) or age.setting != setting:
+            continue
+        before = await expiry(store, max(seconds, age.at_least))
+        if age.expired:
+            count = await _remove_each(store, age.expired(store, before))
+        else:
+            count = await _remove_older(store, table, before)
+        if age.counted_as:
+            removed[age.counted_as] += count
+    return removed
+
+
+async def _remove_each(store: Store, removals: AsyncIterator[list[Op]]) -> int:
+    """Commit the removals a page at a time, and count them."""
+    count, pending = 0, list[Op]()
+    async for ops in removals:
+        count += 1
+        pending += ops
+        if count % _PAGE == 0:
+            await store.commit(await with_parts(store, pending))
+            pending = []
+    await store.commit(await with_parts(store, pending))
     return count
 
 
-async def _requests(store: Store, before: float) -> int:
+async def _remove_older(store: Store, table: Table[Any], before: float) -> int:
     count = 0
-    async for page in _older(store, OUTCOMES, before):
-        over = [record.key for record in page if await _is_over(store, record)]
-        await store.commit([Delete(t.kind, key) for key in over for t in (OUTCOMES, REQUESTS, DATA, TAKEN_OVER)])
-        count += len(over)
+    while page := await store.records(table.kind, until=before, limit=_PAGE):
+        await store.commit(await with_parts(store, [table.delete(record.key) for record in page]))
+        count += len(page)
     return count
 
 
-async def _is_over(store: Store, record: Record) -> bool:
-    if (outcome := OUTCOMES.load(store, record)) is None:
-        return False
-    if outcome.ending == "waiting":
-        later = await TAKEN_OVER.get(store, record.key)
-        return bool(later and not await store.record(REQUESTS.kind, later))
-    request = await store.record(REQUESTS.kind, record.key)
-    return not (request and request.tag and await _is_unfinished(store, request.tag))
-
-
-async def _is_unfinished(store: Store, ticket: str) -> bool:
-    """Of a handler. If it runs again after a crash, it must find what it has already asked for."""
-    if not await store.record(REQUESTS.kind, ticket):
-        return False
-    outcome = await OUTCOMES.get(store, ticket)
-    return outcome is None or outcome.ending == "waiting"
+async def _stray_parts(store: Store, before: float) -> None:
+    """A part can outlive its whole if it was written while that was being removed."""
+    for table in all_tables():
+        if isinstance(table.kept, PartOf):
+            whole = table.kept.kind
+            strays = [part async for part in table.older(store, before) if not await store.record(whole, part.scope)]
+            await store.commit([table.delete(part.key) for part in strays])
 
 
 async def _failed_sends(store: Store, before: float) -> int:
@@ -133,22 +122,3 @@ async def _failed_sends(store: Store, before: float) -> int:
         if isinstance(send.message, File):
             Path(send.message.path).unlink(missing_ok=True)
     return len(old)
-
-
-async def _drop(store: Store, table: Table[Any], before: float) -> int:
-    count = 0
-    while page := await store.records(table.kind, until=before, limit=_PAGE):
-        await store.commit([table.delete(record.key) for record in page])
-        count += len(page)
-    return count
-
-
-async def _older(
-    store: Store, table: Table[Any], before: float, tags: Sequence[str | None] = (None,)
-) -> AsyncIterator[list[Record]]:
-    """A page at a time. A record that shares its time with a page's edge waits for the next sweep."""
-    for tag in tags:
-        until = before
-        while page := await store.records(table.kind, tag=tag, until=until, limit=_PAGE):
-            yield page
-            until = page[0].at

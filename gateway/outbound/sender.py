@@ -15,7 +15,6 @@ from ...core.contracts.people import Address
 from ...core.contracts.store import Op, OutboxRow, Sending, Sent
 from ...core.loop.engine import Engine
 from ...core.text.markup import portable
-from ..features.approvals.copies import COPIES as COPIES
 from ..features.approvals.in_chats import draw_for_chat
 from .link import Link
 from .previews import Previews

@@ -17,12 +17,15 @@ from ...core.contracts.store import Claim, Conflict, Op
 from ...core.loop.engine import Engine
 from ...core.store.keys import key_of
 from ...core.store.table import Table
+from ...core.store.upkeep import TheirsBy
 from ..features.schedules.from_code import cancel_job, schedule_job
 from .chats import reachable
 from .messages import MAX_SESSION, check_id
 from .sessions import Session
 
-STATE = Table("state", str)
+STATE = Table(
+    "state", str, kept="until removed", on_erase_person=TheirsBy("scope", "values of agents' state"), on_restore="kept"
+)
 """JSON values that agents' code stored. Scoped to the instance."""
 MAX_KEY = 500
 MAX_VALUE = 1_000_000

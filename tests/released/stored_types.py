@@ -17,9 +17,9 @@ from sayso.core.clock.second_timers import SecondTimer
 from sayso.core.sandbox import guard
 from sayso.core.store import codec
 from sayso.core.store.sqlite import migrations
-from sayso.core.store.table import Table
 from sayso.core.workflows.calls import RETURNED
 from sayso.core.workspace.undo.changes import Changes
+from sayso.gateway.daemon.tables import all_tables
 from sayso.gateway.data import archive
 from sayso.gateway.health import alerts
 
@@ -43,15 +43,19 @@ _ONLY_SENT = ("_EVENT", "_CHANGE", "SEAT", "TO_SCREEN", "FROM_SCREEN")
 
 
 def stored_shapes():
-    shapes = dict(_OUTSIDE_TABLES)
+    shapes = _OUTSIDE_TABLES | {f"record {table.kind}": table.codec.shape for table in all_tables()}
+    return dict(sorted(shapes.items()))
+
+
+def unlisted_codecs():
+    """The names of the codecs outside tables of which this file doesn't say whether they are for stored data."""
+    unlisted = set()
     for package in (core, gateway):
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             for name, value in vars(importlib.import_module(module.name)).items():
-                if type(value) is Table:
-                    shapes[f"record {value.kind}"] = value.codec.shape
-                elif type(value) is codec.Codec and name not in _ONLY_SENT:
-                    assert value.shape in _OUTSIDE_TABLES.values(), f"Say above whether {name} is for stored data."
-    return dict(sorted(shapes.items()))
+                if type(value) is codec.Codec and value.shape not in _OUTSIDE_TABLES.values():
+                    unlisted.add(name)
+    return unlisted - set(_ONLY_SENT)
 
 
 def snapshot_of(shapes):

@@ -7,15 +7,19 @@ from typing import Literal
 import pytest
 
 from sayso.core.schedules.cron import Cron, job_id_of
-from tests.released.stored_types import SNAPSHOT, losses, snapshot_of, stored_shapes, unmet
+from tests.released.stored_types import SNAPSHOT, losses, snapshot_of, stored_shapes, unlisted_codecs, unmet
 
 
 @pytest.fixture(scope="module")
-def today(needs):
+def today():
+    return snapshot_of(stored_shapes())
+
+
+def test_every_codec_is_known_to_be_for_stored_data_or_not(needs):
     try:
-        return snapshot_of(stored_shapes())
+        assert unlisted_codecs() == set(), "name it in tests/released/stored_types.py"
     except ModuleNotFoundError as error:
-        needs(False, f"the extras, since any module may declare a table ({error})")
+        needs(False, f"the extras, since any module may have a codec ({error})")
 
 
 def test_todays_types_read_all_that_earlier_ones_wrote(today):

@@ -22,7 +22,9 @@ from ...sdk.places import place_of
 from ...sdk.requests import ticket_for
 from .jobs import add_job, job_json, jobs_of
 
-KEYED = Table("job_key", tuple[str, str])
+KEYED = Table(
+    "job_key", tuple[str, str], kept="with its session", on_erase_person="with their sessions", on_restore="kept"
+)
 """By ticket: the job that an idempotency key made, and a digest of its request. Scoped to the job's session."""
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from sayso.gateway.data.archive import MANIFEST, BadArchive, pack, unpack
 from sayso.gateway.data.swap import is_staged, swap_in
-from tests.daemon import ROOT, SAYSO
+from tests.daemon import SAYSO, SOURCE
 from tests.standins.discord import Discord
 from tests.standins.model import do
 from tests.standins.server import until
@@ -198,7 +198,7 @@ def test_a_swap_leaves_what_no_backup_holds_in_place_and_follows_no_link(tmp_pat
 def test_read_only_folders_are_removed():
     script = """
 import os, pathlib, tempfile
-from gateway.operations.removal import remove
+from sayso.gateway.data.removal import remove
 with tempfile.TemporaryDirectory() as scratch:
     if os.getuid() == 0:  # Modes mean nothing to root.
         os.chown(scratch, 65534, 65534)
@@ -213,4 +213,4 @@ with tempfile.TemporaryDirectory() as scratch:
     print(os.listdir(scratch), oct(other.stat().st_mode & 0o777))
     os.seteuid(os.getuid())
 """
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "['other'] 0o500\n"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=SOURCE, text=True) == "['other'] 0o500\n"

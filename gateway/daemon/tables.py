@@ -1,0 +1,71 @@
+"""Lists every table, for retention, erasure, restore and repair. A test fails for one that is missing here."""
+
+from functools import cache
+from typing import Any
+
+from ...core.store.table import Table
+
+
+@cache
+def all_tables() -> tuple[Table[Any], ...]:
+    """Every table of Sayso's, whether or not its feature is switched on.
+
+    The imports wait for the first call, because a feature that has tables may itself erase sessions.
+    """
+    from ...core.clock import leaps
+    from ...core.context import prompt
+    from ...core.loop import endings
+    from ...core.policy import budgets
+    from ...core.tasks import children
+    from ...core.tools import process
+    from ...core.web import sources
+    from ..access import admission, people
+    from ..console import signins, transcript
+    from ..features import models
+    from ..features.approvals import tables as approvals
+    from ..features.memory import tables as memory
+    from ..features.schedules import tables as schedules
+    from ..features.workflows import tables as workflows
+    from ..inbound import confirming, intake, overheard, rate_limit, routing
+    from ..outbound import link, previews
+    from ..sdk import instance, requests
+
+    return (
+        *schedules.TABLES,
+        *approvals.TABLES,
+        *memory.TABLES,
+        *workflows.TABLES,
+        leaps.READINGS,
+        prompt.OUTDATED,
+        endings.OUTCOMES,
+        budgets.CEILINGS,
+        budgets.SHARES,
+        children.TASKS,
+        process.LAUNCHED,
+        sources.FOUND,
+        sources.LINKS,
+        sources.FOLLOWED,
+        admission.PAIRING,
+        people.ADMITTED,
+        people.PRESENT,
+        signins.LINKS,
+        signins.SIGNINS,
+        transcript.MESSAGES,
+        transcript.FILES,
+        transcript.THREADS,
+        models.ANNOUNCED,
+        confirming.QUESTIONS,
+        overheard.NEARBY,
+        intake.IGNORED,
+        intake.MEMOS,
+        rate_limit.MINUTES,
+        routing.CURRENT,
+        routing.PINNED,
+        link.MOVES,
+        link.PLATFORMS,
+        previews.SHOWN,
+        instance.STATE,
+        requests.REQUESTS,
+        requests.TAKEN_OVER,
+        requests.DATA,
+    )

@@ -1,0 +1,6 @@
+"""The tables in which schedules keep their records."""
+
+from ....core.schedules.jobs import JOBS, OCCURRENCES, UNREAD_JOBS
+from .routes import KEYED
+
+TABLES = (JOBS, OCCURRENCES, UNREAD_JOBS, KEYED)

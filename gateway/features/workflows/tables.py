@@ -1,0 +1,5 @@
+"""The tables in which workflows keep their records."""
+
+from ....core.workflows.runs import RUNS
+
+TABLES = (RUNS,)
