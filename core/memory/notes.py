@@ -8,11 +8,11 @@ from pathlib import Path
 from ...config.learning import MemorySettings
 from ...skills.format import SkillError, read_text
 from ...skills.write import write_text
-from ..agents.spec import folder_name
 from ..contracts.people import Directory, Person
 from ..contracts.sessions import Session
 from ..contracts.tools import ToolError
 from ..store.file_lock import locked
+from .folders import notes_of_instance, notes_of_person
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Notes:
 class Memory:
     """Finds the memory files that a session may see, and writes them into its prompt."""
 
-    root: Path
+    home: Path
     settings: MemorySettings
     directory: Directory
     aliases: Callable[[str], Iterable[str]]
@@ -78,20 +78,21 @@ class Memory:
     @property
     def _lock(self) -> Path:
         """A file, because the workers of a cluster share the notes."""
-        return self.root.with_name("locks") / "memory"
+        return self.home / "locks" / "memory"
 
     def notes(self, session: Session, person: Person | None = None) -> dict[str, Notes]:
         """By target, the files that a session may see, and with `person`, that they may change there.
 
         The user file follows from the session's address, so no speaker can bring it into another chat.
         """
-        shared = self.root / "instances" / session.agent / folder_name(session.instance_id) / "MEMORY.md"
+        shared = notes_of_instance(self.home, session.agent, session.instance_id) / "MEMORY.md"
         private = self._is_own_instance(session, person)
         found = {"memory": Notes(shared, self.settings.max_chars, self._lock, (session.instance,), private)}
         if session.address and session.address.private:
-            whose = self.directory.identity(room := session.address.room)
+            room = session.address.room
+            whose = self.directory.identity(room)
             if person is None or self.directory.identity(person.id) == whose:
-                personal = self.root / "people" / folder_name(whose) / "USER.md"
+                personal = notes_of_person(self.home, whose) / "USER.md"
                 readers = tuple(self.aliases(room))
                 found["user"] = Notes(personal, self.settings.user_max_chars, self._lock, readers, private=True)
         return found

@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Began, Entry, Notice, Reply, Result, Said
 from ..contracts.store import Op, Store
 from ..contracts.tools import Context
 from ..contracts.turns import REVIEW, Turn
-from ..contracts.verbatim import Verbatim
 from ..loop.engine import Engine, LoopStep, Run
 from ..policy.own_words import is_typed, own_lines, own_words
 from ..schedules.lookups import unread_jobs
-from ..store.table import Table
+from .exposures import EXPOSURES, Exposure
 
 REVIEWED_WORDS = "reviewed_words"
 """The mark that holds, in a review's session, the person's own words in the turns that it reads."""
@@ -29,27 +27,6 @@ _FILLERS = frozenset(
     | {"person", "prefer", "like", "want"}
 )
 """What turns "I'm vegetarian" into a note, and adds no fact of its own."""
-
-
-@dataclass(frozen=True, slots=True)
-class Exposure:
-    """The record that a session's model has read outside text."""
-
-    what: str
-    """The latest outside text, such as "a web page"."""
-    turn: Verbatim = ""
-    """The conversation's turn that read it. Empty if it came by way of another session."""
-
-
-EXPOSURES = Table(
-    "exposure",
-    Exposure,
-    kept="with its session",
-    on_erase_person="with their sessions",
-    on_restore="kept",
-    if_unreadable=lambda _: Exposure("outside text"),
-)
-"""By session, and scoped to it. A conversation shares one with its tasks, since text passes both ways."""
 
 
 async def note_exposure(run: Run, step: LoopStep) -> list[Op]:

@@ -34,6 +34,9 @@ Replace a note that has turned out wrong. Never save secrets.
 Often there is nothing to save. End with the word "Done".
 """
 
+REVIEW_DUE = "review"
+"""The name of the alarm that begins a review."""
+
 
 @dataclass(frozen=True, slots=True)
 class Unreviewed:
@@ -51,6 +54,7 @@ UNREVIEWED = Table(
     kept=ForAge("sessions"),
     on_erase_person=TheirsIf(lambda traces, due: due.person.id in traces.ids),
     on_restore="kept",
+    starting_alarms=(REVIEW_DUE,),
 )
 """By instance, chat and person, so that turns add up across threads and new sessions."""
 
@@ -85,7 +89,7 @@ class Review:
         child = replace(session, id=f"review-{new_id()}", root=session.id, title="Background review", kind="review")
         # The session's own choice may be the only model that is meant to read it.
         model = Note((Mark(MARK, self.model or run.state.marks.get(MARK)),))
-        alarm = Alarm("review", UNREVIEWED.codec.dump(now))
+        alarm = Alarm(REVIEW_DUE, UNREVIEWED.codec.dump(now))
         return [UNREVIEWED.delete(key), Open(child), Ingest(child.id, model), Ingest(child.id, alarm)]
 
     async def begin(self, run: Run, alarm: Alarm) -> LoopStep:

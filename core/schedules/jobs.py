@@ -34,6 +34,10 @@ _UNASKED = 10
 """The single runs of the agent that a member may have scheduled before the next one asks an owner."""
 _AWAITING = 5
 """A member's jobs that may wait for an owner at once."""
+JOB_DUE = "job"
+"""The name of a job's timer."""
+JOB_NOW = "job_now"
+"""The name of the alarm by which someone runs a job once more, at once."""
 START_JOB = "start_job"
 """The name of the hidden tool that an owner approves, and of the driver of its turn."""
 NOT_FROM_A_JOB = "A scheduled job or a workflow can't create or start jobs."
@@ -129,7 +133,7 @@ class Job:
         """The operations that store the job and set its timer."""
         tag = "declared" if self.person.id == DECLARER.id else ""
         put = JOBS.put(self.id, self, scope=self.place.instance, tag=tag, expect=version)
-        timer = Ingest(self.session.id, Alarm("job", self.id), self.due or 0, f"job:{self.id}:{self.due}")
+        timer = Ingest(self.session.id, Alarm(JOB_DUE, self.id), self.due or 0, f"job:{self.id}:{self.due}")
         return [put, timer] if self.due else [put]
 
     def disarmed(self) -> Op:
@@ -194,6 +198,7 @@ JOBS = Table(
     kept="until removed",
     on_erase_person=_erase_person,
     on_restore=_skip_overdue,
+    starting_alarms=(JOB_NOW,),
     needs_session=_has_job,
     their_sessions=_their_sessions,
     timers=_timers,
@@ -361,12 +366,13 @@ class Jobs:
         if (job.damaged and change != "remove") or (job.awaiting and change in ("run", "pause")):
             raise ScheduleError(f"That job is {job.state}.")
         cancel_card = [Ingest(job.session.id, Stop(by))] if job.awaiting else []
+        # A member may undo their own pause, but nobody else's.
         needs_an_owner = by.has_member_limits and job.paused_by != by.id
         match change:
             case "run" if job.paused and needs_an_owner:
                 raise ScheduleError("Someone else paused that job. Resume it, which asks an owner.")
             case "run":
-                return [Ingest(job.session.id, Alarm("job_now", job.id))]
+                return [Ingest(job.session.id, Alarm(JOB_NOW, job.id))]
             case "remove" if job.person.id == DECLARER.id and by.id != DECLARER.id:
                 raise ScheduleError("This job is a cron trigger. Pause it, or take it out of agent.py and restart.")
             case "remove":

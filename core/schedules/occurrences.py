@@ -18,7 +18,7 @@ from ..loop.engine import LoopStep, Run
 from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
 from ..text.markup import code, escape, quote
-from .jobs import OCCURRENCES, Job, Kind, Occurrence, job_id_in, load_job
+from .jobs import JOB_NOW, OCCURRENCES, Job, Kind, Occurrence, job_id_in, load_job
 from .wrong_clock import as_before
 
 log = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class Occurrences:
         if job.damaged:
             problem = "can't be read, so it did not run. Remove it and schedule it again."
             return LoopStep(ops=await self._warn(run, job, problem))
-        if alarm.name == "job_now":  # An extra run, which leaves the job's timer as it is.
+        if alarm.name == JOB_NOW:  # An extra run, which leaves the job's timer as it is.
             return LoopStep(ops=await self._occur(run, job, due=now, late=False))
         if job.due is None or job.due > now:  # It was paused or set again after this timer.
             return LoopStep()

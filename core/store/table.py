@@ -34,6 +34,8 @@ class Table(Generic[T]):
     on_erase_session: SessionRule = "by scope"
     work: Work[T] | None = None
     """Set if the records stand for work under way."""
+    starting_alarms: tuple[str, ...] = ()
+    """The names of the feature's alarms that begin work at once. A restore takes those away, since a stop doesn't."""
     needs_session: Callable[[Store, Session], Awaitable[bool]] | None = None
     """Says whether a record will come back to a session that is at rest. Retention then keeps the session."""
     their_sessions: Callable[[Store, Traces], Awaitable[set[str]]] | None = None

@@ -15,7 +15,6 @@ def all_tables() -> tuple[Table[Any], ...]:
     from ...core.clock import leaps
     from ...core.context import prompt
     from ...core.loop import endings
-    from ...core.policy import budgets
     from ...core.tasks import children
     from ...core.tools import process
     from ...core.web import sources
@@ -38,8 +37,6 @@ def all_tables() -> tuple[Table[Any], ...]:
         leaps.READINGS,
         prompt.OUTDATED,
         endings.OUTCOMES,
-        budgets.CEILINGS,
-        budgets.SHARES,
         children.TASKS,
         process.LAUNCHED,
         sources.FOUND,

@@ -13,6 +13,7 @@ from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Sent, Store
 from ...core.loop.journals import entries
+from ...core.memory.folders import notes_of_instance, notes_of_person
 from ...core.sandbox.view import real
 from ...core.store.table import Table
 from ...core.store.traces import Traces
@@ -124,13 +125,13 @@ def _files(found: Traces, config: Config, agents: set[str]) -> None:
     if LOCAL_OWNER.id in found.ids:
         found.add_path("histories of what was typed", config.home / "chat-history")
     for name in {found.identity, *found.chats}:
-        found.add_path("memory files", config.home / "memories" / "people" / folder_name(name))
+        found.add_path("memory files", notes_of_person(config.home, name))
 
 
 def _files_of_instance(found: Traces, config: Config, agent: str, own: str) -> None:
     folder = config.home / "instances" / agent / folder_name(own)
     found.add_path("workspaces", folder)
-    found.add_path("memory files", config.home / "memories" / "instances" / agent / folder_name(own))
+    found.add_path("memory files", notes_of_instance(config.home, agent, own))
     recorder = Recorder(real(config.home / "undo"), config.settings.undo)
     found.add_path("undo histories", recorder.history(real(folder / "workspace")).folder)
     found.add_path("kept files", Kept.of(config.home, real(folder / "workspace")).folder)

@@ -15,8 +15,6 @@ from ...core.store.upkeep import Restoring
 from ..daemon.tables import all_tables
 from .erasing import ALL, QUEUED, under_way
 
-_STARTING_ALARMS = ("job_now", "review")
-"""The alarms that begin work at once. A stop clears all else that is queued, but leaves alarms."""
 _STOPPED = "Work was under way here then. It may have been done since, so I stopped it; ask again if need be."
 
 
@@ -53,6 +51,7 @@ async def _apply_table_rules(store: SqlStore, restoring: Restoring) -> None:
 
 async def _stop_sessions(store: SqlStore, restoring: Restoring, made: str) -> None:
     active = await _active_sessions(store)
+    starting = {name for table in all_tables() for name in table.starting_alarms}
     busy = set(await store.due(None, time.time()))
     for session in await store.sessions(limit=ALL):
         if session.id not in active and session.root not in active:
@@ -61,7 +60,7 @@ async def _stop_sessions(store: SqlStore, restoring: Restoring, made: str) -> No
         only_timers = work == QUEUED and all(isinstance(row.input, Alarm) for row in rows)
         if not work or (only_timers and session.id not in busy):
             continue
-        alarms = [row for row in rows if isinstance(row.input, Alarm) and row.input.name in _STARTING_ALARMS]
+        alarms = [row for row in rows if isinstance(row.input, Alarm) and row.input.name in starting]
         notice = Notice(f"Sayso was restored from a backup of {made}. Work then under way may have been done since.")
         await store.commit(
             [

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Any
 
-from ...core.contracts.cards import Card, Choice
+from ...core.contracts.cards import Card
 from ...core.contracts.inbox import Ask, Stop
 from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
-from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Ingest, Op, Open, Put, Store
 from ...core.contracts.turns import Outcome, Turn
@@ -195,8 +194,3 @@ async def stop_waiting(app: App, run: Run, stop: Stop) -> Iterable[Op]:
         for turn in turns
         if turn.ticket and turn.ticket != open_ticket and stops(stop.person, turn)
     ]
-
-
-async def decide(app: App, card_id: str, choice: Choice, reason: str = "") -> tuple[bool, str]:
-    """Votes on a card as the local owner. Gives whether the vote counted, and what to tell the voter."""
-    return await app.cards.vote(card_id, LOCAL_OWNER, choice, reason)

@@ -24,7 +24,7 @@ from .forgetting import WIPE, Forgetting
 
 
 def install(app: App) -> None:
-    files = Memory(app.home / "memories", app.settings.memory, app.people, app.people.aliases)
+    files = Memory(app.home, app.settings.memory, app.people, app.people.aliases)
     tool = memory_tool(app.engine, files, partial(_tell, app))
 
     async def tools(run: Run) -> list[Tool]:

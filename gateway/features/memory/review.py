@@ -1,6 +1,6 @@
 """Turns the background review on."""
 
-from ....core.memory.review import Review
+from ....core.memory.review import REVIEW_DUE, Review
 from ...daemon.app import App
 
 
@@ -8,4 +8,4 @@ def install(app: App) -> None:
     if app.settings.review.enabled:
         review = Review(app.settings.review.turns, app.settings.model.cheap, app.models)
         app.hooks.on_turn_end.add(review.count)
-        app.hooks.alarms.add("review", review.begin)
+        app.hooks.alarms.add(REVIEW_DUE, review.begin)

@@ -1,7 +1,7 @@
 """The tables in which memory keeps its records."""
 
 from ....core.memory.authors import AUTHORS
-from ....core.memory.outside_text import EXPOSURES
+from ....core.memory.exposures import EXPOSURES
 from ....core.memory.recall import EMBEDDED
 from ....core.memory.review import UNREVIEWED
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from ....core.schedules.approval import note_unread_jobs, report_decision, start_job_tool
-from ....core.schedules.jobs import START_JOB, Kind
+from ....core.schedules.jobs import JOB_DUE, JOB_NOW, START_JOB, Kind
 from ....core.schedules.mending import mend_masked_jobs
 from ....core.schedules.occurrences import Occurrences, Starter
 from ....core.schedules.wrong_clock import set_jobs_right
@@ -18,8 +18,8 @@ def install(app: App) -> None:
 
     starters: dict[Kind, Starter] = {"handler": start_handler, "workflow": partial(start_workflow, app)}
     occurrences = Occurrences(app.store, app.announce, starters)
-    hooks.alarms.add("job", occurrences.fire)
-    hooks.alarms.add("job_now", occurrences.fire)
+    hooks.alarms.add(JOB_DUE, occurrences.fire)
+    hooks.alarms.add(JOB_NOW, occurrences.fire)
     hooks.on_turn_end.add(occurrences.finish_turn)
     hooks.on_stop.add(occurrences.stop)
 
