@@ -1,8 +1,10 @@
 """The fixtures that every folder shares, which tests are slow, and the rule that CI skips nothing."""
 
 import asyncio
+import contextlib
 import os
 import signal
+import sys
 import tempfile
 import textwrap
 from importlib.util import find_spec
@@ -15,6 +17,7 @@ from deploy.cluster import servers
 from sayso.core.contracts.ids import new_id
 from sayso.gateway.http.endpoint import find_daemon
 from tests.daemon import Daemon
+from tests.nursery import nursery
 from tests.standins.model import Model
 from tests.standins.server import until
 from tests.standins.slack import Slack
@@ -22,12 +25,33 @@ from tests.standins.telegram import Telegram
 
 SLOW_FIXTURES = {"postgres", "temporal", "browse"}
 """A test that uses one of these, even through another fixture, is slow without a mark of its own."""
+NURSERIES = pytest.StashKey[list]()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fresh", action="store_true", help="start each sayso command in a new interpreter")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: run by `make test-slow`, and left out of `make test`")
     # A shell's background job ignores Ctrl+C, and would pass that on to every command under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    is_worker = hasattr(config, "workerinput")
+    config.stash[NURSERIES] = config.workerinput["nurseries"] if is_worker else _open_nurseries(config)
+
+
+def _open_nurseries(config):
+    """Two, which a home's commands use in turn, so that a restart changes the order of sets as a real one does."""
+    if config.getoption("fresh") or sys.platform != "linux":  # The system libraries of macOS don't survive a fork.
+        return []
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    return [stack.enter_context(nursery()) for _ in range(2)]
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["nurseries"] = node.config.stash[NURSERIES]
 
 
 def pytest_itemcollected(item):
@@ -74,12 +98,12 @@ async def slack():
 
 
 @pytest.fixture
-async def make_daemon(tmp_path):
+async def make_daemon(tmp_path, pytestconfig):
     """Makes daemons, not yet started, from a model server and platform servers. Ends them afterwards."""
     made = []
 
     def make(model, *platforms):
-        made.append(Daemon(tmp_path / f"daemon{len(made)}", model, *platforms))
+        made.append(Daemon(tmp_path / f"daemon{len(made)}", model, *platforms, nurseries=pytestconfig.stash[NURSERIES]))
         return made[-1]
 
     yield make

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import os
 import signal
 import sqlite3
@@ -12,11 +13,18 @@ from pathlib import Path
 import tomlkit
 
 from sayso.core.agents.spec import folder_name
+from tests.nursery import INTERPRETER_ENV, can_fork, fork
 from tests.standins.server import until
 
 ROOT = Path(__file__).parent.parent
 SOURCE = ROOT / "src"
-SAYSO = (sys.executable, "-m", "sayso")
+SAYSO = _PLAIN_SAYSO = (sys.executable, "-m", "sayso")
+"""The command. A test may replace `SAYSO`, to run it inside a wrapper or from an install."""
+
+_MOVE_CLOCK = """
+import os, time, time_machine
+time_machine.travel(time.time() + float(os.environ["CLOCK_AHEAD"]), tick=True).start()
+"""
 
 
 def merged(base, extra):
@@ -24,6 +32,27 @@ def merged(base, extra):
     both = {**base, **extra}
     tables = {k: merged(base[k], v) for k, v in extra.items() if isinstance(v, dict) and isinstance(base.get(k), dict)}
     return {key: value for key, value in (both | tables).items() if value is not None}
+
+
+def _pipe():
+    reading, writing = os.pipe()
+    return open(reading, "rb", buffering=0), open(writing, "wb", buffering=0)
+
+
+async def _feed(pipe, data):
+    """Write in the background, and then close the pipe."""
+    transport, _ = await asyncio.get_running_loop().connect_write_pipe(asyncio.Protocol, pipe)
+    transport.write(data)
+    transport.close()
+
+
+async def _read(pipe):
+    reader = asyncio.StreamReader()
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), pipe
+    )
+    with contextlib.closing(transport):
+        return await reader.read()
 
 
 @dataclass
@@ -34,13 +63,19 @@ class Finished:
 
 
 class Daemon:
-    def __init__(self, folder, model, *platforms):
+    """A home, and the `sayso` commands that run on it."""
+
+    def __init__(self, folder, model, *platforms, nurseries=()):
         self.folder, self.home = folder, folder / "home"
         self.home.mkdir(parents=True)
         (folder / "user").mkdir()
         self.process = None
-        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "user"), "LANG": "C.UTF-8"}
-        self.env |= {"SAYSO_HOME": str(self.home), "PYTHONPATH": str(SOURCE)}
+        self.fresh = not nurseries
+        """Whether each command gets a new interpreter. Set it in a test of the start, of memory or of /proc."""
+        self._nurseries = itertools.cycle(nurseries)
+        self._first = folder / "first/sitecustomize.py"
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "user"), "SAYSO_HOME": str(self.home)}
+        self.env |= INTERPRETER_ENV
         self.config = {
             "access": {
                 "owners": [platform.id_of(platform.owner) for platform in platforms],
@@ -62,8 +97,34 @@ class Daemon:
 
     def move_clock(self, seconds):
         """From the next start on, Sayso's clock is this far ahead of the real one, or behind it."""
+        if "CLOCK_AHEAD" not in self.env:
+            self.run_first(_MOVE_CLOCK)
         self.env["CLOCK_AHEAD"] = str(seconds)
-        self.env["PYTHONPATH"] = os.pathsep.join([str(SOURCE), str(ROOT / "tests/standins/clock")])
+
+    def run_first(self, code):
+        """From the next start on, each command runs this code before it begins. Sayso may be imported by then."""
+        if not self._first.exists():
+            self._first.parent.mkdir()
+            self.env["PYTHONPATH"] += f"{os.pathsep}{self._first.parent}"
+        with self._first.open("a") as script:
+            script.write(f"{code}\n")
+
+    async def spawn(self, *arguments, stdin, stdout, stderr, cwd=None):
+        """Start a command on these open files. It is forked from a nursery, unless that would make a difference."""
+        cwd = cwd or self.folder
+        path = self.env.get("PYTHONPATH", "").removesuffix(f"{os.pathsep}{self._first.parent}")
+        if self.fresh or SAYSO != _PLAIN_SAYSO or not can_fork(self.env | {"PYTHONPATH": path}):
+            return await asyncio.create_subprocess_exec(
+                *SAYSO, *arguments, env=self.env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr
+            )
+        first = self._first if self._first.exists() else None
+        streams = (stdin, stdout, stderr)
+        return await fork(next(self._nurseries), arguments, env=self.env, cwd=cwd, streams=streams, first=first)
+
+    async def launch(self, *flags):
+        """Start `sayso run`, and don't wait for it."""
+        with open(os.devnull) as nothing, (self.folder / "daemon.log").open("ab") as log:
+            self.process = await self.spawn("run", *flags, stdin=nothing, stdout=log, stderr=log)
 
     @property
     def log(self):
@@ -78,17 +139,7 @@ class Daemon:
         if tables:
             self.configure(**tables)
         starts = self.log.count("Sayso is running")
-        with (self.folder / "daemon.log").open("ab") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *SAYSO,
-                "run",
-                *flags,
-                env=self.env,
-                cwd=self.folder,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+        await self.launch(*flags)
         await until(lambda: self.log.count("Sayso is running") > starts or self.process.returncode is not None)
         assert self.log.count("Sayso is running") > starts, self.log
         return self
@@ -114,16 +165,17 @@ class Daemon:
         await until(lambda: self.idle, "the daemon to settle")
 
     async def cli(self, *arguments, stdin="", cwd=None):
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            *SAYSO, *arguments, env=self.env, cwd=cwd or self.folder, stdin=pipe, stdout=pipe, stderr=pipe
-        )
+        """Run a command to its end, with a pipe for each of its streams."""
+        (its_in, our_in), (our_out, its_out), (our_err, its_err) = _pipe(), _pipe(), _pipe()
+        with its_in, its_out, its_err:
+            process = await self.spawn(*arguments, stdin=its_in, stdout=its_out, stderr=its_err, cwd=cwd)
         try:
-            out, err = await process.communicate(stdin.encode())
+            await _feed(our_in, stdin.encode())
+            out, err, code = await asyncio.gather(_read(our_out), _read(our_err), process.wait())
         finally:
             if process.returncode is None:
                 process.kill()
-        return Finished(process.returncode, out.decode(), err.decode())
+        return Finished(code, out.decode(), err.decode())
 
     def query(self, sql, *values):
         with contextlib.closing(sqlite3.connect(f"file:{self.home / 'sayso.db'}?mode=ro", uri=True)) as database:

@@ -2,15 +2,14 @@
 
 import asyncio
 import contextlib
-import os
-import signal
-import sys
 from pathlib import Path
 from typing import Protocol
 
 from tests.chaos.disk import Disk
 from tests.daemon import Daemon
+from tests.nursery import nursery
 
+_SABOTAGE = Path(__file__).with_name("sabotage.py")
 CONFIG = {
     "model": {"context_window": 32_000},
     "budgets": {"messages_per_minute": 100_000},
@@ -37,20 +36,26 @@ class Fleet(Protocol):
     async def close(self): ...
 
 
-def configured(folder, model, platforms):
+def configured(folder, model, platforms, nurseries=()):
     """A `Daemon` with the settings that the driver relies on, and its workspace."""
-    daemon, workspace = Daemon(folder, model, *platforms), folder / "workspace"
+    daemon, workspace = Daemon(folder, model, *platforms, nurseries=nurseries), folder / "workspace"
     workspace.mkdir()
     daemon.configure(**CONFIG, agents={"main": {"workspace": str(workspace)}})
     return daemon, workspace
 
 
 class Solo:
+    """One daemon. It is forked from a nursery, or a thousand kills would be mostly a thousand imports."""
+
     def __init__(self, folder, model, platforms, sabotage=""):
-        self._daemon, self.workspace = configured(folder, model, platforms)
+        self._stack = contextlib.ExitStack()
+        nurseries = [self._stack.enter_context(nursery())]
+        self._daemon, self.workspace = configured(folder, model, platforms, nurseries)
         self._disk = Disk(self._daemon.home)
+        self._stack.callback(self._disk.close)
         self._daemon.configure()
-        self._sabotage, self._nursery, self._exit, self.pid = sabotage, None, None, 0
+        if sabotage:
+            self._daemon.run_first(f"{_SABOTAGE.read_text()}\nSABOTAGE[{sabotage!r}]()")
         self.faults = {"full disks": self._fill_disk}
 
     @property
@@ -58,32 +63,17 @@ class Solo:
         return self._daemon.log
 
     async def start(self):
-        daemon, pipe = self._daemon, asyncio.subprocess.PIPE
-        if self._nursery is None:
-            with (daemon.folder / "daemon.log").open("ab") as log:
-                command = sys.executable, "-m", "tests.chaos.nursery", self._sabotage
-                self._nursery = await asyncio.create_subprocess_exec(
-                    *command, env=daemon.env, cwd=daemon.folder, stdin=pipe, stdout=pipe, stderr=log
-                )
-        if self._exit is None or self._exit.done():
-            self._nursery.stdin.write(b"\n")
-            self.pid = int(await self._nursery.stdout.readline())
-            self._exit = asyncio.create_task(self._nursery.stdout.readline())
+        process = self._daemon.process
+        if process is None or process.returncode is not None:
+            await self._daemon.launch()
 
     async def kill(self, rng=None):
-        if exit := self._exit:
-            if not exit.done():
-                with contextlib.suppress(ProcessLookupError):
-                    os.kill(self.pid, signal.SIGKILL)
-            await asyncio.shield(exit)
+        await self._daemon.kill()
 
     async def _fill_disk(self, rng):
-        with self._disk.full(self.pid):
+        with self._disk.full(self._daemon.process.pid):
             await asyncio.sleep(rng.uniform(0.5, 3))
 
     async def close(self):
         await self.kill()
-        if self._nursery:
-            self._nursery.stdin.close()
-            await self._nursery.wait()
-        self._disk.close()
+        self._stack.close()

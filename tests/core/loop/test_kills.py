@@ -41,9 +41,9 @@ sqlite3.connect = fused
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("moment", ["before", "after"])
 async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon, telegram, tmp_path, moment):
-    (tmp_path / "sitecustomize.py").write_text(FUSE)
+    daemon.run_first(FUSE)
     fuse = tmp_path / "fuse"
-    daemon.env |= {"PYTHONPATH": f"{daemon.env['PYTHONPATH']}:{tmp_path}", "FUSE": str(fuse), "MOMENT": moment}
+    daemon.env |= {"FUSE": str(fuse), "MOMENT": moment}
     await daemon.start()
     outcomes = []
 

@@ -33,6 +33,7 @@ async def start(bench, needs, backend):
 @BOTH
 async def test_a_command_reaches_its_workspace_and_nothing_private(bench, start, tmp_path):
     daemon, home = bench.daemon, bench.daemon.home
+    daemon.fresh = True  # So that /proc holds its real environment.
     (daemon.workspace("telegram:1002") / "diary.txt").write_text("the member's diary")
     (daemon.folder / "user" / ".netrc").write_text("the user's dotfile")
     for name in ("manuals", "cache"):

@@ -149,6 +149,7 @@ async def test_a_search_names_what_it_skipped(bench):
 
 async def test_no_argument_swells_or_hangs_the_daemon(bench, needs):
     needs(Path("/proc/self/status").exists(), "Linux")
+    bench.daemon.fresh = True
     workspace = bench.daemon.workspace()
     (workspace / "lines").write_text("ab\n" * 6_000_000 + "last\n")
     (workspace / "run").write_text("a" * 2_000_000)

@@ -33,8 +33,8 @@ from tests.standins.web import Visitor, local_link
 
 IMPATIENT = """
 import sayso
-from gateway import delivery
-from gateway.operations import alerts
+from sayso.gateway.health import alerts
+from sayso.gateway.outbound import delivery
 
 alerts.PATIENCE = delivery.STUCK = 0
 agent = sayso.Agent()
