@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import signal
 import sys
 import tempfile
@@ -22,6 +23,8 @@ from tests.standins.model import Model
 from tests.standins.server import until
 from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
+from tests.terminal import new_terminal
+from tests.workbench import Workbench
 
 SLOW_FIXTURES = {"postgres", "temporal", "browse"}
 """A test that uses one of these, even through another fixture, is slow without a mark of its own."""
@@ -117,6 +120,19 @@ async def make_daemon(tmp_path, pytestconfig):
 def daemon(model, telegram, make_daemon):
     """A daemon on Telegram with an owner and a member, not yet started."""
     return make_daemon(model, telegram)
+
+
+@pytest.fixture
+def bench(daemon, telegram, model):
+    """Has the model of `daemon` make one tool call at a time."""
+    return Workbench(daemon, telegram, model)
+
+
+@pytest.fixture
+def terminal(needs):
+    needs(shutil.which("tmux"), "tmux")
+    with new_terminal() as opened:
+        yield opened
 
 
 @pytest.fixture(scope="session")

@@ -1,20 +1,9 @@
 """`sayso chat` on a real terminal, which tmux provides and reads."""
 
 import asyncio
-import shutil
-
-import pytest
 
 from tests.standins.model import Answer, do
 from tests.standins.server import until
-from tests.terminal import new_terminal
-
-
-@pytest.fixture
-def terminal(needs):
-    needs(shutil.which("tmux"), "tmux")
-    with new_terminal() as opened:
-        yield opened
 
 
 async def test_chat_streams_asks_and_goes_on_after_leaving(make_daemon, model, terminal, tmp_path):

@@ -5,17 +5,10 @@ import time
 import pytest
 
 from tests.chatting import ask, system
-from tests.core.schedules.test_schedules import jobs, schedule
+from tests.core.clock.leaps import DAY, HOUR, NAP, YEAR, count
+from tests.core.schedules.scheduling import jobs, schedule
 from tests.standins.model import do
 from tests.standins.server import until
-
-HOUR, DAY, YEAR = 3600, 86400, 365 * 86400
-NAP = """
-from sayso import Agent, Sleep, Step, Workflow
-
-steps = [Step(lambda ctx: Sleep("3h"), "rest"), Step(lambda ctx: f"Woke from {ctx.input}", "wake")]
-agent = Agent(workflows=[Workflow("nap", steps)])
-"""
 
 
 @pytest.fixture
@@ -34,10 +27,6 @@ def start_at(daemon):
         await daemon.restart()
 
     return start
-
-
-def count(telegram, words):
-    return sum(words in text for text in telegram.texts())
 
 
 def cards(daemon):

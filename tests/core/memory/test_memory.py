@@ -6,22 +6,11 @@ import httpx
 
 from sayso.gateway.http.endpoint import find_daemon
 from tests.chatting import ask, system
+from tests.core.memory.remembering import remember, save, saves
 from tests.standins.model import Answer, do
 from tests.standins.server import until
 
 QUIET = {"review": {"enabled": False}, "recall": {"enabled": False}}
-
-
-def remember(target, content):
-    return do("memory", action="add", target=target, content=content)
-
-
-async def save(telegram, line, **where):
-    """Write a line that changes a note, and wait for both the notice and the answer."""
-    place = where.get("place") or telegram.dm(where.get("user"))
-    answers = sum("Result: " in message.text for message in telegram.messages(place) if not message.is_preview)
-    assert (await ask(telegram, line, **where)).startswith("🧠")
-    await telegram.reply("Result: ", place, count=answers + 1)
 
 
 async def test_a_private_fact_never_reaches_another_chat(daemon, telegram, model):
@@ -123,10 +112,6 @@ async def test_search_says_what_it_leaves_out(daemon, telegram):
     assert "over the limit of 2,000" in await ask(telegram, do("session_search", query="x" * 2001))
     await telegram.say(do("session_search", query=" ".join(f"w{n}" for n in range(60))))
     await telegram.reply("Only the query's longest words")
-
-
-def saves(content, target="memory"):
-    return Answer(calls=[("memory", {"action": "add", "target": target, "content": content})])
 
 
 def notes(daemon):

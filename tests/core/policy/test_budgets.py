@@ -9,8 +9,9 @@ from aiohttp import web
 from sayso.core.policy.spend import spend_by_day, today
 from sayso.core.store.sqlite import open_sqlite
 from tests.chatting import ask
-from tests.core.policy.test_cards import handled
-from tests.standins.model import Answer, do, text_of
+from tests.core.policy.deciding import handled
+from tests.core.policy.spending import fanning_out
+from tests.standins.model import Answer, do
 from tests.standins.platform import Place
 from tests.standins.server import until
 
@@ -29,20 +30,6 @@ def streamed(text, **usage):
     chunks += [{"choices": [], "usage": usage}] if usage else []
     body = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + "data: [DONE]\n\n"
     return web.Response(text=body, content_type="text/event-stream")
-
-
-def fanning_out(tasks):
-    """A model that starts this many tasks for a message, each of which works until it is stopped."""
-    paths = itertools.count()
-
-    def script(request):
-        if "a task for another agent" in text_of(request["messages"][0]):
-            return Answer(calls=[("read_file", {"path": str(next(paths))})])
-        if "fan out" in text_of(request["messages"][-1]):
-            return Answer(calls=[("task", {"prompt": f"part {number}"}) for number in range(tasks)])
-        return "All done."
-
-    return script
 
 
 def cards(daemon):

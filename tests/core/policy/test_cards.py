@@ -1,24 +1,11 @@
 """A card's life, through the real daemon."""
 
 import asyncio
-import re
 import time
 
+from tests.core.policy.deciding import closed, handled, short_id
 from tests.standins.model import Answer, do
 from tests.standins.server import until
-
-
-def short_id(card):
-    return re.search(r"· (\w{6})", card.text)[1]
-
-
-async def closed(card, text):
-    await until(lambda: text in card.text and not card.buttons, lambda: f"{text!r} in {card.text!r}")
-
-
-async def handled(daemon, telegram):
-    await until(lambda: not telegram.updates, "the daemon to take its updates")
-    await daemon.settled()
 
 
 async def test_only_an_owner_decides_and_the_work_resumes_as_the_requester(daemon, telegram, model):

@@ -2,7 +2,7 @@
 
 import json
 
-from tests.core.policy.test_cards import closed
+from tests.core.policy.deciding import closed
 from tests.standins.model import do
 from tests.standins.server import until
 

@@ -4,7 +4,7 @@ import json
 
 import httpx
 
-from tests.core.policy.test_cards import closed, short_id
+from tests.core.policy.deciding import closed, short_id
 from tests.standins.discord import Discord
 from tests.standins.model import do
 from tests.standins.server import until

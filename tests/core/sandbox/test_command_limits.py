@@ -17,7 +17,7 @@ import pytest
 
 import tests.daemon
 from tests.standins.server import until
-from tests.workbench import Workbench, alive, backend_works, unique_sleep
+from tests.workbench import alive, backend_works, unique_sleep
 
 pytestmark = pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
 PYTHON = os.path.realpath(sys.executable)
@@ -33,11 +33,6 @@ def holding(megabytes):
 
 def threads(count, seconds):
     return python(f"[threading.Thread(target=time.sleep, args=[{seconds}]).start() for _ in range({count})]")
-
-
-@pytest.fixture
-def bench(daemon, telegram, model):
-    return Workbench(daemon, telegram, model)
 
 
 @pytest.fixture

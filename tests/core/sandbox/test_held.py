@@ -9,12 +9,7 @@ import pytest
 from tests.daemon import SAYSO
 from tests.standins.model import do
 from tests.standins.server import until
-from tests.workbench import Workbench, backend_works, unique_sleep, without_root
-
-
-@pytest.fixture
-def bench(daemon, telegram, model):
-    return Workbench(daemon, telegram, model)
+from tests.workbench import backend_works, unique_sleep, without_root
 
 
 async def test_a_persons_own_files_come_back_on_a_card(bench, needs):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.standins.server import until
-from tests.workbench import Workbench, backend_works
+from tests.workbench import backend_works
 
 BOTH = pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
 SET_UP = r"""
@@ -21,11 +21,6 @@ SET_UP = r"""
     echo .venv > .gitignore; echo one > AGENTS.md; git add -A; git commit -qm one
     git checkout -qb other; echo two > AGENTS.md; git commit -qam two; git checkout -q main
 """
-
-
-@pytest.fixture
-def bench(daemon, telegram, model):
-    return Workbench(daemon, telegram, model)
 
 
 @pytest.fixture

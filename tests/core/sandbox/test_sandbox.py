@@ -8,15 +8,10 @@ import pytest
 
 from tests.standins.model import KEY
 from tests.standins.server import until
-from tests.workbench import Workbench, alive, backend_works, unique_sleep
+from tests.workbench import alive, backend_works, unique_sleep
 
 BOTH = pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
 TOKEN = "deploy-token-0123456789"
-
-
-@pytest.fixture
-def bench(daemon, telegram, model):
-    return Workbench(daemon, telegram, model)
 
 
 @pytest.fixture

@@ -13,21 +13,11 @@ from sayso.core.contracts.store import Ingest
 from sayso.core.contracts.turns import Turn
 from sayso.core.store.sqlite import open_sqlite
 from tests.chatting import ask
+from tests.core.schedules.scheduling import jobs, schedule
 from tests.standins.model import do, text_of
 from tests.standins.server import until
 
 OCCURRENCES = "SELECT data FROM records WHERE kind = 'occurrence' ORDER BY at"
-
-
-async def schedule(telegram, text, user=None):
-    place = telegram.dm(user)
-    before = sum("Scheduled" in text for text in telegram.texts(place))
-    await telegram.say(f"/schedule {text}", user=user)
-    return re.search(r"Scheduled (\w+)", (await telegram.reply("Scheduled", place, count=before + 1)).text)[1]
-
-
-async def jobs(daemon):
-    return {job["id"]: job for job in json.loads((await daemon.cli("schedule", "list", "--json")).out)}
 
 
 async def test_a_reminder_needs_no_model_and_joins_the_history(daemon, telegram, model):

@@ -5,15 +5,7 @@ import os
 import re
 from pathlib import Path
 
-import pytest
-
 from tests.standins.model import KEY, Answer, do
-from tests.workbench import Workbench
-
-
-@pytest.fixture
-def bench(daemon, telegram, model):
-    return Workbench(daemon, telegram, model)
 
 
 async def test_an_edit_keeps_the_way_that_a_file_was_saved(bench):

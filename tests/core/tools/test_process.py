@@ -2,16 +2,9 @@
 
 import signal
 
-import pytest
-
 from tests.standins.model import do
 from tests.standins.server import until
-from tests.workbench import Workbench, alive, backend_works, unique_sleep
-
-
-@pytest.fixture
-def bench(daemon, telegram, model):
-    return Workbench(daemon, telegram, model)
+from tests.workbench import alive, backend_works, unique_sleep
 
 
 async def launch(bench, command):

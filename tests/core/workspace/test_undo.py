@@ -6,12 +6,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from tests.daemon import SAYSO
 from tests.standins.model import do
 from tests.standins.server import until
-from tests.workbench import Workbench, backend_works, unique_sleep, without_root
+from tests.workbench import backend_works, unique_sleep, without_root
 
 AGENT = """
 from sayso import Agent, Context, tool
@@ -22,11 +20,6 @@ def export(context: Context):
 
 agent = Agent(tools=[export])
 """
-
-
-@pytest.fixture
-def bench(daemon, telegram, model):
-    return Workbench(daemon, telegram, model)
 
 
 def contents(folder):

@@ -5,20 +5,10 @@ import contextlib
 import re
 import signal
 
+from tests.gateway.cluster.commands import begin
 from tests.standins.model import Answer, do, obedient
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
-
-WAITS = "echo ran >> {0}.log; until [ -e {0}.go ]; do sleep 0.1; done; echo {0} finished"
-
-
-async def begin(cluster, telegram, name):
-    """Has a command start, which runs until the returned function is called."""
-    workspace = cluster.daemon.workspace()
-    await telegram.say(do("shell", command=WAITS.format(name)))
-    await telegram.click(await telegram.card(f"{name}.log"), "Approve")
-    await until((workspace / f"{name}.log").exists)
-    return (workspace / f"{name}.go").touch
 
 
 def runs(cluster, name):

@@ -13,7 +13,7 @@ import httpx
 from sayso.config.load import load
 from sayso.gateway.cluster.checks import findings
 from tests.daemon import ROOT
-from tests.gateway.cluster.test_failover import begin
+from tests.gateway.cluster.commands import begin
 from tests.standins.model import KEY, Answer, do
 from tests.standins.server import until
 

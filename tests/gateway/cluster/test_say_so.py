@@ -3,10 +3,10 @@
 import asyncio
 import time
 
-from tests.core.clock.test_wrong_clock import DAY, HOUR, NAP, YEAR, count
-from tests.core.memory.test_memory import remember, save, saves
-from tests.core.policy.test_budgets import fanning_out
-from tests.core.schedules.test_schedules import schedule
+from tests.core.clock.leaps import DAY, HOUR, NAP, YEAR, count
+from tests.core.memory.remembering import remember, save, saves
+from tests.core.policy.spending import fanning_out
+from tests.core.schedules.scheduling import schedule
 
 
 async def rows(cluster, sql, wanted):

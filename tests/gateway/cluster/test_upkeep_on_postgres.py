@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.gateway.health.test_health import health
+from tests.gateway.health.probing import health
 from tests.standins.model import do
 from tests.standins.server import until
 

@@ -9,7 +9,6 @@ from pydantic import ValidationError
 
 from sayso.config.http import HttpSettings
 from sayso.gateway.http.endpoint import find_daemon
-from tests.channels.terminal.test_terminal import terminal  # noqa: F401
 from tests.daemon import SAYSO
 from tests.standins.model import do
 from tests.standins.server import until
@@ -160,7 +159,7 @@ async def test_the_printed_link_goes_to_a_pipe_but_to_no_file(make_daemon, model
         assert response.status == 404
 
 
-async def test_the_link_shows_above_the_terminal_chat(make_daemon, model, terminal, visit, tmp_path):  # noqa: F811
+async def test_the_link_shows_above_the_terminal_chat(make_daemon, model, terminal, visit, tmp_path):
     await terminal.open(make_daemon(model), tmp_path, "run")
     await terminal.shows("#signin=")
     await visit(re.search(r"Console: (\S+)", terminal.text)[1]).sign_in()

@@ -24,6 +24,7 @@ from sayso.core.store.sqlite import open_sqlite
 from sayso.gateway.daemon.supervision import in_background
 from sayso.gateway.health.faults import Faults
 from sayso.gateway.http.endpoint import find_daemon
+from tests.gateway.health.probing import health
 from tests.standins.discord import Discord
 from tests.standins.model import do
 from tests.standins.server import until
@@ -69,22 +70,6 @@ def damage(path, name):
     assert execute(path, "PRAGMA wal_checkpoint(TRUNCATE)") == [(0, 0, 0)]
     before = overwrite(path, page)
     return lambda: overwrite(path, page, before)
-
-
-async def health(daemon, *kinds):
-    """The faults, once `/healthz` has exactly these kinds of them."""
-    endpoint, last = await until(lambda: find_daemon(daemon.home)), None
-
-    async def agrees():
-        nonlocal last
-        last = await http.get("/healthz", headers=endpoint.headers)
-        await asyncio.sleep(0.1)
-        return {fault["kind"] for fault in last.json()["faults"]} == set(kinds)
-
-    async with httpx.AsyncClient(base_url=endpoint.url, trust_env=False, timeout=30) as http:
-        await until(agrees, lambda: f"{kinds} in {last.text}")
-    assert (last.status_code, last.json()["status"] == "failing") == ((503, True) if kinds else (200, False))
-    return last.json()["faults"]
 
 
 def alerts(platform):
