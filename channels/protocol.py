@@ -183,7 +183,11 @@ class Host(Protocol):
     async def recall(self) -> dict[str, str]:
         """What this adapter has asked to remember, such as cursors."""
 
-    async def remember(self, key: str, value: str | None) -> None: ...
+    async def remember(self, key: str, value: str | None) -> None:
+        """Store a memo that outlasts restarts, or with None remove it.
+
+        End the key of a memo about a person with their id, after a space or a colon. Erasing them then removes it.
+        """
 
     async def people(self) -> Sequence[str]:
         """The platform's own ids of the people who have access by name, and so may write in private."""
