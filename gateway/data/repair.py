@@ -30,6 +30,8 @@ _LOST_MESSAGE = "⚠️ Sayso's database was damaged, and a message here may be 
 
 @dataclass(slots=True)
 class Repair:
+    """The plan of one `sayso repair`: the rows that it sets aside, and the statements that do so."""
+
     rows: dict[Row, str] = field(default_factory=dict)
     """The rows that go, with their data."""
     begun_again: list[str] = field(default_factory=list)
