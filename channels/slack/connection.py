@@ -32,7 +32,7 @@ class Connection(AsyncSocketModeHandler):
 
     def __init__(self, host: Host, reader: Reader, app_token: str) -> None:
         client = reader.web.client
-        super().__init__(AsyncApp(client=client, logger=client.logger), app_token, client.logger)
+        super().__init__(AsyncApp(name="sayso", client=client, logger=client.logger), app_token, client.logger)
         self._host, self._reader, self._feed = host, reader, Feed(host, reader, self._start)
         self._ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._handling: set[asyncio.Task[None] | None] = set()
