@@ -10,18 +10,25 @@ from tests.standins.server import until
 
 # Loaded into the real daemon. While the fuse file exists, each commit burns one byte of it, and the last byte
 # sends SIGKILL: before that commit, when its step's effects are already out, or just after it.
+# A fuse that reads "started" is lit only by the commit which says that a tool has started, and then has one byte.
 FUSE = """
 import os, pathlib, signal, sqlite3
 
 fuse, connect = pathlib.Path(os.environ["FUSE"]), sqlite3.connect
 
 def burn(moment):
-    if moment == os.environ["MOMENT"] and fuse.exists():
+    if moment == os.environ["MOMENT"] and fuse.exists() and fuse.read_text() != "started":
         if left := fuse.read_text()[1:]:
             fuse.write_text(left)
         else:
             fuse.unlink()
             os.kill(os.getpid(), signal.SIGKILL)
+
+def light(connection):
+    if fuse.exists() and fuse.read_text() == "started":
+        newest = "SELECT json_extract(data, '$.kind') FROM journal ORDER BY rowid DESC LIMIT 1"
+        if connection.execute(newest).fetchall() == [("started",)]:
+            fuse.write_text("x")
 
 def fused(*args, factory=sqlite3.Connection, **options):
     class Fused(factory):
@@ -30,6 +37,7 @@ def fused(*args, factory=sqlite3.Connection, **options):
                 return super().execute(sql, *values)
             burn("before")
             cursor = super().execute(sql)
+            light(self)
             burn("after")
             return cursor
     return connect(*args, factory=Fused, **options)
@@ -45,7 +53,6 @@ async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon,
     fuse = tmp_path / "fuse"
     daemon.env |= {"FUSE": str(fuse), "MOMENT": moment}
     await daemon.start()
-    outcomes = []
 
     async def surviving(condition):
         """Wait for the condition, restarting the daemon whenever the fuse has killed it."""
@@ -58,10 +65,11 @@ async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon,
     def sent(text):
         return [message for message in telegram.sent if text in message.text]
 
-    for step in itertools.count(1):
-        log = daemon.workspace() / f"log{step}"
+    async def turn(name, fuse_text):
+        """Whether the chat was told that the command's outcome is unknown."""
+        log = daemon.workspace() / name
         telegram.sent.clear()
-        fuse.write_text("x" * step)
+        fuse.write_text(fuse_text)
         await telegram.say(do("shell", command=f"echo ran >> {log.name}; echo finished"))
         card, *_ = await surviving(lambda: sent("Approval needed"))
         assert not log.exists()
@@ -77,10 +85,15 @@ async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon,
             assert runs <= 1 and told and "outcome is unknown" in answer
         assert len(telegram.sent) <= 3 + bool(told)  # Telegram may get the one send that was cut off twice.
         assert "Approved by" in card.text and not card.buttons
-        outcomes.append(bool(told))
+        return bool(told)
+
+    # The number of commits varies from turn to turn, so the sweep below may step over this moment.
+    assert await turn("aimed", "started")
+    for step in itertools.count(1):
+        await turn(f"log{step}", "x" * step)
         if fuse.exists():
             break
-    assert len(outcomes) > 10 and any(outcomes)
+    assert step > 10
 
 
 async def test_a_kill_in_mid_stream_asks_the_model_again(daemon, telegram, model):
