@@ -9,12 +9,17 @@ INSTALL = $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BI
 run: $(VENV)/.with-local
 	@$(BIN)/sayso run $(ARGS)
 
-test: $(VENV)/.with-dev
-	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+# Many tests wait for a real timer, so there are more workers than cores.
+WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(4 * os.cpu_count(), 16))')
+# Without cached bytecode, each worker would compile every library and every test again.
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --dist worksteal
 
-# Chaos, the cluster, the browser, real models, packaging and the benchmark: every test that `make test` leaves out.
+test: $(VENV)/.with-dev
+	$(PYTEST) -n $(WORKERS) -m "not slow" $(ARGS)
+
+# All that `make test` leaves out: chaos, the cluster, the browser, real models, packaging, the benchmark and whole sweeps.
 test-slow: test-extras
-	$(BIN)/pytest -n auto -m slow $(ARGS)
+	$(PYTEST) -n auto -m slow $(ARGS)
 
 # The libraries behind the tests that are otherwise skipped.
 test-extras: $(VENV)/.with-dev $(VENV)/.with-local $(VENV)/.with-recall $(VENV)/.with-voice $(VENV)/.with-cluster

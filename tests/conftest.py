@@ -146,6 +146,12 @@ def needs():
     return check
 
 
+@pytest.fixture(params=[pytest.param(8, id="sample"), pytest.param(1, id="all", marks=pytest.mark.slow)])
+def stride(request):
+    """Runs a costly sweep twice: over one case in `stride` in `make test`, and over all in `make test-slow`."""
+    return request.param
+
+
 @pytest.fixture
 def write_agent(tmp_path):
     """Makes an agent's folder, and gives its table for the config."""

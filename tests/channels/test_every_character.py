@@ -19,15 +19,18 @@ seeded = settings(
 )
 
 
-@seeded
-@given(replies, st.booleans())
-def test_the_reader_sees_all_but_the_markup(reply, short_messages):
-    for channel in CHANNELS:
-        # A stream is a preview, whose links come with the reply.
-        seen, expected = seen_on(channel, reply.written, short_messages=short_messages), reply.seen
-        if channel == "slack stream":
-            seen, expected = (characters(text).replace(f"({LINK})", "") for text in (seen, expected))
-        assert characters(seen) == characters(expected), channel
+def test_the_reader_sees_all_but_the_markup(stride):
+    @settings(seeded, max_examples=seeded.max_examples // stride)
+    @given(replies, st.booleans())
+    def check(reply, short_messages):
+        for channel in CHANNELS:
+            # A stream is a preview, whose links come with the reply.
+            seen, expected = seen_on(channel, reply.written, short_messages=short_messages), reply.seen
+            if channel == "slack stream":
+                seen, expected = (characters(text).replace(f"({LINK})", "") for text in (seen, expected))
+            assert characters(seen) == characters(expected), channel
+
+    check()
 
 
 @seeded

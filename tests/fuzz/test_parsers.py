@@ -8,7 +8,7 @@ from tests.fuzz.targets import TARGETS
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_any_input(name):
+def test_any_input(name, stride):
     chance = random.Random(name)
-    for _ in range(300):
+    for _ in range(300 // stride):
         TARGETS[name](chance.randbytes(chance.randrange(24)))

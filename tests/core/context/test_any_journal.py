@@ -169,11 +169,17 @@ def world(tmp_path):
         runner.run(stack.aclose())
 
 
-def test_any_journal_gives_requests_that_are_accepted_and_only_grow(world):
+def test_any_journal_gives_requests_that_are_accepted_and_only_grow(world, stride):
     runner, world = world
     kinds = set()
 
-    @settings(max_examples=40, deadline=None, database=None, derandomize=True, suppress_health_check=list(HealthCheck))
+    @settings(
+        max_examples=40 // stride,
+        deadline=None,
+        database=None,
+        derandomize=True,
+        suppress_health_check=list(HealthCheck),
+    )
     @given(st.sampled_from(FORMATS), st.lists(EVENTS, min_size=8, max_size=16))
     def check(first, events):
         for server in world.servers.values():
@@ -192,5 +198,6 @@ def test_any_journal_gives_requests_that_are_accepted_and_only_grow(world):
         kinds.update(getattr(entry, "status", entry.kind) for entry in entries)
 
     check()
-    assert {"summary", "resumed", "cleared", "denied", "waiting", "skipped", "cancelled", "direct"} <= kinds
-    assert world.compared > 100
+    assert world.compared > 100 // stride**2
+    if stride == 1:
+        assert {"summary", "resumed", "cleared", "denied", "waiting", "skipped", "cancelled", "direct"} <= kinds

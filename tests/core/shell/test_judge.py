@@ -501,16 +501,22 @@ def buried(draw, commands):
 THOROUGH = settings(max_examples=400, deadline=None, database=None)
 
 
-@THOROUGH
-@given(buried(CHANGES[:-1]))
-def test_a_change_is_never_read_only_wherever_it_is_buried(command):
-    assert verdict(command) != "allow"
+def test_a_change_is_never_read_only_wherever_it_is_buried(stride):
+    @settings(THOROUGH, max_examples=THOROUGH.max_examples // stride)
+    @given(buried(CHANGES[:-1]))
+    def check(command):
+        assert verdict(command) != "allow"
+
+    check()
 
 
-@THOROUGH
-@given(buried([command for command in BLOCKED if ".." not in command]))
-def test_a_hard_block_holds_wherever_it_is_buried(command):
-    assert verdict(command) == "block"
+def test_a_hard_block_holds_wherever_it_is_buried(stride):
+    @settings(THOROUGH, max_examples=THOROUGH.max_examples // stride)
+    @given(buried([command for command in BLOCKED if ".." not in command]))
+    def check(command):
+        assert verdict(command) == "block"
+
+    check()
 
 
 @THOROUGH

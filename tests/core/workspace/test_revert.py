@@ -78,8 +78,8 @@ def home(request, tmp_path, needs):
 
 @pytest.mark.parametrize("which", ["undo", "redo"])
 @pytest.mark.parametrize("following", [("undo", "redo", "undo"), ("redo", "undo", "redo")], ids=" ".join)
-def test_wherever_it_is_killed_both_ways_stay_open(tmp_path, home, which, following):
-    for step in itertools.count():
+def test_wherever_it_is_killed_both_ways_stay_open(tmp_path, home, which, following, stride):
+    for step in itertools.count(stride // 2, stride):
         scene = Scene(tmp_path / "workspace", home)
         if which == "redo":
             scene.revert("undo")

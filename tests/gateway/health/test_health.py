@@ -163,12 +163,12 @@ async def filled(tmp_path):
     return tmp_path / "sayso.db"
 
 
-async def test_damage_to_any_table_or_index_is_found_and_only_its_own_rows_are_lost(filled, tmp_path):
+async def test_damage_to_any_table_or_index_is_found_and_only_its_own_rows_are_lost(filled, tmp_path, stride):
     kept = [table for table in TABLES if table != "passages"]
     before = {table: execute(filled, f"SELECT * FROM {table}") for table in kept}
     names = [name for (name,) in execute(filled, "SELECT name FROM sqlite_master WHERE rootpage")]
     assert {*TABLES, "outbox_lane", "postings_data"} < set(names)
-    for name in names:
+    for name in names[::stride]:
         mend = damage(filled, name)
         store = await open_sqlite(filled)
         await store.database.scan(at_once=True)
