@@ -1,14 +1,22 @@
-"""Settings for running on several machines."""
+"""Settings for what wakes sessions: a cluster of several machines, or a plug-in."""
 
-from pydantic import Field, field_validator
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
 
 from .fields import Section
 from .http import host_and_port
+from .plugins import PLUGIN_URL
 
 
 class RuntimeSettings(Section):
     """What wakes sessions. Left out, the daemon does it alone."""
 
+    url: str = Field(
+        default="",
+        pattern=PLUGIN_URL,
+        description="A runtime from another package, as `NAME://…`, where `NAME` is a `sayso.runtimes` entry point.",
+    )
     temporal: str = Field(
         default="",
         pattern=r"^([^\s/]+:\d{1,5})?$",
@@ -31,3 +39,9 @@ class RuntimeSettings(Section):
         if value:
             host_and_port(value)
         return value
+
+    @model_validator(mode="after")
+    def _is_one_runtime(self) -> Self:
+        if self.url and self.temporal:
+            raise ValueError("url and temporal each name a runtime, so set only one of them")
+        return self

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from .load import ConfigError
 
-Group = Literal["sayso.channels", "sayso.providers", "sayso.stores"]
+Group = Literal["sayso.channels", "sayso.providers", "sayso.runtimes", "sayso.stores"]
 
 
 def installed(group: Group) -> list[str]:

@@ -7,13 +7,20 @@ from pydantic import Field
 
 from .fields import Section
 
+PLUGIN_URL = r"^([a-z][a-z0-9+.-]*:.*)?$"
+"""Matches nothing at all, or a URL whose scheme names a plug-in."""
+
+
+def scheme_of(url: str) -> str:
+    return url.partition(":")[0]
+
 
 class StoreSettings(Section):
     """Where all state is kept."""
 
     url: str = Field(
         default="",
-        pattern=r"^([a-z][a-z0-9+.-]*:.*)?$",
+        pattern=PLUGIN_URL,
         description="`postgresql://user@host/database`, with the password in `PGPASSWORD`. Any other scheme names a "
         "`sayso.stores` entry point. Left out, `sayso.db` in home.",
     )

@@ -41,6 +41,9 @@ class ClusterRuntime:
     async def start(self, advance: Advance) -> None:
         self.worker.start(self._client, advance)
 
+    async def watch_timer(self) -> None:
+        """Temporal keeps the timers, so this process has none to watch."""
+
     async def wake(self, session: str, at: float = 0.0) -> None:
         """Never waits for Temporal. A timer is a wake now, from which the workflow learns its time."""
         self._again.add(session)

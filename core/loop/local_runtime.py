@@ -37,6 +37,8 @@ class Listeners:
 
 
 class LocalRuntime(Listeners):
+    """The runtime that Sayso uses on one machine, unless the config names another."""
+
     """Advances sessions as tasks of this process. It stores nothing, since the inbox says what is due."""
 
     node = ""

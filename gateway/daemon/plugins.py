@@ -1,8 +1,11 @@
-"""Makes the channels that other packages bring."""
+"""Makes the channels and the runtime that other packages bring."""
 
 from ...channels.protocol import Channel
 from ...config.entry_points import load_entry_point
 from ...config.load import Config, ConfigError
+from ...config.plugins import scheme_of
+from ...core.contracts.runtime import Runtime
+from ...core.contracts.store import Store
 
 
 def channels(config: Config) -> list[Channel]:
@@ -16,4 +19,16 @@ def channels(config: Config) -> list[Channel]:
             raise ConfigError(f"The channel {name} refuses its settings: {type(error).__name__}: {error}") from error
         if made[-1].name != name or name in ("local", "sayso", "web"):
             raise ConfigError(f"The channel of [channels.{name}] must have that `name`, and not a reserved one.")
+    return made
+
+
+def runtime(config: Config, store: Store) -> Runtime:
+    """The runtime that `[runtime] url` names. It is not started yet."""
+    url = config.settings.runtime.url
+    name = scheme_of(url)
+    make = load_entry_point("sayso.runtimes", name)
+    try:
+        made: Runtime = make(url, config.env, store)
+    except (ValueError, TypeError, KeyError) as error:
+        raise ConfigError(f"The runtime {name} refuses its settings: {type(error).__name__}: {error}") from error
     return made

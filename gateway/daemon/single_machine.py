@@ -9,6 +9,7 @@ from ...core.contracts.runtime import Runtime
 from ...core.contracts.store import Store
 from ...core.loop.local_runtime import LocalRuntime
 from ..health.stuck import WatchedSessions
+from . import plugins
 from .app import App
 from .lock import lock_home
 from .start import Role, Startup
@@ -27,8 +28,10 @@ class SingleMachine:
         return lock_home(self._config.home)
 
     async def open_runtime(self, store: Store, closing: contextlib.AsyncExitStack) -> Runtime:
-        self._runtime = LocalRuntime(store, everyone=self._daemon)
-        return self._runtime
+        """A command never uses a plug-in, which would wake every session that has work."""
+        if self._daemon and self._config.settings.runtime.url:
+            return plugins.runtime(self._config, store)
+        return LocalRuntime(store, everyone=self._daemon)
 
     async def agree_on_pairing_code(self, app: App) -> None:
         """No other process can receive the code, so the one that this process made stands."""
@@ -38,6 +41,7 @@ class SingleMachine:
             await startup.attach(channel)
 
     async def run_turns(self, startup: Startup) -> None:
-        await self._runtime.start(WatchedSessions(startup.app).advance)
+        runtime = startup.app.engine.runtime
+        await runtime.start(WatchedSessions(startup.app).advance)
         if self._daemon:
-            startup.services += [self._runtime.watch_timer, *startup.app.hooks.services]
+            startup.services += [runtime.watch_timer, *startup.app.hooks.services]
