@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from .load import ConfigError
 
-Group = Literal["sayso.channels", "sayso.providers", "sayso.runtimes", "sayso.stores"]
+Group = Literal["sayso.channels", "sayso.providers", "sayso.runtimes", "sayso.stores", "sayso.vectors"]
 
 
 def installed(group: Group) -> list[str]:

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from .fields import Section, Url
+from .plugins import PLUGIN_URL
 
 
 class MemorySettings(Section):
@@ -24,6 +25,12 @@ class RecallSettings(Section):
         "with `tokenizer.json` and `onnx/model_quantized.onnx` (`Xenova/all-MiniLM-L6-v2`).",
     )
     min_similarity: float = Field(default=0.25, ge=0, le=1, description="The least cosine that counts as a match.")
+    index: str = Field(
+        default="",
+        pattern=PLUGIN_URL,
+        description="A vector index from another package, as `NAME://…`, where `NAME` is a `sayso.vectors` entry "
+        "point. Left out, the vectors are in the store.",
+    )
 
 
 class ReviewSettings(Section):

@@ -3,13 +3,16 @@
 import asyncio
 import logging
 import textwrap
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ..contracts.store import Embedding, Neighbour, Store
-from ..store.table import Table
+from ..contracts.journal import Entry
+from ..contracts.sessions import Session
+from ..contracts.store import Conflict, Embedding, Neighbour, Op, Store, Vectors
 from ..store.terms import MAX_TEXT, searchable
 from ..store.unreadable import Unreadable
+from .embedded import EMBEDDED, EmbeddedUpTo
 from .embedders import Embedder, EmbeddingError
+from .outside_index import OutsideIndex
 
 log = logging.getLogger(__name__)
 
@@ -20,20 +23,6 @@ _LOADING = 20
 _EVERY = 2**62
 
 
-@dataclass(frozen=True, slots=True)
-class EmbeddedUpTo:
-    model: str
-    seq: int = 0
-    updated: float = 0.0
-    """The session's `updated` when its journal was last read to the end."""
-
-
-EMBEDDED = Table(
-    "embedded", EmbeddedUpTo, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
-)
-"""By session, scoped to it, and tagged with its instance."""
-
-
 def parts(text: str) -> list[str]:
     """Pieces that fit a small model's window."""
     return textwrap.wrap(text[:MAX_TEXT], _PART, break_on_hyphens=False)
@@ -41,10 +30,22 @@ def parts(text: str) -> list[str]:
 
 @dataclass(slots=True)
 class Recall:
+    """Search by meaning. It embeds the journals' entries, and finds those nearest to a query."""
+
     store: Store
     embedder: Embedder
     min_similarity: float
+    outside: OutsideIndex | None = None
+    """The index that takes the place of the store's own, if the config names one."""
     _embedding: dict[str, asyncio.Task[str]] = field(default_factory=dict)
+
+    @property
+    def _index(self) -> Vectors:
+        return self.outside or self.store.vectors
+
+    @property
+    def _nothing_embedded(self) -> EmbeddedUpTo:
+        return EmbeddedUpTo(self.embedder.model, index=self.outside.id if self.outside else "")
 
     async def search(self, instance: str, query: str, limit: int) -> tuple[list[Neighbour], str]:
         """The matches, and why there may be more. Raises `EmbeddingError`."""
@@ -55,7 +56,7 @@ class Recall:
         if instance not in self._embedding:
             self._embedding[instance] = asyncio.create_task(self._behind(instance))
         done, _ = await asyncio.wait([self._embedding[instance]], timeout=PATIENCE)
-        near = await self.store.vectors.query(self.embedder.model, instance, vector, limit)
+        near = await self._index.query(self.embedder.model, instance, vector, limit)
         gap = done.pop().result() if done else "older conversations are still being indexed"
         return [neighbour for neighbour in near if neighbour.similarity >= self.min_similarity], gap
 
@@ -71,37 +72,92 @@ class Recall:
 
     async def catch_up(self, instance: str | None) -> int:
         """Embed what is new in an instance, or with None in all, the latest session first. Returns how many parts."""
-        model, count = self.embedder.model, 0
+        if self.outside:
+            await self.outside.forget_erased()
         known = await EMBEDDED.find(self.store, tag=instance)
+        count = 0
         for session in await self.store.sessions(instance=instance, limit=_EVERY):
             if session.root:  # Searches leave tasks and reviews out.
                 continue
-            progress = known.get(session.id, EmbeddedUpTo(model))
-            progress = progress if progress.model == model else EmbeddedUpTo(model)
-            while progress.updated != session.updated:
-                try:
-                    page = await self.store.journal(session.id, progress.seq, _PAGE)
-                except Unreadable:  # The health report names it, and the other sessions can still be searched.
-                    break
-                new = [
-                    (seq, part, text)
-                    for seq, entry in page
-                    for part, text in enumerate(parts(searchable(entry)[: _PART * _PARTS]))
-                ]
-                for batch in (new[start : start + _BATCH] for start in range(0, len(new), _BATCH)):
-                    vectors = await self.embedder.embed([text for _, _, text in batch])
-                    made = [Embedding(session.id, seq, n, v) for (seq, n, _), v in zip(batch, vectors, strict=True)]
-                    await self.store.vectors.insert(model, made)
-                count += len(new)
-                progress = EmbeddedUpTo(model, progress.seq + len(page), session.updated if len(page) < _PAGE else -1.0)
-                await self.store.commit([EMBEDDED.put(session.id, progress, scope=session.id, tag=session.instance)])
+            progress = known.get(session.id)
+            if progress and self._is_ours(progress) and progress.updated == session.updated:
+                continue
+            count += await self._embed_session(session)
         return count
+
+    async def rebuild(self) -> int:
+        """Drop all embeddings, and make them again. Returns how many parts."""
+        await self.store.commit([EMBEDDED.delete(record.key) for record in await self.store.records(EMBEDDED.kind)])
+        await self.store.vectors.delete()
+        if self.outside:
+            await self.outside.delete()
+        return await self.catch_up(None)
+
+    def _is_ours(self, progress: EmbeddedUpTo) -> bool:
+        """Whether it was made with today's model, in today's index."""
+        today = self._nothing_embedded
+        return (progress.model, progress.index) == (today.model, today.index)
+
+    async def _embed_session(self, session: Session) -> int:
+        """Embed the rest of one journal. Returns how many parts.
+
+        The session may be erased meanwhile. That removes its record of progress, so the next write of it conflicts.
+        """
+        progress, version = await EMBEDDED.versioned(self.store, session.id)
+        if progress is None or not self._is_ours(progress):
+            progress = self._nothing_embedded
+            await self._index.delete(session.id)  # An erased session may have had the same id.
+        count = 0
+        try:
+            version = await self._save(session, progress, version)
+            while progress.updated != session.updated:
+                page = await self.store.journal(session.id, progress.seq, _PAGE)
+                count += await self._embed_page(session, page)
+                read_as_of = session.updated if len(page) < _PAGE else -1.0
+                progress = replace(progress, seq=progress.seq + len(page), updated=read_as_of)
+                version = await self._save(session, progress, version)
+        except Conflict:
+            pass  # It was erased, or another process is embedding it.
+        except Unreadable:
+            pass  # The health report names it, and the other sessions can still be searched.
+        finally:
+            await self._undo_if_erased(session)
+        return count
+
+    async def _embed_page(self, session: Session, page: list[tuple[int, Entry]]) -> int:
+        new = [
+            (seq, part, text)
+            for seq, entry in page
+            for part, text in enumerate(parts(searchable(entry)[: _PART * _PARTS]))
+        ]
+        for start in range(0, len(new), _BATCH):
+            batch = new[start : start + _BATCH]
+            vectors = await self.embedder.embed([text for _, _, text in batch])
+            embeddings = [
+                Embedding(session.id, seq, part, vector, session.instance)
+                for (seq, part, _), vector in zip(batch, vectors, strict=True)
+            ]
+            await self._index.insert(self.embedder.model, embeddings)
+        return len(new)
+
+    async def _save(self, session: Session, progress: EmbeddedUpTo, version: int) -> int:
+        """Write the session's progress over that version of it, and return the new version. Raises `Conflict`."""
+        ops: list[Op] = [EMBEDDED.put(session.id, progress, scope=session.id, tag=session.instance, expect=version)]
+        if self.outside:
+            ops.append(self.outside.note_given(session.id))
+        await self.store.commit(ops)
+        return version + 1
+
+    async def _undo_if_erased(self, session: Session) -> None:
+        """Delete what reached the index after the session's erasure had been carried over to it."""
+        if await self.store.record(EMBEDDED.kind, session.id):
+            return
+        if self.outside:
+            await self.store.commit([self.outside.note_given(session.id)])
+            await self.outside.forget_erased()
+        else:
+            await self.store.vectors.delete(session.id)
 
     async def close(self) -> None:
         if running := [task for task in self._embedding.values() if task.cancel()]:
             await asyncio.wait(running)
-
-
-async def drop_embeddings(store: Store) -> None:
-    await store.commit([EMBEDDED.delete(record.key) for record in await store.records(EMBEDDED.kind)])
-    await store.vectors.delete()

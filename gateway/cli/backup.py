@@ -66,4 +66,6 @@ def _elsewhere(home: Path, config: Config | None, left_out: LeftOut) -> list[str
         places.append(f"{home / REPLACED}, which earlier restores and repairs set aside")
     if config and config.settings.store.url and not config.settings.store.is_postgres:
         places.append("the store at store.url; back it up with its own tools")
+    if config and config.settings.recall.index:
+        places.append("the vector index at recall.index, which `sayso reindex` rebuilds")
     return places

@@ -9,6 +9,7 @@ from ...config.load import load
 from ...core.contracts.people import Person
 from ..access.people import ADMITTED, People
 from ..data.person import trace
+from ._erasing import finish_erasing
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
 
 
@@ -92,4 +93,6 @@ async def erase(person: str, shared: bool, keep_audit: bool, dry_run: bool, yes:
                 click.echo("Erased.")
                 break
             click.echo("That has changed meanwhile.")
-    click.echo("\n".join(["\nWhat remains:", *(f"- {line}" for line in found.remains)]))
+        click.echo("\n".join(["\nWhat remains:", *(f"- {line}" for line in found.remains)]))
+        if not dry_run:
+            await finish_erasing(config, store)

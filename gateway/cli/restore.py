@@ -12,6 +12,7 @@ import click
 import psutil
 
 from ...config.load import ConfigError, find_home, load
+from ...config.settings import Settings
 from ..daemon.lock import HomeBusy, lock_home
 from ..data import sqlite_file
 from ..data.archive import BadArchive, Manifest, unpack
@@ -67,7 +68,17 @@ async def command(archive: Path, yes: bool) -> None:
         )
     if not (home / ".env").exists():
         click.echo("There is no .env. Put your tokens there, or run `sayso setup`.")
+    if _settings_of(home).recall.index:
+        click.echo("The vector index was not put back, and may hold later conversations. Run `sayso reindex`.")
     click.echo("Access and grants are as they were then: check `sayso people list`.")
+
+
+def _settings_of(home: Path) -> Settings:
+    """The defaults stand in for a config that can't be read, which may be the very reason to restore."""
+    try:
+        return load(home).settings
+    except ConfigError:
+        return Settings()
 
 
 async def _swapped(home: Path) -> None:

@@ -15,6 +15,7 @@ from ..data.erasing import ALL, erasure, under_way, with_children
 from ..data.retention import sweep
 from ..data.sqlite_file import leave_no_trace
 from ..data.transcript import Format, export
+from ._erasing import finish_erasing
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
 
 
@@ -95,8 +96,9 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
             if not force and (work := await under_way(store, session)):
                 raise click.ClickException(f"{session.id} has {work}. Send /stop in its chat, or use --force.")
         await store.commit([op for session in doomed for op in await erasure(store, session)])
-    leave_no_trace(config)
-    click.echo(f"Erased {', '.join(session.id for session in doomed)}.")
+        leave_no_trace(config)
+        click.echo(f"Erased {', '.join(session.id for session in doomed)}.")
+        await finish_erasing(config, store)
 
 
 @command.command()
@@ -105,7 +107,8 @@ async def prune() -> None:
     """Remove now what `[retention]` no longer keeps, as the daemon does every hour."""
     async with opened_store(config := load()) as store:
         removed = await sweep(store, config.settings.retention)
-    click.echo(f"Removed {removed}." if removed else "Nothing is old enough to remove.")
+        click.echo(f"Removed {removed}." if removed else "Nothing is old enough to remove.")
+        await finish_erasing(config, store)
 
 
 async def _find(store: Store, start: str) -> Session:

@@ -31,6 +31,7 @@ from ..http.endpoint import find_daemon
 from ..inbound.intake import IGNORED
 from .model_check import check_model
 from .platforms import PLATFORMS
+from .plugins import check_index, require_plugins
 
 _LOW_DISK = 200_000_000
 _SCAN_SECONDS = 120
@@ -42,6 +43,7 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
     """Each finding with its subject, secrets masked."""
     try:
         config = load()
+        require_plugins(config)
     except ConfigError as error:
         for line in str(error).splitlines():
             yield "config", Finding(False, line, "Mend the file, and run this again: the other checks need it.")
@@ -92,6 +94,7 @@ async def _stored(config: Config) -> dict[str, list[Finding]]:
         try:
             found = {
                 "database": [*_database(config), *await _failed_sends(store)],
+                "index": await check_index(config, store),
                 "agents": await _agents(config, store),
                 "access": await _access(config, store),
                 "ignored": await _ignored(store),

@@ -7,6 +7,7 @@ import time
 from functools import partial
 
 from ...core.contracts.store import StoreError
+from ...core.memory.outside_index import IndexFailure, erase_from_index
 from ..daemon.app import App
 from ..data.retention import sweep
 
@@ -33,6 +34,9 @@ async def _keep_sweeping(app: App) -> None:
             if removed := await sweep(app.store, kept, 0.0 if thorough else since):
                 log.info("Removed what retention no longer keeps: %s", removed)
             since = began
+            await erase_from_index(app.config, app.store)
+        except IndexFailure as error:
+            log.error("The vectors of erased sessions remain until the next sweep, because %s.", error)
         except StoreError as error:
             log.error("%s", error)
         await asyncio.sleep(min(_EVERY, shortest))

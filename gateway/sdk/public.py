@@ -25,15 +25,19 @@ from ...config.model import ModelChoice
 from ...core.agents.triggers import Webhook
 from ...core.contracts import store as store_types
 from ...core.contracts.calls import ToolCall
+from ...core.contracts.events import Event
 from ...core.contracts.journal import Reply
 from ...core.contracts.journal import Result as ToolResult
 from ...core.contracts.models import ModelError, ModelRequest, Provider, UserMessage
 from ...core.contracts.outgoing import Button
 from ...core.contracts.people import Address, Person
-from ...core.contracts.store import Conflict, Store, StoreError
+from ...core.contracts.runtime import Advance, Runtime
+from ...core.contracts.store import Conflict, Embedding, Neighbour, Store, StoreError, Vectors
 from ...core.contracts.tools import Assessment, Context, Preview, ToolError
 from ...core.contracts.usage import Usage
 from ...core.contracts.workflow import Approval, Call, Prompt, Sleep, Step, StepContext, Workflow
+from ...core.loop.local_runtime import LocalRuntime
+from ...core.memory.vectors_suite import VectorsSuite
 from ...core.schedules.cron import Cron
 from ...core.store.codec import Codec
 from ...core.store.suite import StoreSuite
@@ -68,5 +72,9 @@ __all__ = [  # noqa: RUF022
     "ModelChoice", "ModelError", "ModelRequest", "Provider", "Reply", "ToolCall", "ToolResult", "Usage", "UserMessage",
     # Stores
     "Codec", "Conflict", "Store", "StoreError", "StoreSuite", "journal_types", "store_types",
+    # Vector indexes
+    "Embedding", "Neighbour", "Vectors", "VectorsSuite",
+    # Runtimes
+    "Advance", "Event", "LocalRuntime", "Runtime",
 ]
 # fmt: on

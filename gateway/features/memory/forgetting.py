@@ -16,6 +16,7 @@ from ....core.contracts.tools import ToolError
 from ....core.loop.engine import LoopStep, Run
 from ....core.memory.authors import may_erase, unsign
 from ....core.memory.notes import TITLES, Memory, Notes, holding
+from ....core.memory.outside_index import IndexFailure, erase_from_index
 from ....core.memory.review import pass_over
 from ....core.schedules.lookups import job_behind
 from ....core.store.unreadable import Unreadable
@@ -29,7 +30,7 @@ from ...inbound.confirming import Erasure
 log = logging.getLogger(__name__)
 
 WIPE = "wipe"
-"""The alarm that follows an erasure of history, and clears the erased words out of the database's files."""
+"""The alarm that follows an erasure of history, and clears the database's files and any outside index of it."""
 _CHOICES = {"memory": "Notes on this chat", "user": "Notes on me", "history": "Conversations", "all": "Everything"}
 _LISTED = 20
 
@@ -145,6 +146,10 @@ class Forgetting:
             await asyncio.to_thread(leave_no_trace, self.app.config)
         except StoreError as error:
             log.warning("Erased words may remain in the database's files: %s", error)
+        try:
+            await erase_from_index(self.app.config, self.app.store)
+        except IndexFailure as error:
+            log.warning("The vectors of erased sessions remain until the next sweep, because %s.", error)
         return LoopStep()
 
 

@@ -5,6 +5,7 @@ from functools import cache
 from ....core.contracts.tools import Tool
 from ....core.loop.engine import Run
 from ....core.memory.embedders import embedder
+from ....core.memory.outside_index import outside_index
 from ....core.memory.recall import Recall
 from ....core.memory.session_search import search_tool
 from ...daemon.app import App
@@ -12,12 +13,15 @@ from ...daemon.app import App
 
 def install(app: App) -> None:
     settings = app.settings.recall
+    outside = outside_index(app.config, app.store)
+    if outside:
+        app.hooks.on_close.add(outside.aclose)
 
     @cache
     def recall() -> Recall | None:
         if not (chosen := embedder(settings, app.config.env)):
             return None
-        made = Recall(app.store, chosen, settings.min_similarity)
+        made = Recall(app.store, chosen, settings.min_similarity, outside)
         app.hooks.on_close.add(made.close)
         return made
 
