@@ -1,5 +1,6 @@
 """The Python in the docs and the recipes runs."""
 
+import asyncio
 import inspect
 import re
 import sys
@@ -47,23 +48,64 @@ async def test_a_pages_samples_run_and_their_tests_pass(page):
             await value()
 
 
-DocumentedStore = run(samples((ROOT / "docs/python-api.md").read_text())[-1]).TestMyStore
+DOCUMENTED = run("\n".join(samples((ROOT / "docs/plugins.md").read_text())))
 
 
-class TestTheDocumentedStore(DocumentedStore):
+class TestTheDocumentedStore(DOCUMENTED.TestMyStore):
     pass
+
+
+class TestTheDocumentedIndex(DOCUMENTED.TestMyIndex):
+    pass
+
+
+async def test_the_documented_runtime_runs_and_times_a_session(caplog):
+    store, ran = await sayso.memory_store(), asyncio.Event()
+    runtime = DOCUMENTED.Timed("timed://", {}, store)
+
+    async def advance(session):
+        ran.set()
+
+    with caplog.at_level("INFO", "sayso.timed"):
+        await runtime.start(advance)
+        await runtime.wake("a")
+        await ran.wait()
+        await runtime.close(1)
+    await store.close()
+    assert "Ran for" in caplog.text
+
+
+CONTRACTS = {
+    "channel": ("sayso.channels", sayso.Channel),
+    "provider": ("sayso.providers", sayso.Provider),
+    "runtime": ("sayso.runtimes", sayso.Runtime),
+    "store": ("sayso.stores", sayso.Store),
+    "vectors": ("sayso.vectors", sayso.Vectors),
+}
 
 
 def test_recipes_are_listed_and_hold_the_installed_contracts():
     listing = CliRunner().invoke(add).output
-    assert re.findall(r"^sayso add (\w+) NAME +\w", listing, re.M) == ["channel", "provider", "store", "tool"]
-    for kind, contract in (("channel", sayso.Channel), ("provider", sayso.Provider), ("store", sayso.Store)):
+    assert re.findall(r"^sayso add (\w+) NAME +\w", listing, re.M) == sorted([*CONTRACTS, "tool"])
+    for kind, (group, contract) in CONTRACTS.items():
         text = recipe(kind)
         assert inspect.getsource(contract) in text
-        assert f'[project.entry-points."sayso.{kind}s"]\nacme = "sayso_acme:' in text
+        assert f'[project.entry-points."{group}"]\nacme = "sayso_acme:' in text
         assert all((ROOT / path).exists() for path in re.findall(r"tests/[\w/]+\.py", text) if "acme" not in path)
     for wrong in (["plugin", "x"], ["channel"], ["channel", "a b"]):
         assert CliRunner().invoke(add, wrong).exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("store", [*sayso.journal_types.__all__, "Address", "Person", "Text", "ShowCard", "File"]),
+        ("provider", ["Attachment", "ModelError", "Reply", "Result", "ToolCall", "ToolSpec", "Usage", "UserMessage"]),
+    ],
+)
+def test_a_recipe_shows_every_value_that_its_plugin_handles(kind, names):
+    defined = re.findall(r"^(?:class )?([A-Z]\w+)(?:[:(]| =)", recipe(kind), re.M)
+    assert {name for name in names if name[0].isupper()} <= set(defined)
 
 
 def test_sayso_exports_the_whole_channel_contract():
