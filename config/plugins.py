@@ -21,9 +21,14 @@ class StoreSettings(Section):
     url: str = Field(
         default="",
         pattern=PLUGIN_URL,
-        description="`postgresql://user@host/database`, with the password in `PGPASSWORD`. Any other scheme names a "
-        "`sayso.stores` entry point. Left out, `sayso.db` in home.",
+        description="`postgresql://user@host/database`, with the password in `PGPASSWORD`. `memory:` keeps "
+        "nothing once the process ends. Any other scheme names a `sayso.stores` entry point. "
+        "Left out, `sayso.db` in home.",
     )
+
+    @property
+    def in_memory(self) -> bool:
+        return scheme_of(self.url) == "memory"
 
     @property
     def is_postgres(self) -> bool:

@@ -70,3 +70,9 @@ class Settings(Section):
                 raise ValueError(f"a route names the agent {route.agent!r}, but there is no [agents.{route.agent}]")
         check_names(self.rules, self.agents, self.access.people)
         return self
+
+    @model_validator(mode="after")
+    def _index_can_be_erased(self) -> Self:
+        if self.store.in_memory and self.recall.index:
+            raise ValueError("recall.index would outlive a store in memory, and nothing would erase it; remove one")
+        return self

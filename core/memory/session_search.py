@@ -38,7 +38,9 @@ def search_tool(engine: Engine, recall: Callable[[], Recall | None]) -> Tool:
         began = max((seq for seq, entry in live if isinstance(entry, Began)), default=live[0][0] if live else 0)
         # What a task or a review was told is no person's words, and what it answered never reached the chat.
         found_in = [await store.session(other) for other in {k[0] for k in (*by_words, *by_meaning)} - {session.id}]
-        conversations = {other.id for other in found_in if other and not other.root and other.instance == session.instance}
+        conversations = {
+            other.id for other in found_in if other and not other.root and other.instance == session.instance
+        }
         scores: dict[tuple[str, int], float] = defaultdict(float)
         for ranking in (by_words, by_meaning):
             past = (k for k in ranking if k[0] in conversations or (k[0] == session.id and k[1] < began))

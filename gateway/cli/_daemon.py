@@ -65,6 +65,8 @@ async def api(config: Config | None = None, *, model: bool = False) -> AsyncIter
     config, tries = config or load(), 0
     async with contextlib.AsyncExitStack() as stack:
         while not (endpoint := (daemon := find_daemon(config.home))):
+            if config.settings.store.in_memory and not model:  # Such a command only reads or changes what is stored.
+                raise click.ClickException("This home's store is in memory, so this needs `sayso run` to be running.")
             try:
                 endpoint = await stack.enter_async_context(_served_here(config, model))
                 break

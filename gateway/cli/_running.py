@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ...channels.protocol import Channel
 from ...config.load import Config, ConfigError
+from ...core.contracts.store import Store
 from ...core.secrets.masking import Secrets
 from ..daemon.app import App
 from ..daemon.single_machine import SingleMachine
@@ -13,9 +14,9 @@ from ..daemon.storage import require_cluster_extra
 
 
 def running(
-    config: Config, secrets: Secrets, platforms: Sequence[Channel], role: Role
+    config: Config, secrets: Secrets, platforms: Sequence[Channel], role: Role, store: Store | None = None
 ) -> contextlib.AbstractAsyncContextManager[App]:
-    return start(config, secrets, platforms, _deployment(config, role))
+    return start(config, secrets, platforms, _deployment(config, role), store)
 
 
 def _deployment(config: Config, role: Role) -> Deployment:

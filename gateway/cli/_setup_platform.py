@@ -61,7 +61,7 @@ def _show_steps(platform: Platform) -> None:
 
 
 async def _has_owner(config: Config, platform: Platform) -> bool:
-    async with opened_store(config) as store:
+    async with opened_store(config, if_in_memory="Only the owners in config.toml count.") as store:
         people = People(config.settings.access, store, (platform.name,))
         return bool(people.direct(await people.owners()))
 
@@ -88,6 +88,6 @@ async def _listen(config: Config, platform: Platform) -> Person:
         click.secho("Waiting for it. Ctrl+C skips this.", dim=True)
 
     channel = next(channel for channel in platforms(config) if channel.name == platform.name)
-    async with opened_store(config) as store:
+    async with opened_store(config, if_in_memory="The new owner is written to config.toml.") as store:
         admission = Admission(People(config.settings.access, store, ()))
         return await Pairing(channel, admission, listening).owner()

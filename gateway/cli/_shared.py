@@ -50,9 +50,26 @@ def load_with_flags(*, yolo: bool = False, max_iterations: int | None = None) ->
     return replace(config, settings=config.settings.model_copy(update={"agents": capped}))
 
 
+def refuse_store_in_memory(config: Config) -> None:
+    """For a command that needs the stored data, and would otherwise act on an empty store or on an old `sayso.db`."""
+    if config.settings.store.in_memory:
+        raise click.ClickException(
+            "This home's store is in memory (see [store] url), where this command can't reach it. "
+            "Only the running daemon has it: use its chat commands or its console."
+        )
+
+
 @contextlib.asynccontextmanager
-async def opened_store(config: Config) -> AsyncIterator[Store]:
-    """The home's store, with no lock: for reading, and for writes that wake no session."""
+async def opened_store(config: Config, *, if_in_memory: str | None = None) -> AsyncIterator[Store]:
+    """The home's store, with no lock: for reading, and for writes that wake no session.
+
+    A store in memory is refused, unless the command can do with an empty one. `if_in_memory` is then the sentence that
+    tells the user what that means.
+    """
+    if if_in_memory is None:
+        refuse_store_in_memory(config)
+    elif config.settings.store.in_memory:
+        click.echo(f"The store is in memory. {if_in_memory}", err=True)
     config.home.mkdir(0o700, parents=True, exist_ok=True)
     store = await open_store(config)
     try:

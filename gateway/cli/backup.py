@@ -64,7 +64,10 @@ def _elsewhere(home: Path, config: Config | None, left_out: LeftOut) -> list[str
     places = [str(path) for path in (*outside, *left_out.bulk)]
     if (home / REPLACED).is_dir():
         places.append(f"{home / REPLACED}, which earlier restores and repairs set aside")
-    if config and config.settings.store.url and not config.settings.store.is_postgres:
+    if config and config.settings.store.in_memory:
+        old_file = " The sayso.db is an old one, which Sayso doesn't use." if (home / "sayso.db").exists() else ""
+        places.append(f"the store, which is in memory, with its conversations, cards, grants and jobs.{old_file}")
+    elif config and config.settings.store.url and not config.settings.store.is_postgres:
         places.append("the store at store.url; back it up with its own tools")
     if config and config.settings.recall.index:
         places.append("the vector index at recall.index, which `sayso reindex` rebuilds")

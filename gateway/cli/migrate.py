@@ -9,7 +9,7 @@ from ...config.load import load
 from ...config.plugins import StoreSettings
 from ..daemon.lock import lock_home
 from ..daemon.storage import require_cluster_extra
-from ._shared import asynchronous
+from ._shared import asynchronous, refuse_store_in_memory
 
 
 @click.command("migrate")
@@ -18,6 +18,7 @@ from ._shared import asynchronous
 async def command(url: str) -> None:
     """Copy a stopped home's database to PostgreSQL, verify the copy, and switch config.toml to it."""
     config = load()
+    refuse_store_in_memory(config)
     source, target = config.home / "sayso.db", StoreSettings.model_construct(url=url.strip())
     if not target.is_postgres:
         raise click.BadParameter("write it like postgresql://user@host/database", param_hint="--to")

@@ -50,7 +50,8 @@ async def check(
     config = load()
     options = {name: True for name, given in (("network", network), ("host", host)) if given}
     call = ToolCall("check", tool or "shell", text if tool else json.dumps({"command": text} | options))
-    async with opened_store(config) as store, throwaway_app(config, store) as app:
+    unseen = "This leaves out the grants and the people that a running daemon has stored."
+    async with opened_store(config, if_in_memory=unseen) as store, throwaway_app(config, store) as app:
         if agent not in app.engine.agents:
             raise click.ClickException(f"There is no agent {agent!r}. The agents are: {', '.join(app.engine.agents)}.")
         who = Person(person or "local:check", role=role or "owner")

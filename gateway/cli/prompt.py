@@ -30,7 +30,8 @@ from ._shared import asynchronous, json_option, opened_store, print_rows
 async def command(agent: str | None, instance_id: str | None, sizes: bool, as_json: bool) -> None:
     """Print the system prompt's layers as a new snapshot would have them, with their sizes."""
     config = load()
-    async with opened_store(config) as store, throwaway_app(config, store) as app:
+    unseen = "This leaves out whatever a running daemon has stored."
+    async with opened_store(config, if_in_memory=unseen) as store, throwaway_app(config, store) as app:
         run = await _run(app, agent, instance_id)
         layers = await app.prompt.texts(run)
         tools = [asdict(spec) for spec in await offered(run)]

@@ -20,7 +20,7 @@ from ..daemon.storage import open_store
 from ..data import sqlite_file
 from ..data.repair import Repair, plan_repair
 from ..data.swap import ALERTS, place_for_replaced
-from ._shared import asynchronous, confirm, yes_option
+from ._shared import asynchronous, confirm, refuse_store_in_memory, yes_option
 
 _LOSSES = {
     "sessions": "some conversations",
@@ -40,6 +40,7 @@ _LOSSES = {
 async def command(yes: bool) -> None:
     """Rebuild a damaged database from all that can be read, and set unreadable rows aside. Stop the daemon first."""
     config = load()
+    refuse_store_in_memory(config)
     try:
         with lock_home(config.home), tempfile.TemporaryDirectory(dir=config.home, prefix=".repair-") as scratch:
             await _repair(config, Path(scratch, sqlite_file.NAME), yes)

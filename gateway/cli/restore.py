@@ -34,6 +34,8 @@ async def command(archive: Path, yes: bool) -> None:
     if not find_daemon(home):
         with lock_home(home):  # Refuses now if a `sayso chat` has it.
             pass
+    elif _settings_of(home).store.in_memory:
+        raise click.ClickException("The running daemon's store is in memory, and can't be put back. Stop it first.")
     if is_staged(home):
         raise click.ClickException("Another restore is under way.")
     folder, ready = home / STAGE / "unpacked", home / STAGE / "ready"
@@ -103,7 +105,10 @@ async def _prepare(archive: Path, folder: Path) -> tuple[Manifest, Counter[str]]
     except BadArchive as error:
         raise click.ClickException(str(error)) from None
     try:
-        if load(folder).settings.store.url and not manifest.exported:
+        store = load(folder).settings.store
+        if store.in_memory:
+            click.echo("It holds only files, because its store was in memory. Sayso will start with an empty one.")
+        elif store.url and not manifest.exported:
             click.echo(
                 "It holds only files. Restore the store at store.url with its own tools, which stop no pending work."
             )

@@ -18,6 +18,7 @@ from ..daemon.logs import start_daemon_logging
 from ..daemon.reload import next_config
 from ..daemon.signals import Signals
 from ..daemon.start import Role
+from ..daemon.storage import KeptInMemory
 from ..daemon.supervision import in_background
 from ..daemon.tuning import allow_many_sockets, give_back_memory, settle
 from ..daemon.wiring import known_secrets, platforms
@@ -41,8 +42,14 @@ log = logging.getLogger(__name__)
 async def command(yolo: bool, max_iterations: int | None, role: Role | None) -> None:
     """Run the daemon, on every platform that has a token. With none, on a terminal, open the chat."""
     allow_many_sockets()
-    signals, home = Signals(), find_home()
     read = partial(load_with_flags, yolo=yolo, max_iterations=max_iterations)
+    async with contextlib.aclosing(KeptInMemory()) as memory:
+        await _run_until_stopped(read, role, memory)
+
+
+async def _run_until_stopped(read: Callable[[], Config], role: Role | None, memory: KeptInMemory) -> None:
+    """Starts Sayso, and starts it over at each reload."""
+    signals, home = Signals(), find_home()
     wanted: Config | None = None
     working: Config | None = None
     while not signals.stop.is_set():
@@ -51,7 +58,9 @@ async def command(yolo: bool, max_iterations: int | None, role: Role | None) -> 
                 swap_in(home)
                 wanted = None
             try:
-                app, chatting = await _start(stack, wanted or read(), signals, role, prepared=wanted is not None)
+                app, chatting = await _start(
+                    stack, wanted or read(), signals, role, memory, prepared=wanted is not None
+                )
             except (ConfigError, StoreError) as error:
                 if working is None:
                     raise
@@ -64,7 +73,13 @@ async def command(yolo: bool, max_iterations: int | None, role: Role | None) -> 
 
 
 async def _start(
-    stack: contextlib.AsyncExitStack, config: Config, signals: Signals, role: Role | None, *, prepared: bool
+    stack: contextlib.AsyncExitStack,
+    config: Config,
+    signals: Signals,
+    role: Role | None,
+    memory: KeptInMemory,
+    *,
+    prepared: bool,
 ) -> tuple[App, bool]:
     secrets = known_secrets(config)
     channels = [] if role == "worker" else platforms(config)
@@ -72,7 +87,8 @@ async def _start(
     start_daemon_logging(config, secrets, quiet=chatting, to_file=not role)
     config = config if prepared else await prepare_model(config)
     signals.drain_on_stop()
-    app = await stack.enter_async_context(running(config, secrets, channels, role or "both"))
+    store = await memory.store_for(config)
+    app = await stack.enter_async_context(running(config, secrets, channels, role or "both", store))
     log.info("Sayso is running on %s", ", ".join(channel.name for channel in channels) or "no chat platform")
     await stack.enter_async_context(in_background([give_back_memory], app.faults))
     settle()

@@ -135,7 +135,7 @@ async def _learned(config: Config) -> dict[str, Path]:
     """Each instance's folder of learned skills. An instance with no session left goes by its folder's name."""
     if not (roots := sorted(config.home.glob("instances/*/*/skills"))):
         return {}
-    async with opened_store(config) as store:
+    async with opened_store(config, if_in_memory="Instances go by their folders' names.") as store:
         sessions = await store.sessions(limit=10_000_000)
     names = {f"{session.agent}/{folder_name(session.instance_id)}": session.instance for session in sessions}
     return {names.get(key := "/".join(root.parts[-3:-1]), key): root for root in roots}
@@ -152,7 +152,8 @@ async def _learned_skill(config: Config, name: str, instance: str | None) -> Ski
 
 
 async def _announce(config: Config) -> None:
-    async with opened_store(config) as store:
+    unheard = "A conversation that is under way learns of this only after /new."
+    async with opened_store(config, if_in_memory=unheard) as store:
         await store.commit([outdate(agent) for agent in {"main", *config.settings.agents}])
 
 

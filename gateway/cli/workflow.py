@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import click
 
+from ...config.load import load
 from ...core.contracts.tools import ToolError
 from ...core.text.markup import clip
 from ...core.workflows.starting import read_input
@@ -82,7 +83,8 @@ async def start(
             run = await _follow(call, run, through_sleeps=wait)
     _print(run, as_json)
     if run["status"] == "running" and not call.lasting:
-        note("It goes on while `sayso run` does.")
+        in_memory = load().settings.store.in_memory
+        note("It ends here, because the store is in memory." if in_memory else "It goes on while `sayso run` does.")
     sys.exit(0 if run["status"] in ("running", "done") else 1)
 
 

@@ -33,6 +33,9 @@ async def next_config(app: App, signals: Signals, read: Callable[[], Config]) ->
         except ConfigError as error:
             log.error("Kept the old config, because the new one is bad. %s", error)
             continue
+        if app.settings.store.in_memory and not config.settings.store.in_memory:
+            log.error("Kept the old config, because another store would lose all that is in memory. Restart to change.")
+            continue
         log.info("Reloading")
         with contextlib.suppress(StoreError):  # A damaged database is a reason to restore, so it can't be a bar.
             await _tools_ended(app)

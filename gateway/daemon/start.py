@@ -1,6 +1,7 @@
 """The one sequence that starts Sayso's parts, and stops them in the opposite order."""
 
 import contextlib
+import logging
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -19,9 +20,11 @@ from ..inbound.intake import Intake
 from ..outbound.delivery import Delivery
 from ..outbound.link import Link
 from .app import App
-from .storage import open_store
+from .storage import NOTHING_LASTS, open_store
 from .supervision import GRACE, in_background, supervise
 from .wiring import build
+
+log = logging.getLogger(__name__)
 
 Role = Literal["gateway", "worker", "both", "command"]
 """What a process is for. A gateway talks to the platforms and serves HTTP, a worker runs turns, and the daemon of a
@@ -84,17 +87,20 @@ class Deployment(Protocol):
 
 @contextlib.asynccontextmanager
 async def start(
-    config: Config, secrets: Secrets, platforms: Sequence[Channel], deployment: Deployment
+    config: Config, secrets: Secrets, platforms: Sequence[Channel], deployment: Deployment, store: Store | None = None
 ) -> AsyncIterator[App]:
-    """Runs Sayso on these platforms until the block ends."""
+    """Runs Sayso on these platforms until the block ends. It opens and closes the store, unless it is given one."""
     is_gateway = deployment.role in ("gateway", "both")
     is_command = deployment.role == "command"
     secrets.add("PGPASSWORD", config.settings.store.password)
     async with contextlib.AsyncExitStack() as closing:
         closing.enter_context(deployment.hold_home())
         close_left_open(config.home)  # Before any agent.py is loaded.
-        store = await open_store(config)
-        closing.push_async_callback(store.close)
+        if store is None:
+            store = await open_store(config)
+            closing.push_async_callback(store.close)
+        if config.settings.store.in_memory:
+            log.warning(NOTHING_LASTS)
         runtime = await deployment.open_runtime(store, closing)
         app = build(config, secrets, store, runtime)
         closing.push_async_callback(app.close)

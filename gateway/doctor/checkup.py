@@ -21,7 +21,7 @@ from ...core.text.markup import clip
 from ..access.people import People
 from ..daemon.lock import HomeBusy, lock_home
 from ..daemon.service_file import System, service_file
-from ..daemon.storage import open_store
+from ..daemon.storage import NOTHING_LASTS, open_store
 from ..daemon.throwaway import throwaway_app
 from ..daemon.wiring import known_secrets
 from ..data import sqlite_file
@@ -99,6 +99,8 @@ async def _stored(config: Config) -> dict[str, list[Finding]]:
                 "access": await _access(config, store),
                 "ignored": await _ignored(store),
             }
+            if config.settings.store.in_memory:  # This one is empty, and says nothing of the daemon's.
+                del found["ignored"]
             found["database"] += [Finding(False, fault.problem, fault.fix) for fault in unreadable_rows(store)]
             return found
         finally:
@@ -112,7 +114,11 @@ async def _stored(config: Config) -> dict[str, list[Finding]]:
 
 def _database(config: Config) -> list[Finding]:
     path, free = config.home / sqlite_file.NAME, shutil.disk_usage(config.home).free
-    if config.settings.store.url:
+    if config.settings.store.in_memory:
+        findings = [Finding(True, NOTHING_LASTS, "To keep them, remove [store] url. These checks can't see into it.")]
+        if path.exists():
+            findings.append(Finding(True, f"{path.name} is from before, and is not used."))
+    elif config.settings.store.url:
         findings = [Finding(True, "The store at store.url answers.")]
     elif share := network_file_system(path):
         findings = [Finding(False, f"{path} is on a network share ({share}).", "Move Sayso's home to a local disk.")]

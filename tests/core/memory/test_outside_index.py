@@ -131,7 +131,9 @@ async def test_an_erasure_waits_for_an_index_that_is_down_and_retention_reaches_
     await until(lambda: not held(shelf))
 
 
-async def test_a_session_that_is_erased_while_it_is_embedded_leaves_nothing(daemon, telegram, embeddings, shelf, search):
+async def test_a_session_that_is_erased_while_it_is_embedded_leaves_nothing(
+    daemon, telegram, embeddings, shelf, search
+):
     await daemon.start()
     await ask(telegram, "My dog is called Rex")
     ((first,),) = daemon.query("SELECT id FROM sessions")
