@@ -13,7 +13,8 @@ from tests.standins.model import do
 from tests.standins.server import until
 
 HERE = Path(__file__).parent
-PINNED = sorted(HERE.glob("*/contracts.json"))
+PINNED = sorted(HERE.glob("**/contracts.json"))
+"""Each release's, and beside this file those that have been made public since the last one."""
 ADVICE = "Others' plug-ins would break. docs/plugins.md says how to add something that is optional."
 
 
