@@ -7,6 +7,7 @@ import click
 from ...config.fields import qualified_id
 from ...config.load import load
 from ...core.contracts.people import Person
+from ...core.contracts.store import Conflict
 from ..access.people import ADMITTED, People
 from ..data.person import trace
 from ._erasing import finish_erasing
@@ -89,9 +90,13 @@ async def erase(person: str, shared: bool, keep_audit: bool, dry_run: bool, yes:
             confirm("Erase all of this for good?", yes)
             shown, found = found, found if yes else await look()
             if found.counts == shown.counts:
-                await found.erase(config, store)
-                click.echo("Erased.")
-                break
+                try:
+                    await found.erase(config, store)
+                except Conflict:
+                    found = await look()
+                else:
+                    click.echo("Erased.")
+                    break
             click.echo("That has changed meanwhile.")
         click.echo("\n".join(["\nWhat remains:", *(f"- {line}" for line in found.remains)]))
         if not dry_run:

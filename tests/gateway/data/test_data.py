@@ -5,6 +5,7 @@ import contextlib
 import json
 import os
 import pty
+import sqlite3
 import time
 
 import httpx
@@ -201,6 +202,30 @@ async def test_erasing_a_person_leaves_no_byte_of_their_words_and_all_of_the_oth
     assert holding(b"yakberr") == [] and holding(b"my own plums")
     await telegram.say("still here", place=group, mention=True)
     await telegram.reply("still here", group)
+
+
+async def test_what_is_overheard_during_an_erasure_is_not_written_over(daemon, telegram):
+    await daemon.start()
+    await telegram.say("zebrafruit", user=telegram.member, place=telegram.group())
+    await telegram.say("plums", place=telegram.group())
+    overheard = "SELECT data FROM records WHERE kind = 'nearby'"
+    await until(lambda: "plums" in str(daemon.query(overheard)))
+    await daemon.kill()
+    with contextlib.closing(sqlite3.connect(daemon.home / "sayso.db")) as database:
+        # Until it is committed, this change is unseen by the command, and holds up its write.
+        database.execute(
+            "UPDATE records SET data = replace(data, 'plums', 'pears'), version = version + 1 WHERE kind = 'nearby'"
+        )
+        arguments = ("people", "erase", telegram.id_of(telegram.member), "--yes")
+        process = await asyncio.create_subprocess_exec(
+            *SAYSO, *arguments, env=daemon.env, stdout=asyncio.subprocess.PIPE
+        )
+        await process.stdout.readuntil(b"overheard")
+        database.commit()
+    printed, _ = await process.communicate()
+    assert b"That has changed meanwhile." in printed and b"Erased." in printed
+    [(lines,)] = daemon.query(overheard)
+    assert "pears" in lines and "zebrafruit" not in lines
 
 
 @contextlib.asynccontextmanager

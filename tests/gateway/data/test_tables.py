@@ -26,6 +26,7 @@ TABLES = {table.kind: table for table in all_tables()}
 NOT_IN_THE_STORY = {
     *("pairing", "platform"),  # Only a cluster has these.
     *("named_site", "page_links", "followed_links", "embedded", "fallback_announced"),  # Each needs another server.
+    "given_to_index",  # It needs a plug-in.
     "move",  # Telegram has to upgrade a group.
     *("preview", "process", "taken_over"),  # Each lasts only while something happens.
 }
