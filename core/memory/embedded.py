@@ -22,3 +22,8 @@ EMBEDDED = Table(
     "embedded", EmbeddedUpTo, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
 )
 """By session, scoped to it, and tagged with its instance."""
+
+GIVEN = Table("given_to_index", bool, kept="until removed", on_erase_person="nothing personal", on_restore="kept")
+"""The sessions of which an index may hold something. Keyed by the index's id and the session's, and tagged with the
+former. They are not scoped to their sessions, so that erasing those leaves them.
+"""

@@ -13,17 +13,11 @@ from ...config.entry_points import load_entry_point
 from ...config.load import Config
 from ...config.plugins import scheme_of
 from ..contracts.store import Embedding, Neighbour, Put, Store, Vectors, close_vectors
-from ..store.table import Table
-from .embedded import EMBEDDED
+from .embedded import EMBEDDED, GIVEN
 from .embedders import EmbeddingError
 
 PATIENCE = 60.0
 """Seconds that the index gets for one call."""
-
-GIVEN = Table("given_to_index", bool, kept="until removed", on_erase_person="nothing personal", on_restore="kept")
-"""The sessions of which an index may hold something. Keyed by the index's id and the session's, and tagged with the
-former. They are not scoped to their sessions, so that erasing those leaves them.
-"""
 
 
 class IndexFailure(EmbeddingError):

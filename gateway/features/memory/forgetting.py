@@ -50,6 +50,8 @@ class _Chosen:
 
 @dataclass(slots=True)
 class Forgetting:
+    """The /forget command. It shows what would be erased, and erases that once the person confirms."""
+
     app: App
     files: Memory
 
