@@ -27,6 +27,8 @@ from .web import WebSettings
 
 
 class Settings(Section):
+    """The contents of `config.toml`, with a field for each of its tables."""
+
     model: ModelSettings = Field(default_factory=ModelSettings)
     models: dict[str, ModelChoice] = {}
     access: AccessSettings = Field(default_factory=AccessSettings)

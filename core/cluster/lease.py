@@ -9,7 +9,7 @@ from typing import Any
 
 from ..contracts.store import StoreError
 from ..store.database import Database
-from ..store.postgres_server import FAILURES, Connection, Server, lock_key
+from ..store.postgres_server import FAILURES, Connection, PostgresServer, lock_key
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ _GATEWAYS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_datab
 class Lease:
     """The named locks that this process holds in the cluster. They last only while its connection is known to work."""
 
-    def __init__(self, server: Server, node: str) -> None:
+    def __init__(self, server: PostgresServer, node: str) -> None:
         self._server, self._node = server, node
         self._connection: Connection | None = None
         self._held: set[str] = set()

@@ -17,7 +17,7 @@ from pathlib import Path
 from ..contracts.ids import new_id
 from ..store.file_lock import is_locked, locked
 from ..workspace.undo.changes import Changes
-from ..workspace.undo.kept import Kept
+from ..workspace.undo.kept import KeptFiles
 from ..workspace.undo.revert import files_among, revert
 from ..workspace.undo.trees import Contents, Listing, Steps, Tree, differences, is_closed, is_readable, walk
 from . import nofollow
@@ -195,7 +195,7 @@ class Guards:
 
     def _put_back(self, guard: Path, held: list[Held]) -> None:
         note, contents = _Note.load(guard), Contents(guard, LARGEST)
-        kept = Kept.of(self.home, Path(note.workspace))
+        kept = KeptFiles.of(self.home, Path(note.workspace))
         changes = Changes("", self._unapproved(note, contents))
         result = revert(changes, kept.held(guard.name), "", contents, kept, force=True)
         if kept.held(guard.name).exists():  # Perhaps from a try that a crash cut off.

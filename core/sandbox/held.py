@@ -22,7 +22,7 @@ from ..tools.declare import tool
 from ..workspace.text import diff
 from ..workspace.undo.account import account, name_of
 from ..workspace.undo.changes import Changes
-from ..workspace.undo.kept import Kept
+from ..workspace.undo.kept import KeptFiles
 from ..workspace.undo.recorder import Recorder
 from ..workspace.undo.revert import files_among, revert
 from ..workspace.undo.trees import Contents, is_file, short_hash
@@ -112,9 +112,9 @@ class HeldFiles:
             protected=True,
         )
 
-    def _load(self, context: Context, held: str) -> tuple[View, Kept, Changes]:
+    def _load(self, context: Context, held: str) -> tuple[View, KeptFiles, Changes]:
         view = self.sandbox.files(context)
-        kept = Kept.of(self.guards.home, view.workspace)
+        kept = KeptFiles.of(self.guards.home, view.workspace)
         if not (held.isalnum() and kept.held(held).exists()):
             raise ToolError(f"The files that were held are no longer in {kept.folder}")
         return view, kept, Changes.load(kept.held(held))
@@ -132,7 +132,7 @@ def _samples_last(path: str) -> tuple[bool, str]:
     return path.endswith(".sample"), path
 
 
-def _shown(name: str, path: str, changes: Changes, kept: Kept) -> str:
+def _shown(name: str, path: str, changes: Changes, kept: KeptFiles) -> str:
     """What approval would do to one path."""
     wanted = changes.paths[path][0]
     if wanted is None:

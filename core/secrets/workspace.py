@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..sandbox import nofollow
 from ..sandbox.view import View, real
-from ..workspace.undo.kept import Kept
+from ..workspace.undo.kept import KeptFiles
 from ..workspace.undo.watched import UNTRACKED
 from .assignments import assignments
 from .masking import Secrets
@@ -37,7 +37,7 @@ _FILL_VENDOR = ("composer.json", "Gemfile", "go.mod")
 
 def secrets_in(view: View, home: Path) -> Secrets:
     """Those in the files that `/undo` took out of the workspace count too, since its commands can read them."""
-    kept, room = Kept.of(home, view.workspace).folder, MAX_BYTES
+    kept, room = KeptFiles.of(home, view.workspace).folder, MAX_BYTES
     files = [*_env_files(view), *_env_files(View(kept, {kept: "read"}))]
     values: list[tuple[str, str]] = []
     examples: list[tuple[str, str]] = []

@@ -16,7 +16,7 @@ import asyncpg
 from ..contracts.ids import new_id
 from ..contracts.store import Conflict
 from .postgres_schema import prepare
-from .postgres_server import FAILURES, Connection, Server, lock_key
+from .postgres_server import FAILURES, Connection, PostgresServer, lock_key
 from .sql import SqlStore
 from .statements import Statement
 
@@ -48,7 +48,7 @@ class _Write:
 class Postgres:
     """The `Database` on a pool of connections to PostgreSQL."""
 
-    def __init__(self, server: Server, pool: "asyncpg.Pool[asyncpg.Record]") -> None:
+    def __init__(self, server: PostgresServer, pool: "asyncpg.Pool[asyncpg.Record]") -> None:
         self.server, self._pool = server, pool
         self.patience = 10.0
         """Seconds that a call waits for a server that is away."""
@@ -160,7 +160,7 @@ async def _as_it_is(connection: object) -> None:
 
 async def open_postgres(url: str, env: Mapping[str, str]) -> SqlStore:
     """Open the database, and bring its schema up to date."""
-    await prepare(server := Server.at(url, env))
+    await prepare(server := PostgresServer.at(url, env))
     pool = await asyncpg.create_pool(
         **server.options(), min_size=0, max_size=CONNECTIONS, command_timeout=_TIMEOUT, reset=_as_it_is
     )

@@ -10,7 +10,7 @@ from typing import Any
 from ..contracts.store import StoreError
 from .database import marks
 from .postgres_schema import OWN_TABLES, prepare
-from .postgres_server import FAILURES, Connection, Server
+from .postgres_server import FAILURES, Connection, PostgresServer
 from .sql import TABLES
 from .sqlite import open_sqlite
 
@@ -20,7 +20,7 @@ WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position
 """
 
 
-async def copy_database(path: Path, server: Server) -> dict[str, int]:
+async def copy_database(path: Path, server: PostgresServer) -> dict[str, int]:
     """Fills an empty database, and commits only if the two agree. Returns the number of rows in each table."""
     await (await open_sqlite(path)).close()  # Both must have the same format.
     await prepare(server)
@@ -49,7 +49,7 @@ async def copy_database(path: Path, server: Server) -> dict[str, int]:
         connection.terminate()
 
 
-async def export_database(server: Server, path: Path) -> None:
+async def export_database(server: PostgresServer, path: Path) -> None:
     """Writes the database, as of one moment, to a new SQLite file. Sayso may be running."""
     await prepare(server)
     await (await open_sqlite(path)).close()

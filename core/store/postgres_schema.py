@@ -4,7 +4,7 @@ import re
 from importlib import resources
 
 from ..contracts.store import StoreError
-from .postgres_server import FAILURES, Connection, Server, lock_key
+from .postgres_server import FAILURES, Connection, PostgresServer, lock_key
 from .sqlite import migrations
 
 OLDEST_SERVER = 14  # The first with idle_session_timeout, which takes a frozen process's locks away.
@@ -17,7 +17,7 @@ CREATE TABLE receipts (slot TEXT PRIMARY KEY, number BIGINT NOT NULL, at TIMESTA
 """
 
 
-async def prepare(server: Server) -> None:
+async def prepare(server: PostgresServer) -> None:
     connection = await server.connect(idle_in_transaction_session_timeout="30s")
     try:
         if (major := connection.get_server_version().major) < OLDEST_SERVER:
@@ -34,7 +34,7 @@ async def prepare(server: Server) -> None:
         connection.terminate()
 
 
-async def _migrate(server: Server, connection: Connection) -> None:
+async def _migrate(server: PostgresServer, connection: Connection) -> None:
     exists = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename = 'schema_version'"
     if not await connection.fetchval(exists):
         await connection.execute(_FOUNDATION)

@@ -24,14 +24,14 @@ _SESSION = {
 
 
 @dataclass(frozen=True, slots=True)
-class Server:
+class PostgresServer:
     """A PostgreSQL server's address, and the password for it."""
 
     url: str = field(repr=False)
     password: str | None = field(default=None, repr=False)
 
     @classmethod
-    def at(cls, url: str, env: Mapping[str, str]) -> "Server":
+    def at(cls, url: str, env: Mapping[str, str]) -> "PostgresServer":
         try:
             parts = urlsplit(url)
         except ValueError:

@@ -17,7 +17,7 @@ def heading(title: str) -> None:
 
 
 @dataclass(slots=True)
-class Asking:
+class SetupQuestions:
     """Puts the questions of one `sayso setup`, and remembers whether any check has failed."""
 
     interactive: bool

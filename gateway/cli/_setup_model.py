@@ -16,7 +16,7 @@ from ...core.providers.listing import list_models
 from ...core.providers.presets import PRESETS
 from ...core.providers.registry import Models
 from ..doctor.model_check import check_model
-from ._asking import Asking, heading
+from ._asking import SetupQuestions, heading
 
 _REMARKS = {
     "ollama": "a local Ollama server",
@@ -27,7 +27,9 @@ _OWN_KEY = "MODEL_API_KEY"
 _OF_ONE_PROVIDER = ("name", "base_url", "api_key_env", "api", "price", "context_window", "max_output", "tool_calls")
 
 
-def set_up_model(asking: Asking, provider: str | None, name: str | None, url: str | None, key: str | None) -> None:
+def set_up_model(
+    asking: SetupQuestions, provider: str | None, name: str | None, url: str | None, key: str | None
+) -> None:
     heading("Model")
     config = load()
     provider = provider or ("openai-compatible" if url and not config.settings.model.provider else None)
@@ -62,7 +64,7 @@ def _say_how_the_embedded_model_comes() -> None:
 
 
 def _choose(
-    asking: Asking, config: Config, provider: str | None, name: str | None, url: str | None, key: str | None
+    asking: SetupQuestions, config: Config, provider: str | None, name: str | None, url: str | None, key: str | None
 ) -> tuple[dict[str, Any], dict[str, str]]:
     """The whole of `[model]`, and the secrets that it needs."""
     current = Models(config).choice()
@@ -110,7 +112,7 @@ def _pick_provider(current: str) -> str:
     return str(click.prompt("Provider", default=current, value_proc=read))
 
 
-def _pick_name(asking: Asking, config: Config, default: str) -> str:
+def _pick_name(asking: SetupQuestions, config: Config, default: str) -> str:
     try:
         offers = asyncio.run(list_models(Models(config).choice(), config.env)) if asking.checks else []
     except ModelError:  # Not every server lists its models, and the check that follows names any real fault.

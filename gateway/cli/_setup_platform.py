@@ -20,11 +20,11 @@ from ..daemon.wiring import known_secrets, platforms
 from ..doctor.platforms import Platform
 from ..http.endpoint import find_daemon
 from . import discord
-from ._asking import Asking, heading
+from ._asking import SetupQuestions, heading
 from ._shared import opened_store
 
 
-def set_up_platform(asking: Asking, platform: Platform, given: Mapping[str, str]) -> None:
+def set_up_platform(asking: SetupQuestions, platform: Platform, given: Mapping[str, str]) -> None:
     config = load()
     was_set = platform.is_set(config)
     tokens = {name: given.get(name) or config.env.get(name, "") for name in platform.tokens}

@@ -50,9 +50,9 @@ def command(path: Path, with_secrets: bool) -> None:
 def _from_postgres(config: Config, target: Path) -> None:
     require_cluster_extra("asyncpg")
     from ...core.store.postgres_copy import export_database
-    from ...core.store.postgres_server import Server
+    from ...core.store.postgres_server import PostgresServer
 
-    asyncio.run(export_database(Server.at(config.settings.store.url, config.env), target))
+    asyncio.run(export_database(PostgresServer.at(config.settings.store.url, config.env), target))
 
 
 def _elsewhere(home: Path, config: Config | None, left_out: LeftOut) -> list[str]:

@@ -28,10 +28,10 @@ async def command(url: str) -> None:
         raise click.ClickException(f"There is no {source} to move. For a new home, just set [store] url.")
     require_cluster_extra("asyncpg")
     from ...core.store.postgres_copy import copy_database
-    from ...core.store.postgres_server import Server
+    from ...core.store.postgres_server import PostgresServer
 
     with lock_home(config.home):
-        counts = await copy_database(source, server := Server.at(target.url, config.env))
+        counts = await copy_database(source, server := PostgresServer.at(target.url, config.env))
         rows = ", ".join(f"{count:,} in {table}" for table, count in counts.items() if count) or "none"
         click.echo(f"Copied to {server}, and verified every row: {rows}.")
         try:

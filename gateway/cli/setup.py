@@ -11,7 +11,7 @@ from ...core.secrets.masking import Secrets
 from ..daemon.logs import start_logging
 from ..doctor.platforms import PLATFORMS
 from ..http.endpoint import find_daemon
-from ._asking import Asking, heading
+from ._asking import SetupQuestions, heading
 from ._setup_model import set_up_model
 from ._setup_platform import set_up_platform
 from ._shared import yes_option
@@ -40,7 +40,7 @@ def command(
     **tokens: str | None,
 ) -> None:
     """Pick a model, add chat platforms and pair their owner. Run it again to change any of them."""
-    home, asking = load().home, Asking(interactive=not yes, checks=not no_check)
+    home, asking = load().home, SetupQuestions(interactive=not yes, checks=not no_check)
     start_logging(Secrets(), logging.CRITICAL)
     click.echo(f"Setting up Sayso in {home}." + ("" if yes else " Enter takes what is in [brackets]."))
     set_secrets(home, {})

@@ -19,7 +19,7 @@ from ...core.store.table import Table
 from ...core.store.traces import Traces
 from ...core.store.unreadable import Unreadable
 from ...core.store.upkeep import TheirsBy, TheirsIf
-from ...core.workspace.undo.kept import Kept
+from ...core.workspace.undo.kept import KeptFiles
 from ...core.workspace.undo.recorder import Recorder
 from ..access.admission import ADMISSION_REQUESTER
 from ..access.people import People
@@ -134,7 +134,7 @@ def _files_of_instance(found: Traces, config: Config, agent: str, own: str) -> N
     found.add_path("memory files", notes_of_instance(config.home, agent, own))
     recorder = Recorder(real(config.home / "undo"), config.settings.undo)
     found.add_path("undo histories", recorder.history(real(folder / "workspace")).folder)
-    found.add_path("kept files", Kept.of(config.home, real(folder / "workspace")).folder)
+    found.add_path("kept files", KeptFiles.of(config.home, real(folder / "workspace")).folder)
 
 
 async def _records(found: Traces, store: Store, table: Table[Any]) -> None:

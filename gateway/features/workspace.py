@@ -15,7 +15,7 @@ from ...core.tools.files import ReadingTools
 from ...core.tools.files_edit import EditingTools
 from ...core.tools.process import Processes
 from ...core.tools.shell import Shell
-from ...core.workspace.undo.kept import Kept
+from ...core.workspace.undo.kept import KeptFiles
 from ...core.workspace.undo.other_tools import OtherTools
 from ...core.workspace.undo.recorder import Recorder
 from ...core.workspace.undo.tool import Undo
@@ -47,7 +47,7 @@ def install(app: App) -> None:
     app.hooks.before_tool.add(other_tools.begin)
     app.hooks.on_step.add(other_tools.observe)
     app.hooks.on_close.add(processes.close)
-    app.hooks.readable_folders.add(lambda context: [Kept.of(app.home, real(context.workspace)).folder])
+    app.hooks.readable_folders.add(lambda context: [KeptFiles.of(app.home, real(context.workspace)).folder])
 
     async def look_after() -> None:
         backend = await asyncio.to_thread(lambda: sandbox.backend)

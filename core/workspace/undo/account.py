@@ -7,13 +7,13 @@ from pathlib import Path
 from ...sandbox import nofollow
 from ...sandbox.view import View
 from .changes import Changes
-from .kept import Kept
+from .kept import KeptFiles
 from .revert import Reverted, files_among
 
 _NAMES_SHOWN = 30
 
 
-def account(view: View, kept: Kept, changes: Changes, result: Reverted, command: str) -> list[str]:
+def account(view: View, kept: KeptFiles, changes: Changes, result: Reverted, command: str) -> list[str]:
     """A line for each kind of outcome. `command` is the one that was sent, and is empty if `force` can't follow."""
     lists = {heading: sorted(names) for heading, names in _lists(view, changes, result, command) if names}
     lines = [f"{heading}: {_some(names)}" for heading, names in lists.items()]

@@ -15,7 +15,7 @@ from pathlib import Path
 from ....config.sandbox import UndoSettings
 from ...store.file_lock import is_locked, locked
 from .changes import Changes, records_in
-from .kept import Kept
+from .kept import KeptFiles
 from .revert import Reverted, revert
 from .trees import Contents, Listing, Tree, short_hash
 from .watched import TrackedFiles
@@ -127,7 +127,7 @@ class History:
             return {path for changes in records if changes.person != person for path in changes.paths}
 
     def revert(
-        self, record: Path, way_back: Path, person: str, watched: TrackedFiles, kept: Kept, force: bool
+        self, record: Path, way_back: Path, person: str, watched: TrackedFiles, kept: KeptFiles, force: bool
     ) -> Reverted:
         """Afterwards `record` holds only what was left alone, if anything."""
         with locked(self._lock):

@@ -15,7 +15,7 @@ from .trees import short_hash
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class KeptFiles:
     """The files that reverts have taken out of one workspace.
 
     Each revert puts its own on a shelf, which is a subfolder.
@@ -25,7 +25,7 @@ class Kept:
     folder: Path
 
     @classmethod
-    def of(cls, home: Path, workspace: Path) -> "Kept":
+    def of(cls, home: Path, workspace: Path) -> "KeptFiles":
         return cls(workspace, real(home / "kept") / short_hash(str(workspace)))
 
     @property

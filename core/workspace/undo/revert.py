@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ...sandbox import nofollow
 from .changes import Changes
-from .kept import Kept
+from .kept import KeptFiles
 from .trees import Contents, Steps, is_closed, is_file, is_folder, is_unread, short_hash
 
 
@@ -43,7 +43,9 @@ class Reverted:
         return [*self.edited, *self.doubtful, *self.failed]
 
 
-def revert(changes: Changes, way_back: Path, person: str, contents: Contents, kept: Kept, *, force: bool) -> Reverted:
+def revert(
+    changes: Changes, way_back: Path, person: str, contents: Contents, kept: KeptFiles, *, force: bool
+) -> Reverted:
     """`way_back` is the record of the revert itself. If an earlier try left one, this adds to it."""
     result = Reverted()
     plan = _plan(changes, contents, result, force)
@@ -144,7 +146,7 @@ def _change(
     now: str | None,
     wanted: str | None,
     contents: Contents,
-    kept: Kept,
+    kept: KeptFiles,
     place: str | None,
     keep_at: Path | None,
 ) -> None:

@@ -20,7 +20,7 @@ from . import remains
 from .account import account, name_of
 from .changes import Changes
 from .history import History, record_name
-from .kept import Kept
+from .kept import KeptFiles
 from .recorder import Recorder, chat_of
 from .trees import short_hash
 from .watched import TrackedFiles
@@ -36,7 +36,7 @@ class _Choice:
 
     view: View
     history: History
-    kept: Kept
+    kept: KeptFiles
     record: Path
     changes: Changes
     protected: list[Path]
@@ -128,7 +128,7 @@ class Undo:
 
     def _choose(self, context: Context, force: bool) -> _Choice:
         name, person, view = context.call.name, context.person, self.sandbox.files(context)
-        history, kept = self.recorder.history(view.workspace), Kept.of(self.sandbox.config.home, view.workspace)
+        history, kept = self.recorder.history(view.workspace), KeptFiles.of(self.sandbox.config.home, view.workspace)
 
         def mine(changes: Changes) -> bool:
             return person.role == "owner" or changes.person == person.id

@@ -50,7 +50,7 @@ class _Chosen:
 
 @dataclass(slots=True)
 class Forgetting:
-    """The /forget command. It shows what would be erased, and erases that once the person confirms."""
+    """The work behind `/forget`: it plans an erasure, and carries it out once that is confirmed."""
 
     app: App
     files: Memory

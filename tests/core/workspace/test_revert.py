@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from sayso.core.workspace.undo.changes import Changes
-from sayso.core.workspace.undo.kept import Kept
+from sayso.core.workspace.undo.kept import KeptFiles
 from sayso.core.workspace.undo.revert import revert
 from sayso.core.workspace.undo.trees import Contents, walk
 
@@ -25,7 +25,7 @@ class Scene:
 
     def __init__(self, workspace, home):
         self.workspace, self.home = workspace, home
-        self.contents, self.kept = Contents(home / "contents", 1000), Kept.of(home, workspace)
+        self.contents, self.kept = Contents(home / "contents", 1000), KeptFiles.of(home, workspace)
         self.records = {"undo": home / "turn/record.json", "redo": home / "undone/record.json"}
         shutil.rmtree(home, ignore_errors=True)
         changes = Changes("someone")
