@@ -20,7 +20,7 @@ _GROUPS = {
 }
 _OTHERS = "The standard library and the rest"
 _TURN = {
-    "Commits, in the database's thread": r"(_commit_group|_transaction|_apply\w*) .*/store/sqlite\.py",
+    "Commits": r"/aiosqlite/|(_commit_group|_transaction|_apply\w*) .*/store/sqlite\.py",
     "HTTP: aiohttp, httpx and python-telegram-bot": r"/(aiohttp|httpx\w*|telegram|yarl)/(?!adapter|render|updates)",
     "Parsing, splitting and rendering": "/markdown_it/|/channels/(document|markdown|split|telegram/render)",
     "Reading the store, and preparing commits": "/core/store/",

@@ -9,8 +9,7 @@ from typing import Any
 from ..contracts.store import StoreError
 from .integrity import connect
 from .sql import TABLES
-from .sqlite import migrations
-from .sqlite_thread import LENIENT_TEXT
+from .sqlite import LENIENT_TEXT, migrations
 
 _BATCH = 500
 _CLOSE_TRIES = 100_000

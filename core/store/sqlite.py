@@ -6,18 +6,19 @@ import itertools
 import logging
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import aiosqlite
+
 from ..contracts.store import Conflict, StoreError
 from .integrity import Damaged, Scans, explain
 from .mounts import network_file_system
 from .sql import SqlStore
-from .sqlite_thread import LENIENT_TEXT, SqliteThread
 from .statements import Statement
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,8 @@ _OWN_FAULT = (Conflict, sqlite3.IntegrityError, sqlite3.ProgrammingError, Unicod
 """These fail one write, and the rest of its group goes ahead."""
 _GLANCE = 0.001
 """Seconds after which a read starts again in a thread."""
+LENIENT_TEXT = partial(str, encoding="utf-8", errors="surrogateescape")
+"""Reads a text column so that stray bytes spoil only their own row, and not every read that includes it."""
 
 
 @dataclass(slots=True)
@@ -35,45 +38,45 @@ class _Write:
     error: Exception | None = None
 
 
-def _commit_group(connection: sqlite3.Connection, group: Sequence[_Write]) -> None:
+async def _commit_group(connection: aiosqlite.Connection, group: Sequence[_Write]) -> None:
     """Commits the writes in one transaction. One that fails by its own fault is left out, and keeps its error."""
     try:
         # Savepoints copy each changed page to a temporary file, so they wait until a write has failed.
-        with _transaction(connection):
+        async with _transaction(connection):
             for write in group:
-                _apply(connection, write)
+                await _apply(connection, write)
     except _OWN_FAULT:
-        with _transaction(connection):
+        async with _transaction(connection):
             for write in group:
-                _apply_apart(connection, write)
+                await _apply_apart(connection, write)
 
 
-@contextlib.contextmanager
-def _transaction(connection: sqlite3.Connection) -> Iterator[None]:
-    connection.execute("BEGIN IMMEDIATE")
+@contextlib.asynccontextmanager
+async def _transaction(connection: aiosqlite.Connection) -> AsyncIterator[None]:
+    await connection.execute("BEGIN IMMEDIATE")
     try:
         yield
-        connection.execute("COMMIT")
+        await connection.execute("COMMIT")
     finally:
         if connection.in_transaction:
-            connection.execute("ROLLBACK")
+            await connection.execute("ROLLBACK")
 
 
-def _apply(connection: sqlite3.Connection, write: _Write) -> None:
+async def _apply(connection: aiosqlite.Connection, write: _Write) -> None:
     for sql, values, required, _ in write.batch:
-        changed = connection.execute(sql, values).rowcount
-        if required and not changed:
+        cursor = await connection.execute(sql, values)
+        if required and not cursor.rowcount:
             raise Conflict(sql)
 
 
-def _apply_apart(connection: sqlite3.Connection, write: _Write) -> None:
-    connection.execute("SAVEPOINT write")
+async def _apply_apart(connection: aiosqlite.Connection, write: _Write) -> None:
+    await connection.execute("SAVEPOINT write")
     try:
-        _apply(connection, write)
+        await _apply(connection, write)
     except _OWN_FAULT as error:
         write.error = error
-        connection.execute("ROLLBACK TO write")
-    connection.execute("RELEASE write")
+        await connection.execute("ROLLBACK TO write")
+    await connection.execute("RELEASE write")
 
 
 class _Glance:
@@ -97,10 +100,13 @@ class _Glance:
 class Sqlite:
     """The `Database` in one SQLite file, or in memory."""
 
-    def __init__(self, name: str, writer: SqliteThread, reader: SqliteThread) -> None:
+    def __init__(self, name: str, writer: aiosqlite.Connection, reader: aiosqlite.Connection) -> None:
         self._name, self._writer, self._reader = name, writer, reader
         self._glance = _Glance(name) if reader is not writer else None
         self._scans = Scans(Path(name)) if reader is not writer else None
+        self._writing = asyncio.Lock()
+        # A database in memory has one connection, where a read would see half of a transaction.
+        self._reading = self._writing if reader is writer else contextlib.nullcontext()
         self._reads = itertools.count()
         self._queue: list[_Write] = []
         self._flusher: asyncio.Task[None] | None = None
@@ -119,8 +125,9 @@ class Sqlite:
             failure: Exception | None = self._corrupt
             try:
                 if failure is None:
-                    await self._writer.run(partial(_commit_group, group=group))
-            except (sqlite3.Error, ValueError) as error:
+                    async with self._writing:
+                        await _commit_group(self._writer, group)
+            except (sqlite3.Error, ValueError) as error:  # ValueError: the connection is closed.
                 failure = self._explain(error)
             for write in group:
                 if write.done.cancelled():
@@ -140,7 +147,8 @@ class Sqlite:
 
     async def _read_in_thread(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]:
         try:
-            return await self._reader.rows(sql, values)
+            async with self._reading:
+                return list(await self._reader.execute_fetchall(sql, values))
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
@@ -161,7 +169,7 @@ class Sqlite:
             if self._glance:
                 self._glance.connection.execute("PRAGMA shrink_memory")
             for connection in (self._reader, self._writer):
-                await connection.rows("PRAGMA shrink_memory")
+                await connection.execute_fetchall("PRAGMA shrink_memory")
             self._corrupt = None
 
     @property
@@ -206,13 +214,13 @@ async def open_sqlite(path: Path | None) -> SqlStore:
     try:
         if path and not path.exists():
             path.touch(0o600)
-        writer = await SqliteThread.open(name)
+        writer = await _connect(name)
     except (sqlite3.Error, OSError) as error:
         raise explain(name, error) from error
     try:
-        await writer.run(partial(_migrate, name))
+        await _migrate(name, writer)
         # Reads have a connection of their own, so that they don't wait for an fsync.
-        reader = await SqliteThread.open(name) if path else writer
+        reader = await _connect(name) if path else writer
     except BaseException as error:
         await writer.close()
         if isinstance(error, sqlite3.Error):
@@ -221,14 +229,20 @@ async def open_sqlite(path: Path | None) -> SqlStore:
     return SqlStore(Sqlite(name, writer, reader))
 
 
-def _migrate(name: str, connection: sqlite3.Connection) -> None:
+async def _connect(name: str) -> aiosqlite.Connection:
+    connection = await aiosqlite.connect(name, isolation_level=None, timeout=10)
+    connection.text_factory = LENIENT_TEXT
+    return connection
+
+
+async def _migrate(name: str, connection: aiosqlite.Connection) -> None:
     steps = migrations()
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
+    ((version,),) = await connection.execute_fetchall("PRAGMA user_version")
     if version > len(steps):
         raise StoreError(
             f"{name} was written by a newer Sayso (format {version}; this one reads up to {len(steps)}), "
             "so it was left untouched. Upgrade Sayso."
         )
-    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
+    await connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;")
     for number, step in enumerate(steps[version:], version + 1):
-        connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT;")
+        await connection.executescript(f"BEGIN IMMEDIATE; {step}; PRAGMA user_version = {number}; COMMIT;")
