@@ -79,8 +79,8 @@ class Recall:
         for session in await self.store.sessions(instance=instance, limit=_EVERY):
             if session.root:  # Searches leave tasks and reviews out.
                 continue
-            progress = known.get(session.id)
-            if progress and self._is_ours(progress) and progress.updated == session.updated:
+            reached = known.get(session.id)
+            if reached and self._is_ours(reached) and reached.updated == session.updated:
                 continue
             count += await self._embed_session(session)
         return count
@@ -93,29 +93,29 @@ class Recall:
             await self.outside.delete()
         return await self.catch_up(None)
 
-    def _is_ours(self, progress: EmbeddedUpTo) -> bool:
+    def _is_ours(self, reached: EmbeddedUpTo) -> bool:
         """Whether it was made with today's model, in today's index."""
         today = self._nothing_embedded
-        return (progress.model, progress.index) == (today.model, today.index)
+        return (reached.model, reached.index) == (today.model, today.index)
 
     async def _embed_session(self, session: Session) -> int:
         """Embed the rest of one journal. Returns how many parts.
 
         The session may be erased meanwhile. That removes its record of progress, so the next write of it conflicts.
         """
-        progress, version = await EMBEDDED.versioned(self.store, session.id)
-        if progress is None or not self._is_ours(progress):
-            progress = self._nothing_embedded
+        reached, version = await EMBEDDED.versioned(self.store, session.id)
+        if reached is None or not self._is_ours(reached):
+            reached = self._nothing_embedded
             await self._index.delete(session.id)  # An erased session may have had the same id.
         count = 0
         try:
-            version = await self._save(session, progress, version)
-            while progress.updated != session.updated:
-                page = await self.store.journal(session.id, progress.seq, _PAGE)
+            version = await self._save(session, reached, version)
+            while reached.updated != session.updated:
+                page = await self.store.journal(session.id, reached.seq, _PAGE)
                 count += await self._embed_page(session, page)
                 read_as_of = session.updated if len(page) < _PAGE else -1.0
-                progress = replace(progress, seq=progress.seq + len(page), updated=read_as_of)
-                version = await self._save(session, progress, version)
+                reached = replace(reached, seq=reached.seq + len(page), updated=read_as_of)
+                version = await self._save(session, reached, version)
         except Conflict:
             pass  # It was erased, or another process is embedding it.
         except Unreadable:
@@ -140,9 +140,9 @@ class Recall:
             await self._index.insert(self.embedder.model, embeddings)
         return len(new)
 
-    async def _save(self, session: Session, progress: EmbeddedUpTo, version: int) -> int:
+    async def _save(self, session: Session, reached: EmbeddedUpTo, version: int) -> int:
         """Write the session's progress over that version of it, and return the new version. Raises `Conflict`."""
-        ops: list[Op] = [EMBEDDED.put(session.id, progress, scope=session.id, tag=session.instance, expect=version)]
+        ops: list[Op] = [EMBEDDED.put(session.id, reached, scope=session.id, tag=session.instance, expect=version)]
         if self.outside:
             ops.append(self.outside.note_given(session.id))
         await self.store.commit(ops)

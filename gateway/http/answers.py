@@ -11,8 +11,8 @@ from aiohttp import web
 from ...core.contracts.store import StoreError
 from ..daemon.app import App
 from ..sdk.following import settled, updates
-from ..sdk.requests import KeyReused, RequestStatus, progress, ticket_for
-from ..sdk.views import event_json, progress_json
+from ..sdk.requests import KeyReused, RequestStatus, status_of, ticket_for
+from ..sdk.views import event_json, status_json
 from .wire import Refusal
 
 MAX_KEY = 255
@@ -60,15 +60,15 @@ async def answer(
     seconds = _seconds_to_wait(request, default=app.settings.http.wait if start else 0)
     now = await wait_for(app, ticket, session, seconds, or_asking=bool(start))
     if not now.outcome:
-        return web.json_response(progress_json(now), status=202, headers={"Location": f"/requests/{ticket}"})
-    return web.json_response(progress_json(now), status=502 if start and now.outcome.ending == "failed" else 200)
+        return web.json_response(status_json(now), status=202, headers={"Location": f"/requests/{ticket}"})
+    return web.json_response(status_json(now), status=502 if start and now.outcome.ending == "failed" else 200)
 
 
 async def wait_for(app: App, ticket: str, session: str, seconds: float, *, or_asking: bool) -> RequestStatus:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             return await settled(app, ticket, session, or_asking=or_asking)
-    return await progress(app, ticket) or RequestStatus(ticket, session)
+    return await status_of(app, ticket) or RequestStatus(ticket, session)
 
 
 async def _stream(app: App, request: web.Request, ticket: str, session: str, start: Start | None) -> web.StreamResponse:

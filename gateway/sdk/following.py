@@ -11,7 +11,7 @@ from ...core.contracts.store import Ingest
 from ...core.contracts.turns import Outcome
 from ...core.loop.advance import load
 from ..daemon.app import App
-from .requests import RequestStatus, progress
+from .requests import RequestStatus, status_of
 
 Update = RequestStatus | Working | Wrote
 
@@ -58,7 +58,7 @@ async def settled(app: App, ticket: str, session: str, *, or_asking: bool = Fals
 
 async def stop_and_wait(app: App, ticket: str) -> None:
     """Stops the request's session, as `/stop` would, and waits a while for it. A request that is over is left be."""
-    now = await progress(app, ticket)
+    now = await status_of(app, ticket)
     if now and not now.outcome:
         await app.engine.commit([Ingest(now.session, Stop(LOCAL_OWNER))])
         with contextlib.suppress(TimeoutError):
@@ -68,7 +68,7 @@ async def stop_and_wait(app: App, ticket: str) -> None:
 
 async def _look(app: App, ticket: str, session: str) -> RequestStatus:
     """The request's status now. One whose session has been erased counts as stopped."""
-    return await progress(app, ticket) or RequestStatus(ticket, session, Outcome("stopped", "", 0, ()))
+    return await status_of(app, ticket) or RequestStatus(ticket, session, Outcome("stopped", "", 0, ()))
 
 
 async def _follow(app: App, ticket: str, session: str, events: asyncio.Queue[Event]) -> AsyncGenerator[Update, None]:

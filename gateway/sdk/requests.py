@@ -135,7 +135,7 @@ async def submit(
             raise KeyReused from None
 
 
-async def progress(app: App, ticket: str) -> RequestStatus | None:
+async def status_of(app: App, ticket: str) -> RequestStatus | None:
     """The status of a request. None if there is no such request, or its session has been erased."""
     store = app.store
     request, outcome = await asyncio.gather(REQUESTS.get(store, ticket), OUTCOMES.get(store, ticket))
@@ -146,7 +146,7 @@ async def progress(app: App, ticket: str) -> RequestStatus | None:
         return RequestStatus(ticket, request.session, outcome, data=json.loads(data) if data else None)
     if outcome:
         later_ticket = await TAKEN_OVER.get(store, ticket)
-        later = await progress(app, later_ticket) if later_ticket else None
+        later = await status_of(app, later_ticket) if later_ticket else None
         if later:
             whole = continued(outcome, later.outcome) if later.outcome else None
             return RequestStatus(ticket, later.session, whole, later.cards, later.data)

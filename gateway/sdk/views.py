@@ -9,20 +9,20 @@ from .requests import RequestStatus
 from .results import CallMade, calls_made
 
 
-def progress_json(progress: RequestStatus) -> dict[str, Any]:
+def status_json(request: RequestStatus) -> dict[str, Any]:
     """A request's status, as `/requests/{id}` shows it."""
-    head = {"id": progress.ticket, "session": progress.session}
-    outcome = progress.outcome
+    head = {"id": request.ticket, "session": request.session}
+    outcome = request.outcome
     if outcome is None:
-        status = "waiting" if progress.cards else "running"
-        approvals = [card_json(card) for card in progress.cards]
-        return {**head, "status": status, "url": f"/requests/{progress.ticket}", "approvals": approvals}
+        status = "waiting" if request.cards else "running"
+        approvals = [card_json(card) for card in request.cards]
+        return {**head, "status": status, "url": f"/requests/{request.ticket}", "approvals": approvals}
     calls = [_call_json(call) for call in calls_made(outcome)]
     body = {"status": outcome.ending, "output": outcome.output, "iterations": outcome.iterations, "tool_calls": calls}
     if outcome.ending == "failed":
         body["error"] = plain_error(outcome.output)
-    if progress.data is not None:
-        body["data"] = progress.data
+    if request.data is not None:
+        body["data"] = request.data
     return head | body
 
 
@@ -46,4 +46,4 @@ def event_json(update: RequestStatus | Working | Wrote) -> tuple[str, dict[str, 
     if isinstance(update, Working):
         return "step", {"activity": update.activity}
     name = "result" if update.outcome else "status"
-    return name, progress_json(update)
+    return name, status_json(update)
