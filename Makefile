@@ -14,7 +14,7 @@ WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(4 * os.cpu_count(), 16
 # Without cached bytecode, each worker would compile every library and every test again.
 PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --dist worksteal
 
-test: $(VENV)/.with-dev
+test: $(VENV)/.compiled
 	$(PYTEST) -n $(WORKERS) -m "not slow" $(ARGS)
 
 # All that `make test` leaves out: chaos, the cluster, the browser, real models, packaging, the benchmark and whole sweeps.
@@ -62,6 +62,11 @@ constraints:
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Sayso needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(if $(shell command -v uv),uv venv -q --python $(PYTHON),$(PYTHON) -m venv) $(VENV)
+
+# One process writes the bytecode, which all the workers would otherwise compile at once. Errors show in the real run.
+$(VENV)/.compiled: $(VENV)/.with-dev
+	@$(PYTEST) --collect-only >/dev/null 2>&1 || true
+	@touch $@
 
 $(VENV)/.with-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Sayso with its $* extra in $(VENV)…"

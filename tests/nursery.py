@@ -3,7 +3,7 @@
 Imports are most of what a start costs, and the tests start Sayso about a thousand times. Each command is still a
 process of its own, with its own environment, folder, streams, signals and exit code. What it shares with the nursery
 is what an interpreter fixes as it starts: the module path, the locale, the seed of `hash`, and what /proc shows as its
-command line and environment. It also holds more memory than a real start would.
+command line and environment. It also holds more memory than a real start would, and frees none as it exits.
 """
 
 import asyncio
@@ -209,7 +209,6 @@ def _become(order, streams):
     tempfile.tempdir = None
     sys.path.insert(0, os.getcwd())
     sys.argv[1:] = order["arguments"]
-    atexit.register(gc.freeze)  # Or the last collections would go through all that the nursery imported.
     if order["first"]:
         exec(compile(Path(order["first"]).read_text(), order["first"], "exec"), {})
     runpy.run_module("sayso", run_name="__main__", alter_sys=True)
@@ -219,12 +218,23 @@ def _reopened(stream, mode, buffering=-1):
     return open(stream.fileno(), mode, buffering, stream.encoding, stream.errors, newline="\n", closefd=False)
 
 
+def _leave(exit_codes):
+    """End an ordinary exit, once threads are joined, without freeing each object that the nursery made."""
+    if exit_codes and isinstance(exit_codes[0], int):
+        with contextlib.suppress(OSError, ValueError):  # The interpreter then meets the same error, and reports it.
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(exit_codes[0])
+
+
 def _main():
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for pytest, which then closes this process's input.
     listener = socket.socket(fileno=int(sys.argv[1]))
     ready, _, _ = select.select([sys.stdin, listener], [], [])
     if sys.stdin in ready:
         return
+    exit_codes = []
+    atexit.register(_leave, exit_codes)  # Before the libraries register theirs, so that it runs after them.
     gc.disable()
     _import_everything()
     _fill_caches()
@@ -232,7 +242,11 @@ def _main():
     gc.enable()
     child = _serve(listener)
     if child:
-        _become(*child)
+        try:
+            _become(*child)
+        except SystemExit as ending:
+            exit_codes.append(ending.code)
+            raise
 
 
 if __name__ == "__main__":
