@@ -73,6 +73,7 @@ class Daemon:
         self.fresh = not nurseries
         """Whether each command gets a new interpreter. Set it in a test of the start, of memory or of /proc."""
         self._nurseries = itertools.cycle(nurseries)
+        self._packages = []
         self._first = folder / "first/sitecustomize.py"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "user"), "SAYSO_HOME": str(self.home)}
         self.env |= INTERPRETER_ENV
@@ -101,19 +102,23 @@ class Daemon:
             self.run_first(_MOVE_CLOCK)
         self.env["CLOCK_AHEAD"] = str(seconds)
 
+    def add_packages(self, folder):
+        """From the next start on, the packages in this folder are installed beside Sayso, with their entry points."""
+        self._packages.append(str(folder))
+        self.env["PYTHONPATH"] += f"{os.pathsep}{folder}"
+
     def run_first(self, code):
         """From the next start on, each command runs this code before it begins. Sayso may be imported by then."""
         if not self._first.exists():
             self._first.parent.mkdir()
-            self.env["PYTHONPATH"] += f"{os.pathsep}{self._first.parent}"
+            self.add_packages(self._first.parent)
         with self._first.open("a") as script:
             script.write(f"{code}\n")
 
     async def spawn(self, *arguments, stdin, stdout, stderr, cwd=None):
         """Start a command on these open files. It is forked from a nursery, unless that would make a difference."""
         cwd = cwd or self.folder
-        path = self.env.get("PYTHONPATH", "").removesuffix(f"{os.pathsep}{self._first.parent}")
-        if self.fresh or SAYSO != _PLAIN_SAYSO or not can_fork(self.env | {"PYTHONPATH": path}):
+        if self.fresh or SAYSO != _PLAIN_SAYSO or not can_fork(self.env, self._packages):
             return await asyncio.create_subprocess_exec(
                 *SAYSO, *arguments, env=self.env, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr
             )

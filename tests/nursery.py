@@ -2,7 +2,7 @@
 
 Imports are most of what a start costs, and the tests start Sayso about a thousand times. Each command is still a
 process of its own, with its own environment, folder, streams, signals and exit code. What it shares with the nursery
-is what an interpreter fixes as it starts: the module path, the locale, the seed of `hash`, and what /proc shows as its
+is what an interpreter fixes as it starts: the modules, the locale, the seed of `hash`, and what /proc shows as its
 command line and environment. It also holds more memory than a real start would, and frees none as it exits.
 """
 
@@ -48,10 +48,10 @@ def nursery():
             yield address
 
 
-def can_fork(env):
-    """Whether an interpreter that started with this environment would be set up as a nursery's is."""
+def can_fork(env, packages):
+    """Whether this environment sets an interpreter up as a nursery's is, apart from these folders of packages."""
     read_at_start = {name: value for name, value in env.items() if name.startswith(("PYTHON", "LANG", "LC_", "SSL_"))}
-    return read_at_start == INTERPRETER_ENV
+    return read_at_start == INTERPRETER_ENV | {"PYTHONPATH": os.pathsep.join([str(SOURCE), *packages])}
 
 
 class Forked:
@@ -207,7 +207,7 @@ def _become(order, streams):
     os.environ.update(order["env"])
     time.tzset()
     tempfile.tempdir = None
-    sys.path.insert(0, os.getcwd())
+    sys.path[:1] = [os.getcwd(), *os.environ["PYTHONPATH"].split(os.pathsep)]
     sys.argv[1:] = order["arguments"]
     if order["first"]:
         exec(compile(Path(order["first"]).read_text(), order["first"], "exec"), {})

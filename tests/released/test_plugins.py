@@ -109,7 +109,7 @@ def chat(tmp_path):
 def daemon(make_daemon, model, chat, tmp_path):
     """A daemon whose channel and store are those of the first release."""
     daemon = make_daemon(model)
-    daemon.env["PYTHONPATH"] += f":{HERE / '659f07e/plugins'}"
+    daemon.add_packages(HERE / "659f07e/plugins")
     daemon.configure(
         channels={"paper": {"folder": str(chat.folder)}},
         store={"url": f"paper://{tmp_path / 'store.json'}"},

@@ -48,7 +48,7 @@ sqlite3.connect = fused
 
 @pytest.mark.timeout(900)
 @pytest.mark.parametrize("moment", ["before", "after"])
-async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon, telegram, tmp_path, moment):
+async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon, telegram, tmp_path, moment, stride):
     daemon.run_first(FUSE)
     fuse = tmp_path / "fuse"
     daemon.env |= {"FUSE": str(fuse), "MOMENT": moment}
@@ -89,7 +89,7 @@ async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon,
 
     # The number of commits varies from turn to turn, so the sweep below may step over this moment.
     assert await turn("aimed", "started")
-    for step in itertools.count(1):
+    for step in itertools.count(1, stride):
         await turn(f"log{step}", "x" * step)
         if fuse.exists():
             break

@@ -47,7 +47,7 @@ def shelf(tmp_path):
 
 @pytest.fixture
 def daemon(daemon, embeddings, shelf):
-    daemon.env["PYTHONPATH"] += f":{PLUGINS}"
+    daemon.add_packages(PLUGINS)
     daemon.configure(recall={"enabled": True, "base_url": embeddings.url, "index": f"shelf://{shelf}"})
     return daemon
 

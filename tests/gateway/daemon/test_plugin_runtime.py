@@ -11,7 +11,7 @@ from tests.standins.server import until
 
 @pytest.fixture
 def daemon(daemon):
-    daemon.env["PYTHONPATH"] += f":{ROOT / 'tests/standins/plugins'}"
+    daemon.add_packages(ROOT / "tests/standins/plugins")
     return daemon
 
 

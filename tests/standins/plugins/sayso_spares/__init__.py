@@ -1,1 +1,1 @@
-"""Another package, with plug-ins that have only what the contracts name. Put its folder on `PYTHONPATH`."""
+"""Another package, with plug-ins that have only what the contracts name. Give its folder to `add_packages`."""
