@@ -12,7 +12,7 @@ run: $(VENV)/.with-local
 # Many tests wait for a real timer, so there are more workers than cores.
 WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(4 * os.cpu_count(), 16))')
 # Without cached bytecode, each worker would compile every library and every test again.
-PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --dist worksteal
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --maxschedchunk 1
 
 test: $(VENV)/.compiled
 	$(PYTEST) -n $(WORKERS) -m "not slow" $(ARGS)

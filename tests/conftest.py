@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import gc
 import os
+import random
 import shutil
 import signal
 import sys
@@ -37,7 +38,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: run by `make test-slow`, and left out of `make test`")
     # A shell's background job ignores Ctrl+C, and would pass that on to every command under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     is_worker = hasattr(config, "workerinput")
@@ -72,6 +72,16 @@ def pytest_collection():
 def pytest_itemcollected(item):
     if SLOW_FIXTURES.intersection(item.fixturenames):
         item.add_marker(pytest.mark.slow)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    """Keeps the cores busy: tests that wait are mixed with tests that work, and the short ones come last."""
+    if hasattr(config, "workerinput"):
+        with_daemon = [item for item in items if "make_daemon" in item.fixturenames]
+        without = [item for item in items if "make_daemon" not in item.fixturenames]
+        random.Random(0).shuffle(with_daemon)  # Every worker must arrive at the same order.
+        items[:] = with_daemon + without
 
 
 @pytest.hookimpl(wrapper=True)
