@@ -65,7 +65,7 @@ async def test_bad_input_is_named_and_raises_no_card(bench, tmp_path):
         ("shell", {"command": "echo " + "x" * 100_000}, "limit of 100,000 bytes"),
         ("shell", {"command": "ls" + "|cat" * 3001}, "limit of 3,000 `|`"),
     ]
-    for name, arguments, expected in cases[::stride]:
+    for name, arguments, expected in cases:
         assert expected in await bench.call(name, **arguments)
 
     await bench.call("patch_file", path="keys", old_text="port=1", new_text="port=2", approve=True)
@@ -162,7 +162,7 @@ async def test_no_argument_swells_or_hangs_the_daemon(bench, needs, stride):
         ("shell", {"command": "cat <<a " * 12_000}, "Checking the command takes over"),
         ("shell", {"command": "echo " + "word " * 1000 + "| wc -w"}, "1000"),
     ]
-    for name, arguments, expected in cases:
+    for name, arguments, expected in cases[::stride]:
         assert expected in await bench.call(name, **arguments)
 
     deep = []
