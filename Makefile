@@ -10,7 +10,7 @@ run: $(VENV)/.with-local
 	@$(BIN)/sayso run $(ARGS)
 
 # Many tests wait for a real timer, so there are more workers than cores.
-WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(4 * os.cpu_count(), 16))')
+WORKERS ?= $(shell $(BIN)/python -c 'import os; print(min(3 * os.cpu_count(), 16))')
 # Without cached bytecode, each worker would compile every library and every test again.
 PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --maxschedchunk 1
 

@@ -11,14 +11,15 @@ PATIENCE = 60
 
 async def until(condition, what="", timeout=PATIENCE):
     """Poll until `condition()` is truthy, and return its value. `what` may be a function."""
-    deadline = time.monotonic() + timeout
+    began = time.monotonic()
     while True:
         value = condition()
         if value := await value if inspect.isawaitable(value) else value:
             return value
-        if time.monotonic() > deadline:
+        waited = time.monotonic() - began
+        if waited > timeout:
             raise AssertionError(f"Gave up waiting: {what() if callable(what) else what or condition}")
-        await asyncio.sleep(0.02)
+        await asyncio.sleep(0.02 if waited < 1 else 0.05)
 
 
 class Server:
