@@ -24,4 +24,8 @@ def lock_home(home: Path, *, shared: bool = False) -> Iterator[None]:
         with contextlib.suppress(OSError):  # The id is only for the message above, and the disk may be full.
             file.truncate(0)
             file.write(b"" if shared else str(os.getpid()).encode())
-        yield
+        try:
+            yield
+        finally:
+            # Closing is not enough: a child that is being started shares the file until it runs its program.
+            fcntl.flock(file, fcntl.LOCK_UN)
