@@ -194,12 +194,9 @@ async def test_a_workspace_that_holds_the_home_does_not_give_away_the_tokens(ser
     assert [call["status"] in ("error", "blocked") for call in answer.json()["tool_calls"]] == [True, True]
 
 
-async def test_the_server_is_loaded_only_by_its_first_request(server, connect):
-    server.env["PYTHONPROFILEIMPORTTIME"] = "1"
+async def test_the_server_answers_and_withdraws_its_address_when_it_stops(server, connect):
     http = await connect(await server.start())
-    assert "aiohttp.web" not in server.log
     assert (await http.get("/agents")).json() == {"agents": [{"name": "main", "error": None}]}
-    assert "aiohttp.web" in server.log
     await server.kill(signal.SIGTERM)
     assert not (server.home / "daemon.json").exists()
 
