@@ -61,7 +61,7 @@ def _block(block: Block) -> str:
         touching = text.endswith(("*", "~", "`")) and piece.startswith(("*", "~", "`"))
         text += _GAP + piece if touching else piece
     if block.kind == "heading":
-        text = f"### {text}{_GAP if text.endswith('#') else ''}"  # Discord drops a last #, even an escaped one.
+        text = f"### {text}{_GAP if text.rstrip().endswith('#') else ''}"  # Discord drops a last #, even if escaped.
     # Discord trims a message, so an empty last line of a quote would show its marker.
     return "\n".join(f"> {line}" for line in text.rstrip().split("\n")) if block.quoted else text
 
