@@ -17,7 +17,8 @@ PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest --maxschedchunk 1
 test: $(VENV)/.compiled
 	$(PYTEST) -n $(WORKERS) -m "not slow" $(ARGS)
 
-# All that `make test` leaves out: chaos, the cluster, the browser, real models, packaging, the benchmark and whole sweeps.
+# All that `make test` leaves out: chaos, the cluster, the browser, real models, packaging, the benchmark, whole sweeps,
+# and the tests that use up memory, disk or processor time until a limit trips.
 test-slow: test-extras
 	$(PYTEST) -n auto -m slow $(ARGS)
 

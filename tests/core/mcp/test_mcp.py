@@ -137,6 +137,7 @@ async def test_streamable_http(daemon, telegram):
     assert "The MCP server far failed" in await call(telegram, "mcp__far__header")
 
 
+@pytest.mark.slow
 async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, model):
     big = {"command": sys.executable, "args": ["-P", OVERSIZED]}
     await daemon.start("--yolo", mcpServers={"big": big})
@@ -165,6 +166,7 @@ async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, mode
 
 
 @pytest.mark.parametrize("answers", ["json", "events"])
+@pytest.mark.slow
 async def test_an_http_server_has_the_same_limit_on_a_message(daemon, telegram, answers):
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]

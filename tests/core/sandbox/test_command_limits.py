@@ -58,6 +58,7 @@ def with_mounts(needs, monkeypatch):
     return prepare
 
 
+@pytest.mark.slow
 async def test_a_command_is_stopped_at_each_limit_and_told_which(bench, start, backend):
     await start(max_megabytes=100, max_processes=20)
     memory = "[stopped at the limit of 100 MB of memory. An owner can raise sandbox.max_megabytes in the config]"
@@ -148,6 +149,7 @@ def small_disk(bench, with_mounts):
     with_mounts(f"cp -a {home} {copy}; mount -t tmpfs -o size=400m disk {home}; cp -a {copy}/. {home}")
 
 
+@pytest.mark.slow
 async def test_a_disk_that_others_fill_stops_no_command_and_can_still_be_used(bench, start, small_disk):
     await start()
 
@@ -168,6 +170,7 @@ async def test_a_disk_that_others_fill_stops_no_command_and_can_still_be_used(be
     assert (await bench.call("process", action="list")).count(" running: ") == 1
 
 
+@pytest.mark.slow
 async def test_a_command_that_fills_the_disk_is_stopped_while_there_is_room(bench, start, small_disk):
     await start()
     idle = await bench.call("process", action="start", command=unique_sleep())
@@ -179,6 +182,7 @@ async def test_a_command_that_fills_the_disk_is_stopped_while_there_is_room(benc
     assert "is running" in await bench.call("process", action="poll", id=idle.split()[1])
 
 
+@pytest.mark.slow
 async def test_commands_leave_room_in_the_daemons_cgroup(bench, start, with_mounts, tmp_path):
     """A test can't make a cgroup, so a folder stands in for one, and the test keeps its figures."""
     cgroup = tmp_path / "cgroup"

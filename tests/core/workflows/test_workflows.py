@@ -158,6 +158,11 @@ async def test_runs_start_from_http_the_command_line_and_a_schedule(daemon, tele
     await until(lambda: daemon.query("SELECT 1 FROM inbox WHERE key LIKE 'sleep:%'"))
     await telegram.say(f"/schedule remove {job}")
     await until(lambda: not daemon.query("SELECT 1 FROM inbox WHERE key LIKE 'sleep:%'"))
+
+
+@pytest.mark.slow
+async def test_an_endless_run_is_stopped(daemon, telegram):
+    await daemon.start()
     await telegram.say("/workflow endless")
     await telegram.reply("limit of 1,000 steps")
 

@@ -3,6 +3,7 @@
 import random
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,6 +34,7 @@ def test_a_diff_leads_from_the_old_text_to_the_new(start, old, new, end):
     assert applied(old, diff("file", old, new)) == new
 
 
+@pytest.mark.slow
 def test_a_diff_that_is_too_costly_to_find_replaces_the_region():
     lines = [f"{number}\n" for number in range(30_000)]
     old = "".join(lines)
