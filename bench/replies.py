@@ -8,7 +8,8 @@ from pathlib import Path
 from bench.daemons import OWNERS, sayso, started
 from bench.world import ANSWER
 from sayso.channels.discord import render as discord
-from sayso.channels.document import Block, parse
+from sayso.channels.document import Block
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Part
 from sayso.channels.slack import render as slack
 from sayso.channels.split import Measure, split

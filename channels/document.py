@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
 CARD_MARK = "🔐"
 """The character that starts every card. Parsed text never holds it, so that no reply can pose as one."""
-
-_PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.?!':;])*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,22 +54,6 @@ def code_block(text: str, language: str = "") -> Block:
 
 def bold(text: str) -> Span:
     return Span(text, frozenset({"bold"}))
-
-
-def parse(markdown: str) -> list[Block]:
-    if _PLAIN.fullmatch(markdown):
-        return [paragraph(markdown.rstrip())]
-    from .markdown.blocks import read_blocks  # Not at the top, because it imports this module.
-
-    blocks = [_unmarked(block) for block in read_blocks(markdown) if block.text.strip()]
-    # Some text, such as an empty code block, parses to nothing. It is still somebody's answer.
-    return blocks or ([_unmarked(paragraph(markdown.strip()))] if markdown.strip() else [])
-
-
-def _unmarked(block: Block) -> Block:
-    if CARD_MARK not in block.text:
-        return block
-    return replace(block, spans=tuple(replace(s, text=s.text.replace(CARD_MARK, "🔒")) for s in block.spans))
 
 
 def spell_links(spans: Iterable[Span], keep: Callable[[str, str], bool] = lambda label, url: False) -> Iterator[Span]:

@@ -6,19 +6,36 @@ from dataclasses import replace
 
 from markdown_it.token import Token
 
-from ..document import Block, code_block, paragraph
+from ..document import CARD_MARK, Block, code_block, paragraph
 from .inline import spans
 from .rules import block_parser
 from .tables import aligned
 
 _DEEPEST_INDENT = 8
+_PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.?!':;])*")
+"""Text that can hold no markup, and so needs no parser."""
 _OPERAND = re.compile(r"[$€£]?\d[\d.,]*+(?![\w:])|[-+*](?:[\s/]|$)")
 """Text before which a list's marker may be a sign, or a field of a schedule."""
 _COUNTED = re.compile(r"[$€£]?\d[\d.,/%-]*+ +[^\W\d]")
 """Such as "2 eggs". A minus before it may be a sign, but a star is a bullet."""
 
 
-def read_blocks(markdown: str) -> Iterator[Block]:
+def parse(markdown: str) -> list[Block]:
+    """The blocks of a Markdown text."""
+    if _PLAIN.fullmatch(markdown):
+        return [paragraph(markdown.rstrip())]
+    blocks = [_unmarked(block) for block in _read_blocks(markdown) if block.text.strip()]
+    # Some text, such as an empty code block, parses to nothing. It is still somebody's answer.
+    return blocks or ([_unmarked(paragraph(markdown.strip()))] if markdown.strip() else [])
+
+
+def _unmarked(block: Block) -> Block:
+    if CARD_MARK not in block.text:
+        return block
+    return replace(block, spans=tuple(replace(s, text=s.text.replace(CARD_MARK, "🔒")) for s in block.spans))
+
+
+def _read_blocks(markdown: str) -> Iterator[Block]:
     tokens = block_parser().parse(markdown)
     # Beside a plus, a minus is no bullet: they are a diff, or pros and cons.
     signed = any(token.type == "bullet_list_open" and token.markup == "+" for token in tokens)

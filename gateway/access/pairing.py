@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...channels.document import parse
+from ...channels.markdown.blocks import parse
 from ...channels.protocol import Channel, Click, CommandInfo, Inbound, Part, SendError
 from ...core.contracts.ids import new_id
 from ...core.contracts.people import Address, Person

@@ -1,34 +1,28 @@
 """Lists every table, for retention, erasure, restore and repair. A test fails for one that is missing here."""
 
-from functools import cache
 from typing import Any
 
+from ...core.clock import leaps
+from ...core.context import prompt
+from ...core.loop import endings
+from ...core.memory import tables as memory
 from ...core.store.table import Table
+from ...core.tasks import children
+from ...core.tools import process
+from ...core.web import sources
+from ..access import admission, people
+from ..console import signins, transcript
+from ..features import models
+from ..features.approvals import tables as approvals
+from ..features.schedules import tables as schedules
+from ..features.workflows import tables as workflows
+from ..inbound import confirming, intake, overheard, rate_limit, routing
+from ..outbound import link, previews
+from ..sdk import instance, requests
 
 
-@cache
 def all_tables() -> tuple[Table[Any], ...]:
-    """Every table of Sayso's, whether or not its feature is switched on.
-
-    The imports wait for the first call, because a feature that has tables may itself erase sessions.
-    """
-    from ...core.clock import leaps
-    from ...core.context import prompt
-    from ...core.loop import endings
-    from ...core.tasks import children
-    from ...core.tools import process
-    from ...core.web import sources
-    from ..access import admission, people
-    from ..console import signins, transcript
-    from ..features import models
-    from ..features.approvals import tables as approvals
-    from ..features.memory import tables as memory
-    from ..features.schedules import tables as schedules
-    from ..features.workflows import tables as workflows
-    from ..inbound import confirming, intake, overheard, rate_limit, routing
-    from ..outbound import link, previews
-    from ..sdk import instance, requests
-
+    """Every table of Sayso's, whether or not its feature is switched on."""
     return (
         *schedules.TABLES,
         *approvals.TABLES,

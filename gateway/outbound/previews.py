@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from ...channels.document import Block, Span, paragraph, parse
+from ...channels.document import Block, Span, paragraph
+from ...channels.markdown.blocks import parse
 from ...channels.protocol import CURSOR, Part, Refused, Retry, SendError
 from ...channels.split import split
 from ...core.contracts.events import Event, Rested, Working, Wrote

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...channels.document import Block, parse
+from ...channels.document import Block
+from ...channels.markdown.blocks import parse
 from ...channels.protocol import Part, Refused
 from ...channels.split import split
 from ...core.contracts.outgoing import Button, File, ShowCard, Text

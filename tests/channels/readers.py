@@ -5,7 +5,8 @@ import re
 from markdown_it import MarkdownIt
 
 from sayso.channels.discord import render as discord
-from sayso.channels.document import paragraph, parse
+from sayso.channels.document import paragraph
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Part
 from sayso.channels.slack import render as slack
 from sayso.channels.slack.streams import settled

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sayso.channels.document import paragraph, parse
+from sayso.channels.document import paragraph
+from sayso.channels.markdown.blocks import parse
 from sayso.core.text.markup import clip, code, escape, fence, unescape
 from tests.channels.readers import CHANNELS, characters, seen_on
 from tests.channels.replies import LINES, LINK, LOOKALIKES, STYLES, UNSPACED, WORDS, noise, replies

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso.channels.document import CARD_MARK, parse
+from sayso.channels.document import CARD_MARK
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.split import split
 from sayso.channels.telegram.render import TEXT_LIMIT, measure, render, units
 from sayso.core.text.markup import fence

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import PurePath
 
 from sayso.channels.discord import render as discord
-from sayso.channels.document import parse
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Part
 from sayso.channels.slack import render as slack
 from sayso.channels.slack.streams import settled

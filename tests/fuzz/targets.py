@@ -11,7 +11,8 @@ from pathlib import PurePath
 import httpx
 
 from sayso.channels.discord import render as discord
-from sayso.channels.document import CARD_MARK, parse
+from sayso.channels.document import CARD_MARK
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Part
 from sayso.channels.slack import render as slack
 from sayso.channels.slack.streams import settled

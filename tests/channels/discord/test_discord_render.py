@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sayso.channels.discord.render import TEXT_LIMIT, measure, render, unescape
-from sayso.channels.document import Span, code_block, paragraph, parse
+from sayso.channels.document import Span, code_block, paragraph
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.split import split
 from tests.standins.discord_markup import read
 

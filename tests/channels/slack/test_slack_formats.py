@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso.channels.document import parse
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Part
 from sayso.channels.slack.checks import check
 from sayso.channels.slack.render import TEXT_LIMIT, measure, render

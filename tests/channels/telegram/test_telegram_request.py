@@ -2,7 +2,7 @@
 
 import pytest
 
-from sayso.channels.document import parse
+from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Doubtful, Part, Retry
 from sayso.channels.telegram.adapter import Telegram
 from sayso.config.channels import TelegramSettings
