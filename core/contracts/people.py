@@ -13,7 +13,7 @@ class Person:
     """Someone who writes to Sayso, or in whose name work is done."""
 
     id: Verbatim
-    """`platform:id`. Ids under `sayso:` are the daemon's own errands, which never decide a card."""
+    """`platform:id`. See `is_errand` for the ids under `sayso:`."""
     name: str = ""
     role: Role = "stranger"
     groups: tuple[Verbatim, ...] = ()
@@ -26,7 +26,12 @@ class Person:
     @property
     def has_member_limits(self) -> bool:
         """Owners don't, and nor do the errands that they set up, such as a webhook or a cron trigger."""
-        return self.role != "owner" and not self.id.startswith("sayso:")
+        return self.role != "owner" and not is_errand(self.id)
+
+
+def is_errand(person_id: str) -> bool:
+    """Whether the id stands for work of the daemon's own, such as a webhook's. An errand never decides a card."""
+    return person_id.startswith("sayso:")
 
 
 LOCAL_OWNER = Person("local:owner", role="owner")

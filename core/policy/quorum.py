@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..contracts.cards import Need
-from ..contracts.people import LOCAL_OWNER, Directory, Person
+from ..contracts.people import LOCAL_OWNER, Directory, Person, is_errand
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,7 @@ class Approvers:
         return len({self.directory.identity(person.id) for person in counting})
 
     def _named(self, person: Person, need: Need) -> bool:
-        if person.role == "stranger" or person.id.startswith("sayso:"):
+        if person.role == "stranger" or is_errand(person.id):
             return False
         if need.approvers is None:
             return person.role == "owner"

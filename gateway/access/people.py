@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from ...config.access import AccessSettings
-from ...core.contracts.people import LOCAL_OWNER, Address, Person, Role
+from ...core.contracts.people import LOCAL_OWNER, Address, Person, Role, is_errand
 from ...core.contracts.store import Op, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
@@ -43,7 +43,7 @@ class People:
 
     async def current(self, person: Person) -> Person:
         """The same person with the role that they have now."""
-        if person.id.startswith("sayso:"):
+        if is_errand(person.id):
             return replace(person, role="member")
         role = await self._role(person)
         return person if role == person.role else replace(person, role=role)

@@ -9,7 +9,7 @@ from ...core.agents.spec import folder_name
 from ...core.contracts.inbox import Ask
 from ...core.contracts.journal import Began, Said
 from ...core.contracts.outgoing import File
-from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.people import LOCAL_OWNER, is_errand
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Sent, Store
 from ...core.loop.journals import entries
@@ -101,7 +101,7 @@ def _is_lent(found: Traces, session: Session, voices: set[str]) -> bool:
     """Whether a route has sent someone else to the instance of one of their private chats."""
     if session.instance_id not in found.chats or not session.address or session.address.room in found.chats:
         return False
-    return any(not who.startswith("sayso:") for who in voices - found.ids)
+    return any(not is_errand(who) for who in voices - found.ids)
 
 
 async def _voices(found: Traces, store: Store, session: Session) -> set[str]:
