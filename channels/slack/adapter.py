@@ -10,7 +10,7 @@ from .checks import APP_TOKEN_FIX, BOT_TOKEN_FIX, misplaced
 from .connection import Connection
 from .directory import Directory
 from .events import Reader
-from .notes import Notes
+from .memos import Memos
 from .render import TEXT_LIMIT, has_links, measure, render
 from .streams import Allowance, Streams, settled
 from .web import BadToken, Denied, Json, WebApi
@@ -43,7 +43,7 @@ class Slack:
         self._web = WebApi(settings.api_url, bot_token)
         self._streams = Streams(self._web)
         self._preview_edits = Allowance(30)
-        self._notes: Notes | None = None
+        self._memos: Memos | None = None
 
     async def run(self, host: p.Host) -> None:
         for finding in misplaced(self._bot_token, self._app_token):
@@ -52,10 +52,10 @@ class Slack:
             me = await self._web.call("auth.test")
         except BadToken:
             raise p.ChannelError(f"Slack refused SLACK_BOT_TOKEN. {BOT_TOKEN_FIX}") from None
-        if self._notes is None:
-            self._notes = await Notes.load(host, self._started)
-            self._directory = Directory(self._web, self._notes.dms)
-        self._reader = Reader(self._web, self._directory, self._notes, me["user_id"], me["bot_id"])
+        if self._memos is None:
+            self._memos = await Memos.load(host, self._started)
+            self._directory = Directory(self._web, self._memos.dms)
+        self._reader = Reader(self._web, self._directory, self._memos, me["user_id"], me["bot_id"])
         while True:
             try:
                 url = await self._web.socket_url(self._app_token)
@@ -89,7 +89,7 @@ class Slack:
             return await self._web.call(method, **arguments, **render(part, plain=True))
 
     async def find(self, address: Address, part: p.Part | None, key: str, since: float) -> str | None:
-        channel, upload = await self._directory.channel_of(address), self._reader.notes.uploads.get(key)
+        channel, upload = await self._directory.channel_of(address), self._reader.memos.uploads.get(key)
         try:
             recent = await self._web.messages(
                 channel, address.thread, oldest=f"{since - _SKEW:.6f}", include_all_metadata=True
@@ -158,7 +158,7 @@ class Slack:
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
         channel = await self._directory.channel_of(address)
         file_id = await self._web.upload(name, data)
-        await self._reader.notes.sharing(key, file_id)
+        await self._reader.memos.sharing(key, file_id)
         await self._web.call(
             "files.completeUploadExternal",
             files=[{"id": file_id, "title": name}],

@@ -10,7 +10,7 @@ from ...core.contracts.people import Address, Person
 from ..earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
 from ..protocol import Click, Inbound, IncomingFile, Refused, SendError
 from .directory import Directory
-from .notes import Notes
+from .memos import Memos
 from .text import MENTION, readable, shared, written
 from .web import Json, WebApi
 
@@ -32,7 +32,7 @@ class Reader:
 
     web: WebApi
     directory: Directory
-    notes: Notes
+    memos: Memos
     user_id: str
     bot_id: str | None
 
@@ -47,7 +47,7 @@ class Reader:
         ts, raw, thread = message["ts"], written(message), _thread_of(message)
         mentioned = set() if from_app else set(MENTION.findall(raw))
         called = private or self.user_id in mentioned
-        in_our_thread = self.notes.knows(channel, thread)
+        in_our_thread = self.memos.knows(channel, thread)
         bare = re.sub(rf"<@{self.user_id}(\|[^>]*)?>[,:]?[ \xa0]?", "", raw).strip()
         text, quote = await self._readable(bare or raw), await self._readable(shared(message))
         files = tuple([await self._file(file) for file in message.get("files", ())])
@@ -56,17 +56,17 @@ class Reader:
         # Slack runs no slash command in a thread, so `!stop` stands for `/stop`.
         bang = _BANG.match(text)
         if bang and not from_app:
-            called = called or (in_our_thread and any(c.name == bang[1].lower() for c in self.notes.host.commands()))
+            called = called or (in_our_thread and any(c.name == bang[1].lower() for c in self.memos.host.commands()))
             text = f"/{text[1:]}" if called or in_our_thread else text
         sender = await self._sender(message)
         if private:
-            await self.notes.found_dm(message["user"], channel)
+            await self.memos.found_dm(message["user"], channel)
             if thread and not (in_our_thread or quote):
                 quote = await self._opening(channel, thread, ts)
         address = Address("slack", message["user"] if private else channel, thread, private)
         follow_up = bool(thread) and not (called or from_app or mentioned)
         if private and thread:
-            await self.notes.called_in(channel, thread)
+            await self.memos.called_in(channel, thread)
         return Inbound(
             key=f"{channel}:{ts}",  # Not the event's id: one message can come as several events, and from history.
             address=address,
@@ -112,7 +112,7 @@ class Reader:
         )
 
     async def _enter(self, channel: str, thread: str) -> Address:
-        await self.notes.called_in(channel, thread)
+        await self.memos.called_in(channel, thread)
         return Address("slack", channel, thread)
 
     async def _opening(self, channel: str, thread: str, before: str) -> str:

@@ -33,8 +33,8 @@ class Feed:
 
     def __init__(self, host: Host, reader: Reader, start: Start) -> None:
         self._host, self._reader, self._start = host, reader, start
-        self._web, self._notes = reader.web, reader.notes
-        self._since = self._notes.since
+        self._web, self._memos = reader.web, reader.memos
+        self._since = self._memos.since
         was_down = time.time() - self._since > _RETRIED + _MARK_EVERY + _OVERLAP
         self._threads_since = self._since - OLD_THREADS if was_down else self._since
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -61,7 +61,7 @@ class Feed:
         self._swept = True
         while True:
             if stored := not self._turns and all(visit.finished for visit in self._visits.values()):
-                await self._notes.caught_up(time.time() - _OVERLAP)
+                await self._memos.caught_up(time.time() - _OVERLAP)
             await asyncio.sleep(_MARK_EVERY if stored else _PAUSE)
 
     async def _conversations(self) -> list[str]:
@@ -69,10 +69,10 @@ class Feed:
         while True:
             try:
                 pages = self._web.pages("users.conversations", "channels", types=kinds, exclude_archived=True)
-                return [channel["id"] async for page in pages for channel in page] or self._notes.conversations()
+                return [channel["id"] async for page in pages for channel in page] or self._memos.conversations()
             except Denied as problem:
                 log.warning("Only the Slack conversations in use are searched for missed messages: %s", problem)
-                return self._notes.conversations()
+                return self._memos.conversations()
             except (Retry, Doubtful) as problem:
                 log.warning("Slack's conversations will be listed later: %s", problem)
                 await asyncio.sleep(getattr(problem, "after", None) or _LIST_AGAIN)
@@ -88,7 +88,7 @@ class Feed:
         except (KeyError, TypeError, AttributeError) as problem:
             return log.warning("Skipped a Slack message in %s, which could not be read: %r", channel, problem)
         if inbound:
-            await self._notes.heard(inbound.sent)
+            await self._memos.heard(inbound.sent)
             await self._host.receive(replace(inbound, expired=missed and expired(inbound.sent)))
 
     async def _missed(self, channel: str) -> list[Json]:
@@ -105,7 +105,7 @@ class Feed:
             return []
         found = {message["ts"]: message for message in tops}
         stirred = {message["ts"] for message in tops if message.get("latest_reply", "") > since}
-        threads = [(channel, ts) for ts in sorted(stirred | (self._notes.threads_in(channel) - set(found)))]
+        threads = [(channel, ts) for ts in sorted(stirred | (self._memos.threads_in(channel) - set(found)))]
         for thread in threads:
             if thread not in self._threads:
                 self._reads += 1

@@ -1,1 +1,1 @@
-"""What an agent keeps between conversations: skills, memory files and the search of its past."""
+"""What an agent keeps between conversations: its notes, the background review, and the search of its past."""

@@ -1,1 +1,1 @@
-"""Models over HTTP, with no vendor SDK."""
+"""Models, over HTTP with no vendor SDK or embedded, and transcription."""

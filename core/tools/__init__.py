@@ -1,1 +1,1 @@
-"""The built-in tools, one subject a file."""
+"""How a tool is declared, and the file, shell and process tools. Other tools live with their subjects."""

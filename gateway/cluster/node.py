@@ -33,8 +33,8 @@ from ..health.stuck import WatchedSessions
 from ..http.endpoint import keep_token, known_token, new_token
 from ..http.server import MONITORING, serve
 from . import platforms as known_platforms
+from .catching_up import end_stale_previews, find_unsent, in_one_worker, repeat
 from .standby import Standby
-from .upkeep import end_stale_previews, find_unsent, in_one_worker, repeat
 from .volume import signed_in
 
 log = logging.getLogger(__name__)

@@ -15,8 +15,8 @@ from ..daemon.supervision import FIRST_WAIT, GRACE, LONGEST_WAIT, STEADY, in_bac
 from ..daemon.wiring import platforms
 from ..inbound.intake import Intake
 from ..outbound.delivery import Delivery
+from .catching_up import find_unsent
 from .fence import FencedLink, Severable
-from .upkeep import find_unsent
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ _DAY = 86400
 
 
 @dataclass(slots=True)
-class Notes:
+class Memos:
     """What the adapter must know to catch up after a restart: how far it has read, and its threads and DMs."""
 
     host: Host
@@ -28,16 +28,16 @@ class Notes:
     """The latest files' ids by the keys of their sends, because a file can't carry metadata."""
 
     @classmethod
-    async def load(cls, host: Host, started: float) -> "Notes":
+    async def load(cls, host: Host, started: float) -> "Memos":
         kept = await host.recall()
         threads = {key.removeprefix("thread "): float(at) for key, at in kept.items() if key.startswith("thread ")}
         dms = {key.removeprefix("dm "): channel for key, channel in kept.items() if key.startswith("dm ")}
-        notes = cls(host, float(kept.get("since", 0)), threads, dms, json.loads(kept.get("uploads", "{}")))
-        if not notes.since:
-            await notes.caught_up(started)  # What was said before the first start is not a request.
-        elif float(kept.get("before leap", "inf")) <= started < notes.since:  # The leap was a wrong clock's.
-            await notes._note(float(kept["before leap"]))
-        return notes
+        memos = cls(host, float(kept.get("since", 0)), threads, dms, json.loads(kept.get("uploads", "{}")))
+        if not memos.since:
+            await memos.caught_up(started)  # What was said before the first start is not a request.
+        elif float(kept.get("before leap", "inf")) <= started < memos.since:  # The leap was a wrong clock's.
+            await memos._note(float(kept["before leap"]))
+        return memos
 
     async def caught_up(self, until: float) -> None:
         if self.since and until > self.since + LOOK_BACK:
