@@ -174,6 +174,15 @@ def stride(request):
     return request.param
 
 
+@pytest.fixture(params=[pytest.param(False, id="forked"), pytest.param(True, id="fresh", marks=pytest.mark.slow)])
+def fresh(request):
+    """A value for `Daemon.fresh`, so that `make test-slow` runs the test again in a new interpreter.
+
+    Only that imports modules in their real order, and reports at its exit what was left open.
+    """
+    return request.param
+
+
 @pytest.fixture
 def write_agent(tmp_path):
     """Makes an agent's folder, and gives its table for the config."""

@@ -28,8 +28,8 @@ SOURCE = Path(__file__).parent.parent / "src"
 INTERPRETER_ENV = {"LANG": "C.UTF-8", "PYTHONPATH": str(SOURCE)}
 """What a nursery's interpreter starts with. A command that needs other values can't be forked from it."""
 
-_LIBRARIES = ("aiohttp.web", "anyio._backends._asyncio", "httpcore", "jsonschema", "mcp", "psutil", "regex", "tzlocal")
-"""Libraries that Sayso imports only inside functions, and that many tests reach."""
+_LIBRARIES = ("anyio._backends._asyncio", "httpcore", "jsonschema", "mcp")
+"""Libraries that are imported only inside functions, and that many tests reach."""
 _EXTRAS = ("asyncpg", "gguf", "numpy", "temporalio")
 """Libraries that a nursery does without. Few tests reach them, and some start threads, which a fork loses."""
 

@@ -49,7 +49,8 @@ def once(discord, name, fault):
     return struck
 
 
-async def test_from_pairing_to_the_first_approval(bot, discord):
+async def test_from_pairing_to_the_first_approval(bot, discord, fresh):
+    bot.fresh = fresh
     await bot.start(access=None)
     await discord.say(re.search(r"private chat: (\S+)", bot.log)[1])
     await discord.reply("You are now the owner")
@@ -57,6 +58,8 @@ async def test_from_pairing_to_the_first_approval(bot, discord):
     assert await discord.click(await discord.card("touch hello.txt", thread), "Approve") == "Approved."
     await discord.reply("Result:", thread)
     assert (bot.workspace(f"discord:{api.GENERAL}") / "hello.txt").exists()
+    bot.process.terminate()
+    assert await bot.process.wait() == 0 and "Unclosed" not in bot.log
 
 
 async def test_a_mention_opens_one_thread_whatever_goes_wrong(bot, discord):

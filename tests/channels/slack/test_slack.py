@@ -41,7 +41,8 @@ def last_event(slack, text):
     return next(event for event in events if text in event.get("text", "") and "bot_id" not in event)
 
 
-async def test_from_pairing_to_the_first_approval_and_a_clean_stop(bot, slack):
+async def test_from_pairing_to_the_first_approval_and_a_clean_stop(bot, slack, fresh):
+    bot.fresh = fresh
     await bot.start(access=None)
     await slack.say(re.search(r"private chat: (\S+)", bot.log)[1])
     await slack.reply("You are now the owner")

@@ -48,7 +48,8 @@ async def test_sighup_keeps_a_bad_config_out_and_applies_a_good_one_with_nothing
     await until((daemon.workspace() / "asked").exists)
 
 
-async def test_sigterm_lets_a_running_turn_finish(daemon, telegram):
+async def test_sigterm_lets_a_running_turn_finish(daemon, telegram, fresh):
+    daemon.fresh = fresh
     await daemon.start(approvals={"mode": "off"})
     await telegram.say(do("shell", command=WAITS))
     await until((daemon.workspace() / "log.txt").exists)
@@ -57,6 +58,7 @@ async def test_sigterm_lets_a_running_turn_finish(daemon, telegram):
     (daemon.workspace() / "go").touch()
     assert await daemon.process.wait() == 0
     assert telegram.texts()[-1] == "Result: finished"
+    assert "Unclosed" not in daemon.log
 
 
 async def test_sigterm_gives_up_on_a_stuck_turn_which_the_next_start_finishes(daemon, telegram, model):
