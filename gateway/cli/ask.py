@@ -47,7 +47,7 @@ async def command(
     """Ask once and print the answer. Piped input is added to TEXT.
 
     It works in the current folder unless --agent or --id is given, and starts afresh unless --session or --id is.
-    Exit codes: 0 answered, 1 failed, 3 a call needs approval, 4 a limit was reached, 130 stopped.
+    Exit codes: 0 answered, 1 failed, 2 bad usage, 3 a call needs approval, 4 a limit was reached, 130 stopped.
     """
     config, place = load_with_flags(yolo=yolo), local_place(agent, instance_id, Path.cwd())
     body = _input(" ".join(text), payload) | {
