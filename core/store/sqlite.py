@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import resources
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +64,16 @@ async def _transaction(connection: aiosqlite.Connection) -> AsyncIterator[None]:
 
 
 async def _apply(connection: aiosqlite.Connection, write: _Write) -> None:
-    for sql, values, required, _ in write.batch:
-        cursor = await connection.execute(sql, values)
-        if required and not cursor.rowcount:
-            raise Conflict(sql)
+    """Each call waits for a pass of the event loop with the write lock held, so a run of like statements is one."""
+    for (sql, required), alike in itertools.groupby(write.batch, key=attrgetter("sql", "required")):
+        rows = [statement.values for statement in alike]
+        if not required:
+            await connection.executemany(sql, rows)
+            continue
+        for values in rows:
+            cursor = await connection.execute(sql, values)
+            if not cursor.rowcount:
+                raise Conflict(sql)
 
 
 async def _apply_apart(connection: aiosqlite.Connection, write: _Write) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import sqlite3
+import time
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from sayso.core.contracts.journal import Said
 from sayso.core.contracts.people import LOCAL_OWNER
 from sayso.core.contracts.sessions import Session
-from sayso.core.contracts.store import Append, Claim, Open, StoreError
+from sayso.core.contracts.store import Append, Claim, Delete, Open, StoreError
 from sayso.core.store.mounts import network_file_system
 from sayso.core.store.sqlite import open_sqlite
 from sayso.core.store.suite import StoreSuite
@@ -36,6 +37,20 @@ async def path(tmp_path):
 def execute(path, sql):
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
         return database.execute(sql).fetchall()
+
+
+async def test_a_sweep_does_not_hold_the_write_lock_for_a_pass_of_a_busy_event_loop_per_record(path):
+    store = await open_sqlite(path)
+    deletions = [Delete("card", str(number)) for number in range(5000)]
+    sweep = asyncio.create_task(store.commit(deletions))
+    passes = 0
+    while not sweep.done():
+        time.sleep(0.002)
+        await asyncio.sleep(0)
+        passes += 1
+    await sweep
+    await store.close()
+    assert passes < len(deletions)
 
 
 async def test_a_database_from_a_newer_version_is_refused_untouched(path):
