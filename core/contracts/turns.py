@@ -56,14 +56,14 @@ class Coding:
 
 @dataclass(frozen=True, slots=True)
 class Lineage:
-    """What a turn has from the work that it is part of. Every child turn inherits all of it."""
+    """What a turn has from the work that it is part of. `Turn.child` passes all of it on."""
 
     metadata: dict[str, Any] = field(default_factory=dict)
     """What the HTTP request or the webhook came with, for the agent's own code."""
     unattended: bool = False
     """Nobody is waiting for this work, so it may not schedule more, and a budget ends it without a card."""
     job: Verbatim = ""
-    """The id of the scheduled job that set the work going."""
+    """The id of the scheduled job that set the work going. A workflow's prompts have none."""
     coding: Coding | None = None
     task_depth: int = 0
     """How many tasks deep the turn is."""

@@ -86,7 +86,9 @@ def workflow_tools(engine: Engine) -> list[Tool]:
     async def workflow_prompt(context: Context, text: str) -> Output:
         wait = context.wait("task")
         child = replace(context.session, id=f"{context.session.id}-agent", root=context.session.id, kind="task")
-        turn = replace(context.turn.child(), person=context.person, report_to=wait)
+        # The step's code wrote this prompt. As a job's, it could clear a note of outside text with no card.
+        lineage = replace(context.turn.lineage, job="")
+        turn = replace(context.turn.child(), person=context.person, lineage=lineage, report_to=wait)
         return Output(ops=[Open(child), Ingest(child.id, Ask(turn, (Said(context.person, text),)))], park=wait)
 
     def assess_approval(question: str, quorum: int) -> Assessment:

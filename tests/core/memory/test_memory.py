@@ -221,7 +221,17 @@ async def test_each_kind_of_outside_text_and_a_members_private_card(daemon, tele
 
 HOOKED = """
 import sayso
-agent = sayso.Agent(triggers=[sayso.Webhook("hook", secret_env="HOOK_SECRET", prompt="Deal with it.")])
+
+def read(ctx):
+    return sayso.Prompt("> Someone else wrote this.")
+
+def note(ctx):
+    return sayso.Prompt(ctx.input)
+
+agent = sayso.Agent(
+    triggers=[sayso.Webhook("hook", secret_env="HOOK_SECRET", prompt="Deal with it.")],
+    workflows=[sayso.Workflow("jot", [read, note])],
+)
 """
 
 
@@ -251,6 +261,12 @@ async def test_work_that_nobody_watches_tells_the_chat_whose_notes_it_changes(da
         model.play(saves("From a webhook"))
         await http.post("/webhooks/hooked/hook", json={}, headers={"Authorization": "Bearer a-hook-secret"})
         assert "a webhook's payload" in await decide(daemon, telegram, "+ From a webhook", "Deny")
+
+        # A workflow's prompt is its code's, so it clears no note of outside text, even if a job started the run.
+        model.play("Read.", saves("From a workflow"))
+        job = {"when": "in 2h", "kind": "workflow", "text": "jot From a workflow", "agent": "hooked"}
+        await http.post(f"/schedules/{(await http.post('/schedules', json=job)).json()['id']}/run")
+        assert "quoted or forwarded text" in await decide(daemon, telegram, "+ From a workflow", "Deny")
 
     await ask(telegram, "/yolo on")
     skill = "---\nname: brew\ndescription: Make tea\n---\nSteep.\n"
