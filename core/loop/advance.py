@@ -128,6 +128,8 @@ async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[
                 stoppers = (row.input.person for row in rows if isinstance(row.input, Stop))
                 if not task.done() and any(stops(person, run.turn) for person in stoppers):
                     return None
+        if task.cancelled():  # Passed on, that would end this session's task, and leave its turn open.
+            raise RuntimeError("something that it was waiting for was cancelled")
         return task.result()
     finally:
         if task.cancel():

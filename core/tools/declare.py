@@ -141,7 +141,10 @@ def check_size(arguments: str) -> None:
 
 
 async def call_anyhow(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Awaits users' async code and runs their plain code in a thread. Neither can end the daemon by `sys.exit`."""
+    """Awaits users' async code and runs their plain code in a thread.
+
+    Neither can end the daemon by `sys.exit`, nor end the caller by awaiting something that was cancelled.
+    """
     try:
         if inspect.iscoroutinefunction(function):
             return await function(*args, **kwargs)
@@ -149,6 +152,11 @@ async def call_anyhow(function: Callable[..., Any], /, *args: Any, **kwargs: Any
         return await value if inspect.isawaitable(value) else value
     except SystemExit as error:
         raise ToolError(f"The code tried to exit ({error.code}).") from None
+    except asyncio.CancelledError:
+        caller = asyncio.current_task()
+        if caller is None or caller.cancelling():
+            raise
+        raise ToolError("Something that the code was waiting for was cancelled.") from None
 
 
 @overload

@@ -35,6 +35,13 @@ def faulty(made):
     raise RuntimeError("Nobody is there.")
 
 
+async def await_cancelled(*arguments):
+    """Fails as code does when a connection that it shares is shut under it."""
+    answer = asyncio.Future()
+    answer.cancel()
+    await answer
+
+
 @pytest.mark.parametrize(
     ("terms", "statuses"),
     [
@@ -42,6 +49,7 @@ def faulty(made):
         ({"approve": yes}, ["ok", "ok"]),
         ({"approve": lambda made: "no"}, ["ok", "denied"]),
         ({"approve": faulty}, ["ok", "denied"]),
+        ({"approve": await_cancelled}, ["ok", "denied"]),
         ({"approve": True, "mode": "deny"}, ["ok", "blocked"]),
         ({"mode": "auto"}, ["ok", "denied"]),
         ({"mode": "off"}, ["ok", "ok"]),
@@ -104,6 +112,16 @@ async def test_a_card_that_waits_holds_up_no_other_session_nor_the_programs_end(
         assert (await agent.prompt("Refund 2")).tool_calls[0].result == '{"refund":2}'
         held.cancel()
     assert (asked.qsize(), shop.ran) == (1, ["refund"])
+
+
+async def test_an_executor_or_a_model_that_awaits_something_cancelled_fails_visibly():
+    model = ScriptedModel(call("fetch"), "Done.")
+    async with open_agent(Agent(tools=[ExternalTool("fetch", "", {}, await_cancelled, risk="safe")]), model) as agent:
+        (made,) = (await agent.prompt("Fetch")).tool_calls
+        assert made.status == "error" and "was cancelled" in made.result
+        model.complete = await_cancelled
+        with pytest.raises(AgentError, match="was cancelled"):
+            await agent.prompt("Again")
 
 
 PROGRAM = """
