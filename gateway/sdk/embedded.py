@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import contextvars
+import inspect
 import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -174,10 +177,22 @@ async def running(app: App, approves: Callable[[CallMade], Awaitable[bool]]) -> 
 
 
 async def answer_of(approve: Approver, call: CallMade) -> object:
-    """What the program says to this call. A plain function runs in a thread, so it may wait for a person."""
-    if callable(approve):
+    """What the program says to this call."""
+    if not callable(approve):
+        return approve
+    if inspect.iscoroutinefunction(approve):
         return await call_anyhow(approve, call)
-    return approve
+    return await call_anyhow(_ask_in_own_thread, approve, call)
+
+
+async def _ask_in_own_thread(approve: Callable[[CallMade], object], call: CallMade) -> object:
+    """Runs a plain approver, which may wait for a person. In asyncio's few shared threads it would stall all tools."""
+    thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sayso-approve")
+    try:
+        answer = await asyncio.wrap_future(thread.submit(contextvars.copy_context().run, approve, call))
+    finally:
+        thread.shutdown(wait=False)
+    return await answer if inspect.isawaitable(answer) else answer
 
 
 async def _clearly_approves(approve: Approver, call: CallMade) -> bool:

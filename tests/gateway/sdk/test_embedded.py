@@ -3,6 +3,8 @@
 import asyncio
 import os
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -112,6 +114,24 @@ async def test_a_card_that_waits_holds_up_no_other_session_nor_the_programs_end(
         assert (await agent.prompt("Refund 2")).tool_calls[0].result == '{"refund":2}'
         held.cancel()
     assert (asked.qsize(), shop.ran) == (1, ["refund"])
+
+
+async def test_a_plain_approver_that_waits_takes_no_thread_from_the_tools():
+    loop, asked, answered = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
+    loop.set_default_executor(ThreadPoolExecutor(max_workers=1))
+
+    def approve(made):
+        loop.call_soon_threadsafe(asked.set)
+        return answered.wait(60)
+
+    shop, model = Shop(), ScriptedModel(call("refund", order=1), call("look_up", order=2), "Seen.", "Done.")
+    async with open_agent(shop.agent, model, approve=approve) as agent:
+        held = asyncio.create_task(agent.session("slow").prompt("Refund 1"))
+        await asked.wait()
+        await agent.prompt("Look at 2")
+        answered.set()
+        await held
+    assert shop.ran == ["look_up", "refund"]
 
 
 async def test_an_executor_or_a_model_that_awaits_something_cancelled_fails_visibly():
