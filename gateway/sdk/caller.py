@@ -36,6 +36,8 @@ class Caller:
     """The code's own deadline."""
     total: Outcome = Outcome("done", "", 0, ())
     """For a handler, the calls and iterations of all its prompts."""
+    closed: bool = False
+    """For a program, set when it leaves the block in which its agent runs."""
     task_slots: asyncio.Semaphore = field(init=False)
     """Its tasks beyond `tasks.max_running` wait for a place."""
     starting_task: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -46,6 +48,11 @@ class Caller:
 
     def __post_init__(self) -> None:
         self.task_slots = asyncio.Semaphore(self.app.settings.tasks.max_running)
+
+    def check_open(self) -> None:
+        """Raises `RuntimeError` if nothing runs the agent any more, so that a prompt would wait for ever."""
+        if self.closed:
+            raise RuntimeError("The agent is closed: its `async with` block has ended.")
 
     def key(self, *action: str) -> str:
         """A name for one action. Code that runs again gets the same name, and so finds the action already done."""

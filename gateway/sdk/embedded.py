@@ -6,7 +6,7 @@ import contextvars
 import inspect
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -80,7 +80,8 @@ async def open_agent(
         if spec.only is None:
             spec.only = tuple(spec.tools)
         async with running(app, partial(_clearly_approves, approve)):
-            yield Instance(program_as_caller(app, spec, "default"), spec.name, "default", "")
+            with program_as_caller(app, spec, "default") as caller:
+                yield Instance(caller, spec.name, "default", "")
 
 
 @contextlib.asynccontextmanager
@@ -137,9 +138,14 @@ async def _app_in_lasting_home(config: Config, store: Store | None) -> AsyncIter
         yield await stack.enter_async_context(throwaway_app(config, store))
 
 
-def program_as_caller(app: App, spec: AgentSpec, instance_id: str) -> Caller:
-    """The program that holds the app, as a caller. It is the local owner, and runs in no session."""
-    return Caller(app, Session("", spec.name, instance_id), Turn(LOCAL_OWNER), seed=None)
+@contextlib.contextmanager
+def program_as_caller(app: App, spec: AgentSpec, instance_id: str) -> Iterator[Caller]:
+    """The program, as a caller that may prompt until the block ends. It is the local owner, and runs in no session."""
+    caller = Caller(app, Session("", spec.name, instance_id), Turn(LOCAL_OWNER), seed=None)
+    try:
+        yield caller
+    finally:
+        caller.closed = True
 
 
 @contextlib.asynccontextmanager

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 
 from ...core.contracts.events import Event, Rested, Working, Wrote
 from ...core.contracts.inbox import Stop
@@ -34,8 +34,13 @@ async def updates(app: App, ticket: str, session: str) -> AsyncIterator[AsyncIte
         stop_listening()
 
 
-async def settled(app: App, ticket: str, session: str, *, or_asking: bool = False) -> RequestStatus:
-    """Waits until the request is over, or with `or_asking` until a card holds it up, and gives its status."""
+async def settled(
+    app: App, ticket: str, session: str, *, or_asking: bool = False, check: Callable[[], None] = lambda: None
+) -> RequestStatus:
+    """Waits until the request is over, or with `or_asking` until a card holds it up, and gives its status.
+
+    `check` is called before each look, and ends the wait by raising.
+    """
     rested = asyncio.Event()
 
     def hear(event: Event) -> None:
@@ -45,6 +50,7 @@ async def settled(app: App, ticket: str, session: str, *, or_asking: bool = Fals
     stop_listening = app.engine.runtime.listen(session, hear)
     try:
         while True:
+            check()
             rested.clear()
             now = await _look(app, ticket, session)
             if now.outcome or (or_asking and now.cards):

@@ -127,6 +127,7 @@ class Session:
     async def _turn(self, session_id: str, queue: _Queue, text: str, skill: str) -> Outcome:
         """Queues one turn, and waits for its outcome."""
         caller = self._caller
+        caller.check_open()
         ticket = caller.key("prompt", session_id, skill, text)
         if not await REQUESTS.get(caller.app.store, ticket):  # Else this code asked it before a restart.
             try:
@@ -134,7 +135,7 @@ class Session:
             except ToolError as error:
                 raise ValueError(str(error)) from None
         with caller.waiting():
-            outcome = (await settled(caller.app, ticket, session_id)).outcome
+            outcome = (await settled(caller.app, ticket, session_id, check=caller.check_open)).outcome
         assert outcome
         caller.count(outcome)
         return outcome

@@ -77,4 +77,5 @@ async def try_agent(
         app.models.add("default", model)
         app.engine.runtime.listen(None, note_post)
         async with running(app, approves):
-            yield Trial(program_as_caller(app, spec, "test"), spec.name, "test", "", addresses)
+            with program_as_caller(app, spec, "test") as caller:
+                yield Trial(caller, spec.name, "test", "", addresses)

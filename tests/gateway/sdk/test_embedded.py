@@ -108,12 +108,16 @@ async def test_a_card_that_waits_holds_up_no_other_session_nor_the_programs_end(
         return made.arguments["order"] == 2 or await asyncio.Event().wait()
 
     model = ScriptedModel(call("refund", order=1), call("refund", order=2), "Done.")
-    async with open_agent(shop.agent, model, approve=approve) as agent:
+    store = await memory_store()
+    async with open_agent(shop.agent, model, approve=approve, store=store) as agent:
         held = asyncio.create_task(agent.session("slow").prompt("Refund 1"))
         assert await asked.get() == 1
         assert (await agent.prompt("Refund 2")).tool_calls[0].result == '{"refund":2}'
-        held.cancel()
-    assert (asked.qsize(), shop.ran) == (1, ["refund"])
+    for too_late in (held, agent.session("late").prompt("Refund 3")):
+        with pytest.raises(RuntimeError, match="The agent is closed"):
+            await too_late
+    assert (asked.qsize(), shop.ran, len(await store.sessions())) == (1, ["refund"], 2)
+    await store.close()
 
 
 async def test_a_plain_approver_that_waits_takes_no_thread_from_the_tools():
