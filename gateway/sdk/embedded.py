@@ -75,13 +75,33 @@ async def open_agent(
     if not (isinstance(approve, bool) or callable(approve)):
         raise TypeError("approve must be True, False or a function of the call.")
     policy = {"approvals": {"mode": mode}, "rules": rules}
-    async with app_for(agent, policy=policy, env=env, home=home, store=store) as (app, spec):
+    async with _reserve(store), app_for(agent, policy=policy, env=env, home=home, store=store) as (app, spec):
         app.models.add("default", _BorrowedModel(model), context_window)
         if spec.only is None:
             spec.only = tuple(spec.tools)
         async with running(app, partial(_clearly_approves, approve)):
             with program_as_caller(app, spec, "default") as caller:
                 yield Instance(caller, spec.name, "default", "")
+
+
+@contextlib.asynccontextmanager
+async def _reserve(store: Store | None) -> AsyncIterator[None]:
+    """Keeps the program's store for one open agent, since a second would take up its work and decide its cards.
+
+    A store has no lock, so an idle task that is named after it stands for one.
+    """
+    if store is None:
+        yield
+        return
+    name = f"sayso: an agent is open on the store {id(store)}"
+    if any(task.get_name() == name for task in asyncio.all_tasks()):
+        raise ValueError("Another open agent has this store. Give each its own, or use instances of one agent.")
+    holder = asyncio.create_task(asyncio.Event().wait(), name=name)
+    try:
+        yield
+    finally:
+        holder.cancel()
+        await asyncio.wait([holder])
 
 
 @contextlib.asynccontextmanager

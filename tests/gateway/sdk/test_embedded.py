@@ -112,6 +112,8 @@ async def test_a_card_that_waits_holds_up_no_other_session_nor_the_programs_end(
     async with open_agent(shop.agent, model, approve=approve, store=store) as agent:
         held = asyncio.create_task(agent.session("slow").prompt("Refund 1"))
         assert await asked.get() == 1
+        with pytest.raises(ValueError, match="Another open agent has this store"):
+            await open_agent(shop.agent, model, approve=True, store=store).__aenter__()
         assert (await agent.prompt("Refund 2")).tool_calls[0].result == '{"refund":2}'
     for too_late in (held, agent.session("late").prompt("Refund 3")):
         with pytest.raises(RuntimeError, match="The agent is closed"):
