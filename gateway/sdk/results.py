@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, TypeVar
 
 import pydantic
@@ -23,17 +23,17 @@ _FENCED = re.compile(r"^```\w*[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 class CallMade:
     """One call to a tool, and what came of it.
 
-    Its result is left out when it is written as JSON. So code that returns a `Result` doesn't pass on all that the
-    tools read, whether to a webhook's sender, a chat or a model.
+    Its result is left out when it is written as JSON or as text. So code that returns a `Result` doesn't pass on all
+    that the tools read, whether to a webhook's sender, a chat or a model.
     """
 
     name: str
     arguments: Any
     status: Status
     """Such as "ok", "error", "denied" or "blocked"."""
-    result: Annotated[str | None, Field(exclude=True)] = None
+    result: Annotated[str | None, Field(exclude=True)] = field(default=None, repr=False)
     """The tool's output or error, or why it did not run, with secrets masked. None if there is none to give."""
-    full_result_in: Annotated[str, Field(exclude=True)] = ""
+    full_result_in: Annotated[str, Field(exclude=True)] = field(default="", repr=False)
     """Empty unless `result` was cut at a limit. Then it is the id of the session whose journal has all of it."""
 
 

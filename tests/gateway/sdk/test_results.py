@@ -106,7 +106,8 @@ AGENT = """
         return f"Paid {amount}."
 
     async def handle(payload, instance):
-        return {"whole": await instance.prompt("Look")}
+        result = await instance.prompt("Look")
+        return {"whole": result, "printed": f"{result}"}
 
     hook = Webhook("in", secret_env="HOOK_SECRET", respond=True)
     agent = Agent(tools=[ledger, pay], handler=handle, triggers=[hook])
