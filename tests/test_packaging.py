@@ -167,6 +167,15 @@ async def test_an_install_adds_one_name_and_works(way, checkout, mypy_cache, dae
     assert "0.1.0" in run(python, "-m", "sayso", "--version", cwd=project, env=daemon.env)
 
 
+def test_a_library_that_fails_to_load_is_named_and_a_probe_loads_nothing(tmp_path):
+    write_files(tmp_path, {"pydantic.py": "import os\nos.too_new\n"})
+    program = "import sayso; print(hasattr(sayso, '__wrapped__')); from sayso import tool"
+    env = {"PYTHONPATH": str(harness.SOURCE)}
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.stdout == "False\n"
+    assert "ImportError: Sayso can't be loaded: module 'os' has no attribute 'too_new'" in done.stderr
+
+
 def test_the_contracts_import_only_the_standard_library():
     imported = set()
     for path in (ROOT / "core/contracts").glob("*.py"):

@@ -22,11 +22,13 @@ from ...core.contracts.journal import (
     Started,
     Summary,
 )
+from ...core.contracts.people import Address, Person
 from ...core.contracts.sessions import Session
 from ...core.contracts.turns import Coding, Ending, HandlerCall, KeptResult, Lineage, Outcome, Source, Tally, Turn, Wait
 from ...core.contracts.usage import Usage
 
 __all__ = [
+    "Address",
     "Alarm",
     "Ask",
     "Attachment",
@@ -46,6 +48,7 @@ __all__ = [
     "Notice",
     "Outcome",
     "Parked",
+    "Person",
     "Reply",
     "Result",
     "Resumed",

@@ -13,10 +13,14 @@ else:
     # so that a child process which needs one small module doesn't load the whole daemon.
 
     def __getattr__(name: str) -> object:
-        public = import_module(".gateway.sdk.public", __name__)
-        if name != "__all__" and name not in public.__all__:
-            raise AttributeError(f"module 'sayso' has no attribute {name!r}")
-        return getattr(public, name)
+        if name == "__all__" or not name.startswith("_"):  # Tools probe every module for names like `__wrapped__`.
+            try:
+                public = import_module(".gateway.sdk.public", __name__)
+            except AttributeError as error:  # Python would drop it, and say only that `sayso` lacks the name.
+                raise ImportError(f"Sayso can't be loaded: {error}") from error
+            if name == "__all__" or name in public.__all__:
+                return getattr(public, name)
+        raise AttributeError(f"module 'sayso' has no attribute {name!r}")
 
     def __dir__() -> list[str]:
-        return __getattr__("__all__")
+        return [*__getattr__("__all__"), *(name for name in globals() if name.startswith("__"))]
