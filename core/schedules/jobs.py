@@ -19,6 +19,7 @@ from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Open, Record, Store, Take
 from ..contracts.turns import Turn
 from ..contracts.verbatim import Verbatim
+from ..store.codec import MAX_LEVELS, is_too_deep
 from ..store.table import Table
 from ..store.traces import Traces
 from ..store.unreadable import load_record
@@ -289,6 +290,8 @@ class Jobs:
         for part, given in (("payload", payload), ("metadata", metadata)):
             if len(to_json(given)) > MAX_PAYLOAD:
                 raise ScheduleError(f"A job's {part} is over the limit of {MAX_PAYLOAD:,} bytes; keep it in a file.")
+            if is_too_deep(given):
+                raise ScheduleError(f"A job's {part} is nested more than {MAX_LEVELS} deep.")
         if kind == "reminder" and place.address is None:
             raise ScheduleError("A reminder needs a chat to be delivered to, and there is none here.")
         others = await self.listed(place.instance)

@@ -13,6 +13,23 @@ from .upgrades import upgraded
 
 T = TypeVar("T")
 
+MAX_LEVELS = 100
+"""How deep JSON from outside may be nested. pydantic reads no more than 200 levels, and a row adds some of its own."""
+
+
+def is_too_deep(value: object) -> bool:
+    """Whether this JSON value has more than `MAX_LEVELS` of lists and objects, and so must not be stored."""
+    level = [value]
+    for _ in range(MAX_LEVELS):
+        inner: list[object] = []
+        for item in level:
+            if isinstance(item, dict):
+                inner += item.values()
+            elif isinstance(item, list):
+                inner += item
+        level = inner
+    return any(isinstance(item, dict | list) for item in level)
+
 
 class Codec(Generic[T]):
     """Writes values of one type as JSON text, and reads them back with validation."""

@@ -13,6 +13,7 @@ from ..contracts.store import Ingest, Op, Open, Store
 from ..contracts.tools import ToolError
 from ..contracts.turns import Source, Turn
 from ..contracts.workflow import Workflow
+from ..store.codec import MAX_LEVELS, is_too_deep
 from ..text.markup import clip
 from .runs import MAX_VALUE, RUNS, WorkflowRun, run_id_in
 
@@ -35,6 +36,8 @@ def start(workflow: Workflow, place: Session, turn: Turn, value: Any, run_id: st
     for name, given in (("input", value), ("metadata", metadata)):
         if len(json.dumps(given)) > MAX_VALUE:
             raise ToolError(f"The {name} is over the limit of {MAX_VALUE:,} characters.")
+        if is_too_deep(given):
+            raise ToolError(f"The {name} is nested more than {MAX_LEVELS} deep.")
     workflow_run = WorkflowRun(
         run_id or new_id()[:10], workflow.name, place, turn.person, value, time.time(), metadata=metadata
     )

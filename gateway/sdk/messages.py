@@ -5,13 +5,14 @@ import os
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from ...config.fields import MAX_ID
 from ...core.contracts.journal import Said
 from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.sessions import Session
 from ...core.contracts.turns import Lineage, Turn
+from ...core.store.codec import MAX_LEVELS, is_too_deep
 from ..daemon.app import App
 from .handlers import handler_turn
 from .requests import named_session, submit
@@ -52,6 +53,13 @@ class Message(BaseModel):
         if self.workspace and not (os.path.isabs(self.workspace) and os.path.isdir(self.workspace)):
             raise ValueError("workspace must be the absolute path of a folder")
         return self
+
+    @field_validator("payload", "metadata")
+    @classmethod
+    def _can_be_stored(cls, value: Any) -> Any:
+        if is_too_deep(value):
+            raise ValueError(f"it is nested more than {MAX_LEVELS} deep")
+        return value
 
 
 @dataclass(frozen=True, slots=True)

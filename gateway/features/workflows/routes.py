@@ -73,7 +73,7 @@ def routes(app: App) -> list[web.RouteDef]:
         with contextlib.suppress(Conflict):  # The key has started its run before.
             await app.engine.commit(ops)
         stored = await find(run.id)
-        run = app.engine.secrets.scrub(run)
+        run = RUNS.codec.load(RUNS.codec.dump(app.engine.secrets.scrub(run)))  # As it is stored: NaN becomes null.
         if _asked_for(stored) != _asked_for(run):
             raise Refusal(422, "That idempotency key was used for a different request.")
         return web.json_response(await whole(stored), status=202, headers={"Location": f"/workflows/runs/{run.id}"})

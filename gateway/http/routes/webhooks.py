@@ -21,6 +21,7 @@ from ....core.contracts.sessions import Session
 from ....core.contracts.store import Store
 from ....core.contracts.turns import Lineage, Source, Turn
 from ....core.loop.endings import OUTCOMES
+from ....core.store.codec import MAX_LEVELS, is_too_deep
 from ....core.text.markup import clip
 from ...daemon.app import App
 from ...sdk.chats import untrusted
@@ -51,6 +52,8 @@ def routes(app: App) -> list[web.RouteDef]:
         payload, headers = _payload(request, body), _headers(request)
         if headers.get("x-github-event") == "ping":
             return web.json_response({"status": "ok"})
+        if agent.handler and is_too_deep(payload):  # The model gets it as text.
+            raise Refusal(400, f"The payload is nested more than {MAX_LEVELS} deep.")
         try:
             instance_id = str(hook.id(payload)) if callable(hook.id) else hook.id or f"webhook:{hook.name}"
         except Exception as error:  # Users' code may raise anything.

@@ -93,7 +93,7 @@ async def test_a_long_turn_keeps_its_results_through_compaction_and_within_the_l
 
 
 AGENT = """
-    from sayso import Agent, Webhook, tool
+    from sayso import Agent, Webhook, Workflow, tool
 
     @tool("safe")
     def ledger(times: int = 1) -> str:
@@ -110,7 +110,9 @@ AGENT = """
         return {"whole": result, "printed": f"{result}"}
 
     hook = Webhook("in", secret_env="HOOK_SECRET", respond=True)
-    agent = Agent(tools=[ledger, pay], handler=handle, triggers=[hook])
+    def idle(ctx): ...
+
+    agent = Agent(tools=[ledger, pay], handler=handle, triggers=[hook], workflows=[Workflow("w", [idle])])
 """
 
 
@@ -131,6 +133,19 @@ async def test_results_over_http_and_from_the_command_line(make_daemon, model, c
     assert "private" not in sent.text
     by_the_owner = f"/requests/{sent.json()['id']}"
     assert ended((await http.get(by_the_owner)).json()) == [("ledger", "ok", "private ")]
+
+    deep = json.loads('{"k":' * 197 + "1" + "}" * 197)  # It can be read as a body, but not inside a stored row.
+    for path, body, headers in [
+        ("/agents/main/a", {"message": "hi", "metadata": deep}, {}),
+        ("/agents/main/a", {"payload": deep}, {}),
+        ("/workflows/runs", {"workflow": "w", "metadata": deep}, {}),
+        ("/schedules", {"when": "in 1h", "text": "hi", "metadata": deep}, {}),
+        ("/webhooks/main/in", deep, {"Authorization": f"Bearer {SECRET}"}),
+    ]:
+        refused = await http.post(path, json=body, headers=headers)
+        assert refused.status_code == 400 and "nested more than 100 deep" in refused.text
+    started = await http.post("/workflows/runs", content='{"workflow": "w", "metadata": {"k": NaN}}')
+    assert (started.status_code, started.json()["metadata"]) == (202, {"k": None})
 
     printed = await server.cli("ask", "--id", "a", "--json", do("ledger", times=20_000))
     (long,) = json.loads(printed.out)["tool_calls"]
