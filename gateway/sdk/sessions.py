@@ -137,7 +137,8 @@ class Session:
         with caller.waiting():
             outcome = (await settled(caller.app, ticket, session_id, check=caller.check_open)).outcome
         assert outcome
-        caller.count(outcome)
+        # A copy of another instance's results would outlast the erasure of that instance's person.
+        caller.count(outcome if self._is_callers else replace(outcome, results=()))
         return outcome
 
 

@@ -68,6 +68,18 @@ async def test_an_error_and_a_handler_have_the_results_of_all_their_turns():
         assert (endings(result), result.iterations) == ([("ok", "one"), ("ok", "two")], 4)
 
 
+async def test_a_handler_is_given_the_results_of_another_instance_but_keeps_no_copy():
+    async def handle(payload, instance):
+        await instance.prompt("Here")
+        there = await instance.instance("telegram:1002").prompt("There")
+        return there.tool_calls[0].result.upper()
+
+    model = ScriptedModel(call("repeat", text="ours"), "1", call("repeat", text="theirs"), "2")
+    async with try_agent(Agent(tools=[repeat], handler=handle), model) as trial:
+        result = await trial.handle(None)
+    assert (result.output, endings(result)) == ("THEIRS", [("ok", "ours"), ("ok", None)])
+
+
 async def test_a_long_turn_keeps_its_results_through_compaction_and_within_the_limits():
     sizes = iter([150_000] + [100_000] * 19 + [5_000, 10] + [9_000] * 60)
 
