@@ -37,9 +37,10 @@ class Listeners:
 
 
 class LocalRuntime(Listeners):
-    """The runtime that Sayso uses on one machine, unless the config names another."""
+    """The runtime that Sayso uses on one machine, unless the config names another.
 
-    """Advances sessions as tasks of this process. It stores nothing, since the inbox says what is due."""
+    It advances sessions as tasks of this process, and stores nothing, since the inbox says what is due.
+    """
 
     node = ""
 

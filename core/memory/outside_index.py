@@ -35,6 +35,9 @@ class OutsideIndex:
         self._opened: Vectors | None = None
 
     async def insert(self, model: str, embeddings: Sequence[Embedding]) -> None:
+        """Notes the sessions again first, since one that was erased while it was being embedded has lost its note."""
+        sessions = {embedding.session for embedding in embeddings}
+        await self._store.commit([self.note_given(session) for session in sessions])
         async with self._use() as index:
             await index.insert(model, embeddings)
 

@@ -10,7 +10,7 @@ from aiohttp import web
 from sayso import VectorsSuite
 from tests.chatting import ask
 from tests.daemon import ROOT
-from tests.standins.model import Answer
+from tests.standins.model import Answer, do
 from tests.standins.server import Server, until
 
 PLUGINS = ROOT / "tests/standins/plugins"
@@ -149,6 +149,25 @@ async def test_a_session_that_is_erased_while_it_is_embedded_leaves_nothing(
     assert not daemon.query(
         "SELECT 1 FROM records WHERE kind IN ('embedded', 'given_to_index') AND key LIKE ?", f"%{first}"
     )
+
+
+async def test_a_kill_just_after_the_index_took_an_erased_session_leaves_the_erasure_owed(
+    daemon, telegram, embeddings, shelf
+):
+    await daemon.start()
+    await ask(telegram, "My dog is called Rex")
+    ((first,),) = daemon.query("SELECT id FROM sessions")
+    await ask(telegram, "/new")
+    embeddings.held = "My dog is called Rex"
+    await telegram.say(do("session_search", query="puppy"))
+    await embeddings.holding.wait()
+    assert (await daemon.cli("sessions", "delete", first, "--yes")).code == 0
+    (shelf / "stall").touch()
+    embeddings.go_on.set()
+    await until(lambda: first in held(shelf))
+    await daemon.kill()
+    assert (await daemon.cli("sessions", "prune")).code == 0
+    assert first not in held(shelf)
 
 
 async def test_an_index_that_no_package_has_stops_the_start(daemon):

@@ -1,5 +1,6 @@
 """A vector index with a file for each embedding. It has no `close`, and is down while its folder is gone."""
 
+import asyncio
 import dataclasses
 import json
 import math
@@ -25,6 +26,8 @@ class Shelf:
         for embedding in embeddings:
             path = self._folder / f"{embedding.session}.{embedding.seq}.{embedding.part}.json"
             path.write_text(json.dumps({"model": model, **dataclasses.asdict(embedding)}))
+        if (self._folder / "stall").exists():  # So that a test can kill Sayso at this very point.
+            await asyncio.Event().wait()
 
     async def query(self, model, instance, vector, limit=10):
         near = [
