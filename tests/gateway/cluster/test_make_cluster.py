@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from deploy.cluster import servers
+from tests.daemon import ROOT
 from tests.standins.server import until
 
 
@@ -23,7 +24,7 @@ async def test_it_answers_and_stops(needs, daemon, telegram):
     with tempfile.TemporaryDirectory() as folder, log.open("wb") as out:
         Path(folder).chmod(0o755)  # As root, it runs PostgreSQL as another user.
         command = [sys.executable, "-m", "deploy.cluster", "--folder", folder]
-        process = subprocess.Popen(command, env=daemon.env, cwd=daemon.folder, stdout=out, stderr=out)
+        process = subprocess.Popen(command, env=daemon.env, cwd=ROOT, stdout=out, stderr=out)
         try:
             await until(lambda: "The cluster is up" in log.read_text() or process.poll() is not None, log.read_text)
             assert process.poll() is None, log.read_text()
