@@ -19,9 +19,9 @@ from ..limits.capped_process import CappedProcess, TooCostly
 from ..sandbox import nofollow
 from ..text.cuts import cut
 from ..text.markup import clip
+from ..tools import schema
 from ..tools.declare import parse_object
 from ..workspace.overflow import Overflow
-from . import schema
 from .connection import McpConnection
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ..contracts.calls import ToolSpec
 from ..contracts.tools import Assessment, Context, Output, ToolError
-from ..mcp import schema
+from . import schema
 from .declare import as_output, call_anyhow, check_name, parse_object
 
 

@@ -1,6 +1,6 @@
 """Checks a call against its tool's schema.
 
-For a server's schema it runs in a `CappedProcess`, as a schema's patterns and references can cost any amount.
+For an MCP server's schema it runs in a `CappedProcess`, as a schema's patterns and references can cost any amount.
 """
 
 from typing import Any
