@@ -1,5 +1,8 @@
 """Makes the channels and the runtime that other packages bring."""
 
+import contextlib
+from collections.abc import Iterator
+
 from ...channels.protocol import Channel
 from ...config.entry_points import load_entry_point
 from ...config.load import Config, ConfigError
@@ -13,10 +16,8 @@ def channels(config: Config) -> list[Channel]:
     made: list[Channel] = []
     for name, options in config.settings.channels.items():
         make = load_entry_point("sayso.channels", name)
-        try:
+        with _settings_of(f"channel {name}"):
             made.append(make(options, config.env))
-        except (ValueError, TypeError, KeyError) as error:
-            raise ConfigError(f"The channel {name} refuses its settings: {type(error).__name__}: {error}") from error
         if made[-1].name != name or name in ("local", "sayso", "web"):
             raise ConfigError(f"The channel of [channels.{name}] must have that `name`, and not a reserved one.")
     return made
@@ -27,8 +28,15 @@ def runtime(config: Config, store: Store) -> Runtime:
     url = config.settings.runtime.url
     name = scheme_of(url)
     make = load_entry_point("sayso.runtimes", name)
-    try:
+    with _settings_of(f"runtime {name}"):
         made: Runtime = make(url, config.env, store)
-    except (ValueError, TypeError, KeyError) as error:
-        raise ConfigError(f"The runtime {name} refuses its settings: {type(error).__name__}: {error}") from error
     return made
+
+
+@contextlib.contextmanager
+def _settings_of(plugin: str) -> Iterator[None]:
+    """Turns the errors with which a plug-in refuses its settings into a `ConfigError`."""
+    try:
+        yield
+    except (ValueError, TypeError, KeyError) as error:
+        raise ConfigError(f"The {plugin} refuses its settings: {type(error).__name__}: {error}") from error
