@@ -21,6 +21,7 @@ from sayso.core.contracts.ids import new_id
 from sayso.gateway.http.endpoint import find_daemon
 from tests.daemon import Daemon
 from tests.nursery import nursery
+from tests.standins.discord import Discord
 from tests.standins.model import Model
 from tests.standins.server import until
 from tests.standins.slack import Slack
@@ -118,6 +119,13 @@ async def telegram():
 @pytest.fixture
 async def slack():
     async with Slack() as server:
+        yield server
+    assert not server.refused
+
+
+@pytest.fixture
+async def discord():
+    async with Discord() as server:
         yield server
     assert not server.refused
 

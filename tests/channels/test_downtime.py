@@ -2,21 +2,11 @@
 
 import re
 
-import pytest
-
 from tests.standins import discord_api
-from tests.standins.discord import Discord
 from tests.standins.platform import Place
 from tests.standins.server import until
 
 HOUR, DAY = 3600, 86400
-
-
-@pytest.fixture
-async def discord():
-    async with Discord() as server:
-        yield server
-    assert not server.refused
 
 
 def go_back(bot, platform, seconds):

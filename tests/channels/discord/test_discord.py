@@ -11,19 +11,11 @@ import pytest
 from sayso.channels.discord.checks import check
 from sayso.config.channels import DiscordSettings
 from tests.standins import discord_api as api
-from tests.standins.discord import Discord
 from tests.standins.model import Answer, do
 from tests.standins.platform import Place
 from tests.standins.server import until
 
 GENERAL, OPS = Place(api.GENERAL), Place(api.OPS)
-
-
-@pytest.fixture
-async def discord():
-    async with Discord() as server:
-        yield server
-    assert not server.refused
 
 
 @pytest.fixture
