@@ -64,7 +64,8 @@ class Postgres(_Server):
     async def start(self):
         programs, data, options = find_postgres(), self.folder / "data", {"cwd": self.folder}
         if not (password := self.folder / "password").exists():
-            password.write_text(secrets.token_hex(16))
+            # A preview holds back an end that may begin a secret. With a fixed start, it does so alike in every run.
+            password.write_text(f"sayso_{secrets.token_hex(16)}")
         if os.geteuid() == 0:
             nobody = pwd.getpwnam("nobody")
             options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
