@@ -1,30 +1,20 @@
-"""The hunks of a unified diff, at a bounded cost whatever the files hold."""
+"""The hunks of a unified diff, in about linear time whatever the files hold."""
 
-import difflib
-import re
+from io import StringIO
 
-from ..limits.capped_process import CappedProcess, TooCostly
+from .line_changes import Change, line_changes
 
 _CONTEXT = 3
-_FEW_LINES = 400
-"""The most changed lines that are compared in the daemon's own process. The time can grow with their cube."""
-_SECONDS = 3
 _BLOCK = 4096
-_NO_NEWLINE = "\n\\ No newline at end of file"
+_NO_NEWLINE = "\n\\ No newline at end of file\n"
 
 
 def hunks(old: str, new: str) -> str:
-    """For two texts that differ."""
+    """The hunks that lead from one text to another, without a file header or a last newline."""
     skipped, before, after = _changed_region(old, new)
-    if not before or not after:
-        return _replacement(skipped, before, after)
-    if before.count("\n") + after.count("\n") <= _FEW_LINES:
-        return _compared(skipped, before, after)
-    try:
-        with CappedProcess(_SECONDS) as capped:
-            return capped.call(_compared, skipped, before, after)
-    except TooCostly:
-        return _replacement(skipped, before, after)
+    old_lines, new_lines = _lines(before), _lines(after)
+    groups = _grouped(line_changes(old_lines, new_lines))
+    return "".join(_hunk(old_lines, new_lines, group, skipped) for group in groups).removesuffix("\n")
 
 
 def _changed_region(old: str, new: str) -> tuple[int, str, str]:
@@ -46,27 +36,47 @@ def _shared_start(one: str, other: str) -> int:
     return at
 
 
-def _compared(skipped: int, old: str, new: str) -> str:
-    def lines(text: str) -> list[str]:
-        *whole, last = text.split("\n")
-        return [*whole, last + _NO_NEWLINE] if last else whole
-
-    def renumbered(heading: str) -> str:
-        return re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + skipped), heading)
-
-    rows = list(difflib.unified_diff(lines(old), lines(new), n=_CONTEXT, lineterm=""))[2:]
-    return "\n".join(renumbered(row) if row.startswith("@@") else row for row in rows)
+def _lines(text: str) -> list[str]:
+    """The lines as a diff shows them. Only LF ends one, and a last line without it carries the note that says so."""
+    lines = StringIO(text, newline="\n").readlines()
+    if lines and not text.endswith("\n"):
+        lines[-1] += _NO_NEWLINE
+    return lines
 
 
-def _replacement(skipped: int, old: str, new: str) -> str:
-    """One hunk that removes all the old lines and adds all the new ones. It is long, but it is right."""
+def _grouped(changes: list[Change]) -> list[list[Change]]:
+    """The changes of each hunk. Two share a hunk if their context would meet."""
+    groups: list[list[Change]] = []
+    for change in changes:
+        if groups and change.old_start - groups[-1][-1].old_end <= 2 * _CONTEXT:
+            groups[-1].append(change)
+        else:
+            groups.append([change])
+    return groups
 
-    def span(text: str) -> str:
-        count = text.count("\n") + (not text.endswith("\n")) if text else 0
-        return str(skipped + 1) if count == 1 else f"{skipped + bool(count)},{count}"
 
-    def signed(sign: str, text: str) -> str:
-        ending = "" if text.endswith("\n") else _NO_NEWLINE
-        return ("\n" + text.removesuffix("\n")).replace("\n", f"\n{sign}") + ending if text else ""
+def _hunk(old: list[str], new: list[str], changes: list[Change], skipped: int) -> str:
+    first, last = changes[0], changes[-1]
+    above, below = min(_CONTEXT, first.old_start), min(_CONTEXT, len(old) - last.old_end)
+    old_span = _span(skipped + first.old_start - above, skipped + last.old_end + below)
+    new_span = _span(skipped + first.new_start - above, skipped + last.new_end + below)
+    rows = [f"@@ -{old_span} +{new_span} @@\n"]
+    shown = first.old_start - above
+    for old_start, old_end, new_start, new_end in changes:
+        rows.append(_signed(" ", old[shown:old_start]))
+        rows.append(_signed("-", old[old_start:old_end]))
+        rows.append(_signed("+", new[new_start:new_end]))
+        shown = old_end
+    rows.append(_signed(" ", old[shown : shown + below]))
+    return "".join(rows)
 
-    return f"@@ -{span(old)} +{span(new)} @@{signed('-', old)}{signed('+', new)}"
+
+def _span(start: int, end: int) -> str:
+    """A range of lines as a hunk's heading gives it. An empty range is named by the line before it."""
+    if start == end:
+        return f"{start},0"
+    return str(end) if end - start == 1 else f"{start + 1},{end - start}"
+
+
+def _signed(sign: str, lines: list[str]) -> str:
+    return sign + sign.join(lines) if lines else ""
