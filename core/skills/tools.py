@@ -1,6 +1,5 @@
 """The tools that read and change skills. Every change is a card with a diff."""
 
-import difflib
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +12,7 @@ from ..context.prompt import outdate
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from ..secrets.masking import MASK
 from ..tools.declare import tool
+from ..workspace.diff import hunks
 from .library import Library, listing
 
 MAX_WRITTEN = 50_000
@@ -157,9 +157,10 @@ def _contents(folder: Path) -> dict[str, str]:
 def _card(name: str, before: dict[str, str], after: dict[str, str]) -> Assessment:
     lines: list[str] = []
     for file in sorted(before | after):
-        old, new = (side[file].removesuffix("\n").split("\n") if file in side else [] for side in (before, after))
+        old, new = (side[file].removesuffix("\n") + "\n" if file in side else "" for side in (before, after))
         labels = [f"{name}/{file}" if file in side else "/dev/null" for side in (before, after)]
-        lines += difflib.unified_diff(old, new, labels[0], labels[1], lineterm="")
+        if old != new:
+            lines += [f"--- {labels[0]}", f"+++ {labels[1]}", hunks(old, new)]
     diff = "\n".join(lines) or "(no difference)"
     fingerprint = hashlib.sha256(repr((before, after)).encode()).hexdigest()
     return Assessment("ask", "it changes a skill", Preview(diff, "diff"), fingerprint=fingerprint, protected=True)

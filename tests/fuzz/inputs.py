@@ -2,6 +2,7 @@
 
 import copy
 
+LINES = ["a\n", "a\n", "b\n", "c\n", "\n", "a\r\n", "a", "\r", "é\n", "\ufeff", "\u2028", "@@\n", "-\n"]
 MARKDOWN = [
     *"\\`*_~|[]()<>#-:@.!&1a \n\t\r\0é🙂🔐\u200b\u2028\xa0\x1b",
     *(

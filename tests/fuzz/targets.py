@@ -27,7 +27,10 @@ from sayso.core.providers.action_tags import TagReader
 from sayso.core.secrets.masking import Secrets
 from sayso.core.shell.judge import judge, judge_in_this_process
 from sayso.core.store.codec import ENTRY
+from sayso.core.workspace.merge import Merged, has_conflict, merge
+from sayso.core.workspace.text import diff
 from tests.core.providers.asking import HELLO, after, models_of
+from tests.core.workspace.patching import applied
 from tests.fuzz import inputs
 from tests.standins import discord_markup, slack_content
 from tests.standins.telegram import Telegram
@@ -239,4 +242,22 @@ def shell(data):
     assert judge(f"rm -rf /\n{text}", folder, home).block
 
 
-TARGETS = {f.__name__: f for f in (telegram_text, slack_text, discord_text, terminal_text, actions, streams, shell)}
+def diffs(data):
+    old, new = (inputs.text(data[start::2], inputs.LINES) for start in range(2))
+    assert applied(old, diff("file", old, new)) == new
+
+
+def merges(data):
+    """The order of the sides does not matter, and a change far from the other side's is always taken."""
+    base, ours, theirs = (inputs.text(data[start::3], inputs.LINES).encode() for start in range(3))
+    merged, swapped = merge(base, ours, theirs), merge(base, theirs, ours)
+    assert merged.clean == swapped.clean != has_conflict(merged.data)
+    assert merged == swapped or not merged.clean
+    apart = b"".join(b"%d\n" % number for number in range(40))
+    assert merge(apart + base, apart + ours, b"top\n" + apart + base) == Merged(b"top\n" + apart + ours, clean=True)
+
+
+TARGETS = {
+    target.__name__: target
+    for target in (telegram_text, slack_text, discord_text, terminal_text, actions, streams, shell, diffs, merges)
+}
