@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from .fields import Duration, QualifiedId, Section
 
-Mode = Literal["ask", "auto", "deny", "off"]
+Mode = Literal["draft", "ask", "auto", "deny", "off"]
 Quorum = Annotated[int, Field(ge=1, le=10)]
 ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 
@@ -15,9 +15,10 @@ class ApprovalSettings(Section):
     """When Sayso asks, and who answers."""
 
     mode: Mode = Field(
-        default="ask",
-        description="What happens to a risky call. `ask` raises a card. `auto` runs what the sandbox confines and "
-        "`/undo` can revert. `deny` refuses whatever would ask. `off` keeps only the hard blocks and the sandbox.",
+        default="draft",
+        description="What happens to a risky call. `draft` lets the agent work in a draft, and raises one card for the "
+        "result. `ask` raises a card for each call. `auto` is a draft that applies unasked. `deny` refuses whatever "
+        "would ask. `off` keeps only the hard blocks and the sandbox.",
     )
     expires: Duration = Field(default=86400, description="How long a card waits.")
     quorum: Quorum = Field(default=1, description="How many different people must approve a call.")

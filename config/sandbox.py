@@ -1,4 +1,4 @@
-"""Settings for the sandbox and for undo."""
+"""Settings for the sandbox, for drafts and for undo."""
 
 from typing import Annotated, Literal
 
@@ -17,7 +17,8 @@ class SandboxSettings(Section):
     )
     read_only: tuple[HomePath, ...] = Field(default=(), description="More paths that commands can read.")
     writable: tuple[HomePath, ...] = Field(
-        default=(), description="More paths that commands can change. `/undo` doesn't cover them, so `auto` asks."
+        default=(),
+        description="More paths that commands can change. No draft or `/undo` covers them, so a command asks first.",
     )
     env: tuple[_Variable, ...] = Field(
         default=(), description="Environment variables that every command gets, such as `HTTPS_PROXY`."
@@ -45,3 +46,10 @@ class UndoSettings(Section):
     max_files: int = Field(default=20_000, ge=0, description="Commands in a workspace with more can't be undone.")
     turns: int = Field(default=20, ge=1, description="How many turns' changes are kept for each workspace.")
     keep: Duration = Field(default=7 * 86400, description="How long a turn's changes are kept.")
+
+
+class DraftSettings(Section):
+    """How large a draft may grow. It is measured between steps, with its `/tmp`."""
+
+    max_megabytes: int = Field(default=10_000, ge=1, description="The size of the files that a draft adds or changes.")
+    max_files: int = Field(default=300_000, ge=1, description="The files and folders that a draft adds or changes.")

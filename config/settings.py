@@ -19,7 +19,7 @@ from .model import ModelChoice, ModelSettings
 from .operations import LogSettings, RetentionSettings
 from .plugins import StoreSettings
 from .rules import Rule, check_names
-from .sandbox import SandboxSettings, UndoSettings
+from .sandbox import DraftSettings, SandboxSettings, UndoSettings
 from .schedules import ScheduleSettings
 from .tasks import TaskSettings
 from .voice import VoiceSettings
@@ -37,6 +37,7 @@ class Settings(Section):
     approvals: ApprovalSettings = Field(default_factory=ApprovalSettings)
     rules: tuple[Rule, ...] = ()
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
+    drafts: DraftSettings = Field(default_factory=DraftSettings)
     undo: UndoSettings = Field(default_factory=UndoSettings)
     budgets: BudgetSettings = Field(default_factory=BudgetSettings)
     context: ContextSettings = Field(default_factory=ContextSettings)

@@ -20,6 +20,7 @@ from deploy.cluster import servers
 from sayso.core.contracts.ids import new_id
 from sayso.gateway.http.endpoint import find_daemon
 from tests.daemon import Daemon
+from tests.drafting import Drafting, overlay_works
 from tests.nursery import nursery
 from tests.standins.discord import Discord
 from tests.standins.model import Model
@@ -156,6 +157,13 @@ def daemon(model, telegram, make_daemon):
 def bench(daemon, telegram, model):
     """Has the model of `daemon` make one tool call at a time."""
     return Workbench(daemon, telegram, model)
+
+
+@pytest.fixture
+def drafting(daemon, telegram, model, needs):
+    """Has the model of `daemon` do whole jobs in drafts."""
+    needs(overlay_works(), "bubblewrap, and an overlay in a user namespace")
+    return Drafting(daemon, telegram, model)
 
 
 @pytest.fixture

@@ -82,6 +82,7 @@ class Daemon:
                 "owners": [platform.id_of(platform.owner) for platform in platforms],
                 "members": [platform.id_of(platform.member) for platform in platforms],
             },
+            "approvals": {"mode": "ask"},
             "delivery": {"pacing": False},
             "review": {"enabled": False},
             "recall": {"enabled": False},

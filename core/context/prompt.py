@@ -15,7 +15,7 @@ from ..loop.engine import LoopStep, Run
 from ..store.table import Table
 from ..store.upkeep import TheirsBy
 
-ORDER = ("identity", "memory", "guidance", "skills", "subagents", "project", "role", "metadata")
+ORDER = ("identity", "memory", "guidance", "draft", "skills", "subagents", "project", "role", "metadata")
 """The names of the prompt's layers, in the order in which the model reads them."""
 
 TERMS = "prompt"

@@ -24,6 +24,8 @@ class Need:
     """None means the owners. An empty list means nobody."""
     quorum: int = 1
     self_approve: bool = True
+    authors: tuple[Verbatim, ...] = ()
+    """Those who count as the requester too, because the call carries out their work."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +100,7 @@ class Card:
     state: CardState = "waiting"
     votes: tuple[Vote, ...] = ()
     note: str = ""
-    """The reason given with a denial."""
+    """The reason given with a denial, or why Sayso withdrew the card."""
     counts: tuple[int, ...] = ()
     """The approvals so far toward each of the verdict's needs."""
     joined: tuple[Wait, ...] = ()
@@ -107,6 +109,10 @@ class Card:
     @property
     def waits(self) -> tuple[Wait, ...]:
         return (self.wait, *self.joined)
+
+    def shows(self, digest: str) -> bool:
+        """Whether the call with this `Verdict.digest` is one that the card asks about."""
+        return digest == self.verdict.digest or any(digest == follower.digest for follower in self.wait.followers)
 
     @property
     def id(self) -> str:

@@ -82,6 +82,8 @@ class Direct(Stamped):
     """A call that no model reply holds: `/run`, a workflow's, or one approved after its turn."""
 
     call: ToolCall
+    before: str = field(default="", kw_only=True)
+    """The id of an open call that this one goes ahead of, and which runs only if this one succeeds."""
     kind: Literal["direct"] = "direct"
 
 
@@ -100,6 +102,8 @@ class Cleared(Stamped):
 
     call_id: str
     card_id: str
+    place: int = field(default=0, kw_only=True)
+    """Which of the card's calls this is. The first is 0, and its followers count on from there."""
     kind: Literal["cleared"] = "cleared"
 
 

@@ -28,6 +28,8 @@ class Preview:
 
     body: str
     language: Verbatim = ""
+    summary: str = ""
+    """What a chat shows where `body` is too long for a message and goes into a file. Empty: the start of `body`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,25 @@ class Assessment:
     """It touches only what is private to the requester, so they decide it, unless a rule asks about it."""
     optional: bool = False
     """Nobody wants it enough to be asked, so it is refused in place of a card, unless a rule asks about it."""
+    repeatable: bool = False
+    """It does its work only once however often it starts, so it may start again after a crash."""
+    drafted: bool = False
+    """It works in the session's draft. If it is `revertible` too, the mode `draft` runs it unasked."""
+    after_draft: bool = False
+    """It sees the real workspace or could publish the draft, so the draft is applied first."""
+    shares_card: bool = False
+    """One card asks about it and about the calls of this kind that directly follow it."""
+    contributions: tuple["Contribution", ...] = ()
+    """For applying a draft: who changed what. Each person's rules and grants bind their own part."""
+
+
+@dataclass(frozen=True, slots=True)
+class Contribution:
+    """The part of a draft that was made in one person's name."""
+
+    person: Person
+    paths: tuple[str, ...]
+    """Relative to the workspace."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,6 +116,8 @@ class Context:
     """What the gate passed. Set while the tool runs."""
     mask: Callable[[str], str] = str
     """Masks the session's secrets. A result is masked anyway, but a tool that cuts text must mask it first."""
+    earlier: tuple[ToolCall, ...] = ()
+    """The calls that share this one's card and will have run before it. Set only while that card is drawn."""
 
     @property
     def metadata(self) -> Mapping[str, Any]:

@@ -10,6 +10,17 @@ from .verbatim import Verbatim
 
 
 @dataclass(frozen=True, slots=True)
+class Follower:
+    """A call that comes directly after one that waits for a card, and is decided along with it."""
+
+    call: ToolCall
+    digest: str = ""
+    """The `Verdict.digest` that the card approves for it. Empty if it needs no approval of its own."""
+    depends: bool = False
+    """It runs only if the call before it succeeds."""
+
+
+@dataclass(frozen=True, slots=True)
 class Wait:
     """What a call is parked on. It holds all that is needed to carry on in a later turn."""
 
@@ -18,6 +29,7 @@ class Wait:
     session: Verbatim
     call: ToolCall
     turn: "Turn"
+    followers: tuple[Follower, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +142,8 @@ class Turn:
     """For the driver "handler"."""
     focus: str = ""
     """For the driver "compress": what the summary should keep."""
+    mendings: int = 0
+    """For the driver "draft": how often in a row the agent has mended a draft that could not be applied."""
 
     @property
     def label(self) -> str:

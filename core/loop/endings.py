@@ -13,7 +13,7 @@ from ..contracts.turns import Ending, KeptResult, Outcome
 from ..store.table import Table
 from ..text.markup import clip, code, escape, portable
 from .engine import LoopStep, Run
-from .state import OpenCall
+from .state import OpenCall, State
 
 OUTCOMES = Table("outcome", Outcome, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """By ticket, and scoped to the session. It is removed sooner along with its request."""
@@ -43,7 +43,7 @@ def describe(call: ToolCall, length: int = 80) -> str:
 def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> LoopStep:
     """End the open turn. With `replied`, `output` is the text of a reply in the same commit."""
     turn, tally = run.turn, run.tally
-    closed = [(open_call.call, _close(open_call, ending)) for open_call in run.state.calls.values()]
+    closed = [(open_call.call, _close(open_call, ending)) for open_call in _with_shared_waits(run.state)]
     cut = [call for call, result in closed if result.status == "unknown"]
     said_aloud = "" if turn.quiet else output
     ops = tell_cut_off(run, cut, lead=said_aloud) if cut else run.say(output)
@@ -57,6 +57,16 @@ def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> Loop
         settled = Settled(turn.report_to, "ok" if ending == "done" else "error", portable(output))
         ops.append(Ingest(turn.report_to.session, settled))
     return LoopStep([*(result for _, result in closed), Ended(ending, "" if replied else output)], ops)
+
+
+def _with_shared_waits(state: State) -> list[OpenCall]:
+    """The open calls. The followers of one that waits for a card have that wait too."""
+    calls = dict(state.calls)
+    for call_id, open_call in state.calls.items():
+        if open_call.wait:
+            for follower in state.calls_after(call_id)[: len(open_call.wait.followers)]:
+                calls[follower.call.id] = replace(follower, wait=open_call.wait)
+    return list(calls.values())
 
 
 def _close(open_call: OpenCall, ending: Ending) -> Result:

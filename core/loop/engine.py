@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from ...config.approvals import Mode
 from ..agents.spec import AgentSpec
 from ..contracts.calls import ToolCall
 from ..contracts.cards import Verdict
@@ -42,14 +43,27 @@ class LoopStep:
         return LoopStep((*self.entries, *other.entries), (*self.ops, *other.ops), self.verdict or other.verdict)
 
 
+@dataclass(frozen=True, slots=True)
+class Following:
+    """A call that is to be decided on the card of the call before it, with the gate's verdict on it."""
+
+    call: ToolCall
+    verdict: Verdict
+    depends: bool = False
+    """It runs only if the call before it succeeds."""
+
+
 class Gate(Protocol):
     """What the loop asks before every tool call. `PolicyGate` is the one that Sayso runs with."""
+
+    def mode(self, context: Context) -> Mode:
+        """The approval mode that holds for the call."""
 
     async def check(self, run: "Run", tool: Tool, context: Context, arguments: dict[str, object]) -> Verdict:
         """Whether the call may run, must ask, or is refused."""
 
-    async def ask(self, run: "Run", context: Context, verdict: Verdict) -> LoopStep:
-        """Park the call on a card."""
+    async def ask(self, run: "Run", context: Context, verdict: Verdict, following: Sequence[Following]) -> LoopStep:
+        """Park the call on a card, which decides the `following` calls too."""
 
     async def covers(self, card_id: str, verdict: Verdict) -> bool:
         """Whether that approved card is enough for what the gate asks now."""
@@ -65,18 +79,18 @@ class Engine:
     secrets: Secrets
     agents: dict[str, AgentSpec]
     gate: Gate = field(init=False)
-    find_secrets: Callable[[Path], Secrets] = field(init=False)
-    """The secrets that a workspace holds. It blocks."""
+    find_secrets: Callable[[Session, Path], Secrets] = field(init=False)
+    """The secrets that a workspace holds, with those in the session's draft of it. It blocks."""
     zone: str = "UTC"
     """The IANA zone of the times that the model is shown."""
     journals: Journals = field(default_factory=Journals)
     hooks: Hooks = field(default_factory=Hooks)
 
-    async def with_secrets_of(self, workspace: Path, known: Secrets) -> Secrets:
+    async def with_secrets_of(self, session: Session, workspace: Path, known: Secrets) -> Secrets:
         """`known`, and the secrets that the workspace holds now."""
         with contextlib.suppress(ToolError, OSError):  # No tool can read this workspace.
             if workspace.is_dir():
-                return known | await asyncio.to_thread(self.find_secrets, workspace)
+                return known | await asyncio.to_thread(self.find_secrets, session, workspace)
         return known
 
     async def commit(self, ops: Sequence[Op], *, patient: bool = False) -> None:
@@ -134,7 +148,7 @@ class Run:
 
     async def look_for_secrets(self) -> None:
         """Add the workspace's secrets to those that are masked. Call it whenever its `.env` files may have changed."""
-        self._secrets = await self.engine.with_secrets_of(self.workspace, self.secrets)
+        self._secrets = await self.engine.with_secrets_of(self.session, self.workspace, self.secrets)
 
     @property
     def tally(self) -> Tally:

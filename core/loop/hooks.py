@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ..contracts.inbox import Alarm, Stop
-from ..contracts.journal import Entry
+from ..contracts.journal import Direct, Entry
 from ..contracts.store import Op
 from ..contracts.tools import Context, Tool
 from ..contracts.turns import Ending
@@ -105,6 +105,9 @@ class Hooks:
 
     readable_folders: Hook[Callable[[Context], Iterable[Path]]] = field(default_factory=Hook)
     """Gives folders outside the workspace that the call may read."""
+
+    needed_first: Hook[Callable[[Run, Context], Awaitable[Direct | None]]] = field(default_factory=Hook)
+    """Gives a call that must succeed before this one may run. If both ask, they share a card."""
 
     before_tool: Hook[Callable[[Run, Context], Awaitable[None]]] = field(default_factory=Hook)
     """Runs once a call has passed the gate, just before it starts."""

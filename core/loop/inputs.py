@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..clock.zone import local_time
+from ..contracts.calls import ToolCall
 from ..contracts.ids import new_id
 from ..contracts.inbox import Alarm, Ask, Input, Note, Settled, Stop
 from ..contracts.journal import Began, Cleared, Direct, Entry, Result, Said
 from ..contracts.people import Person
 from ..contracts.store import InboxRow, Op, Take
-from ..contracts.turns import Outcome, Turn
+from ..contracts.turns import Outcome, Turn, Wait
 from .endings import OUTCOMES, end
 from .engine import LoopStep, Run
 
@@ -44,10 +45,12 @@ async def _enter(run: Run, value: Input) -> LoopStep | None:
         case Settled(wait):
             for open_call in state.calls.values():
                 if open_call.wait and open_call.wait.ref == wait.ref:
-                    return LoopStep([_settle(open_call.call.id, value)])
+                    following = state.calls_after(open_call.call.id)
+                    return LoopStep(_settle([open_call.call, *(other.call for other in following)], value))
             if state.tally is None:  # The turn that made the call has ended, so a new one carries it on.
-                call = replace(wait.call, id=f"call_{new_id()}")
-                return LoopStep([Began(replace(wait.turn, id=new_id())), Direct(call), _settle(call.id, value)])
+                again = _made_again(wait)
+                calls = [entry.call for entry in again]
+                return LoopStep([Began(replace(wait.turn, id=new_id())), *again, *_settle(calls, value)])
     return None
 
 
@@ -64,11 +67,29 @@ def _joins(new: Turn, current: Turn) -> bool:
     return new.chat and (current.chat or current.joinable) and new.person.id == current.person.id
 
 
-def _settle(call_id: str, settled: Settled) -> Entry:
-    """The entry that ends a call's wait: clearance to run after an approval, and otherwise its result."""
-    if settled.status == "approved":
-        return Cleared(call_id, settled.wait.ref)
-    return Result(call_id, settled.text, settled.status)
+def _made_again(wait: Wait) -> list[Direct]:
+    """The wait's call and its followers, under new ids."""
+    first, *others = (
+        replace(call, id=f"call_{new_id()}") for call in (wait.call, *(follower.call for follower in wait.followers))
+    )
+    needed_by = others[0].id if others and wait.followers[0].depends else ""
+    return [Direct(first, before=needed_by), *map(Direct, others)]
+
+
+def _settle(calls: Sequence[ToolCall], settled: Settled) -> list[Entry]:
+    """The entries that end a wait: clearance to run after an approval, and otherwise a result.
+
+    `calls` has the call that waited, and then those behind it, of which the wait's followers are the first.
+    """
+    followers = settled.wait.followers
+    if settled.status != "approved":
+        return [Result(call.id, settled.text, settled.status) for call in calls[: 1 + len(followers)]]
+    on_the_card = [True, *(bool(follower.digest) for follower in followers)]
+    return [
+        Cleared(call.id, settled.wait.ref, place=place)
+        for place, (call, is_on_it) in enumerate(zip(calls, on_the_card, strict=False))
+        if is_on_it
+    ]
 
 
 def stops(stopper: Person, turn: Turn) -> bool:

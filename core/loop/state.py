@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..contracts.calls import ToolCall
+from ..contracts.calls import Status, ToolCall
 from ..contracts.journal import (
     Began,
     Cleared,
@@ -42,7 +42,13 @@ class OpenCall:
     wait: Wait | None = None
     card_id: str = ""
     """The approved card that cleared it."""
+    place: int = 0
+    """Which of that card's calls it is."""
     started: Started | None = None
+    before: str = ""
+    """The id of the open call that needs this one to succeed first."""
+    after: Status | None = None
+    """How the call ended that this one needed first, if there was one."""
 
 
 @dataclass(slots=True)
@@ -97,6 +103,10 @@ class State:
                 break
         return None
 
+    def calls_after(self, call_id: str) -> list[OpenCall]:
+        """The open calls that come after this one, in order."""
+        return list(self.calls.values())[list(self.calls).index(call_id) + 1 :]
+
     @property
     def parked(self) -> bool:
         """Whether the turn has open calls and can go on with none of them until a wait is over."""
@@ -135,22 +145,30 @@ class State:
                     tally.iterations += 1
                     tally.seconds += entry.took
                     _add_usage(tally, entry.usage)
-            case Direct(call):
-                self.calls[call.id] = OpenCall(call, direct=True)
+            case Direct():
+                self._open_direct(entry)
             case Parked(call_id, wait) if call_id in self.calls:
-                self.calls[call_id] = replace(self.calls[call_id], wait=wait, card_id="", started=None)
+                self.calls[call_id] = replace(self.calls[call_id], wait=wait, card_id="", place=0, started=None)
             case Cleared(call_id, card_id) if call_id in self.calls:
-                self.calls[call_id] = replace(self.calls[call_id], wait=None, card_id=card_id)
+                self.calls[call_id] = replace(self.calls[call_id], wait=None, card_id=card_id, place=entry.place)
             case Started(call_id) if call_id in self.calls:
                 self.calls[call_id] = replace(self.calls[call_id], started=entry)
             case Result(call_id) if call_id in self.calls:
-                call = self.calls.pop(call_id).call
+                ended = self.calls.pop(call_id)
+                if ended.before in self.calls:
+                    self.calls[ended.before] = replace(self.calls[ended.before], after=entry.status)
                 if tally:
-                    _count_call(tally, call, entry)
+                    _count_call(tally, ended.call, entry)
             case Resumed() if tally:
                 tally.resumes += 1
             case Summary():
                 self._apply_summary(entry)
+
+    def _open_direct(self, entry: Direct) -> None:
+        calls = list(self.calls.items())
+        place = list(self.calls).index(entry.before) if entry.before in self.calls else len(calls)
+        calls.insert(place, (entry.call.id, OpenCall(entry.call, direct=True, before=entry.before)))
+        self.calls = dict(calls)
 
     def _apply_summary(self, summary: Summary) -> None:
         """Drop the entries that the summary stands in for, and take over what they had established."""

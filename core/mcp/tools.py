@@ -72,7 +72,7 @@ class McpTool:
         self._own_name = listed.name
         if problem := await asyncio.to_thread(_problem, listed.input_schema, arguments):
             raise ToolError(f"Invalid arguments, so nothing ran. {problem}")
-        return Assessment("ask", f"it runs in the MCP server {server}, outside the sandbox")
+        return Assessment("ask", f"it runs in the MCP server {server}, outside the sandbox", after_draft=True)
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
         result = await self.connection.call(self._own_name, arguments)

@@ -118,13 +118,22 @@ async def read_audit(
         until, size = (whole[0].at, _PAGE) if whole else (until, size * 2)
 
 
-def of_card(card: Card) -> Op:
-    """The record of a call that has not got past its card."""
+def of_card(card: Card) -> list[Op]:
+    """The records of the calls that a card asks about, while they have not got past it."""
     wait = card.wait
-    record = _new(card.id, card.instance, wait.session, wait.turn, wait.call, card.verdict, card.state)
+    calls = {0: wait.call} | {place: other.call for place, other in enumerate(wait.followers, 1) if other.digest}
     votes = tuple(Decided(vote.person.id, vote.person.name, vote.choice, vote.at) for vote in card.votes)
     decided = None if card.state == "waiting" else time.time()
-    return _put(replace(record, at=card.created, votes=votes, decided=decided, output=_kept(card.note, wait.session)))
+    note = _kept(card.note, wait.session)
+    records = (
+        _new(_key_on(card.id, place), card.instance, wait.session, wait.turn, call, card.verdict, card.state)
+        for place, call in calls.items()
+    )
+    return [_put(replace(record, at=card.created, votes=votes, decided=decided, output=note)) for record in records]
+
+
+def _key_on(card_id: str, place: int) -> str:
+    return f"{card_id}-{place}" if place else card_id
 
 
 async def observe(run: Run, step: LoopStep) -> list[Op]:
@@ -136,7 +145,7 @@ async def observe(run: Run, step: LoopStep) -> list[Op]:
         call = run.state.calls.get(entry.call_id)
         if call is None or _card_keeps_the_record(entry, call):
             continue
-        key = call.card_id or f"{run.session.id}-{run.turn.id}-{call.call.id}"
+        key = _key_on(call.card_id, call.place) or f"{run.session.id}-{run.turn.id}-{call.call.id}"
         may_have_one = call.card_id or call.started or call.wait
         record = await AUDIT.get(run.engine.store, key) if may_have_one else None
         if record is None and step.verdict:

@@ -45,7 +45,7 @@ async def _erase_session(store: Store, session: Session) -> list[Op]:
         if session.id in (card.root, card.wait.session):
             ops.append(CARDS.delete(card.id))
             if card.state == "waiting":
-                ops.append(audit.of_card(replace(card, state="cancelled")))
+                ops += audit.of_card(replace(card, state="cancelled"))
     return ops
 
 

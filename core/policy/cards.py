@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ...config.approvals import ApprovalSettings
@@ -17,14 +17,15 @@ from ..contracts.outgoing import ShowCard
 from ..contracts.people import Address, Person
 from ..contracts.sessions import Session
 from ..contracts.store import Conflict, Ingest, Op, Send, Take
-from ..contracts.tools import Context, Preview
-from ..contracts.turns import Turn
+from ..contracts.tools import Context
+from ..contracts.turns import Follower, Turn, Wait
 from ..loop.advance import load
 from ..loop.endings import describe
-from ..loop.engine import Engine, LoopStep, Run
+from ..loop.engine import Engine, Following, LoopStep, Run
 from ..loop.inputs import stops
 from . import audit, grants
 from .card_table import CARDS, LATEST_SHARED, timer, timer_key
+from .one_card import with_following
 from .quorum import Approvers
 
 _UNDELIVERABLE = "Not run: the approval request could not be delivered to anyone who may decide it."
@@ -99,9 +100,15 @@ class Cards:
         card_id = await LATEST_SHARED.get(self.engine.store, _shared_key(session, person, call))
         return await CARDS.get(self.engine.store, card_id) if card_id else None
 
-    async def raise_for(self, context: Context, verdict: Verdict) -> LoopStep:
+    async def raise_for(self, context: Context, verdict: Verdict, following: Sequence[Following]) -> LoopStep:
         """Gives the step that parks the call on a card, or that refuses it because nobody could decide."""
         session, call = context.session, context.call
+        verdict = with_following(call, verdict, following)
+        followers = tuple(
+            Follower(other.call, other.verdict.digest if other.verdict.action == "ask" else "", other.depends)
+            for other in following
+        )
+        new_wait = replace(context.wait("card"), followers=followers)
         shared = call.name in self.shared_tools
         shared_key = _shared_key(session, context.person, call)
         shared_version = 0
@@ -109,7 +116,7 @@ class Cards:
             _, shared_version = await LATEST_SHARED.versioned(self.engine.store, shared_key)
 
         # 1. A card that already asks the same question serves this call too.
-        parked = await self._park_on_same_card(context, verdict, shared=shared)
+        parked = await self._park_on_same_card(context, verdict, new_wait, shared=shared)
         if parked is not None:
             return parked
 
@@ -123,35 +130,38 @@ class Cards:
             return LoopStep([Result(call.id, _UNDELIVERABLE, "undeliverable")], verdict=verdict)
 
         # 3. A new card is stored and shown, and its timer is set.
-        card = self._new_card(context, verdict, deciders)
+        card = self._new_card(session, new_wait, verdict, deciders)
         ops = [*_store(card, 0), timer(card)]
         if shared:  # Of the sessions that ask at the same moment, all but one conflict here, and then join its card.
             ops.append(LATEST_SHARED.put(shared_key, card.id, scope=card.root, expect=shared_version))
         return LoopStep([Parked(call.id, card.wait)], ops, verdict)
 
-    async def _park_on_same_card(self, context: Context, verdict: Verdict, *, shared: bool) -> LoopStep | None:
+    async def _park_on_same_card(
+        self, context: Context, verdict: Verdict, new_wait: Wait, *, shared: bool
+    ) -> LoopStep | None:
         """Another session's card will do only for a shared tool."""
         session, call = context.session, context.call
-        question = (context.person.id, verdict.digest, verdict.needs)
+        question = (context.person.id, verdict.digest, verdict.needs, _followers_in(new_wait))
         for card in await self.waiting(session.root or session.id):
-            if (card.requester.id, card.verdict.digest, card.verdict.needs) != question:
+            if (card.requester.id, card.verdict.digest, card.verdict.needs, _followers_in(card.wait)) != question:
                 continue
             for wait in card.waits:
                 if wait.session == session.id:
                     return LoopStep([Parked(call.id, wait)], verdict=verdict)
             if shared:
-                parked = Parked(call.id, replace(context.wait("card"), ref=card.id))
+                parked = Parked(call.id, replace(new_wait, ref=card.id))
                 return LoopStep([parked], [Ingest(session.id, Alarm("join", card.id))], verdict)
         return None
 
-    def _new_card(self, context: Context, verdict: Verdict, deciders: list[Address]) -> Card:
-        session, now = context.session, time.time()
+    def _new_card(self, session: Session, wait: Wait, verdict: Verdict, deciders: list[Address]) -> Card:
+        assessment, now = verdict.assessment, time.time()
+        assert assessment.preview is not None
         return Card(
-            wait=context.wait("card"),
+            wait=wait,
             root=session.root or session.id,
             instance=session.instance,
-            verdict=replace(verdict, assessment=replace(verdict.assessment, preview=None, parts=None)),
-            preview=verdict.assessment.preview or _whole(context.call),
+            verdict=replace(verdict, assessment=replace(assessment, preview=None, parts=None, contributions=())),
+            preview=assessment.preview,
             origin=session.address,
             deciders=tuple(deciders),
             created=now,
@@ -271,6 +281,13 @@ class Cards:
                 ops += await self._withdraw(listed.id, here)
         return ops
 
+    async def retract(self, card_id: str, why: str) -> tuple[Op, ...]:
+        """Cancels a waiting card whose question is out of date. The card and its call both get the sentence `why`."""
+        card, version = await CARDS.versioned(self.engine.store, card_id)
+        if card is None or card.state != "waiting":
+            return ()
+        return _settle(replace(card, note=why), version, "cancelled", why)
+
     async def _withdraw(self, card_id: str, session_id: str) -> list[Op]:
         """The session no longer waits for the card, which is cancelled unless another one does."""
         card, version = await CARDS.versioned(self.engine.store, card_id)
@@ -293,9 +310,9 @@ def _works_for(turn: Turn, ticket: str) -> bool:
     return True
 
 
-def _whole(call: ToolCall) -> Preview:
-    """The preview of a call whose tool draws none: all its arguments."""
-    return Preview(json.dumps(json.loads(call.arguments.strip() or "{}"), indent=2, ensure_ascii=False), "json")
+def _followers_in(wait: Wait) -> list[tuple[str, str, str]]:
+    """What two waits must have in common, beside their own call, to be the same question."""
+    return [(follower.call.name, follower.call.arguments, follower.digest) for follower in wait.followers]
 
 
 def _shared_key(session: Session, person: Person, call: ToolCall) -> str:
@@ -310,7 +327,7 @@ def _store(card: Card, version: int) -> list[Op]:
     """The one conditional update, its audit record, and a redraw of every copy."""
     drawn_for = card.wait.session if version == 0 else ""
     redraws = (Send(to, ShowCard(card.id), drawn_for if to == card.origin else "") for to in card.addresses)
-    return [_put(card, version), audit.of_card(card), *redraws]
+    return [_put(card, version), *audit.of_card(card), *redraws]
 
 
 def _settle(card: Card, version: int, state: CardState, text: str = "") -> tuple[Op, ...]:

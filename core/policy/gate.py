@@ -11,11 +11,13 @@ from ...config.rules import Rule
 from ..contracts.cards import Card, Need, Verdict
 from ..contracts.people import Person
 from ..contracts.tools import Assessment, Context, Tool
-from ..loop.engine import LoopStep, Run
+from ..loop.engine import Following, LoopStep, Run
 from ..sandbox.binding import bound_to_code
+from ..sandbox.view import real
 from .card_table import CARDS
 from .cards import Cards
 from .grants import Grant, in_force
+from .one_card import combined
 from .quorum import Approvers
 from .rules import RuledCall
 from .ruling import MODE_DENY, rule_on
@@ -51,11 +53,14 @@ class PolicyGate:
         """Gives the verdict on a call. An approved call comes here again, since things may have changed."""
         assessment = await tool.assess(context, arguments)
         card = await self._earlier_card(run, context)
-        if card and _has_changed_twice(card, assessment):
+        if card and not _is_follower(run, context) and _has_changed_twice(card, assessment):
             assessment = bound_to_code(assessment)  # Its data may never stop changing.
 
         # 1. The policy rules on the call.
-        verdict = await self._ruling(run, tool, context, arguments, assessment)
+        if assessment.contributions:
+            verdict = await self._ruling_by_author(run, tool, context, arguments, assessment)
+        else:
+            verdict = await self._ruling(run, tool, context, arguments, assessment)
         if verdict.action == "block":
             return verdict
 
@@ -67,7 +72,7 @@ class PolicyGate:
                 verdict = _left_to_requester(verdict, context.person)
 
         # 3. A call that is no longer what its card showed asks again, even if that very approval gave a grant.
-        if card and card.verdict.digest != verdict.digest:
+        if card and not card.shows(verdict.digest):
             changed = replace(assessment, warnings=(_CHANGED, *assessment.warnings))
             return replace(verdict, action="ask", assessment=changed)
 
@@ -88,13 +93,28 @@ class PolicyGate:
             return None
         return await CARDS.get(run.engine.store, open_call.card_id)
 
+    async def _ruling_by_author(
+        self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment
+    ) -> Verdict:
+        """The verdict on several people's work. Each part is ruled on as its author's own call."""
+        verdicts = []
+        for contribution in assessment.contributions:
+            author = await run.engine.directory.current(contribution.person)
+            own_part = replace(assessment, contributions=(contribution,))
+            verdict = await self._ruling(run, tool, replace(context, person=author), arguments, own_part)
+            if verdict.action == "block":
+                return verdict
+            verdicts.append(verdict if author.id == context.person.id else _asked_for_another(verdict, author))
+        return combined(verdicts) if any(verdict.action == "ask" for verdict in verdicts) else verdicts[0]
+
     async def _ruling(
         self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment
     ) -> Verdict:
         """The verdict by the mode, the rules and the requester's grants. Grants are read only if they could matter."""
         as_json = to_jsonable_python(arguments, bytes_mode="base64", fallback=repr)
-        call = RuledCall(tool.name, as_json, assessment, context.session.agent, context.person.role, context.workspace)
-        mode = self._mode(run, context)
+        workspace = real(context.workspace)
+        call = RuledCall(tool.name, as_json, assessment, context.session.agent, context.person.role, workspace)
+        mode = self.mode(context)
         # Sayso's own harmless errands are not what a rule for every tool is about.
         rules = () if tool.hidden and assessment.action == "allow" else self.rules
         verdict = rule_on(call, self.settings, mode, rules)
@@ -103,23 +123,23 @@ class PolicyGate:
         grants = await _requesters_grants(run, context)
         return rule_on(call, self.settings, mode, rules, grants) if grants else verdict
 
-    def _mode(self, run: Run, context: Context) -> Mode:
+    def mode(self, context: Context) -> Mode:
         """The config's mode, or `off` in the own turns of an owner who has said /yolo in this session."""
         person = context.person
         is_owners_own_turn = person.role == "owner" and context.turn.source is None and not context.session.root
-        said_yolo = context.marks.get(yolo_mark(run.engine.directory.identity(person.id)))
+        said_yolo = context.marks.get(yolo_mark(self.cards.engine.directory.identity(person.id)))
         if is_owners_own_turn and said_yolo and yolo_allowed(self.settings, self.rules):
             return "off"
         return self.settings.mode
 
-    async def ask(self, run: Run, context: Context, verdict: Verdict) -> LoopStep:
+    async def ask(self, run: Run, context: Context, verdict: Verdict, following: Sequence[Following]) -> LoopStep:
         """Gives the step that parks the call on a card."""
-        return await self.cards.raise_for(context, verdict)
+        return await self.cards.raise_for(context, verdict, following)
 
     async def covers(self, card_id: str, verdict: Verdict) -> bool:
         """Whether that card approves this very call, by people who are still enough for what it needs now."""
         card = await CARDS.get(self.cards.engine.store, card_id)
-        if card is None or card.state != "approved" or card.verdict.digest != verdict.digest:
+        if card is None or card.state != "approved" or not card.shows(verdict.digest):
             return False
         approvers = Approvers(self.cards.engine.directory, card.requester, verdict.needs)
         return approvers.satisfied(await self.cards.voters(card))
@@ -129,6 +149,17 @@ async def _requesters_grants(run: Run, context: Context) -> list[Grant]:
     session, identity = context.session, run.engine.directory.identity
     grants = await in_force(run.engine.store, session.instance, session.root or session.id)
     return [grant for grant in grants if identity(grant.holder.id) == identity(context.person.id)]
+
+
+def _asked_for_another(verdict: Verdict, author: Person) -> Verdict:
+    """The verdict on a part that is not the requester's own. A card gives grants to its requester alone."""
+    needs = tuple(need if need.self_approve else replace(need, authors=(author.id,)) for need in verdict.needs)
+    return replace(verdict, needs=needs, grants=())
+
+
+def _is_follower(run: Run, context: Context) -> bool:
+    """Whether the call was approved on the card of another."""
+    return bool(run.state.calls[context.call.id].place)
 
 
 def _has_changed_twice(card: Card, assessment: Assessment) -> bool:

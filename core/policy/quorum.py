@@ -49,7 +49,7 @@ class Approvers:
 
     def _objection(self, person: Person, need: Need) -> str:
         identity = self.directory.identity(person.id)
-        if not need.self_approve and identity == self.directory.identity(self.requester.id):
+        if not need.self_approve and identity in map(self.directory.identity, (self.requester.id, *need.authors)):
             return "You asked for this, so someone else must approve it."
         if need.quorum > 1 and identity == LOCAL_OWNER.id:
             return f"{LOCAL_OWNER.id} counts toward a quorum only when [access.people] links it to a person."

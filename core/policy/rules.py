@@ -18,6 +18,18 @@ from ..shell.programs import COMMAND_TOOLS, program, runs_others
 
 _SEPARATORS = re.compile(r"[\s;&|()<>`=]+")
 _QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
+_EDITING_TOOLS = ("write_file", "patch_file")
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedPath:
+    """A path that a draft changes, relative to the workspace. Whatever changed it, rules see an edit of that path."""
+
+    path: str
+
+
+Part = CommandPart | ChangedPath | None
+"""What is ruled on alone: one simple command, one changed path, or with None the whole call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,19 +43,24 @@ class RuledCall:
     agent: str
     role: Role
     workspace: Path
+    """Its real path."""
 
 
-def matches(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
-    """Whether the rule applies to `part`, which is one simple command of the call. None stands for the whole call."""
+def matches(rule: Rule, call: RuledCall, part: Part) -> bool:
+    """Whether the rule applies to this part of the call."""
     if rule.agent not in ("", call.agent) or rule.role not in (None, call.role):
         return False
+    if isinstance(part, ChangedPath):
+        return _binds_path(rule, call, part.path) if "path" in rule.arguments else matches(rule, call, None)
     if rule.action == "allow":
         return _surely_matches(rule, call, part)
     return _may_match(rule, call, part)
 
 
-def matches_beyond_doubt(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
+def matches_beyond_doubt(rule: Rule, call: RuledCall, part: Part) -> bool:
     """Whether an ask rule that matches does so beyond doubt. Only then do its approvers replace the owners."""
+    if isinstance(part, ChangedPath):
+        return True
     patterns = [_with_any_further_words(shlex.split(command)) for command in rule.command]
     if patterns and not _is_one_of(patterns, part):
         return False
@@ -54,6 +71,19 @@ def names_all(rule: Rule, widens: Sequence[str]) -> bool:
     """Whether the rule's `uses` name each of these ways out of the sandbox. The host has the network too."""
     named = (*rule.uses, "network") if "host" in rule.uses else rule.uses
     return all(any(fnmatchcase(use, pattern) for pattern in named) for use in widens)
+
+
+def _binds_path(rule: Rule, call: RuledCall, path: str) -> bool:
+    """Whether a rule on `path` is about changing this one. A draft's paths hold no links, so they match as they are."""
+    pattern = rule.arguments["path"]
+    if rule.command or (rule.uses and rule.action != "allow") or len(rule.arguments) > 1 or isinstance(pattern, bool):
+        return False
+    if not any(fnmatchcase(tool, rule.tool) for tool in (call.tool, *_EDITING_TOOLS)):
+        return False
+    absolute = f"{call.workspace}/{path}"
+    if rule.action == "allow":
+        return fnmatchcase(absolute if pattern.startswith("/") else path, pattern)
+    return any(fnmatchcase(form, pattern) for form in (path, f"./{path}", f"{path}/", absolute))
 
 
 def _surely_matches(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:

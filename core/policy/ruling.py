@@ -10,7 +10,7 @@ from ...config.rules import Rule
 from ..contracts.cards import Need, Verdict
 from ..contracts.tools import CommandPart
 from .grants import Grant, covers, offer
-from .rules import RuledCall, matches, matches_beyond_doubt, names_all
+from .rules import ChangedPath, Part, RuledCall, matches, matches_beyond_doubt, names_all
 
 MODE_DENY = "mode deny"
 """The `Verdict.rule` of a call that is blocked only because the mode lets nothing ask."""
@@ -67,7 +67,8 @@ class _Ground:
 class _Ruling:
     """The ruling on one call, made part by part.
 
-    A part is one simple command of a shell call. Any other call has one part, None, which stands for all of it.
+    A part is one simple command of a shell call, or one path that a draft changes. Any other call has one part, None,
+    which stands for all of it.
     """
 
     call: RuledCall
@@ -78,7 +79,7 @@ class _Ruling:
 
     grounds: list[_Ground] = field(default_factory=list)
     """Why the parts that are allowed so far are allowed."""
-    for_owners: list[CommandPart | None] = field(default_factory=list)
+    for_owners: list[Part] = field(default_factory=list)
     """The parts so far that nothing answers for, and which the owners must therefore approve."""
 
     def decide(self, verdict: Verdict) -> Verdict:
@@ -89,6 +90,8 @@ class _Ruling:
             if deny_rules:
                 name, rule = next(iter(deny_rules.items()))
                 reason = rule.reason or f"{name} in the config denies it"
+                if isinstance(part, ChangedPath):
+                    reason = f"the change to {part.path}: {reason}"
                 return replace(verdict, action="block", reason=reason, rule=name)
             ask_rules = self._matching("ask", part)
             asking.update(ask_rules)
@@ -97,7 +100,7 @@ class _Ruling:
             return self._asking(verdict, asking)
         return _allowed(verdict, self.grounds)
 
-    def _rule_on_part(self, part: CommandPart | None, ask_rules: Sequence[Rule]) -> None:
+    def _rule_on_part(self, part: Part, ask_rules: Sequence[Rule]) -> None:
         """Notes what answers for a part that no rule denies. The first of these that applies does."""
         assessment = self.call.assessment
 
@@ -124,20 +127,23 @@ class _Ruling:
         if self._is_harmless(part):
             return
 
-        # 5. The mode `auto`.
+        # 5. The modes `draft` and `auto`.
+        if self.mode in ("draft", "auto") and assessment.drafted and assessment.revertible:
+            self.grounds.append(_Ground(f"mode {self.mode}", "it changes only the draft"))
+            return
         if self.mode == "auto" and assessment.revertible and not assessment.widens:
             self.grounds.append(_Ground("mode auto", "the sandbox confines it and /undo can revert it"))
             return
 
         # 6. A grant.
         for grant in self.grants:
-            if self._is_grantable and covers(grant.pattern, self.call, part):
+            if self._is_grantable and covers(grant.pattern, self.call, _command_in(part)):
                 self.grounds.append(_Ground(f"grant {grant.id[:6]}", f"{grant.by.label} allowed {grant.pattern}"))
                 return
 
         self.for_owners.append(part)
 
-    def _is_harmless(self, part: CommandPart | None) -> bool:
+    def _is_harmless(self, part: Part) -> bool:
         """Whether the tool allows the whole call, or the part only reads beside another that does need a say-so."""
         assessment = self.call.assessment
         if assessment.action == "allow" and not assessment.widens:
@@ -157,7 +163,7 @@ class _Ruling:
             reason="; ".join(reasons) or self.call.assessment.reason,
             rule=", ".join(ask_rules),
             needs=tuple(dict.fromkeys(needs)),
-            grants=offer(self.call, self.for_owners) if may_offer_grants else (),
+            grants=offer(self.call, [*dict.fromkeys(map(_command_in, self.for_owners))]) if may_offer_grants else (),
         )
 
     def _need_of(self, rule: Rule) -> Need:
@@ -166,7 +172,7 @@ class _Ruling:
         self_approve = self._owners.self_approve if rule.self_approve is None else rule.self_approve
         return Need(rule.approvers, quorum, self_approve)
 
-    def _matching(self, action: str, part: CommandPart | None) -> dict[str, Rule]:
+    def _matching(self, action: str, part: Part) -> dict[str, Rule]:
         """The rules with this action that match the part, in the config's order and by their names, as in "rule 2"."""
         return {
             f"rule {number}": rule
@@ -175,8 +181,10 @@ class _Ruling:
         }
 
     @property
-    def _parts(self) -> Sequence[CommandPart | None]:
-        return self.call.assessment.parts or (None,)
+    def _parts(self) -> Sequence[Part]:
+        assessment = self.call.assessment
+        changed = [ChangedPath(path) for contribution in assessment.contributions for path in contribution.paths]
+        return assessment.parts or changed or (None,)
 
     @property
     def _owners(self) -> Need:
@@ -189,8 +197,13 @@ class _Ruling:
         return self._owners.quorum == 1 and not self.call.assessment.protected
 
 
-def _only_reads(part: CommandPart | None) -> bool:
-    return part is not None and part.read_only
+def _only_reads(part: Part) -> bool:
+    return isinstance(part, CommandPart) and part.read_only
+
+
+def _command_in(part: Part) -> CommandPart | None:
+    """A grant names commands, or else a whole tool."""
+    return part if isinstance(part, CommandPart) else None
 
 
 def _digest(call: RuledCall) -> str:

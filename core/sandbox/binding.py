@@ -63,18 +63,20 @@ def bind(command: str, view: View, home: Path) -> Binding:
     if parts and not any(interprets(part.words[0]) and not run[part] for part in parts):
         files = [path for path in files if path.suffix not in _LOGS]
     else:  # As in `cat steps | sh`, any of them may be run, unless it is binary, as a database is.
-        runnable += named.with_what_they_run(path for path in files if start_of(path, _SNIFFED))
+        runnable += named.with_what_they_run(path for path in files if start_of(view.reach(path), _SNIFFED))
     files = list(dict.fromkeys([*runnable, *files]))
     operands = [word for part in parts if not part.read_only for word in part.words[1:]]
     folders = named.folders(operands if parts else named.tokens)
     if not (files or folders):
         return Binding()
     states = dict(state for folder in folders for state in _listing(folder, view))
-    states |= {str(path): _content(path) for path in files}
+    states |= {str(path): _content(path, view) for path in files}
     surely_run = set(map(str, runnable))
     return Binding(
         _digest(states.values()),
-        _digest(state for path, state in states.items() if path in surely_run or is_program(path)),
+        _digest(
+            state for path, state in states.items() if path in surely_run or is_program(str(view.reach(Path(path))))
+        ),
         [*files, *folders],
         list(dict.fromkeys(path for paths in run.values() for path in paths)),
         tuple(replace(part, scripts=_digest(states[str(path)] for path in code[part])) for part in parts if code[part]),
@@ -86,7 +88,7 @@ def bound(assessment: Assessment, binding: Binding, view: View, mask: Callable[[
     if not binding.digest:
         return assessment
     assert assessment.preview is not None
-    names = [view.name(path) + ("/" if path.is_dir() else "") for path in binding.paths[:_NAMES_SHOWN]]
+    names = [view.name(path) + ("/" if view.reach(path).is_dir() else "") for path in binding.paths[:_NAMES_SHOWN]]
     more = f" and {len(binding.paths) - len(names):,} more" if len(binding.paths) > len(names) else ""
     warning = f"{_BOUND}: {', '.join(names)}{more}."
     parts = assessment.parts
@@ -110,7 +112,7 @@ def _shown(scripts: Iterable[Path], view: View, mask: Callable[[str], str]) -> I
     """Short scripts, as comments, so that nothing in them can be taken for the command."""
     room = MAX_SHOWN
     for script in scripts:
-        text, name = start_of(script, 4 * MAX_SHOWN + 1), repr(view.name(script))
+        text, name = start_of(view.reach(script), 4 * MAX_SHOWN + 1), repr(view.name(script))
         if len(text) > room:
             yield f"# {name} is too long to show here. The agent can send it."
         elif text:
@@ -118,9 +120,9 @@ def _shown(scripts: Iterable[Path], view: View, mask: Callable[[str], str]) -> I
             yield "\n".join([f"# {name} holds:", *(f"#   {line}" for line in mask(text).splitlines())])
 
 
-def _content(path: Path) -> str:
+def _content(path: Path, view: View) -> str:
     try:
-        with nofollow.reader(path) as file:
+        with nofollow.reader(view.reach(path)) as file:
             status = os.fstat(file.fileno())
             if status.st_size > MAX_HASHED:
                 return _outline(str(path), status)
@@ -133,11 +135,13 @@ def _listing(top: Path, view: View) -> Iterator[tuple[str, str]]:
     """Each path in the folder, with its state."""
     hidden = set(map(str, view.hidden))
     yield str(top), str(top)
-    for folder, inner, files in os.walk(top):
+    source = str(view.reach(top))
+    for found, inner, files in os.walk(source):
+        folder = f"{top}{found.removeprefix(source)}"
         inner[:] = sorted(name for name in inner if name not in UNTRACKED and f"{folder}/{name}" not in hidden)
         for path in (f"{folder}/{name}" for name in sorted([*inner, *files]) if not name.endswith(_LOGS)):
             try:
-                status = os.lstat(path)
+                status = os.lstat(found + path.removeprefix(folder))
             except OSError:  # It has just gone.
                 continue
             yield path, path if stat.S_ISDIR(status.st_mode) else _outline(path, status)

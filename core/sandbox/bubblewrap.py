@@ -9,23 +9,28 @@ from pathlib import Path
 from . import nofollow, preallocation, scratch
 from .limits import CommandLimits
 from .running import Launcher
-from .view import SYSTEM, Access, View, real
+from .view import SYSTEM, TMP, Access, View, real
 
-_HOME = "/tmp/sayso-home"
+_HOME = "/dev/shm/sayso-home"
+"""It is made afresh for each command. In a `/tmp` that lasts, an earlier command could have made it a link."""
 
 
 def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) -> Launcher:
     sized = ["--size", str(limits.bytes)] if _takes_size(program) else []
-    argv = [program, "--unshare-all", *(["--share-net"] if view.network else []), "--die-with-parent"]
-    argv += ["--cap-drop", "ALL", *sized, "--tmpfs", "/tmp", "--dir", _HOME]
-    for name, target in view.home.items():
-        argv += ["--symlink", str(target), f"{_HOME}/{name}"]
+    argv = [*view.enter, program, "--unshare-all", *(["--share-net"] if view.network else []), "--die-with-parent"]
+    if view.enter:  # A draft's holder is root in a namespace of its own, and a command must not seem to be.
+        argv += ["--unshare-user", "--uid", str(os.geteuid()), "--gid", str(os.getegid())]
+    argv += ["--cap-drop", "ALL"]
+    in_memory = ["/dev/shm"]
+    if TMP not in view.sources:
+        argv += [*sized, "--tmpfs", "/tmp"]
+        in_memory.append("/tmp")
     descriptors, sealed = [], [Path("/dev")]
     for path, access in sorted(_pinned(view).items()):
         if access != "hidden":
-            descriptors.append(stack.enter_context(nofollow.handle(path)))
+            descriptors.append(stack.enter_context(nofollow.handle(view.reach(path))))
             argv += ["--bind-fd" if access == "write" else "--ro-bind-fd", str(descriptors[-1]), str(path)]
-        elif path.is_dir():
+        elif view.reach(path).is_dir():
             argv += ["--tmpfs", str(path)]
             sealed.append(path)
         else:
@@ -34,6 +39,9 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
         if link.is_symlink() and view.access(link) == "hidden":
             argv += ["--symlink", str(real(link)), str(link)]
     argv += ["--dev", "/dev", *sized, "--tmpfs", "/dev/shm", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
+    argv += ["--dir", _HOME]
+    for name, target in view.home.items():
+        argv += ["--symlink", str(target), f"{_HOME}/{name}"]
     # Otherwise a write to these would seem to work, take up memory, and vanish with the command.
     for path in sealed if Path("/") in view.layers else (*sealed, Path("/")):
         argv += ["--remount-ro", str(path)]
@@ -41,7 +49,7 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
         descriptors.append(_readable(seccomp, stack))
         argv += ["--seccomp", str(descriptors[-1])]
     argv += ["--chdir", str(view.workspace), "--"]
-    return Launcher(argv, descriptors, {"HOME": _HOME, "TMPDIR": "/tmp"}, scratch.in_mounts)
+    return Launcher(argv, descriptors, {"HOME": _HOME, "TMPDIR": "/tmp"}, scratch.InMemory(in_memory))
 
 
 @functools.cache
@@ -62,4 +70,15 @@ def _pinned(view: View) -> dict[Path, Access]:
     """Makes a mount of each writable folder above a layer. Renaming one would carry a masked path out of its mask."""
     above = (folder for path in view.layers for folder in path.parents)
     pins: dict[Path, Access] = {folder: "write" for folder in above if view.access(folder) == "write"}
+    if TMP in view.sources:  # Other commands of the draft share that folder, and could swap what is mounted on.
+        for path in view.layers:
+            if path != TMP and view.reach(path.parent).is_relative_to(view.sources[TMP]):
+                _make_mount_point(view.reach(path.parent) / path.name, folder=view.reach(path).is_dir())
     return pins | view.layers
+
+
+def _make_mount_point(path: Path, *, folder: bool) -> None:
+    """Make the path and the folders above it. A link in their place, which bubblewrap would follow, is an error."""
+    with nofollow.parent(path / "any" if folder else path, create=True) as above:
+        if not folder:
+            os.close(os.open(path.name, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=above))

@@ -15,7 +15,7 @@ from pathlib import Path
 from ..contracts.tools import ToolError
 from ..shell.programs import interprets, program, runs_others
 from . import nofollow
-from .view import View, real
+from .view import View
 
 MAX_SCRIPTS = 200
 """The most scripts that are followed from one script to the next."""
@@ -61,7 +61,7 @@ class NamedFiles:
         self._folders = [view.workspace]
         """Those that a relative name may start from."""
         for name in self._entered:
-            self._folders += [path for path in self._paths(name, self._folders) if path.is_dir()]
+            self._folders += [path for path in self._paths(name, self._folders) if self._view.reach(path).is_dir()]
             self._folders = list(dict.fromkeys(self._folders))[:MAX_FOLDERS]
 
     @property
@@ -72,12 +72,16 @@ class NamedFiles:
     def files(self, words: Iterable[str]) -> list[Path]:
         patterns = _tokens(_COMPUTED.sub("*", self._command))
         names = {*words, *self.tokens, *(match for pattern in set(patterns) for match in self._matches(pattern))}
-        return sorted({path for name in names for path in self._paths(name, self._folders) if path.is_file()})
+        return sorted(
+            {path for name in names for path in self._paths(name, self._folders) if self._view.reach(path).is_file()}
+        )
 
     def folders(self, words: Iterable[str]) -> list[Path]:
         """Those that it works on, and doesn't merely change to."""
         names = {word for word in words if word not in self._entered}
-        return sorted({path for name in names for path in self._paths(name, self._folders) if path.is_dir()})
+        return sorted(
+            {path for name in names for path in self._paths(name, self._folders) if self._view.reach(path).is_dir()}
+        )
 
     def scripts(self, words: Sequence[str]) -> list[Path]:
         """The files that one simple command runs."""
@@ -91,7 +95,9 @@ class NamedFiles:
             found += self._imported(words[0], self._folders)
         if runs_others(words):
             for word in words[1:]:
-                if paths := [p for p in self._imported(word, self._folders) if interprets(words[0]) or _is_code(p)]:
+                if paths := [
+                    p for p in self._imported(word, self._folders) if interprets(words[0]) or self._is_code(p)
+                ]:
                     return found + paths
         return found
 
@@ -99,11 +105,11 @@ class NamedFiles:
         """These scripts, the code that they name, the code that that names, and so on."""
         found = list(dict.fromkeys(scripts))
         for script in found:  # The list grows meanwhile.
-            for name in _tokens(start_of(script, MAX_SCRIPT)):
+            for name in _tokens(start_of(self._view.reach(script), MAX_SCRIPT)):
                 if len(found) >= MAX_SCRIPTS:
                     return found
                 paths = self._imported(name, [script.parent, *self._folders])
-                found += [path for path in paths if path not in found and _is_code(path)]
+                found += [path for path in paths if path not in found and self._is_code(path)]
         return found
 
     def _imported(self, name: str, folders: Sequence[Path]) -> list[Path]:
@@ -114,7 +120,7 @@ class NamedFiles:
             if name.startswith(("/", "./", "../", "~/")) or _stem(name) in self._stems_in(folder)
         ]
         paths = (path for stem in stems if stem and near for end in _IMPORTED for path in self._paths(stem + end, near))
-        return list(dict.fromkeys(path for path in paths if path.is_file()))
+        return list(dict.fromkeys(path for path in paths if self._view.reach(path).is_file()))
 
     def _matches(self, pattern: str) -> list[str]:
         """Unlike `glob`, it stays in the workspace and counts its steps."""
@@ -136,17 +142,18 @@ class NamedFiles:
             self._lookups += 1
             if self._lookups > MAX_LOOKUPS:
                 raise ToolError(f"The command names over {MAX_LOOKUPS:,} paths, too many for a card. Narrow it.")
-            written = os.path.join(folder, name)
-            if name and os.path.exists(written):
-                path = real(written)
-                if path.is_relative_to(self._view.workspace) and self._view.access(path) != "hidden":
-                    yield path
+            path = self._view.existing(os.path.join(folder, name)) if name else None
+            if path and path.is_relative_to(self._view.workspace) and self._view.access(path) != "hidden":
+                yield path
+
+    def _is_code(self, path: Path) -> bool:
+        return path.suffix in _CODE or os.access(self._view.reach(path), os.X_OK)
 
     def _names_in(self, folder: Path) -> list[str]:
         if folder not in self._listings:
             self._listings[folder] = []
             with contextlib.suppress(OSError):
-                self._listings[folder] = os.listdir(folder)
+                self._listings[folder] = os.listdir(self._view.reach(folder))
         return self._listings[folder]
 
     def _stems_in(self, folder: Path) -> set[str]:
@@ -182,7 +189,3 @@ def is_program(path: str) -> bool:
     """Whether it is plainly a script or a build file. Its mode alone doesn't say so, after a `chmod -R 777`."""
     by_name = path.endswith(_CODE) or os.path.basename(path) in _BUILD_FILES
     return by_name or (os.access(path, os.X_OK) and start_of(Path(path), 2) in ("#!", "\x7fE"))
-
-
-def _is_code(path: Path) -> bool:
-    return path.suffix in _CODE or os.access(path, os.X_OK)

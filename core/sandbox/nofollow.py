@@ -4,6 +4,7 @@ import contextlib
 import errno
 import io
 import os
+import re
 import secrets
 import shutil
 import stat
@@ -12,14 +13,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 _HANDLE = getattr(os, "O_PATH", os.O_RDONLY) | os.O_NOFOLLOW
+_ANOTHERS_ROOT = re.compile(r"/proc/\d+/root/")
+"""The one link that is followed. It is the kernel's own, and leads into the mounts of a draft's holder."""
 
 
 @contextlib.contextmanager
 def parent(path: Path, *, create: bool = False) -> Iterator[int]:
     """A descriptor of the folder that holds `path`."""
-    folder = os.open("/", _HANDLE)
+    skipped = 4 if _ANOTHERS_ROOT.match(str(path)) else 1
+    folder = os.open(Path(*path.parts[:skipped]), _HANDLE & ~os.O_NOFOLLOW)
     try:
-        for name in path.parts[1:-1]:
+        for name in path.parts[skipped:-1]:
             if create:
                 with contextlib.suppress(FileExistsError):
                     os.mkdir(name, dir_fd=folder)
@@ -73,3 +77,9 @@ def write(path: Path, content: bytes | BinaryIO, mode: int | None = None) -> Non
         finally:
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(temporary, dir_fd=folder)
+
+
+def set_mode(path: Path, mode: int) -> None:
+    """Change the mode of a file or a folder, even of one that can't be opened."""
+    with handle(path) as descriptor:
+        os.chmod(f"/proc/self/fd/{descriptor}", mode)

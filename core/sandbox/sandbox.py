@@ -98,35 +98,38 @@ class Sandbox:
     def agent_dirs(self) -> list[Path]:
         return [real(agent.dir) for agent in self.agents.values() if agent.dir]
 
-    def resolve(self, context: Context, path: str) -> Path:
-        """The real path, if it is in the workspace and not masked. Raises `ToolError`."""
-        return self.files(context).resolve(path)
-
     def files(self, context: Context) -> View:
-        """What the file tools see."""
+        """What the file tools see of the real workspace."""
         return self.files_in(context.workspace)
 
     def files_in(self, workspace: Path) -> View:
         return self._masked(real(workspace), {}, "write")
 
-    def commands(self, context: Context, *, write: bool, network: bool) -> View:
-        """What a sandboxed command sees."""
+    def commands(self, context: Context, *, write: bool, network: bool, lent_writable: bool = True) -> View:
+        """What a sandboxed command sees. Without `lent_writable`, it can only read the paths of `sandbox.writable`."""
         settings = self.config.settings.sandbox
         access: Access = "write" if write else "read"
         workspace = real(context.workspace)
         # A path in the workspace is there already, and as a symlink it could lead anywhere.
         lent = [path for more in self.readable for path in more(context) if not path.is_relative_to(workspace)]
-        layers = _present((*SYSTEM, *lent, *settings.read_only), "read") | _present(settings.writable, access)
+        layers = _present((*SYSTEM, *lent, *settings.read_only), "read")
+        outside = [path for path in settings.writable if not real(path).is_relative_to(workspace)]
+        layers |= _present(settings.writable, access) | ({} if lent_writable else _present(outside, "read"))
         shown = (*settings.read_only, *settings.writable, workspace)
         layers = self._masked(workspace, layers, access).layers
         return View(workspace, layers, network, self._in_home(shown), self._limits)
+
+    def own_commands(self, workspace: Path, *, write: bool) -> View:
+        """What a command of Sayso's own sees, such as its git."""
+        layers = _present((*SYSTEM, *self.config.settings.sandbox.read_only), "read")
+        return self._masked(workspace, layers, "write" if write else "read")
 
     def overflow(self, context: Context) -> Overflow:
         return Overflow(context.workspace, self.config.home)
 
     def launcher(self, view: View, stack: ExitStack, kind: Kind | None = None) -> Launcher:
         """What confines a command to `view`. `stack` must stay open until the command has ended."""
-        writable = [path for path, access in view.layers.items() if access == "write"]
+        writable = [view.reach(path) for path, access in view.layers.items() if access == "write"]
         match kind or self.backend.kind:
             case "bubblewrap":
                 launcher = bubblewrap.launcher(self._bwrap, view, self._limits, stack)

@@ -5,26 +5,30 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-
-MOUNTS = ("/tmp", "/dev/shm")
-"""The folders of a command's scratch space. Under bubblewrap, these are fresh and live in memory."""
 
 _PER_FILE = 1024
 """About what the kernel needs to keep an empty file."""
 _FILES_AT_ONCE = 2000
 
 
-def in_mounts(pids: Sequence[int]) -> int:
-    """Bytes in a bubblewrap's own mounts, seen through the oldest of its processes that is inside."""
-    for pid in pids:
-        with contextlib.suppress(OSError):
-            found = [_own_mount(pid, path) for path in MOUNTS]
-            mounts = [mount for mount in found if mount]
-            if mounts:
-                return sum(map(_used, mounts))
-    return 0
+@dataclass(frozen=True, slots=True)
+class InMemory:
+    """Scratch space that is bubblewrap's own mounts at these paths, which are fresh and live in memory."""
+
+    paths: Sequence[str]
+
+    def __call__(self, pids: Sequence[int]) -> int:
+        """Bytes, seen through the oldest of the processes that is inside."""
+        for pid in pids:
+            with contextlib.suppress(OSError):
+                found = [_own_mount(pid, path) for path in self.paths]
+                mounts = [mount for mount in found if mount]
+                if mounts:
+                    return sum(map(_used, mounts))
+        return 0
 
 
 def _own_mount(pid: int, path: str) -> os.statvfs_result | None:

@@ -1,7 +1,7 @@
 """Which paths can be read or changed: one answer for the file tools and for every backend."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,6 +11,10 @@ from .limits import CommandLimits
 
 MAX_PATH = 4096
 """The most characters in a path. Linux takes no longer one."""
+_MAX_LINKS = 40
+"""The most symlinks that Linux follows in one path."""
+
+TMP = Path("/tmp")
 
 Access = Literal["read", "write", "hidden"]
 
@@ -43,6 +47,12 @@ class View:
     """The links in a command's otherwise empty `HOME`, by relative name."""
     limits: CommandLimits | None = None
     """What a command may use. The file tools have none."""
+    sources: Mapping[Path, Path] = field(default_factory=dict)
+    """Folders that the call sees in place of others, by the paths at which it sees them: a draft, and its `/tmp`."""
+    enter: Sequence[str] = ()
+    """What must go before a command for those folders to be in its reach."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Variables that a command gets unless the config passes on others of the same name."""
 
     def access(self, path: Path) -> Access:
         return next((self.layers[above] for above in (path, *path.parents) if above in self.layers), "hidden")
@@ -51,14 +61,43 @@ class View:
     def hidden(self) -> frozenset[Path]:
         return frozenset(path for path, access in self.layers.items() if access == "hidden")
 
+    def reach(self, path: Path) -> Path:
+        """Where the daemon finds what the call sees at this path. The path must hold no symlink, but for its end."""
+        if not self.sources:
+            return path
+        in_workspace = path.is_relative_to(self.workspace)
+        top = self.workspace if in_workspace else next((p for p in (path, *path.parents) if p in self.layers), None)
+        return self.sources[top] / path.relative_to(top) if top and top in self.sources else path
+
+    def real(self, path: str | Path) -> Path:
+        """The path with its symlinks followed, as the call would follow them."""
+        if not self.sources:
+            return real(path)
+        resolved, names, links = Path("/"), list(reversed(Path(path).parts[1:])), 0
+        while names:
+            name = names.pop()
+            resolved = resolved.parent if name == ".." else resolved / name
+            if links < _MAX_LINKS and os.path.islink(self.reach(resolved)):
+                target, links = Path(os.readlink(self.reach(resolved))), links + 1
+                resolved = Path("/") if target.is_absolute() else resolved.parent
+                names += reversed(target.parts[target.is_absolute() :])
+        return resolved
+
+    def existing(self, path: str) -> Path | None:
+        """The real path, if the call would find something there."""
+        if not self.sources:
+            return real(path) if os.path.exists(path) else None
+        target = self.real(path)
+        return target if os.path.exists(self.reach(target)) else None
+
     def resolve(self, path: str) -> Path:
         """The real path, with symlinks followed, if a file tool may touch it."""
         if len(path) > MAX_PATH:
             raise ToolError(f"The path is over the limit of {MAX_PATH:,} characters.")
         if "\0" in path:
             raise ToolError("A path can't hold a NUL character.")
-        target = real(self.workspace / path)
-        if path.startswith("~/") or not target.is_relative_to(self.workspace):
+        target = self.real(self.workspace / path)
+        if path.startswith("~/") or not any(map(target.is_relative_to, (self.workspace, *self.sources))):
             raise ToolError(f"{path} is outside the workspace.")
         if self.access(target) == "hidden":
             raise ToolError(f"{path} is off limits: it is Sayso's own, another agent's, or one of the user's dotfiles.")

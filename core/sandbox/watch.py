@@ -19,7 +19,7 @@ import psutil
 from .family import Family, ResourceUse
 from .limits import CommandLimits
 from .room import Kind, Supply, supplies
-from .scratch import in_mounts
+from .scratch import InMemory
 from .shortage import Draw, explanation, to_blame
 
 log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ class WatchedCommand:
             self.stop(f"at {limits.of_threads}")
         elif scratch >= limits.bytes:
             self.stop(f"at {limits.of_scratch}")
-        if self.measure_scratch is in_mounts:  # Only these files take up the machine's memory.
+        if isinstance(self.measure_scratch, InMemory):  # Only these files take up the machine's memory.
             self.usage.memory += scratch
         return (limits.bytes - max(memory, scratch)) / _FASTEST["memory"]
 

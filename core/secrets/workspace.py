@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..sandbox import nofollow
@@ -35,10 +35,14 @@ _FILL_VENDOR = ("composer.json", "Gemfile", "go.mod")
 """Beside one of these, `vendor` holds other people's libraries."""
 
 
-def secrets_in(view: View, home: Path) -> Secrets:
-    """Those in the files that `/undo` took out of the workspace count too, since its commands can read them."""
+def secrets_in(view: View, home: Path, more: Iterable[Path] = ()) -> Secrets:
+    """Those in the files that `/undo` took out of the workspace count too, since its commands can read them.
+
+    So do those in the folders `more`, which hold a draft's own files.
+    """
     kept, room = KeptFiles.of(home, view.workspace).folder, MAX_BYTES
-    files = [*_env_files(view), *_env_files(View(kept, {kept: "read"}))]
+    views = [view, *(View(folder, {folder: "read"}) for folder in (kept, *more))]
+    files = [file for searched in views for file in _env_files(searched)]
     values: list[tuple[str, str]] = []
     examples: list[tuple[str, str]] = []
     for name, path in sorted(files, key=lambda file: ".env" not in file[0]):  # The surest first.

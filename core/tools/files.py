@@ -1,6 +1,7 @@
 """The tools that read the workspace: `read_file`, `list_files` and `search_files`."""
 
-from collections.abc import Iterable, Iterator
+import asyncio
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -10,9 +11,11 @@ from pydantic import Field
 from ..contracts.tools import Context, Tool, ToolError
 from ..limits.capped_process import CappedProcess, TooCostly
 from ..sandbox.sandbox import Sandbox
+from ..sandbox.view import View
 from ..workspace import match
 from ..workspace.text import MAX_FILE, Text, load
-from ..workspace.walk import SECONDS, Walk, is_folder
+from ..workspace.walk import SECONDS, Walk
+from ..workspace.workplace import Workplaces
 from .declare import tool
 
 MAX_PAGE = 30_000
@@ -31,13 +34,34 @@ class ReadingTools:
     """The tools that only read the workspace, and so never ask."""
 
     sandbox: Sandbox
+    workplaces: Workplaces
 
     def tools(self) -> list[Tool]:
         return [tool("safe", read_only=True)(f) for f in (self.read_file, self.list_files, self.search_files)]
 
-    def read_file(self, context: Context, path: str, line: _Count = 1, limit: _Count = 2000, column: _Count = 1) -> str:
+    async def read_file(
+        self, context: Context, path: str, line: _Count = 1, limit: _Count = 2000, column: _Count = 1
+    ) -> str:
         """Read a text file in the workspace: up to limit lines, from line and column."""
-        text = self._text(context, self.sandbox.resolve(context, path), path)
+        return await self._reading(context, lambda view: self._page(context, view, path, line, limit, column))
+
+    async def list_files(self, context: Context, path: str = ".", glob: str = "*") -> str:
+        """List what is under a folder, shallowest first."""
+        return await self._reading(context, lambda view: _listing(Walk(view, path, glob)))
+
+    async def search_files(self, context: Context, pattern: str, path: str = ".", glob: str = "*") -> str:
+        """Find lines that match a regular expression, in the files under a folder."""
+        if len(pattern) > MAX_PATTERN:
+            raise ToolError(f"The pattern is over the limit of {MAX_PATTERN:,} characters.")
+        return await self._reading(context, lambda view: self._search(context, pattern, Walk(view, path, glob)))
+
+    async def _reading(self, context: Context, read: Callable[[View], str]) -> str:
+        place = await self.workplaces.of(context)
+        async with place.files(context) as view:
+            return await asyncio.to_thread(read, view)
+
+    def _page(self, context: Context, view: View, path: str, line: int, limit: int, column: int) -> str:
+        text = self._text(context, view.reach(view.resolve(path)), path)
         if not text:
             return "(an empty file)"
         text = text.removesuffix("\n")
@@ -50,18 +74,7 @@ class ReadingTools:
         last = line + page.count("\n")
         return page if last == total else f"{page}\n[Lines {line}-{last} of {total}. Next: line={last + 1}]"
 
-    def list_files(self, context: Context, path: str = ".", glob: str = "*") -> str:
-        """List what is under a folder, shallowest first."""
-        walk = Walk(self.sandbox.files(context), path, glob)
-        names = (walk.view.name(found) + ("/" if is_folder(found) else "") for found in walk)
-        return "\n".join([_rows(names) or "(nothing)", *walk.notes()])
-
-    def search_files(self, context: Context, pattern: str, path: str = ".", glob: str = "*") -> str:
-        """Find lines that match a regular expression, in the files under a folder."""
-        if len(pattern) > MAX_PATTERN:
-            raise ToolError(f"The pattern is over the limit of {MAX_PATTERN:,} characters.")
-        walk = Walk(self.sandbox.files(context), path, glob)
-
+    def _search(self, context: Context, pattern: str, walk: Walk) -> str:
         def rows() -> Iterator[str]:
             for batch in self._batches(context, walk):
                 try:
@@ -83,18 +96,18 @@ class ReadingTools:
         batch: list[tuple[str, str]] = []
         size = 0
         for file in walk:
-            if is_folder(file):
+            if walk.is_folder(file):
                 continue
-            name = walk.view.name(file)
+            name, source = walk.view.name(file), walk.view.reach(file)
             try:
-                if file.is_symlink():
+                if source.is_symlink():
                     walk.skip(file, "Symlinks, not followed")
                     continue
-                text = self._text(context, file, name)
+                text = self._text(context, source, name)
             except (ToolError, OSError) as error:
                 if file == walk.top:  # Among many files, one that isn't text is no error.
                     raise
-                walk.skip(file, _why_unread(file, error))
+                walk.skip(file, _why_unread(source, error))
                 continue
             batch.append((name, text))
             size += len(name) + len(text)
@@ -108,6 +121,11 @@ class ReadingTools:
         """Masked before any cut, which could leave half of a secret."""
         data = self.sandbox.overflow(context).unpacked(target, load(target, name), MAX_FILE)
         return context.mask(Text.decode(name, data).plain)
+
+
+def _listing(walk: Walk) -> str:
+    names = (walk.view.name(found) + ("/" if walk.is_folder(found) else "") for found in walk)
+    return "\n".join([_rows(names) or "(nothing)", *walk.notes()])
 
 
 def _why_unread(file: Path, error: Exception) -> str:

@@ -14,7 +14,8 @@ from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, StoreError
 from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
 from ..loop.engine import Engine, Run
-from ..sandbox.commands import CommandCall, CommandRunner
+from ..sandbox.command_call import CommandCall
+from ..sandbox.commands import CommandRunner
 from ..sandbox.running import RunningCommand
 from ..store.table import Table
 from ..store.unreadable import load_record
@@ -141,11 +142,13 @@ class Processes:
                 return
             await asyncio.sleep(_LOOK_FOR_LOST)
 
-    def _inspect(self, context: Context, action: Action, command: str, id: str, text: str, network: bool) -> Assessment:
+    async def _inspect(
+        self, context: Context, action: Action, command: str, id: str, text: str, network: bool
+    ) -> Assessment:
         if action == "start":
             if sum(not process.ending for process in self._here(context)) >= MAX_RUNNING:
                 raise ToolError(f"{MAX_RUNNING} processes are running, which is the limit. Kill one first.")
-            return self.commands.assess(context, CommandCall(command, network, background=True))
+            return await self.commands.assess(context, CommandCall(command, network, background=True))
         if action in ("list", "poll"):
             return Assessment("allow", "it only looks", read_only=True)
         found = self._find(context, id)
@@ -156,7 +159,7 @@ class Processes:
         if found.ending:
             raise ToolError(f"Process {id} {found.ending}.")
         # The process may well be a shell, and it keeps the rights that it started with.
-        typed = self.commands.assess(context, CommandCall(text, found.call.network)) if text.strip() else None
+        typed = await self.commands.assess(context, CommandCall(text, found.call.network)) if text.strip() else None
         if typed and typed.action == "block":
             return typed
         started = found.context.assessment
@@ -164,7 +167,7 @@ class Processes:
         warnings = (f"Input to the running process: {clip(found.call.command, 200)}", *started.warnings)
         bound = replace(started, files=typed.files if typed else "", code=typed.code if typed else "")
         reason = "input can make a process do anything"
-        return replace(bound, reason=reason, preview=Preview(text), warnings=warnings, parts=None)
+        return replace(bound, reason=reason, preview=Preview(text), warnings=warnings, parts=None, after_draft=False)
 
     def _here(self, context: Context) -> list[_Process]:
         return [process for process in list(self._all.values()) if process.chat == chat_of(context)]
@@ -199,7 +202,7 @@ class Processes:
         except OSError as error:  # A protected file couldn't be put back.
             notes.append(str(error))
         # The workspace may have gained secrets since the process started, and no turn is there to mask them.
-        now = await self.engine.with_secrets_of(process.context.workspace, self.engine.secrets)
+        now = await self.engine.with_secrets_of(process.context.session, process.context.workspace, self.engine.secrets)
         context = replace(process.context, mask=lambda text: process.context.mask(now.text(text)))
         output = "\n".join([await self._output(context, process.running), *notes]).strip()
         process.unread = output

@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import Field
 
 from ..contracts.tools import Assessment, Context, Output, Tool
-from ..sandbox.commands import CommandCall, CommandRunner
+from ..sandbox.command_call import CommandCall
+from ..sandbox.commands import CommandRunner
 from .declare import tool
 
 FLOOD = 100_000_000
@@ -23,10 +24,10 @@ class Shell:
     def tool(self) -> Tool:
         return tool("conditional", inspect=self._inspect)(self.shell)
 
-    def _inspect(
+    async def _inspect(
         self, context: Context, command: str, network: bool, host: bool, secrets: tuple[str, ...]
     ) -> Assessment:
-        return self.commands.assess(context, CommandCall(command, network, host, secrets))
+        return await self.commands.assess(context, CommandCall(command, network, host, secrets))
 
     async def shell(
         self,
@@ -37,7 +38,7 @@ class Shell:
         host: bool = False,
         secrets: tuple[str, ...] = (),
     ) -> Output:
-        """Run bash in the workspace, sandboxed: no network or home, fresh /tmp. If needed, ask for network, host
+        """Run bash in the workspace, sandboxed: no network or home, own /tmp. If needed, ask for network, host
         (no sandbox) or secrets (env var names).
         """
         notes: list[str] = []

@@ -56,7 +56,7 @@ def workflow_tools(engine: Engine) -> list[Tool]:
         return workflow_run, steps[step]
 
     async def assess_step(context: Context, step: str) -> Assessment:
-        return Assessment("allow", read_only=(await find(context, step))[1].retry)
+        return Assessment("allow", read_only=(await find(context, step))[1].retry, after_draft=True)
 
     @tool("conditional", inspect=assess_step, hidden=True)
     async def workflow_step(context: Context, step: str) -> str:

@@ -96,7 +96,8 @@ def _masks_in(text: str) -> Counter[str]:
     return Counter(found[0] for found in MASK.finditer(text))
 
 
-def diff(name: str, old: str | None, new: str) -> str:
-    header = ["--- /dev/null" if old is None else f"--- a/{name}", f"+++ b/{name}"]
-    unchanged = "(an empty file)" if old is None else "(no change)"
-    return "\n".join([*header, unchanged if (old or "") == new else hunks(old or "", new)])
+def diff(name: str, old: str | None, new: str | None) -> str:
+    """None stands for a file that isn't there."""
+    header = ["--- /dev/null" if old is None else f"--- a/{name}", "+++ /dev/null" if new is None else f"+++ b/{name}"]
+    unchanged = "(an empty file)" if old is None or new is None else "(no change)"
+    return "\n".join([*header, unchanged if (old or "") == (new or "") else hunks(old or "", new or "")])

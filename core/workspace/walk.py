@@ -28,7 +28,7 @@ class Walk:
         if len(glob) > MAX_GLOB:
             raise ToolError(f"The glob is over the limit of {MAX_GLOB} characters.")
         self.view, self.top = view, view.resolve(path)
-        if not self.top.exists():
+        if not view.reach(self.top).exists():
             raise ToolError(f"{path} does not exist.")
         self._globs, self._deadline = {glob, glob.replace("**/", "")}, time.monotonic() + SECONDS
         self._skipped: dict[str, list[str]] = defaultdict(list)
@@ -37,7 +37,7 @@ class Walk:
 
     def __iter__(self) -> Iterator[Path]:
         """Breadth first, so that a cut list still shows the layout. Untracked folders are entered only by name."""
-        if not self.top.is_dir():
+        if not self.view.reach(self.top).is_dir():
             yield self.top
             return
         hidden, folders = self.view.hidden, deque([self.top])
@@ -51,12 +51,16 @@ class Walk:
                 names = (entry.name, str(entry.relative_to(self.top)))
                 if any(fnmatchcase(name, glob) for name in names for glob in self._globs):
                     yield entry
-                if not is_folder(entry) or entry.name in SCRATCH:
+                if not self.is_folder(entry) or entry.name in SCRATCH:
                     continue
                 if entry.name in UNTRACKED:
                     self.skip(entry, "Not entered unless given as path")
                 else:
                     folders.append(entry)
+
+    def is_folder(self, path: Path) -> bool:
+        source = self.view.reach(path)
+        return os.path.isdir(source) and not os.path.islink(source)
 
     def skip(self, path: Path, why: str) -> None:
         if len(self._skipped[why]) < _NAMED:
@@ -74,7 +78,7 @@ class Walk:
 
     def _entries(self, folder: Path) -> Iterator[Path]:
         try:
-            with os.scandir(folder) as found:
+            with os.scandir(self.view.reach(folder)) as found:
                 names = [entry.name for entry in islice(found, MAX_ENTRIES + 1)]
         except OSError:
             self.skip(folder, "Could not be read")
@@ -82,7 +86,3 @@ class Walk:
         if len(names) > MAX_ENTRIES:
             self.skip(folder, f"Read in part, having over {MAX_ENTRIES:,} entries. The shell's find reads all")
         yield from (folder / name for name in sorted(names))
-
-
-def is_folder(path: Path) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)

@@ -9,6 +9,7 @@ from ...config.load import Config
 from ...config.settings import Settings
 from ...core.context.prompt import SystemPrompt
 from ...core.contracts.store import Store
+from ...core.drafts.drafts import Drafts
 from ...core.loop.announce import Announce
 from ...core.loop.engine import Engine
 from ...core.loop.hooks import Hooks
@@ -36,6 +37,7 @@ class App:
     prompt: SystemPrompt
     models: Models
     sandbox: Sandbox
+    drafts: Drafts
     announce: Announce
     """Posts in a chat for work that ran outside that chat's session."""
     commands: CommandTable = field(default_factory=CommandTable)

@@ -4,6 +4,7 @@ from typing import Any
 
 from ...core.clock import leaps
 from ...core.context import prompt
+from ...core.drafts import decisions
 from ...core.loop import endings
 from ...core.memory import tables as memory
 from ...core.store.table import Table
@@ -31,6 +32,7 @@ def all_tables() -> tuple[Table[Any], ...]:
         leaps.READINGS,
         prompt.OUTDATED,
         endings.OUTCOMES,
+        decisions.DECISIONS,
         children.TASKS,
         process.LAUNCHED,
         sources.FOUND,

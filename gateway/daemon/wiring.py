@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 
 from ...channels.protocol import Channel
 from ...config.agents import AgentSettings
@@ -12,16 +13,24 @@ from ...core.agents.spec import AgentSpec
 from ...core.clock.zone import default_zone
 from ...core.context.prompt import SystemPrompt
 from ...core.contracts.runtime import Runtime
+from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
+from ...core.drafts.drafts import Drafts
+from ...core.drafts.folders import DraftFolder
 from ...core.loop.announce import announcer
 from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
+from ...core.sandbox.guard import guards_of
+from ...core.sandbox.held import HeldFiles
 from ...core.sandbox.sandbox import Sandbox
+from ...core.sandbox.view import real
 from ...core.secrets.masking import Secrets
 from ...core.secrets.recognising import is_secret, password_in
 from ...core.secrets.workspace import secrets_in
+from ...core.workspace.real_folder import RealFolder
+from ...core.workspace.undo.recorder import Recorder
 from ..access.admission import Admission
 from ..access.people import People
 from ..features import (
@@ -33,6 +42,7 @@ from ..features import (
     code,
     console,
     conversation,
+    drafts,
     http,
     mcp,
     memory,
@@ -60,6 +70,7 @@ _FEATURES = (
     basics.install,
     approvals.install,
     workspace.install,
+    drafts.install,
     send_file.install,
     web.install,
     mcp.install,
@@ -119,6 +130,9 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
     engine = Engine(store, runtime, people, secrets, specs, zone=default_zone(config))
     engine.hooks.drivers.add("call", report_call)
     router = Router(settings.routes, store)
+    sandbox = Sandbox(config, engine.agents, readable=engine.hooks.readable_folders)
+    recorder, guards = Recorder(real(config.home / "undo"), settings.undo), guards_of(config.home)
+    real_folder = RealFolder(sandbox, recorder, guards, HeldFiles(engine, sandbox, recorder, guards))
     app = App(
         config=config,
         engine=engine,
@@ -128,11 +142,17 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         cards=Cards(engine, settings.approvals),
         prompt=SystemPrompt(),
         models=Models(config),
-        sandbox=Sandbox(config, engine.agents, readable=engine.hooks.readable_folders),
+        sandbox=sandbox,
+        drafts=Drafts(engine, sandbox, real_folder),
         announce=announcer(partial(session_in, router)),
         links=links,
     )
-    engine.find_secrets = lambda workspace: secrets_in(app.sandbox.files_in(workspace), config.home)
+
+    def find_secrets(session: Session, workspace: Path) -> Secrets:
+        draft = DraftFolder.of(config.home, session)
+        return secrets_in(sandbox.files_in(workspace), config.home, (draft.layer, draft.scratch))
+
+    engine.find_secrets = find_secrets
     engine.hooks.on_close.add(app.models.close)
     for install in _FEATURES:
         install(app)

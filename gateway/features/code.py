@@ -5,15 +5,13 @@ from functools import partial
 from ...core.contracts.inbox import Ask
 from ...core.contracts.journal import Said
 from ...core.loop.advance import load
-from ...core.sandbox.view import real
 from ...core.tasks import coding
-from ...core.workspace.undo.recorder import Recorder
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
 
 
 def install(app: App) -> None:
-    recorder = Recorder(real(app.home / "undo"), app.settings.undo)
+    recorder = app.drafts.real_folder.recorder
     app.hooks.on_turn_end.add(partial(coding.report, recorder))
     app.hooks.on_stop.add(partial(coding.stop, recorder, app.cards.waiting))
 

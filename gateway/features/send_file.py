@@ -1,5 +1,6 @@
 """The `send_file` tool."""
 
+import asyncio
 import hashlib
 import os
 
@@ -7,6 +8,7 @@ from ...core.contracts.outgoing import File
 from ...core.contracts.store import Send
 from ...core.contracts.tools import Context, Output, ToolError
 from ...core.sandbox import nofollow
+from ...core.sandbox.view import View
 from ...core.tools.declare import tool
 from ..daemon.app import App
 from ..inbound.attachments import safe_name
@@ -16,9 +18,14 @@ MAX_FILE = 50_000_000
 
 def install(app: App) -> None:
     @tool("safe", read_only=True)
-    def send_file(context: Context, path: str) -> Output:
+    async def send_file(context: Context, path: str) -> Output:
         """Send a workspace file to this chat."""
-        address, source = context.session.address, app.sandbox.resolve(context, path)
+        place = await app.drafts.of(context)
+        async with place.files(context) as view:
+            return await asyncio.to_thread(send, context, view, path)
+
+    def send(context: Context, view: View, path: str) -> Output:
+        address, source = context.session.address, view.reach(view.resolve(path))
         if address is None:
             raise ToolError("This session has no chat to send a file to.")
         link = app.links.get(address.platform)

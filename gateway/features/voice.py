@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 
 from ...core.contracts.attachments import Attachment
-from ...core.contracts.calls import ToolCall
 from ...core.contracts.journal import Mark, Notice, Reply, Said
 from ...core.contracts.tools import ToolError
 from ...core.loop.endings import end
@@ -28,7 +27,7 @@ def install(app: App) -> None:
     async def transcript(run: Run, note: Attachment) -> str:
         if not transcriber.available:
             raise VoiceError("no transcriber is set up. An owner can set voice.base_url or install the voice extra")
-        path = app.sandbox.resolve(await run.context(ToolCall("", "", "")), note.path)
+        path = app.sandbox.files_in(run.workspace).resolve(note.path)
         with nofollow.reader(path) as file:
             audio = await asyncio.to_thread(file.read, _MAX_BYTES)
         return await transcriber.transcribe(path.name, audio)

@@ -6,10 +6,9 @@ import logging
 
 from ...core.clock.leaps import expiry
 from ...core.contracts.turns import Turn
+from ...core.drafts.undoing import UndoWithDrafts
 from ...core.loop.drivers import direct
 from ...core.sandbox.commands import CommandRunner
-from ...core.sandbox.guard import guards_of
-from ...core.sandbox.held import HeldFiles
 from ...core.sandbox.view import real
 from ...core.tools.files import ReadingTools
 from ...core.tools.files_edit import EditingTools
@@ -17,7 +16,6 @@ from ...core.tools.process import Processes
 from ...core.tools.shell import Shell
 from ...core.workspace.undo.kept import KeptFiles
 from ...core.workspace.undo.other_tools import OtherTools
-from ...core.workspace.undo.recorder import Recorder
 from ...core.workspace.undo.tool import Undo
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
@@ -30,17 +28,17 @@ _LOOK_FOR_HELD = 2.0
 
 def install(app: App) -> None:
     engine, sandbox = app.engine, app.sandbox
-    recorder = Recorder(real(app.home / "undo"), app.settings.undo)
-    guards = guards_of(app.home)
-    held_files, other_tools = HeldFiles(engine, sandbox, recorder, guards), OtherTools(sandbox, recorder)
-    commands = CommandRunner(sandbox, recorder, guards, held_files)
+    real_folder = app.drafts.real_folder
+    recorder, guards, held_files = real_folder.recorder, real_folder.guards, real_folder.held_files
+    other_tools = OtherTools(sandbox, recorder)
+    commands = CommandRunner(sandbox, app.drafts)
     processes = Processes(engine, commands)
     app.hooks.tools.add(
         Shell(commands).tool(),
-        *ReadingTools(sandbox).tools(),
-        *EditingTools(sandbox, recorder, guards).tools(),
+        *ReadingTools(sandbox, app.drafts).tools(),
+        *EditingTools(app.drafts).tools.values(),
         processes.tool(),
-        *Undo(engine, sandbox, recorder, guards).tools(),
+        *Undo(engine, sandbox, recorder, guards, UndoWithDrafts(app.drafts)).tools(),
         held_files.tool(),
     )
     app.hooks.on_stop.add(processes.stop)
@@ -69,7 +67,7 @@ def install(app: App) -> None:
     async def undo(call: Invocation) -> Answer:
         return _revert(call, "undo")
 
-    @app.commands.add("redo", "Bring back what /undo replaced or removed", "[force]")
+    @app.commands.add("redo", "Bring back a dropped draft, or what /undo took back", "[force]")
     async def redo(call: Invocation) -> Answer:
         return _revert(call, "redo")
 

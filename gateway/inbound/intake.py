@@ -198,7 +198,7 @@ class Intake:
         session = await self._app.router.session(message.address, message.chat_name)
         engine, limit = self._app.engine, self._link.channel.limits.file_in
         if agent := engine.agents.get(session.agent):  # A title and a job's text are stored by no turn.
-            mask = (await engine.with_secrets_of(agent.workspace_of(session), engine.secrets)).text
+            mask = (await engine.with_secrets_of(session, agent.workspace_of(session), engine.secrets)).text
             message = replace(message, text=mask(message.text), quote=mask(message.quote))
         return await Addressed(self._app, message, person, session, overheard, limit).answer()
 

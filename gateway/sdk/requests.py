@@ -16,6 +16,7 @@ from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Ingest, Op, Open, Put, Store
 from ...core.contracts.turns import Outcome, Turn
+from ...core.drafts.decisions import DECISIONS
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import LoopStep, Run
 from ...core.loop.inputs import stops
@@ -43,7 +44,7 @@ async def _long_over(store: Store, before: float) -> AsyncIterator[list[Op]]:
     async for record in OUTCOMES.older(store, before):
         outcome = OUTCOMES.load(store, record)
         if outcome and await _is_over(store, record.key, outcome):
-            yield [table.delete(record.key) for table in (OUTCOMES, REQUESTS, DATA, TAKEN_OVER)]
+            yield [table.delete(record.key) for table in (OUTCOMES, REQUESTS, DATA, TAKEN_OVER, DECISIONS)]
 
 
 async def _is_over(store: Store, ticket: str, outcome: Outcome) -> bool:
@@ -51,6 +52,9 @@ async def _is_over(store: Store, ticket: str, outcome: Outcome) -> bool:
     if outcome.ending == "waiting":
         later = await TAKEN_OVER.get(store, ticket)
         return bool(later and not await store.record(REQUESTS.kind, later))
+    decision = await DECISIONS.get(store, ticket)
+    if decision and decision.status == "waiting":
+        return False
     request = await store.record(REQUESTS.kind, ticket)
     return not (request and request.tag and await _is_unfinished(store, request.tag))
 
@@ -142,6 +146,10 @@ async def status_of(app: App, ticket: str) -> RequestStatus | None:
     if request is None:
         return None
     if outcome and outcome.ending != "waiting":
+        decision = await DECISIONS.get(store, ticket)
+        if decision and decision.status == "waiting":
+            return RequestStatus(ticket, request.session, cards=tuple(await app.cards.waiting(request.session)))
+        outcome = decision.added_to(outcome) if decision else outcome
         data = await DATA.get(store, ticket)
         return RequestStatus(ticket, request.session, outcome, data=json.loads(data) if data else None)
     if outcome:

@@ -127,10 +127,19 @@ class _Comparison:
                 found.append(f"{where}.{name} is gone")
                 continue
             # Rows from before a field was added are read as its default. A default object is held by its own fields.
-            if "default" in before and "$ref" not in before and before["default"] != after.get("default"):
+            if "default" in before and "$ref" not in before and not _extends(before["default"], after.get("default")):
                 found.append(f"{where}.{name} changed its default")
             found += self.losses(before, after, f"{where}.{name}", entered)
         return found
+
+
+def _extends(old, new):
+    """Whether two defaults are the same, but for new fields of the objects in a list."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        both_objects = (isinstance(a, dict) and isinstance(b, dict) for a, b in zip(old, new, strict=True))
+        if all(both_objects):
+            return all(a.items() <= b.items() for a, b in zip(old, new, strict=True))
+    return old == new
 
 
 def _resolved(schema, definitions):

@@ -8,16 +8,17 @@ import contextlib
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....config.sandbox import UndoSettings
+from ...sandbox import nofollow
 from ...store.file_lock import is_locked, locked
 from .changes import Changes, records_in
 from .kept import KeptFiles
 from .revert import Reverted, revert
-from .trees import Contents, Listing, Tree, short_hash
+from .trees import Contents, Listing, Tree, is_unread, short_hash
 from .watched import TrackedFiles
 
 _BACKGROUND = "background"
@@ -99,6 +100,26 @@ class History:
                     self._marker(work).unlink()
                     self._spare_the_running(watched, paths)
             self._drop_surplus(after)
+
+    def adopt(self, record: Path, made: Changes, displaced: Mapping[str, Path], kept: KeptFiles) -> None:
+        """Add changes that are known exactly, and take over the files that they displaced. It may be repeated."""
+        with locked(self._lock):
+            changes = Changes.load(record) if record.exists() else Changes(made.person)
+            new = {path: step for path, step in made.paths.items() if changes.paths.get(path, step[:1])[-1] != step[1]}
+            changes.add(*({path: entry for path, step in new.items() if (entry := step[side])} for side in (0, 1)))
+            changes.remains += made.remains
+            changes.person, changes.tried = made.person, False
+            unread = [path for path in displaced if is_unread(made.paths[path][0]) and path not in changes.kept]
+            shelf = kept.new_shelf() if unread else kept.folder
+            changes.kept |= {path: kept.place(shelf, path) for path in unread}
+            changes.save(record)
+            for path, file in displaced.items():
+                before = str(made.paths[path][0])
+                if os.path.lexists(file):
+                    _take_over(
+                        file, kept.folder / changes.kept[path] if is_unread(before) else self.contents.copy_of(before)
+                    )
+            self._drop_surplus({})
 
     def of_turn(self, session: str, turn: str) -> Changes | None:
         with locked(self._lock):
@@ -236,6 +257,17 @@ class History:
 
 def record_name(session: str, turn: str) -> str:
     return f"{short_hash(session)}-{short_hash(turn)}.json"
+
+
+def _take_over(file: Path, place: Path) -> None:
+    """Move a file, unless it is on another disk or could still change through another link. Then copy it."""
+    place.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with contextlib.suppress(OSError):
+        if file.stat().st_nlink == 1:
+            file.replace(place)
+            return
+    with nofollow.reader(file) as content:
+        nofollow.write(place, content)
 
 
 def _each_of(paths: Iterable[str]) -> Listing:

@@ -82,7 +82,9 @@ class Recorder:
         turn = context.turn
         while turn.report_to:
             turn = turn.report_to.turn
-        record = self.history(view.workspace).record_of(chat_of(context), turn.id)
+        record = self.history(view.workspace).record_of(
+            chat_of(context), turn.origin if turn.driver == "draft" else turn.id
+        )
         return ChangingCall(record, turn.person.id, f"{context.session.id}/{context.call.id}", background)
 
 

@@ -6,7 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...contracts.tools import Assessment
 from ...sandbox import nofollow
+from ...sandbox.command_call import CommandCall
+from ...sandbox.protected import changing_text
 from .trees import walk
 from .watched import PACKAGES, TrackedFiles
 
@@ -16,7 +19,7 @@ NETWORK = "whatever a command sent over the network"
 WRITABLE = "whatever a command changed in the folders of sandbox.writable"
 COMMITS = "commits and other changes to git's history"
 PUSHES = "whatever git pushed"
-PUSHING = re.compile(r"\bgit( -[cC] \S+){0,30} push\b")
+_PUSHING = re.compile(r"\bgit( -[cC] \S+){0,30} push\b")
 
 Refs = dict[str, int]
 """By path: when each of the files changed that say where a repository's branches and tags are."""
@@ -28,6 +31,20 @@ def tool(name: str) -> str:
 
 def untracked(name: str) -> str:
     return f"any changes in {name}, of which no copy is kept"
+
+
+def of_command(call: CommandCall, passed: Assessment, *, lent_writable: bool) -> Iterator[str]:
+    """As far as it is known before the command runs. With `lent_writable`, it can write to `sandbox.writable`."""
+    if call.background:
+        yield BACKGROUND
+    if passed.unconfined:
+        yield HOST
+    elif lent_writable:
+        yield WRITABLE
+    if call.network:
+        yield NETWORK
+    if _PUSHING.search(changing_text(call.command, passed.parts)):
+        yield PUSHES
 
 
 def refs(watched: TrackedFiles) -> Refs:

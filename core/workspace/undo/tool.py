@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 from ...contracts.journal import Began, Direct, Reply, Said, Started
 from ...contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
@@ -13,12 +14,12 @@ from ...loop.journals import entries
 from ...sandbox import protected
 from ...sandbox.guard import Guards
 from ...sandbox.sandbox import Sandbox
-from ...sandbox.view import View
+from ...sandbox.view import View, real
 from ...text.markup import clip
 from ...tools.declare import tool
 from . import remains
 from .account import account, name_of
-from .changes import Changes
+from .changes import Changes, records_in
 from .history import History, record_name
 from .kept import KeptFiles
 from .recorder import Recorder, chat_of
@@ -26,8 +27,21 @@ from .trees import short_hash
 from .watched import TrackedFiles
 
 _ENTRIES_SEARCHED = 2000
-_OWN = ("undo", "redo")
-_RECORDED = ("shell", "process", "write_file", "patch_file", "task")
+_OWN = ("undo", "redo", "discard_draft")
+_RECORDED = ("shell", "process", "write_file", "patch_file", "task", "apply_draft")
+
+
+class UnappliedWork(Protocol):
+    """What `/undo` and `/redo` must know of the work that is not in the workspace, which is that in drafts."""
+
+    async def check_none_waits(self, context: Context) -> None:
+        """Raises `ToolError` if the session's latest changes have not been applied, so that none can be undone."""
+
+    async def dropped_at(self, context: Context) -> float | None:
+        """When the session last dropped work that is still kept."""
+
+    async def bring_back(self, context: Context) -> str:
+        """Bring that work back, and say so. Raises `ToolError`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +78,7 @@ class Undo:
     sandbox: Sandbox
     recorder: Recorder
     guards: Guards
+    unapplied: UnappliedWork
 
     def tools(self) -> list[Tool]:
         return [tool("conditional", inspect=self._inspect, hidden=True)(call) for call in (self.undo, self.redo)]
@@ -87,7 +102,9 @@ class Undo:
         return Output("\n".join(lines), failed)
 
     async def redo(self, context: Context, force: bool = False) -> Output:
-        """Bring back what the last /undo replaced or removed."""
+        """Bring back what the last /undo replaced or removed, or the draft that was dropped since."""
+        if await self._redoes_a_draft(context):
+            return Output(await self.unapplied.bring_back(context))
         _, lines, failed = await self._revert(context, force)
         return Output("\n".join(lines), failed)
 
@@ -106,7 +123,22 @@ class Undo:
             lines.append("/redo brings it back." if name == "undo" else "/undo takes it back again.")
         return choice, lines or ["The files were already so."], bool(result.failed)
 
-    def _inspect(self, context: Context, force: bool) -> Assessment:
+    async def _redoes_a_draft(self, context: Context) -> bool:
+        dropped_at = await self.unapplied.dropped_at(context)
+        if dropped_at is None:
+            return False
+        kept = KeptFiles.of(self.sandbox.config.home, real(context.workspace))
+        undone = await asyncio.to_thread(records_in, kept.undone, short_hash(chat_of(context)))
+        return not undone or undone[0].stat().st_mtime < dropped_at
+
+    async def _inspect(self, context: Context, force: bool) -> Assessment:
+        if context.call.name == "undo":
+            await self.unapplied.check_none_waits(context)
+        elif await self._redoes_a_draft(context):
+            return Assessment("allow", "it only brings back a draft")
+        return await asyncio.to_thread(self._assess, context, force)
+
+    def _assess(self, context: Context, force: bool) -> Assessment:
         choice = self._choose(context, force)
         view, warnings = choice.view, []
         if choice.protected:
@@ -158,8 +190,8 @@ class Undo:
         async for _, entry in entries(self.engine.store, chat, start):
             match entry:
                 case Began():
-                    name = record_name(chat, entry.turn.id)
-                    turn = turns[name] = _Turn()
+                    name = record_name(chat, entry.turn.origin)  # A draft's question counts with the turn before it.
+                    turn = turns.setdefault(name, _Turn())
                 case Said():
                     turn.words = turn.words or entry.text
                 case Reply():

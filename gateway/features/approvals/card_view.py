@@ -41,16 +41,27 @@ def draw(card: Card, *, deciding: bool, attached: str = "") -> Part:
     verdict, body = card.verdict, visible(card.preview.body)
     title = "Approval needed" if card.state == "waiting" else "Approval request"
     blocks = [
-        paragraph(f"{CARD_MARK} ", bold(f"{title}: {card.wait.call.name}"), f" · {card.short_id}"),
+        paragraph(f"{CARD_MARK} ", bold(f"{title}: {_tools(card)}"), f" · {card.short_id}"),
         paragraph(_asked(card), tight=True),
         *([paragraph(f"Why: {_line(verdict.reason, 200)}", tight=True)] if verdict.rule else []),
         *(paragraph("⚠️ ", bold(_line(warning, 600)), tight=True) for warning in verdict.assessment.warnings),
-        code_block((body[:300] + "\n…" if attached else body) or "(empty)", card.preview.language),
+        code_block((_start(card) if attached else body) or "(empty)", card.preview.language),
     ]
     if attached:
         blocks.append(paragraph(bold(f"This is only the start. Read all of it in {attached}.")))
     blocks += _waiting(card, deciding) if card.state == "waiting" else _outcome(card)
     return Part(tuple(blocks), _buttons(card) if deciding and card.state == "waiting" else (), card.id)
+
+
+def _tools(card: Card) -> str:
+    """The tools that the card asks about, each named once."""
+    following = (follower.call.name for follower in card.wait.followers if follower.digest)
+    return ", ".join(dict.fromkeys([card.wait.call.name, *following]))
+
+
+def _start(card: Card) -> str:
+    """What is shown of a call that is too long for the message."""
+    return visible(card.preview.summary) or visible(card.preview.body)[:300] + "\n…"
 
 
 def _line(text: str, length: int) -> str:
@@ -109,5 +120,7 @@ def _outcome(card: Card) -> Iterator[Block]:
     elif card.state == "denied":
         reason = f": {_line(card.note, 200)}" if card.note else ""
         yield paragraph(f"❌ Denied by {_line(card.votes[-1].person.label, 80)}{reason}")
+    elif card.state == "cancelled" and card.note:
+        yield paragraph(f"🚫 {_line(card.note, 200)}")
     else:
         yield paragraph(_ENDINGS[card.state])

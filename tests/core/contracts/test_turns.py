@@ -19,6 +19,7 @@ def test_a_child_inherits_limits_and_lineage_but_no_approval_and_no_answer_to_gi
         **dict.fromkeys(("driver", "role", "ticket", "occurrence", "deliver", "workflow_run", "focus"), "the parent's"),
         "report_to": Wait("r1", "task", "s1", ToolCall("c1", "task", "{}"), Turn(LOCAL_OWNER)),
         "handler": HandlerCall("payload"),
+        "mendings": 1,
     }
     decided = {"person", "id", "quiet", *inherited, *own}
     assert decided == {field.name for field in fields(Turn)}, "say here whether a child inherits the new field"

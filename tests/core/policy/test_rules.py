@@ -24,7 +24,9 @@ def check(home):
         (home / "work").mkdir(exist_ok=True)
         model = {"provider": "openai-compatible", "name": "unused", "base_url": "http://127.0.0.1:1/v1"}
         agents = {"main": {"workspace": "work"}, "ops": {}}
-        (home / "config.toml").write_text(tomlkit.dumps({"model": model, "agents": agents} | config))
+        (home / "config.toml").write_text(
+            tomlkit.dumps({"model": model, "agents": agents, "approvals": {"mode": "ask"}} | config)
+        )
         result = CliRunner().invoke(command, ["check", "--json", *flags, "--", text], catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return json.loads(result.stdout)

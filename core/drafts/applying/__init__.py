@@ -1,0 +1,1 @@
+"""From a draft to the workspace: the frozen copy, its card, and the swaps that apply it."""

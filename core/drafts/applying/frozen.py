@@ -1,0 +1,187 @@
+"""The frozen copy of a draft. A card is drawn from it, and it is what is applied, whatever the draft does meanwhile."""
+
+import os
+import shutil
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from ...contracts.people import Person
+from ...contracts.tools import Contribution, ToolError
+from ...sandbox import nofollow, protected
+from ...workspace.merge import has_conflict
+from ...workspace.text import MAX_FILE
+from ...workspace.undo.trees import is_file, is_folder, short_hash
+from ..folders import load, make_private, save
+from ..git.delivery import Delivery, deliver, describe_new
+from ..layer import pending
+from ..layer.kinds import bulk_folder
+from ..layer.reading import Files, mode_of
+from ..layer.working_copy import WorkingCopy
+from ..names import some_of
+
+MANIFEST = "frozen.json"
+
+
+@dataclass
+class Change:
+    """One path's change. Its versions are entries as a `Tree` has them."""
+
+    before: str | None
+    after: str | None
+    authors: list[str]
+    bulk: str = ""
+    """The folder with which it is counted, if it is not listed."""
+
+
+@dataclass
+class Frozen:
+    """All that applying would do. The new versions of the files lie in `files`, beside this record."""
+
+    workspace: str
+    changes: dict[str, Change]
+    """By path in the workspace. A folder comes before what is in it."""
+    people: dict[str, Person]
+    deliveries: list[Delivery] = field(default_factory=list)
+    protected: list[str] = field(default_factory=list)
+    """The paths that define the agent or its policy, in files or in commits, and the links that lead out."""
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of what the card shows. It stays the same when others' commits are merged in without a conflict."""
+        files = [(path, change.before, change.after) for path, change in self.changes.items()]
+        git = [
+            (
+                one.gitdir,
+                one.checkout,
+                one.own_tips,
+                one.rewritten,
+                one.stashes_added,
+                one.stashes_dropped,
+                one.committed,
+            )
+            for one in self.deliveries
+        ]
+        return short_hash(ascii((self.workspace, files, git, self.protected)))
+
+    def contributions(self, otherwise: Person) -> tuple[Contribution, ...]:
+        """Each author's paths. A change whose author is not known counts as that of `otherwise`."""
+        paths: dict[str, list[str]] = {}
+        for path, change in self.changes.items():
+            for author in change.authors or [otherwise.id]:
+                paths.setdefault(author, []).append(path)
+        for delivery in self.deliveries:
+            for author in delivery.authors or ([otherwise.id] if delivery.checkout else []):
+                paths.setdefault(author, []).extend([delivery.gitdir, *delivery.committed, *delivery.passing])
+        people = self.people | {otherwise.id: otherwise}
+        return tuple(Contribution(people[author], tuple(own)) for author, own in paths.items())
+
+
+def frozen_copy(copy: WorkingCopy) -> Frozen | None:
+    """The copy that is there, or else a new one. None if there is nothing to apply. The draft must have caught up.
+
+    Raises `ToolError`, in words for the agent, if the draft can't be applied as it is.
+    """
+    frozen = load(copy.folder.frozen / MANIFEST, Frozen)
+    if frozen and frozen.workspace == str(copy.workspace):
+        return frozen
+    copy.thaw()
+    if copy.ledger.unasked:
+        copy.ledger.unasked = False
+        copy.save()
+    if copy.ledger.excess:
+        raise ToolError(f"The draft {copy.ledger.excess}, which is over the limit. Remove what isn't needed.")
+    if not pending.has_changes(copy.ledger):
+        return None
+    try:
+        frozen = _freeze(copy)
+        save(copy.folder.frozen / MANIFEST, frozen)
+    except (ToolError, OSError):
+        copy.thaw()
+        raise
+    return frozen
+
+
+def _freeze(copy: WorkingCopy) -> Frozen:
+    ledger, files = copy.ledger, copy.folder.frozen / "files"
+    make_private(files)
+    real, own = copy.real_files(), copy.own_files()
+    exists = cache(lambda path: bool(own.status(path) or real.status(path)))
+    changes = {}
+    for path, after in pending.changed_paths(ledger).items():
+        touched = ledger.paths[path]
+        try:
+            frozen_as = _copy(copy.layer.folder / path, files, path, after)
+        except FileNotFoundError:  # A process that is still running has just removed it.
+            continue
+        changes[path] = Change(touched.base, frozen_as, touched.authors, bulk_folder(path, exists))
+    _check_resolved(copy, changes)
+    frozen = Frozen(str(copy.workspace), changes, ledger.people)
+    entries = {path: (change.before, change.after) for path, change in changes.items()}
+    frozen.deliveries = [deliver(copy, gitdir, entries) for gitdir in ledger.repositories]
+    for path, change in changes.items():
+        if (
+            os.path.basename(path) == ".git"
+            and is_folder(change.after)
+            and not change.bulk
+            and f"{path}/HEAD" in changes
+        ):
+            frozen.deliveries.append(describe_new(copy, path, changes))
+    frozen.deliveries = [one for one in frozen.deliveries if one.has_content]
+    frozen.protected = _protected(copy, frozen)
+    for path in frozen.protected:
+        if path in changes and not path.endswith(".sample"):  # `git init` makes a dozen hooks that never run.
+            changes[path].bulk = ""
+    return frozen
+
+
+def _copy(source: Path, files: Path, path: str, after: str | None) -> str | None:
+    """Copy one entry, and give the entry of the copy. A file that was moved could still take a process's writes."""
+    target = files / path
+    if after is None:
+        return None
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if is_folder(after):
+        target.mkdir(exist_ok=True)
+    elif is_file(after):
+        with nofollow.reader(source) as original, target.open("xb") as copied:
+            shutil.copyfileobj(original, copied)
+            copied.flush()
+            os.utime(copied.fileno(), ns=(os.fstat(original.fileno()).st_mtime_ns,) * 2)
+            os.fchmod(copied.fileno(), mode_of(after) | 0o400)
+        return Files(target.parent).entry(target.name)
+    else:
+        target.symlink_to(after.removeprefix("link:"))
+    return after
+
+
+def _check_resolved(copy: WorkingCopy, changes: dict[str, Change]) -> None:
+    unresolved = []
+    for path, change in changes.items():
+        if copy.ledger.paths[path].conflicted and is_file(change.after):
+            with (copy.folder.frozen / "files" / path).open("rb") as file:
+                if has_conflict(file.read(3 * MAX_FILE)):
+                    unresolved.append(path)
+    if unresolved:
+        raise ToolError(f"Someone else's changes conflict with the draft's, and markers are in {some_of(unresolved)}.")
+
+
+def _protected(copy: WorkingCopy, frozen: Frozen) -> list[str]:
+    workspace, agent_dirs = copy.workspace, copy.sandbox.agent_dirs
+    is_protected = protected.matcher(workspace, agent_dirs)
+    committed = (path for delivery in frozen.deliveries for path in delivery.committed)
+    found = {path for path in (*frozen.changes, *committed) if is_protected(workspace / path)}
+    links = [path for path, change in frozen.changes.items() if (change.after or "").startswith("link:")]
+    if links:
+        view = copy.view()
+        above_protected = {
+            folder for path in protected.protected_paths(workspace, agent_dirs) for folder in path.parents
+        }
+        for path in links:
+            target = view.real(
+                workspace / os.path.dirname(path) / str(frozen.changes[path].after).removeprefix("link:")
+            )
+            leads_out = not target.is_relative_to(workspace) or view.access(target) == "hidden"
+            if leads_out or workspace / path in above_protected:
+                found.add(path)
+    return sorted(found)

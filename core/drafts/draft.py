@@ -1,0 +1,246 @@
+"""One session's draft while it is in use: who may enter it, when it catches up, and how it ends."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+from ..contracts.people import Person
+from ..contracts.tools import ToolError
+from ..sandbox.sandbox import Sandbox
+from ..workspace.undo.recorder import Recorder
+from ..workspace.workplace import CommandTerms
+from .applying.journal import Applier
+from .applying.receipts import absorb
+from .folders import DraftFolder, load, make_private
+from .layer import pending
+from .layer.catching_up import catch_up
+from .layer.ledger import Ledger, OpenWork
+from .layer.noting import note
+from .layer.reading import next_tick
+from .layer.working_copy import WorkingCopy
+
+T = TypeVar("T")
+
+_LONGEST_WAIT = 600
+"""Seconds to wait for another process to let go of the draft."""
+_LOOK_AGAIN = 0.02
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """How a draft stood when its ledger was last stored."""
+
+    exists: bool = False
+    has_changes: bool = False
+    is_spent: bool = True
+    elsewhere: bool = False
+    """It is on another branch than the workspace."""
+    unasked: bool = False
+    is_stale: bool = False
+    """Calls may have changed it since."""
+    excess: str = ""
+    authors: tuple[Person, ...] = ()
+    began: float = 0.0
+    news: tuple[tuple[float, str], ...] = ()
+
+
+@dataclass(eq=False, slots=True)
+class Visit:
+    """One call's stay in the draft."""
+
+    copy: WorkingCopy
+    person: Person | None
+    """None if it only reads."""
+    since: int
+    command: CommandTerms | None = None
+
+
+class Draft:
+    """The draft of a session and its tasks. It is mounted, and locked against other processes, while it has visits."""
+
+    def __init__(self, sandbox: Sandbox, recorder: Recorder, folder: DraftFolder, workspace: Path) -> None:
+        self.folder, self.workspace = folder, workspace
+        self.applier = Applier(sandbox, recorder, workspace)
+        self._sandbox = sandbox
+        self._visits: list[Visit] = []
+        self._held: tuple[BinaryIO, WorkingCopy] | None = None
+        self._door = asyncio.Lock()
+        """Held to enter, and for as long as someone has the draft alone."""
+        self._books = asyncio.Lock()
+        """Held to read the layer or to write the ledger."""
+        self._standing: tuple[object, Standing] = (None, Standing())
+
+    @property
+    def in_use(self) -> bool:
+        return self._held is not None
+
+    async def standing(self) -> Standing:
+        """It costs one look at a file, unless the ledger has changed."""
+        try:
+            status = os.stat(self.folder.ledger)
+        except FileNotFoundError:
+            return Standing()
+        stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+        if stamp != self._standing[0]:
+            self._standing = (stamp, await asyncio.to_thread(self._read_standing))
+        return self._standing[1]
+
+    @contextlib.asynccontextmanager
+    async def visit(self, person: Person | None) -> AsyncIterator[Visit]:
+        """The draft, caught up, for a call that changes it in this person's name. None only reads."""
+        visit: Visit | None = None
+        try:
+            async with self._door, self._books:
+                copy = await self._take()
+                visit = Visit(copy, person, 0)
+                self._visits.append(visit)
+                await uninterrupted(lambda: self._enter(visit))
+            yield visit
+        finally:
+            if visit:
+                await asyncio.shield(self._leave(visit))
+
+    @contextlib.asynccontextmanager
+    async def alone(self, why: str) -> AsyncIterator[WorkingCopy]:
+        """The draft with nothing running in it. Its processes are stopped, and `why` follows the word "stopped"."""
+        async with self._door:
+            while self._visits:
+                for visit in self._visits:
+                    if visit.command and visit.command.running:
+                        visit.command.running.stop(why)
+                await asyncio.sleep(_LOOK_AGAIN)
+            async with self._books:
+                try:
+                    yield await self._take()
+                finally:
+                    await uninterrupted(self._let_go)
+
+    async def booked(self, work: Callable[[], T]) -> T:
+        """Do blocking work on the ledger or the layer, during a visit."""
+        async with self._books:
+            return await uninterrupted(work)
+
+    async def change_alone(self, person: Person, change: Callable[[WorkingCopy], None]) -> None:
+        """During a visit, make a change that is this person's, whoever else has a command running."""
+        assert self._held is not None
+        copy = self._held[1]
+
+        def changed() -> None:
+            change(copy)
+            if len(self._visits) > 1:
+                self.note(copy, only=person)
+
+        await self.booked(changed)
+
+    def bring_up_to_date(self, copy: WorkingCopy) -> None:
+        """Note what has changed in the layer, and catch up. It blocks, and must be called inside `Applier.settled`."""
+        absorb(copy)
+        if copy.ledger.open_work:
+            self.note(copy)
+        catch_up(copy)
+
+    def note(self, copy: WorkingCopy, only: Person | None = None) -> None:
+        """With `only`, all that has changed since the last note is known to be this person's."""
+        work = copy.ledger.open_work
+        assert work is not None
+        note(copy, OpenWork(work.since, [only.id]) if only else work)
+        if not copy.ledger.excess:  # Otherwise nothing was noted, and the next try must look just as far back.
+            copy.ledger.open_work = self._open_work()
+        copy.save()
+
+    def _enter(self, visit: Visit) -> None:
+        copy = visit.copy
+        with self.applier.settled():
+            since = next_tick() if visit.person else 0
+            self.bring_up_to_date(copy)
+        copy.mount.refresh()
+        if visit.person:
+            visit.since = since
+            earlier = copy.ledger.open_work or OpenWork(since, [])
+            copy.ledger.open_work = OpenWork(earlier.since, list(dict.fromkeys([*earlier.people, visit.person.id])))
+            copy.ledger.people[visit.person.id] = visit.person
+            copy.save()
+
+    async def _leave(self, visit: Visit) -> None:
+        async with self._books:
+            changed, visit.since = visit.since, 0
+            try:
+                if changed:
+                    with contextlib.suppress(OSError, ToolError):  # The work stays open, and is noted at the next step.
+                        await uninterrupted(lambda: self.note(visit.copy))
+            finally:
+                if len(self._visits) == 1:
+                    await uninterrupted(self._let_go)
+                self._visits.remove(visit)
+
+    def _open_work(self) -> OpenWork | None:
+        changing = [(visit.since, visit.person.id) for visit in self._visits if visit.person and visit.since]
+        return OpenWork(min(changing)[0], sorted({person for _, person in changing})) if changing else None
+
+    async def _take(self) -> WorkingCopy:
+        if self._held is None:
+            lock = await self._lock()
+            try:
+                copy = await uninterrupted(
+                    lambda: WorkingCopy(self._sandbox, self.folder, self.workspace, [lock.fileno()])
+                )
+            except BaseException:
+                lock.close()
+                raise
+            self._held = (lock, copy)
+        return self._held[1]
+
+    async def _lock(self) -> BinaryIO:
+        """It is tried again and again, so that the wait takes up no thread and can be cancelled."""
+        make_private(self.folder.lock.parent)
+        deadline = time.monotonic() + _LONGEST_WAIT
+        with contextlib.ExitStack() as stack:
+            lock = stack.enter_context(self.folder.lock.open("ab"))
+            while time.monotonic() < deadline:
+                with contextlib.suppress(BlockingIOError):
+                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    stack.pop_all()
+                    return lock
+                await asyncio.sleep(_LOOK_AGAIN)
+        raise ToolError(f"Another Sayso process has been using this session's draft for over {_LONGEST_WAIT} seconds.")
+
+    def _let_go(self) -> None:
+        if self._held:
+            (lock, copy), self._held = self._held, None
+            with lock:
+                copy.mount.close()
+
+    def _read_standing(self) -> Standing:
+        ledger = load(self.folder.ledger, Ledger)
+        if ledger is None:
+            return Standing()
+        return Standing(
+            exists=True,
+            has_changes=pending.has_changes(ledger),
+            is_spent=pending.is_spent(ledger),
+            elsewhere=any(repository.elsewhere for repository in ledger.repositories.values()),
+            unasked=ledger.unasked,
+            is_stale=ledger.open_work is not None,
+            excess=ledger.excess,
+            authors=tuple(ledger.people[author] for author in pending.authors(ledger)),
+            began=ledger.began,
+            news=tuple(ledger.news),
+        )
+
+
+async def uninterrupted(work: Callable[[], T]) -> T:
+    """Run blocking work in a thread. A thread can't be cancelled, so a caller that is must still wait for its end."""
+    task = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(task)
+    finally:
+        while not task.done():
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
+        task.exception()

@@ -1,0 +1,98 @@
+"""Chooses each call's workplace, and keeps one `Draft` for each session that has one."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from ..contracts.sessions import Session
+from ..contracts.tools import Context, ToolError
+from ..loop.engine import Engine
+from ..sandbox.sandbox import Sandbox
+from ..sandbox.view import real
+from ..workspace.real_folder import RealFolder
+from ..workspace.workplace import Workplace
+from .applying.journal import Applier, unfinished_workspaces
+from .draft import Draft
+from .folders import DraftFolder
+from .layer.support import why_no_drafts
+from .workplace import InDraft
+
+log = logging.getLogger(__name__)
+
+DRIVER = "draft"
+"""The name of the driver of a turn that asks about a draft."""
+_AGENTS_OWN = ("model", DRIVER)
+"""The drivers whose calls are the agent's. A person's or a program's given call works in the real folder."""
+_CHECK_AGAIN = 300.0
+"""Seconds for which it is taken as known whether a workspace can have drafts."""
+_DRAFTS_REMEMBERED = 64
+
+
+@dataclass
+class Drafts:
+    """The `Workplaces` of a Sayso. Other subjects reach drafts through it, as `App.drafts`."""
+
+    engine: Engine
+    sandbox: Sandbox
+    real_folder: RealFolder
+    _drafts: WeakValueDictionary[tuple[Path, Path], Draft] = field(default_factory=WeakValueDictionary)
+    _recent: deque[Draft] = field(default_factory=lambda: deque(maxlen=_DRAFTS_REMEMBERED))
+    """Keeps the latest drafts in `_drafts`, with what they know of their ledgers."""
+    _obstacles: dict[Path, tuple[float, asyncio.Future[str]]] = field(default_factory=dict)
+
+    def draft_of(self, session: Session, workspace: Path) -> Draft:
+        """The draft of the session, or of the session that it is a task of. It need not have anything yet."""
+        folder, workspace = DraftFolder.of(self.sandbox.config.home, session), real(workspace)
+        draft = self._drafts.get((folder.path, workspace))
+        if draft is None:
+            draft = self._drafts[folder.path, workspace] = Draft(
+                self.sandbox, self.real_folder.recorder, folder, workspace
+            )
+            self._recent.append(draft)
+        return draft
+
+    async def of(self, context: Context, *, host: bool = False) -> Workplace:
+        """A call that changes something runs where it was assessed, whatever has changed since."""
+        passed = context.assessment
+        wants_draft = context.turn.driver in _AGENTS_OWN and self.engine.gate.mode(context) in ("draft", "auto")
+        if host or context.turn.driver not in _AGENTS_OWN:
+            return self.real_folder
+        draft = self.draft_of(context.session, context.workspace)
+        standing = await draft.standing()
+        if passed and not passed.read_only:
+            in_draft = passed.drafted
+        else:  # A draft that has work in it stays in use until that is decided, even if the mode has changed.
+            in_draft = standing.has_changes or (wants_draft and not await self.obstacle(context.workspace))
+        if in_draft:
+            return InDraft(self.sandbox, self.real_folder.recorder, draft, standing)
+        return replace(self.real_folder, in_place_of_draft=wants_draft)
+
+    async def once_applied(self, context: Context) -> Workplace:
+        standing = await self.draft_of(context.session, context.workspace).standing()
+        return await self.of(context) if standing.has_changes and not standing.elsewhere else self.real_folder
+
+    async def obstacle(self, workspace: Path) -> str:
+        """Why this workspace can't have drafts, as a phrase. Empty if it can."""
+        workspace, now = real(workspace), time.monotonic()
+        if not workspace.is_dir():  # It will be made in Sayso's home, and be empty.
+            workspace = real(self.sandbox.config.home / "drafts" / "empty")
+            workspace.parent.mkdir(0o700, exist_ok=True)
+            workspace.mkdir(exist_ok=True)
+        if workspace not in self._obstacles or now > self._obstacles[workspace][0]:
+            self._obstacles = {path: known for path, known in self._obstacles.items() if now <= known[0]}
+            trial = asyncio.ensure_future(asyncio.to_thread(why_no_drafts, self.sandbox, workspace))
+            self._obstacles[workspace] = (now + _CHECK_AGAIN, trial)
+        return await asyncio.shield(self._obstacles[workspace][1])
+
+    def finish_applying(self) -> None:
+        """Finish the drafts that were half applied when a process died. It blocks."""
+        for workspace in unfinished_workspaces(self.sandbox.config.home):
+            try:
+                with Applier(self.sandbox, self.real_folder.recorder, workspace).settled():
+                    pass
+            except (OSError, ToolError) as error:
+                log.error("A draft is half applied to %s, and is tried again at the next call: %s", workspace, error)

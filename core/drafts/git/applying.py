@@ -1,0 +1,78 @@
+"""The steps by which a draft's commits enter the real repository. Each can be taken again after a crash."""
+
+import contextlib
+import time
+from pathlib import Path
+
+from ...contracts.tools import ToolError
+from ..names import shown
+from .delivery import Delivery
+from .noting import branch_name
+from .running import Git, GitError
+from .updating import move_index, move_refs, set_stashes
+
+_KEPT = "refs/sayso/dropped"
+"""Has a ref for the last commit of each deleted branch, tag and stash, which git would otherwise soon remove."""
+_PATIENCE = 3.0
+"""Seconds to wait for another git command, such as an editor's, to let go of the repository."""
+_LONGEST_STEP = 10.0
+"""A lock that appeared within this many seconds of the start of a step that a crash cut off is taken for its own."""
+
+
+def wait_for_locks(workspace: Path, delivery: Delivery) -> None:
+    deadline = time.monotonic() + _PATIENCE
+    while locks := [lock for lock in _locks(workspace, delivery) if lock.exists()]:
+        if time.monotonic() > deadline:
+            raise ToolError(f"Another git command is running in the workspace, or has left {locks[0]} behind.")
+        time.sleep(0.05)
+
+
+def remove_own_locks(workspace: Path, delivery: Delivery, began: float) -> None:
+    """A git command that is killed leaves its locks, and nobody else can commit until they are gone."""
+    with contextlib.suppress(ToolError):
+        wait_for_locks(workspace, delivery)
+    for lock in _locks(workspace, delivery):
+        with contextlib.suppress(FileNotFoundError):
+            if began - 1 <= lock.stat().st_mtime <= began + _LONGEST_STEP:
+                lock.unlink()
+
+
+def move(git: Git, delivery: Delivery) -> None:
+    """Raises `GitError` if someone has moved one of the refs, or has switched branch."""
+    head = git.tried("symbolic-ref", "--quiet", "HEAD") or "HEAD"
+    if head != delivery.checkout:
+        raise GitError(f"Someone has just switched the workspace to {shown(branch_name(head))}.")
+    move_refs(git, _with_keepsakes(delivery), "Apply a draft")
+
+
+def move_back(git: Git, delivery: Delivery) -> None:
+    now = git.refs().commits
+    moved = {name: (new, old) for name, (old, new) in delivery.moves.items() if now.get(name) == new}
+    move_refs(git, moved, "Take back a draft")
+
+
+def finish(git: Git, delivery: Delivery) -> str:
+    """Bring the stashes and the index into line. Returns any sentences that the agent must hear."""
+    wait_for_locks(git.view.workspace, delivery)
+    set_stashes(git, delivery.stashes_added, delivery.stashes_dropped)
+    if delivery.worktree is None or delivery.checkout not in delivery.moves:
+        return ""
+    old, new = delivery.moves[delivery.checkout]
+    if git.refs().tip != new:  # After a crash, someone has gone on from there, and the index is theirs.
+        return ""
+    displaced = move_index(git, old, new)
+    return "".join(
+        f" What was staged of {shown(path)} gave way, and is the blob {blob}." for path, blob in displaced.items()
+    )
+
+
+def _with_keepsakes(delivery: Delivery) -> dict[str, tuple[str | None, str | None]]:
+    """A branch that is only rewritten has its old commits in its reflog."""
+    local = {name: move for name, move in delivery.moves.items() if not name.startswith("refs/remotes/")}
+    lost = [*(old for old, new in local.values() if old and new is None), *delivery.stashes_dropped]
+    return delivery.moves | {f"{_KEPT}/{commit}": (None, commit) for commit in lost}
+
+
+def _locks(workspace: Path, delivery: Delivery) -> list[Path]:
+    names = ("index", "HEAD", "packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")
+    return [workspace / delivery.gitdir / f"{name}.lock" for name in (*names, *_with_keepsakes(delivery))]

@@ -1,0 +1,35 @@
+"""The kinds of path that a card treats apart: caches, which never apply, and bulk, which is counted and not listed.
+
+Both go by fixed names. A draft could hide any file behind ignore rules of its own.
+"""
+
+import re
+from collections.abc import Callable
+
+from .reading import above
+
+_CACHE = re.compile(
+    r"(^|/)(__pycache__|\.(mypy|pytest|ruff)_cache|\.hypothesis|\.eslintcache|\.coverage|node_modules/\.(cache|vite))(/|$)"
+    r"|^\.sayso(-results|-apply-\w+)?(/|$)|\.py[co]$"
+)
+_ALWAYS_BULK = re.compile(r"(^|/)(node_modules|\.venv|\.tox|\.nox)/")
+_BULK_IF_IT_HOLDS = {"venv": "pyvenv.cfg", "env": "pyvenv.cfg", "target": "CACHEDIR.TAG", ".git": "HEAD"}
+
+
+def is_cache(path: str) -> bool:
+    """A `.pyc` would take the place of the source that was reviewed."""
+    return bool(_CACHE.search(path))
+
+
+def is_installed(path: str) -> bool:
+    """Whether the path is in a folder of packages, where a merge would make no sense."""
+    return bool(_ALWAYS_BULK.search(path))
+
+
+def bulk_folder(path: str, exists: Callable[[str], bool]) -> str:
+    """The outermost folder of packages, builds or git's own files that the path lies in. Empty if there is none."""
+    for folder in above(path):
+        marker = _BULK_IF_IT_HOLDS.get(folder.rpartition("/")[2])
+        if is_installed(f"{folder}/") or (marker and exists(f"{folder}/{marker}")):
+            return folder
+    return ""

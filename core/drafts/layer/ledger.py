@@ -1,0 +1,110 @@
+"""What Sayso knows of a draft beside its files: what each descends from, and in whose name it was changed.
+
+The overlay records none of this. It is stored as JSON beside the layer, so a new field needs a default.
+"""
+
+import time
+from dataclasses import dataclass, field
+
+from ...contracts.people import Person
+
+_NEWS_KEPT = 20
+
+
+@dataclass
+class Touched:
+    """A path that the layer has or hides. Its versions are entries as a `Tree` has them, and None is no file."""
+
+    base: str | None
+    """The workspace's version, from which the draft's descends."""
+    ours: str | None
+    real_stamp: str | None = None
+    """The stamp that the workspace's file had as `base`. None: compare it again."""
+    layer_stamp: str | None = None
+    hides: bool = False
+    """What the workspace has below this path is hidden, and has been listed as deleted."""
+    unsure: bool = False
+    """The workspace's file changed during the step, so the draft's may descend from an older one than `base`."""
+    conflicted: bool = False
+    """A merge left conflict markers in it."""
+    incidental: bool = False
+    """The change is not worth a card of its own, and waits for the next one."""
+    authors: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Refs:
+    """Where a repository's branches, tags and stashes stand."""
+
+    head: str
+    """The ref that is checked out. It is `HEAD` itself where that is detached."""
+    commits: dict[str, str]
+    """Object ids, by the full name of each ref."""
+    stashes: dict[str, str]
+    """The message of each stash by its id, oldest first."""
+
+    @property
+    def tip(self) -> str | None:
+        """The commit that is checked out. None before a branch's first."""
+        return self.commits.get(self.head)
+
+
+@dataclass
+class Repository:
+    """A repository of the workspace in which the draft has run git."""
+
+    worktree: str | None
+    """Relative to the workspace. None for a bare repository."""
+    base: Refs
+    """The real repository, as it was when the draft last caught up."""
+    ours: Refs
+    real_stamp: str | None = None
+    layer_stamp: str | None = None
+    index_unsure: bool = False
+    """The real repository changed during a step, so the draft's index may be for an older commit than its `HEAD`."""
+    rewriting: Refs | None = None
+    """Set while the layer's refs are being made to say `ours`, so that a crash loses none. It has the earlier ones."""
+    checkout_was: str | None = None
+    """Meanwhile, the commit that the real repository had checked out."""
+    merges: dict[str, str] = field(default_factory=dict)
+    """The commits that catching up has made, each with the draft's own commit that it merged."""
+    tracked: list[str] = field(default_factory=list)
+    """While the draft is on another branch, the touched paths that git tracks. They go only as commits."""
+    authors: list[str] = field(default_factory=list)
+
+    @property
+    def elsewhere(self) -> bool:
+        """Whether the draft is on another branch than the workspace."""
+        return self.ours.head != self.base.head
+
+
+@dataclass
+class OpenWork:
+    """The calls that may have changed the layer since it was last read."""
+
+    since: int
+    """When the oldest of them began, by the clock of files."""
+    people: list[str]
+
+
+@dataclass
+class Ledger:
+    """The record of one draft. Paths are relative to the workspace."""
+
+    paths: dict[str, Touched] = field(default_factory=dict)
+    repositories: dict[str, Repository] = field(default_factory=dict)
+    """By the path of git's own folder."""
+    people: dict[str, Person] = field(default_factory=dict)
+    """The authors, by id."""
+    began: float = field(default_factory=time.time)
+    open_work: OpenWork | None = None
+    unasked: bool = False
+    """It has changed since its last card was drawn."""
+    excess: str = ""
+    """How it is over its limits, if it is. The layer is not read meanwhile."""
+    news: list[tuple[float, str]] = field(default_factory=list)
+    """What the agent must be told, with the time of each."""
+
+    def tell(self, text: str) -> None:
+        latest = self.news[-1][0] if self.news else 0.0
+        self.news = [*self.news[-_NEWS_KEPT:], (max(time.time(), latest + 0.001), text)]

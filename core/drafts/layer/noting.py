@@ -1,0 +1,145 @@
+"""Reads the layer after a step, and notes in the ledger what changed, from which version, and in whose name."""
+
+import os
+import stat
+from collections.abc import Sequence
+
+from ...workspace.text import MAX_FILE
+from ...workspace.undo.trees import is_file, is_folder, walk
+from ..git import noting as git_noting
+from ..git.paths import state_by_repository
+from .kinds import is_cache, is_installed
+from .ledger import OpenWork, Touched
+from .reading import Files, above, stamp_of
+from .upper import TooLarge
+from .working_copy import WorkingCopy
+
+
+def note(copy: WorkingCopy, work: OpenWork) -> None:
+    """Bring the ledger up to date with the layer, or else set `Ledger.excess`.
+
+    It must come before the mount is refreshed, so that git is read as the step saw it.
+    """
+    ledger = copy.ledger
+    try:
+        found = _within_limits(copy)
+    except TooLarge as error:
+        ledger.excess, ledger.unasked = str(error), True
+        return
+    ledger.excess = ""
+    git_state = state_by_repository(copy, found)
+    for paths in git_state.values():
+        for path in paths:
+            del found[path]
+    _Noting(copy, work, found).note_all()
+    git_noting.note(copy, work, git_state)
+
+
+def note_base(copy: WorkingCopy, path: str) -> None:
+    """Before a file tool writes this path, note its base, if the draft plainly shows the workspace's version of it.
+
+    A process that has been running for long would otherwise cast doubt on every file that changed meanwhile.
+    """
+    real, view = copy.real_files(), copy.view()
+    if path in copy.ledger.paths or ".git" in path.split("/"):
+        return
+    stamp, base = stamp_of(real.status(path)), real.entry(path, copy.folder.bases)
+    if base and Files(view.reach(view.workspace)).entry(path) == base:
+        copy.ledger.paths[path] = Touched(base, base, stamp)
+
+
+def keep_base(copy: WorkingCopy, path: str) -> None:
+    """Copy the workspace's version of a file, if a merge could need it."""
+    real = copy.real_files()
+    status = real.status(path)
+    if status and status.st_size <= MAX_FILE and not (is_cache(path) or is_installed(path)):
+        real.entry(path, copy.folder.bases)
+
+
+def _within_limits(copy: WorkingCopy) -> dict[str, os.stat_result]:
+    """All that the layer holds. Raises `TooLarge`. A sparse file counts with the size that a copy of it would have."""
+    limits = copy.sandbox.config.settings.drafts
+    found: dict[str, os.stat_result] = {}
+    size = count = 0
+
+    def add(status: os.stat_result) -> None:
+        nonlocal size, count
+        size, count = size + (status.st_size if stat.S_ISREG(status.st_mode) else 0), count + 1
+        if size > limits.max_megabytes * 1_000_000:
+            raise TooLarge(f"holds over {limits.max_megabytes:,} MB with its /tmp (drafts.max_megabytes)")
+        if count > limits.max_files:
+            raise TooLarge(f"holds over {limits.max_files:,} files with its /tmp (drafts.max_files)")
+
+    for path, status in copy.layer.scan():
+        found[path] = status
+        add(status)
+    for _, status in walk(str(copy.folder.scratch)):
+        add(status)
+    return found
+
+
+class _Noting:
+    """One reading of the layer's plain files."""
+
+    def __init__(self, copy: WorkingCopy, work: OpenWork, found: dict[str, os.stat_result]) -> None:
+        self._copy, self._work, self._found = copy, work, found
+        self._paths = copy.ledger.paths
+        self._real, self._own = copy.real_files(), copy.own_files()
+
+    def note_all(self) -> None:
+        for path, status in self._found.items():
+            self._note_present(path, status)
+        for path in sorted(self._paths.keys() - self._found.keys()):
+            self._note_absent(path)
+
+    def _note_present(self, path: str, status: os.stat_result) -> None:
+        stamp, touched = self._layer_stamp(path, status), self._paths.get(path)
+        if touched and stamp and touched.layer_stamp == stamp:
+            return
+        touched = self._set(path, self._own.entry(path))
+        touched.layer_stamp, touched.hides = stamp, self._copy.layer.hides(path, status)
+        if touched.hides:
+            for below in self._real.below(path):
+                if below not in self._found and below not in self._paths:
+                    self._set(below, None)
+
+    def _note_absent(self, path: str) -> None:
+        """It is hidden by a folder above it, or else it has left the layer and the workspace's version shows."""
+        touched = self._paths[path]
+        is_hidden = any(folder in self._paths and self._paths[folder].hides for folder in above(path))
+        if is_hidden and touched.base is not None:
+            self._set(path, None).layer_stamp = None
+        else:
+            self._copy.ledger.unasked |= touched.ours != touched.base and not is_cache(path)
+            del self._paths[path]
+
+    def _set(self, path: str, ours: str | None) -> Touched:
+        """Note the draft's version of a path, and its base if the path is new to the ledger."""
+        touched = self._paths.get(path) or self._first_touch(path)
+        if touched.ours != ours:
+            touched.ours = ours
+            touched.authors = _with(touched.authors, self._work.people) if ours != touched.base else []
+            if is_file(ours) and is_file(touched.base):
+                keep_base(self._copy, path)
+            touched.incidental = git_noting.only_sets_upstreams(self._copy, path, touched)
+            self._copy.ledger.unasked |= not (is_cache(path) or touched.incidental)
+        return touched
+
+    def _first_touch(self, path: str) -> Touched:
+        stamp, base = stamp_of(self._real.status(path)), self._real.entry(path)
+        status = self._real.status(path)  # Once more, since it may have changed while it was read.
+        changed_meanwhile = status is not None and status.st_ctime_ns >= self._work.since
+        self._paths[path] = Touched(base, base, stamp, unsure=changed_meanwhile and not is_folder(base))
+        return self._paths[path]
+
+    def _layer_stamp(self, path: str, status: os.stat_result) -> str | None:
+        """Whiteouts share one inode, and a folder's times change with its files, so neither goes by its times."""
+        if stat.S_ISCHR(status.st_mode):
+            return "whiteout"
+        if stat.S_ISDIR(status.st_mode):
+            return f"folder {status.st_mode:o} {self._copy.layer.hides(path, status)}"
+        return stamp_of(status)
+
+
+def _with(authors: Sequence[str], more: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*authors, *more]))

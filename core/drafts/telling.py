@@ -1,0 +1,65 @@
+"""What the model and the chat are told of drafts."""
+
+from dataclasses import dataclass
+
+from ..contracts.calls import ToolCall
+from ..contracts.inbox import Note
+from ..contracts.journal import Mark, Notice, Parked
+from ..contracts.outgoing import Text
+from ..contracts.store import Ingest, Op, Send
+from ..loop.engine import LoopStep, Run
+from ..text.markup import escape
+from .drafts import Drafts
+from .workplace import InDraft
+
+GUIDANCE = """\
+You work in a private draft of the workspace: edit, run, test and commit freely. When you have answered, \
+one card asks a person to apply all of it, so say that your changes wait for approval. \
+/tmp lasts for this session and is never on a card: use it for files that you only need or send."""
+_NEWS_TOLD = "draft news"
+"""The mark that has the time of the latest news which the model has heard."""
+_OBSTACLE_TOLD = "no drafts"
+_STEPS = ("shell", "process", "write_file", "patch_file")
+
+
+@dataclass(frozen=True)
+class Telling:
+    """The hooks that keep the model and the chat informed."""
+
+    drafts: Drafts
+
+    async def prompt_layer(self, run: Run) -> str:
+        context = await run.context(ToolCall("", "", ""))
+        can_change_files = any(name in _STEPS for name in await run.tools())
+        return GUIDANCE if can_change_files and isinstance(await self.drafts.of(context), InDraft) else ""
+
+    async def news(self, run: Run) -> LoopStep | None:
+        """For `Hooks.before_model`: what catching up has done to the draft since the model last heard."""
+        standing = await self.drafts.draft_of(run.session, run.workspace).standing()
+        session_began = run.state.history[0][1].at if run.state.history else 0.0
+        heard = run.state.marks.get(_NEWS_TOLD, session_began)
+        unheard = [(at, text) for at, text in standing.news if at > heard]
+        if not unheard:
+            return None
+        return LoopStep([Notice("\n".join(text for _, text in unheard)), Mark(_NEWS_TOLD, unheard[-1][0])])
+
+    async def obstacle(self, run: Run, step: LoopStep) -> list[Op]:
+        """For `Hooks.on_step`. With the first card that a draft would have spared, the chat hears why there is none."""
+        asks = any(isinstance(entry, Parked) and entry.wait.call.name in _STEPS for entry in step.entries)
+        if (
+            not asks
+            or run.session.kind != "conversation"
+            or not run.session.address
+            or _OBSTACLE_TOLD in run.state.marks
+        ):
+            return []
+        wants_draft = (
+            run.turn.driver == "model" and run.engine.gate.mode(await run.context(ToolCall("", "", ""))) == "draft"
+        )
+        why = await self.drafts.obstacle(run.workspace) if wants_draft else ""
+        if not why:
+            return []
+        text = f"I can't work in a draft here, so I ask before each step: {escape(why)}."
+        text += " `sayso doctor` says how to mend that."
+        told = Ingest(run.session.id, Note((Mark(_OBSTACLE_TOLD, True),)))
+        return [Send(run.session.address, Text(text), run.session.id), told]

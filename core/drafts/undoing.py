@@ -1,0 +1,40 @@
+"""What `/undo` and `/redo` mean in a session that has a draft, or has dropped one."""
+
+import asyncio
+from dataclasses import dataclass
+
+from ..contracts.tools import Context, ToolError
+from . import dropping
+from .drafts import Drafts
+
+
+@dataclass(frozen=True)
+class UndoWithDrafts:
+    """The `UnappliedWork` of a Sayso."""
+
+    drafts: Drafts
+
+    async def check_none_waits(self, context: Context) -> None:
+        if (await self.drafts.draft_of(context.session, context.workspace).standing()).has_changes:
+            raise ToolError(
+                "The latest changes are still in the draft, not in the workspace. /draft discard drops them."
+            )
+
+    async def dropped_at(self, context: Context) -> float | None:
+        folder = self.drafts.draft_of(context.session, context.workspace).folder
+        dropped = await asyncio.to_thread(dropping.latest_dropped, folder)
+        return dropping.dropped_at(dropped) if dropped else None
+
+    async def bring_back(self, context: Context) -> str:
+        draft, identity = (
+            self.drafts.draft_of(context.session, context.workspace),
+            self.drafts.engine.directory.identity,
+        )
+        dropped = await asyncio.to_thread(dropping.latest_dropped, draft.folder)
+        if dropped is None:
+            raise ToolError("The dropped draft is no longer kept.")
+        authors = await asyncio.to_thread(dropping.authors_of, dropped)
+        if context.person.role != "owner" and identity(context.person.id) not in map(identity, authors):
+            raise ToolError("The dropped draft was someone else's. Only they or an owner can bring it back.")
+        await dropping.bring_back(draft, dropped)
+        return "The draft is back."

@@ -1,0 +1,181 @@
+"""A draft as the workplace of a call."""
+
+import asyncio
+import contextlib
+import json
+import os
+import re
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..contracts.tools import Assessment, CommandPart, Context, ToolError
+from ..sandbox import nofollow, protected
+from ..sandbox.command_call import CommandCall
+from ..sandbox.sandbox import Sandbox
+from ..sandbox.view import TMP, View, real
+from ..shell.judge import Judgement
+from ..workspace.authorship import git_identity
+from ..workspace.undo import remains
+from ..workspace.undo.recorder import Recorder
+from ..workspace.workplace import CommandTerms
+from .draft import Draft, Standing
+from .folders import make_private
+from .layer.noting import note_base
+from .layer.working_copy import WorkingCopy
+
+_PUBLISHES = re.compile(
+    r"(?<![\w-])(push|publish|upload|deploy|release|scp|sftp|rsync|ssh|gh|glab|twine)(?![A-Za-z])"
+    r"|\b(curl|wget)\b(?!.*\b(localhost|127\.0\.0\.1)\b).*(?<!\S)(-[A-Za-z]*[TF]|--(form|post-file)|\S*=?@)"
+)
+"""The commands that could publish the draft, if they have the network. To install or to fetch doesn't."""
+_REMOVES = ("rm", "rmdir", "cd")
+_CANT_RENAME = re.compile(r"Invalid cross-device link|EXDEV|cross-device link not permitted")
+_CANT_COPY = re.compile(r"Value too large for (defined )?data type|EOVERFLOW")
+_READ_ONLY = re.compile(r"Read-only file system", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class InDraft:
+    """The `Workplace` of a call that works in its session's draft. Nothing that it changes there is real yet."""
+
+    sandbox: Sandbox
+    recorder: Recorder
+    draft: Draft
+    standing: Standing
+
+    @contextlib.asynccontextmanager
+    async def files(self, context: Context) -> AsyncIterator[View]:
+        async with self._showing(await asyncio.to_thread(self.sandbox.files, context)) as view:
+            yield view
+
+    def assess_edit(self, view: View, target: Path, edit: Assessment) -> Assessment:
+        self._check_size()
+        return replace(edit, drafted=True, revertible=True)
+
+    @contextlib.asynccontextmanager
+    async def editing(self, context: Context) -> AsyncIterator[View]:
+        async with self.draft.visit(context.person) as visit:
+            yield await self.draft.booked(lambda: self._in_draft(visit.copy, self.sandbox.files(context)))
+
+    async def write(self, context: Context, view: View, target: Path, data: bytes) -> None:
+        def write(copy: WorkingCopy) -> None:
+            if target.is_relative_to(view.workspace):
+                note_base(copy, view.name(target))
+            try:
+                nofollow.write(view.reach(target), data)
+            except OSError as error:
+                raise ToolError(
+                    f"{view.name(target)}: {error.strerror}. {self.hint(view, str(error))}".strip()
+                ) from None
+
+        await self.draft.change_alone(context.person, write)
+
+    def assess_command(self, view: View, call: CommandCall, judged: Judgement, command: Assessment) -> Assessment:
+        if not _only_removes(judged.parts):
+            self._check_size()
+        changing = protected.changing_text(call.command, judged.parts)
+        lent = self._lent_writable(view)
+        opens_lent = bool(lent and command.widens) or any(self._names(changing, path) for path in lent)
+        publishes = bool(call.network and (call.secrets or _PUBLISHES.search(changing)))
+        warnings = [
+            f"It can write outside the draft, in {', '.join(map(str, lent))}." if opens_lent else "",
+            "It sees the draft, with changes that nobody has approved yet."
+            if call.network and not publishes and self.standing.has_changes
+            else "",
+        ]
+        return replace(
+            command,
+            warnings=(*command.warnings, *filter(None, warnings)),
+            fingerprint=json.dumps(["draft", opens_lent]),
+            drafted=True,
+            revertible=not (command.widens or opens_lent),
+            after_draft=publishes,
+        )
+
+    @contextlib.asynccontextmanager
+    async def running(self, context: Context, call: CommandCall, notes: list[str]) -> AsyncIterator[CommandTerms]:
+        passed = context.assessment
+        assert passed is not None
+        opens_lent = not passed.read_only and json.loads(passed.fingerprint)[1]
+        make_private(self.draft.folder.scratch)
+        view = await asyncio.to_thread(
+            self.sandbox.commands, context, write=not passed.read_only, network=call.network, lent_writable=opens_lent
+        )
+        view = replace(view, env=git_identity(context.person))
+        if passed.read_only:
+            async with self._showing(view) as shown:
+                yield CommandTerms(shown)
+            return
+        async with contextlib.AsyncExitStack() as stack:
+            if not passed.revertible:
+                lasting = list(remains.of_command(replace(call, background=False), passed, lent_writable=opens_lent))
+                await stack.enter_async_context(
+                    self.recorder.unrecorded(context, view, lasting, background=call.background)
+                )
+            visit = await stack.enter_async_context(self.draft.visit(context.person))
+            visit.command = CommandTerms(await self.draft.booked(lambda: self._in_draft(visit.copy, view)))
+            yield visit.command
+        if excess := (await self.draft.standing()).excess:
+            notes.append(f"[{_over_the_limit(excess)}]")
+
+    def hint(self, view: View, output: str) -> str:
+        if _CANT_RENAME.search(output):
+            return (
+                "[In a draft, only `mv` can rename a folder that the workspace already has. For `git mv`, use `mv` and "
+                "then `git add -A` on both names.]"
+            )
+        if _CANT_COPY.search(output):
+            return (
+                "[A draft can't change what belongs to another user or group. Ask the person to give it to Sayso's "
+                "user and main group with chown, or use shell's host=true.]"
+            )
+        lent = self._lent_writable(view)
+        if lent and _READ_ONLY.search(output):
+            return (
+                f"[{', '.join(map(str, lent))}: outside the draft, so writable only for a command that names it, if "
+                "only in a comment. That command asks first.]"
+            )
+        return ""
+
+    @contextlib.asynccontextmanager
+    async def _showing(self, view: View) -> AsyncIterator[View]:
+        """For a call that only reads. Until the draft has anything, the workspace itself shows the same."""
+        if not (self.draft.in_use or (await self.draft.standing()).exists):
+            yield self._with_scratch(view)
+            return
+        async with self.draft.visit(None) as visit:
+            yield await self.draft.booked(lambda: self._in_draft(visit.copy, view))
+
+    def _in_draft(self, copy: WorkingCopy, view: View) -> View:
+        make_private(self.draft.folder.scratch)
+        return copy.mount.over(self._with_scratch(view))
+
+    def _with_scratch(self, view: View) -> View:
+        """A config that lends the machine's own `/tmp`, or works in it, means that one."""
+        if TMP in view.layers:
+            return view
+        return replace(view, layers=view.layers | {TMP: "write"}, sources={TMP: self.draft.folder.scratch})
+
+    def _lent_writable(self, view: View) -> list[Path]:
+        lent = self.sandbox.config.settings.sandbox.writable
+        return [path for path in lent if os.path.exists(path) and not real(path).is_relative_to(view.workspace)]
+
+    def _names(self, command: str, path: Path) -> bool:
+        home = self.sandbox.user_home
+        forms = [str(path), str(real(path))]
+        if path.is_relative_to(home):
+            forms += [f"{start}/{path.relative_to(home)}" for start in ("~", "$HOME", "${HOME}")]
+        return any(form in command for form in forms)
+
+    def _check_size(self) -> None:
+        if self.standing.excess:
+            raise ToolError(_over_the_limit(self.standing.excess))
+
+
+def _over_the_limit(excess: str) -> str:
+    return f"The draft {excess}, which is over the limit. Until it is smaller, only `rm` can change it."
+
+
+def _only_removes(parts: Sequence[CommandPart] | None) -> bool:
+    return parts is not None and all(part.read_only or part.words[0] in _REMOVES for part in parts)

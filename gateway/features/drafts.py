@@ -1,0 +1,49 @@
+"""Lets sessions work in drafts: the hooks that ask about them, and `/draft`."""
+
+import asyncio
+
+from ...core.contracts.turns import Turn
+from ...core.drafts.asking import DROP, Asking
+from ...core.drafts.drafts import DRIVER
+from ...core.drafts.telling import Telling
+from ...core.drafts.tools import DraftTools
+from ...core.loop.drivers import direct
+from ...core.sandbox.guard import guards_of
+from ...core.text.markup import escape
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
+
+
+def install(app: App) -> None:
+    drafts, hooks = app.drafts, app.hooks
+    asking, telling = Asking(drafts, app.cards), Telling(drafts)
+    hooks.tools.add(*DraftTools(drafts, guards_of(app.home)).tools())
+    hooks.drivers.add(DRIVER, asking.drive)
+    hooks.alarms.add(DROP, asking.drop_denied)
+    hooks.needed_first.add(asking.needed_first)
+    hooks.on_step.add(asking.observe, telling.obstacle)
+    hooks.on_turn_end.add(asking.after_turn)
+    hooks.on_stop.add(asking.stop)
+    hooks.prompt_layers.add("draft", telling.prompt_layer)
+    hooks.before_model.add(telling.news)
+
+    async def finish_applying() -> None:
+        await asyncio.to_thread(drafts.finish_applying)
+
+    hooks.on_start.add(finish_applying)
+
+    @app.commands.add("draft", "Show the changes that wait for approval, or drop them", "[discard]")
+    async def draft(call: Invocation) -> Answer:
+        option = call.text.strip().lower()
+        if option == "discard":
+            return Answer(ops=[call.ask(Turn(call.person, driver="call"), direct("discard_draft", "{}"))])
+        if option:
+            return Answer("Send /draft to see the draft, or /draft discard to drop it.")
+        workspace = app.engine.agents[call.session.agent].workspace_of(call.session)
+        standing = await drafts.draft_of(call.session, workspace).standing()
+        if standing.has_changes or standing.is_stale:
+            cards = await asking.waiting_cards(call.session.id)
+            retracted = [op for card in cards for op in await app.cards.retract(card.id, "It is shown again below.")]
+            return Answer(ops=[*retracted, call.ask(Turn(call.person, driver=DRIVER))])
+        why = await drafts.obstacle(workspace)
+        return Answer(f"There are no drafts here: {escape(why)}." if why else "The draft has no changes.")
