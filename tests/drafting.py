@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import os
 import subprocess
 import tempfile
 
@@ -20,6 +21,14 @@ def overlay_works():
         script = f"unshare -Urm sh -c '{mount}; status=$?; rm -rf w; exit $status'"
         tried = subprocess.run(script, shell=True, cwd=folder, capture_output=True)
     return backend_works("bubblewrap") and tried.returncode == 0
+
+
+def rule_out_drafts(workspace, needs):
+    """Gives the workspace a file of another group, so that even with bubblewrap the agent works in the real folder."""
+    groups = ({1, 2} if os.geteuid() == 0 else set(os.getgroups())) - {os.getegid()}
+    needs(groups, "root, or a second group")
+    (workspace / ".shared").touch()
+    os.chown(workspace / ".shared", -1, min(groups))
 
 
 def git(folder, *arguments):

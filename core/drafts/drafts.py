@@ -78,10 +78,6 @@ class Drafts:
     async def obstacle(self, workspace: Path) -> str:
         """Why this workspace can't have drafts, as a phrase. Empty if it can."""
         workspace, now = real(workspace), time.monotonic()
-        if not workspace.is_dir():  # It will be made in Sayso's home, and be empty.
-            workspace = real(self.sandbox.config.home / "drafts" / "empty")
-            workspace.parent.mkdir(0o700, exist_ok=True)
-            workspace.mkdir(exist_ok=True)
         if workspace not in self._obstacles or now > self._obstacles[workspace][0]:
             self._obstacles = {path: known for path, known in self._obstacles.items() if now <= known[0]}
             trial = asyncio.ensure_future(asyncio.to_thread(why_no_drafts, self.sandbox, workspace))

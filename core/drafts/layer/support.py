@@ -12,7 +12,7 @@ import psutil
 
 from ...contracts.tools import ToolError
 from ...sandbox.sandbox import Sandbox
-from ..folders import drafts_in, make_private, remove_tree
+from ..folders import drafts_in, remove_tree
 from .mount import Mount
 
 _ENTRIES_CHECKED = 200
@@ -22,7 +22,7 @@ _TRIAL = "sayso-trial"
 
 
 def why_no_drafts(sandbox: Sandbox, workspace: Path) -> str:
-    """A phrase for people. Empty if drafts work in this workspace, which must exist. It blocks."""
+    """A phrase for people. Empty if drafts work in this workspace. It blocks, and leaves nothing behind."""
     if sandbox.backend.kind != "bubblewrap":
         return "they need bubblewrap as the sandbox"
     try:
@@ -61,9 +61,12 @@ def _others_file(workspace: Path) -> str:
 
 def _failed_trial(sandbox: Sandbox, workspace: Path) -> str:
     """Mount a draft and run a command in it, because a system that has all the programs often forbids their use."""
-    trials = drafts_in(sandbox.config.home) / "trials"
-    make_private(trials)
-    folder = Path(tempfile.mkdtemp(dir=trials))
+    drafts = drafts_in(sandbox.config.home)
+    on_their_disk = next(above for above in (drafts, *drafts.parents) if above.is_dir())
+    folder = Path(tempfile.mkdtemp(prefix=f".{_TRIAL}-", dir=on_their_disk))
+    if not workspace.is_dir():  # Sayso makes it at the first call, and it will be as empty as this one.
+        workspace = folder / "workspace"
+        workspace.mkdir()
     mount = Mount(workspace, folder / "layer", folder / "mount")
     try:
         with ExitStack() as stack:

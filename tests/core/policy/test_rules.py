@@ -10,6 +10,7 @@ from sayso.config.load import ConfigError, load
 from sayso.core.policy.audit import AUDIT, Audited, read_audit
 from sayso.core.store.sqlite import open_sqlite
 from sayso.gateway.cli.policy import command
+from tests.drafting import overlay_works, rule_out_drafts
 
 
 @pytest.fixture
@@ -125,10 +126,46 @@ def test_a_path_is_matched_by_where_it_leads(check, home, path, verdict):
         ('{"path": "AGENTS.md", "content": "x"}', "--tool write_file", "ask ask block allow"),
     ],
 )
-def test_modes(check, needs, text, flags, verdicts):
+def test_modes_in_the_real_folder(check, home, needs, text, flags, verdicts):
     needs(not check("touch x")["warnings"], "bubblewrap")
+    rule_out_drafts(home / "work", needs)
     found = [check(text, *flags.split(), rules=RULES, approvals={"mode": m}) for m in ("ask", "auto", "deny", "off")]
     assert [facts["verdict"] for facts in found] == verdicts.split()
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "verdict"),
+    [
+        ("rm -rf .venv && git stash", "", "allow"),
+        ('{"path": "AGENTS.md", "content": "x"}', "--tool write_file", "allow"),
+        ('{"action": "start", "command": "make serve"}', "--tool process", "allow"),
+        ("touch x", "--network", "ask"),
+        ("ls", "--host", "ask"),
+        ("git reset --hard", "", "ask"),
+        ("git push --force", "", "block"),
+        ("rm -rf /", "", "block"),
+    ],
+)
+def test_a_step_in_a_draft_asks_only_by_a_rule_or_to_leave_the_sandbox(check, needs, text, flags, verdict):
+    needs(overlay_works(), "bubblewrap, and an overlay in a user namespace")
+    for approvals in ({}, {"mode": "auto"}):
+        assert check(text, *flags.split(), rules=RULES, approvals=approvals)["verdict"] == verdict
+
+
+def test_a_check_in_the_default_mode_leaves_no_trace(check, home, needs):
+    needs(overlay_works(), "bubblewrap, and an overlay in a user namespace")
+    check("ls")
+    before = set(home.rglob("*"))
+    for agent in ("main", "ops"):  # The second has no workspace yet.
+        facts = check("touch x", "--agent", agent, approvals={})
+        assert (facts["verdict"], facts["rule"], facts["reason"]) == (
+            "allow",
+            "mode draft",
+            "it changes only the draft",
+        )
+        check('{"path": "a", "content": ""}', "--tool", "write_file", "--agent", agent, approvals={})
+    assert check("sh run.sh", "--network", approvals={})["verdict"] == "ask"
+    assert set(home.rglob("*")) == before
 
 
 def test_no_rule_lifts_a_hard_block(check):
@@ -210,8 +247,9 @@ def test_with_no_sandbox_a_grant_is_one_for_the_host(check):
         ("npm ci", "ask"),
     ],
 )
-def test_auto_asks_about_what_undo_leaves_out(check, needs, text, verdict):
+def test_auto_with_no_draft_asks_about_what_undo_leaves_out(check, home, needs, text, verdict):
     needs(not check("touch x")["warnings"], "bubblewrap")
+    rule_out_drafts(home / "work", needs)
     assert check(text, approvals={"mode": "auto"})["verdict"] == verdict
 
 

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.drafting import rule_out_drafts
 from tests.standins.server import until
 from tests.workbench import backend_works
 
@@ -100,7 +101,11 @@ async def test_an_approved_change_outlives_a_crash_and_opens_nothing_to_a_runnin
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap"])
-async def test_auto_runs_only_what_undo_reverts_and_the_venv_shadows_nothing_outside(bench, start, project):
+async def test_auto_with_no_draft_runs_only_what_undo_reverts_and_the_venv_shadows_nothing_outside(
+    bench, start, project, needs
+):
+    (project / ".git/info/exclude").write_text(".shared\n")
+    rule_out_drafts(project, needs)
     await start(approvals={"mode": "auto"}, rules=[{"action": "allow", "command": "uname", "uses": "host"}])
     assert await bench.shell("git status --short && touch made") == "(no output)"
     await bench.shell("rm .venv/bin/runtests", approve=True)

@@ -5,6 +5,7 @@ import os
 import re
 from pathlib import Path
 
+from tests.drafting import rule_out_drafts
 from tests.standins.model import KEY, Answer, do
 
 
@@ -192,8 +193,9 @@ async def test_a_file_that_changed_after_its_card_was_drawn_asks_again(bench):
     assert file.read_text() == "new\n"
 
 
-async def test_auto_edits_unasked_except_what_defines_the_agent(bench):
+async def test_auto_with_no_draft_edits_unasked_except_what_defines_the_agent(bench, needs):
     workspace = bench.daemon.workspace()
+    rule_out_drafts(workspace, needs)
     (workspace / "docs.md").write_text("Be careful.\n")
     (workspace / "SAYSO.md").symlink_to("docs.md")
     await bench.daemon.start(approvals={"mode": "auto"})

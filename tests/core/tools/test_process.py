@@ -2,6 +2,7 @@
 
 import signal
 
+from tests.drafting import rule_out_drafts
 from tests.standins.model import do
 from tests.standins.server import until
 from tests.workbench import alive, backend_works, unique_sleep
@@ -35,7 +36,8 @@ async def test_a_process_is_sandboxed_its_input_asks_and_its_end_is_heard(bench,
     assert f"Background process {key}" in bench.model.seen()
 
 
-async def test_input_gets_the_hard_blocks_and_the_rules_too(bench):
+async def test_input_gets_the_hard_blocks_and_the_rules_too(bench, needs):
+    rule_out_drafts(bench.daemon.workspace(), needs)
     rules = [{"action": "deny", "command": "git push"}]
     await bench.daemon.start(rules=rules, approvals={"mode": "auto"})
     key, _ = await launch(bench, "cat")  # It only repeats its input, so nothing would run even if the block failed.
