@@ -23,12 +23,33 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
+class Section:
+    """A list under a heading on a card. Its lines are indented, so that none can pass for a heading."""
+
+    heading: str
+    lines: tuple[str, ...]
+    omitted: int = 0
+    """How many more lines the whole list has."""
+
+    def first(self, count: int) -> "Section":
+        return Section(self.heading, self.lines[:count], self.omitted + len(self.lines[count:]))
+
+    def __str__(self) -> str:
+        if not self.lines:
+            return self.heading
+        more = [f"… and {self.omitted:,} more"] if self.omitted else []
+        return "\n".join([f"{self.heading}:", *(f"  {line}" for line in self.lines), *more])
+
+
+@dataclass(frozen=True, slots=True)
 class Preview:
     """How a card shows a call. It must show all of it."""
 
     body: str
     language: Verbatim = ""
-    summary: str = ""
+    title: str = ""
+    """What the card asks, in plain words. Empty: the tool's name."""
+    outline: tuple[Section, ...] = ()
     """What a chat shows where `body` is too long for a message and goes into a file. Empty: the start of `body`."""
 
 

@@ -1,24 +1,18 @@
 """The hidden tools that apply and discard a draft. As calls, they pass the one gate, and the model hears of them."""
 
 import asyncio
-import json
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..contracts.calls import ToolCall
-from ..contracts.journal import Direct, Reply, Result
 from ..contracts.people import Person
 from ..contracts.tools import Assessment, Context, Tool, ToolError
 from ..loop.advance import load
-from ..loop.state import State
 from ..sandbox.guard import Guards
-from ..text.markup import clip
 from ..tools.declare import tool
 from ..workspace.undo.history import record_name
 from ..workspace.undo.recorder import chat_of
 from . import dropping, folders
 from .applying import card
+from .applying.commands import last_commands
 from .applying.frozen import MANIFEST, Frozen, frozen_copy
 from .applying.journal import Plan, Receipt
 from .applying.swaps import Swaps
@@ -30,8 +24,6 @@ APPLY = "apply_draft"
 NOTHING = "The draft has no changes."
 _SEVERAL = "sayso:several"
 """Stands for the person in the record of a draft that had several authors, so that only an owner can undo it."""
-_COMMANDS_SHOWN = 5
-_EXIT = re.compile(r"^\[(exit code \d+|stopped)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -69,12 +61,12 @@ class DraftTools:
         if others and context.person.role != "owner":
             raise ToolError(f"The draft has work by {others[0].label} in it, so only an owner can discard it.")
         await dropping.drop(draft)
-        return "The draft is dropped, and the workspace is as it was. /redo brings the draft back."
+        return "The draft is dropped. /redo brings it back."
 
     async def _inspect(self, context: Context) -> Assessment:
         draft = self._draft(context)
         run = await load(self.drafts.engine, context.session.id)
-        commands = list(_commands(run.state, (await draft.standing()).began))[-_COMMANDS_SHOWN:] if run else []
+        commands = last_commands(run.state, (await draft.standing()).began, context.mask) if run else []
         async with draft.visit(None) as visit:
             return await draft.booked(lambda: _assess(draft, visit.copy, context, commands))
 
@@ -147,16 +139,3 @@ def _receipt_for(draft: Draft, context: Context) -> Receipt | None:
     """The receipt, if this very call has applied the draft and was then cut off."""
     receipt = folders.load(draft.folder.receipt, Receipt)
     return receipt if receipt and receipt.call == _key_of(context) else None
-
-
-def _commands(state: State, since: float) -> Iterator[str]:
-    """A line for each command that has run since then, with how it ended. The journal has both."""
-    calls: dict[str, ToolCall] = {}
-    for _, entry in state.history:
-        if isinstance(entry, Reply | Direct):
-            calls |= {call.id: call for call in (entry.calls if isinstance(entry, Reply) else [entry.call])}
-        elif isinstance(entry, Result) and entry.at >= since and entry.status in ("ok", "error"):
-            call, endings = calls.get(entry.call_id), _EXIT.findall(entry.content)
-            if call and call.name == "shell" and (entry.status == "ok" or endings):
-                ending = "exit code 0" if entry.status == "ok" else endings[-1]
-                yield f"{clip(json.loads(call.arguments)['command'], 200)}  ({ending})"

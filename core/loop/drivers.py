@@ -118,5 +118,13 @@ async def report_call(run: Run) -> LoopStep:
     result = next(entry for _, entry in reversed(run.state.history) if isinstance(entry, Result))
     if result.status == "unknown":
         return end(run, "failed", "")  # The person has just been told.
-    show = fence if result.status in ("ok", "error") else escape
+    is_output = result.status in ("ok", "error") and not _is_own_sentence(run, result)
+    show = fence if is_output else escape
     return end(run, "done" if result.status == "ok" else "failed", show(result.content))
+
+
+def _is_own_sentence(run: Run, result: Result) -> bool:
+    """Whether the result is one line from a hidden tool, which is how a chat command such as `/redo` answers."""
+    calls = (entry.call for _, entry in reversed(run.state.history) if isinstance(entry, Direct))
+    name = next((call.name for call in calls if call.id == result.call_id), "")
+    return "\n" not in result.content and any(tool.hidden and tool.name == name for tool in run.engine.hooks.tools)

@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from ..contracts.calls import ToolCall
 from ..contracts.cards import Verdict
-from ..contracts.tools import Preview
+from ..contracts.tools import Preview, Section
 from ..loop.engine import Following
 
 T = TypeVar("T")
 
-_START = 300
-"""Characters of a following call that are shown where the whole card goes into a file."""
+_START = 12
+"""The most lines of a following call that are shown where the whole card goes into a file."""
 
 
 def combined(verdicts: Sequence[Verdict]) -> Verdict:
@@ -40,10 +40,9 @@ def with_following(call: ToolCall, verdict: Verdict, following: Sequence[Followi
     for other in asking:
         body = _preview_of(other.call, other.verdict).body
         if other.depends:  # It goes on top, where a long diff can't bury it.
-            heading = f"Afterwards, {other.call.name}:\n"
-            start = body if len(body) <= _START else f"{body[:_START]}…"
-            summary = f"{heading}{start}\n\n{preview.summary}"
-            preview = replace(preview, body=f"{heading}{body}\n\n{preview.body}", summary=summary)
+            section = Section(f"Afterwards, {other.call.name}", tuple(body.split("\n")))
+            outline = (section.first(_START), *preview.outline)
+            preview = replace(preview, body=f"{section}\n\n{preview.body}", outline=outline)
         else:
             preview = replace(preview, body=f"{preview.body}\n\n{body}")
     whole = combined([verdict, *(other.verdict for other in asking)])

@@ -5,7 +5,6 @@ import unicodedata
 
 def visible(text: str) -> str:
     """Spells out the characters that could hide or reorder what a person approves."""
-    return "".join(
-        c if c in "\n\t" or unicodedata.category(c) not in ("Cc", "Cf", "Zl", "Zp") else f"\\u{ord(c):04x}"
-        for c in text
-    )
+    hidden = (c for c in set(text) if c not in "\n\t" and unicodedata.category(c) in ("Cc", "Cf", "Zl", "Zp"))
+    spelt = {ord(c): f"\\u{ord(c):04x}" for c in hidden}
+    return text.translate(spelt) if spelt else text

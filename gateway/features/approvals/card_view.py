@@ -1,6 +1,6 @@
 """Draws a card from its stored state, the same on every channel."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import get_args
@@ -11,7 +11,9 @@ from ....core.contracts.cards import Card, Choice, Need
 from ....core.contracts.outgoing import Button
 from ....core.text.invisible import visible
 from ....core.text.markup import clip
+from .abridging import DETAILS, FULL, Attached, Detail, attached, outline, warning_lines
 
+_START = 300
 _ROOM_FOR_VERDICT = 500
 _NAMES = 200
 _GRANTING: dict[Choice, str] = {"session": "Allow for session", "always": "Always allow"}
@@ -33,35 +35,65 @@ def fits(card: Card, limits: Limits) -> bool:
     if len(card.preview.body) > limits.text:
         return False
     blank = draw(replace(card, state="waiting", votes=(), counts=()), deciding=True)
-    return sum(map(limits.measure, blank.blocks)) + _ROOM_FOR_VERDICT <= limits.text
+    return _size(blank, limits) + _ROOM_FOR_VERDICT <= limits.text
 
 
-def draw(card: Card, *, deciding: bool, attached: str = "") -> Part:
-    """`deciding` adds the buttons. With `attached`, the call is in a file of that name."""
-    verdict, body = card.verdict, visible(card.preview.body)
+def draw(card: Card, *, deciding: bool) -> Part:
+    """The card with the whole call on it. `deciding` adds the buttons."""
+    call = code_block(visible(card.preview.body) or "(empty)", card.preview.language)
+    return _draw(card, [call], FULL, deciding)
+
+
+def draw_with_file(card: Card, limits: Limits, *, deciding: bool) -> tuple[Part, Attached]:
+    """The card in as much detail as one message has room for, and the file that has the rest."""
+    preview, warnings = card.preview, card.verdict.assessment.warnings
+    name = f"draft-{card.short_id}.diff" if preview.outline else f"{card.short_id}.txt"
+    # A draft can be larger than any upload. A single call that is, can't be delivered, and so is refused.
+    most = limits.file_out if preview.outline else None
+    file = attached(name, preview, warnings if preview.outline else (), most)
+    for detail in DETAILS:
+        start = outline(preview, detail) or visible(preview.body[:_START]) + "\n…"
+        call = [code_block(start, "" if preview.outline else preview.language), paragraph(bold(_pointer(card, file)))]
+        part = _draw(card, call, detail, deciding)
+        if _size(part, limits) <= limits.text:
+            break
+    if detail is not FULL and not preview.outline:
+        file = attached(name, preview, warnings, most)
+    return part, file
+
+
+def _draw(card: Card, call: Sequence[Block], detail: Detail, deciding: bool) -> Part:
+    verdict = card.verdict
     title = "Approval needed" if card.state == "waiting" else "Approval request"
     blocks = [
-        paragraph(f"{CARD_MARK} ", bold(f"{title}: {_tools(card)}"), f" · {card.short_id}"),
+        paragraph(f"{CARD_MARK} ", bold(f"{title}: {_subject(card)}"), f" · {card.short_id}"),
         paragraph(_asked(card), tight=True),
-        *([paragraph(f"Why: {_line(verdict.reason, 200)}", tight=True)] if verdict.rule else []),
-        *(paragraph("⚠️ ", bold(_line(warning, 600)), tight=True) for warning in verdict.assessment.warnings),
-        code_block((_start(card) if attached else body) or "(empty)", card.preview.language),
+        *([paragraph(f"Why: {_line(verdict.reason, min(200, detail.words))}", tight=True)] if verdict.rule else []),
+        *(paragraph("⚠️ ", bold(line), tight=True) for line in warning_lines(verdict.assessment.warnings, detail)),
+        *call,
+        *(_waiting(card, deciding, detail) if card.state == "waiting" else _outcome(card, detail)),
     ]
-    if attached:
-        blocks.append(paragraph(bold(f"This is only the start. Read all of it in {attached}.")))
-    blocks += _waiting(card, deciding) if card.state == "waiting" else _outcome(card)
     return Part(tuple(blocks), _buttons(card) if deciding and card.state == "waiting" else (), card.id)
 
 
-def _tools(card: Card) -> str:
-    """The tools that the card asks about, each named once."""
-    following = (follower.call.name for follower in card.wait.followers if follower.digest)
+def _size(part: Part, limits: Limits) -> int:
+    return sum(map(limits.measure, part.blocks))
+
+
+def _subject(card: Card) -> str:
+    """What the card asks about, with each tool named once."""
+    following = list(dict.fromkeys(follower.call.name for follower in card.wait.followers if follower.digest))
+    if card.preview.title:
+        return ", then ".join([card.preview.title, *following])
     return ", ".join(dict.fromkeys([card.wait.call.name, *following]))
 
 
-def _start(card: Card) -> str:
-    """What is shown of a call that is too long for the message."""
-    return visible(card.preview.summary) or visible(card.preview.body)[:300] + "\n…"
+def _pointer(card: Card, file: Attached) -> str:
+    if file.shortfall:
+        return f"⚠️ {file.shortfall} The rest is unreviewed, unless you read the card in the web console."
+    if card.preview.outline:
+        return f"Read all of it, with the diff, in {file.name}."
+    return f"This is only the start. Read all of it in {file.name}."
 
 
 def _line(text: str, length: int) -> str:
@@ -81,8 +113,9 @@ def _buttons(card: Card) -> tuple[Button, ...]:
     return (Button("Approve", f"approve:{card.id}", "primary"), Button("Deny", f"deny:{card.id}", "danger"), *granting)
 
 
-def _patterns(card: Card) -> Span:
-    return Span(", ".join(map(str, card.verdict.grants)), frozenset({"code"}))
+def _patterns(card: Card, detail: Detail) -> Span:
+    patterns = ", ".join(map(str, card.verdict.grants))
+    return Span(patterns if detail is FULL else clip(patterns, detail.words), frozenset({"code"}))
 
 
 def _approvers(card: Card) -> str:
@@ -103,22 +136,22 @@ def approvals_so_far(card: Card) -> str:
     return f"Approvals: {'; '.join(counted)}."
 
 
-def _waiting(card: Card, deciding: bool) -> Iterator[Block]:
+def _waiting(card: Card, deciding: bool, detail: Detail) -> Iterator[Block]:
     if deciding and card.verdict.grants:
-        yield paragraph("The Allow buttons grant the requester: ", _patterns(card))
+        yield paragraph("The Allow buttons grant the requester: ", _patterns(card, detail))
     if counted := approvals_so_far(card):
         yield paragraph(counted + (f" So far: {_approvers(card)}." if card.votes else ""))
     expires = f"Expires {datetime.fromtimestamp(card.expires, UTC):%d %b %H:%M} UTC."
     yield paragraph(expires if deciding else f"Sent for approval. {expires}")
 
 
-def _outcome(card: Card) -> Iterator[Block]:
+def _outcome(card: Card, detail: Detail) -> Iterator[Block]:
     if card.state == "approved":
         yield paragraph(f"✅ Approved by {_approvers(card)}")
         if label := _GRANTING.get(card.votes[-1].choice):
-            yield paragraph(f"{label}: ", _patterns(card), tight=True)
+            yield paragraph(f"{label}: ", _patterns(card, detail), tight=True)
     elif card.state == "denied":
-        reason = f": {_line(card.note, 200)}" if card.note else ""
+        reason = f": {_line(card.note, min(200, detail.words))}" if card.note else ""
         yield paragraph(f"❌ Denied by {_line(card.votes[-1].person.label, 80)}{reason}")
     elif card.state == "cancelled" and card.note:
         yield paragraph(f"🚫 {_line(card.note, 200)}")

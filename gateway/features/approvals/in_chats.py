@@ -1,5 +1,6 @@
 """What the send path and the intake ask of approvals: how to show a card in a chat, and what a click on it does."""
 
+import asyncio
 from dataclasses import dataclass, replace
 
 from ....channels.protocol import Click, Limits, Part
@@ -9,7 +10,6 @@ from ....core.contracts.people import Address, Person
 from ....core.contracts.store import Op, Send, Store
 from ....core.policy.card_table import CARDS
 from ....core.policy.cards import Cards, Decision
-from ....core.text.invisible import visible
 from . import card_view
 from .copies import COPIES, copy_key
 
@@ -43,9 +43,8 @@ async def draw_for_chat(
     if card_view.fits(card, limits):
         part, file = card_view.draw(card, deciding=deciding), None
     else:
-        name = f"{card.short_id}.txt"
-        part = card_view.draw(card, deciding=deciding, attached=name)
-        file = name, visible(card.preview.body).encode()
+        part, attached = await asyncio.to_thread(card_view.draw_with_file, card, limits, deciding=deciding)
+        file = attached.name, attached.data
     message_id = show.message_id or await COPIES.get(store, copy_key(card.id, outward))
     return Drawing(card.id, outward, part, file, message_id)
 

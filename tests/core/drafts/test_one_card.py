@@ -15,7 +15,7 @@ async def test_a_fix_with_a_commit_takes_one_tap(drafting, telegram, model):
     assert results[2:] == ["x = 22", "(no output)"]
     assert drafting.read("app.py") == "x = 1\n"
     (card,) = drafting.cards()
-    for shown in ("app.py  +1 -1", "Deleted: old.txt", "Fix x", "(exit code 1)", "+x = 22"):
+    for shown in ("app.py  +1 -1", "Deleted: old.txt", "Fix x", "exit 1  python3", "+x = 22"):
         assert shown in card.text
     assert "pycache" not in card.text
 
@@ -60,7 +60,7 @@ async def test_a_host_command_comes_after_the_draft_on_the_same_card(drafting, t
     await drafting.daemon.start()
     await drafting.turn("echo 'echo ran > proof' > run.sh", ("shell", {"command": "sh run.sh", "host": True}))
     card = await drafting.decide()
-    assert "apply_draft, shell" in card.text
+    assert "apply the draft, then shell" in card.text
     assert "+echo ran > proof" in card.text
     assert drafting.read("proof") == "ran\n"
     assert not drafting.cards()
