@@ -14,9 +14,11 @@ from typing import Literal
 from ...config.load import Config
 from ..agents.spec import AgentSpec
 from ..contracts.tools import Context, ToolError
+from ..workspace.index.indexes import Indexes
 from ..workspace.overflow import Overflow
 from . import bubblewrap
 from .limits import CommandLimits
+from .repositories import Repositories
 from .running import Launcher
 from .view import ROOTS_SECRETS, SYSTEM, Access, View, real
 from .watch import Watch
@@ -45,6 +47,7 @@ class Sandbox:
     agents: Mapping[str, AgentSpec]
     readable: Iterable[Callable[[Context], Iterable[Path]]] = ()
     """Features add to this: more folders that a call's commands may read, even inside Sayso's home."""
+    indexes: Indexes = field(default_factory=Indexes, init=False)
     _watch: Watch = field(default_factory=Watch, init=False)
 
     @cached_property
@@ -97,6 +100,10 @@ class Sandbox:
     @property
     def agent_dirs(self) -> list[Path]:
         return [real(agent.dir) for agent in self.agents.values() if agent.dir]
+
+    def repositories(self, workspace: Path) -> list[Path]:
+        """The `.git` of the workspace and of the folders directly in it. It blocks."""
+        return [Path(git) for git in self.indexes.find(Repositories(workspace)) if os.path.exists(git)]
 
     def files(self, context: Context) -> View:
         """What the file tools see of the real workspace."""

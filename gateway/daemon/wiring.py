@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 from ...channels.protocol import Channel
 from ...config.agents import AgentSettings
@@ -13,10 +12,8 @@ from ...core.agents.spec import AgentSpec
 from ...core.clock.zone import default_zone
 from ...core.context.prompt import SystemPrompt
 from ...core.contracts.runtime import Runtime
-from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
 from ...core.drafts.drafts import Drafts
-from ...core.drafts.folders import DraftFolder
 from ...core.loop.announce import announcer
 from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
@@ -28,7 +25,6 @@ from ...core.sandbox.sandbox import Sandbox
 from ...core.sandbox.view import real
 from ...core.secrets.masking import Secrets
 from ...core.secrets.recognising import is_secret, password_in
-from ...core.secrets.workspace import secrets_in
 from ...core.workspace.real_folder import RealFolder
 from ...core.workspace.undo.recorder import Recorder
 from ..access.admission import Admission
@@ -59,6 +55,7 @@ from ..features import (
     web,
     workflows,
     workspace,
+    workspace_secrets,
 )
 from ..inbound.routing import Router
 from ..outbound.link import Link
@@ -70,6 +67,7 @@ _FEATURES = (
     basics.install,
     approvals.install,
     workspace.install,
+    workspace_secrets.install,
     drafts.install,
     send_file.install,
     web.install,
@@ -147,12 +145,6 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         announce=announcer(partial(session_in, router)),
         links=links,
     )
-
-    def find_secrets(session: Session, workspace: Path) -> Secrets:
-        draft = DraftFolder.of(config.home, session)
-        return secrets_in(sandbox.files_in(workspace), config.home, (draft.layer, draft.scratch))
-
-    engine.find_secrets = find_secrets
     engine.hooks.on_close.add(app.models.close)
     for install in _FEATURES:
         install(app)

@@ -1,6 +1,7 @@
 """Known secret values reach no log, chat, preview, journal or model request."""
 
 import asyncio
+import contextlib
 import json
 import logging
 from dataclasses import replace
@@ -21,10 +22,12 @@ from sayso.core.providers.registry import MARK as MODEL_MARK
 from sayso.core.sandbox.view import View
 from sayso.core.schedules.jobs import Job
 from sayso.core.schedules.when import read
+from sayso.core.secrets.env_files import MAX_ENTRIES
 from sayso.core.secrets.masking import Secrets
 from sayso.core.secrets.recognising import is_secret, is_secret_in_project
-from sayso.core.secrets.workspace import MAX_ENTRIES, secrets_in
+from sayso.core.secrets.workspace import secrets_in
 from sayso.core.text.markup import escape
+from sayso.core.workspace.index.indexes import Indexes
 from sayso.gateway.daemon.logs import start_logging
 from tests.chatting import ask
 from tests.standins.model import KEY, Answer, do
@@ -216,7 +219,8 @@ def masked_by(folder, files):
     for name, text in files.items():
         (workspace / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace / name).write_text(text)
-    return secrets_in(View(workspace, {workspace: "write"}), folder).text
+    with contextlib.closing(Indexes()) as indexes:
+        return secrets_in(View(workspace, {workspace: "write"}), folder, indexes, {}).text
 
 
 @pytest.mark.parametrize(
