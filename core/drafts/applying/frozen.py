@@ -15,7 +15,7 @@ from ...workspace.undo.trees import is_file, is_folder, short_hash
 from ..folders import load, make_private, save
 from ..git.delivery import Delivery, deliver, describe_new
 from ..layer import pending
-from ..layer.kinds import bulk_folder
+from ..layer.kinds import bulk_folder, is_installed
 from ..layer.reading import Files, mode_of
 from ..layer.working_copy import WorkingCopy
 from ..names import some_of
@@ -94,7 +94,9 @@ def frozen_copy(copy: WorkingCopy) -> Frozen | None:
     if not pending.has_changes(copy.ledger):
         return None
     try:
-        frozen = _freeze(copy)
+        frozen, obstacles = freeze(copy)
+        if obstacles:
+            raise ToolError(" ".join(obstacles))
         save(copy.folder.frozen / MANIFEST, frozen)
     except (ToolError, OSError):
         copy.thaw()
@@ -102,7 +104,11 @@ def frozen_copy(copy: WorkingCopy) -> Frozen | None:
     return frozen
 
 
-def _freeze(copy: WorkingCopy) -> Frozen:
+def freeze(copy: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, list[str]]:
+    """A new frozen copy, and a sentence for each thing that keeps it from being applied.
+
+    Without packages, it is only good for showing, which counts their files and reads none.
+    """
     ledger, files = copy.ledger, copy.folder.frozen / "files"
     make_private(files)
     real, own = copy.real_files(), copy.own_files()
@@ -111,14 +117,19 @@ def _freeze(copy: WorkingCopy) -> Frozen:
     for path, after in pending.changed_paths(ledger).items():
         touched = ledger.paths[path]
         try:
-            frozen_as = _copy(copy.layer.folder / path, files, path, after)
+            is_wanted = with_packages or not is_installed(path)
+            frozen_as = _copy(copy.layer.folder / path, files, path, after) if is_wanted else after
         except FileNotFoundError:  # A process that is still running has just removed it.
             continue
         changes[path] = Change(touched.base, frozen_as, touched.authors, bulk_folder(path, exists))
-    _check_resolved(copy, changes)
+    obstacles = _unresolved(copy, changes)
     frozen = Frozen(str(copy.workspace), changes, ledger.people)
     entries = {path: (change.before, change.after) for path, change in changes.items()}
-    frozen.deliveries = [deliver(copy, gitdir, entries) for gitdir in ledger.repositories]
+    for gitdir in ledger.repositories:
+        try:
+            frozen.deliveries.append(deliver(copy, gitdir, entries))
+        except ToolError as error:
+            obstacles.append(str(error))
     for path, change in changes.items():
         if (
             os.path.basename(path) == ".git"
@@ -132,7 +143,7 @@ def _freeze(copy: WorkingCopy) -> Frozen:
     for path in frozen.protected:
         if path in changes and not path.endswith(".sample"):  # `git init` makes a dozen hooks that never run.
             changes[path].bulk = ""
-    return frozen
+    return frozen, obstacles
 
 
 def _copy(source: Path, files: Path, path: str, after: str | None) -> str | None:
@@ -155,15 +166,17 @@ def _copy(source: Path, files: Path, path: str, after: str | None) -> str | None
     return after
 
 
-def _check_resolved(copy: WorkingCopy, changes: dict[str, Change]) -> None:
+def _unresolved(copy: WorkingCopy, changes: dict[str, Change]) -> list[str]:
+    """A sentence, if files still have the markers of a conflict."""
     unresolved = []
     for path, change in changes.items():
         if copy.ledger.paths[path].conflicted and is_file(change.after):
             with (copy.folder.frozen / "files" / path).open("rb") as file:
                 if has_conflict(file.read(3 * MAX_FILE)):
                     unresolved.append(path)
-    if unresolved:
-        raise ToolError(f"Someone else's changes conflict with the draft's, and markers are in {some_of(unresolved)}.")
+    if not unresolved:
+        return []
+    return [f"Someone else's changes conflict with the draft's, and markers are in {some_of(unresolved)}."]
 
 
 def _protected(copy: WorkingCopy, frozen: Frozen) -> list[str]:

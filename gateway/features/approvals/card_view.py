@@ -11,7 +11,7 @@ from ....core.contracts.cards import Card, Choice, Need
 from ....core.contracts.outgoing import Button
 from ....core.text.invisible import visible
 from ....core.text.markup import clip
-from .abridging import DETAILS, FULL, Attached, Detail, attached, outline, warning_lines
+from ...outbound.abridging import DETAILS, FULL, Attached, Detail, attached, outline, warning_lines
 
 _START = 300
 _ROOM_FOR_VERDICT = 500

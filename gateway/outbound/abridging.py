@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ....core.contracts.tools import Preview
-from ....core.text.invisible import visible
-from ....core.text.markup import clip
+from ...core.contracts.tools import Preview
+from ...core.text.invisible import visible
+from ...core.text.markup import clip
 
 _KIND = 90
 """The most characters of a warning's kind, which is what stands before its colon."""
