@@ -114,10 +114,8 @@ class DraftCommand:
                 abridging.attached, "draft.diff", preview, look.warnings, self._upload_limit(call)
             )
             ops.append(await self._upload(call, file))
-            parts += [
-                fence(abridging.outline(preview, abridging.FULL)),
-                file.shortfall or f"All of it is in {file.name}.",
-            ]
+            parts.append(fence(abridging.outline(preview, abridging.FULL)))
+            parts.append(file.shortfall or f"All of it is in {file.name}.")
         elif preview.body:
             parts.append(fence(visible(preview.body), preview.language))
 
