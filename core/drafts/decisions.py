@@ -1,11 +1,14 @@
 """Keeps a program's request waiting until the draft that it left is decided."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 from ..contracts.calls import Status, ToolCall
 from ..contracts.people import Person
+from ..contracts.sessions import Session
 from ..contracts.store import Op, Store
 from ..contracts.turns import KeptResult, Outcome
+from ..contracts.verbatim import Verbatim
 from ..loop.outcomes import continued
 from ..store.table import Table
 from .tools import APPLY
@@ -16,17 +19,28 @@ class DraftDecision:
     """What became of the draft that a request left when its turn ended."""
 
     person: Person
+    session: Verbatim = ""
+    """The session in which the request ran."""
+    root: Verbatim = ""
+    """The session whose draft it is. That is another one if the request was for a task."""
     status: Status = "waiting"
     text: str = ""
     stopped: bool = False
     answer: str = ""
     """What the agent said last, if it had to mend the draft."""
+    iterations: int = 0
+    """The model calls that mending took."""
 
     def added_to(self, outcome: Outcome) -> Outcome:
         """The request's outcome, with applying the draft as its last call."""
-        ending = "stopped" if self.stopped else outcome.ending
-        applying = ((ToolCall("draft", APPLY, "{}"), self.status),)
-        return continued(outcome, Outcome(ending, self.answer or outcome.output, 0, applying, (KeptResult(self.text),)))
+        applying = Outcome(
+            ending="stopped" if self.stopped else outcome.ending,
+            output=self.answer if self.answer and outcome.ending == "done" else outcome.output,
+            iterations=self.iterations,
+            tool_calls=((ToolCall("draft", APPLY, "{}"), self.status),),
+            results=(KeptResult(self.text),),
+        )
+        return continued(outcome, applying)
 
 
 DECISIONS = Table(
@@ -36,12 +50,26 @@ DECISIONS = Table(
     on_erase_person="with their sessions",
     on_restore="stopped with its session",
 )
-"""By the request's ticket. Scoped to the session, and tagged with the status."""
+"""By the request's ticket, and scoped to its session. While it waits, it is tagged with its `root`."""
 
 
-def stored(ticket: str, session_id: str, decision: DraftDecision) -> Op:
-    return DECISIONS.put(ticket, decision, scope=session_id, tag=decision.status)
+async def waiting_for(store: Store, session: Session) -> dict[str, DraftDecision]:
+    """The requests that wait for the draft in which this session works, by ticket."""
+    return await DECISIONS.find(store, tag=session.root or session.id)
 
 
-async def waiting_in(store: Store, session_id: str) -> dict[str, DraftDecision]:
-    return await DECISIONS.find(store, scope=session_id, tag="waiting")
+def stored(decisions: Mapping[str, DraftDecision]) -> list[Op]:
+    """The operations that store these decisions, each under its ticket."""
+    return [
+        DECISIONS.put(
+            ticket, decision, scope=decision.session, tag=decision.root if decision.status == "waiting" else ""
+        )
+        for ticket, decision in decisions.items()
+    ]
+
+
+def ended(waiting: Mapping[str, DraftDecision], status: Status, text: str, *, stopped: bool = False) -> list[Op]:
+    """The operations that end these requests, with this status and text as the result of applying."""
+    return stored(
+        {ticket: replace(decision, status=status, text=text, stopped=stopped) for ticket, decision in waiting.items()}
+    )

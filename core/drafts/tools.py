@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from ..contracts.people import Person
 from ..contracts.tools import Assessment, Context, Tool, ToolError
-from ..loop.advance import load
 from ..sandbox.guard import Guards
 from ..tools.declare import tool
 from ..workspace.undo.history import record_name
@@ -65,8 +64,7 @@ class DraftTools:
 
     async def _inspect(self, context: Context) -> Assessment:
         draft = self._draft(context)
-        run = await load(self.drafts.engine, context.session.id)
-        commands = last_commands(run.state, (await draft.standing()).began, context.mask) if run else []
+        commands = await last_commands(self.drafts.engine, context, (await draft.standing()).began)
         async with draft.visit(None) as visit:
             return await draft.booked(lambda: _assess(draft, visit.copy, context, commands))
 

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
 from ..clock.zone import is_known
+from ..contracts.cards import Card
 from ..contracts.ids import new_id
 from ..contracts.inbox import Alarm, Ask, Stop
 from ..contracts.journal import Notice, Said
@@ -56,6 +57,8 @@ class Occurrences:
     announce: Announce
     starters: Mapping[Kind, Starter]
     """For the kinds of job whose work is neither a prompt nor a reminder."""
+    waiting_cards: Callable[[str], Awaitable[list[Card]]]
+    """Gives a session's waiting cards. That of a draft outlasts the run which made it."""
 
     async def fire(self, run: Run, alarm: Alarm) -> LoopStep:
         """Handles a job's timer, or someone's request to run the job now.
@@ -102,6 +105,8 @@ class Occurrences:
             ops += await self._finish(job, occurrence, "done", job.text)
         elif any(old.status == "running" for old in earlier):
             ops += await self._finish(job, occurrence, "skipped", why="The run before it had not ended.")
+        elif await self.waiting_cards(job.session.id):
+            ops += await self._finish(job, occurrence, "skipped", why="The draft of an earlier run was not decided.")
         else:
             ops += await self._start(job, occurrence, earlier)
         return ops

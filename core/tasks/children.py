@@ -113,7 +113,9 @@ class Tasks:
         if not run.session.root or turn_end.ending == "waiting" or turn_end.ending == "stopped":
             return []
         task, version = await TASKS.versioned(self.engine.store, run.session.id)
-        return [_put(replace(task, state=turn_end.ending), run.session.root, version)] if task else []
+        if task is None or run.turn.driver == "draft":  # Asking about its draft changes nothing in how it ended.
+            return []
+        return [_put(replace(task, state=turn_end.ending), run.session.root, version)]
 
     async def check(self, run: Run) -> LoopStep | None:
         """A result that was already on its way must not set a stopped task going again."""

@@ -12,6 +12,7 @@ from ..contracts.inbox import Stop
 from ..contracts.journal import Began, Direct, Entry, Reply, Result
 from ..contracts.people import Person
 from ..contracts.store import Op
+from ..contracts.tools import ToolError
 from ..contracts.turns import Coding, Lineage, Turn
 from ..loop.engine import Run
 from ..loop.hooks import TurnEnd
@@ -40,6 +41,8 @@ _NEVER_RAN = ("blocked", "denied", "expired", "cancelled", "undeliverable", "ski
 _REMARKS = {"ok": "", "error": " (failed)", "unknown": " (cut off, outcome unknown)"}
 
 Done = tuple[ToolCall, Status]
+Drafted = Callable[[Run], dict[str, tuple[str | None, str | None]]]
+"""Gives the entries before and after for each file that the session's draft has changed. It blocks."""
 
 
 def coding_turn(person: Person, cap: int, since: int) -> Turn:
@@ -53,16 +56,16 @@ def _own_coding(turn: Turn) -> Coding | None:
     return None if turn.lineage.prompted_by else turn.lineage.coding
 
 
-async def report(recorder: Recorder, run: Run, turn_end: TurnEnd) -> list[Op]:
+async def report(recorder: Recorder, drafted: Drafted, run: Run, turn_end: TurnEnd) -> list[Op]:
     """Report when a coding turn ends. The report covers its tasks, and the turns before a late approval."""
     coding = _own_coding(run.turn)
     if coding is None or run.session.root or turn_end.ending == "waiting":
         return []
-    return await _post(recorder, run, coding, turn_end.entries)
+    return await _post(recorder, drafted, run, coding, turn_end.entries)
 
 
 async def stop(
-    recorder: Recorder, waiting_cards: Callable[[str], Awaitable[list[Card]]], run: Run, stop: Stop
+    recorder: Recorder, drafted: Drafted, waiting_cards: Callable[[str], Awaitable[list[Card]]], run: Run, stop: Stop
 ) -> list[Op]:
     """Report on work that is stopped while it waits, after the chat has gone on to other turns."""
     if run.session.root:
@@ -74,11 +77,13 @@ async def stop(
     ops: list[Op] = []
     for coding in stopped:
         if coding and coding != reported_anyway:
-            ops += await _post(recorder, run, coding, ())
+            ops += await _post(recorder, drafted, run, coding, ())
     return ops
 
 
-async def _post(recorder: Recorder, run: Run, coding: Coding, uncommitted: Sequence[Entry]) -> list[Op]:
+async def _post(
+    recorder: Recorder, drafted: Drafted, run: Run, coding: Coding, uncommitted: Sequence[Entry]
+) -> list[Op]:
     store = run.engine.store
     own = [entry async for _, entry in entries(store, run.session.id, coding.since)]
     done = list(_calls([*own, *uncommitted], coding))
@@ -90,9 +95,13 @@ async def _post(recorder: Recorder, run: Run, coding: Coding, uncommitted: Seque
     history = recorder.history(workspace := real(run.workspace))
     try:
         records = await asyncio.to_thread(lambda: [history.of_turn(run.session.id, turn) for turn in turns])
-    except (OSError, ValueError):  # The turn must end even so.
-        records = [Changes("", gaps=True)]
-    return run.say(_report(done, [record for record in records if record], workspace))
+        in_draft = await asyncio.to_thread(drafted, run)
+    except (OSError, ValueError, ToolError):  # The turn must end even so.
+        records, in_draft = [Changes("", gaps=True)], {}
+    if in_draft:
+        records.append(Changes("", paths=in_draft))
+    heading = "Files changed in the draft" if in_draft else "Files changed"
+    return run.say(_report(done, [record for record in records if record], workspace, heading))
 
 
 def _calls(journal: Iterable[Entry], coding: Coding) -> Iterator[Done]:
@@ -109,7 +118,7 @@ def _calls(journal: Iterable[Entry], coding: Coding) -> Iterator[Done]:
                 yield calls.pop(call_id), entry.status
 
 
-def _report(done: Iterable[Done], records: Sequence[Changes], workspace: Path) -> str:
+def _report(done: Iterable[Done], records: Sequence[Changes], workspace: Path, heading: str) -> str:
     files, commands, refused = dict[Path, str](), list[str](), list[str]()
     for call, status in done:
         writes = call.name in _FILE_TOOLS
@@ -128,7 +137,7 @@ def _report(done: Iterable[Done], records: Sequence[Changes], workspace: Path) -
         path: remark or recorded.get(path, "") for path, remark in files.items()
     }
     names = [code(clip(str(path).removeprefix(f"{workspace}/"), 200)) + remark for path, remark in files.items()]
-    sections = [_section("Files changed", names), _section("Commands run", commands)]
+    sections = [_section(heading, names), _section("Commands run", commands)]
     if refused:
         sections.append(_section("Not run", refused))
     if any(record.gaps or record.open for record in records):

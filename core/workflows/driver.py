@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Any, assert_never
 
@@ -36,6 +37,8 @@ class WorkflowDriver:
     """The driver of a run's turn. It chooses each next call from the run's record, where a model otherwise would."""
 
     announce: Announce
+    call_to_apply: Callable[[Run], Awaitable[Direct | None]]
+    """Gives the call that applies the run's draft, if that has changes."""
 
     async def __call__(self, run: Run) -> LoopStep:
         workflow_run = await RUNS.get(run.engine.store, run.turn.workflow_run)
@@ -58,9 +61,18 @@ class WorkflowDriver:
         if not workflow_run.step:
             return _begin(workflow_run, next(iter(workflow.named)))
 
-        # The last call was either the step's own code, or the action that this code asked for.
+        # The last call was either the step's own code, or the action that this code asked for, or a draft's.
         result = next(entry for _, entry in reversed(run.state.history) if isinstance(entry, Result))
-        if workflow_run.action:
+        if isinstance(workflow_run.action, Prompt):
+            # What the agent changed is decided before the run goes on or ends, since steps see the real workspace.
+            answer = _answer_to_prompt(run)
+            if result is not answer and result.status != "ok":
+                raise ToolError(f"The agent's changes were not applied. {result.content}")
+            applying = await self.call_to_apply(run) if answer.status == "ok" else None
+            if applying:
+                return LoopStep([applying])
+            value = _outcome(workflow_run.action, answer)
+        elif workflow_run.action:
             value = _outcome(workflow_run.action, result)
         elif result.status != "ok":
             raise ToolError(result.content)
@@ -129,6 +141,13 @@ async def _following_step(run: Run, workflow: Workflow, workflow_run: WorkflowRu
     if following not in (*names, None):
         raise ToolError(f"`next` gave {following!r}, and the steps' names are: {', '.join(names)}.")
     return following
+
+
+def _answer_to_prompt(run: Run) -> Result:
+    """The result of the run's latest `Prompt`."""
+    latest_first = [entry for _, entry in reversed(run.state.history)]
+    asked = next(e.call for e in latest_first if isinstance(e, Direct) and e.call.name == "workflow_prompt")
+    return next(entry for entry in latest_first if isinstance(entry, Result) and entry.call_id == asked.id)
 
 
 def _begin(workflow_run: WorkflowRun, step: str) -> LoopStep:

@@ -20,6 +20,7 @@ from ._shared import asynchronous, json_option, load_with_flags, max_iterations_
 
 MAX_STDIN = 1_000_000
 _EXIT = {"done": 0, "failed": 1, "waiting": 3, "capped": 4, "stopped": 130}
+_APPLY = "apply_draft"
 
 
 @click.command("ask")
@@ -59,16 +60,37 @@ async def command(
         async with api(config, model=True) as call:
             if yolo and call.lasting:
                 raise click.UsageError("--yolo can't change the policy of the daemon that is running.")
-            last = await _answer(call, place, body, wait)
+            last, shown = await _answer(call, place, body, wait, shows_answer=sys.stdout.isatty() and not as_json)
     except asyncio.CancelledError:  # Ctrl-C
         sys.exit(_EXIT["stopped"])
     if as_json:
         click.echo(json.dumps(last, ensure_ascii=False, indent=2))
     elif "error" in last:
         note(f"Error: {last['error']}")
-    elif output := json.dumps(last["data"], ensure_ascii=False, indent=2) if "data" in last else last.get("output"):
-        print(harmless(output) if sys.stdout.isatty() else output)
+    elif "data" in last:
+        _print(json.dumps(last["data"], ensure_ascii=False, indent=2))
+    elif last.get("output") and last["output"] != shown:
+        _print(last["output"])
+    if not as_json:
+        _tell_of_the_draft(last, alone=not call.lasting)
     sys.exit(_EXIT[last["status"]])
+
+
+def _print(output: str) -> None:
+    print(harmless(output) if sys.stdout.isatty() else output, flush=True)
+
+
+def _tell_of_the_draft(last: dict[str, Any], *, alone: bool) -> None:
+    """The answer was written before its draft was decided, so it can't say what became of that.
+
+    `alone` says that no daemon runs, in which a card could go on waiting.
+    """
+    calls = last.get("tool_calls", [])
+    if calls and calls[-1]["name"] == _APPLY:
+        applying = calls[-1]
+        note(applying["result"] if applying["status"] == "ok" else f"The draft was not applied. {applying['result']}")
+    elif alone and any(card["tool"] == _APPLY for card in last.get("approvals", [])):
+        note(f"The draft is kept. The same command with `--session {last['session']}` goes on in it, and asks again.")
 
 
 def _input(text: str, is_payload: bool) -> dict[str, Any]:
@@ -87,19 +109,28 @@ def _input(text: str, is_payload: bool) -> dict[str, Any]:
     raise click.UsageError("Give some TEXT, or pipe it in.")
 
 
-async def _answer(call: Api, place: Session, body: dict[str, Any], wait: bool) -> dict[str, Any]:
-    """The request's result, or its state once a card holds it up that can't be decided here."""
+async def _answer(
+    call: Api, place: Session, body: dict[str, Any], wait: bool, *, shows_answer: bool
+) -> tuple[dict[str, Any], str]:
+    """The request's result, or its state once a card holds it up that can't be decided here.
+
+    With `shows_answer`, an answer that comes before its draft's card is printed at once, and is given too.
+    """
+    shown = ""
     path = f"/agents/{quote(place.agent, safe='')}/{quote(place.instance_id, safe='').replace('.', '%2E')}"
     asker = CardPrompter(call, wait)
     try:
         async with contextlib.aclosing(call.events(path, body)) as events:
             async for name, data in events:
                 asker.stop = f"/requests/{data['id']}/stop" if "id" in data else asker.stop
+                if shows_answer and name == "status" and data.get("output", shown) != shown:
+                    shown = data["output"]
+                    _print(shown)
                 if name == "step" and data["activity"] and sys.stderr.isatty():
                     note(f"· {data['activity']}")
                 elif name == "result" or (name == "status" and not await asker.goes_on(data["approvals"])):
                     break
-        return data
+        return data, shown
     except asyncio.CancelledError:
         if asker.stop:
             await call("POST", asker.stop)

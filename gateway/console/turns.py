@@ -19,6 +19,7 @@ from ...core.contracts.journal import (
 )
 from ...core.contracts.store import Store
 from ...core.contracts.usage import Usage
+from ...core.drafts.drafts import DRIVER
 from ...core.loop.journals import entries
 from ...core.providers.usage import total
 from ...core.text.invisible import visible
@@ -72,10 +73,15 @@ class _Reader:
         self.turns: list[Timeline] = []
         self._calls: dict[str, TimelineItem] = {}
         self._parked: dict[str, float] = {}
+        self._is_question = False
+        """The open turn asks about a draft. Its steps are shown in the turn before it, which keeps its own ending."""
 
     def read(self, entry: Entry) -> None:
         match entry:
+            case Began(turn) if turn.driver == DRIVER and self.turns:
+                self._is_question = True
             case Began(turn):
+                self._is_question = False
                 self.turns.append(Timeline(len(self.turns) + 1, turn.person.label, turn.label, entry.at))
             case Said():
                 files = (f"Attached: {file.path}" for file in entry.attachments)
@@ -100,7 +106,8 @@ class _Reader:
                 step = self._go_on(call_id, entry.at)
                 step.status, step.took, step.text = entry.status, entry.took, shortened(entry.content)
             case Ended(ending, output) if self.turns:
-                self.turns[-1].ending = ending
+                if not self._is_question:
+                    self.turns[-1].ending = ending
                 if output and ending in ("failed", "capped"):
                     self._add(TimelineItem("notice", "Sayso", entry.at, unescape(output)))
 

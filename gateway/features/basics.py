@@ -2,7 +2,10 @@
 
 from ...core.contracts.inbox import Stop
 from ...core.contracts.outgoing import Button
+from ...core.contracts.sessions import Session
 from ...core.contracts.store import Ingest, Send, Sending, Sent
+from ...core.contracts.tools import ToolError
+from ...core.drafts.drafts import DRIVER
 from ...core.loop.advance import load
 from ...core.loop.endings import describe
 from ...core.text.markup import code, escape
@@ -26,19 +29,24 @@ def install(app: App) -> None:
 
     @command("new", "Start a new session")
     async def new(call: Invocation) -> Answer:
-        return await leave(app.engine, call, "Started a new session.", app.router.switch(call.session))
+        text = "Started a new session." + await draft_left_behind(app, call.session)
+        return await leave(app.engine, call, text, app.router.switch(call.session))
 
     @command("stop", "Stop the work in progress and cancel its cards")
     async def stop(call: Invocation) -> Answer:
         others = await busy_for_another(app.engine, call)
         text = "Stopped your own work. Only an owner can stop someone else's." if others else "Stopped."
+        if not others and await has_draft(app, call.session):
+            text += " The draft is kept: /draft apply asks about it, and /draft discard drops it."
         return Answer(text, [Ingest(call.session.id, Stop(call.person))])
 
     @command("status", "Show what this session is doing")
     async def status(call: Invocation) -> Answer:
         run = await load(app.engine, call.session.id)
         doing = "Idle."
-        if run and run.state.tally:
+        if run and run.state.parked and run.turn.driver == DRIVER:
+            doing = "Waiting for a card to be decided."
+        elif run and run.state.tally:
             running = run.state.next_call
             doing = (
                 "Waiting" if run.state.parked else f"Running {code(describe(running.call))}" if running else "Thinking"
@@ -48,6 +56,8 @@ def install(app: App) -> None:
             f"- Card {c.short_id}: {code(describe(c.wait.call))}" for c in await app.cards.waiting(call.session.id)
         ]
         where = f"Instance {code(call.session.instance)}, session {code(call.session.id)}."
+        if await has_draft(app, call.session):
+            doing += " The draft has changes that are not in the workspace yet: /draft shows them."
         return Answer("\n".join([doing, where, *cards]))
 
     @command("whoami", "Show your id and role")
@@ -71,6 +81,25 @@ def install(app: App) -> None:
             )
         lines = [f"- {code(row.send.address.key)}: {escape(row.error)}" for row in rows]
         return Answer("\n".join([*lines, more]), buttons=(Button("Retry all", "/failed retry"),))
+
+
+async def has_draft(app: App, session: Session) -> bool:
+    """Whether the session's draft has changes, as of its last finished step."""
+    agent = app.engine.agents.get(session.agent)
+    if agent is None:
+        return False
+    try:
+        return (await app.drafts.draft_of(session, agent.workspace_of(session)).standing()).has_changes
+    except (OSError, ToolError):  # A draft that can't be read must not keep anyone from stopping or leaving.
+        return False
+
+
+async def draft_left_behind(app: App, session: Session) -> str:
+    """A further sentence for someone who leaves a session whose draft has changes. Empty if it has none."""
+    if not await has_draft(app, session):
+        return ""
+    way_back = code(f"/resume {session.id[:8]}")
+    return f" The session that you left keeps its draft, which is not applied: {way_back}, and then /draft apply."
 
 
 def retry(send: Send, parts: int) -> tuple[Sent, Send, Sending]:

@@ -4,16 +4,22 @@ from functools import partial
 
 from ...core.contracts.inbox import Ask
 from ...core.contracts.journal import Said
+from ...core.drafts.listing import changed_files
 from ...core.loop.advance import load
+from ...core.loop.engine import Run
 from ...core.tasks import coding
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
 
 
 def install(app: App) -> None:
+    def drafted(run: Run) -> dict[str, tuple[str | None, str | None]]:
+        draft = app.drafts.draft_of(run.session, run.workspace)
+        return changed_files(draft.folder, draft.workspace)
+
     recorder = app.drafts.real_folder.recorder
-    app.hooks.on_turn_end.add(partial(coding.report, recorder))
-    app.hooks.on_stop.add(partial(coding.stop, recorder, app.cards.waiting))
+    app.hooks.on_turn_end.add(partial(coding.report, recorder, drafted))
+    app.hooks.on_stop.add(partial(coding.stop, recorder, drafted, app.cards.waiting))
 
     @app.commands.add("code", "Do a coding task: read, plan, edit, verify", "TASK")
     async def code(call: Invocation) -> Answer:

@@ -3,7 +3,9 @@
 import asyncio
 
 from ...core.contracts.turns import Turn
-from ...core.drafts.asking import DROP, Asking
+from ...core.drafts.aftermath import DROP, Aftermath
+from ...core.drafts.asking import Asking
+from ...core.drafts.draft_cards import DraftCards
 from ...core.drafts.drafts import DRIVER
 from ...core.drafts.telling import Telling
 from ...core.drafts.tools import DraftTools
@@ -12,18 +14,20 @@ from ...core.sandbox.guard import guards_of
 from ...core.text.markup import escape
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
+from .unattended_drafts import ask_again
 
 
 def install(app: App) -> None:
     drafts, hooks = app.drafts, app.hooks
-    asking, telling = Asking(drafts, app.cards), Telling(drafts)
+    draft_cards = DraftCards(drafts, app.cards)
+    asking, aftermath, telling = Asking(drafts, draft_cards), Aftermath(drafts, draft_cards), Telling(drafts)
     hooks.tools.add(*DraftTools(drafts, guards_of(app.home)).tools())
     hooks.drivers.add(DRIVER, asking.drive)
-    hooks.alarms.add(DROP, asking.drop_denied)
+    hooks.alarms.add(DROP, aftermath.drop)
     hooks.needed_first.add(asking.needed_first)
-    hooks.on_step.add(asking.observe, telling.obstacle)
+    hooks.on_step.add(draft_cards.retract_outdated, aftermath.after_step, telling.obstacle)
     hooks.on_turn_end.add(asking.after_turn)
-    hooks.on_stop.add(asking.stop)
+    hooks.on_stop.add(aftermath.stop)
     hooks.prompt_layers.add("draft", telling.prompt_layer)
     hooks.before_model.add(telling.news)
 
@@ -37,12 +41,14 @@ def install(app: App) -> None:
         option = call.text.strip().lower()
         if option == "discard":
             return Answer(ops=[call.ask(Turn(call.person, driver="call"), direct("discard_draft", "{}"))])
-        if option:
+        if option.startswith("apply "):
+            return await ask_again(app, call, call.text.split()[1].strip("`"))
+        if option and option != "apply":
             return Answer("Send /draft to see the draft, or /draft discard to drop it.")
         workspace = app.engine.agents[call.session.agent].workspace_of(call.session)
         standing = await drafts.draft_of(call.session, workspace).standing()
         if standing.has_changes or standing.is_stale:
-            cards = await asking.waiting_cards(call.session.id)
+            cards = await draft_cards.waiting(call.session.id)
             retracted = [op for card in cards for op in await app.cards.retract(card.id, "It is shown again below.")]
             return Answer(ops=[*retracted, call.ask(Turn(call.person, driver=DRIVER))])
         why = await drafts.obstacle(workspace)

@@ -18,6 +18,7 @@ from ...core.text.markup import clip, code, escape
 from ..daemon.app import App
 from ..data.transcript import Format, export
 from ..inbound.commands import Answer, Invocation, leave
+from .basics import draft_left_behind, has_draft
 
 _SEARCHED = 5000
 _PAGE = 10
@@ -62,6 +63,9 @@ def install(app: App) -> None:
         if found[0].id == call.session.id:
             return Answer("That is the current session.")
         text = f"Resumed {code(found[0].id[:8])}: {escape(await _title(app, found[0]))}"
+        remarks = " It has a draft that is not applied: /draft shows it." if await has_draft(app, found[0]) else ""
+        remarks += await draft_left_behind(app, call.session)
+        text = f"{text}\n\n{remarks.strip()}".strip()
         return await leave(app.engine, call, text, app.router.switch(call.session, found[0].id))
 
     @command("retry", "Answer your last message again")

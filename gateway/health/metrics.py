@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from ...core.contracts.journal import Began, Ended, Reply, Result, Summary
 from ...core.contracts.store import Op
+from ...core.drafts.drafts import DRIVER
 from ...core.loop.engine import LoopStep, Run
 from ..daemon.app import App
 from .verdict import platform_links, works
@@ -63,7 +64,7 @@ class Metrics:
             match entry:
                 case Began():
                     break  # What opens a turn was written earlier.
-                case Ended(ending):
+                case Ended(ending) if run.turn.driver != DRIVER:  # A draft's question is part of the turn before it.
                     self._turns.labels(run.session.agent, ending).inc()
                 case Reply(usage=usage) | Summary(usage=usage):
                     for kind in ("input", "output", "cached"):

@@ -252,7 +252,7 @@ async def _new_cards(app: App) -> AsyncIterator[Card]:
 
 async def _decide_card(app: App, card: Card, approves: Callable[[CallMade], Awaitable[bool]]) -> None:
     """Asks the program about the card's call, and casts its vote."""
-    call = CallMade(card.wait.call.name, arguments_of(card.wait.call), "waiting")
+    call = CallMade(card.wait.call.name, arguments_of(card.wait.call), "waiting", preview=card.preview.body)
     await app.cards.vote(card.id, LOCAL_OWNER, "approve" if await approves(call) else "deny")
 
 

@@ -98,7 +98,7 @@ async def _follow(app: App, ticket: str, session: str, events: asyncio.Queue[Eve
                 has_the_floor = False
                 break
             if isinstance(event, Working) and not has_the_floor:
-                has_the_floor = await _has_the_floor(app, ticket, session)
+                has_the_floor = await _has_the_floor(app, now)
             if isinstance(event, Working | Wrote) and has_the_floor:
                 yield event
         if now.outcome:
@@ -106,15 +106,17 @@ async def _follow(app: App, ticket: str, session: str, events: asyncio.Queue[Eve
             return
 
 
-async def _has_the_floor(app: App, ticket: str, session: str) -> bool:
-    """Whether the session's events are this request's.
+async def _has_the_floor(app: App, before: RequestStatus) -> bool:
+    """Whether the session's events are those of the request, which stood like this a moment ago.
 
     They name only their session, where another request's turn may come first.
     """
-    run = await load(app.engine, session)
-    if run and run.state.tally and run.turn.ticket == ticket:
+    run = await load(app.engine, before.session)
+    if run and run.state.tally and run.turn.ticket == before.ticket:
         return True
-    return (await _look(app, ticket, session)).outcome is not None
+    now = await _look(app, before.ticket, before.session)
+    has_just_answered = now.answer is not None and before.answer is None
+    return has_just_answered or now.outcome is not None
 
 
 async def _next(events: asyncio.Queue[Event], deadline: float) -> Event | None:

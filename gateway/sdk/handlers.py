@@ -11,7 +11,7 @@ from ...core.contracts.turns import HandlerCall, Turn
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import Run
 from ...core.loop.inputs import stops
-from .requests import REQUESTS, ticket_for
+from .requests import REQUESTS, ticket_for, waits_for_its_draft
 
 
 def for_handler(turn: Turn, payload: Any, session_name: str = "") -> Turn:
@@ -35,6 +35,6 @@ async def stop_prompts(run: Run, stop: Stop) -> Iterable[Op]:
     store, sessions = run.engine.store, set()
     for ticket, request in (await REQUESTS.find(store, tag=run.turn.ticket or run.turn.id)).items():
         outcome = await OUTCOMES.get(store, ticket)
-        if outcome is None or outcome.ending == "waiting":
+        if outcome is None or outcome.ending == "waiting" or await waits_for_its_draft(store, ticket):
             sessions.add(request.session)
     return [Ingest(session, stop) for session in sessions]

@@ -52,11 +52,16 @@ async def _is_over(store: Store, ticket: str, outcome: Outcome) -> bool:
     if outcome.ending == "waiting":
         later = await TAKEN_OVER.get(store, ticket)
         return bool(later and not await store.record(REQUESTS.kind, later))
-    decision = await DECISIONS.get(store, ticket)
-    if decision and decision.status == "waiting":
+    if await waits_for_its_draft(store, ticket):
         return False
     request = await store.record(REQUESTS.kind, ticket)
     return not (request and request.tag and await _is_unfinished(store, request.tag))
+
+
+async def waits_for_its_draft(store: Store, ticket: str) -> bool:
+    """Whether the request's turn has ended, and has left a draft that is yet to be decided."""
+    decision = await DECISIONS.get(store, ticket)
+    return decision is not None and decision.status == "waiting"
 
 
 async def _was_asked_by_an_unfinished_handler(store: Store, session: Session) -> bool:
@@ -102,6 +107,8 @@ class RequestStatus:
     """Set once it is over."""
     cards: tuple[Card, ...] = ()
     data: Any = None
+    answer: str | None = None
+    """The agent's answer, while only its draft keeps the request from being over."""
 
 
 def ticket_for(*key: str) -> str:
@@ -148,7 +155,8 @@ async def status_of(app: App, ticket: str) -> RequestStatus | None:
     if outcome and outcome.ending != "waiting":
         decision = await DECISIONS.get(store, ticket)
         if decision and decision.status == "waiting":
-            return RequestStatus(ticket, request.session, cards=tuple(await app.cards.waiting(request.session)))
+            cards = tuple(await app.cards.waiting(decision.root))
+            return RequestStatus(ticket, request.session, cards=cards, answer=decision.added_to(outcome).output)
         outcome = decision.added_to(outcome) if decision else outcome
         data = await DATA.get(store, ticket)
         return RequestStatus(ticket, request.session, outcome, data=json.loads(data) if data else None)
@@ -157,7 +165,7 @@ async def status_of(app: App, ticket: str) -> RequestStatus | None:
         later = await status_of(app, later_ticket) if later_ticket else None
         if later:
             whole = continued(outcome, later.outcome) if later.outcome else None
-            return RequestStatus(ticket, later.session, whole, later.cards, later.data)
+            return RequestStatus(ticket, later.session, whole, later.cards, later.data, later.answer)
     return RequestStatus(ticket, request.session, cards=await app.cards.holding_up(ticket, request.session))
 
 

@@ -35,6 +35,8 @@ class CallMade:
     """The tool's output or error, or why it did not run, with secrets masked. None if there is none to give."""
     full_result_in: Annotated[str, Field(exclude=True)] = field(default="", repr=False)
     """Empty unless `result` was cut at a limit. Then it is the id of the session whose journal has all of it."""
+    preview: Annotated[str, Field(exclude=True)] = field(default="", repr=False)
+    """Empty unless `approve` is being asked about the call. Then it is what the card shows, such as a draft's diff."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from ...config.approvals import Mode
 from ...core.contracts.events import Event, Posted
 from ...core.contracts.ids import new_id
 from ...core.contracts.models import Provider
@@ -57,12 +58,14 @@ async def try_agent(
     model: Provider,
     *,
     approve: Approver = False,
+    mode: Mode = "ask",
     env: Mapping[str, str] | None = None,
     store: Store | None = None,
 ) -> AsyncIterator[Trial]:
     """Runs an agent, or an agent's folder, for a test. It has the built-in tools that it would have in the daemon.
 
-    `approve` decides its cards, and whatever that raises fails the test. The store is in memory unless one is given.
+    `approve` decides its cards, and whatever that raises fails the test. `mode` is the approval mode, and is "ask"
+    whatever the daemon's default is, so that a test sees each risky call. The store is in memory unless one is given.
     """
     addresses: dict[Address, None] = {}
 
@@ -73,7 +76,7 @@ async def try_agent(
     async def approves(call: CallMade) -> bool:
         return bool(await answer_of(approve, call))
 
-    async with app_for(agent, env=env, store=store) as (app, spec):
+    async with app_for(agent, policy={"approvals": {"mode": mode}}, env=env, store=store) as (app, spec):
         app.models.add("default", model)
         app.engine.runtime.listen(None, note_post)
         async with running(app, approves):

@@ -16,7 +16,8 @@ def status_json(request: RequestStatus) -> dict[str, Any]:
     if outcome is None:
         status = "waiting" if request.cards else "running"
         approvals = [card_json(card) for card in request.cards]
-        return {**head, "status": status, "url": f"/requests/{request.ticket}", "approvals": approvals}
+        answered = {} if request.answer is None else {"output": request.answer}
+        return {**head, "status": status, "url": f"/requests/{request.ticket}", "approvals": approvals, **answered}
     calls = [_call_json(call) for call in calls_made(outcome)]
     body = {"status": outcome.ending, "output": outcome.output, "iterations": outcome.iterations, "tool_calls": calls}
     if outcome.ending == "failed":

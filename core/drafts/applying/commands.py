@@ -2,30 +2,73 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from ...contracts.calls import ToolCall
-from ...contracts.journal import Reply, Result
-from ...loop.state import State
+from ...contracts.journal import Entry, Reply, Result
+from ...contracts.tools import Context
+from ...loop.engine import Engine
 from ...text.markup import clip
 
 _SHOWN = 5
 _LENGTH = 200
+_SESSIONS_SEARCHED = 200
+"""How many of the instance's most recently used sessions are searched for the draft's tasks."""
+_FIRST_READ = 100
+"""How many of a journal's last entries are read at first."""
 _ENDING = re.compile(r"^\[(?:exit code (\d+)\]$|stopped )", re.MULTILINE)
 
 
-def last_commands(state: State, since: float, mask: Callable[[str], str]) -> list[str]:
-    """A line for each, oldest first. It starts with how the command ended, where the command's text can't stand."""
+@dataclass(frozen=True, slots=True)
+class _Command:
+    """A command that has run."""
+
+    ended_at: float
+    ending: str
+    call: ToolCall
+
+
+async def last_commands(engine: Engine, context: Context, since: float) -> list[str]:
+    """A line for each, oldest first, from the draft's session and its tasks.
+
+    A line starts with how the command ended, where the command's text can't stand.
+    """
+    root = context.session.root or context.session.id
+    recent = await engine.store.sessions(instance=context.session.instance, limit=_SESSIONS_SEARCHED)
+    tasks = [session.id for session in recent if session.root == root and session.updated >= since]
+    commands: list[_Command] = []
+    for session_id in (root, *tasks):
+        commands += await _of_session(engine, session_id, since)
+    commands.sort(key=lambda command: command.ended_at)
+    return [
+        f"{command.ending}  {_one_line(context.mask(json.loads(command.call.arguments)['command']))}"
+        for command in commands[-_SHOWN:]
+    ]
+
+
+async def _of_session(engine: Engine, session_id: str, since: float) -> list[_Command]:
+    """It reads ever more of the journal's end, which still has what a summary has taken the place of."""
+    end = (await engine.journals.state(engine.store, session_id)).seq
+    length = _FIRST_READ
+    while True:
+        start = max(end - length, 0)
+        entries = [entry for _, entry in await engine.store.journal(session_id, start)]
+        commands = [command for command in _commands_in(entries) if command.ended_at >= since]
+        if len(commands) >= _SHOWN or start == 0 or not entries or entries[0].at < since:
+            return commands
+        length *= 4
+
+
+def _commands_in(entries: Iterable[Entry]) -> Iterator[_Command]:
     calls: dict[str, ToolCall] = {}
-    ran: list[tuple[str, ToolCall]] = []
-    for _, entry in state.history:
+    for entry in entries:
         if isinstance(entry, Reply):
             calls |= {call.id: call for call in entry.calls}
-        elif isinstance(entry, Result) and entry.at >= since:
-            call = calls.get(entry.call_id)
-            if call and call.name == "shell" and (ending := _ending(entry)):
-                ran.append((ending, call))
-    return [f"{ending}  {_one_line(mask(json.loads(call.arguments)['command']))}" for ending, call in ran[-_SHOWN:]]
+        elif isinstance(entry, Result):
+            call, ending = calls.get(entry.call_id), _ending(entry)
+            if call and call.name == "shell" and ending:
+                yield _Command(entry.at, ending, call)
 
 
 def _ending(result: Result) -> str:

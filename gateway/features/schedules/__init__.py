@@ -17,7 +17,7 @@ def install(app: App) -> None:
     hooks, jobs = app.hooks, jobs_of(app)
 
     starters: dict[Kind, Starter] = {"handler": start_handler, "workflow": partial(start_workflow, app)}
-    occurrences = Occurrences(app.store, app.announce, starters)
+    occurrences = Occurrences(app.store, app.announce, starters, app.cards.waiting)
     hooks.alarms.add(JOB_DUE, occurrences.fire)
     hooks.alarms.add(JOB_NOW, occurrences.fire)
     hooks.on_turn_end.add(occurrences.finish_turn)

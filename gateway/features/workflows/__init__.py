@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ....core.drafts.asking import call_to_apply
 from ....core.workflows.calls import workflow_tools
 from ....core.workflows.driver import WorkflowDriver
 from ....core.workflows.wrong_clock import set_sleeps_right
@@ -10,7 +11,7 @@ from . import commands
 
 
 def install(app: App) -> None:
-    driver = WorkflowDriver(app.announce)
+    driver = WorkflowDriver(app.announce, partial(call_to_apply, app.drafts))
     app.hooks.drivers.add("workflow", driver)
     app.hooks.on_turn_end.add(driver.note_ending)
     app.hooks.on_stop.add(driver.stop)

@@ -1,0 +1,72 @@
+"""Keeps one card waiting for a draft, and only for as long as that card shows the draft as it is."""
+
+from dataclasses import dataclass
+
+from ..contracts.cards import Card, Need
+from ..contracts.inbox import Settled
+from ..contracts.journal import Parked, Result
+from ..contracts.people import LOCAL_OWNER, Address
+from ..contracts.store import Ingest, Op
+from ..loop.engine import LoopStep, Run
+from ..policy.cards import Cards
+from ..policy.quorum import Approvers
+from .drafts import Drafts
+from .tools import APPLY
+
+_OUT_OF_DATE = "The draft has changed since, so this card no longer counts."
+_REPLACED = "A newer card has taken the place of this one."
+
+
+@dataclass(frozen=True)
+class DraftCards:
+    """Finds and retracts the cards that ask about a draft."""
+
+    drafts: Drafts
+    cards: Cards
+
+    async def waiting(self, root: str) -> list[Card]:
+        """The cards that ask about this session's draft and nothing else."""
+        return [card for card in await self._with_combined(root) if not card.wait.followers]
+
+    async def any_waits(self, run: Run) -> bool:
+        """Whether a card asks about the draft, perhaps along with another call."""
+        return bool(await self._with_combined(run.session.root or run.session.id))
+
+    async def retract_outdated(self, run: Run, step: LoopStep) -> list[Op]:
+        """For `Hooks.on_step`. A card is outdated by a newer one, and by a call that changes the draft."""
+        for entry in step.entries:
+            if isinstance(entry, Parked) and entry.wait.call.name == APPLY:
+                return await self.retract(run, _REPLACED, but=entry.wait.ref)
+            if isinstance(entry, Result) and _has_run_beside_the_card(run, entry):
+                standing = await self.drafts.draft_of(run.session, run.workspace).standing()
+                if standing.unasked:
+                    return await self.retract(run, _OUT_OF_DATE)
+        return []
+
+    async def retract(self, run: Run, why: str, but: str = "") -> list[Op]:
+        """Cancel the draft's cards, except the one with the id `but`. Each then shows the sentence `why`."""
+        ops: list[Op] = []
+        for card in await self.waiting(run.session.root or run.session.id):
+            if card.id != but:
+                ops += await self.cards.retract(card.id, why)
+        return [op for op in ops if not _would_open_an_idle_turn(run, op)]
+
+    async def owners_chats(self) -> list[Address]:
+        """Where the card goes for a draft that no chat asked for."""
+        return await self.cards.route(None, Approvers(self.cards.engine.directory, LOCAL_OWNER, (Need(),)))
+
+    async def _with_combined(self, root: str) -> list[Card]:
+        return [card for card in await self.cards.waiting(root) if card.wait.call.name == APPLY]
+
+
+def _has_run_beside_the_card(run: Run, result: Result) -> bool:
+    open_call = run.state.calls.get(result.call_id)
+    return bool(open_call and open_call.started and open_call.call.name != APPLY)
+
+
+def _would_open_an_idle_turn(run: Run, op: Op) -> bool:
+    """Whether it brings the news to a call of this session that no longer waits. The model has no use for that."""
+    if not (isinstance(op, Ingest) and isinstance(op.input, Settled) and op.session == run.session.id):
+        return False
+    parked_on = {open_call.wait.ref for open_call in run.state.calls.values() if open_call.wait}
+    return op.input.wait.ref not in parked_on

@@ -1,0 +1,36 @@
+"""`/draft apply SESSION`: lets an owner reach the draft of a job, a webhook or a workflow, in which no chat works."""
+
+import asyncio
+
+from ...core.contracts.inbox import Ask
+from ...core.contracts.store import Ingest
+from ...core.contracts.tools import ToolError
+from ...core.contracts.turns import Turn
+from ...core.drafts import dropping
+from ...core.drafts.aftermath import is_attended
+from ...core.drafts.drafts import DRIVER
+from ...core.text.markup import escape
+from ..daemon.app import App
+from ..inbound.commands import Answer, Invocation
+
+
+async def ask_again(app: App, call: Invocation, session_id: str) -> Answer:
+    """Bring back the draft that this session dropped last, and put it to the gate in the owner's name."""
+    if call.person.role != "owner":
+        return Answer("Only an owner can ask about another session's draft.")
+    session = await app.store.session(session_id)
+    if session is None or is_attended(session) or session.agent not in app.engine.agents:
+        return Answer("No job, webhook or workflow has a session with that id.")
+    if await app.cards.waiting(session.id):
+        return Answer("That session has a card that is still waiting. Decide that first.")
+    draft = app.drafts.draft_of(session, app.engine.agents[session.agent].workspace_of(session))
+    if not (await draft.standing()).has_changes:
+        dropped = await asyncio.to_thread(dropping.latest_dropped, draft.folder)
+        if dropped is None:
+            return Answer("That session has no draft, and no dropped one is kept.")
+        try:
+            await dropping.bring_back(draft, dropped)
+        except (OSError, ToolError) as error:
+            return Answer(f"The draft can't be brought back: {escape(str(error))}")
+    question = Ask(Turn(call.person, driver=DRIVER), ())
+    return Answer("The draft is back, and is put up for approval again.", [Ingest(session.id, question)])
