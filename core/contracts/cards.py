@@ -14,6 +14,8 @@ Choice = Literal["approve", "deny", "session", "always"]
 
 CARD_EXPIRY = "expire"
 """The name of the alarm at which a card expires."""
+APPLY_DRAFT = "apply_draft"
+"""The name of the hidden tool that applies a draft."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class Pattern:
     """The `CommandPart.scripts` for which it holds. A grant's id leaves it out, so a new one replaces it."""
 
     def __str__(self) -> str:
+        if self.tool == APPLY_DRAFT:
+            return "applying their own drafts unasked, except for protected files"
         command = " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words)
         if self.prefix:
             command += " *"

@@ -51,6 +51,8 @@ class Preview:
     """What the card asks, in plain words. Empty: the tool's name."""
     outline: tuple[Section, ...] = ()
     """What a chat shows where `body` is too long for a message and goes into a file. Empty: the start of `body`."""
+    subject: str = ""
+    """The file whose edits it shows. On a shared card, it takes the place of an earlier preview of the same file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +112,8 @@ class Contribution:
     person: Person
     paths: tuple[str, ...]
     """Relative to the workspace."""
+    changes_history: bool = False
+    """It has commits, or moves branches, tags or stashes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,6 +143,8 @@ class Context:
     """Masks the session's secrets. A result is masked anyway, but a tool that cuts text must mask it first."""
     earlier: tuple[ToolCall, ...] = ()
     """The calls that share this one's card and will have run before it. Set only while that card is drawn."""
+    is_follower: bool = False
+    """It is asked about, or was approved, on the card of a call that runs before it."""
 
     @property
     def metadata(self) -> Mapping[str, Any]:

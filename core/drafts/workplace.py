@@ -23,12 +23,8 @@ from .draft import Draft, Standing
 from .folders import make_private
 from .layer.noting import note_base
 from .layer.working_copy import WorkingCopy
+from .publishing import could_publish
 
-_PUBLISHES = re.compile(
-    r"(?<![\w-])(push|publish|upload|deploy|release|scp|sftp|rsync|ssh|gh|glab|twine)(?![A-Za-z])"
-    r"|\b(curl|wget)\b(?!.*\b(localhost|127\.0\.0\.1)\b).*(?<!\S)(-[A-Za-z]*[TF]|--(form|post-file)|\S*=?@)"
-)
-"""The commands that could publish the draft, if they have the network. To install or to fetch doesn't."""
 _REMOVES = ("rm", "rmdir", "cd")
 _CANT_RENAME = re.compile(r"Invalid cross-device link|EXDEV|cross-device link not permitted")
 _CANT_COPY = re.compile(r"Value too large for (defined )?data type|EOVERFLOW")
@@ -77,16 +73,16 @@ class InDraft:
         changing = protected.changing_text(call.command, judged.parts)
         lent = self._lent_writable(view)
         opens_lent = bool(lent and command.widens) or any(self._names(changing, path) for path in lent)
-        publishes = bool(call.network and (call.secrets or _PUBLISHES.search(changing)))
-        warnings = [
-            f"It can write outside the draft, in {', '.join(map(str, lent))}." if opens_lent else "",
-            "It sees the draft, with changes that nobody has approved yet."
-            if call.network and not publishes and self.standing.has_changes
-            else "",
-        ]
+        with_server = call.background or self.draft.in_use
+        publishes = call.network and could_publish(call.command, judged.parts, with_server=with_server)
+        warnings = list(command.warnings)
+        if opens_lent:
+            warnings.append(f"It can write outside the draft, in {', '.join(map(str, lent))}.")
+        if call.network and not publishes and self.standing.has_changes:
+            warnings.append("It sees the draft, with changes that nobody has approved yet.")
         return replace(
             command,
-            warnings=(*command.warnings, *filter(None, warnings)),
+            warnings=tuple(warnings),
             fingerprint=json.dumps(["draft", opens_lent]),
             drafted=True,
             revertible=not (command.widens or opens_lent),

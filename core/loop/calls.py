@@ -48,7 +48,9 @@ async def plan_call(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution 
         return LoopStep([Result(call.id, "Not run, because what had to come first was not done.", "skipped")]), None
     await run.look_for_secrets()
     try:
-        checked = await _check(run, open_call)
+        checked = await _check(run, open_call, is_follower=open_call.place > 0)
+        if open_call.place and await _needs_a_card(run, open_call, checked.verdict):
+            checked = await _check(run, open_call)  # Its next card is one of its own.
     except (ToolError, OSError) as error:
         return LoopStep([Result(call.id, str(error), "error")]), None
     context, verdict = checked.context, checked.verdict
@@ -58,7 +60,7 @@ async def plan_call(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution 
         for needed_first in run.engine.hooks.needed_first:
             if first := await needed_first(run, context):
                 return LoopStep([replace(first, before=call.id)]), None
-    if verdict.action == "ask" and not (open_call.card_id and await gate.covers(open_call.card_id, verdict)):
+    if await _needs_a_card(run, open_call, verdict):
         return await gate.ask(run, context, verdict, await _following(run, open_call, verdict)), None
     for prepare in run.engine.hooks.before_tool:
         await prepare(run, context)
@@ -67,7 +69,16 @@ async def plan_call(run: Run, open_call: OpenCall) -> tuple[LoopStep, Execution 
     return started, lambda: _execute(run, checked.tool, context, checked.arguments)
 
 
-async def _check(run: Run, open_call: OpenCall, earlier: tuple[ToolCall, ...] = ()) -> _Checked:
+async def _needs_a_card(run: Run, open_call: OpenCall, verdict: Verdict) -> bool:
+    """Whether the call asks, and no approved card answers for it as it is now."""
+    if verdict.action != "ask":
+        return False
+    return not (open_call.card_id and await run.engine.gate.covers(open_call.card_id, verdict))
+
+
+async def _check(
+    run: Run, open_call: OpenCall, earlier: tuple[ToolCall, ...] = (), *, is_follower: bool = False
+) -> _Checked:
     """Validate a call and get the gate's verdict on it. Raises `ToolError` or `OSError`."""
     call = open_call.call
     tools = {name: tool for name, tool in (await run.tools()).items() if open_call.direct or not tool.hidden}
@@ -75,7 +86,7 @@ async def _check(run: Run, open_call: OpenCall, earlier: tuple[ToolCall, ...] = 
         raise ToolError(f"There is no tool named {call.name!r}. The tools are: {', '.join(tools)}.")
     tool = tools[call.name]
     arguments = tool.parse(call.arguments)
-    context = replace(await run.context(call), earlier=earlier)
+    context = replace(await run.context(call), earlier=earlier, is_follower=is_follower)
     context.workspace.mkdir(parents=True, exist_ok=True)
     verdict = await run.engine.gate.check(run, tool, context, arguments)
     return _Checked(tool, arguments, replace(context, assessment=verdict.assessment), verdict)
@@ -87,8 +98,9 @@ async def _following(run: Run, first: OpenCall, verdict: Verdict) -> list[Follow
         return []
     following: list[Following] = []
     for open_call in run.state.calls_after(first.call.id)[:MAX_FOLLOWERS]:
+        earlier = (first.call, *(other.call for other in following))
         try:
-            checked = await _check(run, open_call, (first.call, *(earlier.call for earlier in following)))
+            checked = await _check(run, open_call, earlier, is_follower=True)
         except (ToolError, OSError):  # It fails in its own turn.
             break
         if open_call.call.id == first.before:

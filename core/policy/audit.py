@@ -24,6 +24,8 @@ from ..text.cuts import cut
 
 MAX_OUTPUT = 2000
 """Characters of a result that the log keeps. The journal has all of it."""
+MAX_PATHS = 200
+"""How many of a draft's paths the log keeps."""
 _PAGE = 500
 
 
@@ -63,6 +65,8 @@ class Audited:
     started: float | None = None
     finished: float | None = None
     output: str = ""
+    paths: tuple[str, ...] = ()
+    """For a draft that was applied or blocked, the paths that it changes. The call's arguments don't say."""
 
     @property
     def parsed_arguments(self) -> Any:
@@ -150,6 +154,8 @@ async def observe(run: Run, step: LoopStep) -> list[Op]:
         record = await AUDIT.get(run.engine.store, key) if may_have_one else None
         if record is None and step.verdict:
             record = _new(key, run.session.instance, run.session.id, run.turn, call.call, step.verdict, "")
+        if record and step.verdict and step.verdict.assessment.contributions:
+            record = replace(record, paths=_paths_in(step.verdict))
         if record:
             ops.append(_put(_after(record, entry, call)))
     return ops
@@ -171,6 +177,14 @@ def _after(record: Audited, entry: Started | Parked | Result, call: OpenCall) ->
             return replace(record, result="waiting" if call.started else "superseded")
         case Result():
             return replace(record, result=entry.status, finished=entry.at, output=_kept(entry.content, record.session))
+
+
+def _paths_in(verdict: Verdict) -> tuple[str, ...]:
+    """The shallowest ones, so that installed packages can't crowd out the rest. A last item counts what is left out."""
+    paths = {path for contribution in verdict.assessment.contributions for path in contribution.paths}
+    kept = sorted(paths, key=lambda path: (path.count("/"), path))[:MAX_PATHS]
+    names = [path if path.isprintable() else repr(path) for path in sorted(kept)]
+    return (*names, f"… and {len(paths) - len(kept):,} more") if len(paths) > len(kept) else tuple(names)
 
 
 def _kept(output: str, session: str) -> str:

@@ -17,7 +17,7 @@ from ..sandbox.view import real
 from .card_table import CARDS
 from .cards import Cards
 from .grants import Grant, in_force
-from .one_card import combined
+from .one_card import allowed_together, combined
 from .quorum import Approvers
 from .rules import RuledCall
 from .ruling import MODE_DENY, rule_on
@@ -60,7 +60,7 @@ class PolicyGate:
         if assessment.contributions:
             verdict = await self._ruling_by_author(run, tool, context, arguments, assessment)
         else:
-            verdict = await self._ruling(run, tool, context, arguments, assessment)
+            verdict = await self._ruling(run, tool, context, arguments, assessment, self.mode(context))
         if verdict.action == "block":
             return verdict
 
@@ -96,25 +96,37 @@ class PolicyGate:
     async def _ruling_by_author(
         self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment
     ) -> Verdict:
-        """The verdict on several people's work. Each part is ruled on as its author's own call."""
-        verdicts = []
+        """The verdict on a draft. Each person's part is ruled on as their own call.
+
+        /yolo answers for no part. Whoever has said it works in the real folder, so their draft was begun before that,
+        or by a task.
+        """
+        directory, verdicts, others = run.engine.directory, [], []
         for contribution in assessment.contributions:
-            author = await run.engine.directory.current(contribution.person)
+            author = await directory.current(contribution.person)
             own_part = replace(assessment, contributions=(contribution,))
-            verdict = await self._ruling(run, tool, replace(context, person=author), arguments, own_part)
+            as_author = replace(context, person=author)
+            verdict = await self._ruling(run, tool, as_author, arguments, own_part, self.settings.mode)
+            if directory.identity(author.id) != directory.identity(context.person.id):
+                others.append(author.id)
+                verdict = _on_anothers_part(verdict, author)
+            verdict = replace(verdict, assessment=replace(verdict.assessment, contributions=assessment.contributions))
             if verdict.action == "block":
                 return verdict
-            verdicts.append(verdict if author.id == context.person.id else _asked_for_another(verdict, author))
-        return combined(verdicts) if any(verdict.action == "ask" for verdict in verdicts) else verdicts[0]
+            verdicts.append(verdict)
+        if all(verdict.action == "allow" for verdict in verdicts):
+            return allowed_together(verdicts)
+        whole = combined(verdicts)
+        needs = (need if need.self_approve else replace(need, authors=tuple(others)) for need in whole.needs)
+        return replace(whole, needs=tuple(needs))
 
     async def _ruling(
-        self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment
+        self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment, mode: Mode
     ) -> Verdict:
         """The verdict by the mode, the rules and the requester's grants. Grants are read only if they could matter."""
         as_json = to_jsonable_python(arguments, bytes_mode="base64", fallback=repr)
         workspace = real(context.workspace)
         call = RuledCall(tool.name, as_json, assessment, context.session.agent, context.person.role, workspace)
-        mode = self.mode(context)
         # Sayso's own harmless errands are not what a rule for every tool is about.
         rules = () if tool.hidden and assessment.action == "allow" else self.rules
         verdict = rule_on(call, self.settings, mode, rules)
@@ -151,10 +163,11 @@ async def _requesters_grants(run: Run, context: Context) -> list[Grant]:
     return [grant for grant in grants if identity(grant.holder.id) == identity(context.person.id)]
 
 
-def _asked_for_another(verdict: Verdict, author: Person) -> Verdict:
+def _on_anothers_part(verdict: Verdict, author: Person) -> Verdict:
     """The verdict on a part that is not the requester's own. A card gives grants to its requester alone."""
-    needs = tuple(need if need.self_approve else replace(need, authors=(author.id,)) for need in verdict.needs)
-    return replace(verdict, needs=needs, grants=())
+    if verdict.action == "block" and verdict.rule != MODE_DENY:
+        return replace(verdict, reason=f"in the work of {author.label}, {verdict.reason}")
+    return replace(verdict, grants=())
 
 
 def _is_follower(run: Run, context: Context) -> bool:

@@ -33,20 +33,36 @@ def combined(verdicts: Sequence[Verdict]) -> Verdict:
     )
 
 
+def allowed_together(verdicts: Sequence[Verdict]) -> Verdict:
+    """The first of these verdicts, which all allow, with the grounds of each."""
+    reason = "; ".join(_distinct(verdict.reason for verdict in verdicts))
+    return replace(verdicts[0], reason=reason, rule=", ".join(_distinct(verdict.rule for verdict in verdicts)))
+
+
 def with_following(call: ToolCall, verdict: Verdict, following: Sequence[Following]) -> Verdict:
     """The verdict that the call's card holds. Its preview shows the following calls that ask, too."""
     asking = [other for other in following if other.verdict.action == "ask"]
     preview = _preview_of(call, verdict)
-    for other in asking:
-        body = _preview_of(other.call, other.verdict).body
-        if other.depends:  # It goes on top, where a long diff can't bury it.
-            section = Section(f"Afterwards, {other.call.name}", tuple(body.split("\n")))
-            outline = (section.first(_START), *preview.outline)
-            preview = replace(preview, body=f"{section}\n\n{preview.body}", outline=outline)
-        else:
-            preview = replace(preview, body=f"{preview.body}\n\n{body}")
+    if asking and asking[0].depends:
+        preview = _with_afterwards(preview, asking[0])
+    elif asking:
+        preview = _of_edits([preview, *(_preview_of(other.call, other.verdict) for other in asking)])
     whole = combined([verdict, *(other.verdict for other in asking)])
     return replace(whole, assessment=replace(whole.assessment, preview=preview))
+
+
+def _with_afterwards(preview: Preview, afterwards: Following) -> Preview:
+    """The call that comes afterwards goes on top, where a long diff can't bury it."""
+    lines = _preview_of(afterwards.call, afterwards.verdict).body.split("\n")
+    section = Section(f"Afterwards, {afterwards.call.name}", tuple(lines))
+    return replace(preview, body=f"{section}\n\n{preview.body}", outline=(section.first(_START), *preview.outline))
+
+
+def _of_edits(previews: Sequence[Preview]) -> Preview:
+    """One diff with each file once. The last preview of a file has all its edits."""
+    diffs = {preview.subject: preview.body for preview in previews}
+    files = Section(f"{len(previews)} edits, to", tuple(name if name.isprintable() else repr(name) for name in diffs))
+    return Preview("\n\n".join(diffs.values()), "diff", outline=(files,))
 
 
 def _preview_of(call: ToolCall, verdict: Verdict) -> Preview:

@@ -68,7 +68,7 @@ class _Ruling:
     """The ruling on one call, made part by part.
 
     A part is one simple command of a shell call, or one path that a draft changes. Any other call has one part, None,
-    which stands for all of it.
+    which stands for all of it. A draft's changes to git's history are such a part too, since they have no path.
     """
 
     call: RuledCall
@@ -91,7 +91,7 @@ class _Ruling:
                 name, rule = next(iter(deny_rules.items()))
                 reason = rule.reason or f"{name} in the config denies it"
                 if isinstance(part, ChangedPath):
-                    reason = f"the change to {part.path}: {reason}"
+                    reason = f"the change to {part.path!r} is refused: {reason}"
                 return replace(verdict, action="block", reason=reason, rule=name)
             ask_rules = self._matching("ask", part)
             asking.update(ask_rules)
@@ -183,7 +183,11 @@ class _Ruling:
     @property
     def _parts(self) -> Sequence[Part]:
         assessment = self.call.assessment
-        changed = [ChangedPath(path) for contribution in assessment.contributions for path in contribution.paths]
+        changed: list[Part] = []
+        for contribution in assessment.contributions:
+            changed += map(ChangedPath, contribution.paths)
+            if contribution.changes_history:
+                changed.append(None)
         return assessment.parts or changed or (None,)
 
     @property

@@ -20,6 +20,8 @@ MAX_HASHED = 20_000_000
 
 A larger file, and each file in a named folder, is known by its size and its times.
 """
+MAX_ALL_HASHED = 1_000_000_000
+"""The most bytes that are hashed for a binding by content. Files that add up to more are known as in any other."""
 MAX_SHOWN = 1500
 """Characters of scripts on one card."""
 _NAMES_SHOWN = 8
@@ -50,8 +52,12 @@ class Binding:
     """The command's parts, each with a digest of the scripts that it runs."""
 
 
-def bind(command: str, view: View, home: Path) -> Binding:
-    """Find the files that a command names or may run, and take their digests."""
+def bind(command: str, view: View, home: Path, *, by_content: bool = False) -> Binding:
+    """Find the files that a command names or may run, and take their digests.
+
+    `by_content` leaves times out, at the cost of reading every file. Such a binding outlasts the applying of a draft,
+    which gives its files new times.
+    """
     judged = judge(command, view.workspace, home)
     if judged.read_only:  # It neither runs a file nor sends one anywhere.
         return Binding()
@@ -69,8 +75,7 @@ def bind(command: str, view: View, home: Path) -> Binding:
     folders = named.folders(operands if parts else named.tokens)
     if not (files or folders):
         return Binding()
-    states = dict(state for folder in folders for state in _listing(folder, view))
-    states |= {str(path): _content(path, view) for path in files}
+    states = _states(files, folders, view, by_content)
     surely_run = set(map(str, runnable))
     return Binding(
         _digest(states.values()),
@@ -120,22 +125,41 @@ def _shown(scripts: Iterable[Path], view: View, mask: Callable[[str], str]) -> I
             yield "\n".join([f"# {name} holds:", *(f"#   {line}" for line in mask(text).splitlines())])
 
 
-def _content(path: Path, view: View) -> str:
+def _states(files: Sequence[Path], folders: Sequence[Path], view: View, by_content: bool) -> dict[str, str]:
+    """The state of each file, and of all that is in the folders, by path."""
+    listed = dict(entry for folder in folders for entry in _listing(folder, view))
+    if by_content:
+        whole = listed | {str(path): view.reach(path).lstat() for path in files}
+        if sum(status.st_size for status in whole.values() if stat.S_ISREG(status.st_mode)) <= MAX_ALL_HASHED:
+            return {path: _timeless(Path(path), status, view) for path, status in whole.items()}
+    states = {path: path if stat.S_ISDIR(status.st_mode) else _outline(path, status) for path, status in listed.items()}
+    return states | {str(path): _content(path, view, MAX_HASHED) for path in files}
+
+
+def _timeless(path: Path, status: os.stat_result, view: View) -> str:
+    """The kind, mode and content of one entry."""
+    if stat.S_ISLNK(status.st_mode):
+        return f"{path} link {os.readlink(view.reach(path))}"
+    content = _content(path, view, MAX_ALL_HASHED) if stat.S_ISREG(status.st_mode) else str(path)
+    return f"{content} {status.st_mode:o}"
+
+
+def _content(path: Path, view: View, most_hashed: int) -> str:
     try:
         with nofollow.reader(view.reach(path)) as file:
             status = os.fstat(file.fileno())
-            if status.st_size > MAX_HASHED:
+            if status.st_size > most_hashed:
                 return _outline(str(path), status)
             return f"{path} {hashlib.file_digest(file, 'sha256').hexdigest()}"
     except OSError as error:
         return f"{path} {error.errno}"
 
 
-def _listing(top: Path, view: View) -> Iterator[tuple[str, str]]:
-    """Each path in the folder, with its state."""
+def _listing(top: Path, view: View) -> Iterator[tuple[str, os.stat_result]]:
+    """The folder and each path in it, with its status."""
     hidden = set(map(str, view.hidden))
-    yield str(top), str(top)
     source = str(view.reach(top))
+    yield str(top), os.stat(source)
     for found, inner, files in os.walk(source):
         folder = f"{top}{found.removeprefix(source)}"
         inner[:] = sorted(name for name in inner if name not in UNTRACKED and f"{folder}/{name}" not in hidden)
@@ -144,7 +168,7 @@ def _listing(top: Path, view: View) -> Iterator[tuple[str, str]]:
                 status = os.lstat(found + path.removeprefix(folder))
             except OSError:  # It has just gone.
                 continue
-            yield path, path if stat.S_ISDIR(status.st_mode) else _outline(path, status)
+            yield path, status
 
 
 def _outline(path: str, status: os.stat_result) -> str:

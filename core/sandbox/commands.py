@@ -10,7 +10,7 @@ from ..contracts.tools import Assessment, Context, Preview, ToolError
 from ..secrets.masking import MASK
 from ..shell.judge import judge
 from ..workspace.workplace import Workplace, Workplaces
-from .binding import bind, bound
+from .binding import Binding, bind, bound
 from .command_call import CommandCall
 from .hints import hint
 from .running import RunningCommand, running
@@ -39,7 +39,7 @@ class CommandRunner:
             return seen
         source = await self.workplaces.once_applied(context) if call.host else place
         async with source.files(context) as view:
-            binding = await asyncio.to_thread(bind, call.command, view, self.sandbox.user_home)
+            binding = await self._bind(context, call, view)
             return await asyncio.to_thread(bound, seen, binding, view, context.mask)
 
     def _assess(self, context: Context, call: CommandCall, place: Workplace) -> Assessment:
@@ -95,7 +95,7 @@ class CommandRunner:
                 )
             if passed.files:  # Once more, because the copy for /undo can take seconds.
                 files = replace(view, layers=self.sandbox.files(context).layers)
-                now = await asyncio.to_thread(bind, call.command, files, self.sandbox.user_home)
+                now = await self._bind(context, call, files)
                 if passed.files not in (now.digest, now.code):
                     raise ToolError("A file that the command names changed just now, so it did not run.")
             bash, stdin = self.sandbox.bash, call.background
@@ -111,6 +111,11 @@ class CommandRunner:
         write = not (context.assessment and context.assessment.read_only)
         view = await asyncio.to_thread(self.sandbox.commands, context, write=write, network=call.network)
         return place.hint(view, output) or await asyncio.to_thread(hint, call.command, output, view, self.sandbox.path)
+
+    async def _bind(self, context: Context, call: CommandCall, view: View) -> Binding:
+        """A command that follows a draft on its card is bound to files that have yet to be written."""
+        home = self.sandbox.user_home
+        return await asyncio.to_thread(bind, call.command, view, home, by_content=context.is_follower)
 
     def _confined(self, call: CommandCall) -> bool:
         """Whether a sandbox will stand round the command."""

@@ -2,7 +2,8 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -80,14 +81,15 @@ class EditingTools:
         return f"Patched {path}."
 
     def _assess(self, context: Context, place: Workplace, view: View, request: _Request) -> Assessment:
-        pending: dict[Path, str] = {}
-        for call in context.earlier:
-            earlier = _plan(view, _REQUESTS[call.name](**self.tools[call.name].parse(call.arguments)), pending)
-            pending[earlier.target] = earlier.new.raw
-        edit, mask = _plan(view, request, pending), context.mask
-        shown = diff(view.name(edit.target), mask(edit.old.plain) if edit.old else None, mask(edit.new.plain))
-        seen = Assessment("ask", "it changes a file", Preview(shown, "diff"), fingerprint=edit.fingerprint)
-        return place.assess_edit(view, edit.target, seen)
+        earlier = [_REQUESTS[call.name](**self.tools[call.name].parse(call.arguments)) for call in context.earlier]
+        edits: list[_Edit] = []
+        for step in (*earlier, request):
+            edits.append(_plan(view, step, {edit.target: edit.new.raw for edit in edits}))
+        target, fingerprint = edits[-1].target, edits[-1].fingerprint
+        name = view.name(target)
+        shown = _diff_of([edit for edit in edits if edit.target == target], name, context.mask)
+        seen = Assessment("ask", "it changes a file", Preview(shown, "diff", subject=name), fingerprint=fingerprint)
+        return place.assess_edit(view, target, seen)
 
     async def _apply(self, context: Context, request: _Request) -> None:
         place = await self.workplaces.of(context)
@@ -96,6 +98,31 @@ class EditingTools:
             if context.assessment and context.assessment.fingerprint != edit.fingerprint:
                 raise ToolError(f"{request.path} changed just now, so nothing was written. Read it again.")
             await place.write(context, view, edit.target, edit.new.raw.encode())
+
+
+def _diff_of(edits: Sequence[_Edit], name: str, mask: Callable[[str], str]) -> str:
+    """One diff for these edits of one file, or a further one wherever an edit takes back what an earlier one did.
+
+    The edits are written one by one, and a later one can fail. So no line may be written that the card didn't show.
+    """
+
+    def between(old: Text | None, new: Text) -> str:
+        return diff(name, mask(old.plain) if old else None, mask(new.plain))
+
+    start = edits[0].old
+    diffs = [between(start, edits[0].new)]
+    for edit in edits[1:]:
+        joined = between(start, edit.new)
+        if _changed_lines(diffs[-1]) <= _changed_lines(joined):
+            diffs[-1] = joined
+        else:
+            start = edit.old
+            diffs.append(between(start, edit.new))
+    return "\n\n".join(diffs)
+
+
+def _changed_lines(shown: str) -> Counter[str]:
+    return Counter(line for line in shown.split("\n") if line.startswith(("+", "-")))
 
 
 def _plan(view: View, request: _Request, pending: Mapping[Path, str]) -> _Edit:

@@ -1,0 +1,76 @@
+"""Tells whether a command with the network could publish the draft, which must then be applied first.
+
+This decides only what the command's card covers. Every command with the network needs a say-so of its own, so a wrong
+guess lets nothing out unasked.
+"""
+
+import re
+from collections.abc import Sequence
+
+from ..contracts.tools import CommandPart
+from ..shell.programs import program
+
+_SENDS = re.compile(
+    r"(?<![\w-])(push|publish|upload|deploy|release|scp|sftp|rsync|ssh|gh|glab|twine|aws|gsutil|rclone)(?![A-Za-z])"
+)
+"""The words that plainly send something away."""
+
+_INSTALLS = (
+    r"(pip[\d.]*|uv pip|pipx) (install|uninstall|download|wheel|index|list|show|freeze|check)",
+    r"(uv|poetry|pdm|pipenv) (sync|add|remove|lock|install|update|venv|init|python|tool install)",
+    r"(npm|pnpm|yarn|bun) (install|i|ci|add|remove|update|view|info|outdated|audit|init)|yarn$",
+    r"cargo (fetch|add|update|install|vendor|search)|go (get|mod|install)|rustup",
+    r"(bundle|gem|composer|conda|mamba|micromamba|apt|apt-get) (install|update|require|create)|dotnet restore",
+)
+_FETCHES = (
+    r"git( -[cC] \S+)* (?!(push|send-email|imap-send|svn|p4|subtree|lfs push|submodule foreach)( |$))[a-z-]+",
+    r"(gh|glab) \w+ (view|list|status|diff|checks|checkout|clone|download)",
+    r"dig|nslookup|host|ping",
+)
+_BUILDS_AND_TESTS = (
+    r"pytest|unittest|tox|nox|mypy|ruff|venv|build|tsc|jest|vitest",
+    r"(cargo|go|dotnet) (build|test|check|clippy|vet)",
+    r"(npm|pnpm|yarn|bun)( run)? (test|build|lint)",
+    r"make( (test|check|build|lint|install))*$",
+)
+_LOCAL = (
+    r"cd|mkdir|rm|rmdir|cp|mv|ln|touch|chmod|tar|unzip|gunzip|tee|sed|sleep|wait|kill|export|set",
+    r"(source|\.) \S*/activate|\w+=.*|[<>] (?!/dev/(tcp|udp)/).*",
+)
+_KEEPS_TO_ITSELF = re.compile(rf"({'|'.join([*_INSTALLS, *_FETCHES, *_BUILDS_AND_TESTS, *_LOCAL])})( |$)")
+_RUNS_WHAT_FOLLOWS = re.compile(r"((uv|poetry|pdm|pipenv) run |npx |python[\d.]* -m )*")
+_WEB_CLIENTS = ("curl", "wget")
+_URL_HOST = re.compile(r"(?:^|\s|=)\w+://([^/\s]+)")
+_THIS_MACHINE = re.compile(r"(?<![\w.-])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:[\w${}]+)?(?![\w.@:-])")
+
+
+def could_publish(command: str, parts: Sequence[CommandPart] | None, *, with_server: bool) -> bool:
+    """Whether it may do more with the network than install, fetch, build and test. `parts` is None if not understood.
+
+    `with_server` says that the command may be the draft's own server, or talk to that. Applying would stop the server,
+    so only a command that plainly sends something then counts.
+    """
+    if parts is None:
+        return not with_server or bool(_SENDS.search(command))
+    return any(_part_could_publish(part.words, with_server) for part in parts if not part.read_only)
+
+
+def _part_could_publish(words: Sequence[str], with_server: bool) -> bool:
+    name = words[0] if "=" in words[0] else program(words[0])
+    text = " ".join([name, *words[1:]])
+    if name in _WEB_CLIENTS:
+        return _uploads(words) and not _calls_only_this_machine(text)
+    launcher = _RUNS_WHAT_FOLLOWS.match(text)
+    if _KEEPS_TO_ITSELF.match(text, launcher.end() if launcher else 0):
+        return False
+    return not with_server or bool(_SENDS.search(text))
+
+
+def _uploads(words: Sequence[str]) -> bool:
+    """Whether a call of curl or wget has a body. In wget, the short options mean other things."""
+    short = r"-[A-Za-z]*[TFdK]|" if program(words[0]) == "curl" else ""
+    return any(re.match(rf"{short}--(data|form|json|upload-file|config|post-|body-)", word) for word in words[1:])
+
+
+def _calls_only_this_machine(text: str) -> bool:
+    return bool(_THIS_MACHINE.search(text)) and all(map(_THIS_MACHINE.fullmatch, _URL_HOST.findall(text)))
