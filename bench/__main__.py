@@ -11,11 +11,11 @@ from pathlib import Path
 import click
 import psutil
 
-from bench import compare, profiles, replies, report, scale
+from bench import compare, drafts, profiles, replies, report, scale
 from bench.daemons import ROOT, nanobot, relay, sayso
 from bench.isolation import isolated, start_again_isolated
 
-PARTS = ("compare", "start", "turn", "midturn", "stored", "long", "search", "replies")
+PARTS = ("compare", "start", "turn", "midturn", "stored", "long", "search", "replies", "drafts")
 _OTHER_FILES = 200
 
 
@@ -71,6 +71,16 @@ class Bench:
     async def replies(self) -> str:
         sizes = [10_000] if self.quick else [10_000, 100_000, 1_000_000]
         return report.replies([*replies.rendering(sizes), *await replies.whole_turns(self._home(), sizes)])
+
+    async def drafts(self) -> str:
+        files, starts, later, tries = (2000, 1, 1, 1) if self.quick else (200_000, 9, 4, 5)
+        taps = await drafts.taps(self._home)
+        turns = {
+            shape: await drafts.turns(self._home, files, width, starts=starts, later=later)
+            for shape, width in drafts.SHAPES.items()
+        }
+        cards = [await drafts.card(self._home, rows, tries=tries) for rows in self._sizes(30_000, 300_000)]
+        return "\n\n".join([report.taps(taps), report.turns_by_size(turns, files), report.cards(cards)])
 
 
 @click.command()

@@ -29,15 +29,19 @@ def members(count: int) -> range:
     return range(FIRST_MEMBER, FIRST_MEMBER + count)
 
 
-def sayso(*, member_count: int = 0, pacing: bool = True) -> Program:
+def sayso(*, member_count: int = 0, pacing: bool = True, mode: str = "", workspace: Path | None = None) -> Program:
     def program(home: Path, url: str) -> list[str]:
         people = {"owners": OWNERS, "members": members(member_count)}
-        config = {
+        config: dict[str, Any] = {
             "model": {"provider": "openai-compatible", "name": "bench", "base_url": f"{url}/v1", "api_key_env": "KEY"},
             "access": {role: [f"telegram:{chat}" for chat in chats] for role, chats in people.items()},
             "telegram": {"api_url": url},
             "delivery": {"pacing": pacing},
         }
+        if mode:
+            config["approvals"] = {"mode": mode}
+        if workspace:
+            config["agents"] = {"main": {"workspace": str(workspace)}}
         _write(home / ".sayso/config.toml", tomlkit.dumps(config))
         _write(home / ".sayso/.env", f"TELEGRAM_BOT_TOKEN={TOKEN}\nKEY=sk-local-bench-key-0123456789\n")
         return [sys.executable, "-m", "sayso", "run"]

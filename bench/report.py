@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from bench.compare import Crowd, Quiet
+from bench.drafts import MODES, SMALL, CardTime, Taps, TurnTimes
 from bench.replies import Cost
 from bench.scale import LongSession, MidTurn, Search, Stored
 
@@ -75,3 +76,27 @@ def search(results: Iterable[Search]) -> str:
 def replies(costs: Sequence[Cost]) -> str:
     heading = ["CPU (ms) by the reply's characters", *map(_cell, costs[0].cpu_ms)]
     return table(heading, ([cost.what, *cost.cpu_ms.values()] for cost in costs))
+
+
+def taps(results: Iterable[Taps]) -> str:
+    return table(["Taps", *(f"`{mode}`" for mode in MODES)], ([r.job, *r.by_mode.values()] for r in results))
+
+
+def turns_by_size(results: Mapping[str, Sequence[TurnTimes]], files: int) -> str:
+    titles = {
+        "first_ms": "The first turn after a start (ms)",
+        "later_ms": "A later turn (ms)",
+        "approval_ms": "From the tap to applied (ms)",
+        "start_seconds": "Start to first poll (s)",
+    }
+    rows: list[list[str | float]] = []
+    for shape, times in results.items():
+        for field, title in titles.items():
+            small, large = (getattr(one, field) for one in times)
+            rows.append([shape, title, small, large, f"{large / small:.2f} ×"])
+    return table(["Workspace", "", f"{SMALL} files", f"{files:,} files", "Ratio"], rows)
+
+
+def cards(results: Iterable[CardTime]) -> str:
+    rows = ([r.rows, r.seconds, 1e6 * r.seconds / r.rows] for r in results)
+    return table(["Rows in the file", "Message to card (s)", "For each row (µs)"], rows)

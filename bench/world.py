@@ -10,7 +10,8 @@ import json
 import re
 import time
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
 from typing import Any
 
 from aiohttp import web
@@ -25,8 +26,22 @@ CARD_REQUEST = "Please raise a card."
 PATIENCE = 180
 
 Json = dict[str, Any]
+Call = tuple[str, Json]
+"""A tool's name and arguments."""
+_SETTLING = 0.15
 _BOT = {"id": 424242, "is_bot": True, "first_name": "Bench", "username": "bench_bot"}
 _NEW_MESSAGE = ("sendMessage", "sendDocument")
+
+
+@dataclass(frozen=True, slots=True)
+class Shown:
+    """A message, a file or an edit that a chat was shown."""
+
+    at: float
+    text: str
+    message: Json
+    approve: str
+    """The data of its Approve button, if it is a new card."""
 
 
 class World:
@@ -45,6 +60,10 @@ class World:
         """When each model request arrived."""
         self.sends: list[float] = []
         """When each new message arrived."""
+        self.calls: deque[Call] = deque()
+        """The model makes these, one in each reply, before it answers."""
+        self.shown: list[Shown] = []
+        self._unread: asyncio.Queue[Shown] = asyncio.Queue()
         self._ids = itertools.count(int(time.time() * 1000))  # A daemon ignores the ids that its home has seen.
         self._updates: deque[Json] = deque()
         self._news = asyncio.Event()
@@ -78,6 +97,29 @@ class World:
         self._awaited[chat] = (until or f"A{number}A", shown)
         return await asyncio.wait_for(shown, PATIENCE) - began
 
+    def tap(self, card: Shown) -> None:
+        """Press Approve, as the person whose chat it is."""
+        number = next(self._ids)
+        sender = {"id": card.message["chat"]["id"], "is_bot": False, "first_name": "Person"}
+        query = {"id": str(number), "from": sender, "chat_instance": "1", "message": card.message, "data": card.approve}
+        self._updates.append({"update_id": number, "callback_query": query})
+        self._news.set()
+
+    async def next_shown(self, wanted: Callable[[Shown], bool] = lambda shown: True) -> Shown:
+        """The next that is wanted, after the one that this gave last."""
+        async with asyncio.timeout(PATIENCE):
+            while True:
+                shown = await self._unread.get()
+                if wanted(shown):
+                    return shown
+
+    async def quiet(self) -> None:
+        """Wait until nothing has been shown for a moment, so that the end of one turn isn't timed with the next."""
+        count = -1
+        while count != len(self.shown):
+            count = len(self.shown)
+            await asyncio.sleep(_SETTLING)
+
     async def _telegram(self, request: web.Request) -> web.Response:
         method, result = request.match_info["method"], object()
         given: Json = await request.json() if request.content_type == "application/json" else dict(await request.post())
@@ -108,7 +150,11 @@ class World:
             self.sends.append(now)
         if chat in self._awaited and self._awaited[chat][0] in text:
             self._awaited.pop(chat)[1].set_result(now)
-        return _message(int(given.get("message_id") or next(self._ids)), chat, _BOT, text[:4096])
+        message = _message(int(given.get("message_id") or next(self._ids)), chat, _BOT, text[:4096])
+        button = re.search(r"approve:\w+", str(given.get("reply_markup", ""))) if method in _NEW_MESSAGE else None
+        self.shown.append(Shown(now, text, message, button[0] if button else ""))
+        self._unread.put_nowait(self.shown[-1])
+        return message
 
     async def _model(self, request: web.Request) -> web.StreamResponse:
         raw = await request.read()
@@ -132,8 +178,11 @@ class World:
         deltas: list[Json] = [{"content": text[at : at + self.chunk]} for at in range(0, len(text), self.chunk)]
         finish = "stop"
         if CARD_REQUEST.encode() in request:
-            function = {"name": "shell", "arguments": json.dumps({"command": "touch done", "host": True})}
-            call = {"index": 0, "id": "call_1", "type": "function", "function": function}
+            self.calls.append(("shell", {"command": "touch done", "host": True}))
+        if self.calls:
+            name, arguments = self.calls.popleft()
+            function = {"name": name, "arguments": json.dumps(arguments)}
+            call = {"index": 0, "id": f"call_{next(self._ids)}", "type": "function", "function": function}
             deltas, finish = [{"tool_calls": [call]}], "tool_calls"
         choices = [{"index": 0, "delta": delta, "finish_reason": None if delta else finish} for delta in (*deltas, {})]
         usage = {"prompt_tokens": len(request) // 4, "completion_tokens": len(text) // 4}

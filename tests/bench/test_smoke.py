@@ -15,7 +15,7 @@ def test_a_quick_run_fills_every_table(tmp_path, needs):
     command = [sys.executable, "-m", "bench", "--quick", "--cache", tmp_path]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    comparison, start, turn, mid_turn, stored, long, search, replies = (
+    comparison, start, turn, mid_turn, stored, long, search, replies, taps, turns, cards = (
         [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
         for table in run.stdout.split("\n\n")[1:]
     )
@@ -29,6 +29,9 @@ def test_a_quick_run_fills_every_table(tmp_path, needs):
     assert [int(row[0].replace(",", "")) // 10 for row in long] == [100]
     assert [(row[0], row[-1]) for row in search] == [("10,000", "10")] * 4
     assert [len(row) for row in replies] == [2] * 7
+    assert [row[1:] for row in taps] == [["8", "1"], ["2", "0"]]
+    assert [len(row) for row in turns] == [5] * 8
+    assert [row[0] for row in cards] == ["300"]
 
 
 @pytest.mark.skipif(isolated(), reason="this machine has no network")

@@ -1,0 +1,192 @@
+"""What drafts save and what they cost: taps, a turn in a large workspace, and the card for a large change."""
+
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.daemons import OWNERS, Daemon, sayso, started
+from bench.world import Call, World
+
+MODES = ("ask", "draft")
+SHAPES = {"A tree": 50, "One flat folder": None}
+"""How many files, and how many folders, a folder holds at most, by the shape's name."""
+SMALL = 100
+"""The number of files in the workspace that a large one is compared with."""
+
+NewHome = Callable[[], Path]
+_CHAT = OWNERS[0]
+_MODULES = [f"part{number}.py" for number in range(5)]
+_CHECK = "import sys\nsys.exit(not all('2' in open(f'part{number}.py').read() for number in range(5)))\n"
+_CHART = """\
+bars = "".join(f'<rect x="{12 * x}" width="10" height="{x * x}"/>' for x in range(8))
+print(f'<svg xmlns="http://www.w3.org/2000/svg">{bars}</svg>')
+"""
+_COMMIT = "git -c user.name=Bench -c user.email=bench@example.org commit -qam"
+
+
+@dataclass(frozen=True, slots=True)
+class Taps:
+    job: str
+    by_mode: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class TurnTimes:
+    """Medians, in one workspace. A turn lasts from the message until its card is shown."""
+
+    start_seconds: float
+    first_ms: float
+    later_ms: float
+    approval_ms: float
+    """From a tap until the chat says that the draft is applied."""
+
+
+@dataclass(frozen=True, slots=True)
+class CardTime:
+    rows: int
+    seconds: float
+
+
+async def taps(new_home: NewHome) -> list[Taps]:
+    jobs = {"A check, five patches, a check and a commit": _taps_for_fix, "Making and sending a chart": _taps_for_chart}
+    return [Taps(name, {mode: await job(new_home(), mode) for mode in MODES}) for name, job in jobs.items()]
+
+
+async def turns(new_home: NewHome, files: int, width: int | None, *, starts: int, later: int) -> list[TurnTimes]:
+    """The times in a small workspace and in one of `files`. Their daemons take turns, so that a drift reaches both."""
+    workspaces = [_filled(new_home() / "project", count, width) for count in (SMALL, files)]
+    os.sync()  # Otherwise the first commits would wait for the new files to reach the disk.
+    launches: list[list[float]] = [[], []]
+    rounds: list[list[list[tuple[float, float]]]] = [[], []]
+    for start in range(starts):
+        async with AsyncExitStack() as stack:
+            daemons = [await stack.enter_async_context(_daemon(new_home(), folder)) for folder in workspaces]
+            order = (0, 1) if start % 2 else (1, 0)
+            for side in order:
+                launches[side].append(daemons[side].start_seconds)
+                rounds[side].append([])
+            for number in range(1 + later):
+                for side in order:
+                    rounds[side][-1].append(await _change(daemons[side].world, workspaces[side], f"{start}.{number}"))
+    return [
+        TurnTimes(
+            statistics.median(launches[side]),
+            1000 * statistics.median(times[0][0] for times in rounds[side]),
+            1000 * statistics.median(turn for times in rounds[side] for turn, _ in times[1:]),
+            1000 * statistics.median(approval for times in rounds[side] for _, approval in times),
+        )
+        for side in (0, 1)
+    ]
+
+
+async def card(new_home: NewHome, rows: int, *, tries: int) -> CardTime:
+    """From a message until the card for a change to every second row is shown, each time in a new daemon."""
+    times = []
+    for _ in range(tries):
+        home = new_home()
+        workspace = home / "project"
+        workspace.mkdir(parents=True)
+        (workspace / "orders.csv").write_text("".join(f"{row},customer {row % 977},open\n" for row in range(rows)))
+        async with _daemon(home, workspace) as daemon:
+            seconds, text = await _until_card(daemon.world, "sed -i '0~2s/open$/paid/' orders.csv")
+        _expect(f"+{rows // 2} -{rows // 2}" in text.replace(",", ""), f"The card has other counts: {text}")
+        times.append(seconds)
+    return CardTime(rows, statistics.median(times))
+
+
+async def _taps_for_fix(home: Path, mode: str) -> int:
+    workspace = home / "project"
+    workspace.mkdir(parents=True)
+    for name, text in {"check.py": _CHECK, **dict.fromkeys(_MODULES, "value = 1\n")}.items():
+        (workspace / name).write_text(text)
+    _shell(workspace, f"git init -q && git add -A && {_COMMIT} Begin")
+    check: Call = ("shell", {"command": "/usr/bin/python3 check.py"})
+    patches: list[Call] = [("patch_file", {"path": name, "old_text": "1", "new_text": "2"}) for name in _MODULES]
+    async with _daemon(home, workspace, mode) as daemon:
+        count = await _approve_all(daemon.world, [check, *patches, check, ("shell", {"command": f"{_COMMIT} Fix"})])
+    outcome = _shell(workspace, "/usr/bin/python3 check.py && git status --short && git log -1 --format=%s")
+    _expect(outcome == "Fix\n", f"The fix is not committed: {outcome}")
+    return count
+
+
+async def _taps_for_chart(home: Path, mode: str) -> int:
+    """In a draft the model is told to use `/tmp`. In `ask` that doesn't outlast a command, so it uses the workspace."""
+    folder = "/tmp" if mode == "draft" else "."
+    calls: list[Call] = [
+        ("write_file", {"path": f"{folder}/chart.py", "content": _CHART}),
+        ("shell", {"command": f"/usr/bin/python3 {folder}/chart.py > {folder}/chart.svg"}),
+        ("send_file", {"path": f"{folder}/chart.svg"}),
+    ]
+    async with started(sayso(pacing=False, mode=mode), home) as daemon:
+        count = await _approve_all(daemon.world, calls)
+        _expect(any(shown.text.startswith("<svg") for shown in daemon.world.shown), "The chart was not sent.")
+    return count
+
+
+async def _approve_all(world: World, calls: Sequence[Call]) -> int:
+    """Have the model make these calls, and approve every card. Gives the number of taps."""
+    world.calls.extend(calls)
+    count = 0
+    for _ in range(3):  # The second message is answered after the draft's card, and the third after its approval.
+        answer = f"A{world.say(_CHAT)}A"
+        shown = await world.next_shown()
+        while answer not in shown.text:
+            if shown.approve:
+                world.tap(shown)
+                count += 1
+            shown = await world.next_shown()
+        await world.quiet()
+    return count
+
+
+async def _change(world: World, workspace: Path, text: str) -> tuple[float, float]:
+    """The seconds for a turn with one changing command, and for its approval."""
+    seconds, _ = await _until_card(world, f"echo {text} > note.txt")
+    await world.quiet()
+    began = time.perf_counter()
+    world.tap(next(shown for shown in reversed(world.shown) if shown.approve))
+    applied = await world.next_shown(lambda shown: shown.text.startswith("Applied"))
+    _expect((workspace / "note.txt").read_text() == f"{text}\n", "The draft was not applied.")
+    await world.quiet()
+    return seconds, applied.at - began
+
+
+async def _until_card(world: World, command: str) -> tuple[float, str]:
+    """The seconds from a message until the card for its draft, and that card's text."""
+    world.calls.append(("shell", {"command": command}))
+    began, number = time.perf_counter(), world.say(_CHAT)
+    first = await world.next_shown(lambda shown: bool(shown.approve) or f"A{number}A" in shown.text)
+    _expect(not first.approve, "The command asked first, so this machine has no drafts. See `sayso doctor`.")
+    shown = await world.next_shown(lambda shown: bool(shown.approve))
+    return shown.at - began, "\n".join(one.text for one in world.shown if first.at < one.at <= shown.at)
+
+
+def _daemon(home: Path, workspace: Path, mode: str = "") -> AbstractAsyncContextManager[Daemon]:
+    return started(sayso(pacing=False, mode=mode, workspace=workspace), home)
+
+
+def _filled(top: Path, files: int, width: int | None) -> Path:
+    """A workspace of empty files. Each folder has at most `width` of them, and as many folders."""
+    for number in range(files):
+        folder, above = top, number // width if width else 0
+        while width and above:
+            above, place = divmod(above, width)
+            folder /= f"folder{place}"
+        if not number or (width and number % width == 0):
+            folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"file{number}.txt").touch()
+    return top
+
+
+def _shell(folder: Path, command: str) -> str:
+    return subprocess.run(command, shell=True, cwd=folder, capture_output=True, text=True, check=True).stdout
+
+
+def _expect(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise RuntimeError(otherwise)
