@@ -19,6 +19,8 @@ class Detail:
     lines: int
     """Of each section."""
     width: int
+    first_width: int
+    """Of the first section's lines. They matter most, as those of a command that will follow a draft."""
     words: int
     """Characters of a warning or of another sentence. A warning keeps its kind, however few these are."""
     warnings: int | None = None
@@ -26,15 +28,15 @@ class Detail:
 
 
 DETAILS = (
-    Detail(sections=12, lines=12, width=100, words=600),
-    Detail(sections=8, lines=8, width=80, words=240),
-    Detail(sections=6, lines=5, width=70, words=140),
-    Detail(sections=5, lines=3, width=60, words=90),
-    Detail(sections=4, lines=2, width=50, words=60),
-    Detail(sections=3, lines=1, width=50, words=30),
-    Detail(sections=2, lines=1, width=50, words=30),
-    Detail(sections=1, lines=1, width=40, words=30, warnings=16),
-    Detail(sections=1, lines=0, width=40, words=30, warnings=3),
+    Detail(sections=12, lines=12, width=100, first_width=400, words=600),
+    Detail(sections=8, lines=8, width=80, first_width=300, words=240),
+    Detail(sections=6, lines=5, width=70, first_width=300, words=140),
+    Detail(sections=5, lines=3, width=60, first_width=200, words=90),
+    Detail(sections=4, lines=2, width=50, first_width=150, words=60),
+    Detail(sections=3, lines=1, width=50, first_width=100, words=30),
+    Detail(sections=2, lines=1, width=50, first_width=100, words=30),
+    Detail(sections=1, lines=1, width=40, first_width=40, words=30, warnings=16),
+    Detail(sections=1, lines=0, width=40, first_width=40, words=30, warnings=3),
 )
 """From the most detail to the least. A card takes the first that fits its platform."""
 FULL = DETAILS[0]
@@ -65,9 +67,9 @@ def attached(name: str, preview: Preview, warnings: Sequence[str], most_bytes: i
 def outline(preview: Preview, detail: Detail) -> str:
     """The first lines of the first sections. It says what it leaves out. Empty if the preview has no outline."""
     parts = []
-    for whole in preview.outline[: detail.sections]:
-        section = whole.first(detail.lines)
-        lines = tuple(_cut_in_the_middle(line, detail.width) for line in section.lines)
+    for place, whole in enumerate(preview.outline[: detail.sections]):
+        section, width = whole.first(detail.lines), detail.width if place else detail.first_width
+        lines = tuple(_cut_in_the_middle(line, width) for line in section.lines)
         parts.append(str(replace(section, heading=_cut_in_the_middle(section.heading, detail.width), lines=lines)))
     if more := len(preview.outline[detail.sections :]):
         parts.append(f"… and {more:,} more {'list' if more == 1 else 'lists'}")

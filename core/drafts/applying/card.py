@@ -1,5 +1,6 @@
 """Draws a frozen copy for its card: what stands out, a list of all that would change, and the diff."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from .frozen import Frozen
 from .rows import Row, committed_rows, file_rows, only_a_folder
 
 _OUTLINE_LINES = 12
+_SEEN_AT_A_GLANCE = 3
+"""A warning with more names than this has their count too, since a chat may leave the names out."""
 _LONG_DIFF = 100_000
 """A diff of more characters goes last, so that it buries no other, and is the first to be cut from a file."""
 
@@ -149,8 +152,13 @@ def _one_line(text: str) -> str:
 
 
 def _patch(delivery: Delivery, mask: Callable[[str], str]) -> str:
-    """Git's patch without the return at each line's end, which a card would spell out."""
-    return mask(delivery.patch).replace("\r\n", "\n").removesuffix("\n")
+    """Git's patch. Where all of a file's lines end in CRLF, it is without the returns, which a card would spell out."""
+    pieces = []
+    for piece in re.split(r"^(?=diff --git )", mask(delivery.patch), flags=re.MULTILINE):
+        lines = re.findall(r"^[ +-].*\n(?!\\)", piece.partition("\n@@")[2], re.MULTILINE)
+        is_crlf = all(line.endswith("\r\n") for line in lines)
+        pieces.append(piece.replace("\r\n", "\n") if is_crlf else piece)
+    return "".join(pieces).removesuffix("\n")
 
 
 def _masked(section: Section, mask: Callable[[str], str]) -> Section:
@@ -179,7 +187,10 @@ def _warnings(frozen: Frozen, rows: Sequence[Row], bulk: Sequence[str]) -> Itera
         "In git's history, though not in the result": {path for one in deliveries for path in one.passing},
         "Not committed, so not applied": {path for one in deliveries for path in one.uncommitted},
     }
-    yield from (f"{kind}: {some_of(list(names))}." for kind, names in standing_out.items() if names)
+    for kind, names in standing_out.items():
+        if names:
+            count = f" ({len(names):,})" if len(names) > _SEEN_AT_A_GLANCE else ""
+            yield f"{kind}{count}: {some_of(list(names))}."
     elsewhere = [one for one in deliveries if one.head != one.checkout]
     if len(elsewhere) == 1:
         yield left_on_branch(elsewhere[0])
