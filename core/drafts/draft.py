@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
+import contextvars
 import fcntl
 import os
 import time
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -58,6 +60,7 @@ class Visit:
     person: Person | None
     """None if it only reads."""
     since: int
+    """When it began, by the clock of files. Zero while it can't be changing anything."""
     command: CommandTerms | None = None
 
 
@@ -96,11 +99,16 @@ class Draft:
         """The draft, caught up, for a call that changes it in this person's name. None only reads."""
         visit: Visit | None = None
         try:
-            async with self._door, self._books:
-                copy = await self._take()
-                visit = Visit(copy, person, 0)
-                self._visits.append(visit)
-                await uninterrupted(lambda: self._enter(visit))
+            async with self._door:
+                if self._held and self._held[1].mount.is_lost:  # A second mount beside the old would not agree with it.
+                    await self._end_visits("because the process that held the draft's mount was killed")
+                async with self._books:
+                    visit = Visit(await self._take(), person, 0)
+                    self._visits.append(visit)
+                    try:
+                        await uninterrupted(lambda: self._enter(visit))
+                    except OSError as error:
+                        raise ToolError(f"The draft can't be brought up to date: {error}") from None
             yield visit
         finally:
             if visit:
@@ -110,11 +118,7 @@ class Draft:
     async def alone(self, why: str) -> AsyncIterator[WorkingCopy]:
         """The draft with nothing running in it. Its processes are stopped, and `why` follows the word "stopped"."""
         async with self._door:
-            while self._visits:
-                for visit in self._visits:
-                    if visit.command and visit.command.running:
-                        visit.command.running.stop(why)
-                await asyncio.sleep(_LOOK_AGAIN)
+            await self._end_visits(why)
             async with self._books:
                 try:
                     yield await self._take()
@@ -139,7 +143,7 @@ class Draft:
         await self.booked(changed)
 
     def bring_up_to_date(self, copy: WorkingCopy) -> None:
-        """Note what has changed in the layer, and catch up. It blocks, and must be called inside `Applier.settled`."""
+        """Note what has changed in the layer, and catch up. Call it inside `Applier.steady` or `settled`."""
         absorb(copy)
         if copy.ledger.open_work:
             self.note(copy)
@@ -154,9 +158,17 @@ class Draft:
             copy.ledger.open_work = self._open_work()
         copy.save()
 
+    async def _end_visits(self, why: str) -> None:
+        """Stop the draft's commands, and wait until every call has left. The door must be held."""
+        while self._visits:
+            for visit in self._visits:
+                if visit.command and visit.command.running:
+                    visit.command.running.stop(why)
+            await asyncio.sleep(_LOOK_AGAIN)
+
     def _enter(self, visit: Visit) -> None:
         copy = visit.copy
-        with self.applier.settled():
+        with self.applier.steady():
             since = next_tick() if visit.person else 0
             self.bring_up_to_date(copy)
         copy.mount.refresh()
@@ -169,15 +181,16 @@ class Draft:
 
     async def _leave(self, visit: Visit) -> None:
         async with self._books:
-            changed, visit.since = visit.since, 0
+            may_have_changed = bool(visit.since)
+            visit.since = 0
             try:
-                if changed:
+                if may_have_changed and not visit.copy.mount.is_lost:
                     with contextlib.suppress(OSError, ToolError):  # The work stays open, and is noted at the next step.
                         await uninterrupted(lambda: self.note(visit.copy))
             finally:
-                if len(self._visits) == 1:
-                    await uninterrupted(self._let_go)
                 self._visits.remove(visit)
+                if not self._visits:
+                    await uninterrupted(self._let_go)
 
     def _open_work(self) -> OpenWork | None:
         changing = [(visit.since, visit.person.id) for visit in self._visits if visit.person and visit.since]
@@ -212,7 +225,8 @@ class Draft:
 
     def _let_go(self) -> None:
         if self._held:
-            (lock, copy), self._held = self._held, None
+            lock, copy = self._held
+            self._held = None
             with lock:
                 copy.mount.close()
 
@@ -235,8 +249,13 @@ class Draft:
 
 
 async def uninterrupted(work: Callable[[], T]) -> T:
-    """Run blocking work in a thread. A thread can't be cancelled, so a caller that is must still wait for its end."""
-    task = asyncio.ensure_future(asyncio.to_thread(work))
+    """Run blocking work in a thread. A thread can't be cancelled, so a caller that is must still wait for its end.
+
+    The thread is its own. Such work may wait long for a lock or a disk, and all chats share asyncio's few threads.
+    """
+    thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sayso-draft")
+    task = asyncio.wrap_future(thread.submit(contextvars.copy_context().run, work))
+    thread.shutdown(wait=False)
     try:
         return await asyncio.shield(task)
     finally:

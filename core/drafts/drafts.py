@@ -88,7 +88,6 @@ class Drafts:
         """Finish the drafts that were half applied when a process died. It blocks."""
         for workspace in unfinished_workspaces(self.sandbox.config.home):
             try:
-                with Applier(self.sandbox, self.real_folder.recorder, workspace).settled():
-                    pass
+                Applier(self.sandbox, self.real_folder.recorder, workspace).finish_abandoned()
             except (OSError, ToolError) as error:
                 log.error("A draft is half applied to %s, and is tried again at the next call: %s", workspace, error)

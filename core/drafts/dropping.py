@@ -1,14 +1,17 @@
 """Drops a draft, and brings one back. A dropped draft is moved aside whole, so nothing in it is destroyed."""
 
+import contextlib
 import time
 from pathlib import Path
 
 from ..contracts.tools import ToolError
 from .draft import Draft, uninterrupted
-from .folders import DraftFolder, load
+from .folders import DraftFolder, load, save
 from .layer import pending
 from .layer.ledger import Ledger
 from .layer.working_copy import WorkingCopy
+
+_OTHER_WORK = "This session has a draft with other work in it. Decide that one first: /draft shows it."
 
 
 async def drop(draft: Draft) -> None:
@@ -19,8 +22,10 @@ async def drop(draft: Draft) -> None:
 
 async def bring_back(draft: Draft, dropped: Path) -> None:
     """Make a dropped draft the session's own again. Raises `ToolError` if that has other work in it."""
+    if not (await draft.standing()).is_spent:  # A refusal must not cost the draft its processes.
+        raise ToolError(_OTHER_WORK)
     async with draft.alone("because a dropped draft was brought back") as copy:
-        await uninterrupted(lambda: _bring_back(copy, dropped))
+        await uninterrupted(lambda: _bring_back(draft, copy, dropped))
 
 
 def latest_dropped(folder: DraftFolder) -> Path | None:
@@ -37,20 +42,28 @@ def authors_of(dropped: Path) -> list[str]:
 
 
 def _drop(draft: Draft, copy: WorkingCopy) -> None:
-    with draft.applier.settled():
+    is_spent = False
+    # Dropping is the way out of a draft that can't be read or can't catch up, so that must not prevent it.
+    with draft.applier.steady(), contextlib.suppress(OSError, ToolError):
         draft.bring_up_to_date(copy)
+        is_spent = pending.is_spent(copy.ledger)
     copy.thaw()
-    if pending.is_spent(copy.ledger):
+    if is_spent:
         copy.clear()
     else:
         copy.move_to(copy.folder.dropped / str(time.time_ns()))
 
 
-def _bring_back(copy: WorkingCopy, dropped: Path) -> None:
+def _bring_back(draft: Draft, copy: WorkingCopy, dropped: Path) -> None:
+    with draft.applier.steady():
+        draft.bring_up_to_date(copy)  # The ledger may not yet have what a command wrote before it was cut off.
     if not pending.is_spent(copy.ledger):
-        raise ToolError("This session has a draft with other work in it. Decide that one first: /draft shows it.")
+        raise ToolError(_OTHER_WORK)
+    ledger = load(dropped / "ledger.json", Ledger)
+    if ledger is None:
+        raise ToolError("The dropped draft is no longer kept.")
+    ledger.unasked = True
+    save(dropped / "ledger.json", ledger)  # First, so that no crash can bring the draft back without a card.
     copy.clear()
     dropped.rename(copy.folder.current)
-    copy.ledger = load(copy.folder.ledger, Ledger) or Ledger()
-    copy.ledger.unasked = True
-    copy.save()
+    copy.ledger = ledger

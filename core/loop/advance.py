@@ -67,6 +67,8 @@ async def _work_until_idle(run: Run, rows: list[InboxRow], interrupted: asyncio.
     """Take input and do steps until nothing is left to do now. Returns when the next inbox row falls due."""
     if run.state.busy:
         await _commit(run, LoopStep([Resumed()]))
+        if outcome := await _known_outcome(run):
+            await _commit(run, outcome)
         if run.tally.resumes > MAX_RESUMES:
             await _commit(run, end(run, "failed", "⚠️ Sayso kept stopping during this turn, so I gave it up."))
     while True:
@@ -92,6 +94,8 @@ async def _do_next_step(run: Run, interrupted: asyncio.Event) -> None:
         if execution is None:
             return
         result = await _unless_stopped(run, interrupted, execution())
+        if result is None or _turn_end(result):  # A stop or the deadline has cut the call off.
+            result = await _known_outcome(run) or result
         if result is not None:
             await _commit(run, result)
     except (Conflict, StoreError):
@@ -101,6 +105,19 @@ async def _do_next_step(run: Run, interrupted: asyncio.Event) -> None:
         if run.state.tally:
             cause = f"{type(error).__name__}: {error}"
             await _commit(run, end(run, "failed", f"⚠️ I couldn't finish this: {escape(cause)}"))
+
+
+async def _known_outcome(run: Run) -> LoopStep | None:
+    """The step with the result of a call that was cut off, if a feature can find that out.
+
+    It must come before a stop or a limit ends the turn, since those would say that the call had not run.
+    """
+    open_call = run.state.next_call
+    if open_call and open_call.started:
+        for find_out in run.engine.hooks.after_cut_off:
+            if step := await find_out(run, open_call):
+                return step
+    return None
 
 
 async def _plan(run: Run) -> tuple[LoopStep, Execution | None]:

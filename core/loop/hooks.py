@@ -20,6 +20,7 @@ from ..contracts.turns import Ending
 
 if TYPE_CHECKING:
     from .engine import LoopStep, Run
+    from .state import OpenCall
 
 T = TypeVar("T")
 
@@ -111,6 +112,9 @@ class Hooks:
 
     before_tool: Hook[Callable[[Run, Context], Awaitable[None]]] = field(default_factory=Hook)
     """Runs once a call has passed the gate, just before it starts."""
+
+    after_cut_off: Hook[Callable[[Run, OpenCall], Awaitable[LoopStep | None]]] = field(default_factory=Hook)
+    """Gives the result of a call that a crash, a stop or the deadline cut off, if the feature can find that out."""
 
     # A step is committed.
 

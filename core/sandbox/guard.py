@@ -10,7 +10,7 @@ import logging
 import os
 import shutil
 import stat
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -129,9 +129,9 @@ class Guards:
             finally:
                 await asyncio.to_thread(self._close, guard, held)
 
-    @contextlib.asynccontextmanager
-    async def allowing(self, paths: Sequence[Path]) -> AsyncIterator[None]:
-        """Allow an approved change to these paths.
+    @contextlib.contextmanager
+    def allowance(self, paths: Sequence[Path]) -> Iterator[None]:
+        """Allow an approved change to these paths. It blocks as it begins and ends.
 
         Other commands' guards leave them alone meanwhile, and then hold the new version.
         """
@@ -140,11 +140,24 @@ class Guards:
             return
         allowance = self.folder / new_id()
         with locked(allowance / _LOCK):
-            await asyncio.to_thread(nofollow.write, allowance / _ALLOWED, json.dumps([*map(str, paths)]).encode())
+            nofollow.write(allowance / _ALLOWED, json.dumps([*map(str, paths)]).encode())
             try:
                 yield
             finally:
-                await asyncio.to_thread(self._accept, allowance)
+                self._accept(allowance)
+
+    @contextlib.asynccontextmanager
+    async def allowing(self, paths: Sequence[Path]) -> AsyncIterator[None]:
+        """An `allowance`, for a coroutine."""
+        if not paths:
+            yield
+            return
+        stack = contextlib.ExitStack()
+        await asyncio.to_thread(stack.enter_context, self.allowance(paths))
+        try:
+            yield
+        finally:
+            await asyncio.to_thread(stack.close)
 
     def finish_abandoned(self) -> None:
         """Close the guards and allowances of processes that have died."""

@@ -7,11 +7,11 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Blocks until it has the lock. The file is made if need be."""
+def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
+    """Blocks until it has the lock. The file is made if need be. Several can hold a `shared` lock at once."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with path.open("ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+    with path.open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
         yield
 
 

@@ -146,6 +146,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         links=links,
     )
     engine.hooks.on_close.add(app.models.close)
+    app.drafts.finish_applying()  # Before any agent.py is loaded, since a draft may have been changing one.
     for install in _FEATURES:
         install(app)
     return app

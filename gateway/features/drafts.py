@@ -1,16 +1,14 @@
 """Lets sessions work in drafts: the hooks that ask about them, and `/draft`."""
 
-import asyncio
-
 from ...core.contracts.turns import Turn
 from ...core.drafts.aftermath import DROP, Aftermath
 from ...core.drafts.asking import Asking
+from ...core.drafts.cut_off import CutOff
 from ...core.drafts.draft_cards import DraftCards
 from ...core.drafts.drafts import DRIVER
 from ...core.drafts.telling import Telling
 from ...core.drafts.tools import DraftTools
 from ...core.loop.drivers import direct
-from ...core.sandbox.guard import guards_of
 from ...core.text.markup import escape
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
@@ -21,7 +19,7 @@ def install(app: App) -> None:
     drafts, hooks = app.drafts, app.hooks
     draft_cards = DraftCards(drafts, app.cards)
     asking, aftermath, telling = Asking(drafts, draft_cards), Aftermath(drafts, draft_cards), Telling(drafts)
-    hooks.tools.add(*DraftTools(drafts, guards_of(app.home)).tools())
+    hooks.tools.add(*DraftTools(drafts).tools())
     hooks.drivers.add(DRIVER, asking.drive)
     hooks.alarms.add(DROP, aftermath.drop)
     hooks.needed_first.add(asking.needed_first)
@@ -30,11 +28,9 @@ def install(app: App) -> None:
     hooks.on_stop.add(aftermath.stop)
     hooks.prompt_layers.add("draft", telling.prompt_layer)
     hooks.before_model.add(telling.news)
-
-    async def finish_applying() -> None:
-        await asyncio.to_thread(drafts.finish_applying)
-
-    hooks.on_start.add(finish_applying)
+    cut_off = CutOff(drafts)
+    hooks.after_cut_off.add(cut_off.outcome)
+    hooks.on_stop.add(cut_off.stop)
 
     @app.commands.add("draft", "Show the changes that wait for approval, or drop them", "[discard]")
     async def draft(call: Invocation) -> Answer:

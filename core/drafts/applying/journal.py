@@ -1,4 +1,4 @@
-"""Applies a frozen copy whole or not at all. A file says how far that has come, so that any process can finish it.
+"""Applies a frozen copy whole or not at all. A journal says how far that has come, so any process can finish it.
 
 The order is: git's objects, which harm nothing; the files; git's refs; and then, past the point of no return, git's
 index and the record for `/undo`. A failure before that point takes everything back.
@@ -7,16 +7,15 @@ index and the record for `/undo`. A failure before that point takes everything b
 import contextlib
 import logging
 import shutil
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 from ...contracts.ids import new_id
 from ...contracts.tools import ToolError
+from ...sandbox.guard import guards_of
 from ...sandbox.sandbox import Sandbox
-from ...store.file_lock import locked
+from ...store.file_lock import is_locked, locked
 from ...workspace.undo import remains
 from ...workspace.undo.changes import Changes
 from ...workspace.undo.kept import KeptFiles
@@ -27,19 +26,17 @@ from ..folders import DraftFolder, drafts_in, load, make_private, remove_tree, s
 from ..git import applying as git_applying
 from ..git.delivery import Delivery, add_objects
 from ..git.running import Git
+from .progress import Phase, Progress
 from .swaps import Swaps, is_same_mount
 
 log = logging.getLogger(__name__)
 
-Phase = Literal["staging", "files", "refs", "back", "finishing", "over"]
-
 
 @dataclass
 class Receipt:
-    """The proof that a call has applied a draft, for when a crash makes that call start again."""
+    """The proof that a call has applied a draft, for when that call is cut off before its result is stored."""
 
     call: str
-    fingerprint: str
     account: str
     """What the agent is told."""
     absorbed: bool = False
@@ -58,9 +55,8 @@ class Plan:
     record: str
     """The name of the turn's record for `/undo`."""
     person: str
-    phase: Phase = "staging"
-    git_began: float = 0.0
-    """When a git command last began to change the real repository."""
+    protected: list[str] = field(default_factory=list)
+    """The protected paths that the card named. The guards of running commands must let these change."""
 
 
 @dataclass(frozen=True)
@@ -73,93 +69,138 @@ class Applier:
 
     @contextlib.contextmanager
     def settled(self) -> Iterator[None]:
-        """For as long as the block lasts, no draft is half applied, and no other one is applied."""
-        with locked(self._journal.parent.parent.with_name("locks") / f"applying-{self._journal.stem}"):
-            plan = load(self._journal, Plan)
-            if plan:
-                self._resume(plan)
+        """For as long as the block lasts, no draft is half applied, and nobody else applies one or catches up."""
+        with locked(self._queue_lock), locked(self._lock):
+            if self._progress.folder.exists():
+                self._resume()
             yield
 
-    def staging_folder(self, draft: DraftFolder) -> Path:
+    @contextlib.contextmanager
+    def steady(self) -> Iterator[None]:
+        """Like `settled`, for those who only read the workspace. They don't hold each other up."""
+        while True:
+            with contextlib.ExitStack() as stack:
+                with locked(self._queue_lock):
+                    stack.enter_context(locked(self._lock, shared=True))
+                if not self._progress.folder.exists():
+                    yield
+                    return
+            with self.settled():
+                pass
+
+    def finish_abandoned(self) -> None:
+        """Finish or take back a draft that is half applied, unless a living process is still at it."""
+        if not is_locked(self._lock):
+            with self.settled():
+                pass
+
+    def unfinished(self) -> tuple[Phase, Plan] | None:
+        """The draft that is being applied, or was when a process died or failed, and how far it has come."""
+        return _unfinished(self._progress)
+
+    def staging_folder(self) -> Path:
         """A new name on the workspace's disk. That is in the workspace itself only if Sayso's home is on another."""
-        if is_same_mount(draft.path, self.workspace):
-            return draft.path / f"staging-{new_id()}"
+        if is_same_mount(drafts_in(self.sandbox.config.home), self.workspace):
+            return self._progress.folder / "slots"
         return self.workspace / f".sayso-apply-{new_id()}"
 
     def apply(self, plan: Plan) -> str:
-        """Call it inside `settled`. Returns what the agent is told. Raises `ToolError` if nothing was applied."""
-        frozen = DraftFolder(Path(plan.draft)).frozen
+        """Call it inside `settled`. Returns what the agent is told. Raises `ToolError` if it was not applied."""
         try:
-            make_private(self._journal.parent)
-            self._enter(plan, "staging")
-            plan.files.stage(frozen / "files")
-            for delivery in plan.deliveries:
-                git_applying.wait_for_locks(self.workspace, delivery)
-                if delivery.pack(frozen).exists():
-                    add_objects(self._git(delivery), delivery.pack(frozen))
-            self._enter(plan, "files")
+            self._stage(plan)
         except (OSError, ToolError) as error:
             self._end(plan)
             raise _not_applied(error) from None
-        return self._go_on(plan)
-
-    def _resume(self, plan: Plan) -> None:
-        """Finish what a crash or a failure left."""
-        log.warning("Finishing a draft that was being applied to %s.", self.workspace)
-        for delivery in plan.deliveries if plan.phase in ("refs", "back", "finishing") else ():
-            git_applying.remove_own_locks(self.workspace, delivery, plan.git_began)
-        if plan.phase in ("staging", "over"):
-            self._end(plan)
-        elif plan.phase == "back":
-            self._take_back(plan)
-        elif plan.phase == "finishing":
-            self._finish(plan)
-        else:
-            with contextlib.suppress(_NotApplied):  # Its call starts again, and finds out why.
-                self._go_on(plan)
-
-    def _go_on(self, plan: Plan) -> str:
-        try:
-            if plan.phase == "files":
-                with self._apart(plan):
-                    plan.files.forward()
-            for delivery in plan.deliveries:
-                self._enter(plan, "refs")
-                git_applying.move(self._git(delivery), delivery)
-            self._enter(plan, "finishing")
-        except (OSError, ToolError) as error:
-            plan.files.turn_back()
-            self._take_back(plan)
-            raise _not_applied(error) from None
+        self._swap_in(plan)
         try:
             self._finish(plan)
         except (OSError, ToolError) as error:
             log.error("A draft was applied to %s, but the last steps must be tried again: %s", self.workspace, error)
-            return f"{plan.receipt.account} The last steps failed, and are tried again before the next call: {error}"
+            return with_steps_left(plan.receipt, error)
         return plan.receipt.account
 
-    def _take_back(self, plan: Plan) -> None:
-        refs_may_have_moved = plan.phase != "files"
-        # On a full disk this may fail. The way back needs no room, and so is taken all the same.
+    def _resume(self) -> None:
+        """Finish what a crash or a failure left."""
+        unfinished = self.unfinished()
+        if unfinished is None:
+            remove_tree(self._progress.folder)
+            return
+        phase, plan = unfinished
+        log.warning("Finishing a draft that was being applied to %s.", self.workspace)
+        if phase in ("refs", "back", "finishing"):
+            for delivery in plan.deliveries:
+                git_applying.remove_own_locks(self.workspace, delivery, self._progress.entered_at(phase))
+        if phase in ("staging", "over"):
+            self._end(plan)
+        elif phase == "finishing":
+            self._finish(plan)
+        elif not Path(plan.files.staging).exists():
+            log.error("%s is gone, so the draft stays half applied. It still has the rest.", plan.files.staging)
+            self._end(plan)
+        elif phase == "back":
+            self._take_back(plan, refs_too=True)
+        else:
+            with contextlib.suppress(_NotApplied):  # Its call starts again, and finds out why.
+                self._swap_in(plan)
+                self._finish(plan)
+
+    def _stage(self, plan: Plan) -> None:
+        """Do all that takes room on the disk, before anything that a person could notice."""
+        frozen = DraftFolder(Path(plan.draft)).frozen
+        make_private(self._progress.folder)
+        save(self._progress.file("staging"), plan)
+        plan.files.stage(frozen / "files")
+        for delivery in plan.deliveries:
+            git_applying.wait_for_locks(self.workspace, delivery)
+            if delivery.pack(frozen).exists():
+                add_objects(self._git(delivery), delivery.pack(frozen))
+        save(self._progress.file("staging"), plan)
+        self._progress.enter("files")
+
+    def _swap_in(self, plan: Plan) -> None:
+        """Go on to the point of no return, or else take everything back and raise `ToolError`."""
+        try:
+            with self._changing_files(plan):
+                plan.files.forward()
+            for delivery in plan.deliveries:
+                self._progress.enter("refs")
+                git_applying.move(self._git(delivery), delivery)
+        except (OSError, ToolError) as error:
+            try:
+                self._turn_back(plan)
+            except (OSError, ToolError) as further:
+                raise ToolError(cut_short(further)) from None
+            raise _not_applied(error) from None
+        self._progress.enter("finishing")
+
+    def _turn_back(self, plan: Plan) -> None:
+        phase = self._progress.phase
+        assert phase is not None
+        plan.files.turn_back()
+        # On a full disk this fails. The way back takes no room, and after a crash on it the way leads forward again.
         with contextlib.suppress(OSError):
-            self._enter(plan, "back")
-        for delivery in plan.deliveries if refs_may_have_moved else ():
-            git_applying.move_back(self._git(delivery), delivery)
-        with self._apart(plan):
-            edited = plan.files.back()
-        if edited:
-            kept = KeptFiles.of(self.sandbox.config.home, self.workspace)
-            shelf = kept.new_shelf()
-            for path, slot in edited.items():
+            save(self._progress.file(phase), plan)
+            self._progress.enter("back")
+        self._take_back(plan, refs_too=phase == "refs")
+
+    def _take_back(self, plan: Plan, *, refs_too: bool) -> None:
+        with self._changing_files(plan):
+            only_copies = plan.files.back()
+        if only_copies:
+            shelf = KeptFiles.of(self.sandbox.config.home, self.workspace).new_shelf()
+            for path, slot in only_copies.items():
                 (shelf / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(slot, shelf / path)
-            log.warning("A draft was taken back after someone had changed its files. Theirs are kept in %s.", shelf)
+            log.warning("Someone edited files of a draft that was taken back. The other versions are in %s.", shelf)
+        if refs_too:
+            for delivery in plan.deliveries:
+                git_applying.move_back(self._git(delivery), delivery)
         self._end(plan)
 
     def _finish(self, plan: Plan) -> None:
         draft = DraftFolder(Path(plan.draft))
         for delivery in plan.deliveries:
-            self._enter(plan, "finishing")
+            self._progress.enter("finishing")
             plan.receipt.account += git_applying.finish(self._git(delivery), delivery)
         self._record_for_undo(plan)
         if draft.path.exists():  # Its session may have been erased.
@@ -173,35 +214,39 @@ class Applier:
         displaced = {f"{top}/{path}": place for path, place in plan.files.displaced().items()}
         history.adopt(history.folder / plan.record, changes, displaced, KeptFiles.of(self.sandbox.config.home, top))
 
-    def _apart(self, plan: Plan) -> contextlib.AbstractContextManager[None]:
-        """Keeps `/undo` from blaming these changes on a command that is running in the real folder."""
+    @contextlib.contextmanager
+    def _changing_files(self, plan: Plan) -> Iterator[None]:
+        """Keeps a command in the real folder from being blamed for these changes, by its guard or by `/undo`."""
         paths = [f"{self.workspace}/{path}" for path in plan.files.changes]
-        return self.recorder.history(self.workspace).apart(TrackedFiles(self.sandbox.files_in(self.workspace)), paths)
-
-    def _enter(self, plan: Plan, phase: Phase) -> None:
-        plan.git_began = time.time()
-        earlier, plan.phase = plan.phase, phase
-        try:
-            save(self._journal, plan)
-        except OSError:
-            plan.phase = earlier
-            raise
+        tracked = TrackedFiles(self.sandbox.files_in(self.workspace))
+        with (
+            guards_of(self.sandbox.config.home).allowance([self.workspace / path for path in plan.protected]),
+            self.recorder.history(self.workspace).apart(tracked, paths),
+        ):
+            yield
 
     def _end(self, plan: Plan) -> None:
         """Clear up. The slots go only once no journal could lead anyone to read a state from them."""
-        try:
-            self._enter(plan, "over")
-        except OSError:
-            self._journal.unlink(missing_ok=True)
+        if self._progress.phase:
+            self._progress.enter("over")
         remove_tree(Path(plan.files.staging))
-        self._journal.unlink(missing_ok=True)
+        remove_tree(self._progress.folder)
 
     def _git(self, delivery: Delivery) -> Git:
         return Git(self.sandbox, self.sandbox.own_commands(self.workspace, write=True), delivery.gitdir)
 
     @property
-    def _journal(self) -> Path:
-        return journals_in(self.sandbox.config.home) / f"{short_hash(str(self.workspace))}.json"
+    def _progress(self) -> Progress:
+        return Progress(journals_in(self.sandbox.config.home) / short_hash(str(self.workspace)))
+
+    @property
+    def _lock(self) -> Path:
+        return drafts_in(self.sandbox.config.home).with_name("locks") / f"applying-{self._progress.folder.name}"
+
+    @property
+    def _queue_lock(self) -> Path:
+        """Everyone passes it on the way to `_lock`, so that a stream of readers can't keep a draft from applying."""
+        return self._lock.with_suffix(".queue")
 
 
 class _NotApplied(ToolError):
@@ -209,8 +254,21 @@ class _NotApplied(ToolError):
 
 
 def _not_applied(error: Exception) -> _NotApplied:
-    cause = f"{error.strerror}." if isinstance(error, OSError) and error.strerror else str(error)
-    return _NotApplied(f"Nothing was applied, and the draft is kept. {cause}")
+    return _NotApplied(f"Nothing was applied, and the draft is kept. {_cause(error)}")
+
+
+def with_steps_left(receipt: Receipt, error: Exception) -> str:
+    """What is said of a draft whose files and commits are in place, but not yet git's index or the undo record."""
+    return f"{receipt.account} The last steps failed, and are tried again before the next call. {_cause(error)}"
+
+
+def cut_short(error: Exception) -> str:
+    """What is said of a draft that can for now be neither finished nor taken back."""
+    return f"Applying was cut short. It is finished or taken back before the next call. {_cause(error)}"
+
+
+def _cause(error: Exception) -> str:
+    return f"{error.strerror}." if isinstance(error, OSError) and error.strerror else str(error)
 
 
 def journals_in(home: Path) -> Path:
@@ -219,5 +277,13 @@ def journals_in(home: Path) -> Path:
 
 def unfinished_workspaces(home: Path) -> list[Path]:
     """The workspaces to which a draft is being applied, or was when a process died."""
-    plans = (load(journal, Plan) for journal in journals_in(home).glob("*.json"))
-    return [Path(plan.files.workspace) for plan in plans if plan]
+    found = (_unfinished(Progress(folder)) for folder in journals_in(home).glob("*"))
+    return [Path(plan.files.workspace) for _, plan in filter(None, found)]
+
+
+def _unfinished(progress: Progress) -> tuple[Phase, Plan] | None:
+    while phase := progress.phase:
+        plan = load(progress.file(phase), Plan)
+        if plan:  # Otherwise the next phase has just begun.
+            return phase, plan
+    return None

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from ...contracts.tools import ToolError
 from ...sandbox import nofollow
@@ -21,6 +22,8 @@ from ..layer.kinds import is_cache
 from ..layer.reading import Files, mode_of
 from ..names import shown
 from .frozen import Change
+
+Side = Literal["before", "after"]
 
 _NOREPLACE, _EXCHANGE = 1, 2
 _SYNCED_ONE_BY_ONE = 100
@@ -89,17 +92,21 @@ class Swaps:
             swap.came_out = _inode(self._slot(number)) if self._is_done(number) else None
 
     def back(self) -> dict[str, Path]:
-        """Take back each swap. Returns the slots that hold what someone has made of the draft's files, by path."""
+        """Take back each swap, but leave a path alone that someone has changed since it was swapped.
+
+        Returns, by path, the slots which then hold a version that is neither in the workspace nor in the draft.
+        """
         self._open_folders()
-        edited = {}
+        only_copies = {}
         for number, swap in reversed(list(enumerate(self.swaps))):
-            if _inode(self._slot(number)) == swap.came_out:
+            is_swapped = _inode(self._slot(number)) == swap.came_out
+            if is_swapped and self._matches(Path(self.workspace), swap.path, swap, "after"):
                 self._rename(number, inward=False)
             if os.path.lexists(self._slot(number)) and not self._slot_matches(number, "after"):
-                edited[swap.path] = self._slot(number)
+                only_copies[swap.path] = self._slot(number)
         self._set_modes(after=False)
         self._sync_folders()
-        return edited
+        return only_copies
 
     def displaced(self) -> dict[str, Path]:
         """After `forward`: where each file lies that was replaced or removed."""
@@ -137,10 +144,13 @@ class Swaps:
             if inward:
                 raise ToolError(f"Someone has just changed {shown(swap.path)} in the workspace.") from None
 
-    def _slot_matches(self, number: int, side: str) -> bool:
-        """Whether the slot holds exactly that side of its changes. Caches and the modes of folders don't count."""
-        swap, staging, name = self.swaps[number], Files(Path(self.staging)), str(number)
-        found = {swap.path + path.removeprefix(name): staging.entry(path) for path in (name, *staging.below(name))}
+    def _slot_matches(self, number: int, side: Side) -> bool:
+        return self._matches(Path(self.staging), str(number), self.swaps[number], side)
+
+    def _matches(self, folder: Path, name: str, swap: Swap, side: Side) -> bool:
+        """Whether `name` in the folder is exactly that side of the swap. Caches and folders' modes don't count."""
+        files = Files(folder)
+        found = {swap.path + path.removeprefix(name): files.entry(path) for path in (name, *files.below(name))}
         for path in {*found, *swap.paths}:
             expected = getattr(self.changes[path], side) if path in self.changes else None
             is_same = found.get(path) == expected or (is_folder(found.get(path)) and is_folder(expected))

@@ -37,6 +37,13 @@ class Mount:
         self._workspace, self._layer, self._folder, self._locks = workspace, layer, folder, locks
         self._holder: subprocess.Popen[bytes] | None = None
 
+    @property
+    def is_lost(self) -> bool:
+        """Whether the holder has been killed. It is not reaped here, so its id can't pass to another process."""
+        if self._holder is None:
+            return False
+        return os.waitid(os.P_PID, self._holder.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None
+
     def over(self, view: View) -> View:
         """The view with the draft in the place of the workspace."""
         holder = self._holder or self._start()

@@ -18,6 +18,13 @@ def _install_tripwire():
               "subprocess.Popen", "ctypes.dlsym"}
     passed = {}
 
+    def setting():
+        try:
+            with open(f"{folder}/set") as file:
+                return json.load(file)
+        except FileNotFoundError:
+            return 0, "", 0
+
     def callers():
         frame = sys._getframe()
         while frame := frame.f_back:
@@ -27,10 +34,8 @@ def _install_tripwire():
     def hook(event, arguments):
         if event not in events or (event == "os.mkdir" and os.path.lexists(arguments[0])):
             return
-        try:
-            with open(f"{folder}/set") as file:
-                number, pattern, skipped = json.load(file)
-        except FileNotFoundError:
+        number, pattern, skipped = setting()
+        if not number:
             return
         stack = " > ".join(reversed(list(callers())))
         step = f"{stack}: {event} {arguments[:2]}"
@@ -40,7 +45,7 @@ def _install_tripwire():
         if passed[number] == skipped + 1:
             with open(f"{folder}/tripped", "w", errors="replace") as file:
                 file.write(step + "\\n")
-            while os.path.exists(f"{folder}/set"):
+            while setting()[0] == number:
                 time.sleep(0.005)
 
     sys.addaudithook(hook)
@@ -62,7 +67,7 @@ class Tripwire:
         """Halt before the step that matches the regular expression, once `skipped` such steps have passed.
 
         A step reads `apply > _go_on > forward: ctypes.dlsym (…, 'renameat2')`: the functions, the event, and its
-        arguments, which for `subprocess.Popen` are the whole command.
+        arguments, which for `subprocess.Popen` are the whole command. A daemon that is halted goes on.
         """
         self._number += 1
         (self._folder / "tripped").write_text("")
