@@ -12,6 +12,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 
 
 def print_finding(finding: Finding, lead: str = "") -> None:
+    """Its fix may end with commands, each on a line that starts with `$ `."""
     word = "FAIL"
     if finding.ok:
         word = "note" if finding.fix else "ok"
@@ -20,10 +21,18 @@ def print_finding(finding: Finding, lead: str = "") -> None:
         f"{click.style(lead, bold=True)}{click.style(word.ljust(6), _COLOURS[word])}{_fit(finding.text, margin)}"
     )
     if finding.fix:
-        click.echo(margin + _fit(f"→ {finding.fix}", margin))
+        advice, *commands = finding.fix.split("\n$ ")
+        click.echo(margin + _fit(f"→ {advice}", margin))
+        for command in commands:  # One that was wrapped could not be pasted.
+            click.echo(f"{margin}  {_printable(command)}")
+
+
+def _printable(text: str) -> str:
+    """It may hold a stranger's name, which must not drive the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def _fit(text: str, margin: str) -> str:
-    text = "".join(c if c.isprintable() else " " for c in text)  # It may hold a stranger's name.
+    text = _printable(text)
     width = max(30, shutil.get_terminal_size().columns - len(margin)) if sys.stdout.isatty() else len(text) + 1
     return f"\n{margin}".join(textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False))

@@ -29,6 +29,7 @@ from ..health.faults import FIXES
 from ..health.verdict import unreadable_rows
 from ..http.endpoint import find_daemon
 from ..inbound.intake import IGNORED
+from .drafts import check_drafts
 from .model_check import check_model
 from .platforms import PLATFORMS
 from .plugins import check_index, require_plugins
@@ -62,6 +63,7 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
         "config": _config(config),
         **await _stored(config),
         "sandbox": [_sandbox(config)],
+        "drafts": await asyncio.to_thread(check_drafts, config),
         "service": _stale_services(config),
     }
     for subject, findings in found.items():

@@ -6,6 +6,7 @@ import logging
 
 from ...core.clock.leaps import expiry
 from ...core.contracts.turns import Turn
+from ...core.drafts.layer.support import why_no_drafts
 from ...core.drafts.undoing import UndoWithDrafts
 from ...core.loop.drivers import direct
 from ...core.sandbox.commands import CommandRunner
@@ -50,6 +51,7 @@ def install(app: App) -> None:
     async def look_after() -> None:
         backend = await asyncio.to_thread(lambda: sandbox.backend)
         log.log(logging.INFO if backend.kind == "bubblewrap" else logging.WARNING, "Sandbox: %s", backend)
+        await asyncio.to_thread(_log_drafts, app)
         while True:
             await asyncio.to_thread(recorder.expire, await expiry(app.store, app.settings.undo.keep))
             await asyncio.sleep(_EXPIRY_CHECK)
@@ -70,6 +72,23 @@ def install(app: App) -> None:
     @app.commands.add("redo", "Bring back a dropped draft, or what /undo took back", "[force]")
     async def redo(call: Invocation) -> Answer:
         return _revert(call, "redo")
+
+
+def _log_drafts(app: App) -> None:
+    """Say whether each agent has drafts. It blocks. A chat's own workspace is like one that is not there yet."""
+    mode = app.settings.approvals.mode
+    if mode not in ("draft", "auto"):
+        log.info('Drafts: none, because approvals.mode is "%s"', mode)
+        return
+    agents_by_obstacle: dict[str, list[str]] = {}
+    for name, agent in list(app.engine.agents.items()):
+        why = why_no_drafts(app.sandbox, real(agent.workspace or agent.instances / "workspace"))
+        agents_by_obstacle.setdefault(why, []).append(name)
+    for why, names in agents_by_obstacle.items():
+        if why:
+            log.warning("Drafts: none for %s: %s. `sayso doctor` says how to get them", ", ".join(names), why)
+        else:
+            log.info("Drafts: on for %s", ", ".join(names))
 
 
 def _revert(call: Invocation, name: str) -> Answer:
