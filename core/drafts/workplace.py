@@ -24,6 +24,7 @@ from .folders import make_private
 from .layer.noting import note_base
 from .layer.working_copy import WorkingCopy
 from .publishing import could_publish
+from .upkeep.erasing import stopped_by_erasure
 
 _REMOVES = ("rm", "rmdir", "cd")
 _CANT_RENAME = re.compile(r"Invalid cross-device link|EXDEV|cross-device link not permitted")
@@ -101,7 +102,9 @@ class InDraft:
         view = replace(view, env=git_identity(context.person))
         if passed.read_only:
             async with self._showing(view) as shown:
-                yield CommandTerms(shown)
+                reading = CommandTerms(shown)
+                async with stopped_by_erasure(self.draft.folder, reading):
+                    yield reading
             return
         async with contextlib.AsyncExitStack() as stack:
             if not passed.revertible:
@@ -111,6 +114,7 @@ class InDraft:
                 )
             visit = await stack.enter_async_context(self.draft.visit(context.person))
             visit.command = CommandTerms(await self.draft.booked(lambda: self._in_draft(visit.copy, view)))
+            await stack.enter_async_context(stopped_by_erasure(self.draft.folder, visit.command))
             yield visit.command
         if excess := (await self.draft.standing()).excess:
             notes.append(f"[{_over_the_limit(excess)}]")

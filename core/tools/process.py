@@ -222,17 +222,16 @@ class Processes:
             process.end(_LOST)
 
         # A task of its own, so that a store that is away can't hold up a kill.
-        looking = asyncio.create_task(end_if_written_off()) if self.engine.runtime.node else None
+        looking = asyncio.create_task(end_if_written_off())
         try:
             await process.running.over.wait()
         finally:
-            if looking:
-                looking.cancel()
+            looking.cancel()
 
     async def _written_off(self, process: _Process) -> bool:
-        """Whether another worker took this one for dead, and has told the chat that the process ended."""
+        """Whether its session has been erased, or another worker took this one for dead and has told the chat."""
         with contextlib.suppress(StoreError):
-            return bool(self.engine.runtime.node) and not await self.engine.store.record(LAUNCHED.kind, process.id)
+            return not await self.engine.store.record(LAUNCHED.kind, process.id)
         return False
 
     async def _farewell(self, key: str, launched: Launched, ending: str, output: str) -> list[Op]:

@@ -1,6 +1,7 @@
 """`sayso backup`."""
 
 import asyncio
+import os
 import time
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import click
 
 from ...config.load import Config, ConfigError, find_home, load
+from ...config.settings import Settings
 from ..daemon.storage import require_cluster_extra
 from ..data.archive import LeftOut, pack
 from ..data.swap import REPLACED
@@ -29,7 +31,9 @@ def command(path: Path, with_secrets: bool) -> None:
     except ConfigError as error:  # A backup matters most when something is broken.
         config, bad_config = None, str(error)
     snapshot = partial(_from_postgres, config) if config and config.settings.store.is_postgres else None
-    left_out = pack(home, target, secrets=with_secrets, snapshot=snapshot)
+    left_out = pack(
+        config or Config(home, Settings(), os.environ, frozenset()), target, secrets=with_secrets, snapshot=snapshot
+    )
     click.echo(f"Wrote {target} ({target.stat().st_size / 1e6:,.1f} MB).")
     if (home / ".env").exists():
         click.echo(
@@ -43,8 +47,11 @@ def command(path: Path, with_secrets: bool) -> None:
         click.echo(
             f"It lacks any store or folder outside home that the config names, which can't be read. {bad_config}"
         )
+    faults = left_out.half_applied
     if left_out.unread:
-        raise click.ClickException("\n".join(["These could not be read, and are not in it:", *left_out.unread]))
+        faults = [*faults, "These could not be read, and are not in it:", *left_out.unread]
+    if faults:
+        raise click.ClickException("\n".join(faults))
 
 
 def _from_postgres(config: Config, target: Path) -> None:

@@ -11,8 +11,9 @@ from pathlib import Path
 import click
 import psutil
 
-from ...config.load import ConfigError, find_home, load
+from ...config.load import Config, ConfigError, find_home, load
 from ...config.settings import Settings
+from ...core.drafts.upkeep.stored import finish_applying
 from ..daemon.lock import HomeBusy, lock_home
 from ..data import sqlite_file
 from ..data.archive import BadArchive, Manifest, unpack
@@ -50,6 +51,10 @@ async def command(archive: Path, yes: bool) -> None:
             if going := await what_goes(home, folder, manifest.at):
                 click.echo("\n".join([*going, f"These leave the home, and are kept in {home / REPLACED}."]))
             confirm(f"Replace {home} with the backup of {made}?", yes)
+            # The journal of a half-applied draft is about to leave the home, and its workspace may not.
+            config = Config(home, _settings_of(home), os.environ, frozenset())
+            for failure in await asyncio.to_thread(finish_applying, config):
+                click.echo(failure)
             folder.rename(ready)
             await _swapped(home)
         finally:
@@ -101,9 +106,15 @@ async def _prepare(archive: Path, folder: Path) -> tuple[Manifest, Counter[str]]
     """Everything that can fail, before home is touched."""
     folder.mkdir()
     try:
-        manifest = unpack(archive, folder)
+        unpacked = unpack(archive, folder)
     except BadArchive as error:
         raise click.ClickException(str(error)) from None
+    manifest = unpacked.manifest
+    if unpacked.lost_drafts:
+        click.echo(
+            f"This system or disk can't hold drafts, so those of {len(unpacked.lost_drafts)} of the sessions stay only "
+            "in the archive. Restore it on Linux, to a local disk, to get them back."
+        )
     try:
         store = load(folder).settings.store
         if store.in_memory:
@@ -117,7 +128,7 @@ async def _prepare(archive: Path, folder: Path) -> tuple[Manifest, Counter[str]]
     if not (database := folder / sqlite_file.NAME).exists():
         return manifest, Counter()
     sqlite_file.verify(database)
-    return manifest, await stop_unfinished_work(database, _moment(manifest))
+    return manifest, await stop_unfinished_work(folder, _moment(manifest))
 
 
 def _moment(manifest: Manifest) -> str:

@@ -1,17 +1,19 @@
 """`sayso sessions`: stored conversations."""
 
 import sys
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ...config.load import load
+from ...config.load import Config, load
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
+from ...core.drafts.upkeep.erasing import contents
 from ...core.schedules.lookups import job_behind
-from ..data.erasing import ALL, erasure, under_way, with_children
+from ..data.erasing import ALL, draft_folders, erase_drafts, erasure, has_waiting_draft, under_way, with_children
 from ..data.retention import sweep
 from ..data.sqlite_file import leave_no_trace
 from ..data.transcript import Format, export
@@ -31,13 +33,25 @@ def command() -> None:
 @json_option
 @asynchronous
 async def list_(instance: str | None, children: bool, limit: int | None, as_json: bool) -> None:
-    """List sessions, most recently used first."""
-    async with opened_store(load()) as store:
+    """List sessions, most recently used first, and say which have a waiting draft."""
+    config = load()
+    async with opened_store(config) as store:
         found = [s for s in await store.sessions(instance=instance, limit=ALL) if children or not s.root]
     shown = found[: limit or (None if as_json else 50)]
-    print_rows([_row(session, as_json) for session in shown], as_json=as_json, empty="There are no sessions.")
+    print_rows(await _rows(config, shown, as_json), as_json=as_json, empty="There are no sessions.")
     if len(shown) < len(found):
         click.echo(f"These are the newest {len(shown)} of {len(found):,}. --limit shows more.", err=True)
+
+
+async def _rows(config: Config, sessions: list[Session], as_json: bool) -> list[dict[str, Any]]:
+    """A table has the column for drafts only if one waits."""
+    rows = [_row(session, as_json) for session in sessions]
+    waiting = [await has_waiting_draft(config.home, session) for session in sessions]
+    if as_json or any(waiting):
+        for row, waits in zip(rows, waiting, strict=True):
+            title = row.pop("title")
+            row |= {"draft": "waiting" if waits else "", "title": title}
+    return rows
 
 
 def _row(session: Session, as_json: bool) -> dict[str, Any]:
@@ -77,15 +91,18 @@ async def export_(session_id: str, output: Path | None, form: Format | None) -> 
 
 @command.command()
 @click.argument("session_ids", metavar="ID...", nargs=-1, required=True)
-@click.option("--force", is_flag=True, help="Even with work under way, which is then dropped without a word.")
+@click.option("--force", is_flag=True, help="Even with work under way or a waiting draft, which is then lost.")
 @yes_option
 @asynchronous
 async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
-    """Erase sessions, with their tasks and search entries. Files, memory and the audit log stay."""
+    """Erase sessions, with their tasks, drafts and search entries. The workspace, memory and the audit log stay."""
     async with opened_store(config := load()) as store:
         chosen = [await _find(store, session_id) for session_id in session_ids]
         doomed = with_children(chosen, await store.sessions(limit=ALL))
-        print_rows([_row(session, as_json=False) for session in doomed], as_json=False)
+        print_rows(await _rows(config, doomed, as_json=False), as_json=False)
+        on_disk = sum(map(contents, draft_folders(config.home, doomed)), Counter[str]())
+        if on_disk:
+            click.echo(f"These go too ({', '.join(f'{kind}: {count}' for kind, count in on_disk.items())}).")
         confirm(f"Erase {'this session' if len(doomed) == 1 else f'these {len(doomed)} sessions'} for good?", yes)
         if not yes and with_children(chosen, await store.sessions(limit=ALL)) != doomed:
             raise click.ClickException("They have been used meanwhile, so nothing was erased.")
@@ -93,9 +110,15 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
             if job := await job_behind(store, session.id):
                 remedy = f"Run `sayso schedule remove {job.id}` first."
                 raise click.ClickException(f"{session.id} belongs to a job. {remedy}")
+            if not force and await has_waiting_draft(config.home, session):
+                raise click.ClickException(
+                    f"{session.id} has a waiting draft. Send /draft in its chat, or use --force."
+                )
             if not force and (work := await under_way(store, session)):
                 raise click.ClickException(f"{session.id} has {work}. Send /stop in its chat, or use --force.")
+        await erase_drafts(config, doomed)
         await store.commit([op for session in doomed for op in await erasure(store, session)])
+        await erase_drafts(config, doomed)
         leave_no_trace(config)
         click.echo(f"Erased {', '.join(session.id for session in doomed)}.")
         await finish_erasing(config, store)
@@ -106,7 +129,7 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
 async def prune() -> None:
     """Remove now what `[retention]` no longer keeps, as the daemon does every hour."""
     async with opened_store(config := load()) as store:
-        removed = await sweep(store, config.settings.retention)
+        removed = await sweep(config, store)
         click.echo(f"Removed {removed}." if removed else "Nothing is old enough to remove.")
         await finish_erasing(config, store)
 

@@ -1,11 +1,17 @@
 """Finds what a session has under way, and erases sessions with all that hangs on them."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+from ...config.load import Config
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Delete, Erase, Op, Store
+from ...core.drafts.folders import DraftFolder
+from ...core.drafts.upkeep import erasing as draft_erasing
+from ...core.drafts.upkeep.stored import waits
 from ...core.loop.state import State
 from ...core.store.table import Table
 from ...core.store.unreadable import Unreadable
@@ -33,6 +39,28 @@ async def under_way(store: Store, session: Session) -> str:
     if await store.inbox(session.id):
         return QUEUED
     return await _recorded_work(store, session, in_background=True)
+
+
+async def has_waiting_draft(home: Path, session: Session) -> bool:
+    """A draft lies on disk and outlives its card, so no record shows this. A task's draft counts as its chat's."""
+    folder = DraftFolder.of(home, session)
+    return not session.root and folder.ledger.exists() and await asyncio.to_thread(waits, folder)
+
+
+def draft_folders(home: Path, sessions: Iterable[Session]) -> list[DraftFolder]:
+    """Where those of the sessions that have any keep their drafts and their `/tmp`. A task has none of its own."""
+    folders = (DraftFolder.of(home, session) for session in sessions if not session.root)
+    return [folder for folder in folders if folder.path.exists()]
+
+
+async def erase_drafts(config: Config, sessions: Iterable[Session]) -> None:
+    """Stop what runs in the sessions' drafts, and remove those with their `/tmp`. Raises `OSError`.
+
+    Call it before the sessions are erased, so that a failure can be followed by another try. If they have work under
+    way, call it afterwards too, since a turn may have begun a new draft in between.
+    """
+    for folder in draft_folders(config.home, sessions):
+        await asyncio.to_thread(draft_erasing.erase, config, folder)
 
 
 async def _recorded_work(store: Store, session: Session, *, in_background: bool) -> str:

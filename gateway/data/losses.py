@@ -8,12 +8,14 @@ from pathlib import Path
 
 from ...config.load import ConfigError, load
 from ...core.contracts.store import StoreError
+from ...core.drafts.folders import DraftFolder
+from ...core.drafts.upkeep.stored import all_folders, waits
 from ...core.store.sqlite import open_sqlite
 from ...core.text.markup import clip
 from . import sqlite_file
 from .archive import SKIPPED
 from .erasing import ALL
-from .swap import is_bulk, is_secrets
+from .swap import DRAFTS, is_bulk, is_secrets
 
 _NAMED = 10
 
@@ -21,9 +23,11 @@ _NAMED = 10
 async def what_goes(home: Path, unpacked: Path, made: float) -> list[str]:
     """Lines for the person who is about to put the backup in `unpacked` in the place of `home`."""
     files = sorted(await asyncio.to_thread(lambda: list(_differing_files(home, unpacked))))
+    drafts = await asyncio.to_thread(_differing_drafts, home, unpacked)
     return [
         *_listed("Conversations and tasks used since then", await _sessions_since(home, made)),
         *_listed("Files that are new or changed since then", files),
+        *_listed("Waiting drafts that are new or changed since then", drafts),
     ]
 
 
@@ -54,13 +58,21 @@ async def _sessions_since(home: Path, made: float) -> list[str]:
 def _differing_files(home: Path, unpacked: Path) -> Iterator[str]:
     for folder, folders, names in os.walk(home):
         if (here := Path(folder)) == home:
-            # Undo's copies go too, but their names would tell nobody anything.
-            folders[:] = [name for name in folders if name not in SKIPPED and name != "undo"]
+            # Undo's copies and the files of drafts go too, but their names would tell nobody anything.
+            folders[:] = [name for name in folders if name not in SKIPPED and name not in ("undo", DRAFTS)]
             names = [n for n in names if n not in SKIPPED and (not is_secrets(n) or (unpacked / n).exists())]
         for name in names:
             path = (here / name).relative_to(home)
             if not is_bulk(name) and not _same(home / path, unpacked / path):
                 yield str(path)
+
+
+def _differing_drafts(home: Path, unpacked: Path) -> list[str]:
+    return [
+        f"{DRAFTS}/{folder.path.name}"
+        for folder in all_folders(home)
+        if waits(folder) and not _same(folder.ledger, DraftFolder(unpacked / DRAFTS / folder.path.name).ledger)
+    ]
 
 
 def _same(current: Path, kept: Path) -> bool:

@@ -1,6 +1,8 @@
 """Finds all that is stored about one person, and erases it."""
 
+import asyncio
 import contextlib
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,8 @@ from ...core.contracts.outgoing import File
 from ...core.contracts.people import LOCAL_OWNER, is_errand
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Sent, Store
+from ...core.drafts.folders import DraftFolder
+from ...core.drafts.upkeep.erasing import contents, erase_share, share_of
 from ...core.loop.journals import entries
 from ...core.memory.folders import notes_of_instance, notes_of_person
 from ...core.sandbox.view import real
@@ -25,29 +29,40 @@ from ..access.admission import ADMISSION_REQUESTER
 from ..access.people import People
 from ..daemon.tables import all_tables
 from ..inbound.routing import conversation
-from .erasing import ALL, erasure, with_children, with_parts
+from .erasing import ALL, draft_folders, erase_drafts, erasure, with_children, with_parts
 from .removal import remove
 from .sqlite_file import leave_no_trace
 
 _ALWAYS = (
     "What others, and notes or skills of shared chats, say about them; files that they put in shared workspaces.",
+    "What they put in the /tmp of a shared session, until that expires, and their name on commits that were applied.",
     "Their name, and the reason that they gave, in the conversation of each person whose call they denied.",
     "Their id on their votes in the audit log, in spend totals, in the log files, and in the keys of recent messages.",
     "Backups, and whatever the platforms and the model's provider keep.",
 )
 
 
+@dataclass(slots=True)
 class ErasurePlan(Traces):
     """All the traces of a person, ready to be erased."""
+
+    doomed: list[Session] = field(default_factory=list)
+    """The sessions that go, with their drafts."""
+    shared_drafts: list[DraftFolder] = field(default_factory=list)
+    """The folders of the sessions that stay, if a draft there is theirs alone or has their name."""
 
     async def erase(self, config: Config, store: Store) -> None:
         """Raises `Conflict` if a record that is to be rewritten has changed since the plan was made.
 
         Files go first: the store says where they are, so a failure can be followed by another try.
         """
+        await erase_drafts(config, self.doomed)  # Before the workspaces, which their mounts lie over.
+        for folder in self.shared_drafts:
+            await asyncio.to_thread(erase_share, config, self, folder)
         for path in self.paths:
             remove(path)
         await store.commit(await with_parts(store, self.ops))
+        await erase_drafts(config, self.doomed)
         leave_no_trace(config)
 
 
@@ -58,6 +73,7 @@ async def trace(config: Config, store: Store, person_id: str, *, shared: bool, a
     everyone = await store.sessions(limit=ALL)
     # Sessions come first. Erasing one can write records, such as an audit record, which their table then removes.
     await _sessions(found, store, everyone, shared)
+    _drafts(found, config.home, everyone)
     _files(found, config, agents={"main", *config.settings.agents, *(session.agent for session in everyone)})
     for table in all_tables():
         await _records(found, store, table)
@@ -95,6 +111,31 @@ async def _sessions(found: Traces, store: Store, everyone: list[Session], shared
         found.add("sessions, with their search entries", *await erasure(store, session))
     if left := [session.id for session in mixed if session.id not in found.sessions]:
         found.leave(f"Their words in sessions shared with others, which --shared erases: {', '.join(left)}.")
+
+
+def _drafts(found: ErasurePlan, home: Path, everyone: list[Session]) -> None:
+    found.doomed = [session for session in everyone if session.id in found.sessions]
+    for folder in draft_folders(home, found.doomed):
+        found.counts += contents(folder)
+    mixed = []
+    for session in everyone:
+        if session.root or session.id in found.sessions:
+            continue
+        folder = DraftFolder.of(home, session)
+        share = share_of(found, folder)
+        if share.alone or share.named:
+            found.shared_drafts.append(folder)
+        for _ in share.alone:
+            found.add("drafts in shared sessions with only their work")
+        for _ in share.named:
+            found.add("names on shared drafts")
+        if share.mixed:
+            mixed.append(session.id)
+    if mixed:
+        found.leave(
+            "In drafts that have others' work too, their changes, their id, and their name on commits and cards. "
+            f"--shared erases these: {', '.join(mixed)}."
+        )
 
 
 def _is_lent(found: Traces, session: Session, voices: set[str]) -> bool:

@@ -1,39 +1,47 @@
 """Removes what has outlived `[retention]`. It calls no model and wakes no session, and any node may run it."""
 
+import asyncio
 import contextlib
+import logging
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
 
-from ...config.operations import RetentionSettings
+from ...config.load import Config
 from ...core.clock.leaps import expiry
 from ...core.contracts.outgoing import File
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Op, Prune, Sent, Store
+from ...core.drafts.folders import DraftFolder
+from ...core.drafts.upkeep import expiring
+from ...core.drafts.upkeep.stored import all_folders
 from ...core.store.table import Table
 from ...core.store.upkeep import ForAge, PartOf
 from ..daemon.tables import all_tables
-from .erasing import ALL, erasure, under_way, with_parts
+from .erasing import ALL, QUEUED, erase_drafts, erasure, has_waiting_draft, under_way, with_parts
+
+log = logging.getLogger(__name__)
 
 CLAIMS_KEPT = 8 * 86400
 """At the least. Slack and Discord catch up on 7 days, and a claim is all that tells an old message from a new one."""
 _PAGE = 500
 
 
-async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> str:
+async def sweep(config: Config, store: Store, since: float = 0.0) -> str:
     """Remove all that is too old, and return how many of each kind went, in words. Empty if nothing did.
 
     With the time of an earlier sweep as `since`, the sessions that it looked at and kept are not read again.
     """
+    kept = config.settings.retention
     span = time.time() - since
     work_before = await expiry(store, kept.work)
     await store.commit([Prune(await expiry(store, max(kept.work, CLAIMS_KEPT)))])
     removed = Counter[str]()
     if kept.sessions:
-        removed["sessions"] += await _sessions(store, await expiry(store, kept.sessions), span, only_work=False)
-    removed["sessions"] += await _sessions(store, work_before, span, only_work=True)
+        removed["sessions"] += await _sessions(config, store, await expiry(store, kept.sessions), span, only_work=False)
+    removed["sessions"] += await _sessions(config, store, work_before, span, only_work=True)
     removed += await _tables_under(store, "work", kept.work)
     removed["failed sends"] = await _failed_sends(store, work_before)
     if kept.sessions:
@@ -41,26 +49,61 @@ async def sweep(store: Store, kept: RetentionSettings, since: float = 0.0) -> st
     if kept.audit:
         removed += await _tables_under(store, "audit", kept.audit)
     await _stray_parts(store, work_before)
+    removed += await _drafts(config.home, store, await expiry(store, config.settings.undo.keep))
     return ", ".join(f"{kind}: {count:,}" for kind, count in removed.items() if count)
 
 
-async def _sessions(store: Store, before: float, span: float, *, only_work: bool) -> int:
+async def _sessions(config: Config, store: Store, before: float, span: float, *, only_work: bool) -> int:
     """Erase the sessions that were last used in the `span` seconds up to `before`, and count them."""
     count, until = 0, before
     while until > before - span and (page := await store.sessions(until=until, limit=_PAGE)):
         until = page[-1].updated
         for session in page:
-            if (only_work and session.kind == "conversation") or await _is_needed(store, session):
+            if (only_work and session.kind == "conversation") or await _is_needed(config.home, store, session):
                 continue
             with contextlib.suppress(Conflict):  # It has just been written to.
                 await store.commit(await erasure(store, session, unused_since=before))
                 count += 1
+                with _logging_failure():  # What stays is removed by its own age.
+                    await erase_drafts(config, [session])
     return count
 
 
-async def _is_needed(store: Store, session: Session) -> bool:
+async def _drafts(home: Path, store: Store, before: float) -> Counter[str]:
+    """Remove the dropped drafts, the `/tmp` folders and the leftovers that have not been used since `before`."""
+    removed = Counter[str]()
+    families: dict[DraftFolder, list[Session]] = {folder: [] for folder in await asyncio.to_thread(all_folders, home)}
+    for session in await store.sessions(limit=ALL) if families else ():
+        families.get(DraftFolder.of(home, session), []).append(session)
+    for folder, family in families.items():
+        is_idle = all(session.updated < before for session in family) and not await _any_at_work(store, family)
+        with _logging_failure():
+            removed += await asyncio.to_thread(expiring.expire, folder, before, session_is_idle=is_idle)
+    with _logging_failure():
+        await asyncio.to_thread(expiring.expire_trials, home, before)
+    return removed
+
+
+async def _any_at_work(store: Store, sessions: list[Session]) -> bool:
+    """A timer alone is no work: a job always has one."""
+    for session in sessions:
+        if await under_way(store, session) not in ("", QUEUED):
+            return True
+    return False
+
+
+@contextlib.contextmanager
+def _logging_failure() -> Iterator[None]:
+    """One folder that can't be removed must not stop the sweep."""
+    try:
+        yield
+    except OSError as error:
+        log.error("Some files of a draft could not be removed: %s", error)
+
+
+async def _is_needed(home: Path, store: Store, session: Session) -> bool:
     """Whether it has work of its own, or something else will come back to it."""
-    if await under_way(store, session):
+    if await has_waiting_draft(home, session) or await under_way(store, session):
         return True
     for table in all_tables():
         if table.needs_session and await table.needs_session(store, session):

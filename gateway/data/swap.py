@@ -10,6 +10,7 @@ from ..daemon.lock import lock_home
 
 STAGE = "restoring"
 REPLACED = "replaced"
+DRAFTS = "drafts"
 ALERTS = "alerts.json"
 """Which faults the owners have been told of. No backup holds it, and a restore or a repair ends it."""
 LOCAL = frozenset(
@@ -75,7 +76,9 @@ def swap_in(home: Path) -> Path:
 
 def _carry_bulk(old: Path, new: Path) -> None:
     """No link is followed on either side, since it may lead out of home."""
-    for folder, _, names in os.walk(old):
+    for folder, folders, names in os.walk(old):
+        if Path(folder) == old and DRAFTS in folders:  # A backup holds each draft whole.
+            folders.remove(DRAFTS)
         for name in filter(is_bulk, names):
             target = new.resolve() / Path(folder, name).relative_to(old)
             with contextlib.suppress(OSError, RuntimeError):  # It then stays with what was replaced.

@@ -9,24 +9,29 @@ from ...core.contracts.journal import Notice
 from ...core.contracts.outgoing import Text
 from ...core.contracts.people import LOCAL_OWNER
 from ...core.contracts.store import Ingest, Send, Sending, Take
+from ...core.drafts.folders import DraftFolder
+from ...core.drafts.upkeep.stored import waits
 from ...core.store.sql import SqlStore
 from ...core.store.sqlite import open_sqlite
 from ...core.store.upkeep import Restoring
 from ..daemon.tables import all_tables
+from . import sqlite_file
 from .erasing import ALL, QUEUED, under_way
 
 _STOPPED = "Work was under way here then. It may have been done since, so I stopped it; ask again if need be."
+_DRAFT_KEPT = "The draft is kept, and /draft apply asks about it again."
 
 
-async def stop_unfinished_work(database: Path, made: str) -> Counter[str]:
-    """Returns how much of each kind was stopped. Each chat that is affected is told at the next start."""
-    store = await open_sqlite(database)
+async def stop_unfinished_work(home: Path, made: str) -> Counter[str]:
+    """`home` is the unpacked backup. Returns how much of each kind was stopped. Chats are told at the next start."""
+    store = await open_sqlite(home / sqlite_file.NAME)
     try:
         restoring = Restoring()
         await _hold_sends(store, restoring)
         await _apply_table_rules(store, restoring)
         await store.commit(restoring.ops)  # First, so that a timer which they take away is not mistaken for work.
         await _stop_sessions(store, restoring, made)
+        await _tell_of_drafts(store, restoring, home)
         news = f"Sayso was restored from a backup of {made}."
         told = restoring.told.items()
         await store.commit([Send(address, Text(" ".join([news, *dict.fromkeys(lines)]))) for address, lines in told])
@@ -71,6 +76,13 @@ async def _stop_sessions(store: SqlStore, restoring: Restoring, made: str) -> No
         )
         restoring.counts["sessions"] += 1
         restoring.tell(session.address, _STOPPED)
+
+
+async def _tell_of_drafts(store: SqlStore, restoring: Restoring, home: Path) -> None:
+    """The card of a waiting draft has been stopped with the rest."""
+    for session in await store.sessions(limit=ALL):
+        if session.kind == "conversation" and waits(DraftFolder.of(home, session)):
+            restoring.tell(session.address, _DRAFT_KEPT)
 
 
 async def _active_sessions(store: SqlStore) -> set[str]:

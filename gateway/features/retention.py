@@ -31,7 +31,7 @@ async def _keep_sweeping(app: App) -> None:
         began = time.time()
         thorough = number % _THOROUGH == 0
         try:
-            if removed := await sweep(app.store, kept, 0.0 if thorough else since):
+            if removed := await sweep(app.config, app.store, 0.0 if thorough else since):
                 log.info("Removed what retention no longer keeps: %s", removed)
             since = began
             await erase_from_index(app.config, app.store)

@@ -22,7 +22,7 @@ from ....core.schedules.lookups import job_behind
 from ....core.store.unreadable import Unreadable
 from ....core.text.markup import escape, fence
 from ...daemon.app import App
-from ...data.erasing import ALL, erasure, under_way
+from ...data.erasing import ALL, draft_folders, erase_drafts, erasure, has_waiting_draft, under_way
 from ...data.sqlite_file import leave_no_trace
 from ...inbound.commands import Answer, Invocation
 from ...inbound.confirming import Erasure
@@ -44,6 +44,8 @@ class _Chosen:
     sessions: list[Session] = field(default_factory=list)
     conversations: list[Session] = field(default_factory=list)
     """Those of the sessions in which someone has spoken to the agent."""
+    has_drafts: bool = False
+    """Some of them have dropped drafts or a `/tmp`."""
     spared: list[str] = field(default_factory=list)
     """A sentence for each kind of thing that stays."""
 
@@ -100,8 +102,8 @@ class Forgetting:
                 )
 
     async def _choose_history(self, call: Invocation, chosen: _Chosen) -> None:
-        """A conversation goes with its tasks and reviews, and stays if any of them is at work."""
-        store, jobs, working = self.app.store, 0, 0
+        """A conversation goes with its tasks and reviews, and stays if any is at work or its draft waits."""
+        store, jobs, working, drafting = self.app.store, 0, 0, 0
         families: dict[str, list[Session]] = defaultdict(list)
         for session in await store.sessions(instance=call.session.instance, limit=ALL):
             if session.address and session.address.room == call.address.room:
@@ -110,11 +112,19 @@ class Forgetting:
             job = await job_behind(store, root)
             if job and not job.is_finished:  # It can't run without its session.
                 jobs += 1
+            elif any([await has_waiting_draft(self.app.home, session) for session in family]):
+                drafting += 1
             elif any([await under_way(store, session) for session in family]):
                 working += 1
             else:
                 chosen.sessions += family
                 chosen.conversations += [s for s in family if is_conversation(s) and await _was_used(store, s)]
+        chosen.has_drafts = bool(draft_folders(self.app.home, chosen.sessions))
+        if drafting:
+            chosen.spared.append(
+                f"Kept: {_count(drafting, 'conversation')} with a waiting draft. "
+                "There, /draft shows it and /draft discard drops it."
+            )
         if working:
             chosen.spared.append(
                 f"Conversations can be erased, except {working} with work under way. /stop it and try again."
@@ -136,6 +146,11 @@ class Forgetting:
             told.append(f"Forgot:\n{fence(lines[0])}" if len(lines) == 1 else several)
             ops += map(outdate, visible[target].readers)
             ops += [unsign(call.session, line) for line in lines if target == "memory"]
+        try:
+            await erase_drafts(self.app.config, chosen.sessions)
+        except OSError as error:
+            told.append(f"This chat's conversations: I couldn't erase them: {escape(str(error))}")
+            return Answer("\n\n".join(told), ops)
         for session in chosen.sessions:
             ops += await erasure(store, session)
         if chosen.sessions:
@@ -174,6 +189,8 @@ def _shown(call: Invocation, chosen: _Chosen, zone: str) -> str:
             listed.append(f"- And {len(conversations) - _LISTED:,} older ones, which `sayso sessions list` shows.")
         count = _count(len(conversations), "conversation")
         parts += [f"**History**: this erases {count}, and the record of this chat's finished work.", "\n".join(listed)]
+        if chosen.has_drafts:
+            parts.append("Their dropped drafts and the files in their /tmp go too.")
         parts.append("The workspace's files, learned skills and the audit log stay.")
     return "\n\n".join(filter(None, (*parts, *chosen.spared)))
 

@@ -10,6 +10,8 @@ import tarfile
 
 import pytest
 
+from sayso.config.load import Config
+from sayso.config.settings import Settings
 from sayso.gateway.data.archive import MANIFEST, BadArchive, pack, unpack
 from sayso.gateway.data.swap import is_staged, swap_in
 from tests.daemon import SAYSO, SOURCE
@@ -83,7 +85,9 @@ async def test_on_a_new_machine_a_job_that_fell_due_is_skipped_and_a_later_one_s
 def test_what_an_archive_holds(tmp_path):
     home, outside = tmp_path / "home", tmp_path / "outside"
     left_out = ".env http-token daemon.json sayso.lock alerts.json guards/a logs/a models/m.gguf replaced/a"
-    left_out += " .env.bak sayso-backup-1.tar.gz nodes/a"
+    left_out += (
+        " .env.bak sayso-backup-1.tar.gz nodes/a .sayso-trial-a/a drafts/.sayso-trial-b/a drafts/applying/a/slots/0"
+    )
     for name in (*left_out.split(), "SOUL.md", "undo/a", "instances/w/.env", "instances/w/logs/café"):
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(name)
@@ -92,7 +96,7 @@ def test_what_an_archive_holds(tmp_path):
     (home / "instances/w/link").symlink_to(outside)
     os.mkfifo(home / "instances/w/pipe")
     os.utime(home / "undo/a", (0, 1_700_000_000.25))  # Undo orders its turns by such times.
-    lacking = pack(home, home / "b.tgz", secrets=False)
+    lacking = pack(Config(home, Settings(), {}, frozenset()), home / "b.tgz", secrets=False)
     assert (lacking.unread, lacking.bulk) == ([], [home / "sayso-backup-1.tar.gz", home / "models/m.gguf"])
     unpack(home / "b.tgz", copy := tmp_path / "copy")
     files = {str(path.relative_to(copy)): path.is_symlink() for path in copy.rglob("*") if not path.is_dir()}
@@ -115,7 +119,7 @@ def test_a_bad_archive_is_refused(tmp_path):
         (good[:20_000] + bytes([good[20_000] ^ 1]) + good[20_001:], "is damaged"),
         (b"plain text", "is not a backup"),
         (archive("other", {"a": b""}), "was not made by"),
-        (archive("newer", {MANIFEST: b'{"format": 2}'}), "a newer Sayso"),
+        (archive("newer", {MANIFEST: b'{"format": 3}'}), "a newer Sayso"),
         (archive("escaping", {MANIFEST: b"{}", "../escaped": b""}), "outside the destination"),
     ]
     for data, said in cases:

@@ -10,7 +10,9 @@ import time
 
 import httpx
 
+from sayso.config.load import Config
 from sayso.config.operations import RetentionSettings
+from sayso.config.settings import Settings
 from sayso.core.contracts.store import Claim
 from sayso.core.store.sqlite import open_sqlite
 from sayso.gateway.data.retention import sweep
@@ -153,13 +155,13 @@ async def test_erasing_a_person_spares_those_whom_a_route_sends_to_their_instanc
     assert not (daemon.workspace(who) / "plums.txt").exists() and not list(daemon.home.rglob("pears.txt"))
 
 
-async def test_claims_outlast_the_platforms_look_back_however_short_the_retention(monkeypatch):
+async def test_claims_outlast_the_platforms_look_back_however_short_the_retention(monkeypatch, tmp_path):
     store, now = await open_sqlite(None), time.time()
     for days in (7.9, 8.1):
         with monkeypatch.context() as patch:
             patch.setattr(time, "time", lambda days=days: now - days * 86400)
             await store.commit([Claim(str(days))])
-    await sweep(store, RetentionSettings(work=1))
+    await sweep(Config(tmp_path, Settings(retention=RetentionSettings(work=1)), {}, frozenset()), store)
     assert [await store.claimed("7.9"), await store.claimed("8.1")] == [True, False]
     await store.close()
 

@@ -1,0 +1,83 @@
+"""Finds the drafts in a home, says which of them wait, and removes their parts safely."""
+
+import contextlib
+import fcntl
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from ....config.load import Config
+from ...contracts.ids import new_id
+from ...contracts.tools import ToolError
+from ...sandbox.sandbox import Sandbox
+from ...sandbox.view import real
+from ...workspace.undo.recorder import Recorder
+from ..applying.journal import Applier, unfinished_workspaces
+from ..folders import DraftFolder, drafts_in, load, make_private, remove_tree
+from ..layer import pending
+from ..layer.ledger import Ledger
+
+LEDGER = "ledger.json"
+_SESSIONS_FOLDER = re.compile("[0-9a-f]{20}")
+
+
+def is_sessions_folder(name: str) -> bool:
+    """Of a name in `drafts/`, which also holds trials and the journals of applying."""
+    return _SESSIONS_FOLDER.fullmatch(name) is not None
+
+
+def all_folders(home: Path) -> list[DraftFolder]:
+    return [DraftFolder(path) for path in sorted(drafts_in(home).glob("*")) if is_sessions_folder(path.name)]
+
+
+def dropped_drafts(folder: DraftFolder) -> list[Path]:
+    return sorted(folder.dropped.glob("[0-9]*"))
+
+
+def waits(folder: DraftFolder) -> bool:
+    """Whether the session's draft has work in it, or may have. Only a person's decision may remove such a draft."""
+    try:
+        ledger = load(folder.ledger, Ledger)
+    except ValueError:  # Nothing says that the layer is empty.
+        return True
+    return ledger is not None and (ledger.open_work is not None or not pending.is_spent(ledger))
+
+
+@contextlib.contextmanager
+def locked_if_free(folder: DraftFolder) -> Iterator[bool]:
+    """Take the draft's lock without waiting. It gives False if a call or a process is using the draft."""
+    make_private(folder.lock.parent)
+    with folder.lock.open("ab") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            is_free = False
+        else:
+            is_free = True
+        yield is_free
+
+
+def remove_part(folder: DraftFolder, part: Path) -> bool:
+    """Remove a draft or a `/tmp`, if it is there. It is first moved aside, so a crash leaves no half of it in use."""
+    aside = folder.path / f"removing-{new_id()}"
+    try:
+        part.rename(aside)
+    except FileNotFoundError:
+        return False
+    except PermissionError:  # A command has taken the right to write from its own `/tmp`.
+        aside = part
+    remove_tree(aside)
+    return True
+
+
+def finish_applying(config: Config) -> list[str]:
+    """Finish each draft that a crash left half applied. Gives a sentence for each workspace in which that failed."""
+    sandbox, recorder = Sandbox(config, {}), Recorder(real(config.home / "undo"), config.settings.undo)
+    failures = []
+    for workspace in unfinished_workspaces(config.home):
+        try:
+            with Applier(sandbox, recorder, workspace).settled():
+                pass
+        except (OSError, ToolError) as error:
+            failures.append(f"A draft is half applied to {workspace}, and could not be finished: {error}")
+    return failures
