@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -16,7 +17,7 @@ from ..folders import load, make_private, save
 from ..git.delivery import Delivery, deliver, describe_new
 from ..layer import pending
 from ..layer.kinds import bulk_folder, is_installed
-from ..layer.reading import Files, mode_of
+from ..layer.reading import Files, above, mode_of
 from ..layer.working_copy import WorkingCopy
 from ..names import some_of
 
@@ -122,7 +123,7 @@ def freeze(copy: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, li
         except FileNotFoundError:  # A process that is still running has just removed it.
             continue
         changes[path] = Change(touched.base, frozen_as, touched.authors, bulk_folder(path, exists))
-    obstacles = _unresolved(copy, changes)
+    obstacles = [*_unresolved(copy, changes), *_unknown(real, changes)]
     frozen = Frozen(str(copy.workspace), changes, ledger.people)
     entries = {path: (change.before, change.after) for path, change in changes.items()}
     for gitdir in ledger.repositories:
@@ -177,6 +178,21 @@ def _unresolved(copy: WorkingCopy, changes: dict[str, Change]) -> list[str]:
     if not unresolved:
         return []
     return [f"Someone else's changes conflict with the draft's, and markers are in {some_of(unresolved)}."]
+
+
+def _unknown(real: Files, changes: dict[str, Change]) -> Iterator[str]:
+    """Sentences, if the draft would replace something that the ledger has no version of, and so couldn't put back."""
+    folders = {folder for path in changes for folder in above(path)}
+    folders |= {path for path, change in changes.items() if is_folder(change.before) and not is_folder(change.after)}
+    closed = [folder for folder in folders if real.is_closed(folder)]
+    if closed:
+        yield (
+            f"Sayso's user can't look into {some_of(closed)} in the workspace, so it can't tell what the draft would "
+            "replace there. Ask the person to allow that with chmod."
+        )
+    special = [path for path, change in changes.items() if change.before is None and real.is_special(path)]
+    if special:
+        yield f"The workspace has a pipe or a socket at {some_of(special)}, which a draft can't replace."
 
 
 def _protected(copy: WorkingCopy, frozen: Frozen) -> list[str]:

@@ -1,7 +1,11 @@
 """Brings into a draft what others have changed in the workspace. Nobody's edit is overwritten."""
 
+import contextlib
+import os
 import time
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from ...sandbox import nofollow
 from ...sandbox.view import TMP
@@ -12,11 +16,11 @@ from ..folders import make_private
 from ..git import catching_up as git_catching_up
 from ..git.paths import replaced_gitdir
 from ..names import some_of
-from .kinds import is_cache, is_installed
+from .kinds import is_cache, is_installed, is_whole_cache
 from .ledger import OpenWork, Touched
 from .noting import keep_base, note
-from .pending import withheld_paths
-from .reading import above, hash_of, lies_in, mode_of, next_tick, stamp_of
+from .pending import is_kept, withheld_paths
+from .reading import above, hash_of, mode_of, next_tick, stamp_of
 from .working_copy import WorkingCopy
 
 
@@ -56,6 +60,9 @@ class _CatchingUp:
 
     def __init__(self, copy: WorkingCopy) -> None:
         self._copy, self._paths, self._real = copy, copy.ledger.paths, copy.real_files()
+        self._has_processes = copy.ledger.open_work is not None
+        self._by_folder: dict[str, list[str]] = {}
+        """The ledger's paths by the folder that holds them. It is filled when it is first needed."""
         self.changed = False
         self._marked: list[str] = []
         self._given_up: list[str] = []
@@ -89,8 +96,11 @@ class _CatchingUp:
         if theirs == touched.base and not (touched.unsure or arrivals):
             return
         self.changed = True
-        if not is_cache(path) and not (arrivals and all(map(is_cache, arrivals))):
+        is_removed_cache = self._is_removed_cache(path, touched)
+        only_caches_arrived = bool(arrivals) and theirs == touched.base and all(map(is_cache, arrivals))
+        if (is_removed_cache or not is_cache(path)) and not only_caches_arrived:
             self._copy.thaw()
+            self._copy.ledger.unasked |= touched.ours != touched.base and not touched.incidental
         gitdir = replaced_gitdir(self._copy.ledger, path)
         if gitdir:  # Half of one repository and half of another would be neither.
             self._give_up(gitdir)
@@ -98,15 +108,24 @@ class _CatchingUp:
             self._merge_folder(path, touched, str(theirs))
         elif theirs == touched.ours:
             touched.base, touched.unsure, touched.authors = theirs, False, []
+        elif is_removed_cache:  # It goes, whatever a tool has made of it since.
+            touched.base, touched.unsure = theirs, False
         elif is_folder(touched.ours) and self._holds_changes(path):
             if theirs is None:
-                touched.base = None
+                touched.base, touched.unsure = None, False
             else:
                 self._give_up(path)
         elif is_cache(path) or (touched.ours == touched.base and not touched.unsure):
             self._reveal(path)
         elif not self._merge_file(path, touched, theirs):
             self._give_up(path)
+
+    def _is_removed_cache(self, path: str, touched: Touched) -> bool:
+        """Whether the path is in a cache that the draft removes, whole or with a folder above it."""
+        if touched.ours is not None or not is_cache(path):
+            return False
+        folder = self._paths.get(os.path.dirname(path))
+        return is_whole_cache(path) or (folder is not None and not is_folder(folder.ours))
 
     def _hidden_arrivals(self, folder: str) -> list[str]:
         """What someone has added to a folder that the draft deleted or replaced."""
@@ -131,21 +150,28 @@ class _CatchingUp:
     def _list_as_deleted(self, top: str, folder: Touched) -> None:
         for path in (top, *self._real.below(top)):
             self._paths[path] = Touched(self._real.entry(path), None, authors=folder.authors)
+        self._by_folder.clear()
 
     def _holds_changes(self, folder: str) -> bool:
         below = (self._paths.get(path) for path in self._copy.own_files().below(folder))
-        return any(touched and touched.ours not in (None, touched.base) for touched in below) or (
-            self._paths[folder].base is None
-        )
+        is_new = not is_folder(self._paths[folder].base)
+        return is_new or any(touched and touched.ours not in (None, touched.base) for touched in below)
 
     def _merge_file(self, path: str, touched: Touched, theirs: str | None) -> bool:
         """Whether the two versions could be made one, if need be with conflict markers."""
-        ours, base = touched.ours, None if touched.unsure or not is_file(touched.base) else touched.base
+        ours = touched.ours
+        base = touched.base if is_file(touched.base) and not touched.unsure else None
         if not (ours and theirs and is_file(ours) and is_file(theirs)) or is_installed(path):
             return False
         mode = mode_of(theirs if base and mode_of(base) == mode_of(ours) else ours)
         if hash_of(theirs) in (hash_of(ours), base and hash_of(base)):
             nofollow.set_mode(self._copy.layer.folder / path, mode)
+        elif base and hash_of(ours) == hash_of(base):  # The draft has changed only the mode.
+            try:
+                with nofollow.reader(self._real.top / path) as file:
+                    self._write(path, file, mode)
+            except (FileNotFoundError, PermissionError):
+                return False
         else:
             our_data, their_data = _read(self._copy.layer.folder / path), _read(self._real.top / path)
             base_data = _read(self._copy.folder.bases / hash_of(base)) if base else None
@@ -154,13 +180,19 @@ class _CatchingUp:
             merged = merge(base_data or b"", our_data, their_data)
             if merged is None or (not merged.clean and ".git" in path.split("/")):
                 return False
-            self._copy.layer.write(path, merged.data, mode)
+            self._write(path, BytesIO(merged.data), mode)
             if not merged.clean:
                 touched.conflicted = True
                 self._marked.append(path)
         touched.base, touched.unsure = theirs, False
         keep_base(self._copy, path)
         return True
+
+    def _write(self, path: str, content: BinaryIO, mode: int) -> None:
+        if self._has_processes:
+            self._copy.layer.overwrite(path, content, mode)
+        else:
+            self._copy.layer.write(path, content, mode)
 
     def _give_up(self, path: str) -> None:
         """Put the draft's version aside for the agent, and let the workspace's show."""
@@ -173,12 +205,31 @@ class _CatchingUp:
             if folder in self._paths and self._paths[folder].ours and not self._copy.own_files().is_folder(folder):
                 self._put_aside(folder)  # A file of the draft's is in the way.
                 self._given_up.append(folder)
+        if self._has_processes:
+            self._unlink_in_the_mount(path)
         self._copy.layer.reveal(path, self._real, self._paths.__contains__)
-        touched = self._paths.pop(path, None)
-        if touched and (is_folder(touched.base) or is_folder(touched.ours)):
-            for below in [below for below in self._paths if lies_in(below, path)]:
-                del self._paths[below]
-        self._copy.ledger.unasked |= touched is not None and touched.ours != touched.base and not is_cache(path)
+        self._forget(path)
+
+    def _unlink_in_the_mount(self, path: str) -> None:
+        """While a process has a file open, the overlay would go on showing it if it only left the layer."""
+        touched = self._paths.get(path)
+        if touched and is_file(touched.ours):
+            view = self._copy.view()
+            with contextlib.suppress(OSError), nofollow.parent(view.reach(view.workspace / path)) as folder:
+                os.unlink(os.path.basename(path), dir_fd=folder)
+
+    def _forget(self, top: str) -> None:
+        """Take a path out of the ledger, with all that is below it."""
+        if not self._by_folder:
+            for path in self._paths:
+                self._by_folder.setdefault(path.rpartition("/")[0], []).append(path)
+        waiting = [top]
+        while waiting:
+            path = waiting.pop()
+            waiting += self._by_folder.get(path, ())
+            touched = self._paths.pop(path, None)
+            if touched and touched.ours != touched.base and is_kept(path, touched):
+                self._copy.ledger.unasked = True
 
     def _put_aside(self, top: str) -> None:
         own, scratch = self._copy.own_files(), self._copy.folder.scratch
@@ -191,10 +242,10 @@ class _CatchingUp:
 
 
 def _read(path: Path) -> bytes | None:
-    """None if the file is gone, or too large to merge."""
+    """None if the file is gone, can't be read, or is too large to merge."""
     try:
         with nofollow.reader(path) as file:
             data = file.read(MAX_FILE + 1)
-    except FileNotFoundError:
+    except (FileNotFoundError, PermissionError):
         return None
     return data if len(data) <= MAX_FILE else None

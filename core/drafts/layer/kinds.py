@@ -10,15 +10,20 @@ from .reading import above
 
 _CACHE = re.compile(
     r"(^|/)(__pycache__|\.(mypy|pytest|ruff)_cache|\.hypothesis|\.eslintcache|\.coverage|node_modules/\.(cache|vite))(/|$)"
-    r"|^\.sayso(-results|-apply-\w+)?(/|$)|\.py[co]$"
+    r"|^\.sayso(-results|-apply-\w+)?(/|$)"
 )
 _ALWAYS_BULK = re.compile(r"(^|/)(node_modules|\.venv|\.tox|\.nox)/")
 _BULK_IF_IT_HOLDS = {"venv": "pyvenv.cfg", "env": "pyvenv.cfg", "target": "CACHEDIR.TAG", ".git": "HEAD"}
 
 
 def is_cache(path: str) -> bool:
-    """A `.pyc` would take the place of the source that was reviewed."""
+    """Whether tools make this path again by themselves. A file in `__pycache__` would outrank the reviewed source."""
     return bool(_CACHE.search(path))
+
+
+def is_whole_cache(path: str) -> bool:
+    """Whether the path is a tool's cache, and not a part of one. To remove that is a change like any other."""
+    return is_cache(path) and not is_cache(path.rpartition("/")[0]) and not path.startswith(".sayso")
 
 
 def is_installed(path: str) -> bool:

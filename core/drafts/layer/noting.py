@@ -10,6 +10,7 @@ from ..git import noting as git_noting
 from ..git.paths import state_by_repository
 from .kinds import is_cache, is_installed
 from .ledger import OpenWork, Touched
+from .pending import is_kept
 from .reading import Files, above, stamp_of
 from .upper import TooLarge
 from .working_copy import WorkingCopy
@@ -57,14 +58,19 @@ def keep_base(copy: WorkingCopy, path: str) -> None:
 
 
 def _within_limits(copy: WorkingCopy) -> dict[str, os.stat_result]:
-    """All that the layer holds. Raises `TooLarge`. A sparse file counts with the size that a copy of it would have."""
-    limits = copy.sandbox.config.settings.drafts
+    """All that the layer holds. Raises `TooLarge`.
+
+    Only what the draft adds to the workspace counts. Otherwise the one way back under a limit could be to delete a
+    person's large file that a command merely opened. A sparse file counts with the size that a copy of it would have.
+    """
+    limits, real = copy.sandbox.config.settings.drafts, copy.real_files()
     found: dict[str, os.stat_result] = {}
     size = count = 0
 
-    def add(status: os.stat_result) -> None:
+    def add(status: os.stat_result, replaced: os.stat_result | None = None) -> None:
         nonlocal size, count
-        size, count = size + (status.st_size if stat.S_ISREG(status.st_mode) else 0), count + 1
+        size += max(0, _size_of(status) - _size_of(replaced))
+        count += replaced is None
         if size > limits.max_megabytes * 1_000_000:
             raise TooLarge(f"holds over {limits.max_megabytes:,} MB with its /tmp (drafts.max_megabytes)")
         if count > limits.max_files:
@@ -72,10 +78,14 @@ def _within_limits(copy: WorkingCopy) -> dict[str, os.stat_result]:
 
     for path, status in copy.layer.scan():
         found[path] = status
-        add(status)
+        add(status, real.status(path))
     for _, status in walk(str(copy.folder.scratch)):
         add(status)
     return found
+
+
+def _size_of(status: os.stat_result | None) -> int:
+    return status.st_size if status and stat.S_ISREG(status.st_mode) else 0
 
 
 class _Noting:
@@ -110,27 +120,39 @@ class _Noting:
         if is_hidden and touched.base is not None:
             self._set(path, None).layer_stamp = None
         else:
-            self._copy.ledger.unasked |= touched.ours != touched.base and not is_cache(path)
+            self._copy.ledger.unasked |= touched.ours != touched.base and is_kept(path, touched)
             del self._paths[path]
 
     def _set(self, path: str, ours: str | None) -> Touched:
         """Note the draft's version of a path, and its base if the path is new to the ledger."""
         touched = self._paths.get(path) or self._first_touch(path)
         if touched.ours != ours:
+            was_kept = touched.ours != touched.base and is_kept(path, touched)
             touched.ours = ours
             touched.authors = _with(touched.authors, self._work.people) if ours != touched.base else []
             if is_file(ours) and is_file(touched.base):
                 keep_base(self._copy, path)
             touched.incidental = git_noting.only_sets_upstreams(self._copy, path, touched)
-            self._copy.ledger.unasked |= not (is_cache(path) or touched.incidental)
+            self._copy.ledger.unasked |= (was_kept or is_kept(path, touched)) and not touched.incidental
         return touched
 
     def _first_touch(self, path: str) -> Touched:
         stamp, base = stamp_of(self._real.status(path)), self._real.entry(path)
-        status = self._real.status(path)  # Once more, since it may have changed while it was read.
-        changed_meanwhile = status is not None and status.st_ctime_ns >= self._work.since
-        self._paths[path] = Touched(base, base, stamp, unsure=changed_meanwhile and not is_folder(base))
+        unsure = base is not None and not is_folder(base) and self._changed_meanwhile(path)
+        self._paths[path] = Touched(base, base, stamp, unsure=unsure)
         return self._paths[path]
+
+    def _changed_meanwhile(self, path: str) -> bool:
+        """Whether the workspace's file has changed during the step, or has come to this path with its folder."""
+        status = self._real.status(path)
+        if status and status.st_ctime_ns >= self._work.since:
+            return True
+        return any(map(self._may_have_moved, above(path)))
+
+    def _may_have_moved(self, folder: str) -> bool:
+        """To move a folder changes only its `ctime`. To add or remove a file in it changes its `mtime` too."""
+        status = self._real.status(folder)
+        return status is None or (status.st_ctime_ns >= self._work.since and status.st_ctime_ns != status.st_mtime_ns)
 
     def _layer_stamp(self, path: str, status: os.stat_result) -> str | None:
         """Whiteouts share one inode, and a folder's times change with its files, so neither goes by its times."""

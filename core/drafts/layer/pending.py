@@ -1,10 +1,9 @@
 """What a draft would change if it were applied now, from its ledger alone."""
 
-import os
 import re
 
 from ...workspace.undo.trees import is_file, is_folder
-from .kinds import is_cache
+from .kinds import is_cache, is_whole_cache
 from .ledger import Ledger, Repository, Touched
 from .reading import above, hash_of, mode_of
 
@@ -18,15 +17,20 @@ def changed_paths(ledger: Ledger) -> dict[str, str | None]:
     changes: dict[str, str | None] = {}
     removed_folders: set[str] = set()
     for path, touched in sorted(ledger.paths.items()):
-        after, folder = _as_applied(touched), os.path.dirname(path)
-        if touched.ours == touched.base or after == touched.base or path in withheld:
+        if touched.ours == touched.base or path in withheld:
             continue
-        if is_cache(path) and folder not in removed_folders:
+        after, goes_with_its_folder = _as_applied(touched), path.rpartition("/")[0] in removed_folders
+        if after == touched.base or not (is_kept(path, touched) or goes_with_its_folder):
             continue
         if is_folder(touched.base) and not is_folder(after):
             removed_folders.add(path)
         changes[path] = after
     return _with_their_folders(ledger, changes, withheld)
+
+
+def is_kept(path: str, touched: Touched) -> bool:
+    """Whether a change to this path can apply. Nothing is ever written into a cache, but a whole one may be removed."""
+    return not is_cache(path) or (touched.ours is None and is_whole_cache(path))
 
 
 def withheld_paths(ledger: Ledger) -> set[str]:

@@ -1,5 +1,6 @@
 """Reads a folder that others may be changing. Paths are relative to it, and no symlink is followed."""
 
+import errno
 import os
 import stat
 import time
@@ -11,6 +12,8 @@ from ...workspace.undo.trees import Contents
 _COARSE_CLOCK = 5
 """Linux's `CLOCK_REALTIME_COARSE`, by which it stamps files. It lags behind the usual clock by a few milliseconds."""
 _ANY_SIZE = 2**62
+_NOT_A_FILE = (errno.ELOOP, errno.EINVAL)
+"""How opening a file fails when a link, a folder or a pipe has just taken its place."""
 
 
 class Files:
@@ -18,16 +21,17 @@ class Files:
 
     def __init__(self, top: Path, hidden: frozenset[Path] = frozenset()) -> None:
         self.top = top
+        self._start = f"{top}/"
         self._hidden = set(map(str, hidden))
         self._is_folder = {"": True}
 
     def status(self, path: str) -> os.stat_result | None:
-        """None if nothing is there, or if the path leads through a link."""
-        if not self.is_folder(os.path.dirname(path)):
+        """None if nothing is there, or if the path leads through a link or a closed folder."""
+        if not self.is_folder(path.rpartition("/")[0]):
             return None
         try:
-            return os.lstat(f"{self.top}/{path}")
-        except (FileNotFoundError, NotADirectoryError):
+            return os.lstat(self._start + path)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
             return None
 
     def is_folder(self, path: str) -> bool:
@@ -36,23 +40,38 @@ class Files:
             self._is_folder[path] = status is not None and stat.S_ISDIR(status.st_mode)
         return self._is_folder[path]
 
+    def is_closed(self, path: str) -> bool:
+        """Whether this is a folder that Sayso's user may not look into. It seems empty, but need not be."""
+        return self.is_folder(path) and not os.access(self._start + path, os.R_OK | os.X_OK)
+
+    def is_special(self, path: str) -> bool:
+        """Whether this is a pipe, a socket or a device."""
+        status = self.status(path)
+        return status is not None and stat.S_IFMT(status.st_mode) not in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
+
     def entry(self, path: str, copies: Path | None = None) -> str | None:
         """The path's entry, as a `Tree` has it. A pipe or a device has none. With `copies`, a file is copied there."""
-        status, whole = self.status(path), f"{self.top}/{path}"
+        status, whole = self.status(path), self._start + path
         if status is None:
             return None
         if stat.S_ISDIR(status.st_mode):
             return f"folder:{stat.S_IMODE(status.st_mode):o}"
-        return Contents(copies or self.top, _ANY_SIZE).picture([(whole, status)], copy=bool(copies)).get(whole)
+        try:
+            return Contents(copies or self.top, _ANY_SIZE).picture([(whole, status)], copy=bool(copies)).get(whole)
+        except OSError as error:
+            if error.errno not in _NOT_A_FILE:
+                raise
+            return None  # The file is gone. What took its place has a new stamp, and is read at the next look.
 
     def children(self, folder: str) -> list[str]:
         if not self.is_folder(folder):
             return []
+        start = f"{folder}/" if folder else ""
         try:
-            paths = [os.path.join(folder, name) for name in os.listdir(f"{self.top}/{folder}")]
-        except (FileNotFoundError, NotADirectoryError):
+            paths = [start + name for name in os.listdir(self._start + folder)]
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
             return []
-        return [path for path in paths if f"{self.top}/{path}" not in self._hidden]
+        return [path for path in paths if self._start + path not in self._hidden]
 
     def below(self, folder: str) -> Iterator[str]:
         """All that lies in a folder. Each folder comes before what is in it."""
@@ -82,7 +101,11 @@ def next_tick() -> int:
 
 def above(path: str) -> list[str]:
     """The folders that a relative path lies in, outermost first."""
-    return [path[:place] for place, character in enumerate(path) if character == "/"]
+    folders, end = [], path.find("/")
+    while end >= 0:
+        folders.append(path[:end])
+        end = path.find("/", end + 1)
+    return folders
 
 
 def lies_in(path: str, folder: str) -> bool:

@@ -6,15 +6,18 @@ the attribute `user.overlay.opaque`, and hides what the workspace has in it.
 
 import contextlib
 import os
+import shutil
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from ...sandbox import nofollow
 from ..folders import remove_tree
 from .reading import Files, above
 
 _OPAQUE = "user.overlay.opaque"
+_NEEDED_TO_READ = {stat.S_IFDIR: stat.S_IRUSR | stat.S_IXUSR, stat.S_IFREG: stat.S_IRUSR}
 MAX_PATH_BYTES, MAX_DEPTH = 3000, 200
 """The longest and the deepest path in a draft, so that it also fits below the folders that it is copied to."""
 
@@ -39,14 +42,16 @@ class Layer:
             status = files.status(path)
             if status is None:
                 continue
-            needed = {stat.S_IFDIR: 0o500, stat.S_IFREG: 0o400}.get(stat.S_IFMT(status.st_mode), 0)
+            needed = _NEEDED_TO_READ.get(stat.S_IFMT(status.st_mode), 0)
             if ~status.st_mode & needed:
-                nofollow.set_mode(self.folder / path, stat.S_IMODE(status.st_mode) | needed)
+                with contextlib.suppress(FileNotFoundError, NotADirectoryError):  # A process may have removed it.
+                    nofollow.set_mode(self.folder / path, stat.S_IMODE(status.st_mode) | needed)
                 waiting.append(path)
                 continue
             if path:
                 yield path, status
-            waiting += files.children(path)
+            if stat.S_ISDIR(status.st_mode):
+                waiting += files.children(path)
 
     def hides(self, path: str, status: os.stat_result) -> bool:
         """Whether this entry hides what the workspace has below its path."""
@@ -57,9 +62,22 @@ class Layer:
         except OSError:
             return False
 
-    def write(self, path: str, data: bytes, mode: int) -> None:
+    def write(self, path: str, content: bytes | BinaryIO, mode: int) -> None:
         with self._writable(os.path.dirname(path)):
-            nofollow.write(self.folder / path, data, mode)
+            nofollow.write(self.folder / path, content, mode)
+
+    def overwrite(self, path: str, content: BinaryIO, mode: int) -> None:
+        """Change a file in place. While a process has it open, the overlay would not show another in its stead."""
+        size = content.seek(0, os.SEEK_END)
+        content.seek(0)
+        with nofollow.handle(self.folder / path) as descriptor:
+            name = f"/proc/self/fd/{descriptor}"
+            os.chmod(name, mode | stat.S_IRUSR | stat.S_IWUSR)
+            with open(name, "r+b") as file:
+                os.posix_fallocate(file.fileno(), 0, size or 1)  # A full disk must not leave half of it.
+                shutil.copyfileobj(content, file)
+                file.truncate()
+            os.chmod(name, mode)
 
     def remove(self, path: str) -> None:
         """Take the path out of the layer. Unless a folder above it hides that, the workspace's version shows again."""

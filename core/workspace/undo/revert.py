@@ -56,7 +56,7 @@ def revert(
     earlier = Changes.load(way_back) if way_back.exists() else Changes(person, remains=changes.remains)
     earlier.gaps = changes.gaps
     _extended(earlier, plan, places).save(way_back)
-    with _folders_opened(plan, result):
+    with _folders_opened(plan, contents, result):
         removals = sorted((path for path, (_, wanted) in plan.items() if wanted is None), reverse=True)
         for path in (*removals, *sorted(plan.keys() - set(removals))):
             now, wanted = plan[path]
@@ -84,14 +84,18 @@ def revert(
 
 
 @contextlib.contextmanager
-def _folders_opened(plan: Steps, result: Reverted) -> Iterator[None]:
-    """The plan's read-only folders are writable until their files are done, and then get the mode that they should."""
-    for path, (now, _) in sorted(plan.items()):
+def _folders_opened(plan: Steps, contents: Contents, result: Reverted) -> Iterator[None]:
+    """Read-only folders are writable until their files are done, and then get the mode that they should."""
+    holders = {os.path.dirname(path) for path in plan} - plan.keys()
+    entries = {folder: contents.now(folder) for folder in holders if os.path.isdir(folder)}
+    unchanged: Steps = {folder: (entry, entry) for folder, entry in entries.items()}
+    folders = sorted((unchanged | plan).items())
+    for path, (now, _) in folders:
         _set_read_only_folder(path, now, stat.S_IWUSR)
     try:
         yield
     finally:
-        for path, (now, wanted) in sorted(plan.items(), reverse=True):
+        for path, (now, wanted) in reversed(folders):
             _set_read_only_folder(path, wanted if path in result.done else now, 0)
 
 

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 from tests.daemon import SAYSO
+from tests.drafting import rule_out_drafts
 from tests.standins.model import do
 from tests.standins.server import until
 from tests.workbench import backend_works, unique_sleep, without_root
@@ -53,6 +54,7 @@ async def test_a_turn_of_edits_and_commands_is_put_back_after_a_restart(bench, n
     (workspace / "link").symlink_to("a.txt")
     git = "git init -q; git add -A; git -c user.name=A -c user.email=a@example.com commit -qm first"
     subprocess.run(git, shell=True, check=True, cwd=workspace)
+    rule_out_drafts(workspace / ".git", needs)
     original = contents(workspace)
     await bench.daemon.start(approvals={"mode": "auto"})
 
@@ -136,6 +138,7 @@ async def test_a_command_that_a_crash_cut_off_can_be_undone_and_leaves_no_agent_
 async def test_the_limits_and_the_retention(bench, needs):
     needs(backend_works("bubblewrap"), "a working bubblewrap")
     workspace, copies = bench.daemon.workspace(), bench.daemon.home / "undo"
+    rule_out_drafts(workspace, needs)
     await bench.daemon.start(approvals={"mode": "auto"}, undo={"max_megabytes": 1, "turns": 2})
     for version in "1234":
         await bench.call("write_file", path="a", content=version)
@@ -238,6 +241,8 @@ async def test_what_could_not_be_read_is_not_taken_for_new(bench, monkeypatch, n
         (workspace / name).write_text(name)
     for name, mode in (("secret", 0), ("closed", 0), ("unlisted", 0o400)):
         (workspace / name).chmod(mode)
+    (workspace / ".sayso").mkdir()
+    rule_out_drafts(workspace / ".sayso", needs)
     await bench.daemon.start(approvals={"mode": "auto"})
     await bench.shell("chmod -R u+rwX .; touch made; echo changed > plain; chmod 0 plain", approve=True)
     assert "files that can't be read" in bench.card.text
