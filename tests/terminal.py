@@ -17,11 +17,11 @@ class Terminal:
     def tmux(self, *arguments, **options):
         return subprocess.run([*self._tmux, *arguments], capture_output=True, text=True, **options).stdout
 
-    async def open(self, daemon, folder, *arguments):
+    async def open(self, daemon, folder, *arguments, ready="\n>"):
         self.tmux("kill-session", "-t", "chat")
         script = f"{shlex.join([*SAYSO, *arguments])}; echo exit code $?; sleep 600"
         await until(lambda: self.tmux("new", "-dP", "-s", "chat", "-x100", "-y100", script, env=daemon.env, cwd=folder))
-        await self.shows("\n>", "exit code")
+        await self.shows(ready, "exit code")
 
     @property
     def text(self):

@@ -47,6 +47,12 @@ async def world():
         yield server
 
 
+@pytest.fixture(autouse=True)
+def default_mode(daemon):
+    """The examples must work as a user gets them."""
+    daemon.configure(approvals={"mode": None})
+
+
 async def client(daemon):
     await until((daemon.home / "daemon.json").exists)
     return httpx.AsyncClient(base_url=json.loads((daemon.home / "daemon.json").read_text())["url"], trust_env=False)

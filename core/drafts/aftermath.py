@@ -1,9 +1,10 @@
 """What follows once a draft is applied, refused or stopped: who is told, which requests end, and what is dropped."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ..contracts.calls import ToolCall
-from ..contracts.inbox import Alarm, Ask, Stop
+from ..contracts.inbox import Alarm, Ask, Note, Stop
 from ..contracts.journal import Direct, Notice, Result
 from ..contracts.outgoing import Text
 from ..contracts.sessions import Session
@@ -14,6 +15,7 @@ from ..loop.engine import LoopStep, Run
 from ..loop.inputs import stops
 from ..text.markup import code, escape
 from . import decisions, dropping
+from .decisions import DraftDecision
 from .draft import Draft
 from .draft_cards import DraftCards
 from .drafts import DRIVER, Drafts
@@ -22,6 +24,7 @@ from .tools import APPLY, NOTHING
 DROP = "drop_draft"
 """The name of the alarm that drops a draft. Its `ref` is the id of the call that was refused, if one was."""
 _DECIDED = "The draft was decided in another way."
+_KEPT = "The draft is not applied, but it still has its changes, and you go on working in it."
 _DISCARDED = "The draft was discarded."
 
 
@@ -33,6 +36,14 @@ def is_attended(session: Session) -> bool:
 def give_up(session: Session) -> list[Op]:
     """The operation that drops a draft which has no card to come, unless someone can come back to it."""
     return [] if is_attended(session) else [Ingest(session.id, Alarm(DROP, ""))]
+
+
+def ended_by_stop(session: Session, waiting: Mapping[str, DraftDecision]) -> list[Op]:
+    """The operations that end these requests as stopped, and say what becomes of the draft."""
+    fate = "kept" if is_attended(session) else "dropped"
+    return decisions.ended(
+        waiting, "cancelled", f"Not run: the request was stopped. The draft is {fate}.", stopped=True
+    )
 
 
 def last_try(run: Run) -> Result | None:
@@ -70,12 +81,13 @@ class Aftermath:
 
     async def drop(self, run: Run, alarm: Alarm) -> LoopStep:
         """Handles the alarm `DROP`. Work that was added after the card was drawn is not dropped unseen."""
-        draft, refused = self._draft(run), last_try(run)
+        draft = self._draft(run)
+        refused = last_try(run) if alarm.ref else None
         standing = await draft.standing()
-        if alarm.ref and standing.unasked:
+        if refused and standing.unasked:
             return LoopStep([Notice("The draft had changed since that card, so it is kept, and a new card will ask.")])
         ops = await self.cards.retract(run, _DECIDED)
-        if alarm.ref and refused:
+        if refused:
             waiting = await decisions.waiting_for(run.engine.store, run.session)
             ops += decisions.ended(waiting, refused.status, refused.content)
         try:
@@ -83,7 +95,7 @@ class Aftermath:
         except (OSError, ToolError) as error:
             ops += await self._tell(run, f"⚠️ {_named(run)} could not be dropped: {escape(str(error))}")
             return LoopStep(ops=ops)
-        if standing.has_changes:
+        if refused or standing.has_changes:  # After a crash, a refused draft may have been dropped already.
             ops += await self._tell(run, _how_to_bring_back(run))
         notice = Notice("The draft is dropped: none of its changes exist, and the workspace is as it was.")
         return LoopStep([notice], ops)
@@ -97,19 +109,19 @@ class Aftermath:
             for ticket, decision in waiting.items()
             if session.id in (decision.session, decision.root) and stops(stop.person, Turn(decision.person))
         }
-        fate = "kept" if is_attended(session) else "dropped"
-        text = f"Not applied: the request was stopped. The draft is {fate}."
-        ops = decisions.ended(stopped, "cancelled", text, stopped=True)
+        ops = ended_by_stop(session, stopped)
         # The others may have been waiting for the work or the card that this stop ends.
         others = {decision.session: decision.person for ticket, decision in waiting.items() if ticket not in stopped}
         ops += [Ingest(other, Ask(Turn(person, driver=DRIVER, quiet=True), ())) for other, person in others.items()]
         standing = await self._draft(run).standing()
         if stop.person.role == "owner" and (standing.has_changes or standing.is_stale):
             ops += give_up(session)
+        if standing.has_changes and session.kind == "conversation" and await self.cards.any_waits(run):
+            ops.append(_note_that_it_is_kept(session))
         return ops
 
     async def _after_try(self, run: Run, result: Result) -> list[Op]:
-        if result.status in ("waiting", "cancelled", "skipped"):
+        if result.status in ("waiting", "cancelled", "skipped") or result.content == NOTHING:
             return []
         if is_refusal(result):  # The agent may yet mend it, so the requests go on waiting.
             return await self._tell(run, f"⚠️ {_named(run)} was not applied. {escape(result.content)}")
@@ -124,6 +136,7 @@ class Aftermath:
             ops += await self._tell(run, f"⚠️ {_named(run)} was not applied. {escape(result.content)}")
         if result.status == "denied" or not is_attended(run.session):
             return [*ops, Ingest(run.session.id, Alarm(DROP, result.call_id))]
+        ops.append(_note_that_it_is_kept(run.session))
         if result.status == "expired":
             ops += await self._tell(
                 run, "The draft's card has expired. The draft is kept, and /draft apply asks again."
@@ -131,8 +144,10 @@ class Aftermath:
         return [*ops, *decisions.ended(waiting, result.status, result.content)]
 
     async def _tell(self, run: Run, markdown: str) -> list[Op]:
-        """Even a quiet turn says this where its card goes. A program's own session tells only the program."""
+        """Even a quiet turn says this where its card goes. A task or a request with no chat has only its result."""
         session = run.session
+        if session.root:
+            return []
         if session.address:
             return [Send(session.address, Text(markdown), session.id)]
         if is_attended(session):
@@ -149,6 +164,11 @@ def _call_of(run: Run, step: LoopStep, result: Result) -> ToolCall | None:
         return run.state.calls[result.call_id].call
     made_again = (entry.call for entry in step.entries if isinstance(entry, Direct))
     return next((call for call in made_again if call.id == result.call_id), None)
+
+
+def _note_that_it_is_kept(session: Session) -> Op:
+    """A model that hears only that its card is gone would take its work for lost, and do it again."""
+    return Ingest(session.id, Note((Notice(_KEPT),)))
 
 
 def _named(run: Run) -> str:

@@ -18,7 +18,7 @@ from ..loop.hooks import TurnEnd
 from ..tasks.children import TASKS
 from ..text.markup import escape, portable
 from . import decisions
-from .aftermath import give_up, is_attended, is_refusal, last_try
+from .aftermath import ended_by_stop, give_up, is_attended, is_refusal, last_try
 from .decisions import DraftDecision
 from .draft import Draft, Standing
 from .draft_cards import DraftCards
@@ -57,10 +57,12 @@ class Asking:
 
     async def after_turn(self, run: Run, turn_end: TurnEnd) -> list[Op]:
         """For `Hooks.on_turn_end`. It queues the question, and keeps the turn's request waiting for the answer."""
-        if turn_end.ending in ("waiting", "stopped") or not _asks_for_itself(run):
+        if turn_end.ending == "waiting" or not _asks_for_itself(run):
             return []
         if not self._draft(run).folder.path.exists():
             return []
+        if turn_end.ending == "stopped":
+            return await self._after_stop(run)
         if run.turn.driver == DRIVER:
             return await self._after_question(run, turn_end)
         return await self._after_work(run)
@@ -71,19 +73,27 @@ class Asking:
         call = await call_to_apply(self.drafts, run)
         return LoopStep([call]) if call else end(run, "done", "")
 
+    async def _after_stop(self, run: Run) -> list[Op]:
+        """A stopped turn raises no card. Its request says that its calls have changed only the draft."""
+        turn = run.turn
+        if not (turn.ticket and (await self._standing(run)).has_changes):
+            return []
+        return ended_by_stop(run.session, {turn.ticket: _waiting_decision(run)})
+
     async def _after_work(self, run: Run) -> list[Op]:
         turn, session = run.turn, run.session
         standing = await self._standing(run)
+        waiting = await decisions.waiting_for(run.engine.store, session)
         if not standing.has_changes:
-            return await self._nothing_is_left(run, await decisions.waiting_for(run.engine.store, session))
-        # A chat has /draft for a draft whose card is gone. A program or a job has only its next turn.
-        is_forgotten = bool(turn.ticket or not is_attended(session)) and not await self._awaits_a_decision(run)
-        is_due = standing.unasked or is_forgotten
+            return await self._nothing_is_left(run, waiting)
+        # A chat has /draft apply for a draft whose card is gone. A program or a job has only its next turn.
+        needs_a_card = bool(turn.ticket or waiting) or not is_attended(session)
+        is_due = standing.unasked or (needs_a_card and not await self._awaits_a_decision(run))
         ops = await _queue_question(run) if is_due else []
         # A request that repeats an earlier one changes nothing in the draft, and its files are not real either.
         relies_on_draft = is_due or any(call.name in _CHANGING_TOOLS for call, _ in run.tally.calls)
         if turn.ticket and relies_on_draft:
-            ops += decisions.stored({turn.ticket: DraftDecision(turn.person, session.id, session.root or session.id)})
+            ops += decisions.stored({turn.ticket: _waiting_decision(run)})
         return ops
 
     async def _after_question(self, run: Run, turn_end: TurnEnd) -> list[Op]:
@@ -152,6 +162,10 @@ def _asks_for_itself(run: Run) -> bool:
     if not run.session.root:
         return True
     return run.session.kind == "task" and bool(run.turn.ticket or run.turn.driver == DRIVER)
+
+
+def _waiting_decision(run: Run) -> DraftDecision:
+    return DraftDecision(run.turn.person, run.session.id, run.session.root or run.session.id)
 
 
 def _has_acted(run: Run) -> bool:

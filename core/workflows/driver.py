@@ -66,9 +66,10 @@ class WorkflowDriver:
         if isinstance(workflow_run.action, Prompt):
             # What the agent changed is decided before the run goes on or ends, since steps see the real workspace.
             answer = _answer_to_prompt(run)
-            if result is not answer and result.status != "ok":
-                raise ToolError(f"The agent's changes were not applied. {result.content}")
             applying = await self.call_to_apply(run) if answer.status == "ok" else None
+            had_nothing_left = result.status == "error" and not applying  # Someone has made the same changes.
+            if result is not answer and result.status != "ok" and not had_nothing_left:
+                raise ToolError(f"The agent's changes were not applied. {result.content}")
             if applying:
                 return LoopStep([applying])
             value = _outcome(workflow_run.action, answer)

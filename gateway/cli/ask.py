@@ -85,12 +85,17 @@ def _tell_of_the_draft(last: dict[str, Any], *, alone: bool) -> None:
 
     `alone` says that no daemon runs, in which a card could go on waiting.
     """
-    calls = last.get("tool_calls", [])
-    if calls and calls[-1]["name"] == _APPLY:
-        applying = calls[-1]
-        note(applying["result"] if applying["status"] == "ok" else f"The draft was not applied. {applying['result']}")
-    elif alone and any(card["tool"] == _APPLY for card in last.get("approvals", [])):
-        note(f"The draft is kept. The same command with `--session {last['session']}` goes on in it, and asks again.")
+    way_back = f"To go on in the draft and be asked about it again, add --session {last['session']} to the command."
+    tries = [call for call in last.get("tool_calls", []) if call["name"] == _APPLY]
+    if not tries:
+        if alone and any(card["tool"] == _APPLY for card in last.get("approvals", [])):
+            note(f"The draft is kept. {way_back}")
+    elif tries[-1]["status"] == "ok":
+        note(tries[-1]["result"])
+    else:
+        note(f"The draft was not applied. {tries[-1]['result']}")
+        if last["status"] == "stopped" or tries[-1]["status"] in ("expired", "undeliverable", "blocked", "error"):
+            note(way_back)
 
 
 def _input(text: str, is_payload: bool) -> dict[str, Any]:
@@ -133,7 +138,7 @@ async def _answer(
         return data, shown
     except asyncio.CancelledError:
         if asker.stop:
-            await call("POST", asker.stop)
+            _tell_of_the_draft(await call("POST", asker.stop), alone=False)
         raise
     finally:
         await asker.close()

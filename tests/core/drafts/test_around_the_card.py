@@ -1,6 +1,9 @@
 """What commands, reports and counters say while a draft waits."""
 
+import json
 import re
+
+import pytest
 
 from tests.core.drafts.programs import run
 from tests.drafting import fill
@@ -44,3 +47,40 @@ async def test_the_last_commands_outlast_a_summary(drafting):
     (card,) = drafting.cards()
     assert "exit 0  touch early" in card.text
     assert "exit 3  touch late; exit 3" in card.text
+
+
+@pytest.mark.slow
+async def test_the_terminal_shows_the_answer_and_then_the_card(drafting, model, terminal):
+    daemon = drafting.daemon
+    model.play(run("echo kiwi > a.txt"), "Wrote a.", run("echo plum > b.txt"), "Wrote b.", run("touch c"), "Wrote c.")
+    await terminal.open(daemon, drafting.workspace, "chat")
+    terminal.write("Write a.")
+    await terminal.answer("y")
+    await terminal.shows("Applied 1 file")
+    assert terminal.text.index("Wrote a.") < terminal.text.index("+kiwi")
+    terminal.write("/exit")
+    await terminal.shows("exit code")
+
+    await terminal.open(daemon, drafting.workspace, "ask", "Write b.", ready="[y] Approve")
+    terminal.press("y")
+    await terminal.shows("exit code 0")
+    assert terminal.text.count("Wrote b.") == 1
+    assert terminal.text.index("Wrote b.") < terminal.text.index("+plum") < terminal.text.index("Applied 1 file")
+
+    await terminal.open(daemon, drafting.workspace, "ask", "Write c.", ready="[y] Approve")
+    terminal.press("n")
+    await terminal.shows("The draft was not applied")
+    assert sorted(path.name for path in drafting.workspace.iterdir()) == ["a.txt", "b.txt"]
+
+
+async def test_the_question_is_no_work_for_a_budget_or_the_review(drafting, model):
+    daemon = await drafting.daemon.start(review={"enabled": True, "turns": 2}, budgets={"turn_tokens": 1})
+    model.play(run("touch a"))
+    await drafting.command("Make a.")
+    budget = await drafting.decide("Deny")
+    assert "budgets.turn_tokens" in budget.text
+    await drafting.decide()
+    assert (drafting.workspace / "a").exists()
+    assert len(model.requests) == 1
+    ((unreviewed,),) = daemon.query("SELECT data FROM records WHERE kind = 'unreviewed'")
+    assert json.loads(unreviewed)["turns"] == 1

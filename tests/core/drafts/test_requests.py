@@ -3,9 +3,10 @@
 import asyncio
 import json
 
+import pytest
 from httpx_sse import aconnect_sse
 
-from tests.core.drafts.programs import Program, last_call, run
+from tests.core.drafts.programs import ASYNC, Program, last_call, run
 from tests.drafting import fill
 from tests.standins.model import Answer, do
 from tests.standins.server import until
@@ -83,9 +84,17 @@ async def test_a_request_ends_when_its_card_is_stopped_discarded_or_expires(draf
     assert (stopped["status"], last_call(stopped)) == ("stopped", ("apply_draft", "cancelled"))
     again = await program.ask("s", message="Ask me again.")
     assert again["status"] == "waiting"
+    assert "it still has its changes" in model.seen()
+
+    asked = len(model.requests)
+    model.play(run("touch cut"), Answer("Never ends", hold=asyncio.Event()))
+    running = (await http.post("/agents/main/one", json={"message": "Go on."}, headers=ASYNC)).json()
+    await until(lambda: len(model.requests) == asked + 2)
+    cut = (await http.post(f"{running['url']}/stop")).json()
+    assert (cut["status"], "The draft is kept" in cut["tool_calls"][-1]["result"]) == ("stopped", True)
 
     await drafting.turn("ls")
-    ((chat,),) = daemon.query("SELECT id FROM sessions WHERE id != ?", waiting["session"])
+    ((chat,),) = daemon.query("SELECT id FROM sessions WHERE id NOT IN (?, ?)", waiting["session"], cut["session"])
     body = {"message": do("shell", command="touch b"), "session": chat}
     in_chat = (await http.post("/agents/main/telegram:1001", json=body)).json()
     await drafting.command("/draft discard")
@@ -135,10 +144,10 @@ async def test_tasks_share_the_draft_and_its_one_card(drafting, model, connect):
     model.script = script
     tasks = "\n".join(do("task", prompt=do("shell", command=f"touch {name}")) for name in ("quick", "slow"))
     body = {"message": tasks, "session": "s"}
-    first = (await http.post("/agents/main/one", json=body, headers={"Prefer": "respond-async"})).json()
+    first = (await http.post("/agents/main/one", json=body, headers=ASYNC)).json()
     await until(lambda: daemon.query("SELECT 1 FROM records WHERE kind = 'task' AND tag = 'done'"))
     body["message"] = do("shell", command="touch own")
-    second = (await http.post("/agents/main/one", json=body, headers={"Prefer": "respond-async"})).json()
+    second = (await http.post("/agents/main/one", json=body, headers=ASYNC)).json()
     await until(lambda: daemon.query("SELECT 1 FROM records WHERE kind = 'draft_decision'"))
     assert (await http.get(second["url"])).json()["status"] == "running"
     slow.set()
@@ -198,6 +207,7 @@ async def test_sayso_ask_keeps_a_draft_that_nobody_could_decide(drafting, model)
     assert not (drafting.workspace / "a").exists()
 
 
+@pytest.mark.slow
 async def test_a_restore_stops_the_request_and_keeps_its_draft(drafting, connect):
     daemon = await drafting.daemon.start()
     waiting = await Program(await connect(daemon), daemon).ask("s", message=do("shell", command="touch a"))

@@ -13,7 +13,7 @@ def way_back(telegram):
 
 
 async def test_a_jobs_draft_asks_after_its_answer(drafting, telegram, model):
-    daemon = await drafting.daemon.start()
+    daemon = await drafting.daemon.start(approvals={"expires": "1h"})
     await drafting.command("/schedule every 30d: Tidy up")
     (job,) = json.loads((await daemon.cli("schedule", "list", "--json")).out)
 
@@ -37,13 +37,14 @@ async def test_a_jobs_draft_asks_after_its_answer(drafting, telegram, model):
     assert (drafting.workspace / "a").exists()
 
     await run_job("b")
-    daemon.move_clock(2 * 86400)
+    daemon.move_clock(2 * 3600)
     await daemon.restart()
     await daemon.settled()
     assert "is dropped" in telegram.texts()[-1]
     await run_job("c")
-    await drafting.decide()
-    assert sorted(path.name for path in drafting.workspace.iterdir()) == ["a", "c"]
+    await drafting.decide("Always allow")
+    await run_job("d")
+    assert sorted(path.name for path in drafting.workspace.iterdir()) == ["a", "c", "d"]
 
 
 async def test_a_webhooks_draft_asks_the_owners(drafting, telegram, model, connect, write_agent):
@@ -82,7 +83,7 @@ async def test_a_workflow_goes_on_once_its_prompts_draft_is_decided(drafting, te
             return Prompt(ctx.input)
 
         def last(ctx):
-            return Prompt('DO shell {"command": "cp made copied; echo %s"}' % (ctx.workspace / "made").read_text())
+            return Prompt('DO shell {"command": "cp made copied; echo %s"}' % (ctx.workspace / "made").read_text().strip())
 
         agent = Agent(workflows=[Workflow("prompts", [first, last]), Workflow("call", [direct])])
     """
@@ -104,3 +105,16 @@ async def test_a_workflow_goes_on_once_its_prompts_draft_is_decided(drafting, te
     assert "through the workflow prompts" in card.text
     assert "cp made copied" in card.text
     assert (telegram.texts()[-1], drafting.read("copied")) == ("Result: kiwi", "kiwi")
+
+    model.play(run("echo agent > made"), "Changed it.", run("echo both > made"), "Merged it.")
+    await drafting.command("/workflow prompts Change it.")
+    (drafting.workspace / "made").write_text("person\n")
+    await drafting.decide()
+    assert "The agent's changes were not applied" in telegram.texts()[-3]
+    await drafting.decide()
+    assert drafting.read("made") == "both\n"
+
+    await drafting.command(f"/workflow prompts {do('write_file', path='same', content='same')}")
+    (drafting.workspace / "same").write_text("same")
+    await drafting.decide()
+    assert "cp made copied" in drafting.cards()[0].text
