@@ -34,8 +34,12 @@ Every call passes one gate. A tool's tier is where the gate starts from, before 
 | Tier | In the default mode |
 |---|---|
 | safe | Runs unasked |
-| conditional | Each call is judged: it runs, asks or is blocked |
+| conditional | Each call is judged: it runs, asks or is blocked. Edits and sandboxed commands run in the draft |
 | risky | Asks. Your own tools are risky unless they say otherwise |
+
+The file tools, `shell`, `process` and `send_file` see the workspace through the session's [draft](drafts.md), which its
+tasks share. A `host` command, an MCP tool and a tool of your own see the real workspace, so they
+[come after the draft](approvals.md#what-comes-after-the-draft).
 
 `agents.NAME.tools` narrows an agent's tools. [MCP servers](web-and-mcp.md) and [`agent.py`](python-api.md) add more,
 and `web_search` needs `web.search`. The descriptions below are the ones that the model reads. An argument in bold is
