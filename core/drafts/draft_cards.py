@@ -7,6 +7,7 @@ from ..contracts.inbox import Settled
 from ..contracts.journal import Parked, Result
 from ..contracts.people import LOCAL_OWNER, Address
 from ..contracts.store import Ingest, Op
+from ..contracts.turns import Wait
 from ..loop.engine import LoopStep, Run
 from ..policy.cards import Cards
 from ..policy.quorum import Approvers
@@ -25,38 +26,48 @@ class DraftCards:
     cards: Cards
 
     async def waiting(self, root: str) -> list[Card]:
-        """The cards that ask about this session's draft and nothing else."""
-        return [card for card in await self._with_combined(root) if not card.wait.followers]
+        """The cards that ask about this session's draft, perhaps along with another call."""
+        return [card for card in await self.cards.waiting(root) if card.wait.call.name == APPLY]
 
     async def any_waits(self, run: Run) -> bool:
-        """Whether a card asks about the draft, perhaps along with another call."""
-        return bool(await self._with_combined(run.session.root or run.session.id))
+        return bool(await self.waiting(run.session.root or run.session.id))
 
     async def retract_outdated(self, run: Run, step: LoopStep) -> list[Op]:
         """For `Hooks.on_step`. A card is outdated by a newer one, and by a call that changes the draft."""
         for entry in step.entries:
             if isinstance(entry, Parked) and entry.wait.call.name == APPLY:
-                return await self.retract(run, _REPLACED, but=entry.wait.ref)
+                cards = await self.waiting(run.session.root or run.session.id)
+                return await self._retract(run, _REPLACED, [c for c in cards if _is_replaced(c, entry.wait, step)])
             if isinstance(entry, Result) and _has_run_beside_the_card(run, entry):
                 standing = await self.drafts.draft_of(run.session, run.workspace).standing()
                 if standing.unasked:
                     return await self.retract(run, _OUT_OF_DATE)
         return []
 
-    async def retract(self, run: Run, why: str, but: str = "") -> list[Op]:
-        """Cancel the draft's cards, except the one with the id `but`. Each then shows the sentence `why`."""
-        ops: list[Op] = []
-        for card in await self.waiting(run.session.root or run.session.id):
-            if card.id != but:
-                ops += await self.cards.retract(card.id, why)
-        return [op for op in ops if not _would_open_an_idle_turn(run, op)]
+    async def retract(self, run: Run, why: str) -> list[Op]:
+        """Cancel the draft's cards, with the calls that were to follow it. Each then shows the sentence `why`."""
+        return await self._retract(run, why, await self.waiting(run.session.root or run.session.id))
 
     async def owners_chats(self) -> list[Address]:
         """Where the card goes for a draft that no chat asked for."""
         return await self.cards.route(None, Approvers(self.cards.engine.directory, LOCAL_OWNER, (Need(),)))
 
-    async def _with_combined(self, root: str) -> list[Card]:
-        return [card for card in await self.cards.waiting(root) if card.wait.call.name == APPLY]
+    async def _retract(self, run: Run, why: str, cards: list[Card]) -> list[Op]:
+        ops = [op for card in cards for op in await self.cards.retract(card.id, why)]
+        return [op for op in ops if not _would_open_an_idle_turn(run, op)]
+
+
+def _is_replaced(card: Card, new: Wait, step: LoopStep) -> bool:
+    """Whether the card that the step raises takes this one's place.
+
+    A card that shows the same draft stays if it has votes, another call or another requester. Otherwise anyone could
+    clear these away by asking for a command on the host.
+    """
+    if card.id == new.ref:
+        return False
+    if step.verdict is None or step.verdict.digest != card.verdict.digest:
+        return True
+    return not (card.votes or card.wait.followers or card.requester.id != new.turn.person.id)
 
 
 def _has_run_beside_the_card(run: Run, result: Result) -> bool:
@@ -65,8 +76,13 @@ def _has_run_beside_the_card(run: Run, result: Result) -> bool:
 
 
 def _would_open_an_idle_turn(run: Run, op: Op) -> bool:
-    """Whether it brings the news to a call of this session that no longer waits. The model has no use for that."""
+    """Whether it brings the news to a call of this session that no longer waits. The model has no use for that.
+
+    It does wait to hear of a call of its own that was to follow the draft.
+    """
     if not (isinstance(op, Ingest) and isinstance(op.input, Settled) and op.session == run.session.id):
+        return False
+    if op.input.wait.followers:
         return False
     parked_on = {open_call.wait.ref for open_call in run.state.calls.values() if open_call.wait}
     return op.input.wait.ref not in parked_on
