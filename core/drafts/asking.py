@@ -7,7 +7,7 @@ the card waits, and a draft that can't be applied goes back to the agent in that
 from dataclasses import dataclass, replace
 
 from ..contracts.inbox import Ask, Settled
-from ..contracts.journal import Direct, Reply
+from ..contracts.journal import Direct, Reply, Result
 from ..contracts.store import Ingest, Op
 from ..contracts.tools import Context, ToolError
 from ..loop.advance import load
@@ -51,7 +51,7 @@ class Asking:
             return await self._begin(run)
         result = last_try(run)
         is_mending = run.tally.iterations or any(call.name != APPLY for call, _ in run.tally.calls)
-        if is_mending or (result and is_refusal(result) and run.turn.mendings < MAX_MENDINGS):
+        if is_mending or (result and await self._goes_back(run, result)):
             return await run.engine.hooks.drivers["model"](run)
         return end(run, "done", escape(result.content) if result and result.status == "ok" else "")
 
@@ -79,6 +79,18 @@ class Asking:
         if not (turn.ticket and (await self._standing(run)).has_changes):
             return []
         return ended_by_stop(run.session, {turn.ticket: _waiting_decision(run)})
+
+    async def _goes_back(self, run: Run, result: Result) -> bool:
+        """Whether the agent is to mend a draft that was refused, which it does with the rights of the turn's person.
+
+        So the work must be theirs. Where a rule has refused it, all of it must be, or the agent could do one
+        person's forbidden work again in the name of another.
+        """
+        if not is_refusal(result) or run.turn.mendings >= MAX_MENDINGS:
+            return False
+        identity = run.engine.directory.identity
+        is_own = [identity(author.id) == identity(run.turn.person.id) for author in (await self._standing(run)).authors]
+        return all(is_own) or (result.status == "error" and any(is_own))
 
     async def _after_work(self, run: Run) -> list[Op]:
         turn, session = run.turn, run.session

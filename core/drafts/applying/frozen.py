@@ -66,16 +66,24 @@ class Frozen:
         return short_hash(ascii((self.workspace, files, git, self.protected)))
 
     def contributions(self, otherwise: Person) -> tuple[Contribution, ...]:
-        """Each author's paths. A change whose author is not known counts as that of `otherwise`."""
+        """Each author's part. A change whose author is not known counts as that of `otherwise`.
+
+        A new folder goes with what is in it, so that a rule which allows `docs/*` allows the first file there too.
+        """
         paths: dict[str, list[str]] = {}
+        holders = {os.path.dirname(path) for path in self.changes}
         for path, change in self.changes.items():
+            if change.before is None and path in holders:
+                continue
             for author in change.authors or [otherwise.id]:
                 paths.setdefault(author, []).append(path)
+        committers: set[str] = set()
         for delivery in self.deliveries:
             for author in delivery.authors or ([otherwise.id] if delivery.checkout else []):
-                paths.setdefault(author, []).extend([delivery.gitdir, *delivery.committed, *delivery.passing])
+                paths.setdefault(author, []).extend([*delivery.committed, *delivery.passing])
+                committers.add(author)
         people = self.people | {otherwise.id: otherwise}
-        return tuple(Contribution(people[author], tuple(own)) for author, own in paths.items())
+        return tuple(Contribution(people[author], tuple(own), author in committers) for author, own in paths.items())
 
 
 def frozen_copy(copy: WorkingCopy) -> Frozen | None:
