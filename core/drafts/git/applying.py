@@ -5,9 +5,10 @@ import time
 from pathlib import Path
 
 from ...contracts.tools import ToolError
-from ..names import shown
-from .delivery import Delivery
-from .noting import branch_name
+from ..layer.reading import Files
+from ..names import shown, some_of
+from .account import Delivery
+from .paths import branch_name, unfinished_operation
 from .running import Git, GitError
 from .updating import move_index, move_refs, set_stashes
 
@@ -39,16 +40,34 @@ def remove_own_locks(workspace: Path, delivery: Delivery, began: float) -> None:
 
 def move(git: Git, delivery: Delivery) -> None:
     """Raises `GitError` if someone has moved one of the refs, or has switched branch."""
-    head = git.tried("symbolic-ref", "--quiet", "HEAD") or "HEAD"
-    if head != delivery.checkout:
-        raise GitError(f"Someone has just switched the workspace to {shown(branch_name(head))}.")
-    move_refs(git, _with_keepsakes(delivery), "Apply a draft")
+    found = git.refs()
+    moves = _with_keepsakes(delivery)
+    if moves and all(_has_arrived(git, found.commits.get(name), *move) for name, move in moves.items()):
+        return  # They moved just before a crash.
+    if found.head != delivery.checkout:
+        raise GitError(f"Someone has just switched the workspace to {shown(branch_name(found.head))}.")
+    check_at_rest(git.view.workspace, delivery)
+    move_refs(git, moves, "Apply a draft", found)
+
+
+def _has_arrived(git: Git, now: str | None, old: str | None, new: str | None) -> bool:
+    """Whether a ref is at its new commit, or has gone on from there. After a step back, that can't be told."""
+    if now == old or not (now and new):
+        return now == new
+    return now == new or (git.is_ancestor(new, now) and not (old and git.is_ancestor(new, old)))
+
+
+def check_at_rest(workspace: Path, delivery: Delivery) -> None:
+    """To abort a rebase or a merge puts its branch back, which would drop the commits that arrived meanwhile."""
+    operation = unfinished_operation(Files(workspace), delivery.gitdir)
+    if operation and any(old and not name.startswith("refs/remotes/") for name, (old, _) in delivery.moves.items()):
+        raise GitError(f"Someone is in the middle of a {operation} in the workspace, and must finish it first.")
 
 
 def move_back(git: Git, delivery: Delivery) -> None:
-    now = git.refs().commits
-    moved = {name: (new, old) for name, (old, new) in delivery.moves.items() if now.get(name) == new}
-    move_refs(git, moved, "Take back a draft")
+    found = git.refs()
+    moved = {name: (new, old) for name, (old, new) in delivery.moves.items() if found.commits.get(name) == new}
+    move_refs(git, moved, "Take back a draft", found)
 
 
 def finish(git: Git, delivery: Delivery) -> str:
@@ -58,12 +77,24 @@ def finish(git: Git, delivery: Delivery) -> str:
     if delivery.worktree is None or delivery.checkout not in delivery.moves:
         return ""
     old, new = delivery.moves[delivery.checkout]
-    if git.refs().tip != new:  # After a crash, someone has gone on from there, and the index is theirs.
-        return ""
+    tip = git.refs().tip
+    if tip != new:  # After a crash, someone has gone on from there, and the index is theirs.
+        return _warn_of_undoing(git, old, new, tip)
     displaced = move_index(git, old, new)
     return "".join(
         f" What was staged of {shown(path)} gave way, and is the blob {blob}." for path, blob in displaced.items()
     )
+
+
+def _warn_of_undoing(git: Git, old: str | None, new: str | None, tip: str | None) -> str:
+    """A commit that was made between the move of the branch and that of the index lacks the draft's changes."""
+    if not (new and tip and git.is_ancestor(new, tip)):
+        return ""
+    later = git.differences(new, tip)
+    undone = [path for path, (before, after) in git.differences(old, new).items() if later.get(path) == (after, before)]
+    if not undone:
+        return ""
+    return f" A commit that someone made meanwhile undoes the draft's changes to {some_of(undone)}. Commit them again."
 
 
 def _with_keepsakes(delivery: Delivery) -> dict[str, tuple[str | None, str | None]]:

@@ -7,13 +7,20 @@ from collections.abc import Mapping
 from ...sandbox import nofollow
 from ...workspace.undo.trees import is_file
 from ..layer.ledger import OpenWork, Refs, Repository, Touched
+from ..layer.pending import moved_refs
 from ..layer.reading import lies_in
 from ..layer.working_copy import WorkingCopy
+from ..names import some_of
+from .branches import note_tracked, tell_of_branch
+from .overtaking import Overtaking
+from .paths import branch_name as branch_name
 from .paths import refs_changed_since, stamp_of_refs
-from .running import Git, GitError
+from .running import GitError
 
 _UPSTREAM = re.compile(rb'^\[branch "[^"\n\\]+"\]\n\tremote = [\w-]+\n\tmerge = refs/heads/[\w./-]+\n', re.MULTILINE)
 _LARGEST_CONFIG = 1_000_000
+_PASSING_REFS = ("refs/bisect/", "refs/rewritten/", "refs/original/")
+"""Where git keeps refs of its own while it works."""
 
 
 def note(copy: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -> None:
@@ -22,12 +29,21 @@ def note(copy: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -> N
     for gitdir in repositories.keys() - state.keys():
         if not repositories[gitdir].rewriting:
             del repositories[gitdir]
-    for gitdir in state:
-        known = repositories.get(gitdir)
-        stamp = stamp_of_refs(copy.own_files(), gitdir, "index")
-        if not known or (not known.rewriting and (stamp is None or stamp != known.layer_stamp)):
-            _note_refs(copy, work, gitdir).layer_stamp = stamp
-        _note_tracked(copy, gitdir)
+    for gitdir, paths in state.items():
+        is_first = gitdir not in repositories
+        if is_first:
+            try:
+                repositories[gitdir] = _first_touch(copy, gitdir)
+            except GitError as error:
+                for path in paths:
+                    copy.layer.remove(path)
+                copy.ledger.tell(f"Git can't read {gitdir}, so your draft can't keep changes to it. {error}")
+                continue
+        repository, stamp = repositories[gitdir], stamp_of_refs(copy.own_files(), gitdir, "index")
+        if not repository.rewriting and (stamp is None or stamp != repository.layer_stamp):
+            _note_refs(copy, work, gitdir, is_first=is_first)
+            repository.layer_stamp = stamp
+        note_tracked(copy, gitdir)
 
 
 def only_sets_upstreams(copy: WorkingCopy, path: str, touched: Touched) -> bool:
@@ -39,40 +55,48 @@ def only_sets_upstreams(copy: WorkingCopy, path: str, touched: Touched) -> bool:
     return added_to != original and added_to.startswith(original) and not _UPSTREAM.sub(b"", added_to[len(original) :])
 
 
-def branch_name(ref: str) -> str:
-    return "a detached HEAD" if ref == "HEAD" else ref.removeprefix("refs/heads/")
-
-
-def _note_refs(copy: WorkingCopy, work: OpenWork, gitdir: str) -> Repository:
-    ledger, git = copy.ledger, copy.own_git(gitdir)
-    repository = ledger.repositories.get(gitdir)
-    is_new = repository is None
-    repository = ledger.repositories[gitdir] = repository or _first_touch(copy, gitdir)
+def _note_refs(copy: WorkingCopy, work: OpenWork, gitdir: str, *, is_first: bool) -> None:
+    ledger, repository = copy.ledger, copy.ledger.repositories[gitdir]
     before, was_elsewhere = repository.ours, repository.elsewhere
     try:
-        repository.ours = git.refs()
+        seen = copy.own_git(gitdir).refs()
+        if real := _real_refs_if_overtaken(copy, gitdir, work.since, is_first=is_first):
+            Overtaking(copy, gitdir, seen, real, work.since).note(is_first=is_first)
+            before = repository.base if is_first else before
+        else:
+            repository.ours = seen
     except GitError as error:
         ledger.tell(f"Git no longer works in your draft, so its refs are put back as they were. {error}")
         repository.real_stamp, repository.index_unsure = None, True
-        return repository
-    if refs_changed_since(copy.real_files(), gitdir, work.since):
-        repository.real_stamp, repository.index_unsure = None, True
-        if is_new:
-            repository.base = _cautious_base(git, repository.ours, repository.base)
+        return
     if repository.ours != before:
         repository.authors = list(dict.fromkeys([*repository.authors, *work.people]))
         ledger.unasked |= _own_part(repository.ours) != _own_part(before)
+        repository.handed_back = False
+        _tell_of_other_refs(copy, repository, before)
     if repository.elsewhere and not was_elsewhere:
         tell_of_branch(copy, repository)
-    return repository
 
 
-def tell_of_branch(copy: WorkingCopy, repository: Repository) -> None:
-    ours, real = branch_name(repository.ours.head), branch_name(repository.base.head)
-    copy.ledger.tell(
-        f"Your draft is on {ours}, and the workspace is on {real}. Applying never switches the workspace, so only your "
-        f"commits on branches will reach it. Commit your changes to tracked files, or else switch to {real}."
-    )
+def _real_refs_if_overtaken(copy: WorkingCopy, gitdir: str, since: int, *, is_first: bool) -> Refs | None:
+    """The real refs, if someone has changed them during the step."""
+    repository, files = copy.ledger.repositories[gitdir], copy.real_files()
+    if is_first:
+        return copy.real_git(gitdir).refs() if refs_changed_since(files, gitdir, since) else None
+    if repository.real_stamp and repository.real_stamp == stamp_of_refs(files, gitdir):
+        return None
+    return copy.real_git(gitdir).refs()
+
+
+def _tell_of_other_refs(copy: WorkingCopy, repository: Repository, before: Refs) -> None:
+    delivered = moved_refs(repository).keys() | {"HEAD"}
+    changed = [
+        name
+        for name, commit in repository.ours.commits.items()
+        if commit not in (before.commits.get(name), repository.base.commits.get(name))
+    ]
+    if left := [name for name in changed if name not in delivered and not name.startswith(_PASSING_REFS)]:
+        copy.ledger.tell(f"{some_of(left)} will not be applied. Only branches, tags, notes and stashes are.")
 
 
 def _own_part(refs: Refs) -> tuple[object, ...]:
@@ -87,33 +111,3 @@ def _first_touch(copy: WorkingCopy, gitdir: str) -> Repository:
     worktree = os.path.relpath(top, copy.workspace) if top and lies_in(top, str(copy.workspace)) else None
     refs = git.refs()
     return Repository("" if worktree == "." else worktree, refs, refs, stamp)
-
-
-def _cautious_base(git: Git, ours: Refs, real: Refs) -> Refs:
-    """The base to assume where the real refs changed during the step: the draft has only added to them."""
-    commits = {}
-    for name in ours.commits.keys() & real.commits.keys():
-        own, theirs = ours.commits[name], real.commits[name]
-        if shared := own if own == theirs else git.tried("merge-base", own, theirs):
-            commits[name] = shared
-    stashes = {commit: message for commit, message in real.stashes.items() if commit in ours.stashes}
-    return Refs(real.head, commits, stashes)
-
-
-def _note_tracked(copy: WorkingCopy, gitdir: str) -> None:
-    repository = copy.ledger.repositories[gitdir]
-    before = repository.tracked
-    if not repository.elsewhere or repository.worktree is None:
-        repository.tracked = []
-    else:
-        git = copy.own_git(gitdir)
-        try:
-            names = git.paths("ls-files", "-z")
-            for tip in {repository.ours.tip, repository.base.tip}:
-                names += git.paths("ls-tree", "-r", "-z", "--name-only", tip) if tip else []
-        except GitError:  # Catching up mends it, or gives it up.
-            repository.real_stamp = None
-            return
-        tracked = {os.path.join(repository.worktree, name) for name in names}
-        repository.tracked = sorted(tracked & copy.ledger.paths.keys())
-    copy.ledger.unasked |= bool(set(before) - set(repository.tracked))

@@ -20,6 +20,13 @@ _PLAIN = re.compile(
 """What in git's folder is a file like any other. Most of these are protected."""
 REFS = ("HEAD", "packed-refs", "refs", "reftable", "logs/refs/stash")
 """The files and folders in which git keeps its refs and its stashes."""
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 
 def state_by_repository(copy: WorkingCopy, found: Mapping[str, os.stat_result]) -> dict[str, list[str]]:
@@ -70,3 +77,12 @@ def _ref_files(files: Files, gitdir: str, *more: str) -> list[tuple[str, os.stat
 
 def is_gitdir(files: Files, path: str) -> bool:
     return files.status(f"{path}/HEAD") is not None and files.is_folder(f"{path}/objects")
+
+
+def branch_name(ref: str) -> str:
+    return "a detached HEAD" if ref == "HEAD" else ref.removeprefix("refs/heads/")
+
+
+def unfinished_operation(files: Files, gitdir: str) -> str:
+    """What git has stopped in the middle of, such as "rebase". Empty if it has not."""
+    return next((kind for name, kind in _UNFINISHED.items() if files.entry(f"{gitdir}/{name}")), "")

@@ -5,11 +5,12 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
 from ...contracts.tools import ToolError
+from ...sandbox import nofollow
 from ...sandbox.sandbox import Sandbox
 from ...sandbox.view import View
 from ..layer.ledger import Refs
@@ -18,7 +19,7 @@ SECONDS = 300
 MAX_OUTPUT = 200_000_000
 _SETTINGS = (
     "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
+    "core.fsmonitor=",  # Before git 2.36, "false" would be taken for a program.
     "core.quotePath=false",
     "core.fsync=committed,index",
     "gc.auto=0",
@@ -47,14 +48,17 @@ class Git:
 
     def __call__(self, *arguments: str, given: str = "") -> str:
         """What the command prints. Raises `GitError` if it fails."""
+        return os.fsdecode(self.output(arguments, os.fsencode(given)))
+
+    def output(self, arguments: Sequence[str], given: bytes = b"") -> bytes:
         with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as output:
-            source.write(os.fsencode(given))
+            source.write(given)
             source.seek(0)
             self.stream(arguments, source, output)
             if output.tell() > MAX_OUTPUT:
                 raise GitError(f"git {arguments[0]} printed over {MAX_OUTPUT:,} bytes in {self.gitdir}.")
             output.seek(0)
-            return os.fsdecode(output.read())
+            return output.read()
 
     def tried(self, *arguments: str) -> str | None:
         """The command's one line, or None if it fails."""
@@ -95,14 +99,17 @@ class Git:
 
     def refs(self) -> Refs:
         """Symbolic refs such as `origin/HEAD` are left out, since they move with their targets."""
-        head = self.tried("symbolic-ref", "--quiet", "HEAD") or "HEAD"
-        rows = (
-            line.split(" ") for line in self("for-each-ref", "--format=%(refname) %(objectname) %(symref)").split("\n")
-        )
-        commits = {row[0]: row[1] for row in rows if row[0] and not row[2]}
+        head, commits = "", {}
+        for row in self("for-each-ref", "--format=%(refname) %(objectname) %(symref) %(HEAD)").split("\n")[:-1]:
+            name, commit, target, mark = row.split(" ", 3)
+            if not target:
+                commits[name] = commit
+                head = name if mark == "*" else head
+        head = head or self.tried("symbolic-ref", "--quiet", "HEAD") or "HEAD"
         if head == "HEAD":
             commits[head] = self("rev-parse", "--verify", "HEAD").strip()
-        return Refs(head, commits, dict(reversed(self.stashes())) if commits.pop("refs/stash", None) else {})
+        has_stashes = commits.pop("refs/stash", None)
+        return Refs(head, commits, dict(reversed(self.stashes())) if has_stashes else {})
 
     def stashes(self) -> list[tuple[str, str]]:
         """The id and the message of each stash, newest first."""
@@ -118,7 +125,10 @@ class Git:
 
     def differences(self, old: str | None, new: str | None) -> dict[str, tuple[str, str]]:
         """Each path that differs between two commits, with its `MODE ID` in each. That is empty where it is absent."""
-        fields = self.paths("diff-tree", "-r", "-z", "--no-renames", "--no-abbrev", self.tree(old), self.tree(new))
+        if old == new:
+            return {}
+        options = ("-r", "-z", "--no-renames", "--no-abbrev", "--ignore-submodules=none")
+        fields = self.paths("diff-tree", *options, self.tree(old), self.tree(new))
         found = {}
         for heading, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, new_id, _ = heading.removeprefix(":").split()
@@ -127,3 +137,9 @@ class Git:
                 f"{new_mode} {new_id}" if int(new_mode) else "",
             )
         return found
+
+    def remove_file(self, path: str) -> None:
+        """Delete a file of the workspace as the view shows it, if there is one."""
+        target = self.view.reach(self.view.workspace / path)
+        with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError), nofollow.parent(target) as folder:
+            os.unlink(target.name, dir_fd=folder)

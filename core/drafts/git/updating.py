@@ -2,15 +2,16 @@
 
 from collections.abc import Collection, Mapping
 
+from ..layer.ledger import Refs
 from .running import Git, GitError
 
 Moves = Mapping[str, tuple[str | None, str | None]]
 """The old and the new id of each ref. None is no such ref."""
 
 
-def move_refs(git: Git, moves: Moves, why: str) -> None:
-    """Move them all or none, and each only from its old id. Those that have moved already are left."""
-    now = git.refs().commits
+def move_refs(git: Git, moves: Moves, why: str, found: Refs) -> None:
+    """Move them all or none, and each only from its old id. Those that `found` shows to have moved are left."""
+    now = found.commits
     waiting = {name: (old, new) for name, (old, new) in moves.items() if now.get(name) != new}
     for name, (old, _) in waiting.items():
         if now.get(name) != old:
@@ -46,7 +47,7 @@ def move_index(git: Git, old: str | None, new: str | None) -> dict[str, str]:
 
     Returns the ids of the staged versions that had to give way, by path.
     """
-    changes = git.differences(old, new) if old != new else {}
+    changes = git.differences(old, new)
     if not changes:
         return {}
     rows = (row.partition("\t") for row in git.paths("ls-files", "--stage", "-z"))

@@ -66,10 +66,20 @@ class Repository:
     """Set while the layer's refs are being made to say `ours`, so that a crash loses none. It has the earlier ones."""
     checkout_was: str | None = None
     """Meanwhile, the commit that the real repository had checked out."""
+    to_merge: str | None = None
+    """Meanwhile, the draft's commit that conflicts with the workspace's, and that the agent must merge."""
+    handed_back: bool = False
+    """Catching up has taken commits off the draft's branch, and the agent has had no chance to make them again."""
     merges: dict[str, str] = field(default_factory=dict)
     """The commits that catching up has made, each with the draft's own commit that it merged."""
     tracked: list[str] = field(default_factory=list)
     """While the draft is on another branch, the touched paths that git tracks. They go only as commits."""
+    uncommitted: list[str] = field(default_factory=list)
+    """Those of them that differ from the draft's last commit."""
+    stranded: bool = False
+    """Its `HEAD` is detached, at a commit that no ref has."""
+    tracked_stamp: str | None = None
+    """A digest of all that the last three fields depend on."""
     authors: list[str] = field(default_factory=list)
 
     @property
