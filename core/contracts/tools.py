@@ -145,6 +145,8 @@ class Context:
     """The calls that share this one's card and will have run before it. Set only while that card is drawn."""
     is_follower: bool = False
     """It is asked about, or was approved, on the card of a call that runs before it."""
+    asked_for_real_folder: bool = False
+    """Its card showed a change to the real folder, so it makes that one, even if there are drafts by now."""
 
     @property
     def metadata(self) -> Mapping[str, Any]:

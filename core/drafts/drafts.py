@@ -56,7 +56,7 @@ class Drafts:
         return draft
 
     async def of(self, context: Context, *, host: bool = False) -> Workplace:
-        """A call that changes something runs where it was assessed, whatever has changed since."""
+        """A call that changes something runs where it was assessed or asked about, whatever has changed since."""
         passed = context.assessment
         wants_draft = context.turn.driver in _AGENTS_OWN and self.engine.gate.mode(context) in ("draft", "auto")
         if host or context.turn.driver not in _AGENTS_OWN:
@@ -65,6 +65,8 @@ class Drafts:
         standing = await draft.standing()
         if passed and not passed.read_only:
             in_draft = passed.drafted
+        elif context.asked_for_real_folder:
+            in_draft = False
         else:  # A draft that has work in it stays in use until that is decided, even if the mode has changed.
             in_draft = standing.has_changes or (wants_draft and not await self.obstacle(context.workspace))
         if in_draft:

@@ -51,8 +51,10 @@ class PolicyGate:
 
     async def check(self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any]) -> Verdict:
         """Gives the verdict on a call. An approved call comes here again, since things may have changed."""
-        assessment = await tool.assess(context, arguments)
         card = await self._earlier_card(run, context)
+        if card and not _is_follower(run, context) and _changes_real_folder(card.verdict.assessment):
+            context = replace(context, asked_for_real_folder=True)
+        assessment = await tool.assess(context, arguments)
         if card and not _is_follower(run, context) and _has_changed_twice(card, assessment):
             assessment = bound_to_code(assessment)  # Its data may never stop changing.
 
@@ -173,6 +175,11 @@ def _on_anothers_part(verdict: Verdict, author: Person) -> Verdict:
 def _is_follower(run: Run, context: Context) -> bool:
     """Whether the call was approved on the card of another."""
     return bool(run.state.calls[context.call.id].place)
+
+
+def _changes_real_folder(shown: Assessment) -> bool:
+    """A call with no sandbox is left out. It is in the real folder anyway, and comes after any draft."""
+    return not (shown.drafted or shown.read_only or shown.unconfined)
 
 
 def _has_changed_twice(card: Card, assessment: Assessment) -> bool:

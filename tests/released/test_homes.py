@@ -49,6 +49,7 @@ def daemon(make_daemon, model, telegram, web, facts):
     """It believes that an hour has passed since the release stopped. Telegram still shows the waiting cards."""
     made = web.daemon = make_daemon(model, telegram, web)
     made.configure(agents={"main": {"dir": "agent"}}, schedules={"timezone": "Europe/Berlin"})
+    made.configure(approvals={"mode": None})  # The release set no mode, so the upgrade brings today's default.
     made.move_clock(facts["time"] + HOUR - time.time())
     telegram.count_from(facts["next_telegram_id"])
     telegram.sent += [Message(c["id"], Place(*c["place"]), "🔐", c["buttons"]) for c in facts["cards"]]
@@ -120,8 +121,11 @@ async def carry_on(daemon, telegram, web, model, facts):
         await telegram.click(await telegram.card(place=place), "Approve")
         await telegram.reply(outcome, place)
     assert (workspace / "ran.txt").read_text() == "once\n" and (workspace / "minutes.md").read_text() == "Agreed.\n"
+    await daemon.settled()
+    assert not [message for message in telegram.sent if message.is_card and message.buttons]
 
-    # Both kinds of grant still spare a card.
+    # Both kinds of grant still spare a card, in the mode in which they were given.
+    await daemon.restart(approvals={"mode": "ask"})
     await ask(telegram, do("shell", command="mkdir second"))
     await ask(telegram, do("shell", command="touch second"), place=GRANT, user=telegram.member, mention=True)
     assert (daemon.workspace() / "second").is_dir() and (workspace / "second").is_file()
