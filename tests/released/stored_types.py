@@ -14,6 +14,9 @@ from pydantic import TypeAdapter
 
 from sayso import core, gateway
 from sayso.core.clock.second_timers import SecondTimer
+from sayso.core.drafts.applying.frozen import Frozen
+from sayso.core.drafts.applying.journal import Plan, Receipt
+from sayso.core.drafts.layer.ledger import Ledger
 from sayso.core.sandbox import guard
 from sayso.core.store import codec
 from sayso.core.store.sqlite import migrations
@@ -37,6 +40,10 @@ _OUTSIDE_TABLES = {
     "alerts file": alerts.AlertNotes,
     "second timer": SecondTimer,
     "backup manifest": archive.Manifest,
+    "draft's ledger": Ledger,
+    "draft's frozen copy": Frozen,
+    "draft's plan": Plan,
+    "draft's receipt": Receipt,
 }
 _ONLY_SENT = ("_EVENT", "_CHANGE", "SEAT", "TO_SCREEN", "FROM_SCREEN")
 """Codecs for what passes between running processes."""
