@@ -17,6 +17,7 @@ from .applying.swaps import Swaps
 from .draft import Draft, uninterrupted
 from .drafts import Drafts
 from .layer.working_copy import WorkingCopy
+from .upkeep.backing_up import between_backups
 
 APPLY, DISCARD = "apply_draft", "discard_draft"
 DISCARDED = "The draft is dropped. /redo brings it back."
@@ -41,7 +42,8 @@ class DraftTools:
         """Apply the session's draft to the workspace."""
         assert context.assessment is not None
         draft, fingerprint = self._draft(context), context.assessment.fingerprint
-        async with draft.alone("because the draft was applied") as copy:
+        home = self.drafts.sandbox.config.home
+        async with between_backups(home), draft.alone("because the draft was applied") as copy:
             return await uninterrupted(lambda: _apply(draft, copy, context, fingerprint))
 
     async def discard_draft(self, context: Context) -> str:

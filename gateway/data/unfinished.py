@@ -81,8 +81,14 @@ async def _stop_sessions(store: SqlStore, restoring: Restoring, made: str) -> No
 async def _tell_of_drafts(store: SqlStore, restoring: Restoring, home: Path) -> None:
     """The card of a waiting draft has been stopped with the rest."""
     for session in await store.sessions(limit=ALL):
-        if session.kind == "conversation" and waits(DraftFolder.of(home, session)):
+        if session.root or not waits(DraftFolder.of(home, session)):
+            continue
+        if session.kind == "conversation":
             restoring.tell(session.address, _DRAFT_KEPT)
+        else:
+            restoring.tell(
+                session.address, f"A draft was waiting, and `/draft apply {session.id}` asks about it again."
+            )
 
 
 async def _active_sessions(store: SqlStore) -> set[str]:

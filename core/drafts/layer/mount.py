@@ -1,5 +1,6 @@
 """A draft's one mount. A process in a namespace of its own holds it, and commands join that namespace."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -9,8 +10,7 @@ from pathlib import Path
 
 from ...sandbox.view import View
 from ..folders import make_private
-
-_SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin"
+from .programs import SYSTEM_PATH, find_program
 
 # The folders are named by descriptors, because the options of a mount can't hold every name. `volatile` spares the
 # unmount from syncing the whole disk, and leaves a mark in the work folder that must go before the next mount.
@@ -60,7 +60,17 @@ class Mount:
     def close(self) -> bytes:
         """Unmount it, and give what the holder printed last."""
         holder, self._holder = self._holder, None
-        return holder.communicate()[0] if holder else b""
+        if holder is None:
+            return b""
+        last_words = holder.communicate()[0]
+        self._open_work_folder()
+        return last_words
+
+    def _open_work_folder(self) -> None:
+        """The kernel gives its folders the mode 0, which would keep a user from copying or deleting Sayso's home."""
+        with contextlib.suppress(OSError):
+            for name in ("work", "work/incompat", "work/incompat/volatile", "work/incompat/volatile/dirty"):
+                (self._folder / "work" / name).chmod(0o700)
 
     def _start(self) -> subprocess.Popen[bytes]:
         make_private(self._folder)
@@ -71,7 +81,7 @@ class Mount:
         self._holder = holder = subprocess.Popen(
             [*unshare, "sh", "-c", _HOLDER, "sayso-draft", self._workspace, self._layer],
             cwd=self._folder,
-            env={"PATH": _SYSTEM_PATH},
+            env={"PATH": SYSTEM_PATH},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -92,7 +102,7 @@ class Mount:
 
 
 def _program(name: str) -> str:
-    found = shutil.which(name, path=_SYSTEM_PATH)
+    found = find_program(name)
     if not found:
         raise OSError(f"{name} is not installed")
     return found

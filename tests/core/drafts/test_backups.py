@@ -1,14 +1,17 @@
 """A waiting draft is in backups, and a restore brings it back whole."""
 
+import fcntl
 import os
 import shutil
 import stat
+import subprocess
 import tarfile
 
-from sayso.core.store.file_lock import locked
+import pytest
+
 from tests import daemon as harness
+from tests.core.drafts.tripwire import Tripwire
 from tests.drafting import Drafting, fill, git, make_repository
-from tests.standins.server import until
 from tests.workbench import without_root
 
 CHANGES = r"""
@@ -73,27 +76,46 @@ async def test_a_draft_is_whole_after_a_restore_to_another_home(drafting, make_d
     git(workspace, "fsck", "--strict")
 
 
-async def test_no_draft_is_applied_during_a_backup_and_a_restore_names_the_drafts_that_go(drafting, telegram):
+async def test_a_backup_holds_no_half_applied_draft(drafting, telegram):
+    daemon, tripwire = drafting.daemon, Tripwire(drafting.daemon)
+    workspace, archive = daemon.workspace(), daemon.folder / "backup.tar.gz"
+    daemon.configure(agents={"main": {"workspace": None}})
+    await daemon.start()
+    await drafting.turn("touch a b c")
+    tripwire.set("renameat2", skipped=1)
+    await telegram.click(drafting.cards()[0], "Approve")
+    await tripwire.reached()
+    assert len(list(workspace.iterdir())) == 1
+    with (daemon.home / "locks/backup").open() as lock, pytest.raises(BlockingIOError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # So a backup waits.
+
+    await tripwire.kill()
+    assert (await daemon.cli("backup", str(archive))).code == 0
+    with tarfile.open(archive) as opened:
+        names = opened.getnames()
+    assert sorted(name.rpartition("/")[2] for name in names if "/workspace/" in name) == ["a", "b", "c"]
+    assert not [name for name in names if name.startswith("drafts/applying")]
+    assert (await daemon.cli("restore", str(archive), "--yes")).code == 0
+    await daemon.start()
+    await telegram.reply("restored from a backup")
+    await daemon.settled()
+    assert await drafting.turn("ls") == ["a\nb\nc"]
+    assert not drafting.cards()
+
+
+async def test_a_draft_that_is_in_use_is_backed_up_and_catches_up_after_a_restore(drafting, telegram):
     daemon, archive = drafting.daemon, drafting.daemon.folder / "backup.tar.gz"
     fill(drafting.workspace, {"notes.txt": "one\n"})
     await daemon.start()
     await drafting.turn(("process", {"action": "start", "command": "sleep 600"}), "echo two >> notes.txt")
     assert (await daemon.cli("backup", str(archive))).code == 0
+    await drafting.command("/draft discard")
 
-    with locked(daemon.home / "locks/backup"):  # As a backup holds it while it reads the home.
-        (card,) = drafting.cards()
-        await telegram.click(card, "Approve")
-        started = 'SELECT 1 FROM journal WHERE data LIKE \'%"kind":"started"%\''
-        await until(lambda: len(daemon.query(started)) == 3, "applying to start")
-        await daemon.cli("sessions", "list")
-        assert drafting.read("notes.txt") == "one\n"
-    await telegram.reply("Applied")
-    await daemon.settled()
-
-    (drafting.workspace / "notes.txt").write_text("zero\n\none\n")
+    fill(drafting.workspace, {"notes.txt": "zero\n\none\n"})
     await drafting.turn("touch later.txt")
     restored = await daemon.cli("restore", str(archive), "--yes")
     assert "Waiting drafts that are new or changed since then: 1" in restored.out
+    subprocess.run(without_root(("rm", "-r", daemon.home / "replaced")), check=True)
     await telegram.reply("The draft is kept")
     await daemon.settled()
-    assert await drafting.turn("cat *.txt") == ["zero\n\none\ntwo"]
+    assert await drafting.turn("ls; cat notes.txt") == ["notes.txt\nzero\n\none\ntwo"]

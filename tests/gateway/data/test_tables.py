@@ -16,6 +16,7 @@ from sayso.gateway.http.endpoint import find_daemon
 from sayso.gateway.inbound.terminal import SEAT, Seat
 from tests.chatting import ask
 from tests.daemon import ROOT, SOURCE
+from tests.drafting import overlay_works
 from tests.standins.model import do
 from tests.standins.server import until
 from tests.standins.telegram import NAMES
@@ -116,7 +117,7 @@ async def open_a_terminal(daemon):
         await until(lambda: "pinned" in kinds_stored(daemon))
 
 
-async def use_the_home(daemon, telegram, slack, web, http):
+async def use_the_home(daemon, telegram, slack, web, connect):
     """The second owner says "zebrafruit" in private and "yakberries" in a group, and decides things for a member."""
     group, dm = telegram.group(), telegram.dm(telegram.second_owner)
     leaver = {"user": telegram.second_owner}
@@ -173,10 +174,20 @@ async def use_the_home(daemon, telegram, slack, web, http):
     await web.say(do("send_file", path="menu.txt"))
     await web.file("menu.txt")
     await open_a_terminal(daemon)
+    http = await connect(daemon)
     assert (await http.post("/agents/coded/api", json={"payload": {}})).is_success
     new_job = {"when": "in 2h", "text": "Sweep"}
     assert (await http.post("/schedules", json=new_job, headers={"Idempotency-Key": "once"})).is_success
     await daemon.settled()
+
+    await daemon.restart(approvals={"mode": None})
+    await say(do("write_file", path="dropped.txt", content="zebrafruit"), **leaver)
+    await say("/draft discard", **leaver)
+    http = await connect(daemon)
+    drafted = await http.post("/agents/main/api", json={"message": do("write_file", path="list.txt", content="figs")})
+    assert drafted.json()["status"] == "waiting", drafted.text
+    [(card,)] = daemon.query("SELECT key FROM records WHERE kind = 'card' AND tag = 'waiting'")
+    await say(f"/deny {card[:6]}")
 
     await daemon.restart(budgets={"person_daily_tokens": 1})
     await telegram.say("one more zebrafruit", **leaver)
@@ -261,9 +272,10 @@ async def check_retention(daemon):
     assert not [kind for kind in kinds_stored(daemon) if isinstance(TABLES[kind].kept, ForAge | PartOf)]
 
 
-async def test_a_well_used_home_bears_the_declarations_out(daemon, telegram, slack, web, connect):
+async def test_a_well_used_home_bears_the_declarations_out(daemon, telegram, slack, web, connect, needs):
+    needs(overlay_works(), "bubblewrap, and an overlay in a user namespace")
     await daemon.start()
-    await use_the_home(daemon, telegram, slack, web, await connect(daemon))
+    await use_the_home(daemon, telegram, slack, web, connect)
     await daemon.kill()
     assert TABLES.keys() - kinds_stored(daemon) == NOT_IN_THE_STORY, "have `use_the_home` use each new table"
     assert without_a_session(daemon) == []
