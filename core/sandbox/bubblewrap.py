@@ -49,7 +49,9 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
         descriptors.append(_readable(seccomp, stack))
         argv += ["--seccomp", str(descriptors[-1])]
     argv += ["--chdir", str(view.workspace), "--"]
-    return Launcher(argv, descriptors, {"HOME": _HOME, "TMPDIR": "/tmp"}, scratch.InMemory(in_memory))
+    env = {"HOME": _HOME, "TMPDIR": "/tmp"}
+    lasting = scratch.Folder(view.sources[TMP]) if TMP in view.sources else None
+    return Launcher(argv, descriptors, env, scratch.InMemory(in_memory), lasting_scratch=lasting)
 
 
 @functools.cache

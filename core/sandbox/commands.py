@@ -5,6 +5,7 @@ import contextlib
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ..contracts.tools import Assessment, Context, Preview, ToolError
 from ..secrets.masking import MASK
@@ -12,10 +13,10 @@ from ..shell.judge import judge
 from ..workspace.workplace import Workplace, Workplaces
 from .binding import Binding, bind, bound
 from .command_call import CommandCall
-from .hints import hint
+from .hints import concerns_files, hint
 from .running import RunningCommand, running
 from .sandbox import Sandbox
-from .view import View, real
+from .view import TMP, Access, View, real
 
 MAX_COMMAND = 100_000
 """The most bytes in a command. Linux takes no single argument over 128 KiB."""
@@ -38,7 +39,8 @@ class CommandRunner:
         if seen.action != "ask" or not (seen.widens or seen.unconfined):
             return seen
         source = await self.workplaces.once_applied(context) if call.host else place
-        async with source.files(context) as view:
+        async with source.files(context) as files:
+            view = _without_own_tmp(files) if call.host else files
             binding = await self._bind(context, call, view)
             return await asyncio.to_thread(bound, seen, binding, view, context.mask)
 
@@ -94,7 +96,7 @@ class CommandRunner:
                     ":".join(d for d in env["PATH"].split(":") if view.access(real(d)) != "hidden") or os.defpath
                 )
             if passed.files:  # Once more, because the copy for /undo can take seconds.
-                files = replace(view, layers=self.sandbox.files(context).layers)
+                files = replace(view, layers=_own_folders(view) | self.sandbox.files(context).layers)
                 now = await self._bind(context, call, files)
                 if passed.files not in (now.digest, now.code):
                     raise ToolError("A file that the command names changed just now, so it did not run.")
@@ -110,7 +112,14 @@ class CommandRunner:
         place = await self.workplaces.of(context)
         write = not (context.assessment and context.assessment.read_only)
         view = await asyncio.to_thread(self.sandbox.commands, context, write=write, network=call.network)
-        return place.hint(view, output) or await asyncio.to_thread(hint, call.command, output, view, self.sandbox.path)
+        if hinted := place.hint(view, output):
+            return hinted
+        async with contextlib.AsyncExitStack() as stack:
+            if concerns_files(output):  # To look at a draft takes a mount, which most outputs don't need.
+                with contextlib.suppress(OSError, ToolError):
+                    files = await stack.enter_async_context(place.files(context))
+                    view = replace(view, layers=_own_folders(files) | view.layers, sources=files.sources)
+            return await asyncio.to_thread(hint, call.command, output, view, self.sandbox.path)
 
     async def _bind(self, context: Context, call: CommandCall, view: View) -> Binding:
         """A command that follows a draft on its card is bound to files that have yet to be written."""
@@ -148,3 +157,13 @@ class CommandRunner:
         local = {"TZ": zone.key} if zone else {}
         given = {name: config.env[name] for name in passed if name in config.env}
         return {**view.env, **fixed, **unattended, **given, **local}
+
+
+def _own_folders(view: View) -> dict[Path, Access]:
+    """Layers for the folders that a draft puts in the place of others."""
+    return dict.fromkeys(view.sources, "write")
+
+
+def _without_own_tmp(view: View) -> View:
+    """A command on the host sees the machine's `/tmp`, not the session's."""
+    return replace(view, sources={path: source for path, source in view.sources.items() if path != TMP})

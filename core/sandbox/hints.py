@@ -6,7 +6,7 @@ from pathlib import Path
 
 from . import preallocation
 from .limits import MEGABYTE
-from .view import MAX_PATH, View, real
+from .view import MAX_PATH, TMP, View
 
 _NETWORK = re.compile(
     r"Network is unreachable|resolve host|name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|dial tcp"
@@ -27,6 +27,11 @@ _PATH = re.compile(r"(?<![\w.:/~-])/[\w.@+/-]+")
 _HOST = "shell's host=true asks to run it outside the sandbox"
 
 
+def concerns_files(output: str) -> bool:
+    """Whether the hint may depend on which files the command saw."""
+    return any(pattern.search(output) for pattern in (_SUBJECT, _REFUSED, _MISSING))
+
+
 def hint(command: str, output: str, view: View, path: str) -> str:
     """For a confined command. Empty if the sandbox doesn't seem to have stood in its way."""
     if view.limits and _NO_SPACE.search(output):
@@ -40,21 +45,27 @@ def hint(command: str, output: str, view: View, path: str) -> str:
         return "[The sandbox has no network. network=true asks for it. To reach a background process, both need it.]"
     if "Please tell me who you are" in output:
         return "[git can't see ~/.gitconfig unless the config's sandbox.read_only lists it. Ask whose name to use.]"
-    if unseen := next((name for name in _SUBJECT.findall(output)[:20] if _unseen(name, view, path)), ""):
+    has_lasting_tmp = TMP in view.sources
+    unseen = next((name for name in _SUBJECT.findall(output)[:20] if _unseen(name, view, path)), "")
+    if unseen:
+        tmp = "the session's own /tmp" if has_lasting_tmp else "a fresh /tmp"
         return (
-            f"[{unseen} lies outside the sandbox, which shows only the system, the workspace, a fresh /tmp and what "
+            f"[{unseen} lies outside the sandbox, which shows only the system, the workspace, {tmp} and what "
             f"the config's sandbox.read_only lists. {_HOST}.]"
         )
     if _REFUSED.search(output):
         if view.access(view.workspace) == "read":
             return f"[It ran with everything read-only, and sees only the system and the workspace. {_HOST}.]"
+        if view.workspace in view.sources:  # Nothing in a draft is closed to commands.
+            return f"[The sandbox can write only to the workspace and /tmp. {_HOST}.]"
         return (
             "[The sandbox can write only to the workspace and $TMPDIR. Protected files such as AGENTS.md, and .git, "
             f"open only to a command that names them, if only in a comment. {_HOST}.]"
         )
     named = any(_unseen(found, view, path) for found in _PATH.findall(command)[:100])
     if _MISSING.search(output) and (named or re.search(r"~/|\$HOME|\.sock\b", command + output)):
-        return f"[The sandbox shows only the system and the workspace, and its /tmp starts empty. {_HOST}.]"
+        tmp = "is the session's own" if has_lasting_tmp else "starts empty"
+        return f"[The sandbox shows only the system and the workspace, and its /tmp {tmp}. {_HOST}.]"
     return ""
 
 
@@ -64,5 +75,6 @@ def _unseen(name: str, view: View, path: str) -> bool:
         return False
     on_path = filter(os.path.exists, (f"{folder}/{name}" for folder in path.split(":")))
     places = [view.workspace / name] if "/" in name else list(map(Path, on_path))[:1]
-    beside = filter(os.path.islink, (place.parent / "python" for place in places))
-    return any(view.access(real(place)) == "hidden" for place in (*places, *beside))
+    pythons = (view.real(place.parent) / "python" for place in places)
+    beside = [python for python in pythons if os.path.islink(view.reach(python))]
+    return any(view.access(view.real(place)) == "hidden" for place in (*places, *beside))

@@ -35,6 +35,11 @@ class CommandLimits:
         return f"the limit of {self.megabytes:,} MB of scratch space ($TMPDIR, HOME). {_raised_by('max_megabytes')}"
 
     @property
+    def of_lasting_scratch(self) -> str:
+        limit = f"the limit of {self.megabytes:,} MB in /tmp, which lasts for this session. Remove files there"
+        return f"{limit}. {_raised_by('max_megabytes')}"
+
+    @property
     def of_processes(self) -> str:
         return f"the limit of {self.processes:,} processes. {_raised_by('max_processes')}"
 

@@ -50,7 +50,7 @@ _CHANGES_FOLDER = re.compile(
 
 
 class NamedFiles:
-    """What the words of one command stand for. Every path that it gives is real, and in the workspace."""
+    """What the words of one command stand for, as real paths in the workspace or in a draft's `/tmp`."""
 
     def __init__(self, command: str, view: View, home: Path) -> None:
         self._command, self._view, self._home = command, view, home
@@ -138,12 +138,13 @@ class NamedFiles:
 
     def _paths(self, name: str, folders: Sequence[Path]) -> Iterator[Path]:
         name = f"{self._home}{name[1:]}" if name.startswith("~/") else name
+        tops = (self._view.workspace, *self._view.sources)
         for folder in dict.fromkeys(folders):
             self._lookups += 1
             if self._lookups > MAX_LOOKUPS:
                 raise ToolError(f"The command names over {MAX_LOOKUPS:,} paths, too many for a card. Narrow it.")
             path = self._view.existing(os.path.join(folder, name)) if name else None
-            if path and path.is_relative_to(self._view.workspace) and self._view.access(path) != "hidden":
+            if path and any(map(path.is_relative_to, tops)) and self._view.access(path) != "hidden":
                 yield path
 
     def _is_code(self, path: Path) -> bool:

@@ -17,6 +17,7 @@ from . import room
 from .family import Family
 from .limits import CommandLimits
 from .printed import CommandOutput
+from .scratch import Folder
 from .watch import Watch, WatchedCommand
 
 _NICENESS = 10
@@ -64,6 +65,8 @@ class Launcher:
     """The folders whose disks the command could fill."""
     limits: CommandLimits | None = None
     watch: Watch = field(default_factory=Watch)
+    lasting_scratch: Folder | None = None
+    """The session's `/tmp`, if the command has that."""
 
 
 class RunningCommand(asyncio.SubprocessProtocol):
@@ -154,7 +157,12 @@ async def running(
                 os.setpriority(os.PRIO_PGRP, leader, max(_NICENESS, os.nice(0)))
             family = Family(leader, strangers)
             command_watched = WatchedCommand(
-                family, launcher.limits, launcher.writable, launcher.measure_scratch, process.stop
+                family,
+                launcher.limits,
+                launcher.writable,
+                launcher.measure_scratch,
+                process.stop,
+                launcher.lasting_scratch,
             )
             watching.enter_context(launcher.watch.over(command_watched))
             yield process

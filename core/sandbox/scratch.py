@@ -1,4 +1,4 @@
-"""Measures a command's scratch space: its temporary files and its `HOME`, which vanish with it."""
+"""Measures a command's scratch space: its temporary files and its `HOME`."""
 
 import contextlib
 import os
@@ -54,6 +54,7 @@ class Folder:
         self._sizes: Iterator[int] | None = None
         self._sum = self._last_sum = 0
         self._cost = self._rest_until = 0.0
+        self._first_sum: int | None = None
 
     def __call__(self, pids: Sequence[int]) -> int:
         """Bytes, as far as they are known."""
@@ -67,7 +68,14 @@ class Folder:
             if len(sizes) < _FILES_AT_ONCE:
                 self._sizes, self._last_sum = None, self._sum
                 self._rest_until = time.monotonic() + 50 * self._cost
+                if self._first_sum is None:
+                    self._first_sum = self._sum
         return max(self._sum, self._last_sum)
+
+    def has_grown_to(self, limit: int, pids: Sequence[int]) -> bool:
+        """For a folder that outlasts commands. One that finds it full and adds nothing, such as `rm`, may run."""
+        size = self(pids)
+        return size >= limit and self._first_sum is not None and size > self._first_sum
 
     def _every_size(self, pids: Sequence[int]) -> Iterator[int]:
         counted: set[int] = set()

@@ -35,6 +35,14 @@ def real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
 
+def _link_at(path: Path) -> Path | None:
+    """Where a link leads. None if there is no link, or if it can't be read, as that of another's process can't."""
+    try:
+        return Path(os.readlink(path))
+    except OSError:
+        return None
+
+
 @dataclass(frozen=True, slots=True)
 class View:
     """The file system as one call sees it: for each path, whether it can be read, can be written or is hidden."""
@@ -77,8 +85,9 @@ class View:
         while names:
             name = names.pop()
             resolved = resolved.parent if name == ".." else resolved / name
-            if links < _MAX_LINKS and os.path.islink(self.reach(resolved)):
-                target, links = Path(os.readlink(self.reach(resolved))), links + 1
+            target = _link_at(self.reach(resolved)) if links < _MAX_LINKS else None
+            if target:
+                links += 1
                 resolved = Path("/") if target.is_absolute() else resolved.parent
                 names += reversed(target.parts[target.is_absolute() :])
         return resolved

@@ -19,7 +19,7 @@ import psutil
 from .family import Family, ResourceUse
 from .limits import CommandLimits
 from .room import Kind, Supply, supplies
-from .scratch import InMemory
+from .scratch import Folder, InMemory
 from .shortage import Draw, explanation, to_blame
 
 log = logging.getLogger(__name__)
@@ -40,6 +40,7 @@ class WatchedCommand:
     measure_scratch: Callable[[Sequence[int]], int] | None
     on_stop: Callable[[str], None]
     """Is told why, in the watch's thread, before the command is killed."""
+    lasting_scratch: Folder | None = None
     stopped: bool = False
     usage: ResourceUse = field(default_factory=ResourceUse)
 
@@ -68,6 +69,8 @@ class WatchedCommand:
             self.stop(f"at {limits.of_threads}")
         elif scratch >= limits.bytes:
             self.stop(f"at {limits.of_scratch}")
+        elif self.lasting_scratch and self.lasting_scratch.has_grown_to(limits.bytes, family.pids):
+            self.stop(f"at {limits.of_lasting_scratch}")
         if isinstance(self.measure_scratch, InMemory):  # Only these files take up the machine's memory.
             self.usage.memory += scratch
         return (limits.bytes - max(memory, scratch)) / _FASTEST["memory"]

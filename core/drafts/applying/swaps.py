@@ -17,6 +17,7 @@ from typing import Literal
 
 from ...contracts.tools import ToolError
 from ...sandbox import nofollow
+from ...sandbox.named_files import start_of
 from ...workspace.undo.trees import is_file, is_folder
 from ..layer.kinds import is_cache
 from ..layer.reading import Files, mode_of
@@ -26,6 +27,8 @@ from .frozen import Change
 Side = Literal["before", "after"]
 
 _NOREPLACE, _EXCHANGE = 1, 2
+_SNIFFED = 8000
+"""The bytes that are read to tell text from binary."""
 _SYNCED_ONE_BY_ONE = 100
 """With more files than this, it is quicker to sync their whole disk."""
 
@@ -69,9 +72,8 @@ class Swaps:
             _stage_one(files / path, place, self.changes[path].after, path)
         for number, swap in enumerate(self.swaps):
             swap.staged = _inode(self._slot(number))
-        _make_newest(
-            [staged[path] for path, change in self.changes.items() if is_file(change.after) and not change.bulk]
-        )
+        listed = (staged[path] for path, change in self.changes.items() if is_file(change.after) and not change.bulk)
+        _make_newest([file for file in listed if start_of(file, _SNIFFED) or not file.stat().st_size])
         _sync([place for place in staged.values() if os.path.exists(place) and not place.is_symlink()], staging)
         self._plan_modes()
 
@@ -221,7 +223,10 @@ def _stage_one(frozen: Path, place: Path, entry: str | None, path: str) -> None:
 
 
 def _make_newest(files: list[Path]) -> None:
-    """Builds go by times, so the files must be newer than all that was built without them. They keep their order."""
+    """Builds go by times, so sources must be newer than all that was built without them. They keep their order.
+
+    Bulk and binary files are not among them. What the draft has built must stay older than a person's later edit.
+    """
     now = time.time_ns() - len(files)
     for place, file in enumerate(sorted(files, key=lambda file: file.stat().st_mtime_ns)):
         os.utime(file, ns=(now + place, now + place))
