@@ -15,7 +15,11 @@ class UndoWithDrafts:
     drafts: Drafts
 
     async def check_none_waits(self, context: Context) -> None:
-        if (await self.drafts.draft_of(context.session, context.workspace).standing()).has_changes:
+        draft = self.drafts.draft_of(context.session, context.workspace)
+        if await asyncio.to_thread(draft.applier.unfinished):
+            async with draft.visit(None):  # Entering finishes what a full disk left, such as the record for `/undo`.
+                pass
+        if (await draft.standing()).has_changes:
             raise ToolError(
                 "The latest changes are still in the draft, not in the workspace. /draft discard drops them."
             )

@@ -43,8 +43,8 @@ class InDraft:
 
     @contextlib.asynccontextmanager
     async def files(self, context: Context) -> AsyncIterator[View]:
-        async with self._showing(await asyncio.to_thread(self.sandbox.files, context)) as view:
-            yield view
+        async with self._showing(await asyncio.to_thread(self.sandbox.files, context)) as terms:
+            yield terms.view
 
     def assess_edit(self, view: View, target: Path, edit: Assessment) -> Assessment:
         self._check_size()
@@ -101,10 +101,8 @@ class InDraft:
         )
         view = replace(view, env=git_identity(context.person))
         if passed.read_only:
-            async with self._showing(view) as shown:
-                reading = CommandTerms(shown)
-                async with stopped_by_erasure(self.draft.folder, reading):
-                    yield reading
+            async with self._showing(view) as reading, stopped_by_erasure(self.draft.folder, reading):
+                yield reading
             return
         async with contextlib.AsyncExitStack() as stack:
             if not passed.revertible:
@@ -139,13 +137,14 @@ class InDraft:
         return ""
 
     @contextlib.asynccontextmanager
-    async def _showing(self, view: View) -> AsyncIterator[View]:
+    async def _showing(self, view: View) -> AsyncIterator[CommandTerms]:
         """For a call that only reads. Until the draft has anything, the workspace itself shows the same."""
         if not (self.draft.in_use or (await self.draft.standing()).exists):
-            yield self._with_scratch(view)
+            yield CommandTerms(self._with_scratch(view))
             return
         async with self.draft.visit(None) as visit:
-            yield await self.draft.booked(lambda: self._in_draft(visit.copy, view))
+            visit.command = CommandTerms(await self.draft.booked(lambda: self._in_draft(visit.copy, view)))
+            yield visit.command
 
     def _in_draft(self, copy: WorkingCopy, view: View) -> View:
         make_private(self.draft.folder.scratch)

@@ -58,6 +58,27 @@ async def test_applying_that_outlasts_a_shutdown_or_a_deadline_is_finished_and_t
     scene.check_tidy()
 
 
+async def test_a_file_that_a_process_removes_after_the_card_is_applied_and_then_asked_about(drafting):
+    daemon = await drafting.daemon.start()
+    serve = "until [ -e /tmp/go ]; do sleep 0.05; done; rm -r run; touch /tmp/gone; sleep 600"
+    await drafting.turn("mkdir run; echo 7 > run/pid; touch kept", ("process", {"action": "start", "command": serve}))
+    (scratch,) = daemon.home.glob("drafts/*/tmp")
+    (scratch / "go").touch()
+    await until((scratch / "gone").exists)
+    await drafting.decide()
+    assert drafting.read("run/pid") == "7\n"
+    assert "Deleted: run/pid" in (await drafting.decide()).text
+    assert [path.name for path in drafting.workspace.iterdir()] == ["kept"]
+
+
+async def test_a_process_that_only_reads_does_not_keep_a_draft_from_being_applied(drafting, telegram):
+    await drafting.daemon.start()
+    await drafting.turn("echo one > log", ("process", {"action": "start", "command": "tail -f log"}))
+    await drafting.decide()
+    assert drafting.read("log") == "one\n"
+    await telegram.reply("because the draft was applied")
+
+
 async def test_chats_that_wait_for_one_workspace_hold_up_nobody_else(drafting, telegram, model):
     """Each of them waits in a thread, and asyncio has as few as five for the whole daemon."""
     scene, wire = Scene(drafting), Tripwire(drafting.daemon)

@@ -25,6 +25,9 @@ def _install_tripwire():
         except FileNotFoundError:
             return 0, "", 0
 
+    def exists(path, folder):
+        return os.access(path, os.F_OK, dir_fd=None if folder == -1 else folder)
+
     def callers():
         frame = sys._getframe()
         while frame := frame.f_back:
@@ -32,7 +35,7 @@ def _install_tripwire():
                 yield frame.f_code.co_name
 
     def hook(event, arguments):
-        if event not in events or (event == "os.mkdir" and os.path.lexists(arguments[0])):
+        if event not in events or (event == "os.mkdir" and exists(arguments[0], arguments[2])):
             return
         number, pattern, skipped = setting()
         if not number:
