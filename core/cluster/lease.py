@@ -134,6 +134,15 @@ async def nodes(database: Database) -> list[str]:
     return [name.removeprefix(_PRESENCE) for (name,) in await database.read(sql) if (name or "").startswith(_PRESENCE)]
 
 
+async def holder_of(database: Database, name: str) -> str | None:
+    """The process that holds this lock now."""
+    rows = await database.read(
+        "SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory' "
+        f"AND granted AND datname = current_database() AND classid::BIGINT << 32 | objid::BIGINT = {lock_key(name)}"
+    )
+    return next((holder.removeprefix(_PRESENCE) for (holder,) in rows), None)
+
+
 def runs_turns(node: str) -> bool:
     return node.startswith(("worker@", "both@"))
 

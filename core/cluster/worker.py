@@ -11,7 +11,7 @@ import itertools
 import logging
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import timedelta
 
 from temporalio import activity, worker
@@ -25,7 +25,7 @@ from ..loop.engine import LoopStep, Run
 from ..store.sql import SqlStore
 from ..tools.process import LAUNCHED
 from .events import Events
-from .lease import TERM, Lease, nodes
+from .lease import TERM, Lease, holder_of, nodes
 from .slots import Slots
 from .workflow import ACTIVITY, NextWake, SessionWorkflow
 
@@ -39,6 +39,11 @@ def session_lock(session: str) -> str:
     return f"session {session}"
 
 
+def _chat_lock(chat: str) -> str:
+    """Held by the worker that runs a session or any of its tasks. They share a draft, which has only one mount."""
+    return f"chat {chat}"
+
+
 class Worker:
     """This process's Temporal worker. It advances each session that it is handed, under that session's lock."""
 
@@ -48,6 +53,10 @@ class Worker:
         self.advancing: set[str] = set()
         """Those of the running sessions that have got their lock."""
         self._waiting: Counter[str] = Counter()
+        self._chats: Counter[str] = Counter()
+        """How many of the running sessions need each chat's lock."""
+        self._taking_a_chat = asyncio.Lock()
+        """PostgreSQL would count a lock that two sessions take at once as two, and one would never be given up."""
         self._slots: dict[str, Slots] = {}
         self._reached: dict[str, int] = {}
         self._pollers: dict[str, worker.Worker] = {}
@@ -134,11 +143,16 @@ class Worker:
 
     async def _work(self, session: str) -> NextWake:
         try:
-            if node := await self._bound_to(session):
-                return NextWake(0, f"{self._settings.task_queue}@{node}")
+            stored = await self._store.session(session)
+            chat = stored.root if stored and stored.root else session
             if not await self._lock(session):
                 return NextWake(_BEAT)
-            due = await self._while_mine(session)
+            async with self._needing(chat):
+                if not await self._take_chat(chat):
+                    return self._sent_to(await holder_of(self._store.database, _chat_lock(chat)))
+                if node := await self._bound_to(chat):
+                    return self._sent_to(node)
+                due = await self._while_mine(session, chat)
         except Exception as error:  # Logged here and not raised, because its text must stay out of Temporal.
             log.error("%s", error, exc_info=not isinstance(error, StoreError))
             return NextWake(_AFTER_FAILURE)
@@ -157,16 +171,35 @@ class Worker:
             await asyncio.sleep(_BEAT / 4)
         return True
 
-    async def _bound_to(self, session_id: str) -> str | None:
+    @contextlib.asynccontextmanager
+    async def _needing(self, chat: str) -> AsyncIterator[None]:
+        """The chat's lock is given up when the last of these blocks ends."""
+        self._chats[chat] += 1
+        try:
+            yield
+        finally:
+            self._chats[chat] -= 1
+            if not self._chats[chat]:
+                del self._chats[chat]
+                await self._lease.give_up(_chat_lock(chat))
+
+    async def _take_chat(self, chat: str) -> bool:
+        async with self._taking_a_chat:
+            return bool(await self._lease.take(_chat_lock(chat)))
+
+    def _sent_to(self, node: str | None) -> NextWake:
+        """Has that worker advance the session. With None, any worker tries again in a moment."""
+        return NextWake(0, f"{self._settings.task_queue}@{node}") if node else NextWake(_BEAT / 10)
+
+    async def _bound_to(self, chat: str) -> str | None:
         """Another worker, if it has background processes of this chat."""
-        session = await self._store.session(session_id)
-        launched = await self._store.records(LAUNCHED.kind, scope=(session and session.root) or session_id)
+        launched = await self._store.records(LAUNCHED.kind, scope=chat)
         if not launched or any(record.tag == self._node for record in launched):
             return None
         present = await nodes(self._store.database)
         return next((record.tag for record in launched if record.tag in present), None)
 
-    async def _while_mine(self, session: str) -> float | None:
+    async def _while_mine(self, session: str, chat: str) -> float | None:
         advancing, beats = asyncio.ensure_future(self._advance(session)), itertools.count(1)
         self.advancing.add(session)
         try:
@@ -174,6 +207,8 @@ class Worker:
                 if not self._lease.holds(session_lock(session)) and await self._taken_over(session):
                     log.warning("Another worker took the session %s over while this one was away", session)
                     return 0.0
+                if not self._lease.holds(_chat_lock(chat)):
+                    await self._take_chat(chat)
                 if next(beats) % 3 == 0:  # Has it look for a /stop whose event was lost.
                     self._events.publish_here(Interrupt(session))
             return advancing.result()

@@ -139,10 +139,12 @@ class ClusterNode:
         self._database.patience = math.inf  # Giving up on a read could lose a tool's result.
         startup.closing.callback(setattr, self._database, "patience", 0.0)
         close_guards = partial(asyncio.to_thread, close_left_open, app.home)
+        finish_applying = partial(asyncio.to_thread, app.drafts.finish_applying)
         chores: list[Service] = [
             *app.hooks.services,
             partial(repeat, self._runtime.sweep),
             partial(repeat, close_guards, 1.0),
+            partial(repeat, finish_applying, 1.0),
         ]
         startup.services.append(partial(in_one_worker, self._lease, chores, app.faults))
 
