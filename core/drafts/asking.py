@@ -10,12 +10,10 @@ from ..contracts.inbox import Ask, Settled
 from ..contracts.journal import Direct, Reply, Result
 from ..contracts.store import Ingest, Op
 from ..contracts.tools import Context, ToolError
-from ..loop.advance import load
 from ..loop.drivers import direct
 from ..loop.endings import end
 from ..loop.engine import LoopStep, Run
 from ..loop.hooks import TurnEnd
-from ..tasks.children import TASKS
 from ..text.markup import escape, portable
 from . import decisions
 from .aftermath import ended_by_stop, give_up, is_attended, is_refusal, last_try
@@ -23,6 +21,7 @@ from .decisions import DraftDecision
 from .draft import Draft, Standing
 from .draft_cards import DraftCards
 from .drafts import DRIVER, Drafts
+from .sharing import is_left_to_another
 from .tools import APPLY, NOTHING
 
 MAX_MENDINGS = 3
@@ -68,10 +67,11 @@ class Asking:
         return await self._after_work(run)
 
     async def _begin(self, run: Run) -> LoopStep:
-        if await _others_are_at_work(run):
+        claim = await decisions.claim(run.engine.store, run.session)  # Of two that begin at once, one must look again.
+        if await is_left_to_another(run):
             return end(run, "done", "")
         call = await call_to_apply(self.drafts, run)
-        return LoopStep([call]) if call else end(run, "done", "")
+        return LoopStep([call], claim) if call else end(run, "done", "")
 
     async def _after_stop(self, run: Run) -> list[Op]:
         """A stopped turn raises no card. Its request says that its calls have changed only the draft."""
@@ -113,7 +113,7 @@ class Asking:
         waiting = _with_mending(await decisions.waiting_for(run.engine.store, run.session), run, turn_end)
         if not standing.has_changes:
             return await self._nothing_is_left(run, waiting)
-        if not _has_acted(run) and turn_end.ending == "done":  # It has left the question to those still at work.
+        if not _has_acted(run) and turn_end.ending == "done":  # It has left the question to another session.
             return []
         was_refused = result is not None and is_refusal(result)
         may_ask_again = _has_acted(run) and not (was_refused and run.turn.mendings >= MAX_MENDINGS)
@@ -200,24 +200,6 @@ async def _queue_question(run: Run) -> list[Op]:
         mendings=turn.mendings + 1 if was_mending else 0,
     )
     return [Ingest(run.session.id, Ask(question, ()))]
-
-
-async def _others_are_at_work(run: Run) -> bool:
-    """Whether another session is still working in the draft. It asks when it ends, so one card has all the work.
-
-    A task never waits for the code that started it, since that code is waiting for the task.
-    """
-    session, lineage = run.session, run.turn.lineage
-    running = await TASKS.find(run.engine.store, scope=session.root or session.id, tag="running")
-    if not session.root:
-        return bool(running)
-    callers = {task.wait.turn.lineage.prompted_by for task in running.values() if not task.wait.ref}
-    if lineage.prompted_by in callers:
-        return True
-    root = await load(run.engine, session.root)
-    if root is None or not root.state.busy or root.turn.driver == DRIVER:
-        return False
-    return root.turn.lineage.prompted_by == lineage.prompted_by  # The same code has prompted that session too.
 
 
 def _with_mending(waiting: dict[str, DraftDecision], run: Run, turn_end: TurnEnd) -> dict[str, DraftDecision]:

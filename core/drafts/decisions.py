@@ -58,6 +58,12 @@ async def waiting_for(store: Store, session: Session) -> dict[str, DraftDecision
     return await DECISIONS.find(store, tag=session.root or session.id)
 
 
+async def claim(store: Store, session: Session) -> list[Op]:
+    """Operations that change nothing, but conflict if another session has claimed the same draft since this call."""
+    rows = await DECISIONS.rows(store, tag=session.root or session.id)
+    return [DECISIONS.rewrite(record, decision) for record, decision in rows]
+
+
 def stored(decisions: Mapping[str, DraftDecision]) -> list[Op]:
     """The operations that store these decisions, each under its ticket."""
     return [

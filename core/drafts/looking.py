@@ -42,7 +42,7 @@ async def look_at(engine: Engine, session_id: str, draft: Draft) -> Look:
     async with draft.visit(None) as visit:
         await run.look_for_secrets()
         mask = run.secrets.text
-        commands = last_commands(run.state, visit.copy.ledger.began, mask)
+        commands = await last_commands(engine, run.session, visit.copy.ledger.began, mask)
         return await draft.booked(lambda: _look(visit.copy, commands, mask))
 
 

@@ -61,7 +61,8 @@ class DraftTools:
 
     async def _inspect(self, context: Context) -> Assessment:
         draft = self._draft(context)
-        commands = await last_commands(self.drafts.engine, context, (await draft.standing()).began)
+        began = (await draft.standing()).began
+        commands = await last_commands(self.drafts.engine, context.session, began, context.mask)
         async with draft.visit(None) as visit:
             return await draft.booked(lambda: _assess(visit.copy, context, commands))
 

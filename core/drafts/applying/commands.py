@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from ...contracts.calls import ToolCall
 from ...contracts.journal import Entry, Reply, Result
-from ...contracts.tools import Context
+from ...contracts.sessions import Session
 from ...loop.engine import Engine
 from ...text.markup import clip
 
@@ -29,20 +29,20 @@ class _Command:
     call: ToolCall
 
 
-async def last_commands(engine: Engine, context: Context, since: float) -> list[str]:
+async def last_commands(engine: Engine, session: Session, since: float, mask: Callable[[str], str]) -> list[str]:
     """A line for each, oldest first, from the draft's session and its tasks.
 
     A line starts with how the command ended, where the command's text can't stand.
     """
-    root = context.session.root or context.session.id
-    recent = await engine.store.sessions(instance=context.session.instance, limit=_SESSIONS_SEARCHED)
-    tasks = [session.id for session in recent if session.root == root and session.updated >= since]
+    root = session.root or session.id
+    recent = await engine.store.sessions(instance=session.instance, limit=_SESSIONS_SEARCHED)
+    tasks = [other.id for other in recent if other.root == root and other.updated >= since]
     commands: list[_Command] = []
     for session_id in (root, *tasks):
         commands += await _of_session(engine, session_id, since)
     commands.sort(key=lambda command: command.ended_at)
     return [
-        f"{command.ending}  {_one_line(context.mask(json.loads(command.call.arguments)['command']))}"
+        f"{command.ending}  {_one_line(mask(json.loads(command.call.arguments)['command']))}"
         for command in commands[-_SHOWN:]
     ]
 

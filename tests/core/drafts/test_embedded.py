@@ -37,16 +37,23 @@ async def test_a_prompt_or_a_task_returns_once_its_draft_is_decided():
     assert "+kiwi" in previews[0]
 
 
-async def test_a_prompt_and_tasks_side_by_side_all_end():
+async def test_a_prompt_and_tasks_side_by_side_share_one_card():
     def reply(request):
         last = request.messages[-1]
         return "Done." if hasattr(last, "call_id") else writing(last.text[-1])
 
     model = ScriptedModel(*[reply] * 8)
-    async with open_agent(Agent(builtin_tools=["write_file"]), model, mode="draft", approve=True) as agent:
+    asked = []
+
+    def approve(call):
+        asked.append(call.name)
+        return True
+
+    async with open_agent(Agent(builtin_tools=["write_file"]), model, mode="draft", approve=approve) as agent:
         results = await asyncio.gather(agent.prompt("a"), *map(agent.task, "bcd"))
         assert sorted(path.name for path in agent.workspace.iterdir()) == list("abcd")
     assert [result.output for result in results] == ["Done."] * 4
+    assert asked == ["apply_draft"]
 
 
 async def test_a_tool_finds_what_its_task_made():

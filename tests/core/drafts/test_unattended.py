@@ -83,7 +83,8 @@ async def test_a_workflow_goes_on_once_its_prompts_draft_is_decided(drafting, te
             return Prompt(ctx.input)
 
         def last(ctx):
-            return Prompt('DO shell {"command": "cp made copied; echo %s"}' % (ctx.workspace / "made").read_text().strip())
+            made = (ctx.workspace / "made").read_text().strip()
+            return Prompt('DO shell {"command": "cp made copied; echo %s"}' % made)
 
         agent = Agent(workflows=[Workflow("prompts", [first, last]), Workflow("call", [direct])])
     """
