@@ -46,7 +46,7 @@ class Pattern:
 
     def __str__(self) -> str:
         if self.tool == APPLY_DRAFT:
-            return "applying their own drafts unasked, except for protected files"
+            return "applying their own drafts unasked (protected files excepted)"
         command = " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words)
         if self.prefix:
             command += " *"

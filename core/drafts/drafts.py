@@ -58,12 +58,15 @@ class Drafts:
     async def of(self, context: Context, *, host: bool = False) -> Workplace:
         """A call that changes something runs where it was assessed or asked about, whatever has changed since."""
         passed = context.assessment
-        wants_draft = context.turn.driver in _AGENTS_OWN and self.engine.gate.mode(context) in ("draft", "auto")
+        mode = self.engine.gate.mode(context)
+        wants_draft = mode in ("draft", "auto")
         if host or context.turn.driver not in _AGENTS_OWN:
             return self.real_folder
         draft = self.draft_of(context.session, context.workspace)
         standing = await draft.standing()
-        if passed and not passed.read_only:
+        if self.sandbox.backend.kind != "bubblewrap":  # Nothing else keeps a command in a draft, even one that waits.
+            in_draft = False
+        elif passed and not passed.read_only:
             in_draft = passed.drafted
         elif context.asked_for_real_folder:
             in_draft = False
@@ -71,7 +74,7 @@ class Drafts:
             in_draft = standing.has_changes or (wants_draft and not await self.obstacle(context.workspace))
         if in_draft:
             return InDraft(self.sandbox, self.real_folder.recorder, draft, standing)
-        return replace(self.real_folder, in_place_of_draft=wants_draft)
+        return replace(self.real_folder, in_place_of_draft=wants_draft, edits_share_card=mode == "draft")
 
     async def once_applied(self, context: Context) -> Workplace:
         standing = await self.draft_of(context.session, context.workspace).standing()

@@ -44,7 +44,9 @@ class RealFolder:
     guards: Guards
     held_files: HeldFiles
     in_place_of_draft: bool = False
-    """The mode wants a draft, and there can be none. The edits of one reply then share a card."""
+    """The mode wants a draft, and there can be none."""
+    edits_share_card: bool = False
+    """One card asks about the edits of one reply."""
 
     @contextlib.asynccontextmanager
     async def files(self, context: Context) -> AsyncIterator[View]:
@@ -62,7 +64,7 @@ class RealFolder:
             warnings=tuple(filter(None, warnings)),
             revertible=covered,
             protected=guarded,
-            shares_card=self.in_place_of_draft,
+            shares_card=self.edits_share_card,
         )
 
     async def write(self, context: Context, view: View, target: Path, data: bytes) -> None:
