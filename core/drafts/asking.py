@@ -151,12 +151,15 @@ class Asking:
 async def call_to_apply(drafts: Drafts, run: Run) -> Direct | None:
     """The call that applies the session's draft. None if the draft has no changes."""
     draft = drafts.draft_of(run.session, run.workspace)
-    standing = await _noted(draft)
-    if standing.has_changes or standing.unasked:
-        async with draft.visit(None) as visit:  # Catching up may show that the workspace has the changes already.
-            if visit.copy.ledger.unasked:
-                await draft.booked(visit.copy.thaw)
-        standing = await draft.standing()
+    try:
+        standing = await _noted(draft)
+        if standing.has_changes or standing.unasked:
+            async with draft.visit(None) as visit:  # Catching up may show that the workspace has the changes already.
+                if visit.copy.ledger.unasked:
+                    await draft.booked(visit.copy.thaw)
+            standing = await draft.standing()
+    except (OSError, ToolError):  # The call meets the same fault, such as a full disk, and reports it.
+        return direct(APPLY, "{}")
     return direct(APPLY, "{}") if standing.has_changes else None
 
 
