@@ -35,15 +35,10 @@ _CHECKS_OUT = re.compile(
 )
 
 
-def repositories(workspace: Path) -> list[Path]:
-    """The `.git` of the workspace and of the folders directly in it."""
-    return [git for pattern in (".git", "*/.git") for git in workspace.glob(pattern) if not git.parent.is_symlink()]
-
-
-def protected_paths(workspace: Path, agent_dirs: Iterable[Path]) -> list[Path]:
+def protected_paths(workspace: Path, agent_dirs: Iterable[Path], repositories: Iterable[Path]) -> list[Path]:
     """Whether or not they exist. Where one is or holds a symlink, its target is listed too."""
     paths = [folder / name for folder in (workspace, *agent_dirs) for name in AGENT]
-    for git in {workspace / ".git", *repositories(workspace)}:
+    for git in {workspace / ".git", *repositories}:
         paths += [git] if git.is_file() or git.is_symlink() else [git.parent / name for name in GIT]
         paths += (module / name for module in _submodules(git) for name in ("config", "hooks"))
     return _with_targets(paths)
@@ -63,9 +58,12 @@ def _with_targets(paths: list[Path]) -> list[Path]:
     return list(dict.fromkeys([*paths, *map(real, paths), *map(real, links)]))
 
 
-def matcher(workspace: Path, agent_dirs: Iterable[Path]) -> Callable[[Path], bool]:
-    """Tells whether a real path in the workspace is protected. Case is ignored, as some file systems ignore it."""
-    known = tuple(f"{path}/".casefold() for path in protected_paths(workspace, agent_dirs))
+def matcher(workspace: Path, paths: Iterable[Path]) -> Callable[[Path], bool]:
+    """Tells whether a real path in the workspace is protected, given its `protected_paths`.
+
+    Case is ignored, as some file systems ignore it.
+    """
+    known = tuple(f"{path}/".casefold() for path in paths)
     return lambda path: (
         f"{path}/".casefold().startswith(known) or bool(_ANYWHERE.search(str(path.relative_to(workspace))))
     )

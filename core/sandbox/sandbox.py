@@ -16,7 +16,7 @@ from ..agents.spec import AgentSpec
 from ..contracts.tools import Context, ToolError
 from ..workspace.index.indexes import Indexes
 from ..workspace.overflow import Overflow
-from . import bubblewrap
+from . import bubblewrap, protected
 from .limits import CommandLimits
 from .repositories import Repositories
 from .running import Launcher
@@ -104,6 +104,14 @@ class Sandbox:
     def repositories(self, workspace: Path) -> list[Path]:
         """The `.git` of the workspace and of the folders directly in it. It blocks."""
         return [Path(git) for git in self.indexes.find(Repositories(workspace)) if os.path.exists(git)]
+
+    def protected_paths(self, workspace: Path) -> list[Path]:
+        """The paths that define the agents or their policy, whether or not they exist. It blocks."""
+        return protected.protected_paths(workspace, self.agent_dirs, self.repositories(workspace))
+
+    def protection(self, workspace: Path) -> Callable[[Path], bool]:
+        """Tells whether a real path in the workspace is protected. It blocks."""
+        return protected.matcher(workspace, self.protected_paths(workspace))
 
     def files(self, context: Context) -> View:
         """What the file tools see of the real workspace."""

@@ -56,7 +56,7 @@ class RealFolder:
 
     def assess_edit(self, view: View, target: Path, edit: Assessment) -> Assessment:
         name = view.name(target)
-        guarded = protected.matcher(view.workspace, self.sandbox.agent_dirs)(target)
+        guarded = self.sandbox.protection(view.workspace)(target)
         covered = self.recorder.covers_file(target) and not {".git", *SCRATCH} & set(Path(name).parts)
         warnings = (protected.warning([name]) if guarded else "", "" if covered else "/undo may not revert it.")
         return replace(
@@ -74,7 +74,7 @@ class RealFolder:
 
     def assess_command(self, view: View, call: CommandCall, judged: Judgement, command: Assessment) -> Assessment:
         kind, confined = self.sandbox.backend.kind, not command.unconfined
-        guarded = protected.protected_paths(view.workspace, self.sandbox.agent_dirs)
+        guarded = self.sandbox.protected_paths(view.workspace)
         opened = protected.named_by(call.command, judged.parts, view.workspace, guarded)
         text, named = protected.changing_text(call.command, judged.parts), list(map(view.name, opened))
         git = bool(_USES_GIT.search(text)) or any(".git" in path.parts for path in opened)
@@ -147,7 +147,7 @@ class RealFolder:
         own = ((path, status) for path, status in listing if status.st_uid == os.geteuid())
         if any(not (stat.S_ISLNK(status.st_mode) or is_readable(path, status)) for path, status in own):
             return "no copy can be made of files that can't be read"
-        held = {str(git.parent) for git in protected.repositories(view.workspace)}
+        held = {str(git.parent) for git in self.sandbox.repositories(view.workspace)}
         nested = (path for path, status in listing if stat.S_ISDIR(status.st_mode) and path not in held)
         return "the workspace has nested repositories" if any(os.path.isdir(f"{p}/.git") for p in nested) else ""
 
@@ -164,11 +164,11 @@ class RealFolder:
         self, view: View, call: CommandCall, approved: Sequence[Path], git: bool
     ) -> tuple[list[Path], set[Path]]:
         """Make the other protected paths read-only in `view`. Returns those that no mount holds, and the rest."""
-        paths = protected.protected_paths(view.workspace, self.sandbox.agent_dirs)
+        paths = self.sandbox.protected_paths(view.workspace)
         locked = [path for path in paths if path not in approved and view.access(path) == "write"]
         if self.sandbox.backend.kind == "bubblewrap" and not call.host:
             # Undo leaves git's history alone, so a command that has nothing to do with git must do so too.
-            history = [] if git else protected.repositories(view.workspace)
+            history = [] if git else self.sandbox.repositories(view.workspace)
             held = [p for p in (*locked, *history) if p.exists() and real(p) == p and view.access(p) == "write"]
             view.layers.update(dict.fromkeys(held, "read"))
         watched = [path for path in locked if view.access(path) == "write"]

@@ -204,16 +204,14 @@ def _unknown(real: Files, changes: dict[str, Change]) -> Iterator[str]:
 
 
 def _protected(copy: WorkingCopy, frozen: Frozen) -> list[str]:
-    workspace, agent_dirs = copy.workspace, copy.sandbox.agent_dirs
-    is_protected = protected.matcher(workspace, agent_dirs)
+    workspace, protected_paths = copy.workspace, copy.sandbox.protected_paths(copy.workspace)
+    is_protected = protected.matcher(workspace, protected_paths)
     committed = (path for delivery in frozen.deliveries for path in delivery.committed)
     found = {path for path in (*frozen.changes, *committed) if is_protected(workspace / path)}
     links = [path for path, change in frozen.changes.items() if (change.after or "").startswith("link:")]
     if links:
         view = copy.view()
-        above_protected = {
-            folder for path in protected.protected_paths(workspace, agent_dirs) for folder in path.parents
-        }
+        above_protected = {folder for path in protected_paths for folder in path.parents}
         for path in links:
             target = view.real(
                 workspace / os.path.dirname(path) / str(frozen.changes[path].after).removeprefix("link:")

@@ -179,7 +179,7 @@ class Undo:
         if history.is_running(record):
             raise ToolError("A task of that turn is still running a command. Wait for it, or send /stop first.")
         reverted = sorted(changes.paths.keys() - (() if force else changes.doubtful))
-        guarded = filter(protected.matcher(view.workspace, self.sandbox.agent_dirs), map(Path, reverted))
+        guarded = filter(self.sandbox.protection(view.workspace), map(Path, reverted))
         return _Choice(view, history, kept, record, changes, list(guarded))
 
     async def _turns(self, context: Context) -> dict[str, _Turn]:
