@@ -12,7 +12,7 @@ from ...config.load import Config, ConfigError, find_home, load
 from ...config.settings import Settings
 from ..daemon.storage import require_cluster_extra
 from ..data.archive import LeftOut, pack
-from ..data.swap import REPLACED
+from ..data.swap import DRAFTS, REPLACED
 
 
 @click.command("backup")
@@ -65,7 +65,7 @@ def _from_postgres(config: Config, target: Path) -> None:
 def _elsewhere(home: Path, config: Config | None, left_out: LeftOut) -> list[str]:
     agents = config.settings.agents.values() if config else ()
     folders = [path for agent in agents for path in (agent.dir, agent.workspace) if path]
-    folders += [path for path in home.iterdir() if path.is_symlink() and path.is_dir()]
+    folders += [path for path in home.iterdir() if path.is_symlink() and path.is_dir() and path.name != DRAFTS]
     folders += [path for path in left_out.folders if path.is_dir()]
     outside = [path for path in dict.fromkeys(path.resolve() for path in folders) if not path.is_relative_to(home)]
     places = [str(path) for path in (*outside, *left_out.bulk)]

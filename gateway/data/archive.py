@@ -18,8 +18,8 @@ from pathlib import Path
 
 from ...config.load import Config
 from ...core.drafts.layer.support import TRIAL
-from ...core.drafts.upkeep.backing_up import MARKS, is_backed_up, marks_of, nothing_applied
-from ...core.drafts.upkeep.stored import all_folders, is_sessions_folder, locked_if_free
+from ...core.drafts.upkeep.backing_up import MARKS, held_still, is_backed_up, marks_of, nothing_applied
+from ...core.drafts.upkeep.stored import all_folders, is_sessions_folder
 from ...core.store.codec import Codec
 from . import sqlite_file
 from .removal import remove
@@ -123,19 +123,18 @@ class _Packer:
         self._add_tree(home, Path(), is_wanted)
 
     def add_drafts(self, home: Path) -> None:
-        """Each draft is held still while it is read. One that a process is running in is read as it goes."""
         for number, folder in enumerate(all_folders(home)):
             name = Path(DRAFTS, folder.path.name)
             for private in (name.parent, name) if number == 0 else (name,):
                 entry = tarfile.TarInfo(str(private))
                 entry.type, entry.mode = tarfile.DIRTYPE, 0o700
                 self.archive.addfile(entry)
-            with locked_if_free(folder), contextlib.suppress(FileNotFoundError):  # It may have just been erased.
+            with held_still(folder), contextlib.suppress(FileNotFoundError):  # It may have just been erased.
                 self._add_tree(folder.path, name, partial(is_backed_up, folder), scratch=folder.scratch)
 
     def _add_tree(self, top: Path, name: Path, is_wanted: Callable[[Path], bool], scratch: Path | None = None) -> None:
         """Add what is in `top`, below `name`. What can't be read in `scratch`, a session's `/tmp`, is not missed."""
-        for folder, folders, files, descriptor in os.fwalk(top):
+        for folder, folders, files, descriptor in os.fwalk(top, onerror=self._note_unread):
             here = Path(folder)
             for names in (folders, files):
                 names[:] = sorted(one for one in names if is_wanted(here / one))
@@ -147,6 +146,10 @@ class _Packer:
                         raise
                     if error.errno != errno.ENOENT and not (scratch and path.is_relative_to(scratch)):
                         self.left_out.unread.append(f"{path}: {error.strerror}")
+
+    def _note_unread(self, error: OSError) -> None:
+        if not isinstance(error, PermissionError | FileNotFoundError):  # `_add` meets those too, and knows the path.
+            self.left_out.unread.append(str(error))
 
     def _add(self, folder: int, path: Path) -> None:
         status = os.stat(path.name, dir_fd=folder, follow_symlinks=False)

@@ -8,8 +8,7 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 
 from ....config.load import Config
-from ...store.file_lock import locked
-from ..folders import DraftFolder, make_private
+from ..folders import DraftFolder
 from .stored import finish_applying
 
 _OPAQUE, _ORIGIN = "user.overlay.opaque", "user.overlay.origin"
@@ -21,18 +20,28 @@ _LOOK_AGAIN = 0.1
 @contextlib.contextmanager
 def nothing_applied(config: Config) -> Iterator[list[str]]:
     """While the block lasts, no draft is applied. It gives a sentence for each one that stays half applied."""
-    with locked(_backup_lock(config.home)):
+    with _opened(config.home) as lock:
+        with contextlib.suppress(OSError):  # A network volume may refuse. It has no drafts either.
+            fcntl.flock(lock, fcntl.LOCK_EX)
         yield finish_applying(config)
+
+
+@contextlib.contextmanager
+def held_still(folder: DraftFolder) -> Iterator[None]:
+    """No call enters the draft while the block lasts. One that a call or a process is in already goes on changing."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            fcntl.flock(stack.enter_context(_opened(folder.lock)), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 @contextlib.asynccontextmanager
 async def between_backups(home: Path) -> AsyncIterator[None]:
     """Wait for a backup that is under way, and hold up the next. Drafts are applied only inside this block."""
-    make_private(_backup_lock(home).parent)
-    with _backup_lock(home).open("a+b") as file:
+    with _opened(home) as lock:
         while True:
             try:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 break
             except BlockingIOError:
                 await asyncio.sleep(_LOOK_AGAIN)
@@ -60,5 +69,11 @@ def marks_of(folder: int) -> dict[str, str]:
     return marks
 
 
-def _backup_lock(home: Path) -> Path:
-    return home / "locks" / "backup"
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    """A descriptor to lock. A backup makes no file for that: the disk may be full, or it may be run by root."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

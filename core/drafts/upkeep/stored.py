@@ -40,7 +40,10 @@ def waits(folder: DraftFolder) -> bool:
         ledger = load(folder.ledger, Ledger)
     except ValueError:  # Nothing says that the layer is empty.
         return True
-    return ledger is not None and (ledger.open_work is not None or not pending.is_spent(ledger))
+    if ledger is None:
+        return False
+    may_have_unread_changes = ledger.open_work is not None and any(folder.layer.glob("*"))
+    return may_have_unread_changes or not pending.is_spent(ledger)
 
 
 @contextlib.contextmanager

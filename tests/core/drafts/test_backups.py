@@ -1,17 +1,20 @@
 """A waiting draft is in backups, and a restore brings it back whole."""
 
-import fcntl
+import asyncio
 import os
+import re
 import shutil
 import stat
 import subprocess
 import tarfile
+from pathlib import Path
 
 import pytest
 
 from tests import daemon as harness
 from tests.core.drafts.tripwire import Tripwire
 from tests.drafting import Drafting, fill, git, make_repository
+from tests.standins.server import until
 from tests.workbench import without_root
 
 CHANGES = r"""
@@ -28,8 +31,9 @@ def tree(top):
     return {str(path.relative_to(top)): stat.S_IMODE(path.lstat().st_mode) for path in paths}
 
 
+@pytest.mark.slow
 async def test_a_draft_is_whole_after_a_restore_to_another_home(drafting, make_daemon, telegram, model, monkeypatch):
-    monkeypatch.setattr(harness, "SAYSO", without_root(harness.SAYSO))
+    monkeypatch.setattr(harness, "SAYSO", ("unshare", "--map-user=1000", "--map-group=1000", *harness.SAYSO))
     daemon, group = drafting.daemon, telegram.group()
     daemon.configure(agents={"main": {"workspace": None}})
     workspace = daemon.workspace(telegram.id_of(group.chat))
@@ -86,11 +90,12 @@ async def test_a_backup_holds_no_half_applied_draft(drafting, telegram):
     await telegram.click(drafting.cards()[0], "Approve")
     await tripwire.reached()
     assert len(list(workspace.iterdir())) == 1
-    with (daemon.home / "locks/backup").open() as lock, pytest.raises(BlockingIOError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # So a backup waits.
+    backup = asyncio.create_task(daemon.cli("backup", str(archive)))
+    waiting = re.compile(rf"-> FLOCK .*:{daemon.home.stat().st_ino} ")
+    await until(lambda: waiting.search(Path("/proc/locks").read_text()), "the backup to wait for the daemon")
 
     await tripwire.kill()
-    assert (await daemon.cli("backup", str(archive))).code == 0
+    assert (await backup).code == 0
     with tarfile.open(archive) as opened:
         names = opened.getnames()
     assert sorted(name.rpartition("/")[2] for name in names if "/workspace/" in name) == ["a", "b", "c"]
@@ -119,3 +124,20 @@ async def test_a_draft_that_is_in_use_is_backed_up_and_catches_up_after_a_restor
     await telegram.reply("The draft is kept")
     await daemon.settled()
     assert await drafting.turn("ls; cat notes.txt") == ["notes.txt\nzero\n\none\ntwo"]
+
+
+@pytest.mark.slow
+async def test_a_disk_that_cannot_hold_a_draft_gets_the_rest_of_the_backup(drafting, monkeypatch):
+    daemon, archive = drafting.daemon, drafting.daemon.folder / "backup.tar.gz"
+    fill(drafting.workspace, {"replaced/old.txt": "old\n"})
+    await daemon.start()
+    await drafting.turn("rm -r replaced; mkdir replaced")
+    assert (await daemon.cli("backup", str(archive))).code == 0
+    await daemon.kill()
+
+    script = 'mount -t ramfs x home && "$@" && find home -name ledger.json -o -name sayso.db'
+    monkeypatch.setattr(harness, "SAYSO", ("unshare", "-Urm", "sh", "-c", script, "-", *harness.SAYSO))
+    restored = await daemon.cli("restore", str(archive), "--yes")
+    assert "can't hold drafts" in restored.out
+    assert "home/sayso.db" in restored.out
+    assert "ledger.json" not in restored.out
