@@ -28,6 +28,7 @@ from .upkeep.erasing import stopped_by_erasure
 
 _REMOVES = ("rm", "rmdir", "cd")
 _CANT_RENAME = re.compile(r"Invalid cross-device link|EXDEV|cross-device link not permitted")
+_CANT_LINK = "hardlink different from source"
 _CANT_COPY = re.compile(r"Value too large for (defined )?data type|EOVERFLOW")
 _READ_ONLY = re.compile(r"Read-only file system", re.IGNORECASE)
 
@@ -123,6 +124,8 @@ class InDraft:
                 "[In a draft, only `mv` can rename a folder that the workspace already has. For `git mv`, use `mv` and "
                 "then `git add -A` on both names.]"
             )
+        if _CANT_LINK in output:
+            return "[In a draft, `git clone` of a folder in the workspace needs `--no-hardlinks`.]"
         if _CANT_COPY.search(output):
             return (
                 "[A draft can't change what belongs to another user or group. Ask the person to give it to Sayso's "

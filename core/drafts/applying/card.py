@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ...contracts.tools import Preview, Section
 from ...sandbox import protected
-from ..git.delivery import Delivery
-from ..git.noting import branch_name
+from ..git.account import Delivery
+from ..git.paths import branch_name
 from ..names import counted, shown, some_of
 from .frozen import Frozen
 from .rows import Row, committed_rows, file_rows, only_a_folder
@@ -182,6 +182,7 @@ def _warnings(frozen: Frozen, rows: Sequence[Row], bulk: Sequence[str]) -> Itera
         "Modes": {row.path for row in rows if row.mode},
         "Binary": {row.path for row in rows if row.is_binary and not row.is_deleted},
         "Too large to show, so unreviewed": {row.path for row in rows if row.is_unshown and not row.is_deleted},
+        "Too large to show in commits, so unreviewed": {path for one in deliveries for path in one.too_large},
         "Counted and not listed, so unreviewed": {f"{folder}/" for folder in bulk},
         "Rewritten or deleted in git": set(map(branch_name, [*rewritten, *deleted_refs])),
         "In git's history, though not in the result": {path for one in deliveries for path in one.passing},

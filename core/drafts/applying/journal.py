@@ -24,7 +24,8 @@ from ...workspace.undo.trees import short_hash
 from ...workspace.undo.watched import TrackedFiles
 from ..folders import DraftFolder, drafts_in, load, make_private, remove_tree, save
 from ..git import applying as git_applying
-from ..git.delivery import Delivery, add_objects
+from ..git.account import Delivery
+from ..git.delivery import add_objects
 from ..git.running import Git
 from .progress import Phase, Progress
 from .swaps import Swaps, is_same_mount

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...sandbox import nofollow
 from ...workspace.text import MAX_FILE, diff
 from ...workspace.undo.trees import is_file, is_folder
-from ..git.delivery import Delivery
+from ..git.account import Delivery
 from ..layer.reading import hash_of, mode_of
 from ..names import shown
 from .frozen import Change, Frozen

@@ -19,6 +19,8 @@ from .running import Git
 from .updating import Moves
 
 MAX_COMMITS_LISTED = 100
+MAX_PATCH = 20_000_000
+"""The most bytes of diffs of one repository's commits. Further paths are only listed."""
 _PATHS_AT_ONCE = 200
 
 
@@ -46,6 +48,8 @@ class Delivery:
     """What the commits change and the draft's files don't show: for each path, `OLD NEW` for each ref that does so."""
     patch: str = ""
     """The diff of `committed`."""
+    too_large: list[str] = field(default_factory=list)
+    """The paths of `committed` for which that has no room."""
     passing: list[str] = field(default_factory=list)
     """The files that some commit adds and a later one takes out again."""
     uncommitted: list[str] = field(default_factory=list)
@@ -119,6 +123,9 @@ class Account:
             names = unshown[start : start + _PATHS_AT_ONCE]
             patch = git.output(["diff-tree", *options, git.tree(old), new, "--", *names])
             heading = "" if start else f"In the commits of {title}:\n"
+            if len(delivery.patch) + len(patch) > MAX_PATCH:
+                delivery.too_large += [os.path.join(delivery.worktree or "", name) for name in unshown[start:]]
+                return
             delivery.patch += heading + patch.decode(errors="replace")
 
     def _files_show(self, path: str, before: str, after: str) -> bool:

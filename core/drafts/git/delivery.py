@@ -10,6 +10,7 @@ from pathlib import Path
 from ...contracts.tools import ToolError
 from ...sandbox import nofollow
 from ...workspace.undo.trees import is_file
+from ..folders import remove_tree
 from ..layer.pending import moved_refs
 from ..layer.working_copy import WorkingCopy
 from .account import Account
@@ -25,7 +26,7 @@ _WHOLE_HISTORY = {"GIT_GRAFT_FILE": os.devnull}
 
 def deliver(copy: WorkingCopy, gitdir: str, files: Container[str]) -> Delivery:
     """Freeze the draft's commits in this repository. `files` has the paths that the card shows as files."""
-    repository, own = copy.ledger.repositories[gitdir], copy.own_git(gitdir)
+    repository = copy.ledger.repositories[gitdir]
     base, ours = repository.base, repository.ours
     delivery = Delivery(
         gitdir,
@@ -42,11 +43,14 @@ def deliver(copy: WorkingCopy, gitdir: str, files: Container[str]) -> Delivery:
     _check_deliverable(copy, delivery)
     _check_other_worktrees(copy, delivery, files)
     check_at_rest(copy.workspace, delivery)
-    tips = [*(new for _, new in delivery.moves.values() if new), *delivery.stashes_added]
     known = {*base.commits.values(), *base.stashes}
-    if tips:
-        git = _quarantine(copy, delivery, own, [*tips, *(f"^{commit}" for commit in known)])
-        Account(copy, git, delivery, files).draw_up(delivery.moves, known, repository.merges)
+    try:
+        git = _quarantine(copy, delivery, known)
+    except GitError:
+        # What a shallow or partial fetch brought is not whole. The real repository can fetch it for itself.
+        delivery.moves = {name: move for name, move in delivery.moves.items() if not name.startswith("refs/remotes/")}
+        git = _quarantine(copy, delivery, known)
+    Account(copy, git, delivery, files).draw_up(delivery.moves, known, repository.merges)
     return delivery
 
 
@@ -100,20 +104,27 @@ def _check_other_worktrees(copy: WorkingCopy, delivery: Delivery, files: Contain
             )
 
 
-def _quarantine(copy: WorkingCopy, delivery: Delivery, own: Git, revisions: list[str]) -> Git:
+def _quarantine(copy: WorkingCopy, delivery: Delivery, known: set[str]) -> Git:
     """Pack the draft's objects and check them. Returns git in the real repository, with those objects in sight."""
     pack = delivery.pack(copy.folder.frozen)
-    objects = pack.with_name("objects")
+    real, objects = copy.real_git(delivery.gitdir), pack.with_name("objects")
+    remove_tree(pack.parent)
+    tips = [*(new for _, new in delivery.moves.values() if new), *delivery.stashes_added]
+    if set(tips) <= known:
+        return real
+    revisions = [*tips, *(f"^{commit}" for commit in known)]
     (objects / "pack").mkdir(parents=True)
     nofollow.write(objects / "info" / "alternates", os.fsencode(copy.workspace / delivery.gitdir / "objects") + b"\n")
     with tempfile.TemporaryFile() as wanted, pack.open("wb") as packed:
         wanted.write("".join(f"{revision}\n" for revision in revisions).encode())
         wanted.seek(0)
-        own.stream(["pack-objects", "--revs", "--stdout", "--quiet"], wanted, packed)
-    real = copy.real_git(delivery.gitdir)
+        copy.own_git(delivery.gitdir).stream(["pack-objects", "--revs", "--stdout", "--quiet"], wanted, packed)
     view = replace(real.view, layers=real.view.layers | {objects: "write"})
     git = replace(real, view=view, env={"GIT_OBJECT_DIRECTORY": str(objects)})
-    add_objects(git, pack)
+    try:
+        add_objects(git, pack)
+    except GitError as error:
+        raise GitError(f"The draft's commits are malformed, or part of their history is missing. {error}") from None
     return git
 
 

@@ -13,11 +13,11 @@ from ..layer.working_copy import WorkingCopy
 from ..names import some_of
 from .branches import note_tracked, tell_of_branch
 from .overtaking import Overtaking
-from .paths import branch_name as branch_name
 from .paths import refs_changed_since, stamp_of_refs
 from .running import GitError
 
 _UPSTREAM = re.compile(rb'^\[branch "[^"\n\\]+"\]\n\tremote = [\w-]+\n\tmerge = refs/heads/[\w./-]+\n', re.MULTILINE)
+_LINKED_INDEX = re.compile(r"(^|/)\.git/worktrees/[^/]+/index$")
 _LARGEST_CONFIG = 1_000_000
 _PASSING_REFS = ("refs/bisect/", "refs/rewritten/", "refs/original/")
 """Where git keeps refs of its own while it works."""
@@ -47,8 +47,15 @@ def note(copy: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -> N
 
 
 def only_sets_upstreams(copy: WorkingCopy, path: str, touched: Touched) -> bool:
-    """Whether this is a change to git's config that `git push -u` makes, which should not cost a second card."""
-    if not (f"/{path}".endswith("/.git/config") and is_file(touched.ours) and is_file(touched.base)):
+    """Whether git changes this file in passing, so that it is not worth a card of its own.
+
+    `git push -u` adds to the config, and `git status` in a linked worktree rewrites its index.
+    """
+    if not (is_file(touched.ours) and is_file(touched.base)):
+        return False
+    if _LINKED_INDEX.search(path):
+        return True
+    if not f"/{path}".endswith("/.git/config"):
         return False
     with nofollow.reader(copy.layer.folder / path) as ours, nofollow.reader(copy.workspace / path) as real:
         added_to, original = ours.read(_LARGEST_CONFIG), real.read(_LARGEST_CONFIG)

@@ -135,7 +135,17 @@ def _plan(changes: Changes, contents: Contents, result: Reverted, force: bool) -
             result.edited.append(path)
         else:
             plan[path] = (now, wanted)
+    for path in _in_repositories_in_use(changes, plan, result.edited):
+        del plan[path]
+        result.edited.append(path)
     return plan
+
+
+def _in_repositories_in_use(changes: Changes, plan: Steps, edited: list[str]) -> list[str]:
+    """The plan's paths in a new `.git` that has changed since. Later commits there need all of its files."""
+    used = {f"{path.rpartition('/.git/')[0]}/.git" for path in edited if "/.git/" in path}
+    new = tuple(f"{gitdir}/" for gitdir in used if gitdir in changes.paths and changes.paths[gitdir][0] is None)
+    return [path for path in plan if f"{path}/".startswith(new)]
 
 
 def _displaces_file(now: str | None, wanted: str | None) -> bool:

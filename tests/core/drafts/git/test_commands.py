@@ -1,7 +1,18 @@
 """What the agent does with git in its draft reaches the real repository, and the card shows all of it."""
 
-from tests.core.drafts.git.project import FILES, replies
+from tests.core.drafts.git.project import FILES, LINES, replies
 from tests.drafting import fill
+
+_COUNT_GIT = """
+import sys
+
+def count_git(event, arguments):
+    if event == "subprocess.Popen" and "--no-replace-objects" in arguments[1]:
+        with open({calls!r}, "a") as calls:
+            calls.write(".")
+
+sys.addaudithook(count_git)
+"""
 
 
 async def test_a_branch_is_made_committed_to_and_merged(project, drafting, model):
@@ -156,3 +167,47 @@ async def test_a_draft_that_breaks_git_can_still_reach_its_commits(project, draf
     await drafting.decide()
     assert project.subjects("again") == {"Begin", "Fix"}
     project.check()
+
+
+async def test_odd_names_pass_through_a_merge_and_a_switch(project, drafting):
+    names = ["-rf", ":(top)x", "two\nlines", "*", "caf\udce9", "ü ö"]
+    project.git("init", "-q", "--object-format=sha256", "-b", "main")
+    await project.start(dict.fromkeys(names, LINES))
+    await drafting.turn(
+        "sed -i 's/line 1/first/' ./*; git commit -qam \"$(printf 'caf\\351')\"; git branch \"$(printf 'b\\351')\"",
+        "echo more >> ./-rf; git stash -qm \"$(printf 'caf\\351')\"",
+    )
+    fill(project.folder, dict.fromkeys(names, LINES.replace("line 9", "last")))
+    project.git("commit", "-qam", "Theirs")
+    project.git("switch", "-qc", "other")
+    await drafting.decide()
+    await drafting.decide()
+    project.git("switch", "-q", "main")
+    assert {drafting.read(name) for name in names} == {LINES.replace("line 1", "first").replace("line 9", "last")}
+    assert await drafting.turn("git status -sb; git branch | wc -l; git stash list | wc -l") == ["## main\n3\n1"]
+    assert not drafting.cards()
+    project.check()
+
+
+async def test_an_ordinary_step_runs_little_git(project, drafting):
+    calls = drafting.daemon.folder / "git calls"
+    calls.touch()
+    drafting.daemon.run_first(_COUNT_GIT.format(calls=str(calls)))
+    await project.start()
+
+    async def count(work):
+        before = calls.stat().st_size
+        await work
+        return calls.stat().st_size - before
+
+    assert await count(drafting.turn("echo A > a.txt", "echo B > b.txt")) == 0
+    assert await count(drafting.decide()) == 0
+    assert 0 < await count(drafting.turn("git commit -qam Mine")) <= 12
+    assert await count(drafting.turn("touch /tmp/x", "touch /tmp/y", "touch /tmp/z")) <= 2
+    assert await count(drafting.decide()) <= 14
+
+
+async def test_a_huge_diff_in_commits_is_named_as_unreviewed(project, drafting):
+    await project.start()
+    await drafting.turn("git switch -qc fix; seq 3000000 > huge.txt; git add huge.txt; git commit -qm Huge")
+    assert "in commits, so unreviewed: huge.txt" in project.card()

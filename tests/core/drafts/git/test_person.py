@@ -154,3 +154,16 @@ async def test_no_branch_moves_under_their_rebase_or_their_other_worktree(projec
     await drafting.decide()
     assert project.subjects() == {"Begin", "Second", "Mine"}
     project.check()
+
+
+async def test_they_commit_to_the_drafts_branch_from_elsewhere(project, drafting, model):
+    await project.start()
+    await drafting.turn("git switch -qc fix; echo A > a.txt; git commit -qam Fix")
+    await drafting.decide()
+    await drafting.turn("echo mine > c.txt")
+    project.git("switch", "-q", "fix")
+    project.commit("Theirs", {"b.txt": "B\n", "c.txt": "C\n", "new.txt": "new\n"})
+    project.git("switch", "-q", "main")
+    assert await drafting.turn("git status -sb; cat b.txt c.txt new.txt") == ["## fix\n M c.txt\nB\nmine\nnew"]
+    assert "a commit now would undo them" in model.seen()
+    assert not drafting.cards()

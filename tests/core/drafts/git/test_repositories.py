@@ -38,6 +38,8 @@ async def test_a_repository_is_made_and_then_worked_in(project, drafting):
 async def test_a_clone_in_a_subfolder_is_worked_in_moved_and_deleted(project, drafting, model):
     make_repository(project.folder / "source", FILES)
     await drafting.daemon.start()
+    (plain,) = await drafting.turn("git clone -q source deep/clone && rm -r deep && echo cloned")
+    assert plain == "cloned" or "needs `--no-hardlinks`" in plain  # Only newer gits check the links.
     await drafting.turn(
         "git clone -q --no-hardlinks source deep/clone", "cd deep/clone; echo A > a.txt; git commit -qam One"
     )
@@ -63,6 +65,7 @@ async def test_a_clone_in_a_subfolder_is_worked_in_moved_and_deleted(project, dr
     await drafting.decide()
     assert not (project.folder / "moved").exists()
     await drafting.command("/undo")
+    await drafting.decide()
     assert git(project.folder / "moved", "log", "-1", "--format=%s") == "Theirs"
     git(project.folder / "moved", "fsck", "--strict")
 
@@ -100,6 +103,8 @@ async def test_a_worktree_is_added_and_committed_in(project, drafting):
     await project.start(FILES | {".gitignore": "side\n"})
     await drafting.turn("git worktree add -q side; cd side; echo A > a.txt; git commit -qam One")
     await drafting.decide()
+    await drafting.turn("cd side; touch a.txt; git status")
+    assert not drafting.cards()
     await drafting.turn("cd side; echo B > b.txt; git commit -qam Two")
     await drafting.decide()
     assert project.subjects("side") == {"Begin", "One", "Two"}
@@ -142,3 +147,29 @@ async def test_a_push_to_a_repository_in_the_workspace_is_part_of_the_draft(proj
     assert git(project.folder / "work", "status", "-sb") == "## main...origin/main"
     git(project.folder / "remote.git", "fsck", "--strict")
     assert not drafting.cards()
+
+
+async def test_a_shallow_fetch_does_not_hold_up_a_commit(project, drafting, tmp_path):
+    remote = tmp_path / "remote"
+    make_repository(remote, {"other.txt": "other\n"})
+    git(remote, "commit", "-q", "--allow-empty", "-m", "Later")
+    await project.start(sandbox={"read_only": [str(remote)]})
+    project.git("remote", "add", "origin", f"file://{remote}")
+    fetch = "git fetch -q --depth 1 origin; git log --format=%s origin/main"
+    assert await drafting.turn(f"{fetch}; echo A > a.txt; git commit -qam Mine") == ["Later"]
+    await drafting.decide()
+    assert project.subjects("--all") == {"Begin", "Mine"}
+    project.check()
+
+
+async def test_undo_does_not_take_apart_a_new_repository_that_someone_has_committed_to(project, drafting):
+    fill(project.folder, FILES)
+    await drafting.daemon.start()
+    await drafting.turn("git init -q -b main; git add -A; git commit -qm One")
+    await drafting.decide()
+    project.commit("Theirs", {"b.txt": "B\n"})
+    await drafting.command("/undo")
+    await drafting.decide()
+    assert "Left alone" in drafting.platform.texts()[-1]
+    assert project.subjects() == {"One", "Theirs"}
+    project.check()

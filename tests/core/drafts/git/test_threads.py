@@ -133,3 +133,34 @@ async def test_an_amend_or_a_switch_during_a_look_is_followed(project, drafting)
     await overtaken(drafting, "touch c.txt; git status", lambda: project.git("switch", "-qc", "other"))
     assert await drafting.turn("git log --format=%s; git branch --show-current") == ["Amended\nother"]
     assert not drafting.cards()
+
+
+async def test_a_running_server_does_not_disturb_staging(project, drafting):
+    await project.start()
+    await drafting.turn(("shell", {"command": "sleep 600", "background": True}), "echo A > a.txt; git add a.txt")
+    project.commit("Theirs", {"b.txt": "B\n"})
+    steps = ("echo C > c.txt; git add c.txt", "git status --short", "git commit -qm Mine")
+    assert (await drafting.turn(*steps))[1] == "M  a.txt\nM  c.txt"
+    await drafting.decide()
+    assert project.git("show", "--name-only", "--format=%s") == "Mine\n\na.txt\nc.txt"
+    project.check()
+
+
+async def test_a_rename_against_an_edit_and_two_branches_of_one_name_go_back_to_the_agent(project, drafting, model):
+    await project.start()
+    await drafting.turn("git mv long.txt moved.txt; git commit -qm Rename")
+    project.commit("Edit", {"long.txt": f"{LINES}more\n"})
+    model.play(*replies("mv long.txt moved.txt; git add -A; git commit -q --no-edit"))
+    await drafting.decide()
+    await drafting.decide()
+    assert project.git("show", "HEAD:moved.txt").endswith("more")
+    project.check()
+
+    await drafting.turn("git switch -qc fix; echo one > a.txt; git commit -qam One")
+    await drafting.turn("git switch -qc fix; echo two > a.txt; git commit -qam Two", place=SECOND)
+    await drafting.decide()
+    await drafting.decide(place=SECOND)
+    await drafting.decide(place=SECOND)
+    (aside,) = project.git("branch", "--list", "fix-*").split()
+    assert (project.git("show", "fix:a.txt"), project.git("show", f"{aside}:a.txt")) == ("one", "two")
+    project.check()
