@@ -165,6 +165,8 @@ class Processes:
         started = found.context.assessment
         assert started is not None
         warnings = (f"Input to the running process: {clip(found.call.command, 200)}", *started.warnings)
+        if typed and typed.after_draft:  # Applying the draft first would stop the very process.
+            warnings += ("It could publish the draft, which is not applied first.",)
         bound = replace(started, files=typed.files if typed else "", code=typed.code if typed else "")
         reason = "input can make a process do anything"
         return replace(bound, reason=reason, preview=Preview(text), warnings=warnings, parts=None, after_draft=False)

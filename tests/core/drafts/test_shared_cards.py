@@ -104,6 +104,20 @@ async def test_tools_outside_the_sandbox_and_a_push_come_after_the_draft(draftin
     assert drafting.read("a.txt") == "c\n"
 
 
+async def test_a_server_in_the_draft_is_not_stopped_for_what_talks_to_it(drafting):
+    await drafting.daemon.start(rules=[{"action": "allow", "command": ["cat", "sh *"], "uses": ["network"]}])
+    # The process only repeats its input, so nothing is pushed.
+    _, started, called = await drafting.turn(
+        "echo 'echo called' > client.sh",
+        ("process", {"action": "start", "command": "cat", "network": True}),
+        ("shell", {"command": "sh client.sh", "network": True}),
+    )
+    assert called == "called"
+    assert not list(drafting.workspace.iterdir())
+    await drafting.turn(("process", {"action": "write", "id": started.split()[1], "text": "git push"}))
+    assert "It could publish the draft, which is not applied first." in drafting.cards()[-1].text
+
+
 async def test_the_call_does_not_run_without_its_draft(drafting, model):
     daemon, proof = drafting.daemon, drafting.daemon.folder / "proof"
     fill(drafting.workspace, {"a.txt": "a\n"})
