@@ -51,5 +51,5 @@ class UndoSettings(Section):
 class DraftSettings(Section):
     """How large a draft may grow. It is measured between steps, with its `/tmp`."""
 
-    max_megabytes: int = Field(default=10_000, ge=1, description="The size of the files that a draft adds or changes.")
-    max_files: int = Field(default=300_000, ge=1, description="The files and folders that a draft adds or changes.")
+    max_megabytes: int = Field(default=10_000, ge=1, description="How much a draft may add to the workspace's size.")
+    max_files: int = Field(default=300_000, ge=1, description="How many files and folders a draft may add.")

@@ -51,6 +51,21 @@ class Standing:
     began: float = 0.0
     news: tuple[tuple[float, str], ...] = ()
 
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Standing":
+        return cls(
+            exists=True,
+            has_changes=pending.has_changes(ledger),
+            is_spent=pending.is_spent(ledger),
+            elsewhere=any(repository.elsewhere for repository in ledger.repositories.values()),
+            unasked=ledger.unasked,
+            is_stale=ledger.open_work is not None,
+            excess=ledger.excess,
+            authors=tuple(ledger.people[author] for author in pending.authors(ledger)),
+            began=ledger.began,
+            news=tuple(ledger.news),
+        )
+
 
 @dataclass(eq=False, slots=True)
 class Visit:
@@ -86,10 +101,9 @@ class Draft:
     async def standing(self) -> Standing:
         """It costs one look at a file, unless the ledger has changed."""
         try:
-            status = os.stat(self.folder.ledger)
+            stamp = self._ledger_stamp()
         except FileNotFoundError:
             return Standing()
-        stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
         if stamp != self._standing[0]:
             self._standing = (stamp, await asyncio.to_thread(self._read_standing))
         return self._standing[1]
@@ -157,6 +171,7 @@ class Draft:
         if not copy.ledger.excess:  # Otherwise nothing was noted, and the next try must look just as far back.
             copy.ledger.open_work = self._open_work()
         copy.save()
+        self._standing = (self._ledger_stamp(), Standing.of(copy.ledger))  # A large ledger is slow to read again.
 
     async def _end_visits(self, why: str) -> None:
         """Stop the draft's commands, and wait until every call has left. The door must be held."""
@@ -232,20 +247,11 @@ class Draft:
 
     def _read_standing(self) -> Standing:
         ledger = load(self.folder.ledger, Ledger)
-        if ledger is None:
-            return Standing()
-        return Standing(
-            exists=True,
-            has_changes=pending.has_changes(ledger),
-            is_spent=pending.is_spent(ledger),
-            elsewhere=any(repository.elsewhere for repository in ledger.repositories.values()),
-            unasked=ledger.unasked,
-            is_stale=ledger.open_work is not None,
-            excess=ledger.excess,
-            authors=tuple(ledger.people[author] for author in pending.authors(ledger)),
-            began=ledger.began,
-            news=tuple(ledger.news),
-        )
+        return Standing.of(ledger) if ledger else Standing()
+
+    def _ledger_stamp(self) -> tuple[int, int, int]:
+        status = os.stat(self.folder.ledger)
+        return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 async def uninterrupted(work: Callable[[], T]) -> T:

@@ -5,6 +5,7 @@ import os
 import stat
 import subprocess
 from dataclasses import dataclass, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -108,7 +109,7 @@ def save(path: Path, value: Any) -> None:
 def load(path: Path, shape: type[T]) -> T | None:
     """What `save` stored. None if there is no such file."""
     try:
-        value: T = TypeAdapter(shape).validate_python(json.loads(path.read_bytes()))
+        value: T = _adapter(shape).validate_python(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
     return value
@@ -116,4 +117,14 @@ def load(path: Path, shape: type[T]) -> T | None:
 
 def _by_field(value: Any) -> dict[str, Any]:
     """`asdict` would first copy all that the value holds."""
-    return {field.name: getattr(value, field.name) for field in fields(value)}
+    return {name: getattr(value, name) for name in _field_names(type(value))}
+
+
+@cache
+def _field_names(shape: type) -> tuple[str, ...]:
+    return tuple(field.name for field in fields(shape))
+
+
+@cache
+def _adapter(shape: type) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)

@@ -20,7 +20,7 @@ from .kinds import is_cache, is_installed, is_whole_cache
 from .ledger import OpenWork, Touched
 from .noting import keep_base, note
 from .pending import is_kept, withheld_paths
-from .reading import above, hash_of, mode_of, next_tick, stamp_of
+from .reading import above, file_time, hash_of, mode_of, next_tick, stamp_of
 from .working_copy import WorkingCopy
 
 
@@ -31,21 +31,22 @@ def catch_up(copy: WorkingCopy) -> None:
     for gitdir in list(copy.ledger.repositories):
         restored = git_catching_up.catch_up(copy, gitdir)
         if restored is not None:
-            _note_own_changes(copy)
+            _note_own_changes(copy, next_tick())
             _take_as_bases(copy, restored)
             copy.thaw()
             copy.save()
+    began = file_time()  # A file that someone adds from now on must not be taken for one that the draft deleted.
     files = _CatchingUp(copy)
     files.catch_up_all()
     if files.changed:
         files.tell()
-        _note_own_changes(copy)
+        _note_own_changes(copy, began)
         copy.save()
 
 
-def _note_own_changes(copy: WorkingCopy) -> None:
+def _note_own_changes(copy: WorkingCopy, since: int) -> None:
     copy.mount.refresh()
-    note(copy, copy.ledger.open_work or OpenWork(next_tick(), []))
+    note(copy, copy.ledger.open_work or OpenWork(since, []))
 
 
 def _take_as_bases(copy: WorkingCopy, restored: list[str]) -> None:

@@ -15,6 +15,9 @@ from .reading import Files, above, stamp_of
 from .upper import TooLarge
 from .working_copy import WorkingCopy
 
+_BLOCK = 512
+"""The bytes in each of `st_blocks`."""
+
 
 def note(copy: WorkingCopy, work: OpenWork) -> None:
     """Bring the ledger up to date with the layer, or else set `Ledger.excess`.
@@ -69,7 +72,8 @@ def _within_limits(copy: WorkingCopy) -> dict[str, os.stat_result]:
 
     def add(status: os.stat_result, replaced: os.stat_result | None = None) -> None:
         nonlocal size, count
-        size += max(0, _size_of(status) - _size_of(replaced))
+        taken_before = min(_size_of(replaced), replaced.st_blocks * _BLOCK) if replaced else 0
+        size += max(0, _size_of(status) - taken_before)
         count += replaced is None
         if size > limits.max_megabytes * 1_000_000:
             raise TooLarge(f"holds over {limits.max_megabytes:,} MB with its /tmp (drafts.max_megabytes)")
@@ -84,8 +88,8 @@ def _within_limits(copy: WorkingCopy) -> dict[str, os.stat_result]:
     return found
 
 
-def _size_of(status: os.stat_result | None) -> int:
-    return status.st_size if status and stat.S_ISREG(status.st_mode) else 0
+def _size_of(status: os.stat_result) -> int:
+    return status.st_size if stat.S_ISREG(status.st_mode) else 0
 
 
 class _Noting:

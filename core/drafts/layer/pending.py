@@ -1,6 +1,7 @@
 """What a draft would change if it were applied now, from its ledger alone."""
 
 import re
+from collections.abc import Iterator
 
 from ...workspace.undo.trees import is_file, is_folder
 from .kinds import is_cache, is_whole_cache
@@ -13,19 +14,7 @@ _PERMISSIONS = 0o777
 
 def changed_paths(ledger: Ledger) -> dict[str, str | None]:
     """The entry that each path would get. A folder comes before what is in it."""
-    withheld = withheld_paths(ledger)
-    changes: dict[str, str | None] = {}
-    removed_folders: set[str] = set()
-    for path, touched in sorted(ledger.paths.items()):
-        if touched.ours == touched.base or path in withheld:
-            continue
-        after, goes_with_its_folder = _as_applied(touched), path.rpartition("/")[0] in removed_folders
-        if after == touched.base or not (is_kept(path, touched) or goes_with_its_folder):
-            continue
-        if is_folder(touched.base) and not is_folder(after):
-            removed_folders.add(path)
-        changes[path] = after
-    return _with_their_folders(ledger, changes, withheld)
+    return dict(_changes(ledger))
 
 
 def is_kept(path: str, touched: Touched) -> bool:
@@ -59,7 +48,7 @@ def has_changes(ledger: Ledger) -> bool:
     """Whether there is anything to ask about."""
     if ledger.excess or any(map(has_commits, ledger.repositories.values())):
         return True
-    return any(not ledger.paths[path].incidental for path in changed_paths(ledger))
+    return any(not ledger.paths[path].incidental for path, _ in _changes(ledger))
 
 
 def is_spent(ledger: Ledger) -> bool:
@@ -69,11 +58,37 @@ def is_spent(ledger: Ledger) -> bool:
 
 def authors(ledger: Ledger) -> list[str]:
     """The ids of those whose work is in the draft."""
-    paths = {*changed_paths(ledger), *(p for p in withheld_paths(ledger) if p in ledger.paths)}
-    of_files = (author for path in paths for author in ledger.paths[path].authors)
+    withheld = (ledger.paths[path] for path in withheld_paths(ledger) if path in ledger.paths)
+    of_withheld = (author for touched in withheld for author in touched.authors)
     of_commits = (author for git in ledger.repositories.values() if has_commits(git) for author in git.authors)
-    found = {*of_files, *of_commits, *(ledger.open_work.people if ledger.excess and ledger.open_work else ())}
+    found = {*of_withheld, *of_commits}
+    if ledger.excess and ledger.open_work:
+        found.update(ledger.open_work.people)
+    for path, _ in _changes(ledger):
+        found.update(ledger.paths[path].authors)
+        if found >= ledger.people.keys():
+            break
     return [person for person in ledger.people if person in found]
+
+
+def _changes(ledger: Ledger) -> Iterator[tuple[str, str | None]]:
+    """The items of `changed_paths`, one by one. Each step asks whether there are any, and there may be many."""
+    withheld = withheld_paths(ledger)
+    removed_folders: set[str] = set()
+    for path in sorted(ledger.paths):
+        touched = ledger.paths[path]
+        if touched.ours == touched.base or path in withheld:
+            continue
+        after = _as_applied(touched)
+        goes_with_its_folder = path.rpartition("/")[0] in removed_folders
+        if after == touched.base or not (is_kept(path, touched) or goes_with_its_folder):
+            continue
+        if is_folder(touched.base) and not is_folder(after):
+            removed_folders.add(path)
+        missing = _folders_of_the_branch(ledger, path, withheld)
+        if not any(folder.base for folder in missing.values()):  # Otherwise a tracked file is in its way.
+            yield from ((name, _as_applied(folder)) for name, folder in missing.items())
+            yield path, after
 
 
 def _as_applied(touched: Touched) -> str | None:
@@ -87,14 +102,9 @@ def _as_applied(touched: Touched) -> str | None:
     return ours
 
 
-def _with_their_folders(ledger: Ledger, changes: dict[str, str | None], withheld: set[str]) -> dict[str, str | None]:
-    """A file that git doesn't track may lie in a folder that only the draft's branch has. That folder comes along."""
+def _folders_of_the_branch(ledger: Ledger, path: str, withheld: set[str]) -> dict[str, Touched]:
+    """The folders above a path that only the draft's branch has. They come along with a file that git doesn't track."""
     if not withheld:
-        return changes
-    whole: dict[str, str | None] = {}
-    for path, after in changes.items():
-        folders = {folder: ledger.paths[folder] for folder in above(path) if folder in withheld}
-        missing = {folder: touched for folder, touched in folders.items() if not is_folder(touched.base)}
-        if not any(touched.base for touched in missing.values()):  # Otherwise a tracked file is in its way.
-            whole |= {folder: _as_applied(touched) for folder, touched in missing.items()} | {path: after}
-    return whole
+        return {}
+    folders = {folder: ledger.paths[folder] for folder in above(path) if folder in withheld}
+    return {folder: touched for folder, touched in folders.items() if not is_folder(touched.base)}

@@ -86,17 +86,22 @@ def stamp_of(status: os.stat_result | None) -> str | None:
     """What changes whenever a file does. None if it has just changed, and could do so again without a new stamp."""
     if status is None:
         return "nothing"
-    if status.st_ctime_ns >= time.clock_gettime_ns(_COARSE_CLOCK):
+    if status.st_ctime_ns >= file_time():
         return None
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def file_time() -> int:
+    """The time by the clock of files. No later change has an earlier `st_ctime_ns`."""
+    return time.clock_gettime_ns(_COARSE_CLOCK)
+
+
 def next_tick() -> int:
     """Wait for the clock of files to move on, and give its time. Each earlier change has an earlier `st_ctime_ns`."""
-    before = time.clock_gettime_ns(_COARSE_CLOCK)
-    while (now := time.clock_gettime_ns(_COARSE_CLOCK)) == before:
+    before = file_time()
+    while file_time() == before:
         time.sleep(0.0005)
-    return now
+    return file_time()
 
 
 def above(path: str) -> list[str]:
