@@ -3,6 +3,7 @@
 import gzip
 import json
 import re
+import signal
 import tarfile
 import time
 from pathlib import Path
@@ -10,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from tests.chatting import ask, system
+from tests.drafting import overlay_works
 from tests.released.fill import BERLIN, EDIT, GRANT, GROUP, JOBS, SHELL, TASK, UNDO, folder_for
 from tests.standins.model import Answer, do
 from tests.standins.platform import Message, Place
 from tests.standins.web import Web
-from tests.workbench import backend_works
 
 RELEASES = sorted(found.parent for found in Path(__file__).parent.glob("*/facts.json"))
 HOUR = 3600
@@ -33,7 +34,7 @@ def facts(release):
 @pytest.fixture
 def tmp_path(release, needs):
     """Puts the home where the release had it, so that it opens byte for byte as it was left."""
-    needs(backend_works("bubblewrap"), "bubblewrap, for which the waiting cards were drawn")
+    needs(overlay_works(), "bubblewrap, for which the waiting cards were drawn, and an overlay")
     with folder_for(release.name) as folder:
         yield folder
 
@@ -117,15 +118,17 @@ async def carry_on(daemon, telegram, web, model, facts):
     files = {path.name: path.read_text() for path in workspace.glob("*.*") if not path.name.startswith(".")}
     assert files == {"draft.md": "the first draft\n", "old.txt": "worth keeping\n"}
 
+    # Each card was for the real folder, so one tap changes that, although there are drafts now.
+    await daemon.logged("Drafts: on for main")
     for place, outcome in ((SHELL, "the command ran"), (EDIT, "minutes.md"), (TASK, "the task ran")):
         await telegram.click(await telegram.card(place=place), "Approve")
         await telegram.reply(outcome, place)
     assert (workspace / "ran.txt").read_text() == "once\n" and (workspace / "minutes.md").read_text() == "Agreed.\n"
-    await daemon.settled()
-    assert not [message for message in telegram.sent if message.is_card and message.buttons]
+    assert (workspace / "by-task").exists()
 
     # Both kinds of grant still spare a card, in the mode in which they were given.
-    await daemon.restart(approvals={"mode": "ask"})
+    await daemon.kill(signal.SIGTERM)
+    await daemon.start(approvals={"mode": "ask"})
     await ask(telegram, do("shell", command="mkdir second"))
     await ask(telegram, do("shell", command="touch second"), place=GRANT, user=telegram.member, mention=True)
     assert (daemon.workspace() / "second").is_dir() and (workspace / "second").is_file()

@@ -107,7 +107,11 @@ async def stopped_by_erasure(folder: DraftFolder, command: CommandTerms) -> Asyn
 
 def _workers(ledger: Ledger) -> set[str]:
     """The ids of those whose work is in the draft, with those whose calls may have added some since it was read."""
-    return {*pending.authors(ledger), *(ledger.open_work.people if ledger.open_work else ())}
+    workers = set(pending.authors(ledger))
+    workers.update(author for git in ledger.repositories.values() if git.stranded for author in git.authors)
+    if ledger.open_work:
+        workers.update(ledger.open_work.people)
+    return workers
 
 
 @contextlib.contextmanager

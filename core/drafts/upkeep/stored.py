@@ -43,7 +43,8 @@ def waits(folder: DraftFolder) -> bool:
     if ledger is None:
         return False
     may_have_unread_changes = ledger.open_work is not None and any(folder.layer.glob("*"))
-    return may_have_unread_changes or not pending.is_spent(ledger)
+    has_work_on_another_branch = any(git.uncommitted or git.stranded for git in ledger.repositories.values())
+    return may_have_unread_changes or has_work_on_another_branch or pending.has_changes(ledger)
 
 
 @contextlib.contextmanager

@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from tests.drafting import make_repository
 from tests.standins.model import do
 from tests.standins.server import until
 from tests.standins.telegram import NAMES
@@ -20,6 +23,7 @@ async def listed(daemon):
     return {row["chat"]: row for row in json.loads((await daemon.cli("sessions", "list", "--json")).out)}
 
 
+@pytest.mark.slow
 async def test_a_waiting_draft_and_its_session_stay_and_the_rest_expires(drafting, telegram):
     daemon, group = drafting.daemon, telegram.group()
     await daemon.start()
@@ -62,6 +66,20 @@ async def test_a_waiting_draft_and_its_session_stay_and_the_rest_expires(draftin
     await telegram.reply("conversations: erased")
     assert not holding(daemon, "plums")
     assert not holding(daemon, "figs")
+
+
+async def test_a_draft_on_another_branch_waits_only_while_it_has_work(drafting):
+    async def state():
+        (session,) = (await listed(drafting.daemon)).values()
+        return session["draft"]
+
+    make_repository(drafting.workspace, {"notes.txt": "one\n"})
+    await drafting.daemon.start()
+    await drafting.turn("git checkout -qb other && echo two >> notes.txt && git commit -qam Two")
+    await drafting.decide()
+    assert await state() == ""
+    await drafting.turn("echo three >> notes.txt")
+    assert await state() == "waiting"
 
 
 async def test_what_a_process_is_using_stays_until_its_session_is_erased(drafting, telegram):
