@@ -128,8 +128,8 @@ class Aftermath:
         waiting = await decisions.waiting_for(run.engine.store, run.session)
         if result.status == "ok":
             ops = await self.cards.retract(run, _DECIDED)
-            if (await self._draft(run).standing()).has_changes:  # A process wrote more after the card was drawn.
-                return ops
+            if (await self._draft(run).standing()).has_changes:  # More came after the card, and gets another.
+                waiting = {ticket: decision for ticket, decision in waiting.items() if decision.asked}
             return [*ops, *decisions.ended(waiting, "ok", result.content)]
         ops = []
         if result.status == "undeliverable":

@@ -26,6 +26,8 @@ class DraftDecision:
     status: Status = "waiting"
     text: str = ""
     stopped: bool = False
+    asked: bool = False
+    """The draft has been put to the gate since the request's turn ended, with all that this turn did."""
     answer: str = ""
     """What the agent said last, if it had to mend the draft."""
     iterations: int = 0
@@ -59,9 +61,9 @@ async def waiting_for(store: Store, session: Session) -> dict[str, DraftDecision
 
 
 async def claim(store: Store, session: Session) -> list[Op]:
-    """Operations that change nothing, but conflict if another session has claimed the same draft since this call."""
+    """The operations that note the waiting requests as asked about. They conflict if another session does so first."""
     rows = await DECISIONS.rows(store, tag=session.root or session.id)
-    return [DECISIONS.rewrite(record, decision) for record, decision in rows]
+    return [DECISIONS.rewrite(record, replace(decision, asked=True)) for record, decision in rows]
 
 
 def stored(decisions: Mapping[str, DraftDecision]) -> list[Op]:

@@ -131,6 +131,21 @@ async def test_a_draft_that_is_refused_goes_back_to_the_agent_first(drafting, mo
     assert (stubborn["iterations"], last_call(stubborn)) == (8, ("apply_draft", "blocked"))
 
 
+async def test_a_request_reports_the_card_that_had_its_work(drafting, model, connect):
+    daemon = await drafting.daemon.start()
+    program = Program(await connect(daemon), daemon)
+    writer = "until [ -e /tmp/go ]; do sleep 0.05; done; touch late /tmp/written; sleep 600"
+    model.play(run("touch a"), Answer(calls=[("process", {"action": "start", "command": writer})]), "Started it.")
+    waiting = await program.ask("s")
+    (scratch,) = daemon.home.glob("drafts/*/tmp")
+    (scratch / "go").touch()
+    await until((scratch / "written").exists)
+    assert last_call(await program.decide(waiting)) == ("apply_draft", "ok")
+    assert "late" in (await drafting.decide("Deny")).text
+    assert last_call(await program.look(waiting)) == ("apply_draft", "ok")
+    assert [path.name for path in drafting.workspace.iterdir()] == ["a"]
+
+
 async def test_tasks_share_the_draft_and_its_one_card(drafting, model, connect):
     daemon = await drafting.daemon.start()
     http = await connect(daemon)
