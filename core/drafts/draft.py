@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import contextvars
 import fcntl
+import hashlib
 import os
 import time
 from collections.abc import AsyncIterator, Callable
@@ -24,7 +25,7 @@ from .layer import pending
 from .layer.catching_up import catch_up
 from .layer.ledger import Ledger, OpenWork
 from .layer.noting import note
-from .layer.reading import next_tick
+from .layer.reading import above, hash_of, next_tick
 from .layer.working_copy import WorkingCopy
 
 T = TypeVar("T")
@@ -144,17 +145,27 @@ class Draft:
         async with self._books:
             return await uninterrupted(work)
 
-    async def change_alone(self, person: Person, change: Callable[[WorkingCopy], None]) -> None:
-        """During a visit, make a change that is this person's, whoever else has a command running."""
+    async def write_file(self, person: Person, path: str, data: bytes, write: Callable[[WorkingCopy], None]) -> None:
+        """During a visit, have `write` put `data` in a file. That change is this person's alone.
+
+        All else that has changed meanwhile may be the work of others' running commands, and is noted as theirs too.
+        """
         assert self._held is not None
         copy = self._held[1]
 
-        def changed() -> None:
-            change(copy)
-            if len(self._visits) > 1:
-                self.note(copy, only=person)
+        def written() -> None:
+            paths = copy.ledger.paths
+            earlier = {own: list(paths[own].authors) if own in paths else [] for own in (*above(path), path)}
+            write(copy)
+            if len(self._visits) == 1:
+                return
+            self.note(copy)
+            if path in paths and hash_of(paths[path].ours or "") == hashlib.sha256(data).hexdigest():
+                for own in earlier.keys() & paths.keys():
+                    paths[own].authors = [one for one in paths[own].authors if one in (*earlier[own], person.id)]
+                copy.save()
 
-        await self.booked(changed)
+        await self.booked(written)
 
     def bring_up_to_date(self, copy: WorkingCopy) -> None:
         """Note what has changed in the layer, and catch up. Call it inside `Applier.steady` or `settled`."""
@@ -163,11 +174,11 @@ class Draft:
             self.note(copy)
         catch_up(copy)
 
-    def note(self, copy: WorkingCopy, only: Person | None = None) -> None:
-        """With `only`, all that has changed since the last note is known to be this person's."""
+    def note(self, copy: WorkingCopy) -> None:
+        """Note what has changed in the layer, as the work of all whose calls were open meanwhile."""
         work = copy.ledger.open_work
         assert work is not None
-        note(copy, OpenWork(work.since, [only.id]) if only else work)
+        note(copy, work)
         if not copy.ledger.excess:  # Otherwise nothing was noted, and the next try must look just as far back.
             copy.ledger.open_work = self._open_work()
         copy.save()

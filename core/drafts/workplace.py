@@ -67,7 +67,7 @@ class InDraft:
                     f"{view.name(target)}: {error.strerror}. {self.hint(view, str(error))}".strip()
                 ) from None
 
-        await self.draft.change_alone(context.person, write)
+        await self.draft.write_file(context.person, view.name(target), data, write)
 
     def assess_command(self, view: View, call: CommandCall, judged: Judgement, command: Assessment) -> Assessment:
         if not _only_removes(judged.parts):
