@@ -23,6 +23,7 @@ from ...core.text.markup import escape, fence
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
 from ..outbound import abridging
+from .unattended_drafts import ask_again
 
 log = logging.getLogger(__name__)
 
@@ -37,13 +38,26 @@ _FOLLOWS = "The draft is large or busy. It follows in a moment."
 
 @dataclass
 class DraftCommand:
-    """The three forms of `/draft`. A look changes nothing: it raises no card, retracts none, and applies nothing."""
+    """The forms of `/draft`. A look changes nothing: it raises no card, retracts none, and applies nothing."""
 
     app: App
     _late: dict[str, asyncio.Task[None]] = field(default_factory=dict)
     """By session, the looks that took too long to be a command's answer."""
 
-    async def show(self, call: Invocation) -> Answer:
+    async def answer(self, call: Invocation) -> Answer:
+        form, *rest = call.text.split() or [""]
+        match form.lower(), rest:
+            case "", []:
+                return await self._show(call)
+            case "apply", []:
+                return await self._apply(call)
+            case "apply", [session_id]:
+                return await ask_again(self.app, call, session_id.strip("`"))
+            case "discard", []:
+                return await self._discard(call)
+        return Answer("Send /draft to see the draft, /draft apply to have a card for it, or /draft discard to drop it.")
+
+    async def _show(self, call: Invocation) -> Answer:
         if call.session.id in self._late:
             return Answer(_FOLLOWS)
         looking = asyncio.create_task(self._messages(call))
@@ -53,7 +67,7 @@ class DraftCommand:
         self._late[call.session.id] = asyncio.create_task(self._post_late(call, looking))
         return Answer(_FOLLOWS)
 
-    async def apply(self, call: Invocation) -> Answer:
+    async def _apply(self, call: Invocation) -> Answer:
         """Ask about a draft that has no card, as after one expired. A card that waits keeps its requester and votes."""
         if card := await self._waiting_card(call):
             return Answer(_where_to_decide(card))
@@ -64,8 +78,8 @@ class DraftCommand:
             return Answer(NOTHING)
         return Answer(ops=[call.ask(Turn(call.person, driver=DRIVER))])
 
-    async def discard(self, call: Invocation) -> Answer:
-        waits = "The draft will be dropped when this turn ends. /stop ends it now."
+    async def _discard(self, call: Invocation) -> Answer:
+        waits = "A turn is running, so this waits for its end."
         discarding = call.ask(Turn(call.person, driver="call"), direct("discard_draft", "{}"))
         run = await load(self.app.engine, call.session.id)
         has_open_turn = run and run.state.tally and not any(one.wait for one in run.state.calls.values())
