@@ -155,7 +155,8 @@ def _patch(delivery: Delivery, mask: Callable[[str], str]) -> str:
     """Git's patch. Where all of a file's lines end in CRLF, it is without the returns, which a card would spell out."""
     pieces = []
     for piece in re.split(r"^(?=diff --git )", mask(delivery.patch), flags=re.MULTILINE):
-        lines = re.findall(r"^[ +-].*\n(?!\\)", piece.partition("\n@@")[2], re.MULTILINE)
+        hunks = piece.partition("\n@@")[2]
+        lines = re.findall(r"(?<=\n)[ +-].*\n(?!\\)", hunks)  # Not a last line, which git marks if it has no ending.
         is_crlf = all(line.endswith("\r\n") for line in lines)
         pieces.append(piece.replace("\r\n", "\n") if is_crlf else piece)
     return "".join(pieces).removesuffix("\n")

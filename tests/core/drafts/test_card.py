@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.drafting import Drafting, fill, git, make_repository, overlay_works
+from tests.standins.server import until
 
 _MANY_KINDS = r"""
 long=$(printf '*_%.0s' $(seq 60))
@@ -87,7 +88,7 @@ async def test_the_worst_card_fits_its_platform_with_every_warning(drafting_on, 
     assert "  .venv/  9 new, not listed\n" in whole
 
     await platform.say(f"/deny {id_of(card)} {'*_' * 100}")
-    await platform.reply("Denied by")
+    await until(lambda: "Denied by" in card.text, "the card to show the denial")
     assert not card.buttons
 
 
