@@ -14,7 +14,8 @@ from ...workspace.merge import has_conflict
 from ...workspace.text import MAX_FILE
 from ...workspace.undo.trees import is_file, is_folder, short_hash
 from ..folders import load, make_private, save
-from ..git.delivery import Delivery, deliver, describe_new
+from ..git.account import Delivery
+from ..git.delivery import deliver, describe_new
 from ..layer import pending
 from ..layer.kinds import bulk_folder, is_installed
 from ..layer.reading import Files, above, mode_of

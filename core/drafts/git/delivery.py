@@ -13,8 +13,7 @@ from ...workspace.undo.trees import is_file
 from ..folders import remove_tree
 from ..layer.pending import moved_refs
 from ..layer.working_copy import WorkingCopy
-from .account import Account
-from .account import Delivery as Delivery
+from .account import Account, Delivery
 from .applying import check_at_rest
 from .paths import branch_name, unfinished_operation
 from .running import Git, GitError

@@ -46,7 +46,7 @@ def note(copy: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -> N
         note_tracked(copy, gitdir)
 
 
-def only_sets_upstreams(copy: WorkingCopy, path: str, touched: Touched) -> bool:
+def is_incidental(copy: WorkingCopy, path: str, touched: Touched) -> bool:
     """Whether git changes this file in passing, so that it is not worth a card of its own.
 
     `git push -u` adds to the config, and `git status` in a linked worktree rewrites its index.

@@ -136,7 +136,7 @@ class _Noting:
             touched.authors = _with(touched.authors, self._work.people) if ours != touched.base else []
             if is_file(ours) and is_file(touched.base):
                 keep_base(self._copy, path)
-            touched.incidental = git_noting.only_sets_upstreams(self._copy, path, touched)
+            touched.incidental = git_noting.is_incidental(self._copy, path, touched)
             self._copy.ledger.unasked |= (was_kept or is_kept(path, touched)) and not touched.incidental
         return touched
 

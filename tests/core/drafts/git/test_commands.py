@@ -1,5 +1,7 @@
 """What the agent does with git in its draft reaches the real repository, and the card shows all of it."""
 
+import pytest
+
 from tests.core.drafts.git.project import FILES, LINES, replies
 from tests.drafting import fill
 
@@ -81,6 +83,7 @@ async def test_stashes_are_made_and_popped(project, drafting):
     assert drafting.read("u.txt") == "loose\n"
 
 
+@pytest.mark.slow
 async def test_gc_asks_nothing_and_hides_nothing(project, drafting):
     await project.start()
     await drafting.turn("git gc -q --prune=now", "git fsck --strict")
@@ -155,6 +158,7 @@ async def test_the_drafts_config_and_hooks_are_protected_and_have_no_say(project
     assert not proof.exists()
 
 
+@pytest.mark.slow
 async def test_a_draft_that_breaks_git_can_still_reach_its_commits(project, drafting, model):
     await project.start()
     _, commit, _ = await drafting.turn(
@@ -169,6 +173,7 @@ async def test_a_draft_that_breaks_git_can_still_reach_its_commits(project, draf
     project.check()
 
 
+@pytest.mark.slow
 async def test_odd_names_pass_through_a_merge_and_a_switch(project, drafting):
     names = ["-rf", ":(top)x", "two\nlines", "*", "caf\udce9", "ü ö"]
     project.git("init", "-q", "--object-format=sha256", "-b", "main")
@@ -207,6 +212,7 @@ async def test_an_ordinary_step_runs_little_git(project, drafting):
     assert await count(drafting.decide()) <= 14
 
 
+@pytest.mark.slow
 async def test_a_huge_diff_in_commits_is_named_as_unreviewed(project, drafting):
     await project.start()
     await drafting.turn("git switch -qc fix; seq 3000000 > huge.txt; git add huge.txt; git commit -qm Huge")

@@ -64,6 +64,7 @@ async def test_the_locks_of_a_killed_git_are_removed(project, drafting, telegram
         project.check()
 
 
+@pytest.mark.slow
 async def test_a_person_commits_between_the_kill_and_the_start(project, drafting, telegram, wire):
     await project.start()
     await drafting.turn("echo A > a.txt; git commit -qam Mine")

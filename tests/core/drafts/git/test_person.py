@@ -1,5 +1,7 @@
 """A person works in the real repository while a draft is open, or while its card waits."""
 
+import pytest
+
 from tests.core.drafts.git.project import LINES, replies
 from tests.drafting import fill
 
@@ -56,6 +58,7 @@ async def test_a_draft_with_commits_keeps_its_branch_when_they_switch(project, d
     assert not drafting.cards()
 
 
+@pytest.mark.slow
 async def test_they_switch_away_and_back(project, drafting):
     await project.start()
     await drafting.turn("echo A > a.txt; git commit -qam Mine; echo C > c.txt")
@@ -134,6 +137,7 @@ async def test_they_pack_stash_and_leave_a_lock(project, drafting):
     project.check()
 
 
+@pytest.mark.slow
 async def test_no_branch_moves_under_their_rebase_or_their_other_worktree(project, drafting, telegram, tmp_path):
     await project.start()
     project.commit("Second", {"b.txt": "B\n"})
@@ -156,6 +160,7 @@ async def test_no_branch_moves_under_their_rebase_or_their_other_worktree(projec
     project.check()
 
 
+@pytest.mark.slow
 async def test_they_commit_to_the_drafts_branch_from_elsewhere(project, drafting, model):
     await project.start()
     await drafting.turn("git switch -qc fix; echo A > a.txt; git commit -qam Fix")

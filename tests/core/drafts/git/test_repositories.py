@@ -1,5 +1,7 @@
 """Repositories that are empty, new, cloned, nested, moved or deleted, and pushes to another."""
 
+import pytest
+
 from tests.core.drafts.git.project import FILES, SECOND
 from tests.drafting import fill, git, make_repository
 
@@ -35,6 +37,7 @@ async def test_a_repository_is_made_and_then_worked_in(project, drafting):
     project.check()
 
 
+@pytest.mark.slow
 async def test_a_clone_in_a_subfolder_is_worked_in_moved_and_deleted(project, drafting, model):
     make_repository(project.folder / "source", FILES)
     await drafting.daemon.start()
@@ -70,6 +73,7 @@ async def test_a_clone_in_a_subfolder_is_worked_in_moved_and_deleted(project, dr
     git(project.folder / "moved", "fsck", "--strict")
 
 
+@pytest.mark.slow
 async def test_a_submodule_is_added_and_committed_in(project, drafting, tmp_path):
     make_repository(tmp_path / "library", FILES)
     await project.start(sandbox={"read_only": [str(tmp_path / "library")]})
@@ -99,6 +103,7 @@ async def test_a_submodule_is_added_and_committed_in(project, drafting, tmp_path
     project.check(inside="lib")
 
 
+@pytest.mark.slow
 async def test_a_worktree_is_added_and_committed_in(project, drafting):
     await project.start(FILES | {".gitignore": "side\n"})
     await drafting.turn("git worktree add -q side; cd side; echo A > a.txt; git commit -qam One")
@@ -135,6 +140,7 @@ async def test_a_draft_and_its_push_share_one_card(project, drafting, tmp_path):
     project.check()
 
 
+@pytest.mark.slow
 async def test_a_push_to_a_repository_in_the_workspace_is_part_of_the_draft(project, drafting):
     make_repository(project.folder / "work", FILES)
     project.git("clone", "-q", "--bare", "work", "remote.git")
@@ -149,6 +155,7 @@ async def test_a_push_to_a_repository_in_the_workspace_is_part_of_the_draft(proj
     assert not drafting.cards()
 
 
+@pytest.mark.slow
 async def test_a_shallow_fetch_does_not_hold_up_a_commit(project, drafting, tmp_path):
     remote = tmp_path / "remote"
     make_repository(remote, {"other.txt": "other\n"})

@@ -38,7 +38,7 @@ async def test_changes_to_one_file_are_merged_in_the_commit_too(project, draftin
     project.check()
 
 
-@pytest.mark.parametrize(("first", "second"), [(None, SECOND), (SECOND, None)])
+@pytest.mark.parametrize(("first", "second"), [(None, SECOND), pytest.param(SECOND, None, marks=pytest.mark.slow)])
 async def test_a_conflict_goes_back_to_the_second_agent(project, drafting, model, first, second):
     await project.start()
     for place, name in ((None, "one"), (SECOND, "two")):
@@ -106,7 +106,7 @@ async def test_a_commit_that_lands_during_a_look_is_not_undone(project, drafting
     project.check()
 
 
-@pytest.mark.parametrize("earlier", ["true", "touch c.txt; git status"])
+@pytest.mark.parametrize("earlier", ["true", pytest.param("touch c.txt; git status", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("before", ["git update-index a.txt", "git status; git add a.txt", "cat b.txt"])
 async def test_a_commit_that_lands_during_a_committing_command_is_not_undone(project, drafting, earlier, before):
     await project.start()
@@ -119,7 +119,7 @@ async def test_a_commit_that_lands_during_a_committing_command_is_not_undone(pro
         project.commit("Theirs", theirs)
 
     await overtaken(drafting, f"echo A > a.txt; {before}", person, commit)
-    if "taken off main" in drafting.model.seen():
+    if "taken off main" in drafting.model.seen():  # That depends on which of git's files the kernel had cached.
         await drafting.turn("git commit -qam Mine")
     await drafting.decide()
     assert project.subjects() == {"Begin", "Theirs", "Mine"}
@@ -146,6 +146,7 @@ async def test_a_running_server_does_not_disturb_staging(project, drafting):
     project.check()
 
 
+@pytest.mark.slow
 async def test_a_rename_against_an_edit_and_two_branches_of_one_name_go_back_to_the_agent(project, drafting, model):
     await project.start()
     await drafting.turn("git mv long.txt moved.txt; git commit -qm Rename")
