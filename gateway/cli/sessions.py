@@ -13,7 +13,7 @@ from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
 from ...core.drafts.upkeep.erasing import contents
 from ...core.schedules.lookups import job_behind
-from ..data.erasing import ALL, draft_folders, erase_drafts, erasure, has_waiting_draft, under_way, with_children
+from ..data.erasing import ALL, draft_folders, erasing_drafts, erasure, has_waiting_draft, under_way, with_children
 from ..data.retention import sweep
 from ..data.sqlite_file import leave_no_trace
 from ..data.transcript import Format, export
@@ -116,9 +116,8 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
                 )
             if not force and (work := await under_way(store, session)):
                 raise click.ClickException(f"{session.id} has {work}. Send /stop in its chat, or use --force.")
-        await erase_drafts(config, doomed)
-        await store.commit([op for session in doomed for op in await erasure(store, session)])
-        await erase_drafts(config, doomed)
+        async with erasing_drafts(config, doomed):
+            await store.commit([op for session in doomed for op in await erasure(store, session)])
         leave_no_trace(config)
         click.echo(f"Erased {', '.join(session.id for session in doomed)}.")
         await finish_erasing(config, store)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from ...core.drafts.folders import DraftFolder
 from ...core.drafts.upkeep import erasing as draft_erasing
 from ...core.drafts.upkeep.stored import waits
 from ...core.loop.state import State
+from ...core.store.file_lock import is_locked
 from ...core.store.table import Table
 from ...core.store.unreadable import Unreadable
 from ...core.store.upkeep import PartOf, Work
@@ -54,13 +55,21 @@ def draft_folders(home: Path, sessions: Iterable[Session]) -> list[DraftFolder]:
 
 
 async def erase_drafts(config: Config, sessions: Iterable[Session]) -> None:
-    """Stop what runs in the sessions' drafts, and remove those with their `/tmp`. Raises `OSError`.
-
-    Call it before the sessions are erased, so that a failure can be followed by another try. If they have work under
-    way, call it afterwards too, since a turn may have begun a new draft in between.
-    """
+    """Stop what runs in the sessions' drafts, and remove those with their `/tmp`. Raises `OSError`."""
     for folder in draft_folders(config.home, sessions):
         await asyncio.to_thread(draft_erasing.erase, config, folder)
+
+
+@contextlib.asynccontextmanager
+async def erasing_drafts(config: Config, sessions: Sequence[Session]) -> AsyncIterator[None]:
+    """Goes round the commit that erases sessions which may be at work.
+
+    Drafts go first, so that a failure can be followed by another try. But one that is in use goes last: a command that
+    was stopped while its session still existed would have its end told, stored and audited.
+    """
+    await erase_drafts(config, [one for one in sessions if not is_locked(DraftFolder.of(config.home, one).lock)])
+    yield
+    await erase_drafts(config, sessions)
 
 
 async def _recorded_work(store: Store, session: Session, *, in_background: bool) -> str:

@@ -29,7 +29,7 @@ from ..access.admission import ADMISSION_REQUESTER
 from ..access.people import People
 from ..daemon.tables import all_tables
 from ..inbound.routing import conversation
-from .erasing import ALL, draft_folders, erase_drafts, erasure, with_children, with_parts
+from .erasing import ALL, draft_folders, erasing_drafts, erasure, with_children, with_parts
 from .removal import remove
 from .sqlite_file import leave_no_trace
 
@@ -56,13 +56,12 @@ class ErasurePlan(Traces):
 
         Files go first: the store says where they are, so a failure can be followed by another try.
         """
-        await erase_drafts(config, self.doomed)  # Before the workspaces, which their mounts lie over.
         for folder in self.shared_drafts:
             await asyncio.to_thread(erase_share, config, self, folder)
-        for path in self.paths:
-            remove(path)
-        await store.commit(await with_parts(store, self.ops))
-        await erase_drafts(config, self.doomed)
+        async with erasing_drafts(config, self.doomed):
+            for path in self.paths:
+                remove(path)
+            await store.commit(await with_parts(store, self.ops))
         leave_no_trace(config)
 
 

@@ -103,12 +103,14 @@ async def test_what_a_process_is_using_stays_until_its_session_is_erased(draftin
     assert not alive(command)
     assert not holding(daemon, "figs")
     assert await drafting.turn("ls; find /tmp -type f -name note") == ["(no output)"]
+    stored = daemon.query("SELECT data FROM journal UNION ALL SELECT data FROM inbox")
+    assert not [row for (row,) in stored if server in row or command in row]
 
 
 async def test_erasing_a_person_takes_their_drafts_and_spares_the_work_of_others(drafting, telegram):
     daemon, group, member = drafting.daemon, telegram.group(), telegram.member
     server = unique_sleep()
-    await daemon.start()
+    await daemon.start(agents={"main": {"workspace": None}})
     private = {"user": member, "place": telegram.dm(member)}
     await drafting.turn("echo apples > dropped.txt; echo pears > /tmp/note", **private)
     await drafting.command("/draft discard", **private)
@@ -129,4 +131,8 @@ async def test_erasing_a_person_takes_their_drafts_and_spares_the_work_of_others
 
     await drafting.command("/draft apply", place=group, mention=True)
     await drafting.decide(place=group)
-    assert sorted(path.name for path in drafting.workspace.iterdir()) == ["owners.txt", "theirs.txt"]
+    assert not list(daemon.home.glob(f"instances/main/*{member}*"))
+    assert sorted(path.name for path in daemon.workspace(telegram.id_of(group.chat)).iterdir()) == [
+        "owners.txt",
+        "theirs.txt",
+    ]
