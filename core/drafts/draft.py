@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import contextvars
-import fcntl
 import hashlib
 import os
 import time
@@ -16,11 +15,12 @@ from typing import BinaryIO, TypeVar
 from ..contracts.people import Person
 from ..contracts.tools import ToolError
 from ..sandbox.sandbox import Sandbox
+from ..store.file_lock import try_lock
 from ..workspace.undo.recorder import Recorder
 from ..workspace.workplace import CommandTerms
 from .applying.journal import Applier
 from .applying.receipts import absorb
-from .folders import DraftFolder, load, make_private
+from .folders import DraftFolder, load
 from .layer import pending
 from .layer.catching_up import catch_up
 from .layer.ledger import Ledger, OpenWork
@@ -237,16 +237,11 @@ class Draft:
 
     async def _lock(self) -> BinaryIO:
         """It is tried again and again, so that the wait takes up no thread and can be cancelled."""
-        make_private(self.folder.lock.parent)
         deadline = time.monotonic() + _LONGEST_WAIT
-        with contextlib.ExitStack() as stack:
-            lock = stack.enter_context(self.folder.lock.open("ab"))
-            while time.monotonic() < deadline:
-                with contextlib.suppress(BlockingIOError):
-                    fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    stack.pop_all()
-                    return lock
-                await asyncio.sleep(_LOOK_AGAIN)
+        while time.monotonic() < deadline:
+            if lock := try_lock(self.folder.lock):
+                return lock
+            await asyncio.sleep(_LOOK_AGAIN)
         raise ToolError(f"Another Sayso process has been using this session's draft for over {_LONGEST_WAIT} seconds.")
 
     def _let_go(self) -> None:

@@ -2,8 +2,10 @@
 
 import contextlib
 import fcntl
+import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
 @contextlib.contextmanager
@@ -13,6 +15,19 @@ def locked(path: Path, *, shared: bool = False) -> Iterator[None]:
     with path.open("a+b") as file:
         fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
         yield
+
+
+def try_lock(path: Path) -> BinaryIO | None:
+    """The open file that holds the lock, or None if someone else has it. Its holder may delete the file."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    with contextlib.ExitStack() as stack:
+        file = stack.enter_context(path.open("ab"))
+        with contextlib.suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):  # Otherwise it has just been deleted.
+                stack.pop_all()
+                return file
+    return None
 
 
 def is_locked(path: Path) -> bool:

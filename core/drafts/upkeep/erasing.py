@@ -12,10 +12,10 @@ from ....config.load import Config
 from ...store.file_lock import is_locked, locked
 from ...store.traces import Traces
 from ...workspace.workplace import CommandTerms
-from ..folders import DraftFolder, load, remove_tree, save
+from ..folders import DraftFolder, load, save
 from ..layer import pending
 from ..layer.ledger import Ledger
-from .stored import LEDGER, dropped_drafts, finish_applying, locked_if_free, remove_part, waits
+from .stored import LEDGER, dropped_drafts, finish_applying, locked_if_free, remove_folder, remove_part, waits
 
 _LONGEST_WAIT = 120
 """Seconds to wait for the calls in a draft to end."""
@@ -49,9 +49,7 @@ def erase(config: Config, folder: DraftFolder) -> None:
     """Remove the session's draft, its dropped drafts and its `/tmp`. It blocks, and raises `OSError`."""
     if folder.path.exists():
         with _vacated(config, folder):
-            for draft in (folder.current, *dropped_drafts(folder)):
-                remove_part(folder, draft)
-            remove_tree(folder.path)
+            remove_folder(folder)
 
 
 def share_of(person: Traces, folder: DraftFolder) -> Share:

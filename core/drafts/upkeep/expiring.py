@@ -7,7 +7,7 @@ from pathlib import Path
 from ..dropping import dropped_at
 from ..folders import DraftFolder, drafts_in, remove_tree
 from ..layer.support import TRIAL
-from .stored import dropped_drafts, locked_if_free, remove_part, waits
+from .stored import dropped_drafts, locked_if_free, remove_folder, remove_part, waits
 
 
 def expire(folder: DraftFolder, before: float, *, session_is_idle: bool) -> Counter[str]:
@@ -34,7 +34,7 @@ def expire(folder: DraftFolder, before: float, *, session_is_idle: bool) -> Coun
         for leftover in set(folder.path.glob("*")) - set(kept):
             remove_tree(leftover)
         if not kept:
-            remove_tree(folder.path)
+            remove_folder(folder)
     return removed
 
 

@@ -1,7 +1,6 @@
 """Finds the drafts in a home, says which of them wait, and removes their parts safely."""
 
 import contextlib
-import fcntl
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +10,10 @@ from ...contracts.ids import new_id
 from ...contracts.tools import ToolError
 from ...sandbox.sandbox import Sandbox
 from ...sandbox.view import real
+from ...store.file_lock import try_lock
 from ...workspace.undo.recorder import Recorder
 from ..applying.journal import Applier, unfinished_workspaces
-from ..folders import DraftFolder, drafts_in, load, make_private, remove_tree
+from ..folders import DraftFolder, drafts_in, load, remove_tree
 from ..layer import pending
 from ..layer.ledger import Ledger
 
@@ -50,15 +50,17 @@ def waits(folder: DraftFolder) -> bool:
 @contextlib.contextmanager
 def locked_if_free(folder: DraftFolder) -> Iterator[bool]:
     """Take the draft's lock without waiting. It gives False if a call or a process is using the draft."""
-    make_private(folder.lock.parent)
-    with folder.lock.open("ab") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            is_free = False
-        else:
-            is_free = True
-        yield is_free
+    lock = try_lock(folder.lock)
+    with lock or contextlib.nullcontext():
+        yield lock is not None
+
+
+def remove_folder(folder: DraftFolder) -> None:
+    """Remove all that a session has on disk, with the file of its lock, which the caller must hold."""
+    for draft in (folder.current, *dropped_drafts(folder)):
+        remove_part(folder, draft)
+    remove_tree(folder.path)
+    folder.lock.unlink(missing_ok=True)
 
 
 def remove_part(folder: DraftFolder, part: Path) -> bool:

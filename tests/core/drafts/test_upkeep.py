@@ -64,8 +64,7 @@ async def test_a_waiting_draft_and_its_session_stay_and_the_rest_expires(draftin
     assert "Their dropped drafts and the files in their /tmp go too." in question
     await telegram.click(telegram.messages()[-1], "Erase")
     await telegram.reply("conversations: erased")
-    assert not holding(daemon, "plums")
-    assert not holding(daemon, "figs")
+    assert not [*drafts.iterdir(), *daemon.home.glob("locks/draft-*"), *daemon.home.glob("locks/erasing-*")]
 
 
 async def test_a_draft_on_another_branch_waits_only_while_it_has_work(drafting):
