@@ -73,7 +73,7 @@ class Bench:
         return report.replies([*replies.rendering(sizes), *await replies.whole_turns(self._home(), sizes)])
 
     async def drafts(self) -> str:
-        files, starts, later, tries = (2000, 1, 1, 1) if self.quick else (200_000, 9, 4, 5)
+        files, starts, later, tries = (2000, 1, 1, 1) if self.quick else (200_000, 10, 4, 5)
         taps = await drafts.taps(self._home)
         turns = {
             shape: await drafts.turns(self._home, files, width, starts=starts, later=later)

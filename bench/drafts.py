@@ -65,8 +65,8 @@ async def turns(new_home: NewHome, files: int, width: int | None, *, starts: int
     rounds: list[list[list[tuple[float, float]]]] = [[], []]
     for start in range(starts):
         async with AsyncExitStack() as stack:
-            daemons = [await stack.enter_async_context(_daemon(new_home(), folder)) for folder in workspaces]
             order = (0, 1) if start % 2 else (1, 0)
+            daemons = {side: await stack.enter_async_context(_daemon(new_home(), workspaces[side])) for side in order}
             for side in order:
                 launches[side].append(daemons[side].start_seconds)
                 rounds[side].append([])

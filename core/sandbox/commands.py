@@ -13,7 +13,7 @@ from ..shell.judge import judge
 from ..workspace.workplace import Workplace, Workplaces
 from .binding import Binding, bind, bound
 from .command_call import CommandCall
-from .hints import concerns_files, hint
+from .hints import concerns_files, hint, hint_on_host
 from .running import RunningCommand, running
 from .sandbox import Sandbox
 from .view import TMP, Access, View, real
@@ -107,8 +107,10 @@ class CommandRunner:
 
     async def hint(self, context: Context, call: CommandCall, output: str) -> str:
         """What to ask for, if the output shows that the sandbox or the draft stood in the way."""
-        if not self._confined(call):
+        if self.sandbox.backend.kind == "none":
             return ""
+        if call.host:
+            return hint_on_host(call.command, output)
         place = await self.workplaces.of(context)
         write = not (context.assessment and context.assessment.read_only)
         view = await asyncio.to_thread(self.sandbox.commands, context, write=write, network=call.network)

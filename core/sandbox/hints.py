@@ -27,6 +27,13 @@ _PATH = re.compile(r"(?<![\w.:/~-])/[\w.@+/-]+")
 _HOST = "shell's host=true asks to run it outside the sandbox"
 
 
+def hint_on_host(command: str, output: str) -> str:
+    """For a command that was taken out of the sandbox."""
+    if "/tmp/" in command and "/tmp/" in output and _MISSING.search(output):
+        return "[A command on the host has the machine's /tmp, not the sandbox's. Put what it needs in the workspace.]"
+    return ""
+
+
 def concerns_files(output: str) -> bool:
     """Whether the hint may depend on which files the command saw."""
     return any(pattern.search(output) for pattern in (_SUBJECT, _REFUSED, _MISSING))

@@ -139,6 +139,11 @@ async def test_a_card_for_a_script_in_tmp_shows_it_and_is_bound_to_it(drafting, 
     await drafting.decide()
     assert text_of(model.requests[-1]["messages"][-1]) == "swapped"
 
+    name = f"/tmp/{drafting.daemon.folder.parent.name}-{os.getpid()}.sh"
+    await drafting.turn(write(name, "echo the session's"), ("shell", {"command": f"ls {name}; true", "host": True}))
+    await drafting.decide()
+    assert "the machine's /tmp" in text_of(model.requests[-1]["messages"][-1])
+
 
 async def test_a_secret_that_a_draft_makes_is_masked(drafting, telegram, model):
     fill(drafting.workspace, {f"data/{number}": "" for number in range(60)} | {"settings.txt": "", "keys.txt": ""})

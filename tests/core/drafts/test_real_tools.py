@@ -1,4 +1,4 @@
-"""pip, uv, npm, cargo and make in a draft of a project that they have already built, with and without root.
+"""pip, uv, npm, cargo, make and git in a draft of a project that they have already worked on, with and without root.
 
 Nothing is downloaded: each package comes from a folder.
 """
@@ -173,3 +173,16 @@ async def test_make_takes_nothing_stale_for_fresh(drafting, start):
     person("make -B")
     await drafting.decide()
     assert person("make") == "a3 b2"
+
+
+async def test_git_commits_and_is_shown_the_way_round_a_rename(drafting, start):
+    build = "git init -q -b main; git add -A; git -c user.name=Someone -c user.email=someone@example.org commit -qm One"
+    person = await start(["git"], {"old/a.txt": "a\n"}, build)
+    refused, moved = await drafting.turn(
+        "git mv old new", "mv old new && git add -A old new && git commit -qm Two && git gc -q && git status --short"
+    )
+    assert "use `mv`" in refused
+    assert moved == "(no output)"
+    await drafting.decide()
+    assert person("git fsck --strict; git status --short; git log --format=%s; ls */*") == "Two\nOne\nnew/a.txt"
+    assert person('find . ! -user "$(id -u)"') == ""
