@@ -26,7 +26,8 @@ from .layer.working_copy import WorkingCopy
 from .publishing import could_publish
 from .upkeep.erasing import stopped_by_erasure
 
-_REMOVES = ("rm", "rmdir", "cd")
+_REMOVES = ("rm", "rmdir", "truncate", "chmod", "cd")
+"""What may run in a draft that is over its limits. A read-only folder must be opened before its files can go."""
 _CANT_RENAME = re.compile(r"Invalid cross-device link|EXDEV|cross-device link not permitted")
 _CANT_LINK = "hardlink different from source"
 _CANT_COPY = re.compile(r"Value too large for (defined )?data type|EOVERFLOW")
@@ -176,7 +177,7 @@ class InDraft:
 
 
 def _over_the_limit(excess: str) -> str:
-    return f"The draft {excess}, which is over the limit. Until it is smaller, only `rm` can change it."
+    return f"The draft {excess}, which is over the limit. Until it is smaller, only `rm`, `truncate` and `chmod` can change it."
 
 
 def _only_removes(parts: Sequence[CommandPart] | None) -> bool:

@@ -190,6 +190,8 @@ def _change(
 def _replace(path: Path, kind: str, detail: str, keep_at: Path | None) -> None:
     """Keep the file that is there, and put the staged file, a folder, a link or nothing in its place."""
     with nofollow.parent(path, create=bool(kind)) as folder:
+        if keep_at and not kind and _move_out(path, folder, keep_at):
+            return
         try:
             if keep_at:
                 _keep(path, folder, keep_at)
@@ -214,6 +216,19 @@ def _replace(path: Path, kind: str, detail: str, keep_at: Path | None) -> None:
             os.symlink(detail, path.name, dir_fd=folder)
         if kind == "file":
             _sync(path.parent)
+
+
+def _move_out(path: Path, folder: int, keep_at: Path) -> bool:
+    """Whether one rename could both keep and remove the file. That needs no sync, and packages have many files."""
+    try:
+        status = os.lstat(path.name, dir_fd=folder)
+        if status.st_nlink > 1 or not stat.S_ISREG(status.st_mode):
+            return False
+        with nofollow.parent(keep_at, create=True) as shelf:
+            os.rename(path.name, keep_at.name, src_dir_fd=folder, dst_dir_fd=shelf)
+    except OSError:
+        return False
+    return True
 
 
 def _keep(path: Path, folder: int, keep_at: Path) -> None:
