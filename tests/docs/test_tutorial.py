@@ -16,6 +16,7 @@ from pathlib import Path
 import pytest
 
 from tests.daemon import ROOT
+from tests.drafting import overlay_works
 from tests.standins.model import KEY, Answer, text_of
 from tests.standins.server import until
 from tests.terminal import new_terminal
@@ -135,6 +136,7 @@ def new_users_environment(folder):
 @pytest.mark.timeout(400)
 async def test_a_newcomer_can_follow_the_tutorial(model, needs, tmp_path):
     needs(shutil.which("tmux"), "tmux")
+    needs(overlay_works(), "bubblewrap, and an overlay in a user namespace")
     page = (ROOT / "docs/tutorial.md").read_text().replace(MODEL_URL, model.url)
     steps = list(STEP.finditer(page))
     assert len([step for step in steps if not step["key"]]) * 2 == page.count("```"), "a code block would be skipped"

@@ -1,5 +1,9 @@
 """`/draft` shows a draft and changes nothing. Deny, `/draft discard` and `/redo` each get one plain answer."""
 
+import fcntl
+
+import pytest
+
 from tests.drafting import fill, git, make_repository
 from tests.standins.model import Answer
 from tests.standins.server import until
@@ -91,3 +95,18 @@ async def test_a_look_shows_conflicts_and_work_on_another_branch(drafting, teleg
     await telegram.say("/draft")
     await telegram.reply("The draft has no changes. It is on another branch than the workspace")
     assert drafting.read("a.txt") == "theirs\n"
+
+
+@pytest.mark.slow
+async def test_a_busy_draft_is_shown_later_and_holds_up_no_other_message(drafting, telegram):
+    await drafting.daemon.start()
+    await drafting.turn("echo one > a.txt")
+    await drafting.command("/stop")
+    (lock,) = drafting.daemon.home.glob("locks/draft-*")
+    with lock.open("ab") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)  # As another node of a cluster does while it works in the draft.
+        await telegram.say("/draft")
+        await telegram.reply("It follows in a moment.")
+        await telegram.say("/whoami")
+        await until(lambda: telegram.id_of(telegram.owner) in telegram.texts()[-1], "an answer to /whoami")
+    assert "+one" in (await telegram.reply(SHOWN)).text
