@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..contracts.calls import ToolCall
 from ..contracts.inbox import Alarm, Ask, Note, Stop
-from ..contracts.journal import Direct, Notice, Result
+from ..contracts.journal import Direct, Ended, Notice, Result
 from ..contracts.outgoing import Text
 from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send
@@ -77,6 +77,9 @@ class Aftermath:
                 waiting = await decisions.waiting_for(run.engine.store, run.session)
                 ops += await self.cards.retract(run, _DISCARDED)
                 ops += decisions.ended(waiting, "cancelled", f"Not applied. {_DISCARDED}")
+        for ended in (entry for entry in step.entries if isinstance(entry, Ended) and entry.ending == "failed"):
+            if run.turn.driver == DRIVER and run.turn.quiet:  # It would not say why an approved draft never arrived.
+                ops += await self._tell(run, f"⚠️ {_named(run)} was not applied.\n\n{ended.output}")
         return ops
 
     async def drop(self, run: Run, alarm: Alarm) -> LoopStep:

@@ -16,8 +16,8 @@ class UndoWithDrafts:
 
     async def check_none_waits(self, context: Context) -> None:
         draft = self.drafts.draft_of(context.session, context.workspace)
-        if await asyncio.to_thread(draft.applier.unfinished):
-            async with draft.visit(None):  # Entering finishes what a full disk left, such as the record for `/undo`.
+        if (await draft.standing()).has_changes:
+            async with draft.visit(None):  # They may be applied already, with last steps that a full disk left undone.
                 pass
         if (await draft.standing()).has_changes:
             raise ToolError(

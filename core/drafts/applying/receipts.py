@@ -31,6 +31,8 @@ def absorb(copy: WorkingCopy) -> None:
         catch_up(copy)
     if pending.is_spent(copy.ledger):
         copy.clear()
+    for half_written in copy.folder.path.glob(".sayso-*"):  # A receipt that a crash cut off.
+        half_written.unlink()
     receipt.absorbed = True
     save(copy.folder.receipt, receipt)
 
