@@ -48,9 +48,9 @@ class Scene:
         return self.said(text) and self.daemon.idle
 
     def files(self):
-        """Every file of the workspace outside `.git`, with its text."""
+        """Every file of the workspace with its text, apart from those of git and of a staging folder."""
         found = (path.relative_to(self.workspace) for path in self.workspace.rglob("*") if path.is_file())
-        return {str(path): (self.workspace / path).read_text() for path in found if path.parts[0] != ".git"}
+        return {str(path): (self.workspace / path).read_text() for path in found if not path.parts[0].startswith(".")}
 
     def check_applied(self):
         """The workspace is whole, and the chat has heard that once and has no other card."""
@@ -66,8 +66,9 @@ class Scene:
     def check_tidy(self):
         """No journal, slot, half-removed draft, lock of git's or holder is left."""
         drafts = self.daemon.home / "drafts"
-        left = [*drafts.glob("applying/*"), *drafts.glob("*/spent"), *self.workspace.glob(".sayso-*")]
-        assert [*left, *self.workspace.glob(".git/**/*.lock")] == []
+        in_home = [*drafts.glob("applying/*"), *drafts.glob("*/spent"), *drafts.glob("*/.sayso-*")]
+        in_workspace = [*self.workspace.glob(".sayso-*"), *self.workspace.glob(".git/**/*.lock")]
+        assert [*in_home, *in_workspace] == []
         assert holders(self.daemon) == []
 
     async def check_undo(self):

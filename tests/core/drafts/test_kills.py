@@ -1,9 +1,6 @@
 """A real `kill -9` at every step of applying a draft, of taking it back, of dropping it and of bringing it back."""
 
 import itertools
-import os
-import tempfile
-from pathlib import Path
 
 import pytest
 
@@ -19,17 +16,6 @@ pytestmark = pytest.mark.timeout(900)
 @pytest.fixture
 def wire(drafting):
     return Tripwire(drafting.daemon)
-
-
-@pytest.fixture
-def other_disk(drafting, needs):
-    """Puts the workspace on another file system than the home."""
-    is_another = os.path.isdir("/dev/shm") and os.stat("/dev/shm").st_dev != drafting.workspace.stat().st_dev
-    needs(is_another, "a second file system")
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        drafting.workspace = Path(folder)
-        drafting.daemon.configure(agents={"main": {"workspace": folder}})
-        yield
 
 
 async def kill_while_applying(scene, wire, stride):
@@ -65,7 +51,10 @@ async def test_a_kill_at_each_step_of_applying_a_commit(drafting, wire):
 
 
 @pytest.mark.slow
-async def test_a_kill_at_each_step_of_applying_to_another_file_system(drafting, other_disk, wire):
+async def test_a_kill_at_each_step_of_applying_to_another_file_system(drafting, small_disk, wire):
+    if small_disk is None:
+        return
+    small_disk(drafting.workspace)
     steps = await kill_while_applying(Scene(drafting), wire, 1)
     assert any(".sayso-apply-" in step for step in steps)
 
