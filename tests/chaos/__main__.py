@@ -23,10 +23,13 @@ async def main(options):
     counts, broken, began = Counter(), 0, time.monotonic()
     for seed, done in enumerate(range(0, options.kills, ROUND), options.seed):
         folder = Path(tempfile.mkdtemp(prefix=f"sayso-chaos-{seed}-"))
-        fleet, kills = partial(Solo, sabotage=options.sabotage), min(ROUND, options.kills - done)
+        mode = options.mode or ("ask" if seed % 2 else "draft")
+        fleet = partial(Solo, sabotage=options.sabotage, drafts=mode == "draft")
+        kills = min(ROUND, options.kills - done)
         verdict = await play(folder, fleet, seed=seed, kills=kills, patience=options.patience)
         counts, broken = counts + verdict.counts, broken + len(verdict.violations)
-        print(f"seed {seed}: {kills} kills, {len(verdict.violations)} violations, {time.monotonic() - began:.0f} s")
+        took = time.monotonic() - began
+        print(f"seed {seed}, {mode}: {kills} kills, {len(verdict.violations)} violations, {took:.0f} s")
         for rule, details in verdict.violations:
             print(f"  {rule}: {details}")
         if verdict.violations:
@@ -42,6 +45,7 @@ async def main(options):
 parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
 parser.add_argument("--kills", type=int, default=1000)
 parser.add_argument("--seed", type=int, default=1, help=f"of the first round; each has {ROUND} kills and the next seed")
+parser.add_argument("--mode", choices=("ask", "draft"), help="of every round; by default, drafts for even seeds")
 parser.add_argument("--patience", type=float, default=60, help="seconds without progress before a verdict is final")
 parser.add_argument("--sabotage", choices=SABOTAGE, default="", help="break this rule on purpose")
 options = parser.parse_args()

@@ -4,9 +4,12 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from tests.chaos.story import listing
+from tests.chaos.story import id_on, listing
 
 _FAILURE = re.compile("⚠️ (Sayso kept stopping|The model .* (is unavailable|broke off)|I couldn't finish this)")
+_APPLIED = re.compile(r"^Applied (\d+) files? ", re.M)
+_OF_A_DRAFT = re.compile(rf"{_APPLIED.pattern}|The draft(?: of .*?)? (is dropped|was not applied|could not be dropped)")
+"""These read the same for many drafts, so a second one is no double."""
 _CUT_OFF = "was cut off while it ran"
 
 
@@ -40,7 +43,10 @@ def check(story):
     for request in story.page:
         key = request.platform, request.place
         verdict.counts[f"{request.kind} requests"] += 1
-        _request(verdict, request, outcomes[request.id], texts.get(key, ""), places.get(key, []))
+        _request(verdict, story, request, outcomes[request.id], texts.get(key, ""), places.get(key, []))
+    if story.drafts:
+        for (platform, place), text in texts.items():
+            _applied(verdict, story, platform, place, text)
     for shown in story.prompts:
         requests = [story.requests[request_id] for request_id in shown]
         if len({(request.platform, request.place) for request in requests}) > 1:
@@ -61,9 +67,11 @@ def _transcript(verdict, story, platform, place, messages):
             else:
                 verdict.counts[f"{platform.name} previews left"] += 1
             continue
-        same = re.search(r" · (\w+)", message.text)[1] if message.is_card else (message.text, *message.files)
+        same = id_on(message) if message.is_card else (message.text, *message.files)
         if _FAILURE.search(message.text):
             verdict.counts["visible failures"] += 1
+        elif not message.is_card and (news := _OF_A_DRAFT.search(message.text)):
+            verdict.counts[f"told that a draft {news[2] or 'was applied'}"] += 1
         elif same in seen and place != platform.dm(platform.stranger):
             # A bot can't read Telegram's history, so there a send that was cut off is made again.
             if not platform.has_history and story.cut_between(seen[same], message):
@@ -86,34 +94,83 @@ def _transcript(verdict, story, platform, place, messages):
     return kept
 
 
-def _request(verdict, request, outcomes, text, messages):
-    if len(request.runs) > 1:
+def _applied(verdict, story, platform, place, text):
+    """A chat hears of each file that its own drafts brought, and of no other. On Telegram it may hear twice.
+
+    A job's draft is applied without a word.
+    """
+    told = sum(map(int, _APPLIED.findall(text)))
+    requests = (request for request in story.page if (request.platform, request.place) == (platform, place))
+    arrived = sum(len(request.drafted) for request in requests if request.kind != "job")
+    if told < arrived or (told > arrived and platform.has_history):
+        where = f"{platform.name} {place.chat}/{place.thread}"
+        verdict.broke("misreported", f"{where} heard of {told} files, and {arrived} arrived")
+
+
+def _draft(verdict, story, request, outcome, text, messages):
+    """What a command wrote reaches the workspace whole, unless a card that showed it was denied."""
+    whole = {f"ran.{request.id}.{part}": f"{request.id}\n" for part in "ab"}
+    if any(written.count(request.id) > 1 for written in request.drafted.values()):
         verdict.broke("ran twice", request)
+    if outcome != "ran":  # Its command may have been cut off at any point.
+        return
+    if request.drafted:
+        verdict.counts["drafts' commands applied"] += 1
+        if request.drafted != whole:
+            verdict.broke("half applied", f"{request}: {request.drafted}")
+    elif story.shown(request, "Deny"):
+        verdict.counts["drafts' commands denied"] += 1
+    elif re.search(rf"draft of the job .ASK {request.id} .* is dropped", text) and _failures(request, messages):
+        verdict.counts["jobs' drafts given up"] += 1
+    else:
+        verdict.failed |= {(request.platform, notice.id): request for notice in _failures(request, messages)}
+        verdict.broke("draft lost", request)
+        verdict.open.add(request.id)
+
+
+def _request(verdict, story, request, outcomes, text, messages):
+    if len(request.runs) > 1:
+        verdict.broke("applied twice" if story.drafts else "ran twice", request)
     if not all(request.runs):
         verdict.broke("unapproved", request)
+    if request.is_half_applied:
+        verdict.broke("half applied", request)
     if request.kind == "stranger":
         return
     if len(outcomes) > 1:
         verdict.broke("answered twice", request)
     elif outcomes:
         verdict.counts[f"outcome {outcomes[0]}"] += 1
+        if story.drafts:
+            _draft(verdict, story, request, outcomes[0], text, messages)
+        else:
+            _command(verdict, request, outcomes[0])
         _outcome(verdict, request, outcomes[0], text, messages)
     elif request.kind == "job" and re.search(rf"⏰ ASK {request.id} .*\s+({_FAILURE.pattern})", text):
         verdict.counts["outcome failed"] += 1
     else:
-        notices = [m for m in messages if m.id not in request.sent_before and _FAILURE.search(m.text)]
-        verdict.failed |= {(request.platform, notice.id): request for notice in notices}
+        verdict.failed |= {(request.platform, notice.id): request for notice in _failures(request, messages)}
         verdict.broke("unanswered", request)
         verdict.open.add(request.id)
 
 
-def _outcome(verdict, request, outcome, text, messages):
-    """What was said of a request must be what happened."""
+def _failures(request, messages):
+    """The notices of failure that came after the request."""
+    later = (message for message in messages if message.id not in request.sent_before)
+    return [message for message in later if _FAILURE.search(message.text) or "was not applied" in message.text]
+
+
+def _command(verdict, request, outcome):
+    """What was said of a command that asked first must be what happened."""
     given_up = outcome == "failed" and request.kind == "task"  # That can come before its command or after it.
     if outcome != "unknown" and not given_up and len(request.runs[:1]) != (outcome == "ran"):
         verdict.broke("misreported", f"{request} is said to be {outcome}, and ran {len(request.runs)} times")
     if outcome == "denied" and request.choice != "Deny":
         verdict.broke("misdecided", request)
+
+
+def _outcome(verdict, request, outcome, text, messages):
+    """The chat has all that the outcome promises."""
     if outcome == "unknown" and not re.search(rf"ran\.{request.id}\..*{_CUT_OFF}", text):
         verdict.broke("not told", request)
     if request.kind == "long" and re.findall(rf"{request.id} line .*", text) != listing(request):

@@ -67,8 +67,11 @@ class Round:
             await self.fleet.faults[name](self.rng)
 
     async def kills(self, count):
-        """Half strike while a call to a server is in flight, and half at some moment shortly after one."""
-        for _ in range(count):
+        """Half strike while a call to a server is in flight, and half at some moment shortly after one.
+
+        Applying a draft is over too soon for that, so with drafts every third kill lies in wait for it.
+        """
+        for number in range(count):
             due, dead = asyncio.Event(), asyncio.Event()
             delay = self.rng.choice((0, self.rng.uniform(0, 0.15)))
 
@@ -77,15 +80,29 @@ class Round:
                 if not delay:
                     await dead.wait()
 
-            self.weather.after(self.rng.randint(1, 160), strike)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(due.wait(), _LONGEST_LIFE)
-            await asyncio.sleep(delay)
+            if self.story.drafts and number % 3 == 2:
+                await self._next_applying()
+            else:
+                self.weather.after(self.rng.randint(1, 160), strike)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(due.wait(), _LONGEST_LIFE)
+                await asyncio.sleep(delay)
             with self.story.cutting():
                 await self.fleet.kill(self.rng)
             dead.set()
             self.story.faults["kills"] += 1
+            if self.story.drafts and self.fleet.is_applying:
+                self.story.faults["kills while a draft was being applied"] += 1
             await self.fleet.start()
+
+    async def _next_applying(self):
+        """Wait until some moment in the applying of a draft, other than one that the last kill cut off."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_LIFE):
+                for wanted in (False, True):
+                    while self.fleet.is_applying != wanted:
+                        await asyncio.sleep(0.001)
+                await asyncio.sleep(self.rng.uniform(0, 0.01))
 
     async def calm(self, patience):
         """The verdict once it has been clean for a while, or has not changed for `patience` seconds."""
@@ -104,7 +121,8 @@ async def staged(folder, make_fleet, seed):
     """A `Round` whose fleet is up and has answered everyone once."""
     async with contextlib.AsyncExitStack() as stack:
         model, *platforms = [await stack.enter_async_context(kind()) for kind in (Model, Telegram, Slack, Discord)]
-        story, fleet = Story(platforms), make_fleet(folder, model, platforms)
+        fleet = make_fleet(folder, model, platforms)
+        story = Story(platforms, fleet.drafts)
         stack.push_async_callback(fleet.close)
         people = People(story, fleet.workspace, random.Random(f"people {seed}"))
         weather = Weather(story, model, random.Random(f"weather {seed}"))

@@ -24,6 +24,9 @@ class Fleet(Protocol):
     workspace: Path
     """The one folder that every chat's tools work in."""
     log: str
+    drafts: bool
+    """Whether it runs in the default mode, and not in `ask`. Only then does it need `is_applying`."""
+    is_applying: bool
     faults: dict
     """By name, `async (rng)`: a trouble of this fleet's own, which is over when it returns."""
 
@@ -47,31 +50,36 @@ def configured(folder, model, platforms, nurseries=()):
 class Solo:
     """One daemon. It is forked from a nursery, or a thousand kills would be mostly a thousand imports."""
 
-    def __init__(self, folder, model, platforms, sabotage=""):
+    def __init__(self, folder, model, platforms, sabotage="", drafts=False):
+        self.drafts = drafts
         self._stack = contextlib.ExitStack()
         nurseries = [self._stack.enter_context(nursery())]
-        self._daemon, self.workspace = configured(folder, model, platforms, nurseries)
-        self._disk = Disk(self._daemon.home)
+        self.daemon, self.workspace = configured(folder, model, platforms, nurseries)
+        self._disk = Disk(self.daemon.home)
         self._stack.callback(self._disk.close)
-        self._daemon.configure()
+        self.daemon.configure(approvals={"mode": None if drafts else "ask"})
         if sabotage:
-            self._daemon.run_first(f"{_SABOTAGE.read_text()}\nSABOTAGE[{sabotage!r}]()")
+            self.daemon.run_first(f"{_SABOTAGE.read_text()}\nSABOTAGE[{sabotage!r}]()")
         self.faults = {"full disks": self._fill_disk}
 
     @property
     def log(self):
-        return self._daemon.log
+        return self.daemon.log
+
+    @property
+    def is_applying(self):
+        return any(self.daemon.home.glob("drafts/applying/*"))
 
     async def start(self):
-        process = self._daemon.process
+        process = self.daemon.process
         if process is None or process.returncode is not None:
-            await self._daemon.launch()
+            await self.daemon.launch()
 
     async def kill(self, rng=None):
-        await self._daemon.kill()
+        await self.daemon.kill()
 
     async def _fill_disk(self, rng):
-        with self._disk.full(self._daemon.process.pid):
+        with self._disk.full(self.daemon.process.pid):
             await asyncio.sleep(rng.uniform(0.5, 3))
 
     async def close(self):

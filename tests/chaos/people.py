@@ -5,10 +5,14 @@ import copy
 import itertools
 import re
 import time
+from collections import defaultdict
 
-from tests.chaos.story import Request
+from tests.chaos.story import Request, id_on
 
 _KINDS = {"plain": 5, "slow": 3, "long": 1, "file": 1, "card": 5, "task": 2, "job": 1, "reminder": 1, "stranger": 0.5}
+_IN_DRAFTS = {"card": "draft", "task": "drafttask"}
+"""What is asked in place of these kinds in a story of drafts."""
+_LISTED = re.compile(r"(ran\.m\d+\.[ab]) +\+\d")
 _PRESS_AGAIN = 3.0
 _THREADS = 3
 
@@ -40,18 +44,23 @@ class People:
             self._long[platform] = request.id
 
     async def ask_again(self, failed):
-        """After a visible failure, write once more. The model then also answers what the failed turn was asked."""
+        """After a visible failure, write once more. The model then also answers what the failed turn was asked.
+
+        With drafts they ask for a change, whose card also shows the work that the failure left in the draft.
+        """
+        kind = "card" if self._story.drafts else "plain"
         for notice, request in failed.items():
             if notice not in self._noticed:
                 self._noticed.add(notice)
-                await self.ask(request.platform, "plain", request.user, request.place)
+                await self.ask(request.platform, kind, request.user, request.place)
 
     async def ask(self, platform, kind, user, place):
         request_id = f"m{next(self._ids)}"
+        words = _IN_DRAFTS if self._story.drafts else {}
         text = {
-            "job": f"/schedule in 1s: ASK {request_id} {self._rng.choice(('plain', 'card'))}",
+            "job": f"/schedule in 1s: ASK {request_id} {self._rng.choice(('plain', words.get('card', 'card')))}",
             "reminder": f"/schedule remind in 1s: DONE {request_id} said",
-        }.get(kind, f"ASK {request_id} {kind}")
+        }.get(kind, f"ASK {request_id} {words.get(kind, kind)}")
         if kind == "file":
             (self._workspace / f"{request_id}.txt").write_text(request_id)
         request = Request(request_id, kind, platform, place, user, self._rng.choice(("Approve", "Approve", "Deny")))
@@ -67,16 +76,33 @@ class People:
 
     def look(self):
         """Note each run of a command and clear away its mark, and see where each conversation went."""
+        marks = defaultdict(list)
         for mark in self._workspace.glob("ran.*"):
-            request = self._story.requests[mark.name.split(".")[1]]
-            request.runs.append(request.approved)
-            mark.unlink()
+            marks[mark.name.split(".")[1]].append(mark)
+        for request_id, own in marks.items():
+            request = self._story.requests[request_id]
+            if self._story.drafts:
+                self._note_draft(request, own)
+            else:
+                for mark in own:
+                    request.runs.append(request.approved)
+                    mark.unlink()
         for request in self._story.page:  # Where Discord fails to open a thread, the answer comes in the channel.
             if request.channel and request.platform.name == "discord":
                 if request.platform.messages(request.place):
                     request.channel = None
                 elif re.search(rf"\b{request.id}\b", " ".join(request.platform.texts(request.channel))):
                     request.place, request.channel = request.channel, None
+
+    def _note_draft(self, request, marks):
+        """Half of a draft is left lying, for the daemon to finish. A whole one is cleared, so that a repeat shows."""
+        names, approved = {mark.name for mark in marks}, self._story.shown(request, "Approve")
+        request.is_half_applied = any(names < shown for shown in approved)
+        if not request.is_half_applied:
+            request.runs.append(names in approved)
+            for mark in marks:
+                request.drafted[mark.name] = mark.read_text()
+                mark.unlink()
 
     async def decide(self):
         """Press the buttons that are showing. A press that reaches no daemon is made again, as a person would."""
@@ -97,5 +123,7 @@ class People:
             await asyncio.sleep(0.05)
         self.look()
         request.approved = request.choice == "Approve"
+        if self._story.drafts:  # The first request on the card decides for all of them.
+            self._story.draft_cards[id_on(card)] = (request.choice, set(_LISTED.findall(card.text)))
         for _ in range(self._rng.choice((1, 1, 2))):
             await platform.tap(card, request.choice)

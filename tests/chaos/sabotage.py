@@ -41,10 +41,38 @@ def _resend_blindly():
     Sender._already_sent = never
 
 
+def _forget_journals():
+    """A draft that a kill left half applied stays so, and its call is said to have succeeded."""
+    from sayso.core.drafts.applying.journal import Applier
+
+    def skip_the_rest(self):
+        if unfinished := self.unfinished():
+            self._finish(unfinished[1])
+
+    Applier._resume = skip_the_rest
+
+
+def _keep_applied_work():
+    """A draft keeps what has been applied, and so brings it again."""
+    from sayso.core.drafts.draft import Draft
+
+    Draft.bring_up_to_date = lambda self, copy: copy.ledger.open_work and self.note(copy)
+
+
+def _skip_swaps():
+    """An approved draft is said to be applied, and its files go nowhere."""
+    from sayso.core.drafts.applying.swaps import Swaps
+
+    Swaps.forward = lambda self: None
+
+
 SABOTAGE = {
     "unanswered": _forget_turns,
     "ran twice": _rerun_tools,
     "unapproved": _trust_anyone,
     "doubled": _resend_blindly,
+    "half applied": _forget_journals,
+    "applied twice": _keep_applied_work,
+    "draft lost": _skip_swaps,
 }
 """By the rule that each one breaks."""

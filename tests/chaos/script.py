@@ -13,6 +13,7 @@ _OUTCOMES = {
     "unknown": "unknown",
     "denied": "denied",
     "skipped": "Not run, because an earlier call|skipped",
+    "failed": "No space left|Read-only file system|File too large",
     "ran": r"\bran\.m\d|DONE m\d+ ran",
     "sent": r"Sent m\d",
 }
@@ -23,7 +24,11 @@ def _outcome(result):
 
 
 def _call(request_id, kind):
+    first, second = f"ran.{request_id}.a", f"ran.{request_id}.b"
+    writes = f"echo {request_id} >> {first} && sleep 0.1 && echo {request_id} >> {second} && ls {second}"
     return {
+        "draft": ("shell", {"command": writes}),
+        "drafttask": ("task", {"prompt": f"ASK {request_id} draft"}),
         "card": (
             "shell",
             {"command": f"mktemp ran.{request_id}.XXXXXX; sleep 0.1; while [ -e hold ]; do sleep 1; done"},

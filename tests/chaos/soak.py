@@ -27,6 +27,7 @@ class Steady:
     """A fleet of one daemon that is never killed."""
 
     faults = {}
+    drafts = False
 
     def __init__(self, folder, model, platforms):
         self._daemon, self.workspace = configured(folder, model, platforms)

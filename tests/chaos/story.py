@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from tests.standins.platform import Place, Platform
 class Request:
     id: str
     kind: str
-    """plain, slow, long, file, card, task, job, reminder or stranger."""
+    """plain, slow, long, file, card, draft, task, job, reminder or stranger."""
     platform: Platform
     place: Place
     user: str
@@ -26,7 +27,14 @@ class Request:
     approved: bool = False
     """An owner has pressed Approve."""
     runs: list = field(default_factory=list)
-    """For each time that its command ran, whether it had been approved by then."""
+    """For each time that its command ran, whether it had been approved by then.
+
+    In a story of drafts: for each time that its files reached the workspace, whether an approved card had shown them.
+    """
+    drafted: dict = field(default_factory=dict)
+    """The texts of the files that have reached the workspace from its draft, by name."""
+    is_half_applied: bool = False
+    """The workspace has some of the files that its card showed, but not all."""
 
     def __str__(self):
         return f"{self.id} ({self.kind}, {self.platform.name} {self.place.chat}/{self.place.thread})"
@@ -35,6 +43,10 @@ class Request:
 @dataclass
 class Story:
     platforms: list
+    drafts: bool = False
+    """Whether commands run in drafts. Otherwise the mode is `ask`."""
+    draft_cards: dict = field(default_factory=dict)
+    """By a card's id: the button that an owner pressed, and the names of the files that the card showed."""
     requests: dict = field(default_factory=dict)
     """By id."""
     page: list = field(default_factory=list)
@@ -53,6 +65,12 @@ class Story:
         finally:
             cut[1] = time.monotonic()
 
+    def shown(self, request, button):
+        """For each draft's card on which this button was pressed: the request's files on it, if there were any."""
+        cards = (names for pressed, names in self.draft_cards.values() if pressed == button)
+        own = ({name for name in names if name.startswith(f"ran.{request.id}.")} for names in cards)
+        return [names for names in own if names]
+
     def cut_between(self, first, second):
         # A request that left just before the fault may be read just after it.
         return any(began <= second.at and first.at <= ended + 1 for began, ended in self.cuts)
@@ -61,6 +79,10 @@ class Story:
         """Forget what has been judged, so that a long story costs no more to check than a short one."""
         for record in (self.page, self.prompts, self.faults, self.cuts, *(each.sent for each in self.platforms)):
             record.clear()
+
+
+def id_on(card):
+    return re.search(r" · (\w+)", card.text)[1]
 
 
 def listing(request):

@@ -12,20 +12,25 @@ from tests.chaos.driver import staged
 from tests.chaos.fleet import Solo
 from tests.chaos.sabotage import SABOTAGE
 from tests.chaos.story import Story
+from tests.core.drafts.tripwire import Tripwire
 from tests.daemon import ROOT
+from tests.drafting import overlay_works
 from tests.standins.platform import Message
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
 
 pytestmark = pytest.mark.slow
+_OVERLAY = "bubblewrap, and an overlay in a user namespace"
 
 
 @pytest.mark.timeout(600)
-def test_a_short_storm_breaks_no_guarantee():
-    command = [sys.executable, "-m", "tests.chaos", "--kills", "15", "--seed", "1"]
+@pytest.mark.parametrize(("mode", "sign"), [("ask", "outcome said"), ("draft", "drafts' commands applied")])
+def test_a_short_storm_breaks_no_guarantee(mode, sign, needs):
+    needs(mode == "ask" or overlay_works(), _OVERLAY)
+    command = [sys.executable, "-m", "tests.chaos", "--kills", "15", "--seed", "1", "--mode", mode]
     ran = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    assert re.search(r"^ +15 kills$", ran.stdout, re.M) and "outcome said" in ran.stdout
+    assert re.search(r"^ +15 kills$", ran.stdout, re.M) and sign in ran.stdout
 
 
 async def _kill_a_turn(stage, slack):
@@ -59,10 +64,15 @@ async def _kill_a_send(stage, slack):
     assert struck
 
 
-PROVOKE = dict(zip(SABOTAGE, (_kill_a_turn, _kill_a_command, _click_as_a_stranger, _kill_a_send), strict=True))
+PROVOKE = {
+    "unanswered": _kill_a_turn,
+    "ran twice": _kill_a_command,
+    "unapproved": _click_as_a_stranger,
+    "doubled": _kill_a_send,
+}
 
 
-@pytest.mark.parametrize("rule", SABOTAGE)
+@pytest.mark.parametrize("rule", PROVOKE)
 async def test_the_checker_notices_sabotage(tmp_path, rule):
     async with staged(tmp_path, partial(Solo, sabotage=rule), seed=1) as stage:
         slack = stage.story.platforms[1]
@@ -73,6 +83,31 @@ async def test_the_checker_notices_sabotage(tmp_path, rule):
             await until(lambda: not any(message.is_preview for message in slack.sent))
             await stage.calm(patience=2)
         await until(lambda: stage.people.look() or rule in dict(check(stage.story).violations), rule)
+
+
+@pytest.mark.parametrize("rule", [rule for rule in SABOTAGE if rule not in PROVOKE])
+async def test_the_checker_notices_sabotage_of_drafts(tmp_path, rule, needs):
+    needs(overlay_works(), _OVERLAY)
+    wires = []
+
+    def wired(*arguments):
+        fleet = Solo(*arguments, sabotage=rule, drafts=True)
+        wires.append(Tripwire(fleet.daemon))
+        return fleet
+
+    async with staged(tmp_path, wired, seed=1) as stage:
+        slack, (wire,) = stage.story.platforms[1], wires
+        if rule == "half applied":
+            wire.set("renameat2", skipped=1)
+        for count in range(1, 3 if rule == "applied twice" else 2):
+            (await stage.people.ask(slack, "card", slack.owner, slack.dm())).choice = "Approve"
+            while sum("Applied" in text for text in slack.texts()) < count:
+                await stage.live(writing=False)
+                if rule == "half applied" and wire.step and stage.fleet.is_applying:
+                    await wire.kill()
+                    await stage.fleet.daemon.start()
+            stage.people.look()
+        assert rule in dict((await stage.calm(patience=2)).violations)
 
 
 async def test_only_a_fault_excuses_a_double_on_telegram():

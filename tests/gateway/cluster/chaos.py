@@ -20,6 +20,7 @@ class Fleet:
     """Its faults are played in turn, so that even a short run has each of them."""
 
     faults = {}
+    drafts = False
 
     def __init__(self, postgres, database, temporal, folder, model, platforms):
         daemon, self.workspace = configured(folder, model, platforms)
