@@ -177,7 +177,7 @@ class InDraft:
 
 
 def _over_the_limit(excess: str) -> str:
-    return f"The draft {excess}, which is over the limit. Until it is smaller, only `rm`, `truncate` and `chmod` can change it."
+    return f"The draft {excess}, which is over the limit. Only `rm`, `truncate` and `chmod` can change it for now."
 
 
 def _only_removes(parts: Sequence[CommandPart] | None) -> bool:
