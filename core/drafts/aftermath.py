@@ -117,7 +117,8 @@ class Aftermath:
         others = {decision.session: decision.person for ticket, decision in waiting.items() if ticket not in stopped}
         ops += [Ingest(other, Ask(Turn(person, driver=DRIVER, quiet=True), ())) for other, person in others.items()]
         standing = await self._draft(run).standing()
-        if stop.person.role == "owner" and (standing.has_changes or standing.is_stale):
+        may_drop = all(stops(stop.person, Turn(author)) for author in standing.authors)
+        if may_drop and (standing.has_changes or standing.is_stale):
             ops += give_up(session)
         if standing.has_changes and session.kind == "conversation" and await self.cards.any_waits(run):
             ops.append(_note_that_it_is_kept(session))

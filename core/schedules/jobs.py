@@ -380,7 +380,8 @@ class Jobs:
                 raise ScheduleError("This job is a cron trigger. Pause it, or take it out of agent.py and restart.")
             case "remove":
                 unchanged = replace(job, due=None).stored(version)
-                return [*unchanged, job.disarmed(), *cancel_card, *await self._forget(job)]
+                stop = Ingest(job.session.id, Stop(by))  # A card may wait for the job, or for an ended run's draft.
+                return [*unchanged, job.disarmed(), stop, *await self._forget(job)]
             case "pause" if job.is_finished:
                 raise ScheduleError("That job is finished.")
             case "pause" if not job.paused or by.role == "owner":

@@ -46,6 +46,11 @@ async def test_a_jobs_draft_asks_after_its_answer(drafting, telegram, model):
     await run_job("d")
     assert sorted(path.name for path in drafting.workspace.iterdir()) == ["a", "c", "d"]
 
+    await run_job("AGENTS.md")  # No grant covers a protected file.
+    assert drafting.cards()
+    assert "is dropped" in await drafting.command(f"/schedule remove {job['id']}")
+    assert not drafting.cards()
+
 
 async def test_a_webhooks_draft_asks_the_owners(drafting, telegram, model, connect, write_agent):
     code = """
