@@ -13,6 +13,8 @@ _CACHE = re.compile(
     r"|^\.sayso(-results|-apply-\w+)?(/|$)"
 )
 _ALWAYS_BULK = re.compile(r"(^|/)(node_modules|\.venv|\.tox|\.nox)/")
+_GIT_ATTRIBUTES = "/.git/info/attributes"
+"""It can hide a file's changes from every later diff, so it is always listed."""
 _BULK_IF_IT_HOLDS = {"venv": "pyvenv.cfg", "env": "pyvenv.cfg", "target": "CACHEDIR.TAG", ".git": "HEAD"}
 
 
@@ -33,6 +35,8 @@ def is_installed(path: str) -> bool:
 
 def bulk_folder(path: str, exists: Callable[[str], bool]) -> str:
     """The outermost folder of packages, builds or git's own files that the path lies in. Empty if there is none."""
+    if f"/{path}".endswith(_GIT_ATTRIBUTES) and not is_installed(path):
+        return ""
     for folder in above(path):
         marker = _BULK_IF_IT_HOLDS.get(folder.rpartition("/")[2])
         if is_installed(f"{folder}/") or (marker and exists(f"{folder}/{marker}")):

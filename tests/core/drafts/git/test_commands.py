@@ -150,9 +150,10 @@ async def test_the_drafts_config_and_hooks_are_protected_and_have_no_say(project
         "; ".join(f"git config {key} $PWD/.git/hooks/reference-transaction" for key in keys),
     )
     project.commit("Theirs", {"long.txt": FILES["long.txt"].replace("line 9", "last")})
-    await drafting.command("/draft apply")
+    await drafting.decide()
     for shown in ("policy: .git/config, .git/hooks/reference-transaction", "+hidden", "+first", "fsmonitor"):
         assert shown in project.card()
+    assert "+* -diff" in project.card()
     await drafting.decide()
     assert "fsmonitor" in drafting.read(".git/config")
     assert not proof.exists()
