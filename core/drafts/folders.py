@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
@@ -109,7 +109,7 @@ def save(path: Path, value: Any) -> None:
 def load(path: Path, shape: type[T]) -> T | None:
     """What `save` stored. None if there is no such file."""
     try:
-        value: T = _adapter(shape).validate_python(json.loads(path.read_bytes()))
+        value: T = _adapter(cast(type, shape)).validate_python(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
     return value
@@ -117,7 +117,7 @@ def load(path: Path, shape: type[T]) -> T | None:
 
 def _by_field(value: Any) -> dict[str, Any]:
     """`asdict` would first copy all that the value holds."""
-    return {name: getattr(value, name) for name in _field_names(type(value))}
+    return {name: getattr(value, name) for name in _field_names(value.__class__)}
 
 
 @cache
