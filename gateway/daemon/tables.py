@@ -4,7 +4,7 @@ from typing import Any
 
 from ...core.clock import leaps
 from ...core.context import prompt
-from ...core.drafts import decisions
+from ...core.drafts.asking import decisions
 from ...core.loop import endings
 from ...core.memory import tables as memory
 from ...core.store.table import Table

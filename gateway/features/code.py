@@ -4,7 +4,7 @@ from functools import partial
 
 from ...core.contracts.inbox import Ask
 from ...core.contracts.journal import Said
-from ...core.drafts.listing import changed_files
+from ...core.drafts.changed_files import changed_files
 from ...core.loop.advance import load
 from ...core.loop.engine import Run
 from ...core.tasks import coding

@@ -7,7 +7,7 @@ import logging
 from ...core.clock.leaps import expiry
 from ...core.contracts.turns import Turn
 from ...core.drafts.layer.support import why_no_drafts
-from ...core.drafts.undoing import UndoWithDrafts
+from ...core.drafts.undo import UndoWithDrafts
 from ...core.loop.drivers import direct
 from ...core.sandbox.commands import CommandRunner
 from ...core.sandbox.view import real

@@ -16,7 +16,7 @@ from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Ingest, Op, Open, Put, Store
 from ...core.contracts.turns import Outcome, Turn
-from ...core.drafts.decisions import DECISIONS
+from ...core.drafts.asking.decisions import DECISIONS
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import LoopStep, Run
 from ...core.loop.inputs import stops

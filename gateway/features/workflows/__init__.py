@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ....core.drafts.asking import call_to_apply
+from ....core.drafts.asking.question import call_to_apply
 from ....core.workflows.calls import workflow_tools
 from ....core.workflows.driver import WorkflowDriver
 from ....core.workflows.wrong_clock import set_sleeps_right

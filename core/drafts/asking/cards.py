@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from ..contracts.cards import Card, Need
-from ..contracts.inbox import Settled
-from ..contracts.journal import Parked, Result
-from ..contracts.people import LOCAL_OWNER, Address
-from ..contracts.store import Ingest, Op
-from ..contracts.turns import Wait
-from ..loop.engine import LoopStep, Run
-from ..policy.cards import Cards
-from ..policy.quorum import Approvers
-from .drafts import Drafts
+from ...contracts.cards import Card, Need
+from ...contracts.inbox import Settled
+from ...contracts.journal import Parked, Result
+from ...contracts.people import LOCAL_OWNER, Address
+from ...contracts.store import Ingest, Op
+from ...contracts.turns import Wait
+from ...loop.engine import LoopStep, Run
+from ...policy.cards import Cards
+from ...policy.quorum import Approvers
+from ..drafts import Drafts
 from .tools import APPLY
 
 _OUT_OF_DATE = "The draft has changed since, so this card no longer counts."

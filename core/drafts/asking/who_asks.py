@@ -1,12 +1,12 @@
 """Which of the sessions that share a draft asks about it: the last to finish, and only one at a time."""
 
-from ..contracts.inbox import Alarm
-from ..loop.advance import load
-from ..loop.engine import Run
-from ..tasks.children import TASKS
+from ...contracts.inbox import Alarm
+from ...loop.advance import load
+from ...loop.engine import Run
+from ...tasks.children import TASKS
+from ..drafts import DRIVER
 from . import decisions
 from .aftermath import DROP
-from .drafts import DRIVER
 from .tools import APPLY
 
 

@@ -1,14 +1,14 @@
 """Lets sessions work in drafts: the hooks that ask about them, and `/draft`."""
 
-from ...core.drafts.aftermath import DROP, Aftermath
-from ...core.drafts.asking import Asking
-from ...core.drafts.cut_off import CutOff
-from ...core.drafts.draft_cards import DraftCards
-from ...core.drafts.drafts import DRIVER
-from ...core.drafts.telling import Telling
-from ...core.drafts.tools import DraftTools
-from ..daemon.app import App
-from .draft_command import DraftCommand
+from ....core.drafts.asking.aftermath import DROP, Aftermath
+from ....core.drafts.asking.cards import DraftCards
+from ....core.drafts.asking.cut_off import CutOff
+from ....core.drafts.asking.question import Asking
+from ....core.drafts.asking.tools import DraftTools
+from ....core.drafts.drafts import DRIVER
+from ....core.drafts.notices import Telling
+from ...daemon.app import App
+from .command import DraftCommand
 
 
 def install(app: App) -> None:

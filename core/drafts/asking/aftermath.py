@@ -3,22 +3,23 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ..contracts.calls import ToolCall
-from ..contracts.inbox import Alarm, Ask, Note, Stop
-from ..contracts.journal import Direct, Ended, Notice, Result
-from ..contracts.outgoing import Text
-from ..contracts.sessions import Session
-from ..contracts.store import Ingest, Op, Send
-from ..contracts.tools import ToolError
-from ..contracts.turns import Turn
-from ..loop.engine import LoopStep, Run
-from ..loop.inputs import stops
-from ..text.markup import code, escape
-from . import decisions, dropping
+from ...contracts.calls import ToolCall
+from ...contracts.inbox import Alarm, Ask, Note, Stop
+from ...contracts.journal import Direct, Ended, Notice, Result
+from ...contracts.outgoing import Text
+from ...contracts.sessions import Session
+from ...contracts.store import Ingest, Op, Send
+from ...contracts.tools import ToolError
+from ...contracts.turns import Turn
+from ...loop.engine import LoopStep, Run
+from ...loop.inputs import stops
+from ...text.markup import code, escape
+from .. import dropping
+from ..draft import Draft
+from ..drafts import DRIVER, Drafts
+from . import decisions
+from .cards import DraftCards
 from .decisions import DraftDecision
-from .draft import Draft
-from .draft_cards import DraftCards
-from .drafts import DRIVER, Drafts
 from .tools import APPLY, NOTHING
 
 DROP = "drop_draft"

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from ..contracts.calls import Status, ToolCall
-from ..contracts.people import Person
-from ..contracts.sessions import Session
-from ..contracts.store import Op, Store
-from ..contracts.turns import KeptResult, Outcome
-from ..contracts.verbatim import Verbatim
-from ..loop.outcomes import continued
-from ..store.table import Table
+from ...contracts.calls import Status, ToolCall
+from ...contracts.people import Person
+from ...contracts.sessions import Session
+from ...contracts.store import Op, Store
+from ...contracts.turns import KeptResult, Outcome
+from ...contracts.verbatim import Verbatim
+from ...loop.outcomes import continued
+from ...store.table import Table
 from .tools import APPLY
 
 

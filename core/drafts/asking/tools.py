@@ -3,21 +3,21 @@
 import contextlib
 from dataclasses import dataclass
 
-from ..contracts.people import Person
-from ..contracts.tools import Assessment, Context, Tool, ToolError
-from ..tools.declare import tool
-from ..workspace.undo.history import record_name
-from ..workspace.undo.recorder import chat_of
-from . import dropping
-from .applying import card
-from .applying.commands import last_commands
-from .applying.frozen import Frozen, frozen_copy
-from .applying.journal import Plan, Receipt
-from .applying.swaps import Swaps
-from .draft import Draft, uninterrupted
-from .drafts import Drafts
-from .layer.working_copy import WorkingCopy
-from .upkeep.backing_up import between_backups
+from ...contracts.people import Person
+from ...contracts.tools import Assessment, Context, Tool, ToolError
+from ...tools.declare import tool
+from ...workspace.undo.history import record_name
+from ...workspace.undo.recorder import chat_of
+from .. import dropping
+from ..applying import card
+from ..applying.commands import last_commands
+from ..applying.frozen import Frozen, frozen_copy
+from ..applying.journal import Plan, Receipt
+from ..applying.swaps import Swaps
+from ..draft import Draft, uninterrupted
+from ..drafts import Drafts
+from ..layer.working_copy import WorkingCopy
+from ..upkeep.backing_up import between_backups
 
 APPLY, DISCARD = "apply_draft", "discard_draft"
 DISCARDED = "The draft is dropped. /redo brings it back."

@@ -2,16 +2,16 @@
 
 import asyncio
 
-from ...core.contracts.inbox import Ask
-from ...core.contracts.store import Ingest
-from ...core.contracts.tools import ToolError
-from ...core.contracts.turns import Turn
-from ...core.drafts import dropping
-from ...core.drafts.aftermath import is_attended
-from ...core.drafts.drafts import DRIVER
-from ...core.text.markup import escape
-from ..daemon.app import App
-from ..inbound.commands import Answer, Invocation
+from ....core.contracts.inbox import Ask
+from ....core.contracts.store import Ingest
+from ....core.contracts.tools import ToolError
+from ....core.contracts.turns import Turn
+from ....core.drafts import dropping
+from ....core.drafts.asking.aftermath import is_attended
+from ....core.drafts.drafts import DRIVER
+from ....core.text.markup import escape
+from ...daemon.app import App
+from ...inbound.commands import Answer, Invocation
 
 
 async def ask_again(app: App, call: Invocation, session_id: str) -> Answer:

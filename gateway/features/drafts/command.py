@@ -4,26 +4,26 @@ import asyncio
 import logging
 from dataclasses import dataclass, field
 
-from ...core.contracts.cards import Card
-from ...core.contracts.ids import new_id
-from ...core.contracts.outgoing import File, Text
-from ...core.contracts.store import Op, Send
-from ...core.contracts.tools import ToolError
-from ...core.contracts.turns import Turn
-from ...core.drafts.draft import Draft
-from ...core.drafts.drafts import DRIVER
-from ...core.drafts.looking import Look, look_at
-from ...core.drafts.tools import APPLY, NOTHING
-from ...core.loop.advance import load
-from ...core.loop.drivers import direct
-from ...core.sandbox import nofollow
-from ...core.tasks.children import TASKS
-from ...core.text.invisible import visible
-from ...core.text.markup import escape, fence
-from ..daemon.app import App
-from ..inbound.commands import Answer, Invocation
-from ..outbound import abridging
-from .unattended_drafts import ask_again
+from ....core.contracts.cards import Card
+from ....core.contracts.ids import new_id
+from ....core.contracts.outgoing import File, Text
+from ....core.contracts.store import Op, Send
+from ....core.contracts.tools import ToolError
+from ....core.contracts.turns import Turn
+from ....core.drafts.asking.tools import APPLY, NOTHING
+from ....core.drafts.draft import Draft
+from ....core.drafts.drafts import DRIVER
+from ....core.drafts.look import Look, look_at
+from ....core.loop.advance import load
+from ....core.loop.drivers import direct
+from ....core.sandbox import nofollow
+from ....core.tasks.children import TASKS
+from ....core.text.invisible import visible
+from ....core.text.markup import escape, fence
+from ...daemon.app import App
+from ...inbound.commands import Answer, Invocation
+from ...outbound import abridging
+from .unattended import ask_again
 
 log = logging.getLogger(__name__)
 

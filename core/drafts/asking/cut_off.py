@@ -3,19 +3,19 @@
 import contextlib
 from dataclasses import dataclass
 
-from ..contracts.inbox import Stop
-from ..contracts.journal import Result
-from ..contracts.outgoing import Text
-from ..contracts.store import Op, Send
-from ..contracts.tools import ToolError
-from ..loop.engine import LoopStep, Run
-from ..loop.inputs import stops
-from ..loop.state import OpenCall
-from ..text.markup import escape
-from . import dropping, folders
-from .applying.journal import Receipt, cut_short, with_steps_left
-from .draft import Draft, uninterrupted
-from .drafts import Drafts
+from ...contracts.inbox import Stop
+from ...contracts.journal import Result
+from ...contracts.outgoing import Text
+from ...contracts.store import Op, Send
+from ...contracts.tools import ToolError
+from ...loop.engine import LoopStep, Run
+from ...loop.inputs import stops
+from ...loop.state import OpenCall
+from ...text.markup import escape
+from .. import dropping, folders
+from ..applying.journal import Receipt, cut_short, with_steps_left
+from ..draft import Draft, uninterrupted
+from ..drafts import Drafts
 from .tools import APPLY, DISCARD, DISCARDED, receipt_key
 
 

@@ -6,23 +6,23 @@ the card waits, and a draft that can't be applied goes back to the agent in that
 
 from dataclasses import dataclass, replace
 
-from ..contracts.inbox import Ask, Settled
-from ..contracts.journal import Direct, Reply, Result
-from ..contracts.store import Ingest, Op
-from ..contracts.tools import Context, ToolError
-from ..loop.drivers import direct
-from ..loop.endings import end
-from ..loop.engine import LoopStep, Run
-from ..loop.hooks import TurnEnd
-from ..text.markup import escape, portable
+from ...contracts.inbox import Ask, Settled
+from ...contracts.journal import Direct, Reply, Result
+from ...contracts.store import Ingest, Op
+from ...contracts.tools import Context, ToolError
+from ...loop.drivers import direct
+from ...loop.endings import end
+from ...loop.engine import LoopStep, Run
+from ...loop.hooks import TurnEnd
+from ...text.markup import escape, portable
+from ..draft import Draft, Standing
+from ..drafts import DRIVER, Drafts
 from . import decisions
 from .aftermath import ended_by_stop, give_up, is_attended, is_refusal, last_try
+from .cards import DraftCards
 from .decisions import DraftDecision
-from .draft import Draft, Standing
-from .draft_cards import DraftCards
-from .drafts import DRIVER, Drafts
-from .sharing import is_left_to_another
 from .tools import APPLY, NOTHING
+from .who_asks import is_left_to_another
 
 MAX_MENDINGS = 3
 """How often in a row a draft that can't be applied goes back to the agent."""
