@@ -114,6 +114,7 @@ class _CatchingUp:
         elif is_folder(touched.ours) and self._holds_changes(path):
             if theirs is None:
                 touched.base, touched.unsure = None, False
+                self._copy.ledger.unasked = True  # The draft now makes this folder, which its card doesn't show.
             else:
                 self._give_up(path)
         elif is_cache(path) or (touched.ours == touched.base and not touched.unsure):

@@ -61,6 +61,12 @@ async def test_what_cannot_be_merged_stays_the_persons_and_the_agent_keeps_a_cop
     assert await drafting.decide() is not first
     assert files(workspace) == theirs | {"gone/new": "agent\n", "other": "agent\n"}
 
+    await drafting.turn("echo agent > gone/newer")
+    shutil.rmtree(workspace / "gone")
+    await drafting.turn("ls")
+    await drafting.decide()
+    assert os.listdir(workspace / "gone") == ["newer"]
+
 
 async def test_a_file_that_a_person_adds_to_a_deleted_or_replaced_folder_survives(drafting, model):
     workspace, tops = drafting.workspace, ("deleted", "again", "file")
