@@ -35,6 +35,11 @@ class Session:
     def instance(self) -> str:
         return f"{self.agent}/{self.instance_id}"
 
+    @property
+    def root_id(self) -> str:
+        """Its root's id, or its own if it has no root. Sessions with the same one share cards, grants and a draft."""
+        return self.root or self.id
+
 
 def is_conversation(session: Session) -> bool:
     """Whether people or programs can go on talking in it."""

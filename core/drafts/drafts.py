@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 from ..contracts.sessions import Session
 from ..contracts.tools import Context, ToolError
-from ..loop.engine import Engine
+from ..loop.engine import Engine, Run
 from ..sandbox.sandbox import Sandbox
 from ..sandbox.view import real
 from ..workspace.real_folder import RealFolder
@@ -39,21 +39,25 @@ class Drafts:
     engine: Engine
     sandbox: Sandbox
     real_folder: RealFolder
-    _drafts: WeakValueDictionary[tuple[Path, Path], Draft] = field(default_factory=WeakValueDictionary)
+    _drafts: WeakValueDictionary[tuple[str, Path], Draft] = field(default_factory=WeakValueDictionary)
     _recent: deque[Draft] = field(default_factory=lambda: deque(maxlen=_DRAFTS_REMEMBERED))
     """Keeps the latest drafts in `_drafts`, with what they know of their ledgers."""
     _obstacles: dict[Path, tuple[float, asyncio.Future[str]]] = field(default_factory=dict)
 
     def draft_of(self, session: Session, workspace: Path) -> Draft:
         """The draft of the session, or of the session that it is a task of. It need not have anything yet."""
-        folder, workspace = DraftFolder.of(self.sandbox.config.home, session), real(workspace)
-        draft = self._drafts.get((folder.path, workspace))
+        workspace = real(workspace)
+        draft = self._drafts.get((session.root_id, workspace))
         if draft is None:
-            draft = self._drafts[folder.path, workspace] = Draft(
-                self.sandbox, self.real_folder.recorder, folder, workspace
-            )
+            folder = DraftFolder.of(self.sandbox.config.home, session)
+            draft = Draft(self.sandbox, self.real_folder.recorder, folder, workspace)
+            self._drafts[session.root_id, workspace] = draft
             self._recent.append(draft)
         return draft
+
+    def draft_for(self, work: Run | Context) -> Draft:
+        """The draft in which this turn or call works."""
+        return self.draft_of(work.session, work.workspace)
 
     async def of(self, context: Context, *, host: bool = False) -> Workplace:
         """A call that changes something runs where it was assessed or asked about, whatever has changed since."""
@@ -62,7 +66,7 @@ class Drafts:
         wants_draft = mode in ("draft", "auto")
         if host or context.turn.driver not in _AGENTS_OWN:
             return self.real_folder
-        draft = self.draft_of(context.session, context.workspace)
+        draft = self.draft_for(context)
         standing = await draft.standing()
         if self.sandbox.backend.kind != "bubblewrap":  # Nothing else keeps a command in a draft, even one that waits.
             in_draft = False
@@ -77,7 +81,7 @@ class Drafts:
         return replace(self.real_folder, in_place_of_draft=wants_draft, edits_share_card=mode == "draft")
 
     async def once_applied(self, context: Context) -> Workplace:
-        standing = await self.draft_of(context.session, context.workspace).standing()
+        standing = await self.draft_for(context).standing()
         return await self.of(context) if standing.has_changes and not standing.elsewhere else self.real_folder
 
     async def obstacle(self, workspace: Path) -> str:

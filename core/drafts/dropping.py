@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..contracts.tools import ToolError
 from .draft import Draft, uninterrupted
-from .folders import DraftFolder, load, save
+from .folders import LEDGER, DraftFolder, dropped_at, load, save
 from .layer import pending
 from .layer.ledger import Ledger
 from .layer.working_copy import WorkingCopy
@@ -29,15 +29,11 @@ async def bring_back(draft: Draft, dropped: Path) -> None:
 
 
 def latest_dropped(folder: DraftFolder) -> Path | None:
-    return max(folder.dropped.glob("[0-9]*"), key=dropped_at, default=None)
-
-
-def dropped_at(dropped: Path) -> float:
-    return int(dropped.name) / 1e9
+    return max(folder.dropped_drafts(), key=dropped_at, default=None)
 
 
 def authors_of(dropped: Path) -> list[str]:
-    ledger = load(dropped / "ledger.json", Ledger)
+    ledger = load(dropped / LEDGER, Ledger)
     return pending.authors(ledger) if ledger else []
 
 
@@ -59,11 +55,11 @@ def _bring_back(draft: Draft, copy: WorkingCopy, dropped: Path) -> None:
         draft.bring_up_to_date(copy)  # The ledger may not yet have what a command wrote before it was cut off.
     if not pending.is_spent(copy.ledger):
         raise ToolError(_OTHER_WORK)
-    ledger = load(dropped / "ledger.json", Ledger)
+    ledger = load(dropped / LEDGER, Ledger)
     if ledger is None:
         raise ToolError("The dropped draft is no longer kept.")
     ledger.unasked = True
-    save(dropped / "ledger.json", ledger)  # First, so that no crash can bring the draft back without a card.
+    save(dropped / LEDGER, ledger)  # First, so that no crash can bring the draft back without a card.
     copy.clear()
     dropped.rename(copy.folder.current)
     copy.ledger = ledger

@@ -18,6 +18,9 @@ from ..workspace.undo.trees import short_hash, walk
 
 T = TypeVar("T")
 
+LEDGER = "ledger.json"
+"""The ledger's name in the folder of a draft, whether that is the current one or a dropped one."""
+
 
 @dataclass(frozen=True, slots=True)
 class DraftFolder:
@@ -27,7 +30,7 @@ class DraftFolder:
 
     @classmethod
     def of(cls, home: Path, session: Session) -> "DraftFolder":
-        return cls(drafts_in(home) / short_hash(session.root or session.id))
+        return cls(drafts_in(home) / short_hash(session.root_id))
 
     @property
     def scratch(self) -> Path:
@@ -51,7 +54,7 @@ class DraftFolder:
 
     @property
     def ledger(self) -> Path:
-        return self.current / "ledger.json"
+        return self.current / LEDGER
 
     @property
     def bases(self) -> Path:
@@ -62,6 +65,16 @@ class DraftFolder:
     def frozen(self) -> Path:
         """The copy from which the latest card was drawn."""
         return self.current / "frozen"
+
+    @property
+    def frozen_files(self) -> Path:
+        """The frozen copy's new versions of files."""
+        return self.frozen / "files"
+
+    @property
+    def frozen_record(self) -> Path:
+        """Says what the frozen copy would do. Without it, the copy is not complete."""
+        return self.frozen / "frozen.json"
 
     @property
     def receipt(self) -> Path:
@@ -77,6 +90,15 @@ class DraftFolder:
     def lock(self) -> Path:
         """Locked by the process that is using the draft. The kernel would not refuse a second mount."""
         return self.path.parent.with_name("locks") / f"draft-{self.path.name}"
+
+    def dropped_drafts(self) -> list[Path]:
+        """The folder of each dropped draft, oldest first."""
+        return sorted(self.dropped.glob("[0-9]*"), key=dropped_at)
+
+
+def dropped_at(dropped: Path) -> float:
+    """When the draft in this folder was dropped."""
+    return int(dropped.name) / 1e9
 
 
 def drafts_in(home: Path) -> Path:

@@ -35,7 +35,7 @@ class Telling:
 
     async def news(self, run: Run) -> LoopStep | None:
         """For `Hooks.before_model`: what catching up has done to the draft since the model last heard."""
-        standing = await self.drafts.draft_of(run.session, run.workspace).standing()
+        standing = await self.drafts.draft_for(run).standing()
         session_began = run.state.history[0][1].at if run.state.history else 0.0
         heard = run.state.marks.get(_NEWS_TOLD, session_began)
         unheard = [(at, text) for at, text in standing.news if at > heard]

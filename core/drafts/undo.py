@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ..contracts.tools import Context, ToolError
 from . import dropping
 from .drafts import Drafts
+from .folders import dropped_at
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class UndoWithDrafts:
     drafts: Drafts
 
     async def check_none_waits(self, context: Context) -> None:
-        draft = self.drafts.draft_of(context.session, context.workspace)
+        draft = self.drafts.draft_for(context)
         if (await draft.standing()).has_changes:
             async with draft.visit(None):  # They may be applied already, with last steps that a full disk left undone.
                 pass
@@ -25,15 +26,13 @@ class UndoWithDrafts:
             )
 
     async def dropped_at(self, context: Context) -> float | None:
-        folder = self.drafts.draft_of(context.session, context.workspace).folder
+        folder = self.drafts.draft_for(context).folder
         dropped = await asyncio.to_thread(dropping.latest_dropped, folder)
-        return dropping.dropped_at(dropped) if dropped else None
+        return dropped_at(dropped) if dropped else None
 
     async def bring_back(self, context: Context) -> str:
-        draft, identity = (
-            self.drafts.draft_of(context.session, context.workspace),
-            self.drafts.engine.directory.identity,
-        )
+        draft = self.drafts.draft_for(context)
+        identity = self.drafts.engine.directory.identity
         dropped = await asyncio.to_thread(dropping.latest_dropped, draft.folder)
         if dropped is None:
             raise ToolError("The dropped draft is no longer kept.")

@@ -35,7 +35,7 @@ async def note_exposure(run: Run, step: LoopStep) -> list[Op]:
     turn = began or (run.turn if run.state.tally else None)
     if turn and turn.source == REVIEW:  # Its brief quotes the turns, and it inherits their exposure.
         return []
-    root = run.session.root or run.session.id
+    root = run.session.root_id
     if what := next(filter(None, (_outside(run, turn, entry) for entry in step.entries)), ""):
         return [EXPOSURES.put(root, Exposure(what, turn.origin if turn else ""), scope=root)]
     return [op for job in unread_jobs(run, step) for op in await passed_on(run.engine.store, [root], job)]

@@ -55,7 +55,7 @@ def search_tool(engine: Engine, recall: Callable[[], Recall | None]) -> Tool:
                 blocks.append("\n".join(lines))
                 shown.update(fresh)
         remarks = _remarks(query, blocks, bool(scores.keys() - shown), gap)
-        exposure = await passed_on(store, {source for source, _ in shown}, session.root or session.id)
+        exposure = await passed_on(store, {source for source, _ in shown}, session.root_id)
         return Output("\n\n".join([*(blocks or ["Nothing matches."]), *remarks]), ops=exposure)
 
     return session_search

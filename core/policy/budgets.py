@@ -240,7 +240,7 @@ class Budgets:
         @tool("conditional", name=RAISE, inspect=assess, hidden=True)
         async def raise_budget(context: Context, cap: str) -> Output:
             meter = await meter_of(context, cap)
-            scope = (context.session.root or context.session.id) if meter.for_a_turn else ""
+            scope = context.session.root_id if meter.for_a_turn else ""
             raised = CEILINGS.put(meter.key, meter.used + meter.limit, scope=scope)
             # Each task that waited on the card comes here, and the first has raised it for all.
             ops = [raised] if await self._is_used_up(meter) else []

@@ -41,7 +41,7 @@ async def _timers(store: Store, skipped: Collection[str]) -> list[Op]:
 async def _erase_session(store: Store, session: Session) -> list[Op]:
     """A child's cards are scoped to its root. The audit log notes that a card which still waited was cancelled."""
     ops: list[Op] = []
-    for card in (await CARDS.find(store, scope=session.root or session.id)).values():
+    for card in (await CARDS.find(store, scope=session.root_id)).values():
         if session.id in (card.root, card.wait.session):
             ops.append(CARDS.delete(card.id))
             if card.state == "waiting":

@@ -142,7 +142,7 @@ class Cards:
         """Another session's card will do only for a shared tool."""
         session, call = context.session, context.call
         question = (context.person.id, verdict.digest, verdict.needs, _followers_in(new_wait))
-        for card in await self.waiting(session.root or session.id):
+        for card in await self.waiting(session.root_id):
             if (card.requester.id, card.verdict.digest, card.verdict.needs, _followers_in(card.wait)) != question:
                 continue
             for wait in card.waits:
@@ -158,7 +158,7 @@ class Cards:
         assert assessment.preview is not None
         return Card(
             wait=wait,
-            root=session.root or session.id,
+            root=session.root_id,
             instance=session.instance,
             verdict=replace(verdict, assessment=replace(assessment, preview=None, parts=None, contributions=())),
             preview=assessment.preview,
@@ -316,7 +316,7 @@ def _followers_in(wait: Wait) -> list[tuple[str, str, str]]:
 
 
 def _shared_key(session: Session, person: Person, call: ToolCall) -> str:
-    return f"{session.root or session.id} {person.id} {call.name} {call.arguments}"
+    return f"{session.root_id} {person.id} {call.name} {call.arguments}"
 
 
 def _put(card: Card, version: int) -> Op:

@@ -161,7 +161,7 @@ class PolicyGate:
 
 async def _requesters_grants(run: Run, context: Context) -> list[Grant]:
     session, identity = context.session, run.engine.directory.identity
-    grants = await in_force(run.engine.store, session.instance, session.root or session.id)
+    grants = await in_force(run.engine.store, session.instance, session.root_id)
     return [grant for grant in grants if identity(grant.holder.id) == identity(context.person.id)]
 
 

@@ -33,7 +33,7 @@ def is_typed(turn: Turn) -> bool:
 async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
     """All that the requester wrote in this session, compacted parts included. A task has the words of its chat."""
     store, identity = engine.store, engine.directory.identity
-    root = context.session.root or context.session.id
+    root = context.session.root_id
     workflow_input = await started_with(store, root)
     if workflow_input is not None:
         yield "" if await started_by_unread_job(store, root) else "\n".join(own_lines(workflow_input))

@@ -81,7 +81,7 @@ class Tasks:
     ) -> tuple[Session, Op, Ask]:
         """A task under the open turn. A `wait` with no `ref` is code's, which follows the task by itself."""
         parent, person = run.turn, await self.engine.directory.current(run.turn.person)
-        root, depth = run.session.root or run.session.id, parent.lineage.task_depth + 1
+        root, depth = run.session.root_id, parent.lineage.task_depth + 1
         await self._check_limits(root, depth, parent.origin)
         task = Task(task_id, clip(f"{name}: {prompt}" if name else prompt, 60), wait, parent.origin, time.time())
         turn = replace(
@@ -124,7 +124,7 @@ class Tasks:
 
     async def stop(self, run: Run, stop: Stop) -> list[Op]:
         """End every task under the session, and tell the parent if the session is a task that was stopped alone."""
-        root, me = run.session.root or run.session.id, run.session.id
+        root, me = run.session.root_id, run.session.id
         ops: list[Op] = []
         ending = {me}
         for task_id in await TASKS.find(self.engine.store, scope=root, tag="running"):  # Parents come first.

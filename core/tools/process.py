@@ -21,7 +21,6 @@ from ..store.table import Table
 from ..store.unreadable import load_record
 from ..store.upkeep import Work
 from ..text.markup import clip, code, fence
-from ..workspace.undo.recorder import chat_of
 from .declare import tool
 
 MAX_RUNNING = 8
@@ -74,7 +73,7 @@ class _Process:
 
     @property
     def chat(self) -> str:
-        return chat_of(self.context)
+        return self.context.session.root_id
 
     def end(self, how: str) -> None:
         self.ending = self.ending or how
@@ -172,7 +171,7 @@ class Processes:
         return replace(bound, reason=reason, preview=Preview(text), warnings=warnings, parts=None, after_draft=False)
 
     def _here(self, context: Context) -> list[_Process]:
-        return [process for process in list(self._all.values()) if process.chat == chat_of(context)]
+        return [process for process in list(self._all.values()) if process.chat == context.session.root_id]
 
     def _find(self, context: Context, id: str) -> _Process:
         if not (found := next((process for process in self._here(context) if process.id == id), None)):
@@ -239,7 +238,7 @@ class Processes:
     async def _farewell(self, key: str, launched: Launched, ending: str, output: str) -> list[Op]:
         """Tell the chat now, and the model when it is next called."""
         command, ops = clip(launched.command, 120), list[Op]([LAUNCHED.delete(key)])
-        if session := await self.engine.store.session(launched.session.root or launched.session.id):
+        if session := await self.engine.store.session(launched.session.root_id):
             ops.append(Ingest(session.id, Note((Notice(f"Background process {key} ({command}) {ending}."),))))
             if session.address:
                 text = f"Process {key}, {code(command)}, {ending}."

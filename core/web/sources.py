@@ -53,7 +53,7 @@ class UrlSources:
     engine: Engine
 
     async def of(self, context: Context, url: httpx.URL) -> UrlSource | None:
-        store, root, address = self.engine.store, _root(context.session), comparable(url)
+        store, root, address = self.engine.store, context.session.root_id, comparable(url)
         if await FOUND.get(store, key_of(root, address)):
             return UrlSource.SEARCH
         async for text in own_words(self.engine, context):
@@ -72,16 +72,16 @@ class UrlSources:
         followed, version = await FOLLOWED.versioned(self.engine.store, key)
         if (followed or 0) >= MAX_LINKS:
             raise Conflict
-        return [FOLLOWED.put(key, (followed or 0) + 1, scope=_root(run.session), expect=version)]
+        return [FOLLOWED.put(key, (followed or 0) + 1, scope=run.session.root_id, expect=version)]
 
 
 def note_results(context: Context, urls: list[str]) -> list[Op]:
-    root = _root(context.session)
+    root = context.session.root_id
     return [FOUND.put(key_of(root, address), True, scope=root) for url in urls for address in forms(url)]
 
 
 def note_links(context: Context, page: httpx.URL, text: str) -> Op:
-    root, links = _root(context.session), sorted(links_in(text, page))
+    root, links = context.session.root_id, sorted(links_in(text, page))
     key = key_of(root, context.person.id, comparable(page))
     return LINKS.put(key, links, scope=root, tag=_reader_and_host(context, page))
 
@@ -91,12 +91,8 @@ def _mentions_host(text: str, url: httpx.URL) -> bool:
     return site(url.host) in text.lower() or site(url.raw_host.decode()) in text.lower()
 
 
-def _root(session: Session) -> str:
-    return session.root or session.id
-
-
 def _turn_key(session: Session, turn: Turn) -> str:
-    return key_of(_root(session), turn.origin)
+    return key_of(session.root_id, turn.origin)
 
 
 def _reader_and_host(context: Context, url: httpx.URL) -> str:

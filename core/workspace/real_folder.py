@@ -22,7 +22,7 @@ from ..sandbox.view import View, real
 from ..shell.judge import Judgement
 from .authorship import git_identity
 from .undo import remains
-from .undo.recorder import Recorder, chat_of
+from .undo.recorder import Recorder
 from .undo.trees import is_readable
 from .undo.watched import SCRATCH, TrackedFiles
 from .workplace import CommandTerms
@@ -130,7 +130,7 @@ class RealFolder:
             watched, mounted = await asyncio.to_thread(self._protect, view, call, approved, git)
             held: list[Held] = []
             stack.push_async_callback(self._tell_of, view, held, notes)
-            await stack.enter_async_context(self.guards.guarding(view, chat_of(context), watched, mounted, held))
+            await stack.enter_async_context(self.guards.guarding(view, context.session.root_id, watched, mounted, held))
 
     def _why_lasting(self, view: View, call: CommandCall, changing: str, git: bool) -> str:
         """Why `/undo` won't be able to revert all that the command does. Empty if it will."""

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import click
 
+from ...core.contracts.cards import APPLY_DRAFT
 from ...core.contracts.ids import new_id
 from ...core.contracts.sessions import Session
 from ..inbound.routing import local_place
@@ -20,7 +21,6 @@ from ._shared import asynchronous, json_option, load_with_flags, max_iterations_
 
 MAX_STDIN = 1_000_000
 _EXIT = {"done": 0, "failed": 1, "waiting": 3, "capped": 4, "stopped": 130}
-_APPLY = "apply_draft"
 
 
 @click.command("ask")
@@ -86,9 +86,9 @@ def _tell_of_the_draft(last: dict[str, Any], *, alone: bool) -> None:
     `alone` says that no daemon runs, in which a card could go on waiting.
     """
     way_back = f"To go on in the draft and be asked about it again, add --session {last['session']} to the command."
-    tries = [call for call in last.get("tool_calls", []) if call["name"] == _APPLY]
+    tries = [call for call in last.get("tool_calls", []) if call["name"] == APPLY_DRAFT]
     if not tries:
-        if alone and any(card["tool"] == _APPLY for card in last.get("approvals", [])):
+        if alone and any(card["tool"] == APPLY_DRAFT for card in last.get("approvals", [])):
             note(f"The draft is kept. {way_back}")
     elif tries[-1]["status"] == "ok":
         note(tries[-1]["result"])

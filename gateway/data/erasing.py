@@ -83,7 +83,7 @@ async def _recorded_work(store: Store, session: Session, *, in_background: bool)
 async def _has_work(store: Store, session: Session, table: Table[Any], work: Work[Any]) -> bool:
     if work.child is None:
         return bool(await store.records(table.kind, scope=session.id, tag=work.tag))
-    of_the_family = await table.rows(store, scope=session.root or session.id, tag=work.tag)
+    of_the_family = await table.rows(store, scope=session.root_id, tag=work.tag)
     return any(session.id in (record.scope, work.child(value)) for record, value in of_the_family)
 
 

@@ -118,7 +118,7 @@ def _drafts(found: ErasurePlan, home: Path, everyone: list[Session]) -> None:
         found.counts += contents(folder)
     mixed = []
     for session in everyone:
-        if session.root or session.id in found.sessions:
+        if session.root_id in found.sessions:
             continue
         folder = DraftFolder.of(home, session)
         share = share_of(found, folder)

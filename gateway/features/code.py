@@ -14,7 +14,7 @@ from ..inbound.commands import Answer, Invocation
 
 def install(app: App) -> None:
     def drafted(run: Run) -> dict[str, tuple[str | None, str | None]]:
-        draft = app.drafts.draft_of(run.session, run.workspace)
+        draft = app.drafts.draft_for(run)
         return changed_files(draft.folder, draft.workspace)
 
     recorder = app.drafts.real_folder.recorder

@@ -89,4 +89,4 @@ async def _announce(run: Run, step: LoopStep) -> Iterable[Op]:
     # Tasks that get here together make one row of the outbox.
     row = hashlib.sha256(f"{key} {time.time() // _ANNOUNCE_AGAIN}".encode()).hexdigest()[:20] if quiet else new_id()
     send = Send(address, Text(f"⚠️ {escape(reply.opaque[NOTICE])}"), "" if quiet else run.session.id, row)
-    return [send, ANNOUNCED.put(key, time.time(), scope=run.session.root or run.session.id)]
+    return [send, ANNOUNCED.put(key, time.time(), scope=run.session.root_id)]

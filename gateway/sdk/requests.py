@@ -202,7 +202,7 @@ async def add_up_outcomes(run: Run, step: LoopStep) -> Iterable[Op]:
 
 async def stop_waiting(app: App, run: Run, stop: Stop) -> Iterable[Op]:
     """The operations that end the requests whose cards outlived their turns, since a stop cancels those cards."""
-    cards = await app.cards.waiting(run.session.root or run.session.id)
+    cards = await app.cards.waiting(run.session.root_id)
     turns = [card.wait.turn for card in cards if card.wait.session == run.session.id]
     open_ticket = run.turn.ticket if run.state.tally else ""
     return [

@@ -34,7 +34,7 @@ async def last_commands(engine: Engine, session: Session, since: float, mask: Ca
 
     A line starts with how the command ended, where the command's text can't stand.
     """
-    root = session.root or session.id
+    root = session.root_id
     recent = await engine.store.sessions(instance=session.instance, limit=_SESSIONS_SEARCHED)
     tasks = [other.id for other in recent if other.root == root and other.updated >= since]
     commands: list[_Command] = []

@@ -22,8 +22,6 @@ from ..layer.reading import Files, above, mode_of
 from ..layer.working_copy import WorkingCopy
 from ..names import some_of
 
-MANIFEST = "frozen.json"
-
 
 @dataclass
 class Change:
@@ -92,7 +90,7 @@ def frozen_copy(copy: WorkingCopy) -> Frozen | None:
 
     Raises `ToolError`, in words for the agent, if the draft can't be applied as it is.
     """
-    frozen = load(copy.folder.frozen / MANIFEST, Frozen)
+    frozen = load(copy.folder.frozen_record, Frozen)
     if frozen and frozen.workspace == str(copy.workspace):
         return frozen
     copy.thaw()
@@ -107,7 +105,7 @@ def frozen_copy(copy: WorkingCopy) -> Frozen | None:
         frozen, obstacles = freeze(copy)
         if obstacles:
             raise ToolError(" ".join(obstacles))
-        save(copy.folder.frozen / MANIFEST, frozen)
+        save(copy.folder.frozen_record, frozen)
     except (ToolError, OSError):
         copy.thaw()
         raise
@@ -119,7 +117,7 @@ def freeze(copy: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, li
 
     Without packages, it is only good for showing, which counts their files and reads none.
     """
-    ledger, files = copy.ledger, copy.folder.frozen / "files"
+    ledger, files = copy.ledger, copy.folder.frozen_files
     make_private(files)
     real, own = copy.real_files(), copy.own_files()
     exists = cache(lambda path: bool(own.status(path) or real.status(path)))
@@ -181,7 +179,7 @@ def _unresolved(copy: WorkingCopy, changes: dict[str, Change]) -> list[str]:
     unresolved = []
     for path, change in changes.items():
         if copy.ledger.paths[path].conflicted and is_file(change.after):
-            with (copy.folder.frozen / "files" / path).open("rb") as file:
+            with (copy.folder.frozen_files / path).open("rb") as file:
                 if has_conflict(file.read(3 * MAX_FILE)):
                     unresolved.append(path)
     if not unresolved:

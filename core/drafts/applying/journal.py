@@ -147,14 +147,14 @@ class Applier:
 
     def _stage(self, plan: Plan) -> None:
         """Do all that takes room on the disk, before anything that a person could notice."""
-        frozen = DraftFolder(Path(plan.draft)).frozen
+        draft = DraftFolder(Path(plan.draft))
         make_private(self._progress.folder)
         save(self._progress.file("staging"), plan)
-        plan.files.stage(frozen / "files")
+        plan.files.stage(draft.frozen_files)
         for delivery in plan.deliveries:
             git_applying.wait_for_locks(self.workspace, delivery)
-            if delivery.pack(frozen).exists():
-                add_objects(self._git(delivery), delivery.pack(frozen))
+            if delivery.pack(draft.frozen).exists():
+                add_objects(self._git(delivery), delivery.pack(draft.frozen))
         save(self._progress.file("staging"), plan)
         self._progress.enter("files")
 

@@ -12,7 +12,7 @@ from ..layer.ledger import OpenWork
 from ..layer.noting import keep_base, note
 from ..layer.reading import next_tick
 from ..layer.working_copy import WorkingCopy
-from .frozen import MANIFEST, Frozen
+from .frozen import Frozen
 from .journal import Receipt
 
 
@@ -21,7 +21,7 @@ def absorb(copy: WorkingCopy) -> None:
     receipt = load(copy.folder.receipt, Receipt)
     if receipt is None or receipt.absorbed:
         return
-    frozen = load(copy.folder.frozen / MANIFEST, Frozen)
+    frozen = load(copy.folder.frozen_record, Frozen)
     if frozen:
         _take_as_bases(copy, frozen)
         _repeat_removals(copy, frozen)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ...contracts.calls import ToolCall
+from ...contracts.cards import APPLY_DRAFT
 from ...contracts.inbox import Alarm, Ask, Note, Stop
 from ...contracts.journal import Direct, Ended, Notice, Result
 from ...contracts.outgoing import Text
@@ -15,18 +16,17 @@ from ...loop.engine import LoopStep, Run
 from ...loop.inputs import stops
 from ...text.markup import code, escape
 from .. import dropping
-from ..draft import Draft
 from ..drafts import DRIVER, Drafts
 from . import decisions
 from .cards import DraftCards
 from .decisions import DraftDecision
-from .tools import APPLY, NOTHING
+from .tools import DISCARD_DRAFT, DISCARDED, NOTHING
 
 DROP = "drop_draft"
 """The name of the alarm that drops a draft. Its `ref` is the id of the call that was refused, if one was."""
 _DECIDED = "The draft was decided in another way."
 _KEPT = "The draft is not applied, but it still has its changes, and you go on working in it."
-_DISCARDED = "The draft was discarded."
+_GONE = "The draft was discarded."
 
 
 def is_attended(session: Session) -> bool:
@@ -50,7 +50,7 @@ def ended_by_stop(session: Session, waiting: Mapping[str, DraftDecision]) -> lis
 def last_try(run: Run) -> Result | None:
     """How the session's latest call of `apply_draft` ended."""
     history = [entry for _, entry in run.state.history]
-    tries = {entry.call.id for entry in history if isinstance(entry, Direct) and entry.call.name == APPLY}
+    tries = {entry.call.id for entry in history if isinstance(entry, Direct) and entry.call.name == APPLY_DRAFT}
     results = (entry for entry in reversed(history) if isinstance(entry, Result) and entry.call_id in tries)
     return next((result for result in results if result.status != "waiting"), None)
 
@@ -72,12 +72,12 @@ class Aftermath:
         ops: list[Op] = []
         for result in (entry for entry in step.entries if isinstance(entry, Result)):
             call = _call_of(run, step, result)
-            if call and call.name == APPLY:
+            if call and call.name == APPLY_DRAFT:
                 ops += await self._after_try(run, result)
-            elif call and call.name == "discard_draft" and result.status == "ok":
+            elif call and call.name == DISCARD_DRAFT and result.status == "ok":
                 waiting = await decisions.waiting_for(run.engine.store, run.session)
-                ops += await self.cards.retract(run, _DISCARDED)
-                ops += decisions.ended(waiting, "cancelled", f"Not applied. {_DISCARDED}")
+                ops += await self.cards.retract(run, _GONE)
+                ops += decisions.ended(waiting, "cancelled", f"Not applied. {_GONE}")
         for ended in (entry for entry in step.entries if isinstance(entry, Ended) and entry.ending == "failed"):
             if run.turn.driver == DRIVER and run.turn.quiet:  # It would not say why an approved draft never arrived.
                 ops += await self._tell(run, f"⚠️ {_named(run)} was not applied.\n\n{ended.output}")
@@ -85,7 +85,7 @@ class Aftermath:
 
     async def drop(self, run: Run, alarm: Alarm) -> LoopStep:
         """Handles the alarm `DROP`. Work that was added after the card was drawn is not dropped unseen."""
-        draft = self._draft(run)
+        draft = self.drafts.draft_for(run)
         refused = last_try(run) if alarm.ref else None
         standing = await draft.standing()
         if refused and standing.unasked:
@@ -117,7 +117,7 @@ class Aftermath:
         # The others may have been waiting for the work or the card that this stop ends.
         others = {decision.session: decision.person for ticket, decision in waiting.items() if ticket not in stopped}
         ops += [Ingest(other, Ask(Turn(person, driver=DRIVER, quiet=True), ())) for other, person in others.items()]
-        standing = await self._draft(run).standing()
+        standing = await self.drafts.draft_for(run).standing()
         may_drop = all(stops(stop.person, Turn(author)) for author in standing.authors)
         if may_drop and (standing.has_changes or standing.is_stale):
             ops += give_up(session)
@@ -133,7 +133,7 @@ class Aftermath:
         waiting = await decisions.waiting_for(run.engine.store, run.session)
         if result.status == "ok":
             ops = await self.cards.retract(run, _DECIDED)
-            if (await self._draft(run).standing()).has_changes:  # More came after the card, and gets another.
+            if (await self.drafts.draft_for(run).standing()).has_changes:  # More came after the card, and gets another.
                 waiting = {ticket: decision for ticket, decision in waiting.items() if decision.asked}
             return [*ops, *decisions.ended(waiting, "ok", result.content)]
         ops = []
@@ -158,9 +158,6 @@ class Aftermath:
         if is_attended(session):
             return []
         return [Send(address, Text(markdown)) for address in await self.cards.owners_chats()]
-
-    def _draft(self, run: Run) -> Draft:
-        return self.drafts.draft_of(run.session, run.workspace)
 
 
 def _call_of(run: Run, step: LoopStep, result: Result) -> ToolCall | None:
@@ -189,5 +186,5 @@ def _named(run: Run) -> str:
 
 def _how_to_bring_back(run: Run) -> str:
     if is_attended(run.session):
-        return "The draft is dropped. /redo brings it back."
+        return DISCARDED
     return f"{_named(run)} is dropped. An owner can bring it back with {code(f'/draft apply {run.session.id}')}."

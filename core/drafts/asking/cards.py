@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...contracts.cards import Card, Need
+from ...contracts.cards import APPLY_DRAFT, Card, Need
 from ...contracts.inbox import Settled
 from ...contracts.journal import Parked, Result
 from ...contracts.people import LOCAL_OWNER, Address
@@ -12,7 +12,6 @@ from ...loop.engine import LoopStep, Run
 from ...policy.cards import Cards
 from ...policy.quorum import Approvers
 from ..drafts import Drafts
-from .tools import APPLY
 
 _OUT_OF_DATE = "The draft has changed since, so this card no longer counts."
 _REPLACED = "A newer card has taken the place of this one."
@@ -27,26 +26,26 @@ class DraftCards:
 
     async def waiting(self, root: str) -> list[Card]:
         """The cards that ask about this session's draft, perhaps along with another call."""
-        return [card for card in await self.cards.waiting(root) if card.wait.call.name == APPLY]
+        return [card for card in await self.cards.waiting(root) if card.wait.call.name == APPLY_DRAFT]
 
     async def any_waits(self, run: Run) -> bool:
-        return bool(await self.waiting(run.session.root or run.session.id))
+        return bool(await self.waiting(run.session.root_id))
 
     async def retract_outdated(self, run: Run, step: LoopStep) -> list[Op]:
         """For `Hooks.on_step`. A card is outdated by a newer one, and by a call that changes the draft."""
         for entry in step.entries:
-            if isinstance(entry, Parked) and entry.wait.call.name == APPLY:
-                cards = await self.waiting(run.session.root or run.session.id)
+            if isinstance(entry, Parked) and entry.wait.call.name == APPLY_DRAFT:
+                cards = await self.waiting(run.session.root_id)
                 return await self._retract(run, _REPLACED, [c for c in cards if _is_replaced(c, entry.wait, step)])
             if isinstance(entry, Result) and _has_run_beside_the_card(run, entry):
-                standing = await self.drafts.draft_of(run.session, run.workspace).standing()
+                standing = await self.drafts.draft_for(run).standing()
                 if standing.unasked:
                     return await self.retract(run, _OUT_OF_DATE)
         return []
 
     async def retract(self, run: Run, why: str) -> list[Op]:
         """Cancel the draft's cards, with the calls that were to follow it. Each then shows the sentence `why`."""
-        return await self._retract(run, why, await self.waiting(run.session.root or run.session.id))
+        return await self._retract(run, why, await self.waiting(run.session.root_id))
 
     async def owners_chats(self) -> list[Address]:
         """Where the card goes for a draft that no chat asked for."""
@@ -72,7 +71,7 @@ def _is_replaced(card: Card, new: Wait, step: LoopStep) -> bool:
 
 def _has_run_beside_the_card(run: Run, result: Result) -> bool:
     open_call = run.state.calls.get(result.call_id)
-    return bool(open_call and open_call.started and open_call.call.name != APPLY)
+    return bool(open_call and open_call.started and open_call.call.name != APPLY_DRAFT)
 
 
 def _would_open_an_idle_turn(run: Run, op: Op) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
+from ...contracts.cards import APPLY_DRAFT
 from ...contracts.inbox import Stop
 from ...contracts.journal import Result
 from ...contracts.outgoing import Text
@@ -16,7 +17,7 @@ from .. import dropping, folders
 from ..applying.journal import Receipt, cut_short, with_steps_left
 from ..draft import Draft, uninterrupted
 from ..drafts import Drafts
-from .tools import APPLY, DISCARD, DISCARDED, receipt_key
+from .tools import DISCARD_DRAFT, DISCARDED, receipt_key
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,11 @@ class CutOff:
         """For `Hooks.after_cut_off`. None means that the call has left no trace, and can be made again."""
         assert open_call.started is not None
         call = open_call.call
-        if call.name == APPLY:
+        if call.name == APPLY_DRAFT:
             return await self._of_applying(run, call.id)
-        if call.name == DISCARD:
-            dropped = await uninterrupted(lambda: dropping.latest_dropped(self._draft(run).folder))
-            if dropped and dropping.dropped_at(dropped) >= open_call.started.at:
+        if call.name == DISCARD_DRAFT:
+            dropped = await uninterrupted(lambda: dropping.latest_dropped(self.drafts.draft_for(run).folder))
+            if dropped and folders.dropped_at(dropped) >= open_call.started.at:
                 return LoopStep([Result(call.id, DISCARDED)])
         return None
 
@@ -43,12 +44,12 @@ class CutOff:
         if not (tally and tally.calls and stops(stop.person, run.turn)):
             return []
         call, status = tally.calls[-1]
-        if call.name != APPLY or status != "ok":
+        if call.name != APPLY_DRAFT or status != "ok":
             return []
         return _tell(run, "The draft had been applied before the stop. /undo takes it back.")
 
     async def _of_applying(self, run: Run, call_id: str) -> LoopStep | None:
-        draft, key = self._draft(run), receipt_key(run.session.id, call_id)
+        draft, key = self.drafts.draft_for(run), receipt_key(run.session.id, call_id)
         try:
             await uninterrupted(lambda: _settle(draft))
         except (OSError, ToolError) as error:
@@ -67,9 +68,6 @@ class CutOff:
             async with draft.visit(None):
                 pass
         return LoopStep([Result(call_id, receipt.account)])
-
-    def _draft(self, run: Run) -> Draft:
-        return self.drafts.draft_of(run.session, run.workspace)
 
 
 def _settle(draft: Draft) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from ...contracts.calls import Status, ToolCall
+from ...contracts.cards import APPLY_DRAFT
 from ...contracts.people import Person
 from ...contracts.sessions import Session
 from ...contracts.store import Op, Store
@@ -11,7 +12,6 @@ from ...contracts.turns import KeptResult, Outcome
 from ...contracts.verbatim import Verbatim
 from ...loop.outcomes import continued
 from ...store.table import Table
-from .tools import APPLY
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class DraftDecision:
             ending="stopped" if self.stopped else outcome.ending,
             output=self.answer if self.answer and outcome.ending == "done" else outcome.output,
             iterations=self.iterations,
-            tool_calls=((ToolCall("draft", APPLY, "{}"), self.status),),
+            tool_calls=((ToolCall("draft", APPLY_DRAFT, "{}"), self.status),),
             results=(KeptResult(self.text),),
         )
         return continued(outcome, applying)
@@ -57,12 +57,12 @@ DECISIONS = Table(
 
 async def waiting_for(store: Store, session: Session) -> dict[str, DraftDecision]:
     """The requests that wait for the draft in which this session works, by ticket."""
-    return await DECISIONS.find(store, tag=session.root or session.id)
+    return await DECISIONS.find(store, tag=session.root_id)
 
 
 async def claim(store: Store, session: Session) -> list[Op]:
     """The operations that note the waiting requests as asked about. They conflict if another session does so first."""
-    rows = await DECISIONS.rows(store, tag=session.root or session.id)
+    rows = await DECISIONS.rows(store, tag=session.root_id)
     return [DECISIONS.rewrite(record, replace(decision, asked=True)) for record, decision in rows]
 
 

@@ -6,6 +6,7 @@ the card waits, and a draft that can't be applied goes back to the agent in that
 
 from dataclasses import dataclass, replace
 
+from ...contracts.cards import APPLY_DRAFT
 from ...contracts.inbox import Ask, Settled
 from ...contracts.journal import Direct, Reply, Result
 from ...contracts.store import Ingest, Op
@@ -21,7 +22,7 @@ from . import decisions
 from .aftermath import ended_by_stop, give_up, is_attended, is_refusal, last_try
 from .cards import DraftCards
 from .decisions import DraftDecision
-from .tools import APPLY, NOTHING
+from .tools import NOTHING
 from .who_asks import is_left_to_another
 
 MAX_MENDINGS = 3
@@ -49,7 +50,7 @@ class Asking:
         if not _has_acted(run):
             return await self._begin(run)
         result = last_try(run)
-        is_mending = run.tally.iterations or any(call.name != APPLY for call, _ in run.tally.calls)
+        is_mending = run.tally.iterations or any(call.name != APPLY_DRAFT for call, _ in run.tally.calls)
         if is_mending or (result and await self._goes_back(run, result)):
             return await run.engine.hooks.drivers["model"](run)
         return end(run, "done", escape(result.content) if result and result.status == "ok" else "")
@@ -58,7 +59,7 @@ class Asking:
         """For `Hooks.on_turn_end`. It queues the question, and keeps the turn's request waiting for the answer."""
         if turn_end.ending == "waiting" or not _asks_for_itself(run):
             return []
-        if not self._draft(run).folder.path.exists():
+        if not self.drafts.draft_for(run).folder.path.exists():
             return []
         if turn_end.ending == "stopped":
             return await self._after_stop(run)
@@ -136,21 +137,18 @@ class Asking:
         if await self.cards.any_waits(run):
             return True
         queued = (row.input for row in await run.engine.store.inbox(run.session.id))
-        return any(isinstance(value, Settled) and value.wait.call.name == APPLY for value in queued)
+        return any(isinstance(value, Settled) and value.wait.call.name == APPLY_DRAFT for value in queued)
 
     async def _standing(self, run: Run) -> Standing:
         try:
-            return await _noted(self._draft(run))
+            return await _noted(self.drafts.draft_for(run))
         except (OSError, ToolError):  # The turn must end even so. The question finds the same fault, and says it.
             return Standing(has_changes=True, unasked=run.turn.driver != DRIVER)
-
-    def _draft(self, run: Run) -> Draft:
-        return self.drafts.draft_of(run.session, run.workspace)
 
 
 async def call_to_apply(drafts: Drafts, run: Run) -> Direct | None:
     """The call that applies the session's draft. None if the draft has no changes."""
-    draft = drafts.draft_of(run.session, run.workspace)
+    draft = drafts.draft_for(run)
     try:
         standing = await _noted(draft)
         if standing.has_changes or standing.unasked:
@@ -159,8 +157,8 @@ async def call_to_apply(drafts: Drafts, run: Run) -> Direct | None:
                     await draft.booked(visit.copy.thaw)
             standing = await draft.standing()
     except (OSError, ToolError):  # The call meets the same fault, such as a full disk, and reports it.
-        return direct(APPLY, "{}")
-    return direct(APPLY, "{}") if standing.has_changes else None
+        return direct(APPLY_DRAFT, "{}")
+    return direct(APPLY_DRAFT, "{}") if standing.has_changes else None
 
 
 async def _noted(draft: Draft) -> Standing:
@@ -180,7 +178,7 @@ def _asks_for_itself(run: Run) -> bool:
 
 
 def _waiting_decision(run: Run) -> DraftDecision:
-    return DraftDecision(run.turn.person, run.session.id, run.session.root or run.session.id)
+    return DraftDecision(run.turn.person, run.session.id, run.session.root_id)
 
 
 def _has_acted(run: Run) -> bool:

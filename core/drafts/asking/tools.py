@@ -7,7 +7,6 @@ from ...contracts.people import Person
 from ...contracts.tools import Assessment, Context, Tool, ToolError
 from ...tools.declare import tool
 from ...workspace.undo.history import record_name
-from ...workspace.undo.recorder import chat_of
 from .. import dropping
 from ..applying import card
 from ..applying.commands import last_commands
@@ -19,7 +18,7 @@ from ..drafts import Drafts
 from ..layer.working_copy import WorkingCopy
 from ..upkeep.backing_up import between_backups
 
-APPLY, DISCARD = "apply_draft", "discard_draft"
+DISCARD_DRAFT = "discard_draft"
 DISCARDED = "The draft is dropped. /redo brings it back."
 NOTHING = "The draft has no changes."
 _SEVERAL = "sayso:several"
@@ -41,14 +40,14 @@ class DraftTools:
     async def apply_draft(self, context: Context) -> str:
         """Apply the session's draft to the workspace."""
         assert context.assessment is not None
-        draft, fingerprint = self._draft(context), context.assessment.fingerprint
+        draft, fingerprint = self.drafts.draft_for(context), context.assessment.fingerprint
         home = self.drafts.sandbox.config.home
         async with between_backups(home), draft.alone("because the draft was applied") as copy:
             return await uninterrupted(lambda: _apply(draft, copy, context, fingerprint))
 
     async def discard_draft(self, context: Context) -> str:
         """Drop the session's draft."""
-        draft = self._draft(context)
+        draft = self.drafts.draft_for(context)
         standing = await draft.standing()
         if standing.is_spent and not standing.is_stale:
             raise ToolError("This session has no draft.")
@@ -60,21 +59,18 @@ class DraftTools:
         return DISCARDED
 
     async def _inspect(self, context: Context) -> Assessment:
-        draft = self._draft(context)
+        draft = self.drafts.draft_for(context)
         began = (await draft.standing()).began
         commands = await last_commands(self.drafts.engine, context.session, began, context.mask)
         async with draft.visit(None) as visit:
             return await draft.booked(lambda: _assess(visit.copy, context, commands))
-
-    def _draft(self, context: Context) -> Draft:
-        return self.drafts.draft_of(context.session, context.workspace)
 
 
 def _assess(copy: WorkingCopy, context: Context, commands: list[str]) -> Assessment:
     frozen = frozen_copy(copy)
     if frozen is None:
         raise ToolError(NOTHING)
-    drawn = card.draw(frozen, copy.folder.frozen / "files", commands, context.mask)
+    drawn = card.draw(frozen, copy.folder.frozen_files, commands, context.mask)
     contributions = frozen.contributions(context.person)
     others = [one.person.label for one in contributions if one.person.id != context.person.id]
     return Assessment(
@@ -108,7 +104,7 @@ def _apply(draft: Draft, copy: WorkingCopy, context: Context, fingerprint: str) 
             files=Swaps(str(draft.workspace), str(draft.applier.staging_folder()), frozen.changes),
             deliveries=[delivery for delivery in frozen.deliveries if delivery.checkout],
             receipt=Receipt(receipt_key(context.session.id, context.call.id), account.strip()),
-            record=record_name(chat_of(context), context.turn.origin),
+            record=record_name(context.session.root_id, context.turn.origin),
             person=_sole_author(frozen, context.person),
             protected=frozen.protected,
         )

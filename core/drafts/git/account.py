@@ -69,7 +69,7 @@ class Account:
 
     def __init__(self, copy: WorkingCopy, git: Git, delivery: Delivery, files: Container[str]) -> None:
         self._git, self._delivery, self._files = git, delivery, files
-        self._real, self._frozen = copy.real_files(), Files(copy.folder.frozen / "files")
+        self._real, self._frozen = copy.real_files(), Files(copy.folder.frozen_files)
         self._changed: set[str] = set()
         self._patched: set[tuple[str, str, str]] = set()
 

@@ -57,7 +57,7 @@ def describe_new(copy: WorkingCopy, gitdir: str, files: Iterable[str]) -> Delive
     """The account of a repository that the draft has made, from its frozen files. What it cloned is not listed."""
     view = copy.sandbox.own_commands(copy.workspace, write=False)
     layers = {path: access for path, access in view.layers.items() if copy.workspace not in path.parents}
-    view = replace(view, layers=layers, sources={copy.workspace: copy.folder.frozen / "files"})
+    view = replace(view, layers=layers, sources={copy.workspace: copy.folder.frozen_files})
     git, delivery = Git(copy.sandbox, view, gitdir, _WHOLE_HISTORY), Delivery(gitdir, os.path.dirname(gitdir))
     with contextlib.suppress(GitError):  # It is only a folder with that name, and the card counts its files.
         refs = git.refs()

@@ -47,7 +47,7 @@ class WorkingCopy:
 
     def thaw(self) -> None:
         """Give up the frozen copy. The next card is drawn from a new one."""
-        (self.folder.frozen / "frozen.json").unlink(missing_ok=True)
+        self.folder.frozen_record.unlink(missing_ok=True)
         remove_tree(self.folder.frozen)
 
     def clear(self) -> None:

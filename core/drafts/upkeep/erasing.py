@@ -12,10 +12,10 @@ from ....config.load import Config
 from ...store.file_lock import is_locked, locked
 from ...store.traces import Traces
 from ...workspace.workplace import CommandTerms
-from ..folders import DraftFolder, load, save
+from ..folders import LEDGER, DraftFolder, load, save
 from ..layer import pending
 from ..layer.ledger import Ledger
-from .stored import LEDGER, dropped_drafts, finish_applying, locked_if_free, remove_folder, remove_part, waits
+from .stored import finish_applying, locked_if_free, remove_folder, remove_part, waits
 
 _LONGEST_WAIT = 120
 """Seconds to wait for the calls in a draft to end."""
@@ -39,7 +39,7 @@ def contents(folder: DraftFolder) -> Counter[str]:
     """What erasing the session takes from the disk, by kind."""
     found = {
         "waiting drafts": int(waits(folder)),
-        "dropped drafts": len(dropped_drafts(folder)),
+        "dropped drafts": len(folder.dropped_drafts()),
         "/tmp folders": int(folder.scratch.exists()),
     }
     return +Counter(found)
@@ -54,7 +54,7 @@ def erase(config: Config, folder: DraftFolder) -> None:
 
 def share_of(person: Traces, folder: DraftFolder) -> Share:
     share = Share()
-    for draft in (folder.current, *dropped_drafts(folder)):
+    for draft in (folder.current, *folder.dropped_drafts()):
         try:
             ledger = load(draft / LEDGER, Ledger)
         except ValueError:  # One damaged ledger must not stop the erasure of the rest.

@@ -4,10 +4,9 @@ import contextlib
 from collections import Counter
 from pathlib import Path
 
-from ..dropping import dropped_at
-from ..folders import DraftFolder, drafts_in, remove_tree
+from ..folders import DraftFolder, drafts_in, dropped_at, remove_tree
 from ..layer.support import TRIAL
-from .stored import dropped_drafts, locked_if_free, remove_folder, remove_part, waits
+from .stored import locked_if_free, remove_folder, remove_part, waits
 
 
 def expire(folder: DraftFolder, before: float, *, session_is_idle: bool) -> Counter[str]:
@@ -17,7 +16,7 @@ def expire(folder: DraftFolder, before: float, *, session_is_idle: bool) -> Coun
     """
     removed = Counter[str]()
     is_idle = session_is_idle and _last_change(folder) < before
-    for dropped in dropped_drafts(folder):
+    for dropped in folder.dropped_drafts():
         if dropped_at(dropped) < before:
             removed["dropped drafts"] += remove_part(folder, dropped)
     if not is_idle:
@@ -25,7 +24,7 @@ def expire(folder: DraftFolder, before: float, *, session_is_idle: bool) -> Coun
     with locked_if_free(folder) as is_free:
         if not is_free:
             return removed
-        kept = [folder.dropped] if dropped_drafts(folder) else []
+        kept = [folder.dropped] if folder.dropped_drafts() else []
         if waits(folder):
             kept += [folder.current, folder.scratch, folder.receipt]
         else:

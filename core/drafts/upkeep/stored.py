@@ -17,7 +17,6 @@ from ..folders import DraftFolder, drafts_in, load, remove_tree
 from ..layer import pending
 from ..layer.ledger import Ledger
 
-LEDGER = "ledger.json"
 _SESSIONS_FOLDER = re.compile("[0-9a-f]{20}")
 
 
@@ -28,10 +27,6 @@ def is_sessions_folder(name: str) -> bool:
 
 def all_folders(home: Path) -> list[DraftFolder]:
     return [DraftFolder(path) for path in sorted(drafts_in(home).glob("*")) if is_sessions_folder(path.name)]
-
-
-def dropped_drafts(folder: DraftFolder) -> list[Path]:
-    return sorted(folder.dropped.glob("[0-9]*"))
 
 
 def waits(folder: DraftFolder) -> bool:
@@ -57,7 +52,7 @@ def locked_if_free(folder: DraftFolder) -> Iterator[bool]:
 
 def remove_folder(folder: DraftFolder) -> None:
     """Remove all that a session has on disk, with the file of its lock, which the caller must hold."""
-    for draft in (folder.current, *dropped_drafts(folder)):
+    for draft in (folder.current, *folder.dropped_drafts()):
         remove_part(folder, draft)
     remove_tree(folder.path)
     folder.lock.unlink(missing_ok=True)

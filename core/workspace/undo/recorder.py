@@ -18,11 +18,6 @@ from .watched import SCRATCH, TrackedFiles
 log = logging.getLogger(__name__)
 
 
-def chat_of(context: Context) -> str:
-    """A task's changes belong to the chat that started it."""
-    return context.session.root or context.session.id
-
-
 @dataclass
 class Recorder:
     """What tools tell of their changes, so that `/undo` can revert them. It has a `History` for each workspace."""
@@ -83,7 +78,7 @@ class Recorder:
         while turn.report_to:
             turn = turn.report_to.turn
         record = self.history(view.workspace).record_of(
-            chat_of(context), turn.origin if turn.driver == "draft" else turn.id
+            context.session.root_id, turn.origin if turn.driver == "draft" else turn.id
         )
         return ChangingCall(record, turn.person.id, f"{context.session.id}/{context.call.id}", background)
 

@@ -22,7 +22,7 @@ from .account import account, name_of
 from .changes import Changes, records_in
 from .history import History, record_name
 from .kept import KeptFiles
-from .recorder import Recorder, chat_of
+from .recorder import Recorder
 from .trees import short_hash
 from .watched import TrackedFiles
 
@@ -128,7 +128,7 @@ class Undo:
         if dropped_at is None:
             return False
         kept = KeptFiles.of(self.sandbox.config.home, real(context.workspace))
-        undone = await asyncio.to_thread(records_in, kept.undone, short_hash(chat_of(context)))
+        undone = await asyncio.to_thread(records_in, kept.undone, short_hash(context.session.root_id))
         return not undone or undone[0].stat().st_mtime < dropped_at
 
     async def _inspect(self, context: Context, force: bool) -> Assessment:
@@ -170,7 +170,7 @@ class Undo:
             return (force or not changes.tried) and (mine(changes) or bool(changes.paths or changes.open))
 
         folder = history.folder if name == "undo" else kept.undone
-        if not (found := history.latest(folder, chat_of(context), TrackedFiles(view), wanted)):
+        if not (found := history.latest(folder, context.session.root_id, TrackedFiles(view), wanted)):
             elsewhere = f" Files that were taken out earlier are in {kept.folder}" if kept.holds_files() else ""
             raise ToolError(f"There is nothing to {name} in this session.{elsewhere if name == 'redo' else ''}")
         record, changes = found
@@ -184,7 +184,7 @@ class Undo:
 
     async def _turns(self, context: Context) -> dict[str, _Turn]:
         """The session's latest turns by the names of their records, oldest first, without those of these commands."""
-        chat, turns, calls = chat_of(context), dict[str, _Turn](), dict[str, str]()
+        chat, turns, calls = context.session.root_id, dict[str, _Turn](), dict[str, str]()
         run, name, turn = await load(self.engine, chat), "", _Turn()
         start = max(0, run.state.seq - _ENTRIES_SEARCHED) if run else 0
         async for _, entry in entries(self.engine.store, chat, start):

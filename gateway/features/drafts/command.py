@@ -4,13 +4,13 @@ import asyncio
 import logging
 from dataclasses import dataclass, field
 
-from ....core.contracts.cards import Card
+from ....core.contracts.cards import APPLY_DRAFT, Card
 from ....core.contracts.ids import new_id
 from ....core.contracts.outgoing import File, Text
 from ....core.contracts.store import Op, Send
 from ....core.contracts.tools import ToolError
 from ....core.contracts.turns import Turn
-from ....core.drafts.asking.tools import APPLY, NOTHING
+from ....core.drafts.asking.tools import DISCARD_DRAFT, NOTHING
 from ....core.drafts.draft import Draft
 from ....core.drafts.drafts import DRIVER
 from ....core.drafts.look import Look, look_at
@@ -80,7 +80,7 @@ class DraftCommand:
 
     async def _discard(self, call: Invocation) -> Answer:
         waits = "A turn is running, so this waits for its end."
-        discarding = call.ask(Turn(call.person, driver="call"), direct("discard_draft", "{}"))
+        discarding = call.ask(Turn(call.person, driver="call"), direct(DISCARD_DRAFT, "{}"))
         run = await load(self.app.engine, call.session.id)
         has_open_turn = run and run.state.tally and not any(one.wait for one in run.state.calls.values())
         return Answer(waits if has_open_turn else "", [discarding])
@@ -155,7 +155,7 @@ class DraftCommand:
 
     async def _waiting_card(self, call: Invocation) -> Card | None:
         cards = await self.app.cards.waiting(call.session.id)
-        return next((card for card in cards if card.wait.call.name == APPLY), None)
+        return next((card for card in cards if card.wait.call.name == APPLY_DRAFT), None)
 
     async def _is_working(self, call: Invocation) -> bool:
         """Whether a turn or a task is under way, whose end brings the card."""

@@ -107,7 +107,7 @@ class Forgetting:
         families: dict[str, list[Session]] = defaultdict(list)
         for session in await store.sessions(instance=call.session.instance, limit=ALL):
             if session.address and session.address.room == call.address.room:
-                families[session.root or session.id].append(session)
+                families[session.root_id].append(session)
         for root, family in families.items():
             job = await job_behind(store, root)
             if job and not job.is_finished:  # It can't run without its session.

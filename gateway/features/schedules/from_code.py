@@ -59,7 +59,7 @@ async def schedule_job(
     )
     if caller.turn.driver == "model" and caller.session.id:  # A tool may pass on a model's words.
         ops.append(mark_unread(job.session.id))
-        ops += await passed_on(app.store, [caller.session.root or caller.session.id], job.session.id)
+        ops += await passed_on(app.store, [caller.session.root_id], job.session.id)
     await app.engine.commit([Claim(claim), *ops])
     return job_id
 
