@@ -91,7 +91,7 @@ async def test_unattended_setup_keeps_comments_and_saves_nothing_that_fails(daem
     config.unlink()
     flags = ("setup", "-y", "--base-url", f"{model.url}/v1", "--model", "scripted", "--owner", "telegram:1001")
     assert (await daemon.cli(*flags, "--api-key", KEY)).code == 0
-    assert '#mode = "ask"' in config.read_text()
+    assert '#mode = "draft"' in config.read_text()
     config.write_text(f'# Mine, café\n{config.read_text()}\n[telegram]\napi_url = "{telegram.url}" # local\n')
     before = config.read_text(), env.read_text()
 

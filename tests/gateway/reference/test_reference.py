@@ -21,3 +21,4 @@ def test_every_example_in_the_example_config_is_valid():
     path = ROOT / "config" / "example.toml"
     settings = parse_settings(path, re.sub(r"^#(?=\S)", "", path.read_text(), flags=re.M))
     assert (settings.retention.sessions, list(settings.agents)) == (180 * 86400, ["main"])
+    assert settings.approvals.mode == parse_settings(path, "").approvals.mode
