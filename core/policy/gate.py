@@ -52,10 +52,11 @@ class PolicyGate:
     async def check(self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any]) -> Verdict:
         """Gives the verdict on a call. An approved call comes here again, since things may have changed."""
         card = await self._earlier_card(run, context)
-        if card and not _is_follower(run, context) and _changes_real_folder(card.verdict.assessment):
+        own_card = None if _was_approved_with_another(run, context) else card
+        if own_card and _changes_real_folder(own_card.verdict.assessment):
             context = replace(context, asked_for_real_folder=True)
         assessment = await tool.assess(context, arguments)
-        if card and not _is_follower(run, context) and _has_changed_twice(card, assessment):
+        if own_card and _has_changed_twice(own_card, assessment):
             assessment = bound_to_code(assessment)  # Its data may never stop changing.
 
         # 1. The policy rules on the call.
@@ -172,9 +173,10 @@ def _on_anothers_part(verdict: Verdict, author: Person) -> Verdict:
     return replace(verdict, grants=())
 
 
-def _is_follower(run: Run, context: Context) -> bool:
+def _was_approved_with_another(run: Run, context: Context) -> bool:
     """Whether the call was approved on the card of another."""
-    return bool(run.state.calls[context.call.id].place)
+    open_call = run.state.calls.get(context.call.id)
+    return open_call is not None and open_call.place > 0
 
 
 def _changes_real_folder(shown: Assessment) -> bool:

@@ -129,7 +129,7 @@ class Aftermath:
         if result.status in ("waiting", "cancelled", "skipped") or result.content == NOTHING:
             return []
         if is_refusal(result):  # The agent may yet mend it, so the requests go on waiting.
-            return await self._tell(run, f"⚠️ {_named(run)} was not applied. {escape(result.content)}")
+            return await self._tell_why_not(run, result)
         waiting = await decisions.waiting_for(run.engine.store, run.session)
         if result.status == "ok":
             ops = await self.cards.retract(run, _DECIDED)
@@ -138,7 +138,7 @@ class Aftermath:
             return [*ops, *decisions.ended(waiting, "ok", result.content)]
         ops = []
         if result.status == "undeliverable":
-            ops += await self._tell(run, f"⚠️ {_named(run)} was not applied. {escape(result.content)}")
+            ops += await self._tell_why_not(run, result)
         if result.status == "denied" or not is_attended(run.session):
             return [*ops, Ingest(run.session.id, Alarm(DROP, result.call_id))]
         ops.append(_note_that_it_is_kept(run.session))
@@ -147,6 +147,9 @@ class Aftermath:
                 run, "The draft's card has expired. The draft is kept, and /draft apply asks again."
             )
         return [*ops, *decisions.ended(waiting, result.status, result.content)]
+
+    async def _tell_why_not(self, run: Run, result: Result) -> list[Op]:
+        return await self._tell(run, f"⚠️ {_named(run)} was not applied. {escape(result.content)}")
 
     async def _tell(self, run: Run, markdown: str) -> list[Op]:
         """Even a quiet turn says this where its card goes. A task or a request with no chat has only its result."""

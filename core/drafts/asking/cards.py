@@ -36,7 +36,8 @@ class DraftCards:
         for entry in step.entries:
             if isinstance(entry, Parked) and entry.wait.call.name == APPLY_DRAFT:
                 cards = await self.waiting(run.session.root_id)
-                return await self._retract(run, _REPLACED, [c for c in cards if _is_replaced(c, entry.wait, step)])
+                replaced = [card for card in cards if _is_replaced(card, entry.wait, step)]
+                return await self._retract(run, _REPLACED, replaced)
             if isinstance(entry, Result) and _has_run_beside_the_card(run, entry):
                 standing = await self.drafts.draft_for(run).standing()
                 if standing.unasked:

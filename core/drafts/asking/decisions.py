@@ -68,12 +68,11 @@ async def claim(store: Store, session: Session) -> list[Op]:
 
 def stored(decisions: Mapping[str, DraftDecision]) -> list[Op]:
     """The operations that store these decisions, each under its ticket."""
-    return [
-        DECISIONS.put(
-            ticket, decision, scope=decision.session, tag=decision.root if decision.status == "waiting" else ""
-        )
-        for ticket, decision in decisions.items()
-    ]
+    ops: list[Op] = []
+    for ticket, decision in decisions.items():
+        tag = decision.root if decision.status == "waiting" else ""
+        ops.append(DECISIONS.put(ticket, decision, scope=decision.session, tag=tag))
+    return ops
 
 
 def ended(waiting: Mapping[str, DraftDecision], status: Status, text: str, *, stopped: bool = False) -> list[Op]:

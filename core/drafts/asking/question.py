@@ -90,7 +90,8 @@ class Asking:
         if not is_refusal(result) or run.turn.mendings >= MAX_MENDINGS:
             return False
         identity = run.engine.directory.identity
-        is_own = [identity(author.id) == identity(run.turn.person.id) for author in (await self._standing(run)).authors]
+        authors = (await self._standing(run)).authors
+        is_own = [identity(author.id) == identity(run.turn.person.id) for author in authors]
         return all(is_own) or (result.status == "error" and any(is_own))
 
     async def _after_work(self, run: Run) -> list[Op]:
@@ -209,9 +210,9 @@ def _with_mending(waiting: dict[str, DraftDecision], run: Run, turn_end: TurnEnd
     if not iterations:
         return waiting
     answer = portable(turn_end.answer) if turn_end.ending == "done" else ""
-    return {
+    own = {
         ticket: replace(decision, answer=answer, iterations=decision.iterations + iterations)
-        if decision.session == run.session.id
-        else decision
         for ticket, decision in waiting.items()
+        if decision.session == run.session.id
     }
+    return waiting | own

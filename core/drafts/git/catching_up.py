@@ -93,9 +93,10 @@ def _give_up(copy: WorkingCopy, gitdir: str, theirs: Refs, why: str) -> None:
     tips += [f"a stash at {commit}" for commit in repository.ours.stashes if commit not in repository.base.stashes]
     copy.ledger.repositories[gitdir] = Repository(repository.worktree, theirs, theirs, handed_back=bool(tips))
     copy.ledger.unasked = True
+    had = f"You had {', '.join(tips)}. " if tips else ""
     copy.ledger.tell(
         f"Your draft's work in {gitdir} could not be carried over, so git now shows the workspace's branches and "
-        f"config. {why} {'You had ' + ', '.join(tips) + '. ' if tips else ''}Your files still have your changes. "
+        f"config. {why} {had}Your files still have your changes. "
         "Check them, commit again if need be, and tell the person."
     )
 
