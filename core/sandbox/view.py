@@ -11,7 +11,7 @@ from .limits import CommandLimits
 
 MAX_PATH = 4096
 """The most characters in a path. Linux takes no longer one."""
-_MAX_LINKS = 40
+MAX_LINKS = 40
 """The most symlinks that Linux follows in one path."""
 
 TMP = Path("/tmp")
@@ -85,7 +85,7 @@ class View:
         while names:
             name = names.pop()
             resolved = resolved.parent if name == ".." else resolved / name
-            target = _link_at(self.reach(resolved)) if links < _MAX_LINKS else None
+            target = _link_at(self.reach(resolved)) if links < MAX_LINKS else None
             if target:
                 links += 1
                 resolved = Path("/") if target.is_absolute() else resolved.parent

@@ -1,13 +1,14 @@
 """Finds the secret values in a workspace's `.env` files."""
 
+import codecs
 import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..sandbox import nofollow
-from ..sandbox.view import View, real
+from ..sandbox.view import MAX_LINKS, View, real
 from ..workspace.index.indexes import Indexes
 from ..workspace.undo.kept import KeptFiles
 from .assignments import assignments
@@ -19,7 +20,6 @@ MAX_BYTES = 1_000_000
 """The most bytes that are read, of all the `.env` files together."""
 MAX_VALUES = 1000
 """The most secret values that are taken from one workspace."""
-_MAX_LINKS = 40
 _TEMPLATE = re.compile(r"example|sample|template|\.dist$", re.IGNORECASE)
 
 
@@ -30,14 +30,23 @@ def secrets_in(view: View, home: Path, indexes: Indexes, drafted: Mapping[Path, 
     of a draft: `drafted` has the folders with its own files, by the paths at which its calls see them.
     """
     kept = KeptFiles.of(home, view.workspace).folder
-    files = [*_env_files(view, indexes, drafted), *_env_files(View(kept, {kept: "read"}), indexes, {})]
+    files = [*_env_files(view, indexes, {}), *_env_files(View(kept, {kept: "read"}), indexes, {})]
+    found = _secrets_of(files)
+    if not any(map(os.path.exists, drafted.values())):
+        return found
+    # Nobody has approved a draft's files, so they must not use up the limits, or pass a real secret off as an example.
+    with_draft = list(_env_files(view, indexes, drafted))
+    return found if set(with_draft) <= set(files) else found | _secrets_of(with_draft)
+
+
+def _secrets_of(files: Sequence[tuple[str, Path]]) -> Secrets:
     room = MAX_BYTES
     values: list[tuple[str, str]] = []
     examples: list[tuple[str, str]] = []
     for name, path in sorted(files, key=lambda file: ".env" not in file[0]):  # The surest first.
         data = _start_of(path, room)
         room -= len(data)
-        pairs = assignments(data.decode("utf-8-sig", errors="replace"))
+        pairs = assignments(_text_of(data))
         (examples if _TEMPLATE.search(name) else values).extend(pairs)
     # A password that was left as the template has it, or is the database's name, stands all over the project.
     unchanged = {(name, value) for name, value in examples if is_words(value)}
@@ -46,6 +55,12 @@ def secrets_in(view: View, home: Path, indexes: Indexes, drafted: Mapping[Path, 
     found = Secrets()
     found.add_all(itertools.islice(secret, MAX_VALUES), names)
     return found
+
+
+def _text_of(data: bytes) -> str:
+    """Windows PowerShell saves files as UTF-16, and a draft's card shows their text."""
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
 
 
 def _start_of(path: Path, size: int) -> bytes:
@@ -74,7 +89,7 @@ def _versions(path: Path, view: View, drafted: Mapping[Path, Path]) -> Iterator[
     It gives only those that the tools can read: another's values must not show through their masks.
     """
     reached = [path]
-    for seen in itertools.islice(reached, _MAX_LINKS):
+    for seen in itertools.islice(reached, MAX_LINKS):
         copies = [folder / seen.relative_to(top) for top, folder in drafted.items() if seen.is_relative_to(top)]
         if view.access(seen) != "hidden":
             copies.append(seen)
