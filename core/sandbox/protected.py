@@ -1,5 +1,7 @@
 """Which files define the agent or its policy, and so change only after a card that says so."""
 
+import contextlib
+import itertools
 import os
 import re
 import stat
@@ -9,7 +11,7 @@ from pathlib import Path
 from ..context.instructions import NAMES
 from ..contracts.tools import CommandPart
 from ..workspace.undo.trees import walk
-from .view import MAX_PATH, real
+from .view import MAX_LINKS, MAX_PATH, real
 
 INSTRUCTIONS = (*NAMES, "SOUL.md", ".agents")
 """The names of the files and folders that steer an agent."""
@@ -36,7 +38,7 @@ _CHECKS_OUT = re.compile(
 
 
 def protected_paths(workspace: Path, agent_dirs: Iterable[Path], repositories: Iterable[Path]) -> list[Path]:
-    """Whether or not they exist. Where one is or holds a symlink, its target is listed too."""
+    """Whether or not they exist. Of a symlink among or in them, its target and the links on the way are listed too."""
     paths = [folder / name for folder in (workspace, *agent_dirs) for name in AGENT]
     for git in {workspace / ".git", *repositories}:
         paths += [git] if git.is_file() or git.is_symlink() else [git.parent / name for name in GIT]
@@ -55,7 +57,20 @@ def _with_targets(paths: list[Path]) -> list[Path]:
     """A hook is often a link to a script in the project, and `.agents/skills` a link to a shared folder."""
     tops = [real(path) for path in paths if path.name != ".git"]
     links = (found for top in tops for found, status in walk(str(top)) if stat.S_ISLNK(status.st_mode))
-    return list(dict.fromkeys([*paths, *map(real, paths), *map(real, links)]))
+    starts = [*paths, *map(Path, links)]
+    passed = (link for start in starts for link in _links_on_the_way(start))
+    return list(dict.fromkeys([*paths, *map(real, starts), *passed]))
+
+
+def _links_on_the_way(start: Path) -> list[Path]:
+    """The further links that a link leads through. To change one of them changes what it ends at."""
+    links = [start] if os.path.islink(start) else []
+    for link in itertools.islice(links, MAX_LINKS):
+        with contextlib.suppress(OSError):  # It has just gone.
+            target = link.parent / link.readlink()
+            steps = [real(step.parent) / step.name for step in (*target.parents, target) if os.path.islink(step)]
+            links += [step for step in steps if step not in links]
+    return links[1:]
 
 
 def matcher(workspace: Path, paths: Iterable[Path]) -> Callable[[Path], bool]:

@@ -11,7 +11,7 @@ from ...sandbox import protected
 from ..git.account import Delivery
 from ..git.paths import branch_name
 from ..names import counted, shown, some_of
-from .frozen import Frozen
+from .frozen import Frozen, is_sample_hook
 from .rows import Row, committed_rows, file_rows, only_a_folder
 
 _OUTLINE_LINES = 12
@@ -36,7 +36,7 @@ def draw(frozen: Frozen, files: Path, commands: Sequence[str], mask: Callable[[s
     sections = [_files_section(rows, bulk, guarded)]
     committed: list[Row] = []
     for delivery in frozen.deliveries:
-        own_rows = list(committed_rows(delivery))
+        own_rows = list(committed_rows(delivery, mask))
         sections += _git_sections(delivery, own_rows, guarded)
         committed += own_rows
     sections = [_masked(section, mask) for section in sections if section.lines]
@@ -170,7 +170,7 @@ def _warnings(frozen: Frozen, rows: Sequence[Row], bulk: Sequence[str]) -> Itera
     """Each starts with its kind and a colon. A chat that lacks the room leaves out only what follows that."""
     links = {row.path for row in rows if row.link_to is not None}
     outward = links.intersection(frozen.protected)
-    defining = [path for path in frozen.protected if path not in links and not path.endswith(".sample")]
+    defining = [path for path in frozen.protected if path not in links and not is_sample_hook(path)]
     if defining:
         yield protected.warning([some_of(defining)])
     deliveries = frozen.deliveries
@@ -185,6 +185,8 @@ def _warnings(frozen: Frozen, rows: Sequence[Row], bulk: Sequence[str]) -> Itera
         "Too large to show, so unreviewed": {row.path for row in rows if row.is_unshown and not row.is_deleted},
         "Too large to show in commits, so unreviewed": {path for one in deliveries for path in one.too_large},
         "Counted and not listed, so unreviewed": {f"{folder}/" for folder in bulk},
+        "Masked as a secret": {row.path for row in rows if row.adds_masked},
+        "Git's whole history is replaced": set(frozen.replaced),
         "Rewritten or deleted in git": set(map(branch_name, [*rewritten, *deleted_refs])),
         "In git's history, though not in the result": {path for one in deliveries for path in one.passing},
         "Not committed, so not applied": {path for one in deliveries for path in one.uncommitted},

@@ -1,6 +1,8 @@
 """The frozen copy of a draft. A card is drawn from it, and it is what is applied, whatever the draft does meanwhile."""
 
+import itertools
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,17 +12,21 @@ from pathlib import Path
 from ...contracts.people import Person
 from ...contracts.tools import Contribution, ToolError
 from ...sandbox import nofollow, protected
+from ...sandbox.view import View
 from ...workspace.merge import has_conflict
 from ...workspace.text import MAX_FILE
 from ...workspace.undo.trees import is_file, is_folder, short_hash
 from ..folders import load, make_private, save
 from ..git.account import Delivery
 from ..git.delivery import deliver, describe_new
+from ..git.paths import is_gitdir, replaced_gitdir
 from ..layer import pending
 from ..layer.kinds import bulk_folder, is_installed
 from ..layer.reading import Files, above, mode_of
 from ..layer.working_copy import WorkingCopy
 from ..names import some_of
+
+_SAMPLE_HOOK = re.compile(r"\.git/(.+/)?hooks/[\w-]+\.sample\Z")
 
 
 @dataclass
@@ -45,6 +51,8 @@ class Frozen:
     deliveries: list[Delivery] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
     """The paths that define the agent or its policy, in files or in commits, and the links that lead out."""
+    replaced: list[str] = field(default_factory=list)
+    """Each `.git` of the workspace in whose place the draft has put another. No account of its commits is drawn."""
 
     @property
     def fingerprint(self) -> str:
@@ -147,9 +155,10 @@ def freeze(copy: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, li
         ):
             frozen.deliveries.append(describe_new(copy, path, changes))
     frozen.deliveries = [one for one in frozen.deliveries if one.has_content]
+    frozen.replaced = _replaced_repositories(copy, changes)
     frozen.protected = _protected(copy, frozen)
     for path in frozen.protected:
-        if path in changes and not path.endswith(".sample"):  # `git init` makes a dozen hooks that never run.
+        if path in changes and not is_sample_hook(path):
             changes[path].bulk = ""
     return frozen, obstacles
 
@@ -202,20 +211,44 @@ def _unknown(real: Files, changes: dict[str, Change]) -> Iterator[str]:
         yield f"The workspace has a pipe or a socket at {some_of(special)}, which a draft can't replace."
 
 
+def is_sample_hook(path: str) -> bool:
+    """Whether this is one of the dozen hooks that `git init` makes, and that never run."""
+    return bool(_SAMPLE_HOOK.search(path))
+
+
+def _replaced_repositories(copy: WorkingCopy, changes: dict[str, Change]) -> list[str]:
+    real, own = copy.real_files(), copy.own_files()
+    gitdirs = {replaced_gitdir(copy.ledger, path) for path in changes if ".git/" in path} - {""}
+    return sorted(gitdir for gitdir in gitdirs if is_gitdir(real, gitdir) and own.is_folder(gitdir))
+
+
+def _configures_a_repository(real: Files, path: str) -> bool:
+    """Whether this is a hook or the config of a repository that the workspace has. A bare one can have any name."""
+    parts = [place for place in (*above(path), path) if os.path.basename(place) in ("hooks", "config")]
+    return any(is_gitdir(real, os.path.dirname(part)) for part in parts if "/" in part)
+
+
 def _protected(copy: WorkingCopy, frozen: Frozen) -> list[str]:
     workspace, protected_paths = copy.workspace, copy.sandbox.protected_paths(copy.workspace)
     is_protected = protected.matcher(workspace, protected_paths)
     committed = (path for delivery in frozen.deliveries for path in delivery.committed)
     found = {path for path in (*frozen.changes, *committed) if is_protected(workspace / path)}
+    real = copy.real_files()
+    found.update(frozen.replaced, (path for path in frozen.changes if _configures_a_repository(real, path)))
     links = [path for path, change in frozen.changes.items() if (change.after or "").startswith("link:")]
     if links:
         view = copy.view()
         above_protected = {folder for path in protected_paths for folder in path.parents}
         for path in links:
-            target = view.real(
-                workspace / os.path.dirname(path) / str(frozen.changes[path].after).removeprefix("link:")
-            )
-            leads_out = not target.is_relative_to(workspace) or view.access(target) == "hidden"
-            if leads_out or workspace / path in above_protected:
+            text = str(frozen.changes[path].after).removeprefix("link:")
+            if _may_lead_out(view, workspace / path, Path(text)) or workspace / path in above_protected:
                 found.add(path)
     return sorted(found)
+
+
+def _may_lead_out(view: View, link: Path, text: Path) -> bool:
+    """Where `name/..` leads depends on what that name is, which may be otherwise in the workspace, or later."""
+    if ".." in itertools.dropwhile(lambda name: name == "..", text.parts):
+        return True
+    target = view.real(link.parent / text)
+    return not target.is_relative_to(view.workspace) or view.access(target) == "hidden"

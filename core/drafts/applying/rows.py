@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...sandbox import nofollow
+from ...secrets.masking import MASK
 from ...workspace.text import MAX_FILE, diff
 from ...workspace.undo.trees import is_file, is_folder
 from ..git.account import Delivery
@@ -40,6 +41,8 @@ class Row:
     is_binary: bool = False
     is_unshown: bool = False
     """Its text changes, but is too large or can't be read."""
+    adds_masked: bool = False
+    """A line that it adds is masked. A draft can make any text a secret, with a `.env` of its own in `/tmp`."""
     counts: tuple[int, int] | None = None
     """The lines added and removed."""
     remarks: tuple[str, ...] = ()
@@ -93,7 +96,7 @@ def file_rows(frozen: Frozen, files: Path, mask: Callable[[str], str]) -> Iterat
         yield row
 
 
-def committed_rows(delivery: Delivery) -> Iterator[Row]:
+def committed_rows(delivery: Delivery, mask: Callable[[str], str]) -> Iterator[Row]:
     """The rows of what only the commits change, as on another branch. They are read from git's patch."""
     for piece in re.split(r"^diff --git ", delivery.patch, flags=re.MULTILINE)[1:]:
         header, _, hunks = piece.partition("\n@@")
@@ -104,6 +107,7 @@ def committed_rows(delivery: Delivery) -> Iterator[Row]:
             is_new="\nnew file mode " in header,
             is_deleted="\ndeleted file mode " in header,
             is_binary="\nBinary files " in header,
+            adds_masked=mask(hunks) != hunks and _adds_a_mask(mask(hunks)),
             counts=_counts(piece) if hunks else None,
         )
         if new_mode == _LINK_MODE:
@@ -191,8 +195,13 @@ def _with_diff(row: Row, old: _Decoded | None, new: _Decoded | None, mask: Calla
     remarks = [*row.remarks, *_saved_as(old, new)]
     if counts != _counts(shown_diff):
         remarks.append("a masked secret changes")
+    row = replace(row, adds_masked=masked != texts and _adds_a_mask(shown_diff))
     is_same_text = masked[0] == masked[1]
     return replace(row, counts=counts, remarks=tuple(remarks), diff="" if is_same_text else shown_diff)
+
+
+def _adds_a_mask(patch: str) -> bool:
+    return any(line.startswith("+") and MASK.search(line) for line in patch.split("\n"))
 
 
 def _saved_as(old: _Decoded | None, new: _Decoded | None) -> Iterator[str]:

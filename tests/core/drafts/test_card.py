@@ -148,7 +148,8 @@ async def test_nothing_in_a_draft_can_pose_as_a_part_of_its_card_or_show_a_secre
     (card,) = drafting.cards()
     whole = card.code[0] if len(card.code) == 1 and "draft-" not in card.text else file_of(discord, card)
     assert secret[:12] not in card.text + whole
-    assert not re.search("^(✅|⚠️)", card.text + whole, re.MULTILINE)
+    marked = re.findall("^(?:✅|⚠️).*", card.text + whole, re.MULTILINE)
+    assert marked == ["⚠️ Masked as a secret: [secret:API_TOKEN]."]
     for line in (
         "4 files, +4 -1:",
         "  signs  +3 -1",
