@@ -51,6 +51,8 @@ class Standing:
     authors: tuple[Person, ...] = ()
     began: float = 0.0
     news: tuple[tuple[float, str], ...] = ()
+    left_out_at: float = 0.0
+    """The time of the latest news of a change that was given up."""
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Standing":
@@ -65,6 +67,7 @@ class Standing:
             authors=tuple(ledger.people[author] for author in pending.authors(ledger)),
             began=ledger.began,
             news=tuple(ledger.news),
+            left_out_at=max(ledger.left_out.values(), default=0.0),
         )
 
 

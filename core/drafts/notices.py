@@ -16,7 +16,7 @@ GUIDANCE = """\
 You work in a private draft of the workspace: edit, run, test and commit freely. When you have answered, \
 one card asks a person to apply all of it, so say that your changes wait for approval. \
 /tmp lasts for this session and is never on a card: use it for files that you only need or send."""
-_NEWS_TOLD = "draft news"
+NEWS_TOLD = "draft news"
 """The mark that has the time of the latest news which the model has heard."""
 _OBSTACLE_TOLD = "no drafts"
 _STEPS = ("shell", "process", "write_file", "patch_file")
@@ -37,11 +37,11 @@ class Telling:
         """For `Hooks.before_model`: what catching up has done to the draft since the model last heard."""
         standing = await self.drafts.draft_for(run).standing()
         session_began = run.state.history[0][1].at if run.state.history else 0.0
-        heard = run.state.marks.get(_NEWS_TOLD, session_began)
+        heard = run.state.marks.get(NEWS_TOLD, session_began)
         unheard = [(at, text) for at, text in standing.news if at > heard]
         if not unheard:
             return None
-        return LoopStep([Notice("\n".join(text for _, text in unheard)), Mark(_NEWS_TOLD, unheard[-1][0])])
+        return LoopStep([Notice("\n".join(text for _, text in unheard)), Mark(NEWS_TOLD, unheard[-1][0])])
 
     async def obstacle(self, run: Run, step: LoopStep) -> list[Op]:
         """For `Hooks.on_step`. With the first card that a draft would have spared, the chat hears why there is none."""

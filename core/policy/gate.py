@@ -23,6 +23,7 @@ from .rules import RuledCall
 from .ruling import MODE_DENY, rule_on
 
 _CHANGED = "Asked again: what it would run or change is no longer as it was for the earlier card."
+_DRAFT_CHANGED = "Asked again, and nothing is applied yet: the workspace or the draft changed after the earlier card."
 
 
 def yolo_mark(identity: str) -> str:
@@ -76,7 +77,8 @@ class PolicyGate:
 
         # 3. A call that is no longer what its card showed asks again, even if that very approval gave a grant.
         if card and not card.shows(verdict.digest):
-            changed = replace(assessment, warnings=(_CHANGED, *assessment.warnings))
+            why = _DRAFT_CHANGED if assessment.contributions else _CHANGED
+            changed = replace(assessment, warnings=(why, *assessment.warnings))
             return replace(verdict, action="ask", assessment=changed)
 
         # 4. Someone who typed the call, and could approve it alone, has given their say-so.

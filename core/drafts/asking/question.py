@@ -18,6 +18,7 @@ from ...loop.hooks import TurnEnd
 from ...text.markup import escape, portable
 from ..draft import Draft, Standing
 from ..drafts import DRIVER, Drafts
+from ..notices import NEWS_TOLD
 from . import decisions
 from .aftermath import ended_by_stop, give_up, is_attended, is_refusal, last_try
 from .cards import DraftCards
@@ -53,7 +54,9 @@ class Asking:
         is_mending = run.tally.iterations or any(call.name != APPLY_DRAFT for call, _ in run.tally.calls)
         if is_mending or (result and await self._goes_back(run, result)):
             return await run.engine.hooks.drivers["model"](run)
-        return end(run, "done", escape(result.content) if result and result.status == "ok" else "")
+        if result and (result.status == "ok" or result.content == NOTHING):
+            return end(run, "done", escape(result.content))
+        return end(run, "done", "")
 
     async def after_turn(self, run: Run, turn_end: TurnEnd) -> list[Op]:
         """For `Hooks.on_turn_end`. It queues the question, and keeps the turn's request waiting for the answer."""
@@ -98,7 +101,7 @@ class Asking:
         turn, session = run.turn, run.session
         standing = await self._standing(run)
         waiting = await decisions.waiting_for(run.engine.store, session)
-        if not standing.has_changes:
+        if not _has_a_question(run, standing):
             return await self._nothing_is_left(run, waiting)
         # A chat has /draft apply for a draft whose card is gone. A program or a job has only its next turn.
         needs_a_card = bool(turn.ticket or waiting) or not is_attended(session)
@@ -148,7 +151,7 @@ class Asking:
 
 
 async def call_to_apply(drafts: Drafts, run: Run) -> Direct | None:
-    """The call that applies the session's draft. None if the draft has no changes."""
+    """The call that applies the session's draft. None if there is nothing to ask about."""
     draft = drafts.draft_for(run)
     try:
         standing = await _noted(draft)
@@ -159,7 +162,12 @@ async def call_to_apply(drafts: Drafts, run: Run) -> Direct | None:
             standing = await draft.standing()
     except (OSError, ToolError):  # The call meets the same fault, such as a full disk, and reports it.
         return direct(APPLY_DRAFT, "{}")
-    return direct(APPLY_DRAFT, "{}") if standing.has_changes else None
+    return direct(APPLY_DRAFT, "{}") if _has_a_question(run, standing) else None
+
+
+def _has_a_question(run: Run, standing: Standing) -> bool:
+    """Whether the draft has changes, or has lost some unheard. Trying to apply it tells the agent and the chat so."""
+    return standing.has_changes or standing.left_out_at > run.state.marks.get(NEWS_TOLD, 0.0)
 
 
 async def _noted(draft: Draft) -> Standing:

@@ -16,6 +16,8 @@ from ..applying.swaps import Swaps
 from ..draft import Draft, uninterrupted
 from ..drafts import Drafts
 from ..layer.working_copy import WorkingCopy
+from ..names import some_of
+from ..notices import NEWS_TOLD
 from ..upkeep.backing_up import between_backups
 
 DISCARD_DRAFT = "discard_draft"
@@ -67,6 +69,7 @@ class DraftTools:
 
 
 def _assess(copy: WorkingCopy, context: Context, commands: list[str]) -> Assessment:
+    _check_nothing_is_left_out(copy, context)
     frozen = frozen_copy(copy)
     if frozen is None:
         raise ToolError(NOTHING)
@@ -89,6 +92,7 @@ def _assess(copy: WorkingCopy, context: Context, commands: list[str]) -> Assessm
 def _apply(draft: Draft, copy: WorkingCopy, context: Context, fingerprint: str) -> str:
     with draft.applier.settled():
         draft.bring_up_to_date(copy)
+        _check_nothing_is_left_out(copy, context)
         frozen = frozen_copy(copy)
         if frozen is None:
             raise ToolError(NOTHING)
@@ -120,6 +124,24 @@ def _apply(draft: Draft, copy: WorkingCopy, context: Context, fingerprint: str) 
             with contextlib.suppress(OSError, ToolError):  # It has been applied. The next step does this again.
                 draft.bring_up_to_date(copy)
         return account
+
+
+def _check_nothing_is_left_out(copy: WorkingCopy, context: Context) -> None:
+    """Refuse a draft that lost a change after the agent last heard, as its answer stands for work that is gone.
+
+    It is said once, since the agent may choose not to make the change again.
+    """
+    heard = context.marks.get(NEWS_TOLD, 0.0)
+    unheard = [path for path, told_at in copy.ledger.left_out.items() if told_at > heard]
+    if not unheard:
+        return
+    copy.ledger.left_out.clear()
+    copy.ledger.unasked = True
+    copy.save()
+    raise ToolError(
+        f"Someone else changed {some_of(unheard)} meanwhile, and that can't be merged. Their version stays, and the "
+        "draft's is left out."
+    )
 
 
 def _sole_author(frozen: Frozen, requester: Person) -> str:

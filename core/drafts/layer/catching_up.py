@@ -85,11 +85,12 @@ class _CatchingUp:
                 "both versions between conflict markers. Keep both people's intent, and remove the markers."
             )
         if self._given_up:
-            ledger.tell(
+            told_at = ledger.tell(
                 f"Someone else changed {some_of(self._given_up)} in the workspace too, and the two changes can't be "
                 f"merged. Your draft now has their version. Any file of yours is in {TMP / self._aside}. "
                 "Redo what is still needed, and tell the person."
             )
+            ledger.left_out |= dict.fromkeys(self._given_up, told_at)
 
     def _catch_up(self, path: str, touched: Touched) -> None:
         theirs = self._real.entry(path)

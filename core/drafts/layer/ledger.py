@@ -114,7 +114,12 @@ class Ledger:
     """How it is over its limits, if it is. The layer is not read meanwhile."""
     news: list[tuple[float, str]] = field(default_factory=list)
     """What the agent must be told, with the time of each."""
+    left_out: dict[str, float] = field(default_factory=dict)
+    """The paths whose change catching up has given up, each with the time of the news that says so."""
 
-    def tell(self, text: str) -> None:
+    def tell(self, text: str) -> float:
+        """Add to the news, and give the time that it has there."""
         latest = self.news[-1][0] if self.news else 0.0
-        self.news = [*self.news[-_NEWS_KEPT:], (max(time.time(), latest + 0.001), text)]
+        at = max(time.time(), latest + 0.001)
+        self.news = [*self.news[-_NEWS_KEPT:], (at, text)]
+        return at

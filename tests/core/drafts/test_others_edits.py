@@ -1,11 +1,13 @@
 """A person works in the real folder while a draft is open, and loses nothing."""
 
+import asyncio
 import os
 import shutil
 
 from tests.core.drafts.steps import during, in_background, reached, waiting_for
 from tests.drafting import fill
-from tests.standins.model import Answer
+from tests.standins.model import Answer, text_of
+from tests.standins.server import until
 
 LINES = "one\ntwo\nthree\nfour\nfive\n"
 UNMARK = "sed -i -E '/^(<<<<<<<|=======|>>>>>>>)/d'"
@@ -172,3 +174,35 @@ async def test_files_from_the_chat_arrive_in_an_open_draft(drafting, telegram):
     assert "second.txt" not in (await drafting.decide()).text.partition("Last commands")[0]
     expected = {"filed/own.txt": "own\n", "filed/first.txt": "first.txt", "inbox/second.txt": "second.txt"}
     assert files(drafting.workspace) == expected
+
+
+async def test_work_that_is_given_up_after_the_answer_is_never_left_out_silently(drafting, telegram, model):
+    workspace = drafting.workspace
+    fill(workspace, {"picture": "\0old", "text": LINES})
+    await drafting.daemon.start()
+
+    def told():
+        return sum("was not applied. Someone else changed picture" in text for text in telegram.texts())
+
+    await drafting.turn("echo agent | tee -a picture text")
+    fill(workspace, {"picture": "\0first"})
+    model.play(Answer(calls=[("shell", {"command": "echo again >> picture"})]), "Drawn again.")
+    await drafting.decide()
+    assert (told(), files(workspace)) == (1, {"picture": "\0first", "text": LINES})
+    fill(workspace, {"text": f"person\n{LINES}"})
+    await drafting.decide()
+    assert "nothing is applied yet" in (await drafting.decide("Allow for session")).text
+    assert files(workspace) == {"picture": "\0firstagain\n", "text": f"person\n{LINES}agent\n"}
+
+    # With a grant there is no card to show it, and here nothing else is left of the draft.
+    answered = asyncio.Event()
+    model.play(Answer(calls=[("shell", {"command": "echo agent >> picture"})]), Answer("Drawn.", hold=answered), "Oh.")
+    asked = len(model.requests)
+    await telegram.say("Draw.")
+    await until(lambda: len(model.requests) == asked + 2)
+    fill(workspace, {"picture": "\0second"})
+    answered.set()
+    await telegram.reply("Oh.")
+    await drafting.daemon.settled()
+    assert (told(), drafting.read("picture"), drafting.cards()) == (2, "\0second", [])
+    assert "/tmp/conflicts" in text_of(model.requests[-1]["messages"][-1])
