@@ -89,7 +89,8 @@ class Aftermath:
         refused = last_try(run) if alarm.ref else None
         standing = await draft.standing()
         if refused and standing.unasked:
-            return LoopStep([Notice("The draft had changed since that card, so it is kept, and a new card will ask.")])
+            kept = "had changed since the card that was refused, so all of it is kept, and a new card will ask."
+            return LoopStep([Notice(f"The draft {kept}")], await self._tell(run, f"{_named(run)} {kept}"))
         ops = await self.cards.retract(run, _DECIDED)
         if refused:
             waiting = await decisions.waiting_for(run.engine.store, run.session)

@@ -200,6 +200,8 @@ class Undo:
                     turns.pop(name, None)
                 case Direct(call):
                     calls[call.id], turn.words = call.name, turn.words or describe(call)
-                case Started(call_id, repeatable=False) if call_id in calls:
-                    turn.tools.append(calls[call_id])
+                case Started(call_id, repeatable=repeatable) if call_id in calls:
+                    turns[name] = turns.pop(name, turn)  # A card may be approved after later turns have come and gone.
+                    if not repeatable:
+                        turn.tools.append(calls[call_id])
         return turns

@@ -6,7 +6,9 @@ import re
 import pytest
 
 from tests.core.drafts.programs import run
+from tests.core.drafts.steps import during
 from tests.drafting import fill
+from tests.standins.server import until
 
 
 async def test_commands_say_what_becomes_of_a_waiting_draft(drafting, telegram, model, connect):
@@ -84,3 +86,22 @@ async def test_the_question_is_no_work_for_a_budget_or_the_review(drafting, mode
     assert len(model.requests) == 1
     ((unreviewed,),) = daemon.query("SELECT data FROM records WHERE kind = 'unreviewed'")
     assert json.loads(unreviewed)["turns"] == 1
+
+
+async def test_the_chat_hears_what_a_late_tap_did(drafting, telegram):
+    await drafting.daemon.start()
+    await drafting.turn("touch first")
+    (card,) = drafting.cards()
+    async with during(drafting, "true", "touch second"):
+        await telegram.click(card, "Deny")
+        await until(lambda: not card.buttons)
+    assert any("so all of it is kept, and a new card will ask" in text for text in telegram.texts())
+
+    await drafting.command("Thanks.")
+    await drafting.decide()
+    assert (await drafting.command("/undo")).startswith("Removed: first, second")
+
+    await drafting.turn("echo same > third")
+    fill(drafting.workspace, {"third": "same\n"})
+    await drafting.decide()
+    assert telegram.texts()[-1] == "The draft has no changes."
