@@ -23,6 +23,7 @@ from .applying.receipts import absorb
 from .folders import DraftFolder, load
 from .layer import pending
 from .layer.catching_up import catch_up
+from .layer.displacing import copy_what_is_at_risk, said
 from .layer.ledger import Ledger, OpenWork
 from .layer.noting import note
 from .layer.reading import above, hash_of, next_tick
@@ -53,6 +54,8 @@ class Standing:
     news: tuple[tuple[float, str], ...] = ()
     left_out_at: float = 0.0
     """The time of the latest news of a change that was given up."""
+    displaced: tuple[tuple[float, str], ...] = ()
+    """The news that the chat must hear too."""
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Standing":
@@ -67,6 +70,7 @@ class Standing:
             authors=tuple(ledger.people[author] for author in pending.authors(ledger)),
             began=ledger.began,
             news=tuple(ledger.news),
+            displaced=tuple((one.told_at, said(ledger, one)) for one in ledger.displaced),
             left_out_at=max(ledger.left_out.values(), default=0.0),
         )
 
@@ -186,6 +190,7 @@ class Draft:
             copy.ledger.open_work = self._open_work()
         copy.save()
         self._standing = (self._ledger_stamp(), Standing.of(copy.ledger))  # A large ledger is slow to read again.
+        copy_what_is_at_risk(copy)
 
     async def _end_visits(self, why: str) -> None:
         """Stop the draft's commands, and wait until every call has left. The door must be held."""
@@ -206,6 +211,7 @@ class Draft:
             earlier = copy.ledger.open_work or OpenWork(since, [])
             copy.ledger.open_work = OpenWork(earlier.since, list(dict.fromkeys([*earlier.people, visit.person.id])))
             copy.ledger.people[visit.person.id] = visit.person
+            copy_what_is_at_risk(copy)
             copy.save()
 
     async def _leave(self, visit: Visit) -> None:

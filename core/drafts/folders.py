@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 LEDGER = "ledger.json"
 """The ledger's name in the folder of a draft, whether that is the current one or a dropped one."""
+DISPLACED = Path("/displaced")
+"""Where a draft's calls find `DraftFolder.displaced`, which they can only read."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +62,11 @@ class DraftFolder:
     def bases(self) -> Path:
         """Copies of the workspace's versions from which the draft's files descend, for merging."""
         return self.current / "bases"
+
+    @property
+    def displaced(self) -> Path:
+        """The versions of others' files that a member's calls have overwritten or removed."""
+        return self.current / "displaced"
 
     @property
     def frozen(self) -> Path:

@@ -34,14 +34,18 @@ class Telling:
         return GUIDANCE if can_change_files and isinstance(await self.drafts.of(context), InDraft) else ""
 
     async def news(self, run: Run) -> LoopStep | None:
-        """For `Hooks.before_model`: what catching up has done to the draft since the model last heard."""
+        """For `Hooks.before_model`: what others have done to the draft since the model last heard."""
         standing = await self.drafts.draft_for(run).standing()
         session_began = run.state.history[0][1].at if run.state.history else 0.0
         heard = run.state.marks.get(NEWS_TOLD, session_began)
         unheard = [(at, text) for at, text in standing.news if at > heard]
         if not unheard:
             return None
-        return LoopStep([Notice("\n".join(text for _, text in unheard)), Mark(NEWS_TOLD, unheard[-1][0])])
+        ops: list[Op] = []
+        if run.session.address and not run.session.root:
+            displaced = (text for at, text in standing.displaced if at > heard)
+            ops += (Send(run.session.address, Text(f"⚠️ {escape(text)}"), run.session.id) for text in displaced)
+        return LoopStep([Notice("\n".join(text for _, text in unheard)), Mark(NEWS_TOLD, unheard[-1][0])], ops)
 
     async def obstacle(self, run: Run, step: LoopStep) -> list[Op]:
         """For `Hooks.on_step`. With the first card that a draft would have spared, the chat hears why there is none."""

@@ -20,7 +20,7 @@ from ..workspace.undo import remains
 from ..workspace.undo.recorder import Recorder
 from ..workspace.workplace import CommandTerms
 from .draft import Draft, Standing
-from .folders import make_private
+from .folders import DISPLACED, make_private
 from .layer.noting import note_base
 from .layer.working_copy import WorkingCopy
 from .publishing import could_publish
@@ -49,6 +49,8 @@ class InDraft:
             yield terms.view
 
     def assess_edit(self, view: View, target: Path, edit: Assessment) -> Assessment:
+        if view.access(target) != "write":
+            raise ToolError(f"{view.name(target)} can only be read.")
         self._check_size()
         return replace(edit, drafted=True, revertible=True)
 
@@ -152,7 +154,12 @@ class InDraft:
 
     def _in_draft(self, copy: WorkingCopy, view: View) -> View:
         make_private(self.draft.folder.scratch)
-        return copy.mount.over(self._with_scratch(view))
+        view, displaced = self._with_scratch(view), self.draft.folder.displaced
+        if displaced.exists():
+            view = replace(
+                view, layers=view.layers | {DISPLACED: "read"}, sources={**view.sources, DISPLACED: displaced}
+            )
+        return copy.mount.over(view)
 
     def _with_scratch(self, view: View) -> View:
         """A config that lends the machine's own `/tmp`, or works in it, means that one."""

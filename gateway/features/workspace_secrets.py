@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...core.contracts.sessions import Session
 from ...core.contracts.tools import ToolError
-from ...core.drafts.folders import DraftFolder
+from ...core.drafts.folders import DISPLACED, DraftFolder
 from ...core.sandbox.view import TMP
 from ...core.secrets.masking import Secrets
 from ...core.secrets.workspace import secrets_in
@@ -21,7 +21,8 @@ def install(app: App) -> None:
 
     def find_secrets(session: Session, workspace: Path) -> Secrets:
         view, draft = sandbox.files_in(workspace), DraftFolder.of(home, session)
-        return secrets_in(view, home, sandbox.indexes, {view.workspace: draft.layer, TMP: draft.scratch})
+        drafted = {view.workspace: draft.layer, TMP: draft.scratch, DISPLACED: draft.displaced}
+        return secrets_in(view, home, sandbox.indexes, drafted)
 
     def search_ahead() -> None:
         for workspace in {agent.workspace for agent in app.engine.agents.values() if agent.workspace}:

@@ -178,6 +178,7 @@ def _warnings(frozen: Frozen, rows: Sequence[Row], bulk: Sequence[str]) -> Itera
     rewritten = [name for one in deliveries for name in one.rewritten]
     standing_out = {
         "Links out of the workspace, or to its policy": outward,
+        "A member changed another's work": {path for one in frozen.displaced for path in one.paths},
         "Deleted": {row.path for row in rows if row.is_deleted},
         "Links": links - outward,
         "Modes": {row.path for row in rows if row.mode},

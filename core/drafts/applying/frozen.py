@@ -22,6 +22,7 @@ from ..git.delivery import deliver, describe_new
 from ..git.paths import is_gitdir, replaced_gitdir
 from ..layer import pending
 from ..layer.kinds import bulk_folder, is_installed
+from ..layer.ledger import Displaced
 from ..layer.reading import Files, above, mode_of
 from ..layer.working_copy import WorkingCopy
 from ..names import some_of
@@ -53,6 +54,7 @@ class Frozen:
     """The paths that define the agent or its policy, in files or in commits, and the links that lead out."""
     replaced: list[str] = field(default_factory=list)
     """Each `.git` of the workspace in whose place the draft has put another. No account of its commits is drawn."""
+    displaced: list[Displaced] = field(default_factory=list)
 
     @property
     def fingerprint(self) -> str:
@@ -70,7 +72,7 @@ class Frozen:
             )
             for one in self.deliveries
         ]
-        return short_hash(ascii((self.workspace, files, git, self.protected)))
+        return short_hash(ascii((self.workspace, files, git, self.protected, self.displaced)))
 
     def contributions(self, otherwise: Person) -> tuple[Contribution, ...]:
         """Each author's part. A change whose author is not known counts as that of `otherwise`.
@@ -139,7 +141,7 @@ def freeze(copy: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, li
             continue
         changes[path] = Change(touched.base, frozen_as, touched.authors, bulk_folder(path, exists))
     obstacles = [*_unresolved(copy, changes), *_unknown(real, changes)]
-    frozen = Frozen(str(copy.workspace), changes, ledger.people)
+    frozen = Frozen(str(copy.workspace), changes, ledger.people, displaced=list(ledger.displaced))
     entries = {path: (change.before, change.after) for path, change in changes.items()}
     for gitdir in ledger.repositories:
         try:

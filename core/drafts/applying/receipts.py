@@ -24,6 +24,7 @@ def absorb(copy: WorkingCopy) -> None:
     frozen = load(copy.folder.frozen_record, Frozen)
     if frozen:
         _take_as_bases(copy, frozen)
+        copy.ledger.displaced = [later for later in copy.ledger.displaced if later not in frozen.displaced]
         _repeat_removals(copy, frozen)
         copy.save()
         copy.thaw()

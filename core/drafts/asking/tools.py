@@ -84,7 +84,7 @@ def _assess(copy: WorkingCopy, context: Context, commands: list[str]) -> Assessm
         frozen.fingerprint,
         revertible=True,
         repeatable=True,
-        protected=bool(frozen.protected),
+        protected=bool(frozen.protected or frozen.displaced),
         contributions=contributions,
     )
 

@@ -30,6 +30,21 @@ class Touched:
     incidental: bool = False
     """The change is not worth a card of its own, and waits for the next one."""
     authors: list[str] = field(default_factory=list)
+    last_authors: list[str] = field(default_factory=list)
+    """Those whose calls were open when it got its present version."""
+
+
+@dataclass
+class Displaced:
+    """Others' unapplied changes that one step of members has overwritten or removed. People are given by id."""
+
+    paths: list[str]
+    authors: list[str]
+    members: list[str]
+    place: str
+    """The folder in which calls find the earlier files. Empty if there were none, as when a deletion was taken back."""
+    told_at: float = 0.0
+    """The time of the news that says so."""
 
 
 @dataclass
@@ -116,6 +131,7 @@ class Ledger:
     """What the agent must be told, with the time of each."""
     left_out: dict[str, float] = field(default_factory=dict)
     """The paths whose change catching up has given up, each with the time of the news that says so."""
+    displaced: list[Displaced] = field(default_factory=list)
 
     def tell(self, text: str) -> float:
         """Add to the news, and give the time that it has there."""

@@ -8,6 +8,7 @@ from ...workspace.text import MAX_FILE
 from ...workspace.undo.trees import is_file, is_folder, walk
 from ..git import noting as git_noting
 from ..git.paths import state_by_repository
+from .displacing import Displacing
 from .kinds import is_cache, is_installed
 from .ledger import OpenWork, Touched
 from .pending import is_kept
@@ -99,12 +100,14 @@ class _Noting:
         self._copy, self._work, self._found = copy, work, found
         self._paths = copy.ledger.paths
         self._real, self._own = copy.real_files(), copy.own_files()
+        self._displacing = Displacing(copy, work.people)
 
     def note_all(self) -> None:
         for path, status in self._found.items():
             self._note_present(path, status)
         for path in sorted(self._paths.keys() - self._found.keys()):
             self._note_absent(path)
+        self._displacing.record()
 
     def _note_present(self, path: str, status: os.stat_result) -> None:
         stamp, touched = self._layer_stamp(path, status), self._paths.get(path)
@@ -125,6 +128,7 @@ class _Noting:
             self._set(path, None).layer_stamp = None
         else:
             self._copy.ledger.unasked |= touched.ours != touched.base and is_kept(path, touched)
+            self._displacing.add(path, touched)
             del self._paths[path]
 
     def _set(self, path: str, ours: str | None) -> Touched:
@@ -132,7 +136,8 @@ class _Noting:
         touched = self._paths.get(path) or self._first_touch(path)
         if touched.ours != ours:
             was_kept = touched.ours != touched.base and is_kept(path, touched)
-            touched.ours = ours
+            self._displacing.add(path, touched)
+            touched.ours, touched.last_authors = ours, self._work.people or touched.last_authors
             touched.authors = _with(touched.authors, self._work.people) if ours != touched.base else []
             if is_file(ours) and is_file(touched.base):
                 keep_base(self._copy, path)

@@ -53,7 +53,8 @@ def has_changes(ledger: Ledger) -> bool:
 
 def is_spent(ledger: Ledger) -> bool:
     """Whether the session would lose nothing of value if it began a new draft."""
-    return not has_changes(ledger) and not any(repository.elsewhere for repository in ledger.repositories.values())
+    is_elsewhere = any(repository.elsewhere for repository in ledger.repositories.values())
+    return not (has_changes(ledger) or is_elsewhere or ledger.displaced)
 
 
 def authors(ledger: Ledger) -> list[str]:
@@ -61,7 +62,8 @@ def authors(ledger: Ledger) -> list[str]:
     withheld = (ledger.paths[path] for path in withheld_paths(ledger) if path in ledger.paths)
     of_withheld = (author for touched in withheld for author in touched.authors)
     of_commits = (author for git in ledger.repositories.values() if has_commits(git) for author in git.authors)
-    found = {*of_withheld, *of_commits}
+    of_displaced = (author for displaced in ledger.displaced for author in displaced.authors)
+    found = {*of_withheld, *of_commits, *of_displaced}
     if ledger.excess and ledger.open_work:
         found.update(ledger.open_work.people)
     for path, _ in _changes(ledger):

@@ -39,7 +39,9 @@ def waits(folder: DraftFolder) -> bool:
         return False
     may_have_unread_changes = ledger.open_work is not None and any(folder.layer.glob("*"))
     has_work_on_another_branch = any(git.uncommitted or git.stranded for git in ledger.repositories.values())
-    return may_have_unread_changes or has_work_on_another_branch or pending.has_changes(ledger)
+    return (
+        may_have_unread_changes or has_work_on_another_branch or bool(ledger.displaced) or pending.has_changes(ledger)
+    )
 
 
 @contextlib.contextmanager

@@ -1,5 +1,7 @@
 """People who share a session share its draft. Each one's rules and grants bind their own part."""
 
+import re
+
 import pytest
 
 from tests.drafting import fill
@@ -134,3 +136,31 @@ async def test_the_work_of_someone_who_lost_access_is_not_applied(drafting, tele
     await drafting.decide(place=place)
     assert "(telegram:1005), the person who asked no longer has access" in telegram.texts(place)[-1]
     assert not list(drafting.workspace.iterdir())
+
+
+@pytest.mark.slow
+async def test_work_that_a_member_displaces_is_kept_and_told_of(drafting, telegram, owner, member):
+    place = owner["place"]
+    fill(drafting.workspace, {"old": "0\n"})
+    await drafting.daemon.start(approvals={"mode": "auto"})
+    await drafting.turn("echo 1 > old; echo 2 > new; echo Rules. > AGENTS.md", **owner)
+    await drafting.turn("echo 0 > old; rm new AGENTS.md", **member)
+    (told,) = [text for text in telegram.texts(place) if "unapplied work" in text]
+    assert "Member (telegram:1002) changed or removed unapplied work by Owner (telegram:1001)" in told
+    assert "AGENTS.md, new, old. The earlier files are in /displaced/" in told
+    assert not drafting.cards(place)
+    assert "only an owner can discard it" in await drafting.command("/draft discard", **member)
+
+    folder = re.search(r"/displaced/\w+", told)[0]
+    removed, written, *_ = await drafting.turn("rm -r /displaced/*", write(f"{folder}/new"), "touch own", **member)
+    assert "Read-only file system" in removed
+    assert "can only be read" in written
+    (card,) = drafting.cards(place)
+    assert "A member changed another's work: AGENTS.md, new, old." in card.text
+
+    await drafting.turn(f"cp {folder}/old {folder}/new .; echo 3 > own", **owner)
+    await drafting.decide(place=place)
+    assert [drafting.read(name) for name in ("old", "new", "own")] == ["1\n", "2\n", "3\n"]
+    await drafting.turn("echo 4 > own", "rm own", **member)
+    assert not (drafting.workspace / "own").exists()
+    assert sum("unapplied work" in text for text in telegram.texts(place)) == 1
