@@ -20,7 +20,7 @@ from .kinds import is_cache, is_installed, is_whole_cache
 from .ledger import OpenWork, Touched
 from .noting import keep_base, note
 from .pending import is_kept, withheld_paths
-from .reading import above, file_time, hash_of, mode_of, next_tick, stamp_of
+from .reading import Files, above, file_time, hash_of, mode_of, next_tick, stamp_of
 from .working_copy import WorkingCopy
 
 
@@ -67,7 +67,7 @@ class _CatchingUp:
         self.changed = False
         self._marked: list[str] = []
         self._given_up: list[str] = []
-        self._aside = Path("conflicts", f"{time.time_ns() // 10**6:x}")
+        self._aside = _place_for_conflicts(copy.folder.scratch)
 
     def catch_up_all(self) -> None:
         withheld = withheld_paths(self._copy.ledger)
@@ -242,6 +242,13 @@ class _CatchingUp:
             if entry and is_file(entry):
                 with nofollow.reader(own.top / path) as file:
                     nofollow.write(scratch / self._aside / path, file)
+
+
+def _place_for_conflicts(scratch: Path) -> Path:
+    """A new folder's path in `/tmp`. A command may have given the usual name to a file or a link of its own."""
+    files, now = Files(scratch), f"{time.time_ns() // 10**6:x}"
+    is_taken = files.status("conflicts") and not files.is_folder("conflicts")
+    return Path(f"conflicts-{now}") if is_taken else Path("conflicts", now)
 
 
 def _read(path: Path) -> bytes | None:

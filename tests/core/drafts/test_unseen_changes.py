@@ -52,3 +52,13 @@ async def test_a_draft_neither_unmasks_a_secret_nor_hides_its_code_behind_a_mask
 
     await drafting.turn("for n in $(seq 1100); do echo TOKEN_$n=Zx81k${n}Lq02mWv7; done > /tmp/.env")
     assert await drafting.turn("cat .env") == ["API_KEY=[secret:API_KEY]"]
+
+
+async def test_a_link_where_conflicts_are_put_aside_is_not_followed_and_holds_nothing_up(drafting, tmp_path):
+    (tmp_path / "outside").mkdir()
+    fill(drafting.workspace, {"picture": "first\0"})
+    await drafting.daemon.start()
+    await drafting.turn(f"ln -s {tmp_path}/outside /tmp/conflicts; printf 'ours\\0' > picture")
+    fill(drafting.workspace, {"picture": "theirs\0"})
+    assert await drafting.turn("cat picture /tmp/conflicts-*/picture | tr '\\0' ,") == ["theirs,ours,"]
+    assert not list((tmp_path / "outside").iterdir())
