@@ -45,6 +45,8 @@ class Standing:
     is_spent: bool = True
     elsewhere: bool = False
     """It is on another branch than the workspace."""
+    has_uncommitted: bool = False
+    """On that branch it has changes which no card can deliver until they are committed."""
     unasked: bool = False
     is_stale: bool = False
     """Calls may have changed it since."""
@@ -64,6 +66,7 @@ class Standing:
             has_changes=pending.has_changes(ledger),
             is_spent=pending.is_spent(ledger),
             elsewhere=any(repository.elsewhere for repository in ledger.repositories.values()),
+            has_uncommitted=any(repository.uncommitted for repository in ledger.repositories.values()),
             unasked=ledger.unasked,
             is_stale=ledger.open_work is not None,
             excess=ledger.excess,

@@ -33,6 +33,10 @@ _SHOWN_WHOLE = 1200
 """The most characters of a draft that are shown in the message. It fits the smallest of the platforms' messages."""
 _SMALLEST_UPLOAD = 10_000_000
 _STILL_WORKING = "The work goes on. A card will ask when it ends."
+_UNCOMMITTED = (
+    "The draft is on another branch than the workspace, so its changes can be applied only as commits. "
+    "Ask me to commit them, or send /draft discard."
+)
 _FOLLOWS = "The draft is large or busy. It follows in a moment."
 
 
@@ -75,7 +79,7 @@ class DraftCommand:
             return Answer(_STILL_WORKING)
         standing = await self._draft(call).standing()
         if not (standing.has_changes or standing.is_stale):
-            return Answer(NOTHING)
+            return Answer(_UNCOMMITTED if standing.has_uncommitted else NOTHING)
         return Answer(ops=[call.ask(Turn(call.person, driver=DRIVER))])
 
     async def _discard(self, call: Invocation) -> Answer:
@@ -137,6 +141,8 @@ class DraftCommand:
             parts.append(_where_to_decide(card))
         elif await self._is_working(call):
             parts.append(_STILL_WORKING)
+        elif standing.has_uncommitted and not standing.has_changes:
+            parts.append(_UNCOMMITTED)
         elif look.obstacles or not standing.has_changes:
             parts.append("It can't be applied as it is. Ask me to mend it, or send /draft discard.")
         else:

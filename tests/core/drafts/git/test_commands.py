@@ -24,6 +24,9 @@ async def test_a_branch_is_made_committed_to_and_merged(project, drafting, model
     await drafting.decide()
     assert project.git("rev-parse", "fix") == project.git("rev-parse", "main")
     project.check()
+    assert "The draft has changes" in await drafting.command("/status")
+    for command in ("/draft", "/draft apply"):
+        assert "Ask me to commit them" in await drafting.command(command)
 
     await drafting.turn("git commit -qam Fix", "echo AA > a.txt")
     assert "reach a card only once committed" in model.seen()
