@@ -2,15 +2,15 @@
 
 import os
 
-from .folders import DraftFolder, load
+from .folders import DraftFolder
 from .layer import pending
 from .layer.kinds import bulk_folder, is_cache
-from .layer.ledger import Ledger
+from .layer.ledger import load_ledger
 
 
 def changed_files(folder: DraftFolder, workspace: os.PathLike[str]) -> dict[str, tuple[str | None, str | None]]:
     """The entry before and after for each path that the draft has changed, but for caches and bulk. It blocks."""
-    ledger = load(folder.ledger, Ledger)
+    ledger = load_ledger(folder.ledger)
     if ledger is None or not pending.has_changes(ledger):
         return {}
 

@@ -20,11 +20,11 @@ from ..workspace.undo.recorder import Recorder
 from ..workspace.workplace import CommandTerms
 from .applying.journal import Applier
 from .applying.receipts import absorb
-from .folders import DraftFolder, load
+from .folders import DraftFolder
 from .layer import pending
 from .layer.catching_up import catch_up
 from .layer.displacing import copy_what_is_at_risk, said
-from .layer.ledger import Ledger, OpenWork
+from .layer.ledger import Ledger, OpenWork, load_ledger
 from .layer.noting import note
 from .layer.reading import above, hash_of, next_tick
 from .layer.working_copy import WorkingCopy
@@ -264,7 +264,7 @@ class Draft:
                 copy.mount.close()
 
     def _read_standing(self) -> Standing:
-        ledger = load(self.folder.ledger, Ledger)
+        ledger = load_ledger(self.folder.ledger)
         return Standing.of(ledger) if ledger else Standing()
 
     def _ledger_stamp(self) -> tuple[int, int, int]:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..contracts.tools import ToolError
 from .draft import Draft, uninterrupted
-from .folders import LEDGER, DraftFolder, dropped_at, load, save
+from .folders import LEDGER, DraftFolder, dropped_at, save
 from .layer import pending
-from .layer.ledger import Ledger
+from .layer.ledger import load_ledger
 from .layer.working_copy import WorkingCopy
 
 _OTHER_WORK = "This session has a draft with other work in it. Decide that one first: /draft shows it."
@@ -33,7 +33,7 @@ def latest_dropped(folder: DraftFolder) -> Path | None:
 
 
 def authors_of(dropped: Path) -> list[str]:
-    ledger = load(dropped / LEDGER, Ledger)
+    ledger = load_ledger(dropped / LEDGER)
     return pending.authors(ledger) if ledger else []
 
 
@@ -55,7 +55,7 @@ def _bring_back(draft: Draft, copy: WorkingCopy, dropped: Path) -> None:
         draft.bring_up_to_date(copy)  # The ledger may not yet have what a command wrote before it was cut off.
     if not pending.is_spent(copy.ledger):
         raise ToolError(_OTHER_WORK)
-    ledger = load(dropped / LEDGER, Ledger)
+    ledger = load_ledger(dropped / LEDGER)
     if ledger is None:
         raise ToolError("The dropped draft is no longer kept.")
     ledger.unasked = True

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 from pydantic import TypeAdapter
 
 from ..contracts.sessions import Session
+from ..contracts.tools import ToolError
 from ..sandbox import nofollow
 from ..sandbox.view import real
 from ..workspace.undo.trees import short_hash, walk
@@ -22,6 +23,10 @@ LEDGER = "ledger.json"
 """The ledger's name in the folder of a draft, whether that is the current one or a dropped one."""
 DISPLACED = Path("/displaced")
 """Where a draft's calls find `DraftFolder.displaced`, which they can only read."""
+
+
+class DamagedRecord(ToolError):
+    """A file in which Sayso keeps what it knows of a draft no longer holds that."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,11 +141,13 @@ def save(path: Path, value: Any) -> None:
 
 
 def load(path: Path, shape: type[T]) -> T | None:
-    """What `save` stored. None if there is no such file."""
+    """What `save` stored. None if there is no such file. Raises `DamagedRecord`."""
     try:
         value: T = _adapter(cast(type, shape)).validate_python(json.loads(path.read_bytes()))
     except FileNotFoundError:
         return None
+    except ValueError:
+        raise DamagedRecord(f"{path} is damaged. Restore it from a backup, or move it away.") from None
     return value
 
 

@@ -5,8 +5,10 @@ The overlay records none of this. It is stored as JSON beside the layer, so a ne
 
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ...contracts.people import Person
+from ..folders import DamagedRecord, load
 
 _NEWS_KEPT = 20
 
@@ -139,3 +141,16 @@ class Ledger:
         at = max(time.time(), latest + 0.001)
         self.news = [*self.news[-_NEWS_KEPT:], (at, text)]
         return at
+
+
+def load_ledger(path: Path) -> Ledger | None:
+    """None if there is no such file. A damaged ledger gives way to one for which the whole layer is read again.
+
+    What the files descend from is then unknown, so each that the workspace has too counts as changed by both sides.
+    """
+    try:
+        return load(path, Ledger)
+    except DamagedRecord:
+        ledger = Ledger(open_work=OpenWork(since=0, people=[]), unasked=True)
+        ledger.tell("Sayso's record of your draft was damaged, and is made again. Check your changes and commits.")
+        return ledger

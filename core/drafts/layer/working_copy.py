@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ...sandbox.sandbox import Sandbox
 from ...sandbox.view import View
-from ..folders import DraftFolder, load, make_private, remove_tree, save
+from ..folders import DraftFolder, make_private, remove_tree, save
 from ..git.running import Git
-from .ledger import Ledger
+from .ledger import Ledger, load_ledger
 from .mount import Mount
 from .reading import Files
 from .upper import Layer
@@ -18,7 +18,7 @@ class WorkingCopy:
 
     def __init__(self, sandbox: Sandbox, folder: DraftFolder, workspace: Path, locks: Sequence[int] = ()) -> None:
         self.sandbox, self.folder, self.workspace = sandbox, folder, workspace
-        self.ledger = load(folder.ledger, Ledger) or Ledger()
+        self.ledger = load_ledger(folder.ledger) or Ledger()
         self.layer = Layer(folder.layer)
         self.mount = Mount(workspace, folder.layer, folder.mount, locks)
         self._hidden = sandbox.files_in(workspace).hidden

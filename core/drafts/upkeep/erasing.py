@@ -12,7 +12,7 @@ from ....config.load import Config
 from ...store.file_lock import is_locked, locked
 from ...store.traces import Traces
 from ...workspace.workplace import CommandTerms
-from ..folders import LEDGER, DraftFolder, load, save
+from ..folders import LEDGER, DamagedRecord, DraftFolder, load, save
 from ..layer import pending
 from ..layer.ledger import Ledger
 from .stored import finish_applying, locked_if_free, remove_folder, remove_part, waits
@@ -57,7 +57,7 @@ def share_of(person: Traces, folder: DraftFolder) -> Share:
     for draft in (folder.current, *folder.dropped_drafts()):
         try:
             ledger = load(draft / LEDGER, Ledger)
-        except ValueError:  # One damaged ledger must not stop the erasure of the rest.
+        except DamagedRecord:  # One damaged ledger must not stop the erasure of the rest.
             continue
         if ledger is None:
             continue

@@ -13,7 +13,7 @@ from ...sandbox.view import real
 from ...store.file_lock import try_lock
 from ...workspace.undo.recorder import Recorder
 from ..applying.journal import Applier, unfinished_workspaces
-from ..folders import DraftFolder, drafts_in, load, remove_tree
+from ..folders import DamagedRecord, DraftFolder, drafts_in, load, remove_tree
 from ..layer import pending
 from ..layer.ledger import Ledger
 
@@ -33,7 +33,7 @@ def waits(folder: DraftFolder) -> bool:
     """Whether the session's draft has work in it, or may have. Only a person's decision may remove such a draft."""
     try:
         ledger = load(folder.ledger, Ledger)
-    except ValueError:  # Nothing says that the layer is empty.
+    except DamagedRecord:  # Nothing says that the layer is empty.
         return True
     if ledger is None:
         return False
