@@ -23,7 +23,7 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Section:
+class PreviewSection:
     """A list under a heading on a card. Its lines are indented, so that none can pass for a heading."""
 
     heading: str
@@ -31,8 +31,8 @@ class Section:
     omitted: int = 0
     """How many more lines the whole list has."""
 
-    def first(self, count: int) -> "Section":
-        return Section(self.heading, self.lines[:count], self.omitted + len(self.lines[count:]))
+    def first(self, count: int) -> "PreviewSection":
+        return PreviewSection(self.heading, self.lines[:count], self.omitted + len(self.lines[count:]))
 
     def __str__(self) -> str:
         if not self.lines:
@@ -49,7 +49,7 @@ class Preview:
     language: Verbatim = ""
     title: str = ""
     """What the card asks, in plain words. Empty: the tool's name."""
-    outline: tuple[Section, ...] = ()
+    outline: tuple[PreviewSection, ...] = ()
     """What a chat shows where `body` is too long for a message and goes into a file. Empty: the start of `body`."""
     subject: str = ""
     """The file whose edits it shows. On a shared card, it takes the place of an earlier preview of the same file."""

@@ -37,8 +37,8 @@ _LOOK_AGAIN = 0.02
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
-    """How a draft stood when its ledger was last stored."""
+class DraftState:
+    """A draft as it was when its ledger was last stored."""
 
     exists: bool = False
     has_changes: bool = False
@@ -60,7 +60,7 @@ class Standing:
     """The news that the chat must hear too."""
 
     @classmethod
-    def of(cls, ledger: Ledger) -> "Standing":
+    def of(cls, ledger: Ledger) -> "DraftState":
         return cls(
             exists=True,
             has_changes=pending.has_changes(ledger),
@@ -82,7 +82,7 @@ class Standing:
 class Visit:
     """One call's stay in the draft."""
 
-    copy: WorkingCopy
+    working: WorkingCopy
     person: Person | None
     """None if it only reads."""
     since: int
@@ -101,23 +101,23 @@ class Draft:
         self._held: tuple[BinaryIO, WorkingCopy] | None = None
         self._door = asyncio.Lock()
         """Held to enter, and for as long as someone has the draft alone."""
-        self._books = asyncio.Lock()
+        self._ledger_lock = asyncio.Lock()
         """Held to read the layer or to write the ledger."""
-        self._standing: tuple[object, Standing] = (None, Standing())
+        self._state: tuple[object, DraftState] = (None, DraftState())
 
     @property
     def in_use(self) -> bool:
         return self._held is not None
 
-    async def standing(self) -> Standing:
+    async def state(self) -> DraftState:
         """It costs one look at a file, unless the ledger has changed."""
         try:
             stamp = self._ledger_stamp()
         except FileNotFoundError:
-            return Standing()
-        if stamp != self._standing[0]:
-            self._standing = (stamp, await asyncio.to_thread(self._read_standing))
-        return self._standing[1]
+            return DraftState()
+        if stamp != self._state[0]:
+            self._state = (stamp, await asyncio.to_thread(self._read_state))
+        return self._state[1]
 
     @contextlib.asynccontextmanager
     async def visit(self, person: Person | None) -> AsyncIterator[Visit]:
@@ -127,7 +127,7 @@ class Draft:
             async with self._door:
                 if self._held and self._held[1].mount.is_lost:  # A second mount beside the old would not agree with it.
                     await self._end_visits("because the process that held the draft's mount was killed")
-                async with self._books:
+                async with self._ledger_lock:
                     visit = Visit(await self._take(), person, 0)
                     self._visits.append(visit)
                     try:
@@ -144,15 +144,15 @@ class Draft:
         """The draft with nothing running in it. Its processes are stopped, and `why` follows the word "stopped"."""
         async with self._door:
             await self._end_visits(why)
-            async with self._books:
+            async with self._ledger_lock:
                 try:
                     yield await self._take()
                 finally:
                     await uninterrupted(self._let_go)
 
-    async def booked(self, work: Callable[[], T]) -> T:
+    async def with_ledger(self, work: Callable[[], T]) -> T:
         """Do blocking work on the ledger or the layer, during a visit."""
-        async with self._books:
+        async with self._ledger_lock:
             return await uninterrupted(work)
 
     async def write_file(self, person: Person, path: str, data: bytes, write: Callable[[WorkingCopy], None]) -> None:
@@ -161,39 +161,39 @@ class Draft:
         All else that has changed meanwhile may be the work of others' running commands, and is noted as theirs too.
         """
         assert self._held is not None
-        copy = self._held[1]
+        working = self._held[1]
 
         def written() -> None:
-            paths = copy.ledger.paths
+            paths = working.ledger.paths
             earlier = {own: list(paths[own].authors) if own in paths else [] for own in (*above(path), path)}
-            write(copy)
+            write(working)
             if len(self._visits) == 1:
                 return
-            self.note(copy)
+            self.note(working)
             if path in paths and hash_of(paths[path].ours or "") == hashlib.sha256(data).hexdigest():
                 for own in earlier.keys() & paths.keys():
                     paths[own].authors = [one for one in paths[own].authors if one in (*earlier[own], person.id)]
-                copy.save()
+                working.save()
 
-        await self.booked(written)
+        await self.with_ledger(written)
 
-    def bring_up_to_date(self, copy: WorkingCopy) -> None:
+    def bring_up_to_date(self, working: WorkingCopy) -> None:
         """Note what has changed in the layer, and catch up. Call it inside `Applier.steady` or `settled`."""
-        absorb(copy)
-        if copy.ledger.open_work:
-            self.note(copy)
-        catch_up(copy)
+        absorb(working)
+        if working.ledger.open_work:
+            self.note(working)
+        catch_up(working)
 
-    def note(self, copy: WorkingCopy) -> None:
+    def note(self, working: WorkingCopy) -> None:
         """Note what has changed in the layer, as the work of all whose calls were open meanwhile."""
-        work = copy.ledger.open_work
+        work = working.ledger.open_work
         assert work is not None
-        note(copy, work)
-        if not copy.ledger.excess:  # Otherwise nothing was noted, and the next try must look just as far back.
-            copy.ledger.open_work = self._open_work()
-        copy.save()
-        self._standing = (self._ledger_stamp(), Standing.of(copy.ledger))  # A large ledger is slow to read again.
-        copy_what_is_at_risk(copy)
+        note(working, work)
+        if not working.ledger.excess:  # Otherwise nothing was noted, and the next try must look just as far back.
+            working.ledger.open_work = self._open_work()
+        working.save()
+        self._state = (self._ledger_stamp(), DraftState.of(working.ledger))  # A large ledger is slow to read again.
+        copy_what_is_at_risk(working)
 
     async def _end_visits(self, why: str) -> None:
         """Stop the draft's commands, and wait until every call has left. The door must be held."""
@@ -204,27 +204,27 @@ class Draft:
             await asyncio.sleep(_LOOK_AGAIN)
 
     def _enter(self, visit: Visit) -> None:
-        copy = visit.copy
+        working = visit.working
         with self.applier.steady():
             since = next_tick() if visit.person else 0
-            self.bring_up_to_date(copy)
-        copy.mount.refresh()
+            self.bring_up_to_date(working)
+        working.mount.refresh()
         if visit.person:
             visit.since = since
-            earlier = copy.ledger.open_work or OpenWork(since, [])
-            copy.ledger.open_work = OpenWork(earlier.since, list(dict.fromkeys([*earlier.people, visit.person.id])))
-            copy.ledger.people[visit.person.id] = visit.person
-            copy_what_is_at_risk(copy)
-            copy.save()
+            earlier = working.ledger.open_work or OpenWork(since, [])
+            working.ledger.open_work = OpenWork(earlier.since, list(dict.fromkeys([*earlier.people, visit.person.id])))
+            working.ledger.people[visit.person.id] = visit.person
+            copy_what_is_at_risk(working)
+            working.save()
 
     async def _leave(self, visit: Visit) -> None:
-        async with self._books:
+        async with self._ledger_lock:
             may_have_changed = bool(visit.since)
             visit.since = 0
             try:
-                if may_have_changed and not visit.copy.mount.is_lost:
+                if may_have_changed and not visit.working.mount.is_lost:
                     with contextlib.suppress(OSError, ToolError):  # The work stays open, and is noted at the next step.
-                        await uninterrupted(lambda: self.note(visit.copy))
+                        await uninterrupted(lambda: self.note(visit.working))
             finally:
                 self._visits.remove(visit)
                 if not self._visits:
@@ -238,13 +238,13 @@ class Draft:
         if self._held is None:
             lock = await self._lock()
             try:
-                copy = await uninterrupted(
+                working = await uninterrupted(
                     lambda: WorkingCopy(self._sandbox, self.folder, self.workspace, [lock.fileno()])
                 )
             except BaseException:
                 lock.close()
                 raise
-            self._held = (lock, copy)
+            self._held = (lock, working)
         return self._held[1]
 
     async def _lock(self) -> BinaryIO:
@@ -258,14 +258,14 @@ class Draft:
 
     def _let_go(self) -> None:
         if self._held:
-            lock, copy = self._held
+            lock, working = self._held
             self._held = None
             with lock:
-                copy.mount.close()
+                working.mount.close()
 
-    def _read_standing(self) -> Standing:
+    def _read_state(self) -> DraftState:
         ledger = load_ledger(self.folder.ledger)
-        return Standing.of(ledger) if ledger else Standing()
+        return DraftState.of(ledger) if ledger else DraftState()
 
     def _ledger_stamp(self) -> tuple[int, int, int]:
         status = os.stat(self.folder.ledger)

@@ -67,7 +67,7 @@ class Drafts:
         if host or context.turn.driver not in _AGENTS_OWN:
             return self.real_folder
         draft = self.draft_for(context)
-        standing = await draft.standing()
+        state = await draft.state()
         if self.sandbox.backend.kind != "bubblewrap":  # Nothing else keeps a command in a draft, even one that waits.
             in_draft = False
         elif passed and not passed.read_only:
@@ -75,14 +75,14 @@ class Drafts:
         elif context.asked_for_real_folder:
             in_draft = False
         else:  # A draft that has work in it stays in use until that is decided, even if the mode has changed.
-            in_draft = standing.has_changes or (wants_draft and not await self.obstacle(context.workspace))
+            in_draft = state.has_changes or (wants_draft and not await self.obstacle(context.workspace))
         if in_draft:
-            return InDraft(self.sandbox, self.real_folder.recorder, draft, standing)
+            return InDraft(self.sandbox, self.real_folder.recorder, draft, state)
         return replace(self.real_folder, in_place_of_draft=wants_draft, edits_share_card=mode == "draft")
 
     async def once_applied(self, context: Context) -> Workplace:
-        standing = await self.draft_for(context).standing()
-        return await self.of(context) if standing.has_changes and not standing.elsewhere else self.real_folder
+        state = await self.draft_for(context).state()
+        return await self.of(context) if state.has_changes and not state.elsewhere else self.real_folder
 
     async def obstacle(self, workspace: Path) -> str:
         """Why this workspace can't have drafts, as a phrase. Empty if it can."""

@@ -16,16 +16,16 @@ _OTHER_WORK = "This session has a draft with other work in it. Decide that one f
 
 async def drop(draft: Draft) -> None:
     """Stop the draft's processes, and begin a new draft."""
-    async with draft.alone("because the draft was dropped") as copy:
-        await uninterrupted(lambda: _drop(draft, copy))
+    async with draft.alone("because the draft was dropped") as working:
+        await uninterrupted(lambda: _drop(draft, working))
 
 
 async def bring_back(draft: Draft, dropped: Path) -> None:
     """Make a dropped draft the session's own again. Raises `ToolError` if that has other work in it."""
-    if not (await draft.standing()).is_spent:  # A refusal must not cost the draft its processes.
+    if not (await draft.state()).is_spent:  # A refusal must not cost the draft its processes.
         raise ToolError(_OTHER_WORK)
-    async with draft.alone("because a dropped draft was brought back") as copy:
-        await uninterrupted(lambda: _bring_back(draft, copy, dropped))
+    async with draft.alone("because a dropped draft was brought back") as working:
+        await uninterrupted(lambda: _bring_back(draft, working, dropped))
 
 
 def latest_dropped(folder: DraftFolder) -> Path | None:
@@ -37,29 +37,29 @@ def authors_of(dropped: Path) -> list[str]:
     return pending.authors(ledger) if ledger else []
 
 
-def _drop(draft: Draft, copy: WorkingCopy) -> None:
+def _drop(draft: Draft, working: WorkingCopy) -> None:
     is_spent = False
     # Dropping is the way out of a draft that can't be read or can't catch up, so that must not prevent it.
     with draft.applier.steady(), contextlib.suppress(OSError, ToolError):
-        draft.bring_up_to_date(copy)
-        is_spent = pending.is_spent(copy.ledger)
-    copy.thaw()
+        draft.bring_up_to_date(working)
+        is_spent = pending.is_spent(working.ledger)
+    working.thaw()
     if is_spent:
-        copy.clear()
+        working.clear()
     else:
-        copy.move_to(copy.folder.dropped / str(time.time_ns()))
+        working.move_to(working.folder.dropped / str(time.time_ns()))
 
 
-def _bring_back(draft: Draft, copy: WorkingCopy, dropped: Path) -> None:
+def _bring_back(draft: Draft, working: WorkingCopy, dropped: Path) -> None:
     with draft.applier.steady():
-        draft.bring_up_to_date(copy)  # The ledger may not yet have what a command wrote before it was cut off.
-    if not pending.is_spent(copy.ledger):
+        draft.bring_up_to_date(working)  # The ledger may not yet have what a command wrote before it was cut off.
+    if not pending.is_spent(working.ledger):
         raise ToolError(_OTHER_WORK)
     ledger = load_ledger(dropped / LEDGER)
     if ledger is None:
         raise ToolError("The dropped draft is no longer kept.")
     ledger.unasked = True
     save(dropped / LEDGER, ledger)  # First, so that no crash can bring the draft back without a card.
-    copy.clear()
-    dropped.rename(copy.folder.current)
-    copy.ledger = ledger
+    working.clear()
+    dropped.rename(working.folder.current)
+    working.ledger = ledger

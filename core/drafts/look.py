@@ -42,15 +42,15 @@ async def look_at(engine: Engine, session_id: str, draft: Draft) -> Look:
     async with draft.visit(None) as visit:
         await run.look_for_secrets()
         mask = run.secrets.text
-        commands = await last_commands(engine, run.session, visit.copy.ledger.began, mask)
-        return await draft.booked(lambda: _look(visit.copy, commands, mask))
+        commands = await last_commands(engine, run.session, visit.working.ledger.began, mask)
+        return await draft.with_ledger(lambda: _look(visit.working, commands, mask))
 
 
-def _look(copy: WorkingCopy, commands: Sequence[str], mask: Callable[[str], str]) -> Look:
-    if copy.ledger.excess:
-        return Look(Preview(""), obstacles=(f"The draft {copy.ledger.excess}, which is over the limit.",))
-    aside = shallow_copy(copy)
-    aside.folder = _FolderForLooking(copy.folder.path)
+def _look(working: WorkingCopy, commands: Sequence[str], mask: Callable[[str], str]) -> Look:
+    if working.ledger.excess:
+        return Look(Preview(""), obstacles=(f"The draft {working.ledger.excess}, which is over the limit.",))
+    aside = shallow_copy(working)
+    aside.folder = _FolderForLooking(working.folder.path)
     aside.thaw()  # A crash may have left an earlier look.
     try:
         frozen, obstacles = freeze(aside, with_packages=False)

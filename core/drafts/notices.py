@@ -35,15 +35,15 @@ class Telling:
 
     async def news(self, run: Run) -> LoopStep | None:
         """For `Hooks.before_model`: what others have done to the draft since the model last heard."""
-        standing = await self.drafts.draft_for(run).standing()
+        state = await self.drafts.draft_for(run).state()
         session_began = run.state.history[0][1].at if run.state.history else 0.0
         heard = run.state.marks.get(NEWS_TOLD, session_began)
-        unheard = [(at, text) for at, text in standing.news if at > heard]
+        unheard = [(at, text) for at, text in state.news if at > heard]
         if not unheard:
             return None
         ops: list[Op] = []
         if run.session.address and not run.session.root:
-            displaced = (text for at, text in standing.displaced if at > heard)
+            displaced = (text for at, text in state.displaced if at > heard)
             ops += (Send(run.session.address, Text(f"⚠️ {escape(text)}"), run.session.id) for text in displaced)
         return LoopStep([Notice("\n".join(text for _, text in unheard)), Mark(NEWS_TOLD, unheard[-1][0])], ops)
 

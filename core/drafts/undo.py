@@ -17,10 +17,10 @@ class UndoWithDrafts:
 
     async def check_none_waits(self, context: Context) -> None:
         draft = self.drafts.draft_for(context)
-        if (await draft.standing()).has_changes:
+        if (await draft.state()).has_changes:
             async with draft.visit(None):  # They may be applied already, with last steps that a full disk left undone.
                 pass
-        if (await draft.standing()).has_changes:
+        if (await draft.state()).has_changes:
             raise ToolError(
                 "The latest changes are still in the draft, not in the workspace. /draft discard drops them."
             )

@@ -19,7 +19,7 @@ from ..workspace.authorship import git_identity
 from ..workspace.undo import remains
 from ..workspace.undo.recorder import Recorder
 from ..workspace.workplace import CommandTerms
-from .draft import Draft, Standing
+from .draft import Draft, DraftState
 from .folders import DISPLACED, make_private
 from .layer.noting import note_base
 from .layer.working_copy import WorkingCopy
@@ -41,7 +41,7 @@ class InDraft:
     sandbox: Sandbox
     recorder: Recorder
     draft: Draft
-    standing: Standing
+    state: DraftState
 
     @contextlib.asynccontextmanager
     async def files(self, context: Context) -> AsyncIterator[View]:
@@ -57,12 +57,12 @@ class InDraft:
     @contextlib.asynccontextmanager
     async def editing(self, context: Context) -> AsyncIterator[View]:
         async with self.draft.visit(context.person) as visit:
-            yield await self.draft.booked(lambda: self._in_draft(visit.copy, self.sandbox.files(context)))
+            yield await self.draft.with_ledger(lambda: self._in_draft(visit.working, self.sandbox.files(context)))
 
     async def write(self, context: Context, view: View, target: Path, data: bytes) -> None:
-        def write(copy: WorkingCopy) -> None:
+        def write(working: WorkingCopy) -> None:
             if target.is_relative_to(view.workspace):
-                note_base(copy, view.name(target))
+                note_base(working, view.name(target))
             try:
                 nofollow.write(view.reach(target), data)
             except OSError as error:
@@ -83,7 +83,7 @@ class InDraft:
         warnings = list(command.warnings)
         if opens_lent:
             warnings.append(f"It can write outside the draft, in {', '.join(map(str, lent))}.")
-        if call.network and not publishes and self.standing.has_changes:
+        if call.network and not publishes and self.state.has_changes:
             warnings.append("It sees the draft, with changes that nobody has approved yet.")
         return replace(
             command,
@@ -115,10 +115,10 @@ class InDraft:
                     self.recorder.unrecorded(context, view, lasting, background=call.background)
                 )
             visit = await stack.enter_async_context(self.draft.visit(context.person))
-            visit.command = CommandTerms(await self.draft.booked(lambda: self._in_draft(visit.copy, view)))
+            visit.command = CommandTerms(await self.draft.with_ledger(lambda: self._in_draft(visit.working, view)))
             await stack.enter_async_context(stopped_by_erasure(self.draft.folder, visit.command))
             yield visit.command
-        if excess := (await self.draft.standing()).excess:
+        if excess := (await self.draft.state()).excess:
             notes.append(f"[{_over_the_limit(excess)}]")
 
     def hint(self, view: View, output: str) -> str:
@@ -145,21 +145,21 @@ class InDraft:
     @contextlib.asynccontextmanager
     async def _showing(self, view: View) -> AsyncIterator[CommandTerms]:
         """For a call that only reads. Until the draft has anything, the workspace itself shows the same."""
-        if not (self.draft.in_use or (await self.draft.standing()).exists):
+        if not (self.draft.in_use or (await self.draft.state()).exists):
             yield CommandTerms(self._with_scratch(view))
             return
         async with self.draft.visit(None) as visit:
-            visit.command = CommandTerms(await self.draft.booked(lambda: self._in_draft(visit.copy, view)))
+            visit.command = CommandTerms(await self.draft.with_ledger(lambda: self._in_draft(visit.working, view)))
             yield visit.command
 
-    def _in_draft(self, copy: WorkingCopy, view: View) -> View:
+    def _in_draft(self, working: WorkingCopy, view: View) -> View:
         make_private(self.draft.folder.scratch)
         view, displaced = self._with_scratch(view), self.draft.folder.displaced
         if displaced.exists():
             view = replace(
                 view, layers=view.layers | {DISPLACED: "read"}, sources={**view.sources, DISPLACED: displaced}
             )
-        return copy.mount.over(view)
+        return working.mount.over(view)
 
     def _with_scratch(self, view: View) -> View:
         """A config that lends the machine's own `/tmp`, or works in it, means that one."""
@@ -179,8 +179,8 @@ class InDraft:
         return any(form in command for form in forms)
 
     def _check_size(self) -> None:
-        if self.standing.excess:
-            raise ToolError(_over_the_limit(self.standing.excess))
+        if self.state.excess:
+            raise ToolError(_over_the_limit(self.state.excess))
 
 
 def _over_the_limit(excess: str) -> str:

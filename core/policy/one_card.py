@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ..contracts.calls import ToolCall
 from ..contracts.cards import Verdict
-from ..contracts.tools import Preview, Section
+from ..contracts.tools import Preview, PreviewSection
 from ..loop.engine import Following
 
 T = TypeVar("T")
@@ -54,14 +54,16 @@ def with_following(call: ToolCall, verdict: Verdict, following: Sequence[Followi
 def _with_afterwards(preview: Preview, afterwards: Following) -> Preview:
     """The call that comes afterwards goes on top, where a long diff can't bury it."""
     lines = _preview_of(afterwards.call, afterwards.verdict).body.split("\n")
-    section = Section(f"Afterwards, {afterwards.call.name}", tuple(lines))
+    section = PreviewSection(f"Afterwards, {afterwards.call.name}", tuple(lines))
     return replace(preview, body=f"{section}\n\n{preview.body}", outline=(section.first(_START), *preview.outline))
 
 
 def _of_edits(previews: Sequence[Preview]) -> Preview:
     """One diff with each file once. The last preview of a file has all its edits."""
     diffs = {preview.subject: preview.body for preview in previews}
-    files = Section(f"{len(previews)} edits, to", tuple(name if name.isprintable() else repr(name) for name in diffs))
+    files = PreviewSection(
+        f"{len(previews)} edits, to", tuple(name if name.isprintable() else repr(name) for name in diffs)
+    )
     return Preview("\n\n".join(diffs.values()), "diff", outline=(files,))
 
 

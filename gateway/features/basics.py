@@ -89,10 +89,10 @@ async def has_draft(app: App, session: Session) -> bool:
     if agent is None:
         return False
     try:
-        standing = await app.drafts.draft_of(session, agent.workspace_of(session)).standing()
+        state = await app.drafts.draft_of(session, agent.workspace_of(session)).state()
     except (OSError, ToolError):  # A draft that can't be read must not keep anyone from stopping or leaving.
         return False
-    return standing.has_changes or standing.has_uncommitted
+    return state.has_changes or state.has_uncommitted
 
 
 async def draft_left_behind(app: App, session: Session) -> str:

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...contracts.tools import Preview, Section
+from ...contracts.tools import Preview, PreviewSection
 from ...sandbox import protected
-from ..git.account import Delivery
+from ..git.account import GitDelivery
 from ..git.paths import branch_name
 from ..names import counted, shown, some_of
 from .frozen import Frozen, is_sample_hook
-from .rows import Row, committed_rows, file_rows, only_a_folder
+from .rows import PathRow, committed_rows, file_rows, only_a_folder
 
 _OUTLINE_LINES = 12
 _SEEN_AT_A_GLANCE = 3
@@ -34,7 +34,7 @@ def draw(frozen: Frozen, files: Path, commands: Sequence[str], mask: Callable[[s
     guarded = set(frozen.protected)
     rows, bulk = list(file_rows(frozen, files, mask)), _bulk(frozen)
     sections = [_files_section(rows, bulk, guarded)]
-    committed: list[Row] = []
+    committed: list[PathRow] = []
     for delivery in frozen.deliveries:
         own_rows = list(committed_rows(delivery, mask))
         sections += _git_sections(delivery, own_rows, guarded)
@@ -42,7 +42,7 @@ def draw(frozen: Frozen, files: Path, commands: Sequence[str], mask: Callable[[s
     sections = [_masked(section, mask) for section in sections if section.lines]
     outline = [section.first(_OUTLINE_LINES) for section in sections]
     if commands:
-        sections.append(Section("Last commands, newest first", tuple(reversed(commands))))
+        sections.append(PreviewSection("Last commands, newest first", tuple(reversed(commands))))
         outline.append(sections[-1])
     diffs = [mask(row.diff) for row in rows] + [_patch(delivery, mask) for delivery in frozen.deliveries]
     diffs.sort(key=lambda diff: max(len(diff), _LONG_DIFF))
@@ -59,7 +59,7 @@ def summed_up(frozen: Frozen) -> str:
     return " and ".join(parts) or "the draft"
 
 
-def left_on_branch(delivery: Delivery) -> str:
+def left_on_branch(delivery: GitDelivery) -> str:
     """A sentence, if the draft is on another branch than the workspace."""
     if delivery.head == delivery.checkout:
         return ""
@@ -83,21 +83,21 @@ def _bulk(frozen: Frozen) -> dict[str, Counter[str]]:
     return bulk
 
 
-def _files_section(rows: Sequence[Row], bulk: dict[str, Counter[str]], guarded: set[str]) -> Section:
+def _files_section(rows: Sequence[PathRow], bulk: dict[str, Counter[str]], guarded: set[str]) -> PreviewSection:
     lines = [_line(row, guarded) for row in rows]
     for folder, kinds in bulk.items():
         amounts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()) or "only folders"
         lines.append(f"{shown(folder)}/  {amounts}, not listed")
     in_bulk = sum(kinds.total() for kinds in bulk.values())
     heading = _totals(rows) + (f", and {in_bulk:,} in bulk" if in_bulk else "")
-    return Section(heading if rows else f"{counted(in_bulk, 'file')} in bulk", tuple(lines))
+    return PreviewSection(heading if rows else f"{counted(in_bulk, 'file')} in bulk", tuple(lines))
 
 
-def _line(row: Row, guarded: set[str]) -> str:
+def _line(row: PathRow, guarded: set[str]) -> str:
     return str(replace(row, remarks=(*row.remarks, "protected")) if row.path in guarded else row)
 
 
-def _totals(rows: Sequence[Row]) -> str:
+def _totals(rows: Sequence[PathRow]) -> str:
     folders = len({row.path for row in rows if row.is_folder})
     files = len({row.path for row in rows}) - folders
     things = [counted(number, noun) for number, noun in ((files, "file"), (folders, "folder")) if number]
@@ -106,25 +106,25 @@ def _totals(rows: Sequence[Row]) -> str:
     return " and ".join(things) + lines
 
 
-def _where(delivery: Delivery) -> str:
+def _where(delivery: GitDelivery) -> str:
     return f" in {shown(delivery.worktree or delivery.gitdir)}" if delivery.gitdir != ".git" else ""
 
 
-def _git_sections(delivery: Delivery, rows: Sequence[Row], guarded: set[str]) -> list[Section]:
+def _git_sections(delivery: GitDelivery, rows: Sequence[PathRow], guarded: set[str]) -> list[PreviewSection]:
     where = _where(delivery)
     commits = tuple(f"{commit[:7]} {_one_line(commit.partition(' ')[2])}" for commit in delivery.commits)
     branch = _only_branch_advanced(delivery)
     heading = counted(delivery.commit_count, "commit") + (f" on {shown(branch)}" if branch else "") + where
     return [
-        Section(f"In commits only{where}, {_totals(rows)}", tuple(_line(row, guarded) for row in rows)),
-        Section(heading, commits, delivery.commit_count - len(commits)),
-        Section(f"Only in the middle commits{where}", tuple(map(shown, delivery.passing))),
-        Section(f"Branches, tags and stashes{where}", tuple(_ref_lines(delivery, but=branch))),
-        Section(f"Not committed{where}, so left in the draft", tuple(map(shown, delivery.uncommitted))),
+        PreviewSection(f"In commits only{where}, {_totals(rows)}", tuple(_line(row, guarded) for row in rows)),
+        PreviewSection(heading, commits, delivery.commit_count - len(commits)),
+        PreviewSection(f"Only in the middle commits{where}", tuple(map(shown, delivery.passing))),
+        PreviewSection(f"Branches, tags and stashes{where}", tuple(_ref_lines(delivery, but=branch))),
+        PreviewSection(f"Not committed{where}, so left in the draft", tuple(map(shown, delivery.uncommitted))),
     ]
 
 
-def _only_branch_advanced(delivery: Delivery) -> str:
+def _only_branch_advanced(delivery: GitDelivery) -> str:
     """The name of the one ref that moves, if it is a branch that only gains the commits. Its move needs no line."""
     if len(delivery.moves) != 1 or delivery.rewritten or not delivery.commits:
         return ""
@@ -132,7 +132,7 @@ def _only_branch_advanced(delivery: Delivery) -> str:
     return branch_name(name) if old and new and name.startswith("refs/heads/") else ""
 
 
-def _ref_lines(delivery: Delivery, but: str) -> Iterator[str]:
+def _ref_lines(delivery: GitDelivery, but: str) -> Iterator[str]:
     for name, (old, new) in delivery.moves.items():
         ref = name.removeprefix("refs/").removeprefix("heads/")
         if ref == but:
@@ -151,7 +151,7 @@ def _one_line(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def _patch(delivery: Delivery, mask: Callable[[str], str]) -> str:
+def _patch(delivery: GitDelivery, mask: Callable[[str], str]) -> str:
     """Git's patch. Where all of a file's lines end in CRLF, it is without the returns, which a card would spell out."""
     pieces = []
     for piece in re.split(r"^(?=diff --git )", mask(delivery.patch), flags=re.MULTILINE):
@@ -162,11 +162,11 @@ def _patch(delivery: Delivery, mask: Callable[[str], str]) -> str:
     return "".join(pieces).removesuffix("\n")
 
 
-def _masked(section: Section, mask: Callable[[str], str]) -> Section:
+def _masked(section: PreviewSection, mask: Callable[[str], str]) -> PreviewSection:
     return replace(section, heading=mask(section.heading), lines=tuple(map(mask, section.lines)))
 
 
-def _warnings(frozen: Frozen, rows: Sequence[Row], bulk: Sequence[str]) -> Iterator[str]:
+def _warnings(frozen: Frozen, rows: Sequence[PathRow], bulk: Sequence[str]) -> Iterator[str]:
     """Each starts with its kind and a colon. A chat that lacks the room leaves out only what follows that."""
     links = {row.path for row in rows if row.link_to is not None}
     outward = links.intersection(frozen.protected)

@@ -17,7 +17,7 @@ from ...workspace.merge import has_conflict
 from ...workspace.text import MAX_FILE
 from ...workspace.undo.trees import is_file, is_folder, short_hash
 from ..folders import load, make_private, save
-from ..git.account import Delivery
+from ..git.account import GitDelivery
 from ..git.delivery import deliver, describe_new
 from ..git.paths import is_gitdir, replaced_gitdir
 from ..layer import pending
@@ -31,7 +31,7 @@ _SAMPLE_HOOK = re.compile(r"\.git/(.+/)?hooks/[\w-]+\.sample\Z")
 
 
 @dataclass
-class Change:
+class PathChange:
     """One path's change. Its versions are entries as a `Tree` has them."""
 
     before: str | None
@@ -46,10 +46,10 @@ class Frozen:
     """All that applying would do. The new versions of the files lie in `files`, beside this record."""
 
     workspace: str
-    changes: dict[str, Change]
+    changes: dict[str, PathChange]
     """By path in the workspace. A folder comes before what is in it."""
     people: dict[str, Person]
-    deliveries: list[Delivery] = field(default_factory=list)
+    deliveries: list[GitDelivery] = field(default_factory=list)
     protected: list[str] = field(default_factory=list)
     """The paths that define the agent or its policy, in files or in commits, and the links that lead out."""
     replaced: list[str] = field(default_factory=list)
@@ -95,57 +95,57 @@ class Frozen:
         return tuple(Contribution(people[author], tuple(own), author in committers) for author, own in paths.items())
 
 
-def frozen_copy(copy: WorkingCopy) -> Frozen | None:
+def frozen_copy(working: WorkingCopy) -> Frozen | None:
     """The copy that is there, or else a new one. None if there is nothing to apply. The draft must have caught up.
 
     Raises `ToolError`, in words for the agent, if the draft can't be applied as it is.
     """
-    frozen = load(copy.folder.frozen_record, Frozen)
-    if frozen and frozen.workspace == str(copy.workspace):
+    frozen = load(working.folder.frozen_record, Frozen)
+    if frozen and frozen.workspace == str(working.workspace):
         return frozen
-    copy.thaw()
-    if copy.ledger.unasked:
-        copy.ledger.unasked = False
-        copy.save()
-    if copy.ledger.excess:
-        raise ToolError(f"The draft {copy.ledger.excess}, which is over the limit. Remove what isn't needed.")
-    if not pending.has_changes(copy.ledger):
+    working.thaw()
+    if working.ledger.unasked:
+        working.ledger.unasked = False
+        working.save()
+    if working.ledger.excess:
+        raise ToolError(f"The draft {working.ledger.excess}, which is over the limit. Remove what isn't needed.")
+    if not pending.has_changes(working.ledger):
         return None
     try:
-        frozen, obstacles = freeze(copy)
+        frozen, obstacles = freeze(working)
         if obstacles:
             raise ToolError(" ".join(obstacles))
-        save(copy.folder.frozen_record, frozen)
+        save(working.folder.frozen_record, frozen)
     except (ToolError, OSError):
-        copy.thaw()
+        working.thaw()
         raise
     return frozen
 
 
-def freeze(copy: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, list[str]]:
+def freeze(working: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, list[str]]:
     """A new frozen copy, and a sentence for each thing that keeps it from being applied.
 
     Without packages, it is only good for showing, which counts their files and reads none.
     """
-    ledger, files = copy.ledger, copy.folder.frozen_files
+    ledger, files = working.ledger, working.folder.frozen_files
     make_private(files)
-    real, own = copy.real_files(), copy.own_files()
+    real, own = working.real_files(), working.own_files()
     exists = cache(lambda path: bool(own.status(path) or real.status(path)))
     changes = {}
     for path, after in pending.changed_paths(ledger).items():
         touched = ledger.paths[path]
         try:
             is_wanted = with_packages or not is_installed(path)
-            frozen_as = _copy(copy.layer.folder / path, files, path, after) if is_wanted else after
+            frozen_as = _copy(working.layer.folder / path, files, path, after) if is_wanted else after
         except FileNotFoundError:  # A process that is still running has just removed it.
             continue
-        changes[path] = Change(touched.base, frozen_as, touched.authors, bulk_folder(path, exists))
-    obstacles = [*_unresolved(copy, changes), *_unknown(real, changes)]
-    frozen = Frozen(str(copy.workspace), changes, ledger.people, displaced=list(ledger.displaced))
+        changes[path] = PathChange(touched.base, frozen_as, touched.authors, bulk_folder(path, exists))
+    obstacles = [*_unresolved(working, changes), *_unknown(real, changes)]
+    frozen = Frozen(str(working.workspace), changes, ledger.people, displaced=list(ledger.displaced))
     entries = {path: (change.before, change.after) for path, change in changes.items()}
     for gitdir in ledger.repositories:
         try:
-            frozen.deliveries.append(deliver(copy, gitdir, entries))
+            frozen.deliveries.append(deliver(working, gitdir, entries))
         except ToolError as error:
             obstacles.append(str(error))
     for path, change in changes.items():
@@ -155,10 +155,10 @@ def freeze(copy: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen, li
             and not change.bulk
             and f"{path}/HEAD" in changes
         ):
-            frozen.deliveries.append(describe_new(copy, path, changes))
+            frozen.deliveries.append(describe_new(working, path, changes))
     frozen.deliveries = [one for one in frozen.deliveries if one.has_content]
-    frozen.replaced = _replaced_repositories(copy, changes)
-    frozen.protected = _protected(copy, frozen)
+    frozen.replaced = _replaced_repositories(working, changes)
+    frozen.protected = _protected(working, frozen)
     for path in frozen.protected:
         if path in changes and not is_sample_hook(path):
             changes[path].bulk = ""
@@ -185,12 +185,12 @@ def _copy(source: Path, files: Path, path: str, after: str | None) -> str | None
     return after
 
 
-def _unresolved(copy: WorkingCopy, changes: dict[str, Change]) -> list[str]:
+def _unresolved(working: WorkingCopy, changes: dict[str, PathChange]) -> list[str]:
     """A sentence, if files still have the markers of a conflict."""
     unresolved = []
     for path, change in changes.items():
-        if copy.ledger.paths[path].conflicted and is_file(change.after):
-            with (copy.folder.frozen_files / path).open("rb") as file:
+        if working.ledger.paths[path].conflicted and is_file(change.after):
+            with (working.folder.frozen_files / path).open("rb") as file:
                 if has_conflict(file.read(3 * MAX_FILE)):
                     unresolved.append(path)
     if not unresolved:
@@ -198,7 +198,7 @@ def _unresolved(copy: WorkingCopy, changes: dict[str, Change]) -> list[str]:
     return [f"Someone else's changes conflict with the draft's, and markers are in {some_of(unresolved)}."]
 
 
-def _unknown(real: Files, changes: dict[str, Change]) -> Iterator[str]:
+def _unknown(real: Files, changes: dict[str, PathChange]) -> Iterator[str]:
     """Sentences, if the draft would replace something that the ledger has no version of, and so couldn't put back."""
     folders = {folder for path in changes for folder in above(path)}
     folders |= {path for path, change in changes.items() if is_folder(change.before) and not is_folder(change.after)}
@@ -218,9 +218,9 @@ def is_sample_hook(path: str) -> bool:
     return bool(_SAMPLE_HOOK.search(path))
 
 
-def _replaced_repositories(copy: WorkingCopy, changes: dict[str, Change]) -> list[str]:
-    real, own = copy.real_files(), copy.own_files()
-    gitdirs = {replaced_gitdir(copy.ledger, path) for path in changes if ".git/" in path} - {""}
+def _replaced_repositories(working: WorkingCopy, changes: dict[str, PathChange]) -> list[str]:
+    real, own = working.real_files(), working.own_files()
+    gitdirs = {replaced_gitdir(working.ledger, path) for path in changes if ".git/" in path} - {""}
     return sorted(gitdir for gitdir in gitdirs if is_gitdir(real, gitdir) and own.is_folder(gitdir))
 
 
@@ -230,16 +230,16 @@ def _configures_a_repository(real: Files, path: str) -> bool:
     return any(is_gitdir(real, os.path.dirname(part)) for part in parts if "/" in part)
 
 
-def _protected(copy: WorkingCopy, frozen: Frozen) -> list[str]:
-    workspace, protected_paths = copy.workspace, copy.sandbox.protected_paths(copy.workspace)
+def _protected(working: WorkingCopy, frozen: Frozen) -> list[str]:
+    workspace, protected_paths = working.workspace, working.sandbox.protected_paths(working.workspace)
     is_protected = protected.matcher(workspace, protected_paths)
     committed = (path for delivery in frozen.deliveries for path in delivery.committed)
     found = {path for path in (*frozen.changes, *committed) if is_protected(workspace / path)}
-    real = copy.real_files()
+    real = working.real_files()
     found.update(frozen.replaced, (path for path in frozen.changes if _configures_a_repository(real, path)))
     links = [path for path, change in frozen.changes.items() if (change.after or "").startswith("link:")]
     if links:
-        view = copy.view()
+        view = working.view()
         above_protected = {folder for path in protected_paths for folder in path.parents}
         for path in links:
             text = str(frozen.changes[path].after).removeprefix("link:")

@@ -24,7 +24,7 @@ from ...workspace.undo.trees import short_hash
 from ...workspace.undo.watched import TrackedFiles
 from ..folders import DraftFolder, drafts_in, load, make_private, remove_tree, save
 from ..git import applying as git_applying
-from ..git.account import Delivery
+from ..git.account import GitDelivery
 from ..git.delivery import add_objects
 from ..git.running import Git
 from .progress import Phase, Progress
@@ -51,7 +51,7 @@ class Plan:
     draft: str
     """The path of its `DraftFolder`."""
     files: Swaps
-    deliveries: list[Delivery]
+    deliveries: list[GitDelivery]
     receipt: Receipt
     record: str
     """The name of the turn's record for `/undo`."""
@@ -233,7 +233,7 @@ class Applier:
         remove_tree(Path(plan.files.staging))
         remove_tree(self._progress.folder)
 
-    def _git(self, delivery: Delivery) -> Git:
+    def _git(self, delivery: GitDelivery) -> Git:
         return Git(self.sandbox, self.sandbox.own_commands(self.workspace, write=True), delivery.gitdir)
 
     @property

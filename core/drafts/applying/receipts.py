@@ -16,53 +16,53 @@ from .frozen import Frozen
 from .journal import Receipt
 
 
-def absorb(copy: WorkingCopy) -> None:
+def absorb(working: WorkingCopy) -> None:
     """If a receipt is new to the draft, take what was applied as the draft's bases. It may be repeated."""
-    receipt = load(copy.folder.receipt, Receipt)
+    receipt = load(working.folder.receipt, Receipt)
     if receipt is None or receipt.absorbed:
         return
-    frozen = load(copy.folder.frozen_record, Frozen)
+    frozen = load(working.folder.frozen_record, Frozen)
     if frozen:
-        _take_as_bases(copy, frozen)
-        copy.ledger.displaced = [later for later in copy.ledger.displaced if later not in frozen.displaced]
-        _repeat_removals(copy, frozen)
-        copy.save()
-        copy.thaw()
-    if pending.changed_paths(copy.ledger) or copy.ledger.repositories:
-        catch_up(copy)
-    if pending.is_spent(copy.ledger):
-        copy.clear()
-    for half_written in copy.folder.path.glob(".sayso-*"):  # A receipt that a crash cut off.
+        _take_as_bases(working, frozen)
+        working.ledger.displaced = [later for later in working.ledger.displaced if later not in frozen.displaced]
+        _repeat_removals(working, frozen)
+        working.save()
+        working.thaw()
+    if pending.changed_paths(working.ledger) or working.ledger.repositories:
+        catch_up(working)
+    if pending.is_spent(working.ledger):
+        working.clear()
+    for half_written in working.folder.path.glob(".sayso-*"):  # A receipt that a crash cut off.
         half_written.unlink()
     receipt.absorbed = True
-    save(copy.folder.receipt, receipt)
+    save(working.folder.receipt, receipt)
 
 
-def _take_as_bases(copy: WorkingCopy, frozen: Frozen) -> None:
+def _take_as_bases(working: WorkingCopy, frozen: Frozen) -> None:
     for path, change in frozen.changes.items():
-        if touched := copy.ledger.paths.get(path):
+        if touched := working.ledger.paths.get(path):
             touched.base, touched.real_stamp = change.after, None
             if touched.ours == touched.base:
                 touched.authors = []
             elif is_file(touched.ours):
-                keep_base(copy, path)
+                keep_base(working, path)
     for delivery in frozen.deliveries:
-        if repository := copy.ledger.repositories.get(delivery.gitdir):
+        if repository := working.ledger.repositories.get(delivery.gitdir):
             repository.real_stamp = None
 
 
-def _repeat_removals(copy: WorkingCopy, frozen: Frozen) -> None:
+def _repeat_removals(working: WorkingCopy, frozen: Frozen) -> None:
     """A new file that a process removed after the card has been applied all the same, and so must be removed again."""
-    removed = {path: change for path, change in frozen.changes.items() if path not in copy.ledger.paths}
+    removed = {path: change for path, change in frozen.changes.items() if path not in working.ledger.paths}
     if not removed:
         return
-    since, real = next_tick(), copy.real_files()
-    copy.mount.refresh()
-    view = copy.view()
+    since, real = next_tick(), working.real_files()
+    working.mount.refresh()
+    view = working.view()
     for path, change in reversed(removed.items()):
         if change.before is None and real.entry(path) == change.after:
-            place, remove = view.reach(copy.workspace / path), os.rmdir if is_folder(change.after) else os.unlink
+            place, remove = view.reach(working.workspace / path), os.rmdir if is_folder(change.after) else os.unlink
             # It may be gone since an earlier try, or be a folder to which someone has added a file.
             with contextlib.suppress(OSError), nofollow.parent(place) as folder:
                 remove(place.name, dir_fd=folder)
-    note(copy, OpenWork(since, sorted({author for change in removed.values() for author in change.authors})))
+    note(working, OpenWork(since, sorted({author for change in removed.values() for author in change.authors})))

@@ -11,10 +11,10 @@ from ...sandbox import nofollow
 from ...secrets.masking import MASK
 from ...workspace.text import MAX_FILE, diff
 from ...workspace.undo.trees import is_file, is_folder
-from ..git.account import Delivery
+from ..git.account import GitDelivery
 from ..layer.reading import hash_of, mode_of
 from ..names import shown
-from .frozen import Change, Frozen
+from .frozen import Frozen, PathChange
 
 MAX_DIFF = 30_000_000
 """The most characters of files' diffs on one card. Further files are listed, and called unreviewed."""
@@ -28,7 +28,7 @@ _LINK_MODE, _FILE_MODE = "120000", "100644"
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class PathRow:
     """One path on the card."""
 
     path: str
@@ -74,11 +74,11 @@ class _Decoded:
     """The text with its own line endings, where `text` has LF."""
 
 
-def only_a_folder(change: Change) -> bool:
+def only_a_folder(change: PathChange) -> bool:
     return all(entry is None or is_folder(entry) for entry in (change.before, change.after))
 
 
-def file_rows(frozen: Frozen, files: Path, mask: Callable[[str], str]) -> Iterator[Row]:
+def file_rows(frozen: Frozen, files: Path, mask: Callable[[str], str]) -> Iterator[PathRow]:
     """The rows of all but bulk, protected files first. A folder has one only if no other row tells of it."""
     room, guarded = MAX_DIFF, set(frozen.protected)
     holders = {os.path.dirname(path) for path in frozen.changes}
@@ -96,13 +96,13 @@ def file_rows(frozen: Frozen, files: Path, mask: Callable[[str], str]) -> Iterat
         yield row
 
 
-def committed_rows(delivery: Delivery, mask: Callable[[str], str]) -> Iterator[Row]:
+def committed_rows(delivery: GitDelivery, mask: Callable[[str], str]) -> Iterator[PathRow]:
     """The rows of what only the commits change, as on another branch. They are read from git's patch."""
     for piece in re.split(r"^diff --git ", delivery.patch, flags=re.MULTILINE)[1:]:
         header, _, hunks = piece.partition("\n@@")
         old_mode = _mode_in(header, r"(?:old|deleted file) mode (\d+)")
         new_mode = _mode_in(header, r"(?:new|new file) mode (\d+)") or _mode_in(header, r"index \S+ (\d+)")
-        row = Row(
+        row = PathRow(
             os.path.join(delivery.worktree or "", _name_in(header)),
             is_new="\nnew file mode " in header,
             is_deleted="\ndeleted file mode " in header,
@@ -133,10 +133,10 @@ def _name_in(header: str) -> str:
     return name.removeprefix("a/")
 
 
-def _without_content(path: str, change: Change) -> Row:
+def _without_content(path: str, change: PathChange) -> PathRow:
     before, after = change.before, change.after
     changes_kind = before and after and _kind(before) != _kind(after)
-    return Row(
+    return PathRow(
         path,
         is_folder=is_folder(after or before),
         is_new=before is None,
@@ -160,12 +160,12 @@ def _mode_words(before: str | None, after: str | None) -> str:
     return "" if mode_of(after) in usual else f"mode {mode_of(after):o}"
 
 
-def _content_changes(change: Change) -> bool:
+def _content_changes(change: PathChange) -> bool:
     old, new = (hash_of(entry) if entry and is_file(entry) else None for entry in (change.before, change.after))
     return old != new
 
 
-def _with_content(row: Row, change: Change, real: Path, frozen: Path, mask: Callable[[str], str]) -> Row:
+def _with_content(row: PathRow, change: PathChange, real: Path, frozen: Path, mask: Callable[[str], str]) -> PathRow:
     try:
         old_data = _read(real) if is_file(change.before) else None
         new_data = _read(frozen) if is_file(change.after) else None
@@ -184,7 +184,7 @@ def _with_content(row: Row, change: Change, real: Path, frozen: Path, mask: Call
     return _with_diff(row, old, new, mask)
 
 
-def _with_diff(row: Row, old: _Decoded | None, new: _Decoded | None, mask: Callable[[str], str]) -> Row:
+def _with_diff(row: PathRow, old: _Decoded | None, new: _Decoded | None, mask: Callable[[str], str]) -> PathRow:
     """The counts are those of the real text, since a mask can stand for several lines, or for two values."""
     texts = [side.text if side else None for side in (old, new)]
     if old and new and not (old.newline and new.newline):  # Only the lines whose endings differ have changed.

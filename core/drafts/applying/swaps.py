@@ -22,7 +22,7 @@ from ...workspace.undo.trees import is_file, is_folder
 from ..layer.kinds import is_cache
 from ..layer.reading import Files, mode_of
 from ..names import shown
-from .frozen import Change
+from .frozen import PathChange
 
 Side = Literal["before", "after"]
 
@@ -52,7 +52,7 @@ class Swaps:
 
     workspace: str
     staging: str
-    changes: dict[str, Change]
+    changes: dict[str, PathChange]
     swaps: list[Swap] = field(default_factory=list)
     modes: dict[str, tuple[int | None, int | None]] = field(default_factory=dict)
     """Each folder whose mode changes or is in the way, with its mode before and after. None: it isn't there then."""

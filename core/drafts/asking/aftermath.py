@@ -87,8 +87,8 @@ class Aftermath:
         """Handles the alarm `DROP`. Work that was added after the card was drawn is not dropped unseen."""
         draft = self.drafts.draft_for(run)
         refused = last_try(run) if alarm.ref else None
-        standing = await draft.standing()
-        if refused and standing.unasked:
+        state = await draft.state()
+        if refused and state.unasked:
             kept = "had changed since the card that was refused, so all of it is kept, and a new card will ask."
             return LoopStep([Notice(f"The draft {kept}")], await self._tell(run, f"{_named(run)} {kept}"))
         ops = await self.cards.retract(run, _DECIDED)
@@ -100,7 +100,7 @@ class Aftermath:
         except (OSError, ToolError) as error:
             ops += await self._tell(run, f"⚠️ {_named(run)} could not be dropped: {escape(str(error))}")
             return LoopStep(ops=ops)
-        if refused or standing.has_changes:  # After a crash, a refused draft may have been dropped already.
+        if refused or state.has_changes:  # After a crash, a refused draft may have been dropped already.
             ops += await self._tell(run, _how_to_bring_back(run))
         notice = Notice("The draft is dropped: none of its changes exist, and the workspace is as it was.")
         return LoopStep([notice], ops)
@@ -118,11 +118,11 @@ class Aftermath:
         # The others may have been waiting for the work or the card that this stop ends.
         others = {decision.session: decision.person for ticket, decision in waiting.items() if ticket not in stopped}
         ops += [Ingest(other, Ask(Turn(person, driver=DRIVER, quiet=True), ())) for other, person in others.items()]
-        standing = await self.drafts.draft_for(run).standing()
-        may_drop = all(stops(stop.person, Turn(author)) for author in standing.authors)
-        if may_drop and (standing.has_changes or standing.is_stale):
+        state = await self.drafts.draft_for(run).state()
+        may_drop = all(stops(stop.person, Turn(author)) for author in state.authors)
+        if may_drop and (state.has_changes or state.is_stale):
             ops += give_up(session)
-        if standing.has_changes and session.kind == "conversation" and await self.cards.any_waits(run):
+        if state.has_changes and session.kind == "conversation" and await self.cards.any_waits(run):
             ops.append(_note_that_it_is_kept(session))
         return ops
 
@@ -134,7 +134,7 @@ class Aftermath:
         waiting = await decisions.waiting_for(run.engine.store, run.session)
         if result.status == "ok":
             ops = await self.cards.retract(run, _DECIDED)
-            if (await self.drafts.draft_for(run).standing()).has_changes:  # More came after the card, and gets another.
+            if (await self.drafts.draft_for(run).state()).has_changes:  # More came after the card, and gets another.
                 waiting = {ticket: decision for ticket, decision in waiting.items() if decision.asked}
             return [*ops, *decisions.ended(waiting, "ok", result.content)]
         ops = []

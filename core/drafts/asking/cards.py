@@ -39,8 +39,8 @@ class DraftCards:
                 replaced = [card for card in cards if _is_replaced(card, entry.wait, step)]
                 return await self._retract(run, _REPLACED, replaced)
             if isinstance(entry, Result) and _has_run_beside_the_card(run, entry):
-                standing = await self.drafts.draft_for(run).standing()
-                if standing.unasked:
+                state = await self.drafts.draft_for(run).state()
+                if state.unasked:
                     return await self.retract(run, _OUT_OF_DATE)
         return []
 

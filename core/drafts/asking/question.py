@@ -16,7 +16,7 @@ from ...loop.endings import end
 from ...loop.engine import LoopStep, Run
 from ...loop.hooks import TurnEnd
 from ...text.markup import escape, portable
-from ..draft import Draft, Standing
+from ..draft import Draft, DraftState
 from ..drafts import DRIVER, Drafts
 from ..notices import NEWS_TOLD
 from . import decisions
@@ -80,7 +80,7 @@ class Asking:
     async def _after_stop(self, run: Run) -> list[Op]:
         """A stopped turn raises no card. Its request says that its calls have changed only the draft."""
         turn = run.turn
-        if not (turn.ticket and (await self._standing(run)).has_changes):
+        if not (turn.ticket and (await self._state(run)).has_changes):
             return []
         return ended_by_stop(run.session, {turn.ticket: _waiting_decision(run)})
 
@@ -93,19 +93,19 @@ class Asking:
         if not is_refusal(result) or run.turn.mendings >= MAX_MENDINGS:
             return False
         identity = run.engine.directory.identity
-        authors = (await self._standing(run)).authors
+        authors = (await self._state(run)).authors
         is_own = [identity(author.id) == identity(run.turn.person.id) for author in authors]
         return all(is_own) or (result.status == "error" and any(is_own))
 
     async def _after_work(self, run: Run) -> list[Op]:
         turn, session = run.turn, run.session
-        standing = await self._standing(run)
+        state = await self._state(run)
         waiting = await decisions.waiting_for(run.engine.store, session)
-        if not _has_a_question(run, standing):
+        if not _has_a_question(run, state):
             return await self._nothing_is_left(run, waiting)
         # A chat has /draft apply for a draft whose card is gone. A program or a job has only its next turn.
         needs_a_card = bool(turn.ticket or waiting) or not is_attended(session)
-        is_due = standing.unasked or (needs_a_card and not await self._awaits_a_decision(run))
+        is_due = state.unasked or (needs_a_card and not await self._awaits_a_decision(run))
         ops = await _queue_question(run) if is_due else []
         # A request that repeats an earlier one changes nothing in the draft, and its files are not real either.
         relies_on_draft = is_due or any(call.name in _CHANGING_TOOLS for call, _ in run.tally.calls)
@@ -114,15 +114,15 @@ class Asking:
         return ops
 
     async def _after_question(self, run: Run, turn_end: TurnEnd) -> list[Op]:
-        standing, result = await self._standing(run), last_try(run)
+        state, result = await self._state(run), last_try(run)
         waiting = _with_mending(await decisions.waiting_for(run.engine.store, run.session), run, turn_end)
-        if not standing.has_changes:
+        if not state.has_changes:
             return await self._nothing_is_left(run, waiting)
         if not _has_acted(run) and turn_end.ending == "done":  # It has left the question to another session.
             return []
         was_refused = result is not None and is_refusal(result)
         may_ask_again = _has_acted(run) and not (was_refused and run.turn.mendings >= MAX_MENDINGS)
-        if standing.unasked and may_ask_again:
+        if state.unasked and may_ask_again:
             return [*await _queue_question(run), *decisions.stored(waiting)]
         if await self._awaits_a_decision(run):
             return []
@@ -143,40 +143,40 @@ class Asking:
         queued = (row.input for row in await run.engine.store.inbox(run.session.id))
         return any(isinstance(value, Settled) and value.wait.call.name == APPLY_DRAFT for value in queued)
 
-    async def _standing(self, run: Run) -> Standing:
+    async def _state(self, run: Run) -> DraftState:
         try:
             return await _noted(self.drafts.draft_for(run))
         except (OSError, ToolError):  # The turn must end even so. The question finds the same fault, and says it.
-            return Standing(has_changes=True, unasked=run.turn.driver != DRIVER)
+            return DraftState(has_changes=True, unasked=run.turn.driver != DRIVER)
 
 
 async def call_to_apply(drafts: Drafts, run: Run) -> Direct | None:
     """The call that applies the session's draft. None if there is nothing to ask about."""
     draft = drafts.draft_for(run)
     try:
-        standing = await _noted(draft)
-        if standing.has_changes or standing.unasked:
+        state = await _noted(draft)
+        if state.has_changes or state.unasked:
             async with draft.visit(None) as visit:  # Catching up may show that the workspace has the changes already.
-                if visit.copy.ledger.unasked:
-                    await draft.booked(visit.copy.thaw)
-            standing = await draft.standing()
+                if visit.working.ledger.unasked:
+                    await draft.with_ledger(visit.working.thaw)
+            state = await draft.state()
     except (OSError, ToolError):  # The call meets the same fault, such as a full disk, and reports it.
         return direct(APPLY_DRAFT, "{}")
-    return direct(APPLY_DRAFT, "{}") if _has_a_question(run, standing) else None
+    return direct(APPLY_DRAFT, "{}") if _has_a_question(run, state) else None
 
 
-def _has_a_question(run: Run, standing: Standing) -> bool:
+def _has_a_question(run: Run, state: DraftState) -> bool:
     """Whether the draft has changes, or has lost some unheard. Trying to apply it tells the agent and the chat so."""
-    return standing.has_changes or standing.left_out_at > run.state.marks.get(NEWS_TOLD, 0.0)
+    return state.has_changes or state.left_out_at > run.state.marks.get(NEWS_TOLD, 0.0)
 
 
-async def _noted(draft: Draft) -> Standing:
+async def _noted(draft: Draft) -> DraftState:
     """How the draft stands, with whatever a call that was cut off, or a running process, has added."""
-    standing = await draft.standing()
-    if standing.is_stale and not standing.excess:
+    state = await draft.state()
+    if state.is_stale and not state.excess:
         async with draft.visit(None):
             pass
-    return await draft.standing()
+    return await draft.state()
 
 
 def _asks_for_itself(run: Run) -> bool:

@@ -44,17 +44,17 @@ class DraftTools:
         assert context.assessment is not None
         draft, fingerprint = self.drafts.draft_for(context), context.assessment.fingerprint
         home = self.drafts.sandbox.config.home
-        async with between_backups(home), draft.alone("because the draft was applied") as copy:
-            return await uninterrupted(lambda: _apply(draft, copy, context, fingerprint))
+        async with between_backups(home), draft.alone("because the draft was applied") as working:
+            return await uninterrupted(lambda: _apply(draft, working, context, fingerprint))
 
     async def discard_draft(self, context: Context) -> str:
         """Drop the session's draft."""
         draft = self.drafts.draft_for(context)
-        standing = await draft.standing()
-        if standing.is_spent and not standing.is_stale:
+        state = await draft.state()
+        if state.is_spent and not state.is_stale:
             raise ToolError("This session has no draft.")
         identity = self.drafts.engine.directory.identity
-        others = [author for author in standing.authors if identity(author.id) != identity(context.person.id)]
+        others = [author for author in state.authors if identity(author.id) != identity(context.person.id)]
         if others and context.person.role != "owner":
             raise ToolError(f"The draft has work by {others[0].label} in it, so only an owner can discard it.")
         await dropping.drop(draft)
@@ -62,18 +62,18 @@ class DraftTools:
 
     async def _inspect(self, context: Context) -> Assessment:
         draft = self.drafts.draft_for(context)
-        began = (await draft.standing()).began
+        began = (await draft.state()).began
         commands = await last_commands(self.drafts.engine, context.session, began, context.mask)
         async with draft.visit(None) as visit:
-            return await draft.booked(lambda: _assess(visit.copy, context, commands))
+            return await draft.with_ledger(lambda: _assess(visit.working, context, commands))
 
 
-def _assess(copy: WorkingCopy, context: Context, commands: list[str]) -> Assessment:
-    _check_nothing_is_left_out(copy, context)
-    frozen = frozen_copy(copy)
+def _assess(working: WorkingCopy, context: Context, commands: list[str]) -> Assessment:
+    _check_nothing_is_left_out(working, context)
+    frozen = frozen_copy(working)
     if frozen is None:
         raise ToolError(NOTHING)
-    drawn = card.draw(frozen, copy.folder.frozen_files, commands, context.mask)
+    drawn = card.draw(frozen, working.folder.frozen_files, commands, context.mask)
     contributions = frozen.contributions(context.person)
     others = [one.person.label for one in contributions if one.person.id != context.person.id]
     return Assessment(
@@ -89,16 +89,16 @@ def _assess(copy: WorkingCopy, context: Context, commands: list[str]) -> Assessm
     )
 
 
-def _apply(draft: Draft, copy: WorkingCopy, context: Context, fingerprint: str) -> str:
+def _apply(draft: Draft, working: WorkingCopy, context: Context, fingerprint: str) -> str:
     with draft.applier.settled():
-        draft.bring_up_to_date(copy)
-        _check_nothing_is_left_out(copy, context)
-        frozen = frozen_copy(copy)
+        draft.bring_up_to_date(working)
+        _check_nothing_is_left_out(working, context)
+        frozen = frozen_copy(working)
         if frozen is None:
             raise ToolError(NOTHING)
         if frozen.fingerprint != fingerprint:
-            copy.ledger.unasked = True
-            copy.save()
+            working.ledger.unasked = True
+            working.save()
             raise ToolError("The workspace or the draft changed just now, so nothing was applied. A new card will ask.")
         account = " ".join(
             [f"Applied {card.summed_up(frozen)} to the workspace.", *map(card.left_on_branch, frozen.deliveries)]
@@ -115,29 +115,29 @@ def _apply(draft: Draft, copy: WorkingCopy, context: Context, fingerprint: str) 
         try:
             account = draft.applier.apply(plan)
         except ToolError:
-            copy.thaw()  # Its files may have been in the workspace for a moment, where anyone could change them.
-            copy.ledger.unasked = True
+            working.thaw()  # Its files may have been in the workspace for a moment, where anyone could change them.
+            working.ledger.unasked = True
             with contextlib.suppress(OSError):
-                copy.save()
+                working.save()
             raise
         if not draft.applier.unfinished():
             with contextlib.suppress(OSError, ToolError):  # It has been applied. The next step does this again.
-                draft.bring_up_to_date(copy)
+                draft.bring_up_to_date(working)
         return account
 
 
-def _check_nothing_is_left_out(copy: WorkingCopy, context: Context) -> None:
+def _check_nothing_is_left_out(working: WorkingCopy, context: Context) -> None:
     """Refuse a draft that lost a change after the agent last heard, as its answer stands for work that is gone.
 
     It is said once, since the agent may choose not to make the change again.
     """
     heard = context.marks.get(NEWS_TOLD, 0.0)
-    unheard = [path for path, told_at in copy.ledger.left_out.items() if told_at > heard]
+    unheard = [path for path, told_at in working.ledger.left_out.items() if told_at > heard]
     if not unheard:
         return
-    copy.ledger.left_out.clear()
-    copy.ledger.unasked = True
-    copy.save()
+    working.ledger.left_out.clear()
+    working.ledger.unasked = True
+    working.save()
     raise ToolError(
         f"Someone else changed {some_of(unheard)} meanwhile, and that can't be merged. Their version stays, and the "
         "draft's is left out."

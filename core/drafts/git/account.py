@@ -25,7 +25,7 @@ _PATHS_AT_ONCE = 200
 
 
 @dataclass
-class Delivery:
+class GitDelivery:
     """A draft's work in one repository. Paths are relative to the workspace."""
 
     gitdir: str
@@ -67,9 +67,9 @@ class Delivery:
 class Account:
     """Fills in what a delivery's commits carry. `files` has the paths that the card shows as files."""
 
-    def __init__(self, copy: WorkingCopy, git: Git, delivery: Delivery, files: Container[str]) -> None:
+    def __init__(self, working: WorkingCopy, git: Git, delivery: GitDelivery, files: Container[str]) -> None:
         self._git, self._delivery, self._files = git, delivery, files
-        self._real, self._frozen = copy.real_files(), Files(copy.folder.frozen_files)
+        self._real, self._frozen = working.real_files(), Files(working.folder.frozen_files)
         self._changed: set[str] = set()
         self._patched: set[tuple[str, str, str]] = set()
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...contracts.tools import ToolError
 from ..layer.reading import Files
 from ..names import shown, some_of
-from .account import Delivery
+from .account import GitDelivery
 from .paths import branch_name, unfinished_operation
 from .running import Git, GitError
 from .updating import move_index, move_refs, set_stashes
@@ -20,7 +20,7 @@ _LONGEST_STEP = 10.0
 """A lock that appeared within this many seconds of the start of a step that a crash cut off is taken for its own."""
 
 
-def wait_for_locks(workspace: Path, delivery: Delivery) -> None:
+def wait_for_locks(workspace: Path, delivery: GitDelivery) -> None:
     deadline = time.monotonic() + _PATIENCE
     while locks := [lock for lock in _locks(workspace, delivery) if lock.exists()]:
         if time.monotonic() > deadline:
@@ -28,7 +28,7 @@ def wait_for_locks(workspace: Path, delivery: Delivery) -> None:
         time.sleep(0.05)
 
 
-def remove_own_locks(workspace: Path, delivery: Delivery, began: float) -> None:
+def remove_own_locks(workspace: Path, delivery: GitDelivery, began: float) -> None:
     """A git command that is killed leaves its locks, and nobody else can commit until they are gone."""
     with contextlib.suppress(ToolError):
         wait_for_locks(workspace, delivery)
@@ -38,7 +38,7 @@ def remove_own_locks(workspace: Path, delivery: Delivery, began: float) -> None:
                 lock.unlink()
 
 
-def move(git: Git, delivery: Delivery) -> None:
+def move(git: Git, delivery: GitDelivery) -> None:
     """Raises `GitError` if someone has moved one of the refs, or has switched branch."""
     found = git.refs()
     moves = _with_keepsakes(delivery)
@@ -57,20 +57,20 @@ def _has_arrived(git: Git, now: str | None, old: str | None, new: str | None) ->
     return now == new or (git.is_ancestor(new, now) and not (old and git.is_ancestor(new, old)))
 
 
-def check_at_rest(workspace: Path, delivery: Delivery) -> None:
+def check_at_rest(workspace: Path, delivery: GitDelivery) -> None:
     """To abort a rebase or a merge puts its branch back, which would drop the commits that arrived meanwhile."""
     operation = unfinished_operation(Files(workspace), delivery.gitdir)
     if operation and any(old and not name.startswith("refs/remotes/") for name, (old, _) in delivery.moves.items()):
         raise GitError(f"Someone is in the middle of a {operation} in the workspace, and must finish it first.")
 
 
-def move_back(git: Git, delivery: Delivery) -> None:
+def move_back(git: Git, delivery: GitDelivery) -> None:
     found = git.refs()
     moved = {name: (new, old) for name, (old, new) in delivery.moves.items() if found.commits.get(name) == new}
     move_refs(git, moved, "Take back a draft", found)
 
 
-def finish(git: Git, delivery: Delivery) -> str:
+def finish(git: Git, delivery: GitDelivery) -> str:
     """Bring the stashes and the index into line. Returns any sentences that the agent must hear."""
     wait_for_locks(git.view.workspace, delivery)
     set_stashes(git, delivery.stashes_added, delivery.stashes_dropped)
@@ -97,13 +97,13 @@ def _warn_of_undoing(git: Git, old: str | None, new: str | None, tip: str | None
     return f" A commit that someone made meanwhile undoes the draft's changes to {some_of(undone)}. Commit them again."
 
 
-def _with_keepsakes(delivery: Delivery) -> dict[str, tuple[str | None, str | None]]:
+def _with_keepsakes(delivery: GitDelivery) -> dict[str, tuple[str | None, str | None]]:
     """A branch that is only rewritten has its old commits in its reflog."""
     local = {name: move for name, move in delivery.moves.items() if not name.startswith("refs/remotes/")}
     lost = [*(old for old, new in local.values() if old and new is None), *delivery.stashes_dropped]
     return delivery.moves | {f"{_KEPT}/{commit}": (None, commit) for commit in lost}
 
 
-def _locks(workspace: Path, delivery: Delivery) -> list[Path]:
+def _locks(workspace: Path, delivery: GitDelivery) -> list[Path]:
     names = ("index", "HEAD", "packed-refs", "refs/stash", "logs/refs/stash", "reftable/tables.list")
     return [workspace / delivery.gitdir / f"{name}.lock" for name in (*names, *_with_keepsakes(delivery))]

@@ -20,115 +20,115 @@ _STALE_AFTER_A_REPACK = ("objects/info", "objects/pack/multi-pack-index")
 _LOCKS = ("index.lock", "HEAD.lock", "packed-refs.lock")
 
 
-def catch_up(copy: WorkingCopy, gitdir: str) -> list[str] | None:
+def catch_up(working: WorkingCopy, gitdir: str) -> list[str] | None:
     """None if there was nothing to do. Otherwise the files that were put back as the draft's branch has them."""
-    repository, real = copy.ledger.repositories[gitdir], copy.real_files()
-    stamp, hides_objects = stamp_of_refs(real, gitdir), _hides_objects(copy, gitdir)
+    repository, real = working.ledger.repositories[gitdir], working.real_files()
+    stamp, hides_objects = stamp_of_refs(real, gitdir), _hides_objects(working, gitdir)
     if stamp and stamp == repository.real_stamp and not (repository.rewriting or hides_objects):
         return None
     if not is_gitdir(real, gitdir):
-        copy.layer.remove(gitdir)
-        del copy.ledger.repositories[gitdir]
-        copy.ledger.unasked = True
-        copy.ledger.tell(
+        working.layer.remove(gitdir)
+        del working.ledger.repositories[gitdir]
+        working.ledger.unasked = True
+        working.ledger.tell(
             f"Someone has removed {gitdir} from the workspace, and any commits of yours went with it. Your files "
             "still have your changes. Tell the person."
         )
         return []
-    theirs = copy.real_git(gitdir).refs()
+    theirs = working.real_git(gitdir).refs()
     is_in_order = not (repository.index_unsure or repository.rewriting or hides_objects)
-    if theirs == repository.base and is_in_order and not _has_own_packed_refs(copy, gitdir):
+    if theirs == repository.base and is_in_order and not _has_own_packed_refs(working, gitdir):
         repository.real_stamp = stamp
         return None
     try:
-        _uncover_objects(copy, gitdir)
-        plan(copy, gitdir, theirs)
-        copy.save()
-        restored = _rewrite(copy, gitdir)
+        _uncover_objects(working, gitdir)
+        plan(working, gitdir, theirs)
+        working.save()
+        restored = _rewrite(working, gitdir)
     except GitError as error:
-        _give_up(copy, gitdir, theirs, str(error))
+        _give_up(working, gitdir, theirs, str(error))
         return []
     repository.real_stamp, repository.index_unsure = stamp, False
     repository.rewriting = repository.to_merge = None
     return restored
 
 
-def _has_own_packed_refs(copy: WorkingCopy, gitdir: str) -> bool:
+def _has_own_packed_refs(working: WorkingCopy, gitdir: str) -> bool:
     """Such a copy would hide the refs that someone packs in the real repository, though none of them has moved."""
-    return any(copy.own_files().status(f"{gitdir}/{name}") for name in ("packed-refs", "reftable"))
+    return any(working.own_files().status(f"{gitdir}/{name}") for name in ("packed-refs", "reftable"))
 
 
-def _hides_objects(copy: WorkingCopy, gitdir: str) -> bool:
+def _hides_objects(working: WorkingCopy, gitdir: str) -> bool:
     """After a `gc` in the draft, its whiteouts would hide the objects that the real repository gains."""
-    own = copy.own_files()
+    own = working.own_files()
     entries = [*own.children(f"{gitdir}/objects"), *own.children(f"{gitdir}/objects/pack")]
     for path in entries:
         status = own.status(path)
-        if status and not stat.S_ISREG(status.st_mode) and copy.layer.hides(path, status):
+        if status and not stat.S_ISREG(status.st_mode) and working.layer.hides(path, status):
             return True
     return False
 
 
-def _uncover_objects(copy: WorkingCopy, gitdir: str) -> None:
-    own, real = copy.own_files(), copy.real_files()
+def _uncover_objects(working: WorkingCopy, gitdir: str) -> None:
+    own, real = working.own_files(), working.real_files()
     for name in (*_STALE_AFTER_A_REPACK, SCRATCH_INDEX, f"{SCRATCH_INDEX}.lock"):
-        copy.layer.remove(f"{gitdir}/{name}")
+        working.layer.remove(f"{gitdir}/{name}")
     for path in list(own.below(f"{gitdir}/objects")):
         status = own.status(path)
         if status and stat.S_ISDIR(status.st_mode):
-            if copy.layer.hides(path, status):
-                copy.layer.uncover(path, status, real, lambda _: False)
+            if working.layer.hides(path, status):
+                working.layer.uncover(path, status, real, lambda _: False)
         elif status and not stat.S_ISREG(status.st_mode):
-            copy.layer.remove(path)
-    copy.mount.refresh()
+            working.layer.remove(path)
+    working.mount.refresh()
 
 
-def _give_up(copy: WorkingCopy, gitdir: str, theirs: Refs, why: str) -> None:
+def _give_up(working: WorkingCopy, gitdir: str, theirs: Refs, why: str) -> None:
     """The real repository shows again. The draft keeps its objects, so the agent can still reach its commits."""
-    repository = copy.ledger.repositories[gitdir]
-    for path in copy.own_files().children(gitdir):
+    repository = working.ledger.repositories[gitdir]
+    for path in working.own_files().children(gitdir):
         if path != f"{gitdir}/objects":
-            copy.layer.remove(path)
+            working.layer.remove(path)
     tips = [f"{branch_name(name)} at {new}" for name, (_, new) in moved_refs(repository).items() if new]
     tips += [f"a stash at {commit}" for commit in repository.ours.stashes if commit not in repository.base.stashes]
-    copy.ledger.repositories[gitdir] = Repository(repository.worktree, theirs, theirs, handed_back=bool(tips))
-    copy.ledger.unasked = True
+    working.ledger.repositories[gitdir] = Repository(repository.worktree, theirs, theirs, handed_back=bool(tips))
+    working.ledger.unasked = True
     had = f"You had {', '.join(tips)}. " if tips else ""
-    copy.ledger.tell(
+    working.ledger.tell(
         f"Your draft's work in {gitdir} could not be carried over, so git now shows the workspace's branches and "
         f"config. {why} {had}Your files still have your changes. "
         "Check them, commit again if need be, and tell the person."
     )
 
 
-def _rewrite(copy: WorkingCopy, gitdir: str) -> list[str]:
+def _rewrite(working: WorkingCopy, gitdir: str) -> list[str]:
     """Make the layer's refs and index say what was planned."""
-    repository = copy.ledger.repositories[gitdir]
-    had_index = copy.own_files().status(f"{gitdir}/index") is not None
+    repository = working.ledger.repositories[gitdir]
+    had_index = working.own_files().status(f"{gitdir}/index") is not None
     for name in (*REFS, "logs", *_LOCKS):
-        copy.layer.remove(f"{gitdir}/{name}")
-    copy.mount.refresh()
-    git = copy.own_git(gitdir)
-    _hide_real_locks(copy, git)
-    _set_refs(copy, git)
+        working.layer.remove(f"{gitdir}/{name}")
+    working.mount.refresh()
+    git = working.own_git(gitdir)
+    _hide_real_locks(working, git)
+    _set_refs(working, git)
     if repository.worktree is None:
         return []
     if repository.elsewhere:
-        return keep_own_branch(copy, git, repository, had_index=had_index)
-    _set_index(copy, git, had_index=had_index)
+        return keep_own_branch(working, git, repository, had_index=had_index)
+    _set_index(working, git, had_index=had_index)
     return []
 
 
-def _hide_real_locks(copy: WorkingCopy, git: Git) -> None:
+def _hide_real_locks(working: WorkingCopy, git: Git) -> None:
     """A lock of someone's in the real repository guards none of the draft's copies, but would stop git there."""
-    real = copy.real_files()
+    real = working.real_files()
     for path in (*(f"{git.gitdir}/{name}" for name in _LOCKS), *real.below(f"{git.gitdir}/refs")):
         if path.endswith(".lock"):
             git.remove_file(path)
 
 
-def _set_refs(copy: WorkingCopy, git: Git) -> None:
-    repository = copy.ledger.repositories[git.gitdir]
+def _set_refs(working: WorkingCopy, git: Git) -> None:
+    repository = working.ledger.repositories[git.gitdir]
     base, ours = repository.base, repository.ours
     # The real refs may have moved again since they were read. The next catching up finds that out.
     shown = git.refs()
@@ -143,14 +143,14 @@ def _set_refs(copy: WorkingCopy, git: Git) -> None:
     set_stashes(git, added, shown.stashes.keys() - ours.stashes.keys())
 
 
-def _set_index(copy: WorkingCopy, git: Git, *, had_index: bool) -> None:
-    repository = copy.ledger.repositories[git.gitdir]
+def _set_index(working: WorkingCopy, git: Git, *, had_index: bool) -> None:
+    repository = working.ledger.repositories[git.gitdir]
     assert repository.rewriting is not None
     tip = repository.ours.tip
     if tip and repository.to_merge:
         stage_merge(git, tip, repository.to_merge)
         for name, line in (("MERGE_HEAD", repository.to_merge), ("MERGE_MSG", merge_message(repository.ours.head))):
-            copy.layer.write(f"{git.gitdir}/{name}", f"{line}\n".encode(errors="surrogateescape"), 0o644)
+            working.layer.write(f"{git.gitdir}/{name}", f"{line}\n".encode(errors="surrogateescape"), 0o644)
         return
     if not repository.index_unsure:
         # This keeps what is staged. It fails if someone has pruned the commit that the index was for.

@@ -23,9 +23,9 @@ _PASSING_REFS = ("refs/bisect/", "refs/rewritten/", "refs/original/")
 """Where git keeps refs of its own while it works."""
 
 
-def note(copy: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -> None:
+def note(working: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -> None:
     """`state` has the repositories whose state the layer has changed."""
-    repositories = copy.ledger.repositories
+    repositories = working.ledger.repositories
     for gitdir in repositories.keys() - state.keys():
         if not repositories[gitdir].rewriting:
             del repositories[gitdir]
@@ -33,20 +33,20 @@ def note(copy: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -> N
         is_first = gitdir not in repositories
         if is_first:
             try:
-                repositories[gitdir] = _first_touch(copy, gitdir)
+                repositories[gitdir] = _first_touch(working, gitdir)
             except GitError as error:
                 for path in paths:
-                    copy.layer.remove(path)
-                copy.ledger.tell(f"Git can't read {gitdir}, so your draft can't keep changes to it. {error}")
+                    working.layer.remove(path)
+                working.ledger.tell(f"Git can't read {gitdir}, so your draft can't keep changes to it. {error}")
                 continue
-        repository, stamp = repositories[gitdir], stamp_of_refs(copy.own_files(), gitdir, "index")
+        repository, stamp = repositories[gitdir], stamp_of_refs(working.own_files(), gitdir, "index")
         if not repository.rewriting and (stamp is None or stamp != repository.layer_stamp):
-            _note_refs(copy, work, gitdir, is_first=is_first)
+            _note_refs(working, work, gitdir, is_first=is_first)
             repository.layer_stamp = stamp
-        note_tracked(copy, gitdir)
+        note_tracked(working, gitdir)
 
 
-def is_incidental(copy: WorkingCopy, path: str, touched: Touched) -> bool:
+def is_incidental(working: WorkingCopy, path: str, touched: Touched) -> bool:
     """Whether git changes this file in passing, so that it is not worth a card of its own.
 
     `git push -u` adds to the config, and `git status` in a linked worktree rewrites its index.
@@ -57,18 +57,18 @@ def is_incidental(copy: WorkingCopy, path: str, touched: Touched) -> bool:
         return True
     if not f"/{path}".endswith("/.git/config"):
         return False
-    with nofollow.reader(copy.layer.folder / path) as ours, nofollow.reader(copy.workspace / path) as real:
+    with nofollow.reader(working.layer.folder / path) as ours, nofollow.reader(working.workspace / path) as real:
         added_to, original = ours.read(_LARGEST_CONFIG), real.read(_LARGEST_CONFIG)
     return added_to != original and added_to.startswith(original) and not _UPSTREAM.sub(b"", added_to[len(original) :])
 
 
-def _note_refs(copy: WorkingCopy, work: OpenWork, gitdir: str, *, is_first: bool) -> None:
-    ledger, repository = copy.ledger, copy.ledger.repositories[gitdir]
+def _note_refs(working: WorkingCopy, work: OpenWork, gitdir: str, *, is_first: bool) -> None:
+    ledger, repository = working.ledger, working.ledger.repositories[gitdir]
     before, was_elsewhere = repository.ours, repository.elsewhere
     try:
-        seen = copy.own_git(gitdir).refs()
-        if real := _real_refs_if_overtaken(copy, gitdir, work.since, is_first=is_first):
-            Overtaking(copy, gitdir, seen, real, work.since).note(is_first=is_first)
+        seen = working.own_git(gitdir).refs()
+        if real := _real_refs_if_overtaken(working, gitdir, work.since, is_first=is_first):
+            Overtaking(working, gitdir, seen, real, work.since).note(is_first=is_first)
             before = repository.base if is_first else before
         else:
             repository.ours = seen
@@ -80,22 +80,22 @@ def _note_refs(copy: WorkingCopy, work: OpenWork, gitdir: str, *, is_first: bool
         repository.authors = list(dict.fromkeys([*repository.authors, *work.people]))
         ledger.unasked |= _own_part(repository.ours) != _own_part(before)
         repository.handed_back = False
-        _tell_of_other_refs(copy, repository, before)
+        _tell_of_other_refs(working, repository, before)
     if repository.elsewhere and not was_elsewhere:
-        tell_of_branch(copy, repository)
+        tell_of_branch(working, repository)
 
 
-def _real_refs_if_overtaken(copy: WorkingCopy, gitdir: str, since: int, *, is_first: bool) -> Refs | None:
+def _real_refs_if_overtaken(working: WorkingCopy, gitdir: str, since: int, *, is_first: bool) -> Refs | None:
     """The real refs, if someone has changed them during the step."""
-    repository, files = copy.ledger.repositories[gitdir], copy.real_files()
+    repository, files = working.ledger.repositories[gitdir], working.real_files()
     if is_first:
-        return copy.real_git(gitdir).refs() if refs_changed_since(files, gitdir, since) else None
+        return working.real_git(gitdir).refs() if refs_changed_since(files, gitdir, since) else None
     if repository.real_stamp and repository.real_stamp == stamp_of_refs(files, gitdir):
         return None
-    return copy.real_git(gitdir).refs()
+    return working.real_git(gitdir).refs()
 
 
-def _tell_of_other_refs(copy: WorkingCopy, repository: Repository, before: Refs) -> None:
+def _tell_of_other_refs(working: WorkingCopy, repository: Repository, before: Refs) -> None:
     delivered = moved_refs(repository).keys() | {"HEAD"}
     changed = [
         name
@@ -103,7 +103,7 @@ def _tell_of_other_refs(copy: WorkingCopy, repository: Repository, before: Refs)
         if commit not in (before.commits.get(name), repository.base.commits.get(name))
     ]
     if left := [name for name in changed if name not in delivered and not name.startswith(_PASSING_REFS)]:
-        copy.ledger.tell(f"{some_of(left)} will not be applied. Only branches, tags, notes and stashes are.")
+        working.ledger.tell(f"{some_of(left)} will not be applied. Only branches, tags, notes and stashes are.")
 
 
 def _own_part(refs: Refs) -> tuple[object, ...]:
@@ -112,9 +112,9 @@ def _own_part(refs: Refs) -> tuple[object, ...]:
     return refs.head, own, refs.stashes
 
 
-def _first_touch(copy: WorkingCopy, gitdir: str) -> Repository:
-    git, stamp = copy.real_git(gitdir), stamp_of_refs(copy.real_files(), gitdir)
+def _first_touch(working: WorkingCopy, gitdir: str) -> Repository:
+    git, stamp = working.real_git(gitdir), stamp_of_refs(working.real_files(), gitdir)
     top = git.tried("rev-parse", "--show-toplevel")
-    worktree = os.path.relpath(top, copy.workspace) if top and lies_in(top, str(copy.workspace)) else None
+    worktree = os.path.relpath(top, working.workspace) if top and lies_in(top, str(working.workspace)) else None
     refs = git.refs()
     return Repository("" if worktree == "." else worktree, refs, refs, stamp)

@@ -17,10 +17,10 @@ _TABLES = ("packed-refs", "reftable")
 class Overtaking:
     """One such step. `seen` has the refs that git shows in the draft, and `real` those of the real repository."""
 
-    def __init__(self, copy: WorkingCopy, gitdir: str, seen: Refs, real: Refs, since: int) -> None:
-        self._copy, self._gitdir, self._seen, self._real, self._since = copy, gitdir, seen, real, since
-        self._repository, self._git = copy.ledger.repositories[gitdir], copy.own_git(gitdir)
-        self._own_files, self._real_files = copy.own_files(), copy.real_files()
+    def __init__(self, working: WorkingCopy, gitdir: str, seen: Refs, real: Refs, since: int) -> None:
+        self._working, self._gitdir, self._seen, self._real, self._since = working, gitdir, seen, real, since
+        self._repository, self._git = working.ledger.repositories[gitdir], working.own_git(gitdir)
+        self._own_files, self._real_files = working.own_files(), working.real_files()
 
     def note(self, *, is_first: bool) -> None:
         """Set the repository's `ours`. After the draft's first step in it, `base` must be worked out too."""
@@ -30,7 +30,9 @@ class Overtaking:
         if tip_before != self._real.tip:
             repository.index_unsure = True
             if not self._take_off_doubtful_commits(tip_before, own_tip_before):
-                self._copy.ledger.tell("The workspace's commit changed while your command ran, so nothing is staged.")
+                self._working.ledger.tell(
+                    "The workspace's commit changed while your command ran, so nothing is staged."
+                )
         if is_first:
             repository.base = self._cautious_base()
         repository.ours, repository.real_stamp = self._own_refs(repository.base), None
@@ -63,7 +65,7 @@ class Overtaking:
 
     def _fork(self, name: str, own: str, theirs: str) -> str | None:
         """The latest value of the real ref from which the draft's descends."""
-        earlier = self._copy.real_git(self._gitdir).tried("rev-list", "--walk-reflogs", "--max-count=10", name) or ""
+        earlier = self._working.real_git(self._gitdir).tried("rev-list", "--walk-reflogs", "--max-count=10", name) or ""
         for commit in (theirs, *earlier.split()):
             if self._git.is_ancestor(commit, own):
                 return commit
@@ -81,7 +83,7 @@ class Overtaking:
         if is_old or not git.differences(tip_before, arrived).keys() & git.differences(arrived, seen.tip).keys():
             return False
         git("update-ref", "HEAD", str(arrived))
-        self._copy.ledger.tell(
+        self._working.ledger.tell(
             f"Someone else committed while your command ran, and your commits up to {seen.tip[:12]} might have undone "
             f"their work, so they are taken off {branch_name(seen.head)}. Your changes are still in the files. Read "
             "`git diff`, and then `git add` your files and commit again."
@@ -94,7 +96,9 @@ class Overtaking:
         if not (self._changed_meanwhile("HEAD") or self._changed_meanwhile(self._real.head)):
             return self._real.tip
         second_before = self._since // 10**9 - 1
-        return self._copy.real_git(self._gitdir).tried("rev-parse", "--verify", "--quiet", f"HEAD@{{{second_before}}}")
+        return self._working.real_git(self._gitdir).tried(
+            "rev-parse", "--verify", "--quiet", f"HEAD@{{{second_before}}}"
+        )
 
     def _has_moved(self, name: str) -> bool:
         """Whether the draft may have set this ref itself."""
@@ -104,7 +108,7 @@ class Overtaking:
         """Whether the layer has this file of git's, or hides it."""
         path = f"{self._gitdir}/{name}"
         folders = ((folder, self._own_files.status(folder)) for folder in above(path))
-        is_hidden = any(status and self._copy.layer.hides(folder, status) for folder, status in folders)
+        is_hidden = any(status and self._working.layer.hides(folder, status) for folder, status in folders)
         return is_hidden or self._own_files.status(path) is not None
 
     def _changed_meanwhile(self, name: str) -> bool:

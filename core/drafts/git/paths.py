@@ -29,17 +29,17 @@ _UNFINISHED = {
 }
 
 
-def state_by_repository(copy: WorkingCopy, found: Mapping[str, os.stat_result]) -> dict[str, list[str]]:
+def state_by_repository(working: WorkingCopy, found: Mapping[str, os.stat_result]) -> dict[str, list[str]]:
     """For each repository of the workspace that the layer has touched, the layer's paths that are its state."""
-    real, state = copy.real_files(), dict[str, list[str]]()
+    real, state = working.real_files(), dict[str, list[str]]()
     for path in found:
         if ".git" not in path:
             continue
         gitdir = next((folder for folder in reversed(above(path)) if folder in state), None)
         may_be_one = path.endswith(".git") or (gitdir and path.startswith(f"{gitdir}/modules/"))
         if may_be_one and is_gitdir(real, path):
-            is_hidden = any(copy.layer.hides(folder, found[folder]) for folder in (*above(path), path))
-            is_new = path in copy.ledger.paths and copy.ledger.paths[path].base is None
+            is_hidden = any(working.layer.hides(folder, found[folder]) for folder in (*above(path), path))
+            is_new = path in working.ledger.paths and working.ledger.paths[path].base is None
             if not (is_hidden or is_new):
                 state[path] = []
         elif gitdir and not _PLAIN.fullmatch(path.removeprefix(f"{gitdir}/")):

@@ -7,27 +7,27 @@ from .merging import merged_tree
 from .paths import branch_name
 
 
-def plan(copy: WorkingCopy, gitdir: str, theirs: Refs) -> None:
+def plan(working: WorkingCopy, gitdir: str, theirs: Refs) -> None:
     """Set the repository's `ours` to what it should become, and its `base` to `theirs`."""
-    repository = copy.ledger.repositories[gitdir]
+    repository = working.ledger.repositories[gitdir]
     base, ours, was_elsewhere = repository.base, repository.ours, repository.elsewhere
-    planned = _Planning(copy, gitdir, theirs).refs()
+    planned = _Planning(working, gitdir, theirs).refs()
     if not repository.rewriting:
         repository.rewriting, repository.checkout_was = ours, base.tip
     repository.base, repository.ours = theirs, planned
     if repository.elsewhere and not was_elsewhere:
-        copy.ledger.unasked = True
-        tell_of_branch(copy, repository)
+        working.ledger.unasked = True
+        tell_of_branch(working, repository)
     elif was_elsewhere and not repository.elsewhere:
-        rejoin(copy, gitdir, base.commits.get(ours.head))
+        rejoin(working, gitdir, base.commits.get(ours.head))
 
 
 class _Planning:
     """Decides, ref by ref, between the draft's value and the real one."""
 
-    def __init__(self, copy: WorkingCopy, gitdir: str, theirs: Refs) -> None:
-        self._ledger, self._git = copy.ledger, copy.own_git(gitdir)
-        self._repository = copy.ledger.repositories[gitdir]
+    def __init__(self, working: WorkingCopy, gitdir: str, theirs: Refs) -> None:
+        self._ledger, self._git = working.ledger, working.own_git(gitdir)
+        self._repository = working.ledger.repositories[gitdir]
         self._base, self._ours, self._theirs = self._repository.base, self._repository.ours, theirs
         self._follows = self._follows_the_workspace()
         self._planned = Refs(theirs.head if self._follows else self._ours.head, {}, self._stashes())

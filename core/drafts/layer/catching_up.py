@@ -24,53 +24,53 @@ from .reading import Files, above, file_time, hash_of, mode_of, next_tick, stamp
 from .working_copy import WorkingCopy
 
 
-def catch_up(copy: WorkingCopy) -> None:
+def catch_up(working: WorkingCopy) -> None:
     """The ledger must be up to date with the layer. What the agent must know of conflicts goes into its news."""
-    if copy.ledger.excess:
+    if working.ledger.excess:
         return
-    for gitdir in list(copy.ledger.repositories):
-        restored = git_catching_up.catch_up(copy, gitdir)
+    for gitdir in list(working.ledger.repositories):
+        restored = git_catching_up.catch_up(working, gitdir)
         if restored is not None:
-            _note_own_changes(copy, next_tick())
-            _take_as_bases(copy, restored)
-            copy.thaw()
-            copy.save()
+            _note_own_changes(working, next_tick())
+            _take_as_bases(working, restored)
+            working.thaw()
+            working.save()
     began = file_time()  # A file that someone adds from now on must not be taken for one that the draft deleted.
-    files = _CatchingUp(copy)
+    files = _CatchingUp(working)
     files.catch_up_all()
     if files.changed:
         files.tell()
-        _note_own_changes(copy, began)
-        copy.save()
+        _note_own_changes(working, began)
+        working.save()
 
 
-def _note_own_changes(copy: WorkingCopy, since: int) -> None:
-    copy.mount.refresh()
-    note(copy, copy.ledger.open_work or OpenWork(since, []))
+def _note_own_changes(working: WorkingCopy, since: int) -> None:
+    working.mount.refresh()
+    note(working, working.ledger.open_work or OpenWork(since, []))
 
 
-def _take_as_bases(copy: WorkingCopy, restored: list[str]) -> None:
+def _take_as_bases(working: WorkingCopy, restored: list[str]) -> None:
     """These files were put back as the draft's branch has them. That is no edit, and must never be applied as one."""
     for path in restored:
-        if touched := copy.ledger.paths.get(path):
+        if touched := working.ledger.paths.get(path):
             touched.base, touched.real_stamp, touched.unsure, touched.authors = touched.ours, None, False, []
 
 
 class _CatchingUp:
     """One pass over the plain files that the draft has touched."""
 
-    def __init__(self, copy: WorkingCopy) -> None:
-        self._copy, self._paths, self._real = copy, copy.ledger.paths, copy.real_files()
-        self._has_processes = copy.ledger.open_work is not None
+    def __init__(self, working: WorkingCopy) -> None:
+        self._working, self._paths, self._real = working, working.ledger.paths, working.real_files()
+        self._has_processes = working.ledger.open_work is not None
         self._by_folder: dict[str, list[str]] = {}
         """The ledger's paths by the folder that holds them. It is filled when it is first needed."""
         self.changed = False
         self._marked: list[str] = []
         self._given_up: list[str] = []
-        self._aside = _place_for_conflicts(copy.folder.scratch)
+        self._aside = _place_for_conflicts(working.folder.scratch)
 
     def catch_up_all(self) -> None:
-        withheld = withheld_paths(self._copy.ledger)
+        withheld = withheld_paths(self._working.ledger)
         for path in sorted(self._paths.keys() - withheld, reverse=True):  # A folder comes after what is in it.
             touched, stamp = self._paths.get(path), stamp_of(self._real.status(path))
             if touched and (touched.unsure or stamp is None or stamp != touched.real_stamp):
@@ -78,7 +78,7 @@ class _CatchingUp:
                 touched.real_stamp = stamp
 
     def tell(self) -> None:
-        ledger = self._copy.ledger
+        ledger = self._working.ledger
         if self._marked:
             ledger.tell(
                 f"Someone else changed the same lines of {some_of(self._marked)} in the workspace. Your draft now has "
@@ -101,9 +101,9 @@ class _CatchingUp:
         is_removed_cache = self._is_removed_cache(path, touched)
         only_caches_arrived = bool(arrivals) and theirs == touched.base and all(map(is_cache, arrivals))
         if (is_removed_cache or not is_cache(path)) and not only_caches_arrived:
-            self._copy.thaw()
-            self._copy.ledger.unasked |= touched.ours != touched.base and not touched.incidental
-        gitdir = replaced_gitdir(self._copy.ledger, path)
+            self._working.thaw()
+            self._working.ledger.unasked |= touched.ours != touched.base and not touched.incidental
+        gitdir = replaced_gitdir(self._working.ledger, path)
         if gitdir:  # Half of one repository and half of another would be neither.
             self._give_up(gitdir)
         elif is_folder(theirs) and (is_folder(touched.ours) or is_folder(touched.base)):
@@ -115,7 +115,7 @@ class _CatchingUp:
         elif is_folder(touched.ours) and self._holds_changes(path):
             if theirs is None:
                 touched.base, touched.unsure = None, False
-                self._copy.ledger.unasked = True  # The draft now makes this folder, which its card doesn't show.
+                self._working.ledger.unasked = True  # The draft now makes this folder, which its card doesn't show.
             else:
                 self._give_up(path)
         elif is_cache(path) or (touched.ours == touched.base and not touched.unsure):
@@ -138,7 +138,7 @@ class _CatchingUp:
 
     def _merge_folder(self, path: str, touched: Touched, theirs: str) -> None:
         if touched.ours == touched.base:
-            nofollow.set_mode(self._copy.layer.folder / path, mode_of(theirs))
+            nofollow.set_mode(self._working.layer.folder / path, mode_of(theirs))
         touched.base, touched.unsure = theirs, False
         arrivals = self._hidden_arrivals(path)
         was_deleted = not is_folder(touched.ours)
@@ -156,7 +156,7 @@ class _CatchingUp:
         self._by_folder.clear()
 
     def _holds_changes(self, folder: str) -> bool:
-        below = (self._paths.get(path) for path in self._copy.own_files().below(folder))
+        below = (self._paths.get(path) for path in self._working.own_files().below(folder))
         is_new = not is_folder(self._paths[folder].base)
         return is_new or any(touched and touched.ours not in (None, touched.base) for touched in below)
 
@@ -168,7 +168,7 @@ class _CatchingUp:
             return False
         mode = mode_of(theirs if base and mode_of(base) == mode_of(ours) else ours)
         if hash_of(theirs) in (hash_of(ours), base and hash_of(base)):
-            nofollow.set_mode(self._copy.layer.folder / path, mode)
+            nofollow.set_mode(self._working.layer.folder / path, mode)
         elif base and hash_of(ours) == hash_of(base):  # The draft has changed only the mode.
             try:
                 with nofollow.reader(self._real.top / path) as file:
@@ -176,8 +176,8 @@ class _CatchingUp:
             except (FileNotFoundError, PermissionError):
                 return False
         else:
-            our_data, their_data = _read(self._copy.layer.folder / path), _read(self._real.top / path)
-            base_data = _read(self._copy.folder.bases / hash_of(base)) if base else None
+            our_data, their_data = _read(self._working.layer.folder / path), _read(self._real.top / path)
+            base_data = _read(self._working.folder.bases / hash_of(base)) if base else None
             if our_data is None or their_data is None:
                 return False
             merged = merge(base_data or b"", our_data, their_data)
@@ -188,14 +188,14 @@ class _CatchingUp:
                 touched.conflicted = True
                 self._marked.append(path)
         touched.base, touched.unsure = theirs, False
-        keep_base(self._copy, path)
+        keep_base(self._working, path)
         return True
 
     def _write(self, path: str, content: BinaryIO, mode: int) -> None:
         if self._has_processes:
-            self._copy.layer.overwrite(path, content, mode)
+            self._working.layer.overwrite(path, content, mode)
         else:
-            self._copy.layer.write(path, content, mode)
+            self._working.layer.write(path, content, mode)
 
     def _give_up(self, path: str) -> None:
         """Put the draft's version aside for the agent, and let the workspace's show."""
@@ -205,19 +205,19 @@ class _CatchingUp:
 
     def _reveal(self, path: str) -> None:
         for folder in above(path):
-            if folder in self._paths and self._paths[folder].ours and not self._copy.own_files().is_folder(folder):
+            if folder in self._paths and self._paths[folder].ours and not self._working.own_files().is_folder(folder):
                 self._put_aside(folder)  # A file of the draft's is in the way.
                 self._given_up.append(folder)
         if self._has_processes:
             self._unlink_in_the_mount(path)
-        self._copy.layer.reveal(path, self._real, self._paths.__contains__)
+        self._working.layer.reveal(path, self._real, self._paths.__contains__)
         self._forget(path)
 
     def _unlink_in_the_mount(self, path: str) -> None:
         """While a process has a file open, the overlay would go on showing it if it only left the layer."""
         touched = self._paths.get(path)
         if touched and is_file(touched.ours):
-            view = self._copy.view()
+            view = self._working.view()
             with contextlib.suppress(OSError), nofollow.parent(view.reach(view.workspace / path)) as folder:
                 os.unlink(os.path.basename(path), dir_fd=folder)
 
@@ -232,10 +232,10 @@ class _CatchingUp:
             waiting += self._by_folder.get(path, ())
             touched = self._paths.pop(path, None)
             if touched and touched.ours != touched.base and is_kept(path, touched):
-                self._copy.ledger.unasked = True
+                self._working.ledger.unasked = True
 
     def _put_aside(self, top: str) -> None:
-        own, scratch = self._copy.own_files(), self._copy.folder.scratch
+        own, scratch = self._working.own_files(), self._working.folder.scratch
         make_private(scratch)
         for path in (top, *own.below(top)):
             entry = own.entry(path)

@@ -17,9 +17,9 @@ from .reading import hash_of, mode_of
 from .working_copy import WorkingCopy
 
 
-def copy_what_is_at_risk(copy: WorkingCopy) -> None:
+def copy_what_is_at_risk(working: WorkingCopy) -> None:
     """Call it whenever the ledger is up to date and calls may go on to change the draft."""
-    ledger, own, copies = copy.ledger, copy.own_files(), copy.folder.bases
+    ledger, own, copies = working.ledger, working.own_files(), working.folder.bases
     people = ledger.open_work.people if ledger.open_work else []
     for member in _members(ledger, people):
         for path, touched in ledger.paths.items():
@@ -32,9 +32,9 @@ def copy_what_is_at_risk(copy: WorkingCopy) -> None:
 class Displacing:
     """What the calls of these people have displaced, as one reading of the layer finds it."""
 
-    def __init__(self, copy: WorkingCopy, people: Sequence[str]) -> None:
-        self._copy, self._people = copy, list(people)
-        self._only_members = bool(people) and _members(copy.ledger, people) == self._people
+    def __init__(self, working: WorkingCopy, people: Sequence[str]) -> None:
+        self._working, self._people = working, list(people)
+        self._only_members = bool(people) and _members(working.ledger, people) == self._people
         self._folder = f"{time.time_ns() // 10**6:x}"
         self._paths: list[str] = []
         self._authors: set[str] = set()
@@ -47,7 +47,7 @@ class Displacing:
         self._paths.append(path)
         self._authors.update(others)
         if touched.ours and is_file(touched.ours):
-            folder = self._copy.folder
+            folder = self._working.folder
             # A member's process that was running already can overwrite a file before it has been copied.
             with contextlib.suppress(FileNotFoundError), nofollow.reader(folder.bases / hash_of(touched.ours)) as file:
                 nofollow.write(folder.displaced / self._folder / path, file, mode_of(touched.ours) & 0o777)
@@ -55,8 +55,8 @@ class Displacing:
     def record(self) -> None:
         if not self._paths:
             return
-        ledger, authors = self._copy.ledger, sorted(self._authors)
-        place = str(DISPLACED / self._folder) if (self._copy.folder.displaced / self._folder).exists() else ""
+        ledger, authors = self._working.ledger, sorted(self._authors)
+        place = str(DISPLACED / self._folder) if (self._working.folder.displaced / self._folder).exists() else ""
         displaced = Displaced(sorted(self._paths), authors, self._people, place)
         displaced.told_at = ledger.tell(said(ledger, displaced))
         ledger.displaced.append(displaced)

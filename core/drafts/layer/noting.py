@@ -20,54 +20,54 @@ _BLOCK = 512
 """The bytes in each of `st_blocks`."""
 
 
-def note(copy: WorkingCopy, work: OpenWork) -> None:
+def note(working: WorkingCopy, work: OpenWork) -> None:
     """Bring the ledger up to date with the layer, or else set `Ledger.excess`.
 
     It must come before the mount is refreshed, so that git is read as the step saw it.
     """
-    ledger = copy.ledger
+    ledger = working.ledger
     try:
-        found = _within_limits(copy)
+        found = _within_limits(working)
     except TooLarge as error:
         ledger.excess, ledger.unasked = str(error), True
         return
     ledger.excess = ""
-    git_state = state_by_repository(copy, found)
+    git_state = state_by_repository(working, found)
     for paths in git_state.values():
         for path in paths:
             del found[path]
-    _Noting(copy, work, found).note_all()
-    git_noting.note(copy, work, git_state)
+    _Noting(working, work, found).note_all()
+    git_noting.note(working, work, git_state)
 
 
-def note_base(copy: WorkingCopy, path: str) -> None:
+def note_base(working: WorkingCopy, path: str) -> None:
     """Before a file tool writes this path, note its base, if the draft plainly shows the workspace's version of it.
 
     A process that has been running for long would otherwise cast doubt on every file that changed meanwhile.
     """
-    real, view = copy.real_files(), copy.view()
-    if path in copy.ledger.paths or ".git" in path.split("/"):
+    real, view = working.real_files(), working.view()
+    if path in working.ledger.paths or ".git" in path.split("/"):
         return
-    stamp, base = stamp_of(real.status(path)), real.entry(path, copy.folder.bases)
+    stamp, base = stamp_of(real.status(path)), real.entry(path, working.folder.bases)
     if base and Files(view.reach(view.workspace)).entry(path) == base:
-        copy.ledger.paths[path] = Touched(base, base, stamp)
+        working.ledger.paths[path] = Touched(base, base, stamp)
 
 
-def keep_base(copy: WorkingCopy, path: str) -> None:
+def keep_base(working: WorkingCopy, path: str) -> None:
     """Copy the workspace's version of a file, if a merge could need it."""
-    real = copy.real_files()
+    real = working.real_files()
     status = real.status(path)
     if status and status.st_size <= MAX_FILE and not (is_cache(path) or is_installed(path)):
-        real.entry(path, copy.folder.bases)
+        real.entry(path, working.folder.bases)
 
 
-def _within_limits(copy: WorkingCopy) -> dict[str, os.stat_result]:
+def _within_limits(working: WorkingCopy) -> dict[str, os.stat_result]:
     """All that the layer holds. Raises `TooLarge`.
 
     Only what the draft adds to the workspace counts. Otherwise the one way back under a limit could be to delete a
     person's large file that a command merely opened. A sparse file counts with the size that a copy of it would have.
     """
-    limits, real = copy.sandbox.config.settings.drafts, copy.real_files()
+    limits, real = working.sandbox.config.settings.drafts, working.real_files()
     found: dict[str, os.stat_result] = {}
     size = count = 0
 
@@ -81,10 +81,10 @@ def _within_limits(copy: WorkingCopy) -> dict[str, os.stat_result]:
         if count > limits.max_files:
             raise TooLarge(f"holds over {limits.max_files:,} files with its /tmp (drafts.max_files)")
 
-    for path, status in copy.layer.scan():
+    for path, status in working.layer.scan():
         found[path] = status
         add(status, real.status(path))
-    for _, status in walk(str(copy.folder.scratch)):
+    for _, status in walk(str(working.folder.scratch)):
         add(status)
     return found
 
@@ -96,11 +96,11 @@ def _size_of(status: os.stat_result) -> int:
 class _Noting:
     """One reading of the layer's plain files."""
 
-    def __init__(self, copy: WorkingCopy, work: OpenWork, found: dict[str, os.stat_result]) -> None:
-        self._copy, self._work, self._found = copy, work, found
-        self._paths = copy.ledger.paths
-        self._real, self._own = copy.real_files(), copy.own_files()
-        self._displacing = Displacing(copy, work.people)
+    def __init__(self, working: WorkingCopy, work: OpenWork, found: dict[str, os.stat_result]) -> None:
+        self._working, self._work, self._found = working, work, found
+        self._paths = working.ledger.paths
+        self._real, self._own = working.real_files(), working.own_files()
+        self._displacing = Displacing(working, work.people)
 
     def note_all(self) -> None:
         for path, status in self._found.items():
@@ -114,7 +114,7 @@ class _Noting:
         if touched and stamp and touched.layer_stamp == stamp:
             return
         touched = self._set(path, self._own.entry(path))
-        touched.layer_stamp, touched.hides = stamp, self._copy.layer.hides(path, status)
+        touched.layer_stamp, touched.hides = stamp, self._working.layer.hides(path, status)
         if touched.hides:
             for below in self._real.below(path):
                 if below not in self._found and below not in self._paths:
@@ -127,7 +127,7 @@ class _Noting:
         if is_hidden and touched.base is not None:
             self._set(path, None).layer_stamp = None
         else:
-            self._copy.ledger.unasked |= touched.ours != touched.base and is_kept(path, touched)
+            self._working.ledger.unasked |= touched.ours != touched.base and is_kept(path, touched)
             self._displacing.add(path, touched)
             del self._paths[path]
 
@@ -140,9 +140,9 @@ class _Noting:
             touched.ours, touched.last_authors = ours, self._work.people or touched.last_authors
             touched.authors = _with(touched.authors, self._work.people) if ours != touched.base else []
             if is_file(ours) and is_file(touched.base):
-                keep_base(self._copy, path)
-            touched.incidental = git_noting.is_incidental(self._copy, path, touched)
-            self._copy.ledger.unasked |= (was_kept or is_kept(path, touched)) and not touched.incidental
+                keep_base(self._working, path)
+            touched.incidental = git_noting.is_incidental(self._working, path, touched)
+            self._working.ledger.unasked |= (was_kept or is_kept(path, touched)) and not touched.incidental
         return touched
 
     def _first_touch(self, path: str) -> Touched:
@@ -168,7 +168,7 @@ class _Noting:
         if stat.S_ISCHR(status.st_mode):
             return "whiteout"
         if stat.S_ISDIR(status.st_mode):
-            return f"folder {status.st_mode:o} {self._copy.layer.hides(path, status)}"
+            return f"folder {status.st_mode:o} {self._working.layer.hides(path, status)}"
         return stamp_of(status)
 
 

@@ -77,9 +77,9 @@ class DraftCommand:
             return Answer(_where_to_decide(card))
         if await self._is_working(call):
             return Answer(_STILL_WORKING)
-        standing = await self._draft(call).standing()
-        if not (standing.has_changes or standing.is_stale):
-            return Answer(_UNCOMMITTED if standing.has_uncommitted else NOTHING)
+        state = await self._draft(call).state()
+        if not (state.has_changes or state.is_stale):
+            return Answer(_UNCOMMITTED if state.has_uncommitted else NOTHING)
         return Answer(ops=[call.ask(Turn(call.person, driver=DRIVER))])
 
     async def _discard(self, call: Invocation) -> Answer:
@@ -105,11 +105,11 @@ class DraftCommand:
 
     async def _messages(self, call: Invocation) -> list[Op]:
         draft, card = self._draft(call), await self._waiting_card(call)
-        standing = await draft.standing()
+        state = await draft.state()
         try:
-            if card and not (standing.unasked or standing.is_stale):
+            if card and not (state.unasked or state.is_stale):
                 look = Look(card.preview, card.verdict.assessment.warnings)
-            elif standing.is_spent and not standing.is_stale:
+            elif state.is_spent and not state.is_stale:
                 why = await self.app.drafts.obstacle(draft.workspace)
                 return [_said(call, f"There are no drafts here: {escape(why)}." if why else NOTHING)]
             else:
@@ -120,10 +120,10 @@ class DraftCommand:
 
     async def _posted(self, call: Invocation, look: Look, card: Card | None) -> list[Op]:
         """The messages that show the look: its text, after a file if it is long."""
-        preview, standing = look.preview, await self._draft(call).standing()
+        preview, state = look.preview, await self._draft(call).state()
         if not (preview.body or look.obstacles):
             on_branch = " It is on another branch than the workspace, until /draft discard."
-            return [_said(call, NOTHING + (on_branch if standing.elsewhere else ""))]
+            return [_said(call, NOTHING + (on_branch if state.elsewhere else ""))]
         warnings = abridging.warning_lines([*look.obstacles, *look.warnings], abridging.FULL)
         parts = ["\n".join(["**The draft so far**", *(f"⚠️ {escape(warning)}" for warning in warnings)])]
         ops: list[Op] = []
@@ -141,19 +141,19 @@ class DraftCommand:
             parts.append(_where_to_decide(card))
         elif await self._is_working(call):
             parts.append(_STILL_WORKING)
-        elif standing.has_uncommitted and not standing.has_changes:
+        elif state.has_uncommitted and not state.has_changes:
             parts.append(_UNCOMMITTED)
-        elif look.obstacles or not standing.has_changes:
+        elif look.obstacles or not state.has_changes:
             parts.append("It can't be applied as it is. Ask me to mend it, or send /draft discard.")
         else:
             parts.append("No card waits for it. /draft apply asks, and /draft discard drops it.")
         return [*ops, _said(call, "\n\n".join(parts))]
 
     async def _upload(self, call: Invocation, file: abridging.Attached) -> Op:
-        copy = self.app.home / "outgoing" / new_id()
-        copy.parent.mkdir(0o700, exist_ok=True)
-        await asyncio.to_thread(nofollow.write, copy.resolve(), file.data)
-        return Send(call.address, File(str(copy), file.name))
+        working = self.app.home / "outgoing" / new_id()
+        working.parent.mkdir(0o700, exist_ok=True)
+        await asyncio.to_thread(nofollow.write, working.resolve(), file.data)
+        return Send(call.address, File(str(working), file.name))
 
     def _upload_limit(self, call: Invocation) -> int:
         link = self.app.links.get(call.address.platform)

@@ -24,7 +24,7 @@ async def ask_again(app: App, call: Invocation, session_id: str) -> Answer:
     if await app.cards.waiting(session.id):
         return Answer("That session has a card that is still waiting. Decide that first.")
     draft = app.drafts.draft_of(session, app.engine.agents[session.agent].workspace_of(session))
-    if not (await draft.standing()).has_changes:
+    if not (await draft.state()).has_changes:
         dropped = await asyncio.to_thread(dropping.latest_dropped, draft.folder)
         if dropped is None:
             return Answer("That session has no draft, and no dropped one is kept.")
