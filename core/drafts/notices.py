@@ -9,6 +9,7 @@ from ..contracts.outgoing import Text
 from ..contracts.store import Ingest, Op, Send
 from ..loop.engine import LoopStep, Run
 from ..text.markup import escape
+from ..tools.names import CHANGING_TOOLS
 from .drafts import Drafts
 from .workplace import InDraft
 
@@ -19,7 +20,6 @@ one card asks a person to apply all of it, so say that your changes wait for app
 NEWS_TOLD = "draft news"
 """The mark that has the time of the latest news which the model has heard."""
 _OBSTACLE_TOLD = "no drafts"
-_STEPS = ("shell", "process", "write_file", "patch_file")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Telling:
 
     async def prompt_layer(self, run: Run) -> str:
         context = await run.context(ToolCall("", "", ""))
-        can_change_files = any(name in _STEPS for name in await run.tools())
+        can_change_files = any(name in CHANGING_TOOLS for name in await run.tools())
         return GUIDANCE if can_change_files and isinstance(await self.drafts.of(context), InDraft) else ""
 
     async def news(self, run: Run) -> LoopStep | None:
@@ -49,7 +49,7 @@ class Telling:
 
     async def obstacle(self, run: Run, step: LoopStep) -> list[Op]:
         """For `Hooks.on_step`. With the first card that a draft would have spared, the chat hears why there is none."""
-        asks = any(isinstance(entry, Parked) and entry.wait.call.name in _STEPS for entry in step.entries)
+        asks = any(isinstance(entry, Parked) and entry.wait.call.name in CHANGING_TOOLS for entry in step.entries)
         if (
             not asks
             or run.session.kind != "conversation"

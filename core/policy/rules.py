@@ -15,10 +15,10 @@ from ..contracts.people import Role
 from ..contracts.tools import Assessment, CommandPart
 from ..sandbox.view import MAX_PATH
 from ..shell.programs import COMMAND_TOOLS, program, runs_others
+from ..tools.names import EDITING_TOOLS
 
 _SEPARATORS = re.compile(r"[\s;&|()<>`=]+")
 _QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
-_EDITING_TOOLS = ("write_file", "patch_file")
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +78,7 @@ def _binds_path(rule: Rule, call: RuledCall, path: str) -> bool:
     pattern = rule.arguments["path"]
     if rule.command or (rule.uses and rule.action != "allow") or len(rule.arguments) > 1 or isinstance(pattern, bool):
         return False
-    if not any(fnmatchcase(tool, rule.tool) for tool in (call.tool, *_EDITING_TOOLS)):
+    if not any(fnmatchcase(tool, rule.tool) for tool in (call.tool, *EDITING_TOOLS)):
         return False
     absolute = f"{call.workspace}/{path}"
     if rule.action == "allow":

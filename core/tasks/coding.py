@@ -20,6 +20,7 @@ from ..loop.inputs import stops
 from ..loop.journals import entries
 from ..sandbox.view import real
 from ..text.markup import clip, code
+from ..tools.names import CHANGING_TOOLS, EDITING_TOOLS
 from ..workspace.undo import remains
 from ..workspace.undo.changes import Changes
 from ..workspace.undo.recorder import Recorder
@@ -35,7 +36,6 @@ This is a coding task. Work in this order:
 Don't commit or push unless asked. End with what you did, and what you could not verify. \
 Sayso lists the files and commands itself."""
 
-_FILE_TOOLS = ("write_file", "patch_file")
 _SHOWN = 30
 _NEVER_RAN = ("blocked", "denied", "expired", "cancelled", "undeliverable", "skipped")
 _REMARKS = {"ok": "", "error": " (failed)", "unknown": " (cut off, outcome unknown)"}
@@ -121,7 +121,7 @@ def _calls(journal: Iterable[Entry], coding: Coding) -> Iterator[Done]:
 def _report(done: Iterable[Done], records: Sequence[Changes], workspace: Path, heading: str) -> str:
     files, commands, refused = dict[Path, str](), list[str](), list[str]()
     for call, status in done:
-        writes = call.name in _FILE_TOOLS
+        writes = call.name in EDITING_TOOLS
         if not (subject := _argument(call, "path" if writes else "command")):
             continue
         line = code(clip(subject, 200))
@@ -171,7 +171,7 @@ def _recorded(records: Iterable[Changes]) -> dict[Path, str]:
 
 
 def _argument(call: ToolCall, name: str) -> str:
-    if call.name not in (*_FILE_TOOLS, "shell", "process"):
+    if call.name not in CHANGING_TOOLS:
         return ""
     try:
         return str(json.loads(call.arguments).get(name) or "")

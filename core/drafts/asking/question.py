@@ -16,6 +16,7 @@ from ...loop.endings import end
 from ...loop.engine import LoopStep, Run
 from ...loop.hooks import TurnEnd
 from ...text.markup import escape, portable
+from ...tools.names import CHANGING_TOOLS
 from ..draft import Draft, DraftState
 from ..drafts import DRIVER, Drafts
 from ..notices import NEWS_TOLD
@@ -28,7 +29,7 @@ from .who_asks import is_left_to_another
 
 MAX_MENDINGS = 3
 """How often in a row a draft that can't be applied goes back to the agent."""
-_CHANGING_TOOLS = ("shell", "process", "write_file", "patch_file", "task")
+_WORK_IN_DRAFT = (*CHANGING_TOOLS, "task")
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class Asking:
         is_due = state.unasked or (needs_a_card and not await self._awaits_a_decision(run))
         ops = await _queue_question(run) if is_due else []
         # A request that repeats an earlier one changes nothing in the draft, and its files are not real either.
-        relies_on_draft = is_due or any(call.name in _CHANGING_TOOLS for call, _ in run.tally.calls)
+        relies_on_draft = is_due or any(call.name in _WORK_IN_DRAFT for call, _ in run.tally.calls)
         if turn.ticket and relies_on_draft:
             ops += decisions.stored({turn.ticket: _waiting_decision(run)})
         return ops

@@ -17,6 +17,7 @@ from ...sandbox.sandbox import Sandbox
 from ...sandbox.view import View, real
 from ...text.markup import clip
 from ...tools.declare import tool
+from ...tools.names import CHANGING_TOOLS
 from . import remains
 from .account import account, name_of
 from .changes import Changes, records_in
@@ -28,7 +29,7 @@ from .watched import TrackedFiles
 
 _ENTRIES_SEARCHED = 2000
 _OWN = ("undo", "redo", "discard_draft")
-_RECORDED = ("shell", "process", "write_file", "patch_file", "task", "apply_draft")
+_RECORDED = (*CHANGING_TOOLS, "task", "apply_draft")
 
 
 class UnappliedWork(Protocol):
