@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..sandbox import nofollow
+from ..sandbox.view import TMP
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +21,22 @@ class Spill:
     over: int = 2**62
     """Bytes."""
     folder: str = ""
-    """Relative to the workspace."""
+    """As the model names it: relative to the workspace, or in `/tmp`."""
+    scratch: str = ""
+    """For a folder in `/tmp`, where the session's `/tmp` really is."""
 
     @classmethod
-    def for_workspace(cls, over: int, workspace: Path, home: Path) -> "Spill":
+    def for_workspace(cls, over: int, workspace: Path, home: Path, scratch: Path | None = None) -> "Spill":
+        """A session with a `/tmp` of its own uses that, since the texts may show a draft that no other may see."""
         # In a user's home folder, `.sayso` is Sayso's own home, which tools can't read.
-        return cls(over, ".sayso-results" if workspace / ".sayso" == home else ".sayso/results")
+        folder = ".sayso-results" if workspace / ".sayso" == home else ".sayso/results"
+        return cls(over, f"{TMP}/{folder}", str(scratch)) if scratch else cls(over, folder)
+
+    def real_folder(self, workspace: Path) -> Path:
+        """Where the daemon finds the folder."""
+        if self.scratch:
+            return Path(self.scratch) / Path(self.folder).relative_to(TMP)
+        return workspace.resolve() / self.folder
 
     def exceeded_by(self, text: str) -> bool:
         return len(text) * 4 > self.over and len(text.encode()) > self.over
@@ -55,14 +66,14 @@ class Spill:
 
     def save(self, texts: Iterable[str], workspace: Path) -> None:
         """Write the files that are missing. The journal has the text, so they may be deleted at any time."""
-        root = workspace.resolve()
+        folder = self.real_folder(workspace)
         for text in texts:
             try:
-                if not (target := root / self.path(text)).exists():
+                if not (target := folder / Path(self.path(text)).name).exists():
                     nofollow.write(target.parent / ".gitignore", b"*\n")
                     nofollow.write(target, "\n".join([*_lines(text), ""]).encode())
             except OSError as error:
-                log.warning("A long text could not be saved under %s: %s", root / self.folder, error.strerror)
+                log.warning("A long text could not be saved under %s: %s", folder, error.strerror)
 
 
 def _lines(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...config.context import ContextSettings
+from ..contracts.calls import ToolCall
 from ..contracts.events import Working
 from ..contracts.journal import Mark, Notice, Reply, Result, Said
 from ..contracts.models import Model, ModelError, ModelRequest, UserMessage
@@ -16,6 +17,7 @@ from ..policy.spend import charge
 from ..providers.registry import Models
 from ..providers.usage import total
 from ..text.markup import escape
+from ..workspace.workplace import Workplaces
 from .prompt import SystemPrompt
 from .request import build_request, spill_of, spilled
 from .sizes import BYTES_A_TOKEN, LEAST_ROOM, WindowUse, cut, exchanges, measure
@@ -37,10 +39,11 @@ class Window:
     prompt: SystemPrompt
     settings: ContextSettings
     home: Path
+    workplaces: Workplaces
 
     async def prepare(self, run: Run, model: Model) -> LoopStep | ModelRequest:
         """The request, or a step that must come first."""
-        step = _forget(run) or await self.prompt.refresh(run, model.label, self._terms(run, model))
+        step = _forget(run) or await self.prompt.refresh(run, model.label, await self._terms(run, model))
         if step:
             return step
         request = build_request(run.state, run.session.id, run.workspace)
@@ -60,11 +63,17 @@ class Window:
     def budget(self, run: Run, model: Model, request: ModelRequest) -> WindowUse:
         return measure(run.state, request, model, self.settings.compact_at, _in_this_turn(run, _OVERFLOW).get("room"))
 
-    def _terms(self, run: Run, model: Model) -> dict[str, Any]:
+    async def _terms(self, run: Run, model: Model) -> dict[str, Any]:
         limits = [self.settings.spill_over, model.context_window * BYTES_A_TOKEN // 10]
         if room := _in_this_turn(run, _OVERFLOW).get("room"):
             limits.append(room * BYTES_A_TOKEN // 2)
-        return {"spill": asdict(Spill.for_workspace(max(min(limits), _LEAST_SPILL), run.workspace, self.home))}
+        over = max(min(limits), _LEAST_SPILL)
+        spill = replace(spill_of(run.state), over=over)
+        if run.state.snapshot is None or spilled(run.state):  # To find the workplace can cost a trial mount.
+            context = await run.context(ToolCall("", "", ""))
+            place = await self.workplaces.of(replace(context, turn=replace(run.turn, driver="model")))
+            spill = Spill.for_workspace(over, run.workspace, self.home, place.scratch)
+        return {"spill": asdict(spill)}
 
     async def _compact(self, run: Run, model: Model, room: int, fits: bool) -> LoopStep | None:
         """The step that summarises the older history. If no model can, it is put off as long as the request `fits`."""
@@ -135,7 +144,7 @@ class Window:
         state, model = run.state, self.models.of(run)
         if not any(isinstance(entry, Said | Reply | Result) for _, entry in state.history):
             return end(run, "done", "There is nothing to compress.")
-        if step := await self.prompt.refresh(run, model.label, self._terms(run, model)):
+        if step := await self.prompt.refresh(run, model.label, await self._terms(run, model)):
             return step
         budget = self.budget(run, model, build_request(state, run.session.id, run.workspace))
         summariser = _summariser(run, state.seq, budget.room, run.turn.focus)

@@ -43,6 +43,10 @@ class InDraft:
     draft: Draft
     state: DraftState
 
+    @property
+    def scratch(self) -> Path | None:
+        return None if self.draft.workspace == TMP else self.draft.folder.scratch
+
     @contextlib.asynccontextmanager
     async def files(self, context: Context) -> AsyncIterator[View]:
         async with self._showing(await asyncio.to_thread(self.sandbox.files, context)) as terms:

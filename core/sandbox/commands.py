@@ -10,6 +10,7 @@ from pathlib import Path
 from ..contracts.tools import Assessment, Context, Preview, ToolError
 from ..secrets.masking import MASK
 from ..shell.judge import judge
+from ..workspace.overflow import Overflow
 from ..workspace.workplace import Workplace, Workplaces
 from .binding import Binding, bind, bound
 from .command_call import CommandCall
@@ -104,6 +105,10 @@ class CommandRunner:
             started = running(launcher, bash, call.command, view.workspace, env, flood=flood, stdin=stdin)
             terms.running = await stack.enter_async_context(started)
             yield terms.running
+
+    async def overflow(self, context: Context) -> Overflow:
+        """Where the call's output goes if it is too long."""
+        return replace(self.sandbox.overflow(context), scratch=(await self.workplaces.of(context)).scratch)
 
     async def hint(self, context: Context, call: CommandCall, output: str) -> str:
         """What to ask for, if the output shows that the sandbox or the draft stood in the way."""

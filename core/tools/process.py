@@ -214,7 +214,7 @@ class Processes:
             await self.engine.commit(await self._farewell(process.id, launched, process.ending, output), patient=True)
 
     async def _output(self, context: Context, running: RunningCommand) -> str:
-        return await running.take(context.mask, self.commands.sandbox.overflow(context))
+        return await running.take(context.mask, await self.commands.overflow(context))
 
     async def _until_over(self, process: _Process) -> None:
         async def end_if_written_off() -> None:

@@ -49,7 +49,7 @@ class Shell:
                 status = f"[exit code {running.code}]" if running.code else ""
             except TimeoutError:
                 status = f"[stopped after {timeout} seconds; raise timeout, or use the process tool]"
-        output = await running.take(context.mask, self.commands.sandbox.overflow(context))
+        output = await running.take(context.mask, await self.commands.overflow(context))
         if running.stopped:
             status = f"[stopped {running.stopped}]"
         failed = bool(status or notes)

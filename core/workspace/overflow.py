@@ -1,4 +1,4 @@
-"""Keeps a tool's output that is too long for the journal, in a workspace file that the model can read.
+"""Keeps a tool's output that is too long for the journal, in a file that the model can read.
 
 The file is compressed. Otherwise `grep -r` would find earlier outputs, and each search would be longer than the last.
 """
@@ -25,15 +25,17 @@ _NAME = "output-{}.txt.gz"
 
 @dataclass(frozen=True, slots=True)
 class Overflow:
-    """Saves long outputs as files in one workspace, and reads them back."""
+    """Saves long outputs as files in one workspace, or in a session's own `/tmp`, and reads them back."""
 
     workspace: Path
     home: Path
+    scratch: Path | None = None
+    """Where the session's `/tmp` really is, if it has one."""
 
     def save(self, text: str) -> str:
         """Save text that is already masked. Returns a sentence that says where it is, or why it isn't."""
-        name = self._folder / _NAME.format(f"{time.time_ns():x}")
-        target = self.workspace.resolve() / name
+        spill = Spill.for_workspace(0, self.workspace, self.home, self.scratch)
+        target = spill.real_folder(self.workspace) / _NAME.format(f"{time.time_ns():x}")
         try:
             nofollow.write(target.with_name(".gitignore"), b"*\n")
             nofollow.write(target, gzip.compress(text.encode(errors="replace"), compresslevel=1))
@@ -43,11 +45,12 @@ class Overflow:
                         os.unlink(old.name, dir_fd=folder)
         except OSError as error:
             return f"The rest could not be saved: {error.strerror}."
-        return f"The rest is in {name}, for read_file, search_files or zgrep."
+        return f"The rest is in {spill.folder}/{target.name}, for read_file, search_files or zgrep."
 
     def unpacked(self, target: Path, data: bytes, limit: int) -> bytes:
         """A file's data, unpacked if it is one that `save` wrote."""
-        if target.suffix != ".gz" or not target.match(str(self._folder / _NAME.format("*"))):
+        folder = Spill.for_workspace(0, self.workspace, self.home).folder
+        if target.suffix != ".gz" or not target.match(f"{folder}/{_NAME.format('*')}"):
             return data
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1)
@@ -56,7 +59,3 @@ class Overflow:
         if len(data) > limit:
             raise ToolError(f"{target.name} unpacks to over the limit of {limit:,} bytes. Use zcat or zgrep on it.")
         return data
-
-    @property
-    def _folder(self) -> Path:
-        return Path(Spill.for_workspace(0, self.workspace, self.home).folder)

@@ -48,6 +48,10 @@ class RealFolder:
     edits_share_card: bool = False
     """One card asks about the edits of one reply."""
 
+    @property
+    def scratch(self) -> None:
+        return None
+
     @contextlib.asynccontextmanager
     async def files(self, context: Context) -> AsyncIterator[View]:
         yield await asyncio.to_thread(self.sandbox.files, context)

@@ -24,6 +24,10 @@ class CommandTerms:
 class Workplace(Protocol):
     """The files that a call sees, and what it means to change them."""
 
+    @property
+    def scratch(self) -> Path | None:
+        """The folder that its calls see as `/tmp`, if that lasts from one call to the next."""
+
     def files(self, context: Context) -> AbstractAsyncContextManager[View]:
         """The files as they are now, for reading. The view holds for as long as the block lasts."""
 

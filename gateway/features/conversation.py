@@ -25,7 +25,7 @@ _SESSIONS_SEARCHED = 2000
 
 
 def install(app: App) -> None:
-    window = Window(app.models, app.prompt, app.settings.context, app.home)
+    window = Window(app.models, app.prompt, app.settings.context, app.home, app.drafts)
 
     async def compress_within_limits(run: Run) -> LoopStep:
         return await step_before_model(run) or await window.compress(run)

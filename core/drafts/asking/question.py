@@ -73,7 +73,8 @@ class Asking:
 
     async def _begin(self, run: Run) -> LoopStep:
         claim = await decisions.claim(run.engine.store, run.session)  # Of two that begin at once, one must look again.
-        if await is_left_to_another(run):
+        has_its_card = not (await self._state(run)).unasked and await self.cards.any_waits(run)
+        if has_its_card or await is_left_to_another(run):
             return end(run, "done", "")
         call = await call_to_apply(self.drafts, run)
         return LoopStep([call], claim) if call else end(run, "done", "")

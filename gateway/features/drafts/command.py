@@ -75,9 +75,9 @@ class DraftCommand:
         """Ask about a draft that has no card, as after one expired. A card that waits keeps its requester and votes."""
         if card := await self._waiting_card(call):
             return Answer(_where_to_decide(card))
-        if await self._is_working(call):
-            return Answer(_STILL_WORKING)
         state = await self._draft(call).state()
+        if await self._is_working(call):  # The work may change nothing more, and would then raise no card by itself.
+            return Answer(_STILL_WORKING, [call.ask(Turn(call.person, driver=DRIVER))])
         if not (state.has_changes or state.is_stale):
             return Answer(_UNCOMMITTED if state.has_uncommitted else NOTHING)
         return Answer(ops=[call.ask(Turn(call.person, driver=DRIVER))])
@@ -150,10 +150,10 @@ class DraftCommand:
         return [*ops, _said(call, "\n\n".join(parts))]
 
     async def _upload(self, call: Invocation, file: abridging.Attached) -> Op:
-        working = self.app.home / "outgoing" / new_id()
-        working.parent.mkdir(0o700, exist_ok=True)
-        await asyncio.to_thread(nofollow.write, working.resolve(), file.data)
-        return Send(call.address, File(str(working), file.name))
+        file_copy = self.app.home / "outgoing" / new_id()
+        file_copy.parent.mkdir(0o700, exist_ok=True)
+        await asyncio.to_thread(nofollow.write, file_copy.resolve(), file.data)
+        return Send(call.address, File(str(file_copy), file.name))
 
     def _upload_limit(self, call: Invocation) -> int:
         link = self.app.links.get(call.address.platform)

@@ -1,5 +1,7 @@
 """The agent works without cards, and one card asks about the result."""
 
+import re
+
 from tests.drafting import fill, git, make_repository
 
 
@@ -90,3 +92,13 @@ async def test_another_branch_is_delivered_without_switching(drafting):
     assert git(drafting.workspace, "show", "fix:a.txt") == "A"
     assert await drafting.turn("git branch --show-current; cat a.txt; git status --short") == ["fix\nA"]
     assert not drafting.cards()
+
+
+async def test_long_output_from_a_draft_is_saved_where_no_other_session_sees_it(drafting, telegram, model):
+    await drafting.daemon.start()
+    (result,) = await drafting.turn("seq 100000 | sed s/^/unapproved-/ | tee big.txt")
+    output, spill = (re.search(rf"/tmp/\S+{ending}", result)[0] for ending in (r"\.gz", r"\.txt(?!\.gz)"))
+    pages = await drafting.turn(*(("read_file", {"path": path, "limit": 1}) for path in (output, spill)))
+    assert all(page.startswith("unapproved-1\n") for page in pages)
+    assert not list(drafting.workspace.iterdir())
+    assert await drafting.turn("grep -rl unapproved . /tmp; find . /tmp -name .sayso", place=telegram.group()) == ["(no output)"]
