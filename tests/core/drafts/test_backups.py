@@ -108,6 +108,7 @@ async def test_a_backup_holds_no_half_applied_draft(drafting, telegram):
     assert not drafting.cards()
 
 
+@pytest.mark.slow
 async def test_a_draft_that_is_in_use_is_backed_up_and_catches_up_after_a_restore(drafting, telegram):
     daemon, archive = drafting.daemon, drafting.daemon.folder / "backup.tar.gz"
     fill(drafting.workspace, {"notes.txt": "one\n"})

@@ -77,6 +77,7 @@ async def test_a_look_applies_nothing_even_in_auto_and_needs_no_end_of_the_turn(
     assert await drafting.command("/draft apply") == "Applied 2 files to the workspace."
 
 
+@pytest.mark.slow
 async def test_a_look_shows_conflicts_and_work_on_another_branch(drafting, telegram, model):
     make_repository(drafting.workspace, {"a.txt": "a\n"})
     await drafting.daemon.start()

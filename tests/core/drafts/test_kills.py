@@ -59,10 +59,11 @@ async def test_a_kill_at_each_step_of_applying_to_another_file_system(drafting, 
     assert any(".sayso-apply-" in step for step in steps)
 
 
-async def test_a_kill_at_each_step_of_taking_back_keeps_the_late_edit_and_the_draft(drafting, wire, model, stride):
+@pytest.mark.slow
+async def test_a_kill_at_each_step_of_taking_back_keeps_the_late_edit_and_the_draft(drafting, wire, model):
     scene, theirs = Scene(drafting), {"was-folder/theirs.txt": "theirs\n"}
     await scene.daemon.start()
-    for skipped in itertools.count(stride // 2, stride):
+    for skipped in itertools.count():
         await scene.draft()
         wire.set(SWAP, skipped=4)
         await scene.press("Approve")
@@ -84,7 +85,8 @@ async def test_a_kill_at_each_step_of_taking_back_keeps_the_late_edit_and_the_dr
     assert skipped > 8
 
 
-async def test_a_kill_at_each_step_of_dropping_and_of_redo_loses_nothing(drafting, wire, stride):
+@pytest.mark.slow
+async def test_a_kill_at_each_step_of_dropping_and_of_redo_loses_nothing(drafting, wire):
     scene = Scene(drafting)
     await scene.daemon.start()
 
@@ -102,7 +104,7 @@ async def test_a_kill_at_each_step_of_dropping_and_of_redo_loses_nothing(draftin
         return scene.press("Deny") if way == "Deny" else scene.platform.say(way)
 
     for way in ("Deny", "/draft discard"):
-        for skipped in itertools.count(0, stride):
+        for skipped in itertools.count():
             await scene.draft()
             in_drop = await killed("_drop", skipped, drop(way), lambda: scene.has_said("is dropped"))
             if way != "Deny" and scene.said("outcome is unknown"):  # As after any call that is cut off.
@@ -124,6 +126,7 @@ async def test_a_kill_at_each_step_of_dropping_and_of_redo_loses_nothing(draftin
         assert skipped > 1
 
 
+@pytest.mark.slow
 async def test_edits_between_the_kill_and_the_restart_are_never_overwritten(drafting, wire):
     scene = Scene(drafting, commits=True)
     await scene.daemon.start()

@@ -56,6 +56,7 @@ async def test_ignore_rules_hide_nothing_and_links_that_lead_out_always_ask(draf
     assert os.readlink(drafting.workspace / "docs/up") == "../.."
 
 
+@pytest.mark.slow
 async def test_a_draft_over_its_limits_can_get_back_under_them(drafting, modes_hold):
     workspace = drafting.workspace
     fill(workspace, {"data": "x" * 1_500_000, "log": "kept\n"} | {f"many/{number}": "" for number in range(30)})
@@ -83,6 +84,7 @@ async def test_a_draft_over_its_limits_can_get_back_under_them(drafting, modes_h
     assert drafting.read("log") == "kept\n"
 
 
+@pytest.mark.slow
 async def test_what_sayso_cannot_read_in_the_workspace_is_never_lost(drafting, telegram, modes_hold):
     workspace, names = drafting.workspace, ("secret", "closed/inner", "unlisted/inner", "plain")
     fill(workspace, {name: name for name in names})

@@ -101,4 +101,6 @@ async def test_long_output_from_a_draft_is_saved_where_no_other_session_sees_it(
     pages = await drafting.turn(*(("read_file", {"path": path, "limit": 1}) for path in (output, spill)))
     assert all(page.startswith("unapproved-1\n") for page in pages)
     assert not list(drafting.workspace.iterdir())
-    assert await drafting.turn("grep -rl unapproved . /tmp; find . /tmp -name .sayso", place=telegram.group()) == ["(no output)"]
+    assert await drafting.turn("grep -rl unapproved . /tmp; find . /tmp -name .sayso", place=telegram.group()) == [
+        "(no output)"
+    ]

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.drafting import fill, git, make_repository
 from tests.standins.server import until
 
@@ -149,6 +151,7 @@ async def test_auto_applies_unasked_but_for_protected_files_and_outward_links(dr
     assert git(drafting.workspace, "status", "--short") == ""
 
 
+@pytest.mark.slow
 async def test_a_waiting_draft_when_the_mode_changes(drafting, telegram, model):
     daemon = drafting.daemon
     fill(drafting.workspace, {"log": ""})

@@ -81,6 +81,7 @@ async def test_a_draft_on_another_branch_waits_only_while_it_has_work(drafting):
     assert await state() == "waiting"
 
 
+@pytest.mark.slow
 async def test_what_a_process_is_using_stays_until_its_session_is_erased(drafting, telegram):
     daemon = drafting.daemon
     server = unique_sleep()

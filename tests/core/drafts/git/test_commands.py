@@ -17,6 +17,7 @@ sys.addaudithook(count_git)
 """
 
 
+@pytest.mark.slow
 async def test_a_branch_is_made_committed_to_and_merged(project, drafting, model):
     await project.start()
     await drafting.turn("git switch -qc fix; echo A > a.txt")
@@ -39,6 +40,7 @@ async def test_a_branch_is_made_committed_to_and_merged(project, drafting, model
     project.check()
 
 
+@pytest.mark.slow
 async def test_history_is_rewritten_and_the_old_commits_are_kept(project, drafting):
     await project.start()
     project.git("switch", "-qc", "topic")
@@ -108,6 +110,7 @@ async def test_a_folder_is_renamed_by_the_hint(project, drafting):
     project.check()
 
 
+@pytest.mark.slow
 async def test_commits_on_a_detached_head_need_a_branch_unless_the_workspace_is_detached(project, drafting, model):
     await project.start()
     await drafting.turn(

@@ -20,9 +20,10 @@ async def restart(drafting, wire):
     await drafting.daemon.settled()
 
 
-async def test_a_kill_at_each_git_step_of_applying(project, drafting, telegram, wire, stride):
+@pytest.mark.slow
+async def test_a_kill_at_each_git_step_of_applying(project, drafting, telegram, wire):
     await project.start()
-    for number in range(stride // 2, 100, stride):
+    for number in range(100):
         project.git("branch", "doomed")
         fill(project.folder, {"b.txt": f"stashed {number}\n"})
         project.git("stash", "push", "-qm", "Theirs")
@@ -50,6 +51,7 @@ async def test_a_kill_at_each_git_step_of_applying(project, drafting, telegram, 
     assert number >= 8
 
 
+@pytest.mark.slow
 async def test_the_locks_of_a_killed_git_are_removed(project, drafting, telegram, wire):
     await project.start()
     for command, names in (("update-ref", ("HEAD", "refs/heads/main")), ("update-index", ("index",))):
@@ -80,14 +82,15 @@ async def test_a_person_commits_between_the_kill_and_the_start(project, drafting
 
 
 @pytest.mark.parametrize("branch", ["main", "fix"])
-async def test_a_kill_at_each_step_of_catching_up(project, drafting, telegram, model, wire, stride, branch):
+@pytest.mark.slow
+async def test_a_kill_at_each_step_of_catching_up(project, drafting, telegram, model, wire, branch):
     await project.start()
     await drafting.turn(
         "echo C > c.txt; git stash -qm Ours; git tag mine",
         f"git switch -qC {branch}; echo A > a.txt; git commit -qam Mine; echo staged > s.txt; git add s.txt",
     )
     look = "git status -sb; git stash list; git tag; git log --format=%s | grep Mine; cat a.txt b.txt"
-    for number in range(stride // 2, 100, stride):
+    for number in range(100):
         project.commit(f"Theirs {number}", {"b.txt": f"{number}\n"})
         wire.set(rf"catch_up > .*({CHANGES_GIT}|os\.rename)", skipped=number)
         asked = len(model.requests)

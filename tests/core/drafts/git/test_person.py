@@ -73,6 +73,7 @@ async def test_they_switch_away_and_back(project, drafting):
     project.check(" M c.txt")
 
 
+@pytest.mark.slow
 async def test_they_check_out_the_drafts_branch_and_go_on_there(project, drafting, model):
     await project.start()
     await drafting.turn("git switch -qc fix; echo A > a.txt; echo B > b.txt; git commit -qam Fix")
@@ -98,6 +99,7 @@ async def test_they_merge_and_delete_the_drafts_branch(project, drafting):
     assert not drafting.cards()
 
 
+@pytest.mark.slow
 async def test_they_amend_and_prune_the_drafts_parent(project, drafting, model):
     await project.start()
     project.commit("Leak", {"b.txt": "secret\n"})
@@ -115,6 +117,7 @@ async def test_they_amend_and_prune_the_drafts_parent(project, drafting, model):
     project.check()
 
 
+@pytest.mark.slow
 async def test_they_pack_stash_and_leave_a_lock(project, drafting):
     await project.start()
     project.git("branch", "old")

@@ -8,6 +8,7 @@ from tests.drafting import fill, git, make_repository
 LOCAL_SUBMODULES = ("-c", "protocol.file.allow=always")
 
 
+@pytest.mark.slow
 async def test_two_first_commits_in_an_empty_repository(project, drafting):
     project.git("init", "-q", "-b", "main")
     await drafting.daemon.start()

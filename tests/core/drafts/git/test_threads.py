@@ -8,6 +8,7 @@ from tests.core.drafts.git.project import LINES, SECOND, THIRD, replies
 from tests.standins.server import until
 
 
+@pytest.mark.slow
 async def test_three_threads_take_one_tap_each_in_any_order(project, drafting):
     await project.start()
     await drafting.turn("echo A > a.txt; git commit -qam One")
@@ -24,6 +25,7 @@ async def test_three_threads_take_one_tap_each_in_any_order(project, drafting):
     assert project.git("rev-list", "--count", "--merges", "HEAD") == "2"
 
 
+@pytest.mark.slow
 async def test_changes_to_one_file_are_merged_in_the_commit_too(project, drafting):
     await project.start()
     await drafting.turn("sed -i 's/line 1/first/' long.txt; git commit -qam First")
@@ -56,6 +58,7 @@ async def test_a_conflict_goes_back_to_the_second_agent(project, drafting, model
     project.check()
 
 
+@pytest.mark.slow
 async def test_a_conflict_that_is_not_mended_applies_nothing(project, drafting, telegram):
     await project.start()
     await drafting.turn("echo one > a.txt; git commit -qam One")
@@ -108,6 +111,7 @@ async def test_a_commit_that_lands_during_a_look_is_not_undone(project, drafting
 
 @pytest.mark.parametrize("earlier", ["true", pytest.param("touch c.txt; git status", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("before", ["git update-index a.txt", "git status; git add a.txt", "cat b.txt"])
+@pytest.mark.slow
 async def test_a_commit_that_lands_during_a_committing_command_is_not_undone(project, drafting, earlier, before):
     await project.start()
     await drafting.turn(earlier)
@@ -135,6 +139,7 @@ async def test_an_amend_or_a_switch_during_a_look_is_followed(project, drafting)
     assert not drafting.cards()
 
 
+@pytest.mark.slow
 async def test_a_running_server_does_not_disturb_staging(project, drafting):
     await project.start()
     await drafting.turn(("shell", {"command": "sleep 600", "background": True}), "echo A > a.txt; git add a.txt")
