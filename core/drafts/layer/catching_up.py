@@ -67,6 +67,8 @@ class _CatchingUp:
         self.changed = False
         self._marked: list[str] = []
         self._given_up: list[str] = []
+        self._spared: list[str] = []
+        """What others have added to folders that the draft deleted."""
         self._aside = _place_for_conflicts(working.folder.scratch)
 
     def catch_up_all(self) -> None:
@@ -84,6 +86,8 @@ class _CatchingUp:
                 f"Someone else changed the same lines of {some_of(self._marked)} in the workspace. Your draft now has "
                 "both versions between conflict markers. Keep both people's intent, and remove the markers."
             )
+        if self._spared:
+            ledger.tell(f"Someone else added {some_of(self._spared)} to a folder that you deleted. That stays.")
         if self._given_up:
             told_at = ledger.tell(
                 f"Someone else changed {some_of(self._given_up)} in the workspace too, and the two changes can't be "
@@ -148,7 +152,7 @@ class _CatchingUp:
                 continue
             self._reveal(arrival)
             if was_deleted:
-                self._given_up.append(arrival)
+                self._spared.append(arrival)
 
     def _list_as_deleted(self, top: str, folder: Touched) -> None:
         for path in (top, *self._real.below(top)):
