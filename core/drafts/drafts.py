@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -18,7 +19,7 @@ from ..workspace.workplace import Workplace
 from .applying.journal import Applier, unfinished_workspaces
 from .draft import Draft
 from .folders import DraftFolder
-from .layer.support import why_no_drafts
+from .layer.support import why_no_drafts, why_none_in
 from .workplace import InDraft
 
 log = logging.getLogger(__name__)
@@ -86,12 +87,20 @@ class Drafts:
 
     async def obstacle(self, workspace: Path) -> str:
         """Why this workspace can't have drafts, as a phrase. Empty if it can."""
-        workspace, now = real(workspace), time.monotonic()
-        if workspace not in self._obstacles or now > self._obstacles[workspace][0]:
+        workspace, instances = real(workspace), real(self.sandbox.config.home / "instances")
+        if not workspace.is_relative_to(instances):
+            return await self._remembered(workspace, lambda: why_no_drafts(self.sandbox, workspace))
+        # The chats' own workspaces lie side by side, so one trial mount of an empty one speaks for them all.
+        on_this_machine = await self._remembered(instances, lambda: why_no_drafts(self.sandbox, instances / ".none"))
+        return on_this_machine or await self._remembered(workspace, lambda: why_none_in(workspace))
+
+    async def _remembered(self, folder: Path, check: Callable[[], str]) -> str:
+        """What a blocking check of this folder found a short while ago, or else finds now."""
+        now = time.monotonic()
+        if folder not in self._obstacles or now > self._obstacles[folder][0]:
             self._obstacles = {path: known for path, known in self._obstacles.items() if now <= known[0]}
-            trial = asyncio.ensure_future(asyncio.to_thread(why_no_drafts, self.sandbox, workspace))
-            self._obstacles[workspace] = (now + _CHECK_AGAIN, trial)
-        return await asyncio.shield(self._obstacles[workspace][1])
+            self._obstacles[folder] = (now + _CHECK_AGAIN, asyncio.ensure_future(asyncio.to_thread(check)))
+        return await asyncio.shield(self._obstacles[folder][1])
 
     def finish_applying(self) -> None:
         """Finish the drafts that were half applied when a process died. It blocks."""
