@@ -74,6 +74,10 @@ class Swaps:
             swap.staged = _inode(self._slot(number))
         listed = (staged[path] for path, change in self.changes.items() if is_file(change.after) and not change.bulk)
         _make_newest([file for file in listed if start_of(file, _SNIFFED) or not file.stat().st_size])
+        real = Files(Path(self.workspace))
+        for path, place in staged.items():
+            if path.endswith(".py") and is_file(self.changes[path].after):
+                _outdate_bytecode(place, real.status(path))
         _sync([place for place in staged.values() if os.path.exists(place) and not place.is_symlink()], staging)
         self._plan_modes()
 
@@ -230,6 +234,15 @@ def _make_newest(files: list[Path]) -> None:
     now = time.time_ns() - len(files)
     for place, file in enumerate(sorted(files, key=lambda file: file.stat().st_mtime_ns)):
         os.utime(file, ns=(now + place, now + place))
+
+
+def _outdate_bytecode(source: Path, replaced: os.stat_result | None) -> None:
+    """Date a Python file in a later second than the one that it replaces.
+
+    Python knows its bytecode by the source's size and whole seconds, and the workspace's bytecode stays as it is.
+    """
+    if replaced and int(source.stat().st_mtime) <= int(replaced.st_mtime):
+        os.utime(source, (int(replaced.st_mtime) + 1,) * 2)
 
 
 def _sync(paths: list[Path], staging: Path) -> None:

@@ -1,6 +1,7 @@
 """The agent works without cards, and one card asks about the result."""
 
 import re
+import subprocess
 
 from tests.drafting import fill, git, make_repository
 
@@ -104,3 +105,14 @@ async def test_long_output_from_a_draft_is_saved_where_no_other_session_sees_it(
     assert await drafting.turn("grep -rl unapproved . /tmp; find . /tmp -name .sayso", place=telegram.group()) == [
         "(no output)"
     ]
+
+
+async def test_the_workspaces_bytecode_does_not_outlive_its_source(drafting):
+    source = drafting.workspace / ".venv/rate.py"
+    fill(drafting.workspace, {".venv/rate.py": "print(1)\n"})
+    run = ["python3", "-E", "-c", "import rate"]
+    assert subprocess.check_output(run, cwd=source.parent) == b"1\n"
+    await drafting.daemon.start()
+    await drafting.turn("cd .venv; echo 'print(2)' > new; touch -r rate.py new; mv new rate.py")
+    await drafting.decide()
+    assert subprocess.check_output(run, cwd=source.parent) == b"2\n"
