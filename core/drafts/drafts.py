@@ -19,7 +19,7 @@ from ..workspace.workplace import Workplace
 from .applying.journal import Applier, unfinished_workspaces
 from .draft import Draft
 from .folders import DraftFolder
-from .layer.support import why_no_drafts, why_none_in
+from .layer.support import Obstacle, find_obstacle, obstacle_in
 from .workplace import InDraft
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Drafts:
     _drafts: WeakValueDictionary[tuple[str, Path], Draft] = field(default_factory=WeakValueDictionary)
     _recent: deque[Draft] = field(default_factory=lambda: deque(maxlen=_DRAFTS_REMEMBERED))
     """Keeps the latest drafts in `_drafts`, with what they know of their ledgers."""
-    _obstacles: dict[Path, tuple[float, asyncio.Future[str]]] = field(default_factory=dict)
+    _obstacles: dict[Path, tuple[float, asyncio.Future[Obstacle | None]]] = field(default_factory=dict)
 
     def draft_of(self, session: Session, workspace: Path) -> Draft:
         """The draft of the session, or of the session that it is a task of. It need not have anything yet."""
@@ -88,13 +88,15 @@ class Drafts:
     async def obstacle(self, workspace: Path) -> str:
         """Why this workspace can't have drafts, as a phrase. Empty if it can."""
         workspace, instances = real(workspace), real(self.sandbox.config.home / "instances")
-        if not workspace.is_relative_to(instances):
-            return await self._remembered(workspace, lambda: why_no_drafts(self.sandbox, workspace))
-        # The chats' own workspaces lie side by side, so one trial mount of an empty one speaks for them all.
-        on_this_machine = await self._remembered(instances, lambda: why_no_drafts(self.sandbox, instances / ".none"))
-        return on_this_machine or await self._remembered(workspace, lambda: why_none_in(workspace))
+        if workspace.is_relative_to(instances):
+            # The chats' own workspaces lie side by side, so one trial mount of an empty one speaks for them all.
+            found = await self._remembered(instances, lambda: find_obstacle(self.sandbox, instances / ".none"))
+            found = found or await self._remembered(workspace, lambda: obstacle_in(workspace))
+        else:
+            found = await self._remembered(workspace, lambda: find_obstacle(self.sandbox, workspace))
+        return found.phrase if found else ""
 
-    async def _remembered(self, folder: Path, check: Callable[[], str]) -> str:
+    async def _remembered(self, folder: Path, check: Callable[[], Obstacle | None]) -> Obstacle | None:
         """What a blocking check of this folder found a short while ago, or else finds now."""
         now = time.monotonic()
         if folder not in self._obstacles or now > self._obstacles[folder][0]:

@@ -50,12 +50,6 @@ def why_no_drafts(sandbox: Sandbox, workspace: Path) -> str:
     return obstacle.phrase if obstacle else ""
 
 
-def why_none_in(workspace: Path) -> str:
-    """The same, on a machine that is known to have drafts. It mounts nothing."""
-    obstacle = obstacle_in(workspace)
-    return obstacle.phrase if obstacle else ""
-
-
 def find_obstacle(sandbox: Sandbox, workspace: Path) -> Obstacle | None:
     """None if drafts work in this workspace, which need not exist yet. It blocks, and leaves nothing behind."""
     if sandbox.backend.kind != "bubblewrap":
