@@ -25,6 +25,7 @@ from tests.nursery import nursery
 from tests.standins.discord import Discord
 from tests.standins.model import Model
 from tests.standins.server import until
+from tests.standins.sites import Sites
 from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
 from tests.terminal import new_terminal
@@ -129,6 +130,14 @@ async def discord():
     async with Discord() as server:
         yield server
     assert not server.refused
+
+
+@pytest.fixture
+async def sites(tmp_path):
+    """Starts the TLS servers that commands talk to."""
+    async with Sites(tmp_path / "sites") as servers:
+        yield servers
+    assert not [request for site in servers.started for request in site.refused]
 
 
 @pytest.fixture
