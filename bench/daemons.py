@@ -29,7 +29,11 @@ def members(count: int) -> range:
     return range(FIRST_MEMBER, FIRST_MEMBER + count)
 
 
-def sayso(*, member_count: int = 0, pacing: bool = True, mode: str = "", workspace: Path | None = None) -> Program:
+def sayso(
+    *, member_count: int = 0, pacing: bool = True, mode: str = "", workspace: Path | None = None, **tables: object
+) -> Program:
+    """Sayso with its default config, but for these settings and these further tables."""
+
     def program(home: Path, url: str) -> list[str]:
         people = {"owners": OWNERS, "members": members(member_count)}
         config: dict[str, Any] = {
@@ -37,6 +41,7 @@ def sayso(*, member_count: int = 0, pacing: bool = True, mode: str = "", workspa
             "access": {role: [f"telegram:{chat}" for chat in chats] for role, chats in people.items()},
             "telegram": {"api_url": url},
             "delivery": {"pacing": pacing},
+            **tables,
         }
         if mode:
             config["approvals"] = {"mode": mode}
@@ -96,10 +101,11 @@ class Daemon:
 
 
 @contextlib.asynccontextmanager
-async def started(program: Program, home: Path) -> AsyncIterator[Daemon]:
+async def started(program: Program, home: Path, **variables: str) -> AsyncIterator[Daemon]:
     """The daemon in a world of its own, once it polls. It is killed afterwards."""
     home.mkdir(parents=True, exist_ok=True)
     env = {"PATH": os.environ["PATH"], "HOME": str(home), "LANG": "C.UTF-8", "PYTHONPATH": str(ROOT / "src")}
+    env |= variables
     log = home / "output.log"
     async with World().serving() as world:
         command = program(home, world.url)

@@ -42,6 +42,8 @@ class Shown:
     message: Json
     approve: str
     """The data of its Approve button, if it is a new card."""
+    always: str
+    """The data of its Always allow button, if it has one."""
 
 
 class World:
@@ -97,11 +99,11 @@ class World:
         self._awaited[chat] = (until or f"A{number}A", shown)
         return await asyncio.wait_for(shown, PATIENCE) - began
 
-    def tap(self, card: Shown) -> None:
-        """Press Approve, as the person whose chat it is."""
-        number = next(self._ids)
+    def tap(self, card: Shown, *, always: bool = False) -> None:
+        """Press Approve or Always allow, as the person whose chat it is."""
+        number, data = next(self._ids), card.always if always else card.approve
         sender = {"id": card.message["chat"]["id"], "is_bot": False, "first_name": "Person"}
-        query = {"id": str(number), "from": sender, "chat_instance": "1", "message": card.message, "data": card.approve}
+        query = {"id": str(number), "from": sender, "chat_instance": "1", "message": card.message, "data": data}
         self._updates.append({"update_id": number, "callback_query": query})
         self._news.set()
 
@@ -151,8 +153,8 @@ class World:
         if chat in self._awaited and self._awaited[chat][0] in text:
             self._awaited.pop(chat)[1].set_result(now)
         message = _message(int(given.get("message_id") or next(self._ids)), chat, _BOT, text[:4096])
-        button = re.search(r"approve:\w+", str(given.get("reply_markup", ""))) if method in _NEW_MESSAGE else None
-        self.shown.append(Shown(now, text, message, button[0] if button else ""))
+        markup = str(given.get("reply_markup", "")) if method in _NEW_MESSAGE else ""
+        self.shown.append(Shown(now, text, message, _button("approve", markup), _button("always", markup)))
         self._unread.put_nowait(self.shown[-1])
         return message
 
@@ -187,6 +189,11 @@ class World:
         choices = [{"index": 0, "delta": delta, "finish_reason": None if delta else finish} for delta in (*deltas, {})]
         usage = {"prompt_tokens": len(request) // 4, "completion_tokens": len(text) // 4}
         return [*({"choices": [choice]} for choice in choices), {"choices": [], "usage": usage}]
+
+
+def _button(choice: str, markup: str) -> str:
+    found = re.search(rf"{choice}:\w+", markup)
+    return found[0] if found else ""
 
 
 def _message(number: int, chat: int, sender: Json, text: str) -> Json:
