@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from .approvals import ONE_OR_MANY, Quorum
 from .fields import Section, qualified_id
+from .hosts import Host
 
 
 def _command(pattern: str) -> str:
@@ -23,8 +24,10 @@ def _command(pattern: str) -> str:
 
 
 def _use(name: str) -> str:
-    if not re.fullmatch(r"network|host|secret:\S+", name):
-        raise ValueError(f'{name!r} is not one of "network", "host" and "secret:NAME"')
+    if name.startswith("hosts:") and name != "hosts:*":
+        return f"hosts:{Host.parse(name.removeprefix('hosts:'))}"
+    if not re.fullmatch(r"network|host|host_view|hosts:\*|secret:\S+", name):
+        raise ValueError(f'{name!r} is not one of "hosts:HOST", "network", "host_view", "host" and "secret:NAME"')
     return name
 
 
@@ -44,8 +47,8 @@ class Rule(Section):
     )
     uses: Annotated[tuple[Annotated[str, AfterValidator(_use)], ...], ONE_OR_MANY] = Field(
         default=(),
-        description="`network`, `host` or `secret:NAME`. An allow rule lets the call use these. "
-        "An ask or deny rule matches only calls that use one.",
+        description="`hosts:HOST`, `network`, `host_view`, `host` or `secret:NAME`. "
+        "An allow rule lets the call use these. An ask or deny rule matches only calls that use one.",
     )
     agent: str = Field(default="", description="Match only this agent.")
     role: Literal["owner", "member"] | None = Field(default=None, description="Match only requesters with this role.")

@@ -1,10 +1,12 @@
 """Settings for the sandbox, for drafts and for undo."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from .approvals import ONE_OR_MANY
 from .fields import Duration, HomePath, Section
+from .hosts import HostText
 
 _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -21,10 +23,17 @@ class SandboxSettings(Section):
         description="More paths that commands can change. No draft or `/undo` covers them, so a command asks first.",
     )
     env: tuple[_Variable, ...] = Field(
-        default=(), description="Environment variables that every command gets, such as `HTTPS_PROXY`."
+        default=(), description="Environment variables that every command gets, such as `JAVA_HOME`."
+    )
+    hosts: tuple[HostText, ...] = Field(
+        default=(), description="Hosts that commands reach with no card, such as `packages.example.org`."
     )
     secrets: tuple[_Variable, ...] = Field(
         default=(), description="Variables from `.env` or the environment that an approved command may borrow."
+    )
+    secret_hosts: dict[_Variable, Annotated[tuple[HostText, ...], ONE_OR_MANY, Field(min_length=1)]] = Field(
+        default={},
+        description="The hosts of each secret. A command borrows a placeholder, and only they get the real value.",
     )
     max_megabytes: int = Field(
         default=2048,
@@ -35,6 +44,18 @@ class SandboxSettings(Section):
     max_processes: int = Field(
         default=512, ge=4, description="The processes of a sandboxed command. It may have eight times as many threads."
     )
+
+    @property
+    def lendable(self) -> tuple[str, ...]:
+        """The secrets that a command may ask for. To bind one to hosts is to list it."""
+        return tuple(dict.fromkeys((*self.secrets, *self.secret_hosts)))
+
+    @model_validator(mode="after")
+    def _bound_secrets_stay_outside(self) -> Self:
+        for name in self.env:
+            if name in self.secret_hosts:
+                raise ValueError(f"{name} is in secret_hosts, so env must not give its real value to every command")
+        return self
 
 
 class UndoSettings(Section):

@@ -8,6 +8,9 @@ from .people import Address, Person
 from .tools import Action, Assessment, Preview
 from .turns import Wait
 from .verbatim import Verbatim
+from .ways import HOST_VIEW, HOSTS
+
+ANY_TOOL = "*"
 
 CardState = Literal["waiting", "approved", "denied", "expired", "cancelled", "undeliverable"]
 Choice = Literal["approve", "deny", "session", "always"]
@@ -35,6 +38,7 @@ class Pattern:
     """The calls that a grant covers."""
 
     tool: Verbatim
+    """`ANY_TOOL` for a grant that opens one narrow way out of the sandbox, and answers for nothing else."""
     words: tuple[str, ...] = ()
     """A shell command's words. Without any, every call of the tool."""
     prefix: bool = False
@@ -47,12 +51,15 @@ class Pattern:
     def __str__(self) -> str:
         if self.tool == APPLY_DRAFT:
             return "applying their own drafts unasked (protected files excepted)"
+        uses = ", ".join(use.removeprefix(HOSTS) for use in self.uses)
+        if self.tool == ANY_TOOL:
+            return "any read-only look at the host" if self.uses == (HOST_VIEW,) else f"reaching {uses}"
         command = " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words)
         if self.prefix:
             command += " *"
         text = command or f"any {self.tool} call"
         until = ", until its script changes" if self.scripts else ""
-        return f"{text} (with {', '.join(self.uses)}{until})" if self.uses else text
+        return f"{text} (with {uses}{until})" if self.uses else text
 
 
 @dataclass(frozen=True, slots=True)

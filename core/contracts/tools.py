@@ -72,7 +72,7 @@ class Assessment:
     revertible: bool = False
     """The sandbox confines it and `/undo` can revert it, so `auto` runs it unasked."""
     widens: tuple[Verbatim, ...] = ()
-    """The ways in which it leaves the sandbox, such as "network". These need an owner."""
+    """The ways in which it leaves the sandbox, as `ways.py` names them. These need an owner."""
     unconfined: bool = False
     """No sandbox stands round it, so a grant must be one for the host."""
     protected: bool = False
@@ -103,6 +103,8 @@ class Assessment:
     """One card asks about it and about the calls of this kind that directly follow it."""
     contributions: tuple["Contribution", ...] = ()
     """For applying a draft: who changed what. Each person's rules and grants bind their own part."""
+    free_hosts: tuple[Verbatim, ...] = ()
+    """The hosts that it may reach with no card. The gate takes out those that a rule asks about or denies."""
 
 
 @dataclass(frozen=True, slots=True)

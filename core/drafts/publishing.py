@@ -1,7 +1,7 @@
 """Tells whether a command with the network could publish the draft, which must then be applied first.
 
-This decides only what the command's card covers. Every command with the network needs a say-so of its own, so a wrong
-guess lets nothing out unasked.
+This decides only what is asked about first. A command reaches nothing without a say-so for it or for its hosts, so a
+wrong guess lets nothing out unasked.
 """
 
 import re
@@ -44,18 +44,18 @@ _URL_HOST = re.compile(r"(?:^|\s|=)\w+://([^/\s]+)")
 _THIS_MACHINE = re.compile(r"(?<![\w.-])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:[\w${}]+)?(?![\w.@:-])")
 
 
-def could_publish(command: str, parts: Sequence[CommandPart] | None, *, with_server: bool) -> bool:
+def could_publish(command: str, parts: Sequence[CommandPart] | None, *, only_plainly: bool) -> bool:
     """Whether it may do more with the network than install, fetch, build and test. `parts` is None if not understood.
 
-    `with_server` says that the command may be the draft's own server, or talk to that. Applying would stop the server,
-    so only a command that plainly sends something then counts.
+    With `only_plainly`, only a command that plainly sends something counts. That is for one that asked for no network
+    and merely has the free hosts, and for one that may be or talk to the draft's own server, which applying would stop.
     """
     if parts is None:
-        return not with_server or bool(_SENDS.search(command))
-    return any(_part_could_publish(part.words, with_server) for part in parts if not part.read_only)
+        return not only_plainly or bool(_SENDS.search(command))
+    return any(_part_could_publish(part.words, only_plainly) for part in parts if not part.read_only)
 
 
-def _part_could_publish(words: Sequence[str], with_server: bool) -> bool:
+def _part_could_publish(words: Sequence[str], only_plainly: bool) -> bool:
     name = words[0] if "=" in words[0] else program(words[0])
     text = " ".join([name, *words[1:]])
     if name in _WEB_CLIENTS:
@@ -63,7 +63,7 @@ def _part_could_publish(words: Sequence[str], with_server: bool) -> bool:
     launcher = _RUNS_WHAT_FOLLOWS.match(text)
     if _KEEPS_TO_ITSELF.match(text, launcher.end() if launcher else 0):
         return False
-    return not with_server or bool(_SENDS.search(text))
+    return not only_plainly or bool(_SENDS.search(text))
 
 
 def _uploads(words: Sequence[str]) -> bool:

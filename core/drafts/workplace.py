@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..contracts.tools import Assessment, CommandPart, Context, ToolError
+from ..contracts.ways import is_narrow
 from ..sandbox import nofollow, protected
 from ..sandbox.command_call import CommandCall
 from ..sandbox.sandbox import Sandbox
@@ -81,20 +82,23 @@ class InDraft:
             self._check_size()
         changing = protected.changing_text(call.command, judged.parts)
         lent = self._lent_writable(view)
-        opens_lent = bool(lent and command.widens) or any(self._names(changing, path) for path in lent)
+        is_wide = not all(map(is_narrow, command.widens))
+        opens_lent = bool(lent and is_wide) or any(self._names(changing, path) for path in lent)
         with_server = call.background or self.draft.in_use
-        publishes = call.network and could_publish(call.command, judged.parts, with_server=with_server)
+        only_plainly = with_server or not call.goes_online
+        is_online = call.goes_online or bool(command.free_hosts)
+        publishes = is_online and could_publish(call.command, judged.parts, only_plainly=only_plainly)
         warnings = list(command.warnings)
         if opens_lent:
             warnings.append(f"It can write outside the draft, in {', '.join(map(str, lent))}.")
-        if call.network and not publishes and self.state.has_changes:
+        if call.goes_online and not publishes and self.state.has_changes:
             warnings.append("It sees the draft, with changes that nobody has approved yet.")
         return replace(
             command,
             warnings=tuple(warnings),
             fingerprint=json.dumps(["draft", opens_lent]),
             drafted=True,
-            revertible=not (command.widens or opens_lent),
+            revertible=not (is_wide or opens_lent),
             after_draft=publishes,
         )
 
@@ -113,7 +117,7 @@ class InDraft:
                 yield reading
             return
         async with contextlib.AsyncExitStack() as stack:
-            if not passed.revertible:
+            if passed.widens or not passed.revertible:
                 lasting = list(remains.of_command(replace(call, background=False), passed, lent_writable=opens_lent))
                 await stack.enter_async_context(
                     self.recorder.unrecorded(context, view, lasting, background=call.background)

@@ -6,15 +6,17 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..contracts.cards import Card, Pattern
+from ..contracts.cards import ANY_TOOL, Card, Pattern
 from ..contracts.people import Person
 from ..contracts.store import Op, Store
 from ..contracts.tools import CommandPart
 from ..contracts.verbatim import Verbatim
+from ..contracts.ways import HOST, NETWORK, is_narrow
 from ..shell.programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
 from ..store.table import Table
 from ..store.traces import Traces
 from .rules import RuledCall
+from .ways import include_all
 
 MAX_OFFER = 300
 """Characters of patterns on one card. What can't be shown isn't offered."""
@@ -69,7 +71,7 @@ def give(card: Card, by: Person, *, always: bool) -> list[Op]:
 
 def covers(pattern: Pattern, call: RuledCall, part: CommandPart | None) -> bool:
     """Whether a grant with this pattern answers for the part. None stands for the whole call."""
-    if pattern.tool != call.tool or not set(_uses(call)) <= set(pattern.uses):
+    if pattern.tool != call.tool or not include_all(pattern.uses, _uses(call)):
         return False
     if part is None:
         return not pattern.words
@@ -79,17 +81,27 @@ def covers(pattern: Pattern, call: RuledCall, part: CommandPart | None) -> bool:
     return bool(pattern.words) and compared == pattern.words
 
 
-def offer(call: RuledCall, parts: Sequence[CommandPart | None]) -> tuple[Pattern, ...]:
-    """The patterns that would let these parts run unasked. None at all, if any would grant too much."""
-    patterns = dict.fromkeys(_pattern(call, part) for part in parts)
-    offered = tuple(pattern for pattern in patterns if pattern)
+def opens_way(pattern: Pattern, way: str) -> bool:
+    """Whether a grant with this pattern opens the narrow way out for every command."""
+    return pattern.tool == ANY_TOOL and include_all(pattern.uses, [way])
+
+
+def offer(call: RuledCall, parts: Sequence[CommandPart | None], ways: Sequence[str] = ()) -> tuple[Pattern, ...]:
+    """The patterns that would open these narrow ways out, and let these parts run unasked.
+
+    There is none for any part, if one of them would grant too much.
+    """
+    for_parts = dict.fromkeys(_pattern(call, part) for part in parts)
+    offered = [Pattern(ANY_TOOL, uses=(way,)) for way in ways]
+    if all(for_parts):
+        offered += filter(None, for_parts)
     shown = ", ".join(map(str, offered))
-    return offered if len(offered) == len(patterns) and len(shown) <= MAX_OFFER and shown.isprintable() else ()
+    return tuple(offered) if len(shown) <= MAX_OFFER and shown.isprintable() else ()
 
 
 def _uses(call: RuledCall) -> tuple[str, ...]:
     """On a machine with no sandbox, every command runs on the host."""
-    return tuple(dict.fromkeys((*call.assessment.widens, *["host"] * call.assessment.unconfined)))
+    return tuple(dict.fromkeys((*call.unopened, *[HOST] * call.assessment.unconfined)))
 
 
 def _pattern(call: RuledCall, part: CommandPart | None) -> Pattern | None:
@@ -98,7 +110,7 @@ def _pattern(call: RuledCall, part: CommandPart | None) -> Pattern | None:
         return None if call.tool in COMMAND_TOOLS else Pattern(call.tool, uses=uses)
     if not part.words or _bare(part.words):
         return None
-    kept = _prefix(part.words, confined=set(uses) <= {"network"})
+    kept = _prefix(part.words, confined=all(use == NETWORK or is_narrow(use) for use in uses))
     return Pattern(call.tool, part.words[: kept or None], bool(kept), uses, part.scripts)
 
 

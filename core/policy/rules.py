@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,9 +13,11 @@ from typing import Any
 from ...config.rules import Rule
 from ..contracts.people import Role
 from ..contracts.tools import Assessment, CommandPart
+from ..contracts.ways import HOST, HOSTS, NETWORK, is_narrow
 from ..sandbox.view import MAX_PATH
 from ..shell.programs import COMMAND_TOOLS, program, runs_others
 from ..tools.names import EDITING_TOOLS
+from .ways import include_all, touch_any
 
 _SEPARATORS = re.compile(r"[\s;&|()<>`=]+")
 _QUOTING = re.compile(r"\\\n|\$?['\"]|\\")
@@ -44,11 +46,18 @@ class RuledCall:
     role: Role
     workspace: Path
     """Its real path."""
+    opened: tuple[str, ...] = ()
+    """The narrow ways out that it uses and that need no further say-so."""
+
+    @property
+    def unopened(self) -> tuple[str, ...]:
+        """The ways out for which something must still answer."""
+        return tuple(way for way in self.assessment.widens if way not in self.opened)
 
 
 def matches(rule: Rule, call: RuledCall, part: Part) -> bool:
     """Whether the rule applies to this part of the call."""
-    if rule.agent not in ("", call.agent) or rule.role not in (None, call.role):
+    if not _is_about_requester(rule, call) or _only_opens(rule):
         return False
     if isinstance(part, ChangedPath):
         return _binds_path(rule, call, part.path) if "path" in rule.arguments else matches(rule, call, None)
@@ -67,10 +76,29 @@ def matches_beyond_doubt(rule: Rule, call: RuledCall, part: Part) -> bool:
     return _arguments_match(rule, call, in_doubt=False)
 
 
-def names_all(rule: Rule, widens: Sequence[str]) -> bool:
-    """Whether the rule's `uses` name each of these ways out of the sandbox. The host has the network too."""
-    named = (*rule.uses, "network") if "host" in rule.uses else rule.uses
-    return all(any(fnmatchcase(use, pattern) for pattern in named) for use in widens)
+def opens(rule: Rule, call: RuledCall, way: str) -> bool:
+    """Whether the rule opens this narrow way out for the call, whatever its command."""
+    if not (_only_opens(rule) and _is_about_requester(rule, call) and fnmatchcase(call.tool, rule.tool)):
+        return False
+    return _arguments_match(rule, call, in_doubt=False) and include_all(rule.uses, [way])
+
+
+def withholds(rule: Rule, call: RuledCall, host: str) -> bool:
+    """Whether the rule would ask about the call, or deny it, for naming this host."""
+    if rule.action == "allow" or not (rule.uses or rule.arguments.get(NETWORK) is True or "hosts" in rule.arguments):
+        return False
+    assessment = replace(call.assessment, widens=(HOSTS + host,))
+    naming = replace(call, arguments={**call.arguments, "hosts": [host]}, assessment=assessment)
+    return any(matches(rule, naming, part) for part in assessment.parts or (None,))
+
+
+def _is_about_requester(rule: Rule, call: RuledCall) -> bool:
+    return rule.agent in ("", call.agent) and rule.role in (None, call.role)
+
+
+def _only_opens(rule: Rule) -> bool:
+    """An allow rule with narrow ways out and no command is about those ways. It allows no call by itself."""
+    return rule.action == "allow" and not rule.command and bool(rule.uses) and all(map(is_narrow, rule.uses))
 
 
 def _binds_path(rule: Rule, call: RuledCall, path: str) -> bool:
@@ -94,7 +122,7 @@ def _surely_matches(rule: Rule, call: RuledCall, part: CommandPart | None) -> bo
         return False
     if rule.command and not _is_one_of([shlex.split(command) for command in rule.command], part):
         return False
-    return names_all(rule, call.assessment.widens)
+    return include_all(rule.uses, call.unopened)
 
 
 def _may_match(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
@@ -105,7 +133,7 @@ def _may_match(rule: Rule, call: RuledCall, part: CommandPart | None) -> bool:
         return False
     if not _arguments_match(rule, call, in_doubt=True):
         return False
-    if rule.uses and not any(names_all(rule, [use]) for use in call.assessment.widens):
+    if rule.uses and not touch_any(rule.uses, call.assessment.widens):
         return False
     if not rule.command:
         return True
@@ -122,13 +150,19 @@ def _argument_matches(call: RuledCall, name: str, pattern: str | bool, in_doubt:
         return False
     value = call.arguments[name]
     if isinstance(pattern, bool):
-        return value is pattern
+        narrower = in_doubt and pattern and name in (NETWORK, HOST) and touch_any([name], _narrow_ways(call))
+        return value is pattern or narrower
     if name == "path" and isinstance(value, str) and "\0" not in value and len(value) <= MAX_PATH:
         return _path_matches(call.workspace, value, pattern, in_doubt)
     items = value if isinstance(value, list) else [value]
     texts = [item if isinstance(item, str) else json.dumps(item) for item in items]
     fitting = (fnmatchcase(text, pattern) for text in texts)
     return any(fitting) if in_doubt else all(fitting)
+
+
+def _narrow_ways(call: RuledCall) -> list[str]:
+    """A rule that asks about or denies the option `network` or `host` is about their narrower forms too."""
+    return list(filter(is_narrow, call.assessment.widens))
 
 
 def _path_matches(workspace: Path, path: str, pattern: str, in_doubt: bool) -> bool:

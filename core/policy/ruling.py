@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from ...config.approvals import ApprovalSettings, Mode
 from ...config.rules import Rule
-from ..contracts.cards import Need, Verdict
+from ..contracts.cards import Need, Pattern, Verdict
 from ..contracts.tools import CommandPart
-from .grants import Grant, covers, offer
-from .rules import ChangedPath, Part, RuledCall, matches, matches_beyond_doubt, names_all
+from ..contracts.ways import HOSTS, is_narrow
+from .grants import Grant, covers, offer, opens_way
+from .rules import ChangedPath, Part, RuledCall, matches, matches_beyond_doubt, opens, withholds
+from .ways import include_all
 
 MODE_DENY = "mode deny"
 """The `Verdict.rule` of a call that is blocked only because the mode lets nothing ask."""
@@ -27,11 +29,13 @@ def rule_on(
     2. A hard block is blocked.
     3. A call that insists on a card asks.
     4. The mode `off` allows whatever stays inside the sandbox.
-    5. Each part of the call is ruled on alone, and the strictest part decides. See `_Ruling`.
+    5. Narrow ways out are opened. Each part is then ruled on alone, and the strictest decides. See `_Ruling`.
 
     In the mode `deny`, a call that would ask at step 5 is blocked.
     """
-    assessment = call.assessment
+    free = (host for host in call.assessment.free_hosts if not any(withholds(rule, call, host) for rule in rules))
+    assessment = replace(call.assessment, free_hosts=tuple(free))
+    call = replace(call, assessment=assessment)
     verdict = Verdict(assessment.action, assessment.reason, assessment, _digest(call))
 
     if call.role == "stranger":
@@ -46,7 +50,7 @@ def rule_on(
         if not assessment.widens:
             if assessment.action == "allow":
                 return verdict
-            return _allowed(verdict, [_Ground("mode off", "approvals are off")])
+            return _allowed(verdict, [_APPROVALS_OFF])
 
     verdict = _Ruling(call, settings, mode, rules, grants).decide(verdict)
     if verdict.action == "ask" and mode == "deny":
@@ -61,6 +65,9 @@ class _Ground:
 
     name: str
     reason: str
+
+
+_APPROVALS_OFF = _Ground("mode off", "approvals are off")
 
 
 @dataclass(slots=True)
@@ -84,6 +91,7 @@ class _Ruling:
 
     def decide(self, verdict: Verdict) -> Verdict:
         """One denied part blocks the call, one part that needs approval makes it ask, and otherwise it is allowed."""
+        self._open_narrow_ways()
         asking: dict[str, Rule] = {}
         for part in self._parts:
             deny_rules = self._matching("deny", part)
@@ -100,6 +108,23 @@ class _Ruling:
             return self._asking(verdict, asking)
         return _allowed(verdict, self.grounds)
 
+    def _open_narrow_ways(self) -> None:
+        """Notes the ways out that the config or a grant opens for any command. They no longer count against a part."""
+        grounds = {way: self._opener(way) for way in self.call.assessment.widens if is_narrow(way)}
+        self.call = replace(self.call, opened=tuple(way for way, ground in grounds.items() if ground))
+        self.grounds += filter(None, grounds.values())
+
+    def _opener(self, way: str) -> _Ground | None:
+        if include_all([HOSTS + host for host in self.call.assessment.free_hosts], [way]):
+            return _Ground("sandbox.hosts", f"the config lists {way.removeprefix(HOSTS)}")
+        if not self._has_only_narrow_ways:
+            return None
+        for number, rule in enumerate(self.rules, 1):
+            if opens(rule, self.call, way):
+                return _by_rule(f"rule {number}", rule)
+        granted = (grant for grant in self.grants if self._is_grantable and opens_way(grant.pattern, way))
+        return next(map(_by_grant, granted), None)
+
     def _rule_on_part(self, part: Part, ask_rules: Sequence[Rule]) -> None:
         """Notes what answers for a part that no rule denies. The first of these that applies does."""
         assessment = self.call.assessment
@@ -112,41 +137,47 @@ class _Ruling:
         # 2. An ask rule's approvers take the owners' place, but let a part out of the sandbox only if the rule says so.
         certain = [rule for rule in ask_rules if matches_beyond_doubt(rule, self.call, part)]
         if certain:
-            if not any(names_all(rule, assessment.widens) for rule in certain):
+            if not any(include_all(rule.uses, self.call.unopened) for rule in certain):
                 self.for_owners.append(part)
             return
 
         # 3. An allow rule.
         allow_rules = self._matching("allow", part)
         if allow_rules:
-            name, rule = next(iter(allow_rules.items()))
-            self.grounds.append(_Ground(name, rule.reason or f"{name} in the config allows it"))
+            self.grounds.append(_by_rule(*next(iter(allow_rules.items()))))
             return
 
         # 4. The part needs no say-so of its own.
         if self._is_harmless(part):
             return
 
-        # 5. The modes `draft` and `auto`.
-        if self.mode in ("draft", "auto") and assessment.drafted and assessment.revertible:
-            self.grounds.append(_Ground(f"mode {self.mode}", "it changes only the draft"))
-            return
-        if self.mode == "auto" and assessment.revertible and not assessment.widens:
-            self.grounds.append(_Ground("mode auto", "the sandbox confines it and /undo can revert it"))
+        # 5. The mode, if no way out is left to answer for.
+        by_mode = None if self.call.unopened else self._ground_of_mode()
+        if by_mode:
+            self.grounds.append(by_mode)
             return
 
         # 6. A grant.
         for grant in self.grants:
             if self._is_grantable and covers(grant.pattern, self.call, _command_in(part)):
-                self.grounds.append(_Ground(f"grant {grant.id[:6]}", f"{grant.by.label} allowed {grant.pattern}"))
+                self.grounds.append(_by_grant(grant))
                 return
 
         self.for_owners.append(part)
 
+    def _ground_of_mode(self) -> _Ground | None:
+        assessment = self.call.assessment
+        if self.mode == "off":
+            return _APPROVALS_OFF
+        if self.mode in ("draft", "auto") and assessment.drafted and assessment.revertible:
+            return _Ground(f"mode {self.mode}", "it changes only the draft")
+        if self.mode == "auto" and assessment.revertible:
+            return _Ground("mode auto", "the sandbox confines it and /undo can revert it")
+        return None
+
     def _is_harmless(self, part: Part) -> bool:
         """Whether the tool allows the whole call, or the part only reads beside another that does need a say-so."""
-        assessment = self.call.assessment
-        if assessment.action == "allow" and not assessment.widens:
+        if self.call.assessment.action == "allow" and not self.call.unopened:
             return True
         return _only_reads(part) and not all(map(_only_reads, self._parts))
 
@@ -163,8 +194,17 @@ class _Ruling:
             reason="; ".join(reasons) or self.call.assessment.reason,
             rule=", ".join(ask_rules),
             needs=tuple(dict.fromkeys(needs)),
-            grants=offer(self.call, [*dict.fromkeys(map(_command_in, self.for_owners))]) if may_offer_grants else (),
+            grants=self._offer() if may_offer_grants else (),
         )
+
+    def _offer(self) -> tuple[Pattern, ...]:
+        """The grants that would spare this card. Narrow ways are offered apart from the commands that need more."""
+        if not (self.call.unopened and self._has_only_narrow_ways):
+            return offer(self.call, [*map(_command_in, self.for_owners)])
+        opened = replace(self, call=replace(self.call, opened=self.call.assessment.widens), grounds=[], for_owners=[])
+        for part in self._parts:
+            opened._rule_on_part(part, ())
+        return offer(opened.call, [*map(_command_in, opened.for_owners)], self.call.unopened)
 
     def _need_of(self, rule: Rule) -> Need:
         """Whose approval an ask rule needs. It may replace the config's quorum, but never lower the tool's own."""
@@ -196,9 +236,22 @@ class _Ruling:
         return Need(None, max(self.settings.quorum, self.call.assessment.quorum), self.settings.self_approve)
 
     @property
+    def _has_only_narrow_ways(self) -> bool:
+        """A host that was granted for any command was not granted for one that has a secret to send there."""
+        return all(map(is_narrow, self.call.assessment.widens))
+
+    @property
     def _is_grantable(self) -> bool:
         """A grant is one person's word, so it can't answer where more are needed."""
         return self._owners.quorum == 1 and not self.call.assessment.protected
+
+
+def _by_rule(name: str, rule: Rule) -> _Ground:
+    return _Ground(name, rule.reason or f"{name} in the config allows it")
+
+
+def _by_grant(grant: Grant) -> _Ground:
+    return _Ground(f"grant {grant.id[:6]}", f"{grant.by.label} allowed {grant.pattern}")
 
 
 def _only_reads(part: Part) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..contracts.tools import Assessment, CommandPart, Preview
+from ..contracts.ways import NETWORK, is_narrow
 from ..shell.judge import judge
 from ..shell.programs import interprets
 from ..workspace.undo.watched import UNTRACKED
@@ -97,7 +98,7 @@ def bound(assessment: Assessment, binding: Binding, view: View, mask: Callable[[
     more = f" and {len(binding.paths) - len(names):,} more" if len(binding.paths) > len(names) else ""
     warning = f"{_BOUND}: {', '.join(names)}{more}."
     parts = assessment.parts
-    if parts and set(assessment.widens) - {"network"}:
+    if parts and any(way != NETWORK and not is_narrow(way) for way in assessment.widens):
         scripts = {part.words: part.scripts for part in binding.parts}
         parts = tuple(replace(part, scripts=scripts.get(part.words, "")) for part in parts)
     preview = Preview("\n\n".join([assessment.preview.body, *_shown(binding.scripts, view, mask)]), "bash")

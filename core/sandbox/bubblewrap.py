@@ -3,16 +3,20 @@
 import functools
 import os
 import subprocess
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
 from . import nofollow, preallocation, scratch
+from .bridge import Bridge
 from .limits import CommandLimits
 from .running import Launcher
 from .view import SYSTEM, TMP, Access, View, real
 
 _HOME = "/dev/shm/sayso-home"
 """It is made afresh for each command. In a `/tmp` that lasts, an earlier command could have made it a link."""
+_PROXY_PORT = 61080
+"""It lies above the ports that the kernel hands out, where a command's own server is unlikely to be."""
 
 
 def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) -> Launcher:
@@ -42,6 +46,16 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
     argv += ["--dir", _HOME]
     for name, target in view.home.items():
         argv += ["--symlink", str(target), f"{_HOME}/{name}"]
+    env = {"HOME": _HOME, "TMPDIR": "/tmp"}
+    if view.bridge:
+        files, variables = view.bridge.furnish(_HOME, _PROXY_PORT)
+        env |= variables
+        for file_name, data in files.items():
+            descriptors.append(_readable(data, stack))
+            argv += ["--file", str(descriptors[-1]), f"{_HOME}/{file_name}"]
+        info, block = _listen_inside(view.bridge, stack)
+        descriptors += [info, block]
+        argv += ["--info-fd", str(info), "--block-fd", str(block)]
     # Otherwise a write to these would seem to work, take up memory, and vanish with the command.
     for path in sealed if Path("/") in view.layers else (*sealed, Path("/")):
         argv += ["--remount-ro", str(path)]
@@ -49,7 +63,6 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
         descriptors.append(_readable(seccomp, stack))
         argv += ["--seccomp", str(descriptors[-1])]
     argv += ["--chdir", str(view.workspace), "--"]
-    env = {"HOME": _HOME, "TMPDIR": "/tmp"}
     lasting = scratch.Folder(view.sources[TMP]) if TMP in view.sources else None
     return Launcher(argv, descriptors, env, scratch.InMemory(in_memory), lasting_scratch=lasting)
 
@@ -61,11 +74,22 @@ def _takes_size(program: str) -> bool:
 
 
 def _readable(data: bytes, stack: ExitStack) -> int:
-    read, write = os.pipe()
-    stack.callback(os.close, read)
-    with os.fdopen(write, "wb") as pipe:
-        pipe.write(data)
-    return read
+    file = stack.enter_context(os.fdopen(os.memfd_create("sayso"), "w+b"))
+    file.write(data)
+    file.seek(0)
+    return file.fileno()
+
+
+def _listen_inside(bridge: Bridge, stack: ExitStack) -> tuple[int, int]:
+    """Start the script that opens the proxy's port in the sandbox. Gives the descriptors that bubblewrap needs."""
+    script, channel = Path(__file__).with_name("listen_inside.py"), bridge.channel.fileno()
+    argv = [sys.executable, "-I", "-S", str(script), str(channel), str(_PROXY_PORT)]
+    pipe = subprocess.PIPE
+    listener = stack.enter_context(subprocess.Popen(argv, stdin=pipe, stdout=pipe, pass_fds=[channel], env={}))
+    stack.callback(listener.kill)
+    assert listener.stdin
+    assert listener.stdout
+    return listener.stdin.fileno(), listener.stdout.fileno()
 
 
 def _pinned(view: View) -> dict[Path, Access]:

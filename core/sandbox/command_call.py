@@ -2,6 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field
+
+from ...config.hosts import HostText
+from ..contracts.ways import HOST, HOST_VIEW, HOSTS, NETWORK, SECRET
+
+MAX_HOSTS = 30
+"""The most hosts that one call names."""
+
+Hosts = Annotated[tuple[HostText, ...], Field(max_length=MAX_HOSTS)]
+"""The type of a tool's parameter `hosts`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,15 +24,20 @@ class CommandCall:
     network: bool = False
     host: bool = False
     secrets: Sequence[str] = ()
+    hosts: Sequence[str] = ()
+    host_view: bool = False
     background: bool = False
 
     @property
     def widens(self) -> tuple[str, ...]:
         """The ways in which it leaves the sandbox, as `Assessment.widens` names them."""
-        ways = []
-        if self.network:
-            ways.append("network")
-        if self.host:
-            ways.append("host")
-        ways += [f"secret:{name}" for name in self.secrets]
+        options = {NETWORK: self.network, HOST: self.host, HOST_VIEW: self.host_view}
+        ways = [way for way, asked in options.items() if asked]
+        ways += [HOSTS + host for host in dict.fromkeys(self.hosts)]
+        ways += [SECRET + name for name in self.secrets]
         return tuple(ways)
+
+    @property
+    def goes_online(self) -> bool:
+        """Whether it asks for the network, or for some of it."""
+        return self.network or bool(self.hosts)

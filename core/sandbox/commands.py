@@ -15,6 +15,7 @@ from ..workspace.workplace import Workplace, Workplaces
 from .binding import Binding, bind, bound
 from .command_call import CommandCall
 from .hints import concerns_files, hint, hint_on_host
+from .lending import Lending
 from .running import RunningCommand, running
 from .sandbox import Sandbox
 from .view import TMP, Access, View, real
@@ -32,9 +33,14 @@ class CommandRunner:
     sandbox: Sandbox
     workplaces: Workplaces
 
+    @property
+    def lending(self) -> Lending:
+        return Lending(self.sandbox)
+
     async def assess(self, context: Context, call: CommandCall) -> Assessment:
         """What the command would do, and so whether it is blocked, runs unasked or needs a card."""
-        self._check(call)
+        _check_limits(call.command)
+        call = self.lending.completed(call)
         place = await self.workplaces.of(context, host=call.host)
         seen = await asyncio.to_thread(self._assess, context, call, place)
         if seen.action != "ask" or not (seen.widens or seen.unconfined):
@@ -57,22 +63,23 @@ class CommandRunner:
         )
         if judged.block:
             return replace(seen, action="block", reason=judged.block)
+        self.lending.check_machine(call)
+        if call.host_view:
+            warning = "It sees this machine's processes, disks and logs. It can change nothing, and has no network."
+            return replace(seen, action="allow", reason="it looks at the host", read_only=True, warnings=(warning,))
         if judged.read_only and confined and not widens and not call.background:
             return replace(seen, action="allow", reason="it only reads, in a read-only sandbox", read_only=True)
         if MASK.search(call.command):
             raise ToolError("The command holds a masked secret, not the real value. Ask for it by name with `secrets`.")
-        warnings = [
-            "No sandbox: it runs on the host, with all of Sayso's own rights." if not confined else "",
-            "It can use the network." if call.network and confined else "",
-            f"It is given the secrets {', '.join(call.secrets)}." if call.secrets else "",
-        ]
+        warnings = [] if confined else ["No sandbox: it runs on the host, with all of Sayso's own rights."]
+        warnings += self.lending.warnings(call)
         if widens:
             reason = "it reaches beyond the sandbox"
         elif not confined:
             reason = "there is no sandbox"
         else:
             reason = "it isn't fully understood" if judged.parts is None else "it may change something"
-        seen = replace(seen, reason=reason, warnings=tuple(filter(None, warnings)))
+        seen = replace(seen, reason=reason, warnings=tuple(warnings), free_hosts=self.lending.free_hosts(call))
         return place.assess_command(view, call, judged, seen)
 
     @contextlib.asynccontextmanager
@@ -85,9 +92,16 @@ class CommandRunner:
         """
         passed = context.assessment
         assert passed is not None
+        call = self.lending.completed(call)
         place = await self.workplaces.of(context, host=call.host)
         async with place.running(context, call, notes) as terms, contextlib.AsyncExitStack() as stack:
-            view = terms.view
+            view, remarks = replace(terms.view, shows_host=call.host_view), list[str]()
+            if permit := self.lending.permit(call, passed):
+                from .proxy.serving import proxy_for
+
+                web = self.sandbox.config.settings.web
+                proxy = await stack.enter_async_context(proxy_for(permit, web, self.sandbox.trust))
+                view, remarks = replace(view, bridge=proxy.bridge), proxy.report.remarks
             kind = self.sandbox.backend.kind if self._confined(call) else "none"
             launcher = self.sandbox.launcher(view, stack.enter_context(contextlib.ExitStack()), kind)
             env = self._environment(view, call)
@@ -104,6 +118,7 @@ class CommandRunner:
             bash, stdin = self.sandbox.bash, call.background
             started = running(launcher, bash, call.command, view.workspace, env, flood=flood, stdin=stdin)
             terms.running = await stack.enter_async_context(started)
+            terms.running.remarks = remarks
             yield terms.running
 
     async def overflow(self, context: Context) -> Overflow:
@@ -137,33 +152,25 @@ class CommandRunner:
         """Whether a sandbox will stand round the command."""
         return self.sandbox.backend.kind != "none" and not call.host
 
-    def _check(self, call: CommandCall) -> None:
-        """Raise `ToolError` if the command is over a limit, or asks for a secret that can't be lent."""
-        if not call.command.strip() or "\0" in call.command:
-            raise ToolError("The command is empty or holds a NUL character.")
-        if len(call.command.encode(errors="replace")) > MAX_COMMAND:
-            raise ToolError(f"The command is over the limit of {MAX_COMMAND:,} bytes. Write it to a file and run that.")
-        if call.command.count("|") > MAX_PIPES:
-            raise ToolError(f"The command is over the limit of {MAX_PIPES:,} `|`. Write it to a file and run that.")
-        lendable = self.sandbox.config.settings.sandbox.secrets
-        for name in call.secrets:
-            if name not in lendable:
-                raise ToolError(
-                    f"{name} can't be lent. The config's sandbox.secrets lists: {', '.join(lendable) or 'none'}."
-                )
-            if name not in self.sandbox.config.env:
-                raise ToolError(f"{name} is set neither in .env nor in Sayso's environment.")
-
     def _environment(self, view: View, call: CommandCall) -> dict[str, str]:
         config = self.sandbox.config
-        passed = ("USER", "TZ", *config.settings.sandbox.env, *call.secrets)
+        passed = ("USER", "TZ", *config.settings.sandbox.env)
         path = self.sandbox.trusted_path(view.workspace) if call.host or call.secrets else self.sandbox.path
         fixed = {"PATH": path, "HOME": str(self.sandbox.user_home), "LANG": "C.UTF-8", "TERM": "dumb"}
         unattended = {"PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
         zone = config.settings.schedules.timezone
         local = {"TZ": zone.key} if zone else {}
         given = {name: config.env[name] for name in passed if name in config.env}
-        return {**view.env, **fixed, **unattended, **given, **local}
+        return {**view.env, **fixed, **unattended, **given, **self.lending.variables(call), **local}
+
+
+def _check_limits(command: str) -> None:
+    if not command.strip() or "\0" in command:
+        raise ToolError("The command is empty or holds a NUL character.")
+    if len(command.encode(errors="replace")) > MAX_COMMAND:
+        raise ToolError(f"The command is over the limit of {MAX_COMMAND:,} bytes. Write it to a file and run that.")
+    if command.count("|") > MAX_PIPES:
+        raise ToolError(f"The command is over the limit of {MAX_PIPES:,} `|`. Write it to a file and run that.")
 
 
 def _own_folders(view: View) -> dict[Path, Access]:

@@ -49,7 +49,7 @@ def hint(command: str, output: str, view: View, path: str) -> str:
         largest = preallocation.LARGEST // MEGABYTE
         return f"[The sandbox lets fallocate claim at most {largest} MB. Write the data, or use truncate.]"
     if not view.network and _NETWORK.search(output):
-        return "[The sandbox has no network. network=true asks for it. To reach a background process, both need it.]"
+        return "[The sandbox has no network. Name the hosts that it needs in hosts, or else ask for network=true.]"
     if "Please tell me who you are" in output:
         return "[git can't see ~/.gitconfig unless the config's sandbox.read_only lists it. Ask whose name to use.]"
     has_lasting_tmp = TMP in view.sources

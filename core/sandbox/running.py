@@ -80,6 +80,8 @@ class RunningCommand(asyncio.SubprocessProtocol):
         self.drained = asyncio.Event()
         self.stopped = ""
         """Why it was ended early, if it passed a limit. The words follow "stopped"."""
+        self.remarks: list[str] = []
+        """What its proxy has to tell the model. It is taken with the output."""
         self._flood, self._printed = flood, CommandOutput()
         self._loop, self._kernel_kills = asyncio.get_running_loop(), room.kernel_kills()
 
@@ -116,7 +118,11 @@ class RunningCommand(asyncio.SubprocessProtocol):
     async def take(self, mask: Callable[[str], str], overflow: Overflow) -> str:
         """The output since the last call."""
         printed, self._printed = self._printed, CommandOutput()
-        return await asyncio.to_thread(printed.text, mask, overflow)
+        output = await asyncio.to_thread(printed.text, mask, overflow)
+        if self.remarks:
+            output = "\n".join(filter(None, [output.removesuffix("\n"), *self.remarks]))
+            self.remarks.clear()
+        return output
 
     def write(self, text: str) -> None:
         pipe = self.transport.get_pipe_transport(0)

@@ -14,6 +14,7 @@ from typing import Literal
 from ...config.load import Config
 from ..agents.spec import AgentSpec
 from ..contracts.tools import Context, ToolError
+from ..web.trust import Trust
 from ..workspace.index.indexes import Indexes
 from ..workspace.overflow import Overflow
 from . import bubblewrap, protected
@@ -64,6 +65,16 @@ class Sandbox:
                     return Backend(kind, tuple(faults))
                 faults.append(f"{kind}: {fault}")
         return Backend("none", tuple(faults))
+
+    @cached_property
+    def why_no_hosts(self) -> str:
+        """Why a command can't be limited to hosts here, as a phrase. Empty if it can. It blocks."""
+        reasons = {"landlock": "Landlock can't tell one address from another", "none": "it has no sandbox"}
+        return reasons.get(self.backend.kind, "")
+
+    @cached_property
+    def trust(self) -> Trust:
+        return Trust(self.config.env)
 
     @cached_property
     def bash(self) -> str:

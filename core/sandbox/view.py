@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..contracts.tools import ToolError
+from .bridge import Bridge
 from .limits import CommandLimits
 
 MAX_PATH = 4096
@@ -61,6 +62,10 @@ class View:
     """What must go before a command for those folders to be in its reach."""
     env: Mapping[str, str] = field(default_factory=dict)
     """Variables that a command gets unless the config passes on others of the same name."""
+    bridge: Bridge | None = None
+    """The way to its proxy, for a command that has hosts."""
+    shows_host: bool = False
+    """The command also sees the machine's processes, disks and logs."""
 
     def access(self, path: Path) -> Access:
         return next((self.layers[above] for above in (path, *path.parents) if above in self.layers), "hidden")

@@ -44,6 +44,8 @@ class FunctionTool:
     hidden: bool = False
     provided: Mapping[type, Callable[[Context], Any]] = field(default_factory=dict)
     """Beside `Context`, the types of parameter that are filled in and hidden from the model."""
+    postscript: str = ""
+    """What the model reads after the docstring, for facts that depend on the config."""
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """The plain function, with no gate: for its own tests."""
@@ -69,7 +71,8 @@ class FunctionTool:
     def spec(self) -> ToolSpec:
         schema = self._model.model_json_schema(schema_generator=_Untitled)
         schema = {key: value for key, value in schema.items() if key not in ("title", "additionalProperties")}
-        return ToolSpec(self.name, " ".join((inspect.getdoc(self.function) or "").split()), schema)
+        description = f"{inspect.getdoc(self.function) or ''} {self.postscript}"
+        return ToolSpec(self.name, " ".join(description.split()), schema)
 
     def parse(self, arguments: str) -> dict[str, Any]:
         check_size(arguments)

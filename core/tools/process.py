@@ -14,7 +14,7 @@ from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, StoreError
 from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
 from ..loop.engine import Engine, Run
-from ..sandbox.command_call import CommandCall
+from ..sandbox.command_call import CommandCall, Hosts
 from ..sandbox.commands import CommandRunner
 from ..sandbox.running import RunningCommand
 from ..store.table import Table
@@ -92,14 +92,21 @@ class Processes:
         return tool("conditional", inspect=self._inspect)(self.process)
 
     async def process(
-        self, context: Context, action: Action, command: str = "", id: str = "", text: str = "", network: bool = False
+        self,
+        context: Context,
+        action: Action,
+        command: str = "",
+        id: str = "",
+        text: str = "",
+        hosts: Hosts = (),
+        network: bool = False,
     ) -> str:
         """Sandboxed background commands. poll gives new output; write sends text and a newline to stdin."""
         if action == "list":
             rows = (f"{p.id} {p.ending or 'running'}: {clip(p.call.command, 200)}" for p in self._here(context))
             return "\n".join(rows) or "(no processes)"
         if action == "start":
-            found = await self._start(context, CommandCall(command, network, background=True))
+            found = await self._start(context, CommandCall(command, network, hosts=hosts, background=True))
         else:
             found = self._find(context, id)
         if action == "write":
@@ -142,12 +149,12 @@ class Processes:
             await asyncio.sleep(_LOOK_FOR_LOST)
 
     async def _inspect(
-        self, context: Context, action: Action, command: str, id: str, text: str, network: bool
+        self, context: Context, action: Action, command: str, id: str, text: str, hosts: tuple[str, ...], network: bool
     ) -> Assessment:
         if action == "start":
             if sum(not process.ending for process in self._here(context)) >= MAX_RUNNING:
                 raise ToolError(f"{MAX_RUNNING} processes are running, which is the limit. Kill one first.")
-            return await self.commands.assess(context, CommandCall(command, network, background=True))
+            return await self.commands.assess(context, CommandCall(command, network, hosts=hosts, background=True))
         if action in ("list", "poll"):
             return Assessment("allow", "it only looks", read_only=True)
         found = self._find(context, id)
@@ -158,7 +165,8 @@ class Processes:
         if found.ending:
             raise ToolError(f"Process {id} {found.ending}.")
         # The process may well be a shell, and it keeps the rights that it started with.
-        typed = await self.commands.assess(context, CommandCall(text, found.call.network)) if text.strip() else None
+        as_command = replace(found.call, command=text, background=False)
+        typed = await self.commands.assess(context, as_command) if text.strip() else None
         if typed and typed.action == "block":
             return typed
         started = found.context.assessment

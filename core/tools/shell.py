@@ -1,13 +1,13 @@
 """The `shell` tool."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pydantic import Field
 
 from ..contracts.tools import Assessment, Context, Output, Tool
-from ..sandbox.command_call import CommandCall
+from ..sandbox.command_call import CommandCall, Hosts
 from ..sandbox.commands import CommandRunner
 from .declare import tool
 
@@ -22,27 +22,38 @@ class Shell:
     commands: CommandRunner
 
     def tool(self) -> Tool:
-        return tool("conditional", inspect=self._inspect)(self.shell)
+        declared = tool("conditional", inspect=self._inspect)(self.shell)
+        return replace(declared, postscript=self.commands.lending.description)
 
     async def _inspect(
-        self, context: Context, command: str, network: bool, host: bool, secrets: tuple[str, ...]
+        self,
+        context: Context,
+        command: str,
+        hosts: tuple[str, ...],
+        network: bool,
+        host_view: bool,
+        host: bool,
+        secrets: tuple[str, ...],
     ) -> Assessment:
-        return await self.commands.assess(context, CommandCall(command, network, host, secrets))
+        return await self.commands.assess(context, CommandCall(command, network, host, secrets, hosts, host_view))
 
     async def shell(
         self,
         context: Context,
         command: str,
         timeout: Annotated[int, Field(ge=1, le=3600)] = 120,
+        hosts: Hosts = (),
         network: bool = False,
+        host_view: bool = False,
         host: bool = False,
         secrets: tuple[str, ...] = (),
     ) -> Output:
-        """Run bash in the workspace, sandboxed: no network or home, own /tmp. If needed, ask for network, host
-        (no sandbox) or secrets (env var names).
+        """Run bash in the workspace, sandboxed: no network or home, own /tmp. Ask for the least that will do: hosts
+        (name or name:port, all that it connects to) before network (everything); host_view (this machine's processes,
+        disks and logs, read-only) before host (no sandbox); secrets (env var names).
         """
         notes: list[str] = []
-        call = CommandCall(command, network, host, secrets)
+        call = CommandCall(command, network, host, secrets, hosts, host_view)
         async with self.commands.run(context, call, notes, FLOOD) as running:
             try:
                 await asyncio.wait_for(running.over.wait(), timeout)

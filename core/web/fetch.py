@@ -2,14 +2,13 @@
 
 import asyncio
 import re
-import socket
 from dataclasses import dataclass
 
 import httpx
 
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
-from .addresses import reachable
+from .connecting import CONNECT_TIMEOUT, addresses_of
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000
@@ -42,24 +41,14 @@ def parse_url(text: str) -> httpx.URL:
     raise ToolError(f"Give an http or https URL of at most {MAX_URL:,} characters, with no user name or password.")
 
 
-async def _addresses(url: httpx.URL, settings: WebSettings) -> list[str]:
-    try:
-        found = await asyncio.get_running_loop().getaddrinfo(url.raw_host, None, type=socket.SOCK_STREAM)
-    except socket.gaierror as error:
-        raise ToolError(f"Can't find {url.host}: {error.strerror}.") from None
-    resolved = list(dict.fromkeys(str(info[4][0]) for info in found))
-    if not all(reachable(address, settings.allow_networks) for address in resolved):
-        raise ToolError(f"Refused: {url.host} is a private or local address, and web.allow_networks doesn't list it.")
-    return resolved
-
-
 async def fetch(url: httpx.URL, settings: WebSettings) -> Page:
     """Connects to the very address that was checked, so that a second lookup can't give another."""
     failure: Exception | None = None
     headers, name = _HEADERS | {"Host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
-    resolved = await _addresses(url, settings)
+    resolved = await addresses_of(url.raw_host.decode(), settings)
     # A transport of its own keeps proxies out, since a proxy would look the name up again.
-    async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(), timeout=httpx.Timeout(None, connect=10)) as http:
+    timeout = httpx.Timeout(None, connect=CONNECT_TIMEOUT)
+    async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(), timeout=timeout) as http:
         for address in resolved:
             try:
                 async with http.stream("GET", url.copy_with(host=address), headers=headers, extensions=name) as answer:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from ..contracts.store import StoreError
 from ..contracts.tools import Assessment, Context
+from ..contracts.ways import is_narrow
 from ..sandbox import nofollow, protected
 from ..sandbox.command_call import CommandCall
 from ..sandbox.guard import Guards, Held, in_subfolders
@@ -93,7 +94,7 @@ class RealFolder:
             warnings=(*command.warnings, *filter(None, warnings)),
             fingerprint=json.dumps([kind, git, *named]),
             protected=bool(named),
-            revertible=kind == "bubblewrap" and not (command.widens or lasting),
+            revertible=kind == "bubblewrap" and all(map(is_narrow, command.widens)) and not lasting,
             after_draft=call.host,
         )
 

@@ -97,7 +97,7 @@ _SECRET_NAME = re.compile("(TOKEN|SECRET|PASSWORD|_KEY)$")
 
 def known_secrets(config: Config) -> Secrets:
     """All of `.env` but plain settings, each key that the config names, and each variable that looks like one."""
-    keys = {*_key_names(config.settings), *config.settings.sandbox.secrets}
+    keys = {*_key_names(config.settings), *config.settings.sandbox.lendable}
 
     def is_known(name: str, value: str) -> bool:
         if name in keys or _SECRET_NAME.search(name) or password_in(value):

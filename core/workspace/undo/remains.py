@@ -41,7 +41,7 @@ def of_command(call: CommandCall, passed: Assessment, *, lent_writable: bool) ->
         yield HOST
     elif lent_writable:
         yield WRITABLE
-    if call.network:
+    if call.goes_online:
         yield NETWORK
     if _PUSHING.search(changing_text(call.command, passed.parts)):
         yield PUSHES

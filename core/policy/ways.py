@@ -1,0 +1,40 @@
+"""Which ways out of the sandbox a rule's or a grant's `uses` stand for."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from ...config.hosts import Host
+from ..contracts.ways import HOST, HOSTS, NETWORK, is_narrow
+
+_EVERY_HOST = (NETWORK, f"{HOSTS}*")
+
+
+def include_all(uses: Sequence[str], ways: Sequence[str]) -> bool:
+    """Whether the uses stand for the whole of each way. What allows a call must."""
+    return all(any(_includes(use, way) for use in uses) for way in ways)
+
+
+def touch_any(uses: Sequence[str], ways: Sequence[str]) -> bool:
+    """Whether the uses stand for any part of a way, which is enough to ask about a call or to deny it."""
+    return any(_includes(use, way) or _shares_a_host(use, way) for use in uses for way in ways)
+
+
+def _includes(use: str, way: str) -> bool:
+    """The host has the network and the view of itself, and the network has every host."""
+    if use == HOST and (way == NETWORK or is_narrow(way)):
+        return True
+    if not way.startswith(HOSTS):
+        return fnmatchcase(way, use)
+    return use in _EVERY_HOST or (use.startswith(HOSTS) and _host(use).includes(_host(way)))
+
+
+def _shares_a_host(use: str, way: str) -> bool:
+    """Here a use that names no port stands for all of them."""
+    if not (use.startswith(HOSTS) and way.startswith(HOSTS)):
+        return False
+    named, asked = _host(use), _host(way)
+    return named.overlaps(asked) if named.port else named.shares_a_name(asked)
+
+
+def _host(way: str) -> Host:
+    return Host.parse(way.removeprefix(HOSTS))

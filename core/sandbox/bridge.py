@@ -1,0 +1,48 @@
+"""What a backend needs to connect a command to its proxy."""
+
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...config.hosts import Host
+
+_CERTIFICATES = ".sayso-certificates.pem"
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+_CERTIFICATE_VARIABLES = (
+    *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"),
+    *("NODE_EXTRA_CA_CERTS", "npm_config_cafile", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT"),
+)
+"""Most of these replace the system's roots, so their file holds those too."""
+_LOOPBACK = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
+
+
+@dataclass(slots=True)
+class Bridge:
+    """The way from one command to its proxy in the daemon."""
+
+    channel: socket.socket
+    """The proxy serves each TCP socket that is sent over this, a listening or a connected one.
+
+    Bytes that come with no socket say why the bridge has failed. The command itself must never hold the channel.
+    """
+    hosts: Sequence[Host]
+    certificates: bytes = b""
+    """The roots that the command should trust, if they are not the system's own."""
+    password: str = ""
+    """A backend sets this if other programs can reach the proxy's port."""
+
+    @property
+    def credentials(self) -> str:
+        return f"sayso:{self.password}"
+
+    def furnish(self, home: str, port: int) -> tuple[dict[str, bytes], dict[str, str]]:
+        """The files for the command's `HOME`, by name, and the variables that lead it to a port of its loopback."""
+        url = f"http://{self.credentials}@127.0.0.1:{port}" if self.password else f"http://127.0.0.1:{port}"
+        # A command's loopback is its own, where it may start a server, unless a host names the machine's.
+        direct = ",".join(name for name in _LOOPBACK if all(host.name != name for host in self.hosts))
+        variables = {**dict.fromkeys(_PROXY_VARIABLES, url), "no_proxy": direct}
+        variables |= {name.upper(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
+        if not self.certificates:
+            return {}, variables
+        variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, f"{home}/{_CERTIFICATES}")
+        return {_CERTIFICATES: self.certificates}, variables

@@ -1,0 +1,123 @@
+"""Which hosts and secrets the config lends to a command, and what the card and the model are told of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ...config.hosts import Host
+from ...config.sandbox import SandboxSettings
+from ..contracts.tools import Assessment, ToolError
+from ..contracts.ways import hosts_among
+from ..secrets.masking import SHORTEST
+from .command_call import CommandCall
+from .proxy.bound_secrets import BoundSecret
+from .proxy.git_settings import git_variables
+from .proxy.permit import Permit
+from .sandbox import Sandbox
+
+_WHOLE_NETWORK = (
+    "It can use the network, and not only named hosts: all the internet, the local network and this machine."
+)
+
+
+@dataclass(frozen=True)
+class Lending:
+    """Applies `sandbox.hosts`, `sandbox.secrets` and `sandbox.secret_hosts` to calls."""
+
+    sandbox: Sandbox
+
+    @property
+    def description(self) -> str:
+        """What the model must know of this config. Empty if it lends nothing."""
+        settings, sentences = self._settings, []
+        if settings.hosts:
+            sentences.append(f"Reachable without asking: {', '.join(settings.hosts)}.")
+        if settings.secret_hosts:
+            bound = "; ".join(f"{name} for {', '.join(hosts)}" for name, hosts in settings.secret_hosts.items())
+            sentences.append(
+                f"Secrets for hosts: {bound}. Name one in secrets, and git uses it unaided; elsewhere put $NAME in a "
+                "header or Basic auth. You see a placeholder, and only its hosts get the real value, over HTTPS."
+            )
+        if unbound := [name for name in settings.secrets if name not in settings.secret_hosts]:
+            sentences.append(f"Secrets lent as they are: {', '.join(unbound)}.")
+        return " ".join(sentences)
+
+    def completed(self, call: CommandCall) -> CommandCall:
+        """The call, with the hosts of each bound secret for which it names none. Raises `ToolError` if it can't be."""
+        for name in call.secrets:
+            self._check_secret(name, call)
+            if name in self._settings.secret_hosts and not self._hosts_of(name, call):
+                call = replace(call, hosts=(*call.hosts, *self._settings.secret_hosts[name]))
+        if call.host_view and len(call.widens) > 1:
+            raise ToolError("host_view only looks, so it can't go with hosts, network, host or secrets.")
+        if call.hosts and (call.network or call.host):
+            raise ToolError("network and host each reach every host. To reach only the named hosts, leave them out.")
+        return call
+
+    def check_machine(self, call: CommandCall) -> None:
+        """Raise `ToolError` if this machine can't hold the call to its hosts. It blocks."""
+        if not (call.hosts and self.sandbox.why_no_hosts):
+            return
+        bound = [name for name in call.secrets if name in self._settings.secret_hosts]
+        way_round = f"So {', '.join(bound)} can't be lent." if bound else "network=true asks for the whole network."
+        raise ToolError(f"This machine can't limit a command to hosts: {self.sandbox.why_no_hosts}. {way_round}")
+
+    def free_hosts(self, call: CommandCall) -> tuple[str, ...]:
+        """The hosts that it needs no card for. One that holds a secret's real value has none. It blocks."""
+        holds_secret = any(name not in self._settings.secret_hosts for name in call.secrets)
+        if not self._settings.hosts or call.network or call.host or holds_secret or self.sandbox.why_no_hosts:
+            return ()
+        return self._settings.hosts
+
+    def warnings(self, call: CommandCall) -> Iterator[str]:
+        """What the card says of the hosts and secrets of a call."""
+        if call.network and not call.host and self.sandbox.backend.kind != "none":
+            yield _WHOLE_NETWORK
+        if call.hosts:
+            yield f"It can reach {', '.join(dict.fromkeys(call.hosts))}."
+        for secret in self._bound(call):
+            yield f"It can use the secret {secret.name} at {', '.join(map(str, secret.hosts))}, and never sees it."
+        if unbound := [name for name in call.secrets if name not in self._settings.secret_hosts]:
+            yield f"It is given the secrets {', '.join(unbound)}."
+
+    def variables(self, call: CommandCall) -> dict[str, str]:
+        """The variables through which a command has its secrets."""
+        bound = self._bound(call)
+        placeholders = {secret.name: secret.placeholder for secret in bound}
+        values = {name: placeholders.get(name) or self.sandbox.config.env[name] for name in call.secrets}
+        return values | git_variables(bound)
+
+    def permit(self, call: CommandCall, passed: Assessment) -> Permit | None:
+        """What the command's proxy lets through. None if it has no hosts, and so no proxy."""
+        hosts = (*hosts_among(passed.widens), *passed.free_hosts)
+        return Permit(tuple(map(Host.parse, hosts)), self._bound(call)) if hosts else None
+
+    @property
+    def _settings(self) -> SandboxSettings:
+        return self.sandbox.config.settings.sandbox
+
+    def _bound(self, call: CommandCall) -> list[BoundSecret]:
+        names = (name for name in dict.fromkeys(call.secrets) if name in self._settings.secret_hosts)
+        return [BoundSecret(name, self.sandbox.config.env[name], self._hosts_of(name, call)) for name in names]
+
+    def _hosts_of(self, name: str, call: CommandCall) -> tuple[Host, ...]:
+        """Those of a bound secret's hosts that the call names."""
+        named = list(map(Host.parse, call.hosts))
+        return tuple(
+            host for host in map(Host.parse, self._settings.secret_hosts[name]) if any(map(host.overlaps, named))
+        )
+
+    def _check_secret(self, name: str, call: CommandCall) -> None:
+        lendable, value = self._settings.lendable, self.sandbox.config.env.get(name)
+        if name not in lendable:
+            raise ToolError(
+                f"{name} can't be lent. The config's sandbox.secrets lists: {', '.join(lendable) or 'none'}."
+            )
+        if value is None:
+            raise ToolError(f"{name} is set neither in .env nor in Sayso's environment.")
+        if name not in self._settings.secret_hosts:
+            return
+        if call.network or call.host:
+            hosts = ", ".join(self._settings.secret_hosts[name])
+            raise ToolError(f"{name} is bound to {hosts}, and works only with hosts. Leave out network and host.")
+        if len(value) < SHORTEST or value != value.strip() or not value.isprintable():
+            raise ToolError(f"{name} is bound to hosts, so it must be one line of at least {SHORTEST} characters.")
