@@ -1,18 +1,31 @@
-"""Finds a host's addresses, refuses private ones, and connects to the very address that was checked."""
+"""Finds a host's addresses, refuses private ones, and connects: to the very address, or through a proxy."""
 
 import asyncio
-import os
 import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import anyio
 from anyio.abc import ByteStream
 
+from ...config.hosts import Host
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
 from .addresses import reachable
+from .trust import Trust
+from .tunnels import connect_to, tunnel_through, why_not_connected
+from .upstream import Upstream, upstream_for
 
 CONNECT_TIMEOUT = 10
 """Seconds for which one address is tried."""
+LOOKUP_TIMEOUT = 5
+"""Seconds after which a name that an upstream proxy will look up anyway counts as not found here."""
+_LOCAL_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".private", ".corp", ".home", ".lan", ".arpa")
+
+
+class UnknownName(ToolError):
+    """A name has no address that this machine can find."""
 
 
 class PrivateAddress(ToolError):
@@ -20,25 +33,66 @@ class PrivateAddress(ToolError):
 
 
 async def addresses_of(name: str, settings: WebSettings) -> list[str]:
-    """Raises `ToolError` if it has none, and `PrivateAddress` if any is out of bounds."""
+    """Raises `UnknownName` if it has none, and `PrivateAddress` if any is out of bounds."""
     try:
         found = await asyncio.get_running_loop().getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
     except socket.gaierror as error:
-        raise ToolError(f"Can't find {name}: {error.strerror}.") from None
+        raise UnknownName(f"Can't find {name}: {error.strerror}.") from None
     resolved = list(dict.fromkeys(str(info[4][0]) for info in found))
     if not all(reachable(address, settings.allow_networks) for address in resolved):
         raise PrivateAddress(f"Refused: {name} is a private or local address, and web.allow_networks doesn't list it.")
     return resolved
 
 
-async def connect(name: str, port: int, settings: WebSettings) -> ByteStream:
-    """Raises `ToolError`, with the cause."""
-    cause = ""
-    for address in await addresses_of(name, settings):
-        try:
-            with anyio.fail_after(CONNECT_TIMEOUT):
-                return await anyio.connect_tcp(address, port)
-        except OSError as error:
-            number = getattr(error.__cause__, "errno", None)
-            cause = os.strerror(number) if number else "it doesn't answer"
-    raise ToolError(f"Can't connect to {name} on port {port}: {cause}.")
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """A connection that leads to one server."""
+
+    stream: ByteStream
+    read: bytes = b""
+    """The server's first bytes, if they came along with an upstream proxy's answer."""
+    forwarder: Upstream | None = None
+    """Set if the stream ends at this proxy, which takes plain HTTP requests for whole URLs."""
+
+
+@dataclass(slots=True)
+class Connector:
+    """Connects to the servers that a command names, directly or through the upstream proxy."""
+
+    settings: WebSettings
+    env: Mapping[str, str]
+    trust: Trust
+    _unknown: set[str] = field(default_factory=set)
+    """Names that were not found here. They aren't looked up again, since that can take seconds each time."""
+
+    async def connect(self, server: Host, *, is_plain_http: bool) -> Connection:
+        """Raises `ToolError`, with the cause."""
+        upstream = upstream_for(server, self.env, is_plain_http=is_plain_http)
+        if upstream is None:
+            return Connection(await self._directly(server))
+        await self._refuse_if_private(server.name)
+        if is_plain_http and upstream.speaks_http:  # Many proxies refuse a tunnel to port 80.
+            return Connection(await connect_to(upstream, server, self.trust), forwarder=upstream)
+        return Connection(*await tunnel_through(upstream, server, self.trust))
+
+    async def _directly(self, server: Host) -> ByteStream:
+        assert server.port
+        cause = ""
+        for address in await addresses_of(server.name, self.settings):
+            try:
+                with anyio.fail_after(CONNECT_TIMEOUT):
+                    return await anyio.connect_tcp(address, server.port)
+            except OSError as error:
+                cause = why_not_connected(error)
+        raise ToolError(f"Can't connect to {server.name} on port {server.port}: {cause}.")
+
+    async def _refuse_if_private(self, name: str) -> None:
+        """Behind a proxy, a machine often can't look up public names. So one that isn't found is left to the proxy."""
+        if name in self._unknown:
+            return
+        with suppress(UnknownName), anyio.move_on_after(LOOKUP_TIMEOUT):
+            await addresses_of(name, self.settings)
+            return
+        if "." not in name or name.endswith(_LOCAL_DOMAINS):
+            raise PrivateAddress(f"Refused: {name} is a local name, and has no address here to check.")
+        self._unknown.add(name)

@@ -30,9 +30,11 @@ class BoundSecret:
 class Swaps:
     """Puts the real values into headers, and keeps every form of them that a server could send back."""
 
-    def __init__(self, secrets: Sequence[BoundSecret]) -> None:
+    def __init__(self, secrets: Sequence[BoundSecret], hidden: Sequence[str] = ()) -> None:
+        """The `hidden` values are masked too, but have no placeholder."""
         self._values = {secret.placeholder.encode(): secret.value.encode() for secret in secrets}
-        self.forms = {form.encode() for secret in secrets for form in _forms(secret.value)}
+        values = (*(secret.value for secret in secrets), *hidden)
+        self.forms = {form.encode() for value in values for form in _forms(value)}
 
     def put_in(self, header: bytes) -> bytes:
         """A header's value, with the real values in place of their placeholders."""

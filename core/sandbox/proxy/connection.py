@@ -4,7 +4,7 @@ import base64
 import hmac
 import ssl
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 import anyio
@@ -13,10 +13,8 @@ from anyio.abc import ByteStream
 from anyio.streams.tls import TLSStream
 
 from ....config.hosts import WEB_PORTS, Host
-from ....config.web import WebSettings
 from ...contracts.tools import ToolError
-from ...web.connecting import PrivateAddress, connect
-from ...web.trust import Trust
+from ...web.connecting import Connection, Connector, PrivateAddress
 from ..bridge import Bridge
 from .bound_secrets import Swaps
 from .messages import Peer, header, server_named, split_url, without
@@ -24,7 +22,7 @@ from .permit import Permit
 from .relay import Relay
 from .streams import BROKEN, Counted, Rewound, alongside, copy
 from .tls import HANDSHAKE, Authority, read_hello
-from .traffic import Refusal, Report, Traffic
+from .traffic import Refusal, Report
 
 _CLOSE = (b"Connection", b"close")
 
@@ -35,8 +33,7 @@ class Proxy:
 
     permit: Permit
     bridge: Bridge
-    web: WebSettings
-    trust: Trust
+    connector: Connector
     authority: Authority | None
     """Set if the command has bound secrets."""
     report: Report
@@ -55,19 +52,21 @@ class Proxy:
 
     async def _connect(self, client: Peer, request: h11.Request) -> None:
         host = server_named(request.target, None)
-        async with self._reaching(host) as server:
+        async with self._reaching(host, is_plain_http=host.port == 80) as server:
             while not isinstance(await client.receive(), h11.EndOfMessage):
                 pass
             await client.send(h11.Response(status_code=200, reason=b"Connection established", headers=[]))
             stream = Rewound(client.stream, client.state.trailing_data[0])
             if not (host.port in WEB_PORTS or self.permit.secrets_for(host)):
-                return await _tunnel(stream, server, host)  # In SSH or SMTP, the host may be the first to speak.
+                return await _tunnel(stream, server.stream, host)  # In SSH or SMTP, the host may speak first.
             start = await stream.receive()
             stream = Rewound(stream, start)
             if not start.startswith(HANDSHAKE):
                 return await self._relay(stream, server, host, is_encrypted=False)
+            if server.forwarder:
+                raise Refusal(400, f"Through {server.forwarder}, port 80 takes only plain HTTP.", host)
             if not (self.authority and self.permit.secrets_for(host)):
-                return await _tunnel(stream, server, host)
+                return await _tunnel(stream, server.stream, host)
             await self._relay(await self._end_tls(stream, self.authority, host), server, host, is_encrypted=True)
 
     async def _forward(self, client: Peer, request: h11.Request) -> None:
@@ -75,25 +74,28 @@ class Proxy:
         is_encrypted, authority, rest = split_url(request.target)
         host = server_named(authority, 443 if is_encrypted else 80)
         headers = [(b"Host", authority), *without(request.headers.raw_items(), b"host", b"connection"), _CLOSE]
-        async with self._reaching(host) as server:
+        async with self._reaching(host, is_plain_http=not is_encrypted) as server:
             relay = await self._relay_to(client, server, host, is_encrypted)
             await relay.exchange(h11.Request(method=request.method, target=rest, headers=headers), (_CLOSE,))
 
-    async def _relay(self, stream: ByteStream, server: ByteStream, host: Host, *, is_encrypted: bool) -> None:
+    async def _relay(self, stream: ByteStream, server: Connection, host: Host, *, is_encrypted: bool) -> None:
         client = Peer(stream, h11.SERVER)
         async with self._refusing(client):
             request = await client.receive()
             if isinstance(request, h11.Request):
                 await (await self._relay_to(client, server, host, is_encrypted)).run(request)
 
-    async def _relay_to(self, client: Peer, server: ByteStream, host: Host, is_encrypted: bool) -> Relay:
+    async def _relay_to(self, client: Peer, server: Connection, host: Host, is_encrypted: bool) -> Relay:
         secrets = self.permit.secrets_for(host)
         if not is_encrypted:
             if secrets:
                 self.report.remark(f"A request to {host} was plain HTTP. Only HTTPS gets a secret's real value.")
-            return Relay(client, Peer(server, h11.CLIENT), host, is_encrypted)
+            # An upstream proxy may quote the request, in an error page or in its answer to TRACE.
+            authorization = server.forwarder.authorization.rstrip("=") if server.forwarder else ""
+            masking = Swaps((), hidden=[authorization]) if authorization else None
+            return Relay(client, Peer(server.stream, h11.CLIENT), host, is_encrypted, masking, server.forwarder)
         swaps = self._swaps.setdefault(host, Swaps(secrets)) if secrets else None
-        return Relay(client, Peer(await self._start_tls(server, host), h11.CLIENT), host, is_encrypted, swaps)
+        return Relay(client, Peer(await self._start_tls(server.stream, host), h11.CLIENT), host, is_encrypted, swaps)
 
     async def _end_tls(self, client: ByteStream, authority: Authority, host: Host) -> ByteStream:
         context = authority.context(host.name)
@@ -104,7 +106,7 @@ class Proxy:
             raise Refusal(502, words) from None
 
     async def _start_tls(self, server: ByteStream, host: Host) -> ByteStream:
-        context = await anyio.to_thread.run_sync(lambda: self.trust.context)
+        context = await anyio.to_thread.run_sync(lambda: self.connector.trust.context)
         try:
             return await TLSStream.wrap(server, hostname=host.name, ssl_context=context, standard_compatible=False)
         except ssl.SSLCertVerificationError as error:
@@ -113,18 +115,20 @@ class Proxy:
             raise Refusal(502, f"{host} did not answer in TLS.") from None
 
     @asynccontextmanager
-    async def _reaching(self, host: Host) -> AsyncIterator[ByteStream]:
-        """The only place where a connection to a host is made."""
-        assert host.port
+    async def _reaching(self, host: Host, *, is_plain_http: bool) -> AsyncIterator[Connection]:
+        """The only place where a connection to a host is made. The host is on record before it is even looked up."""
         self.permit.check(host)
+        traffic = await self.report.count_connection(host)
         try:
-            server = await connect(host.name, host.port, self.web)
+            server = await self.connector.connect(host, is_plain_http=is_plain_http)
         except ToolError as error:
-            raise Refusal(403 if isinstance(error, PrivateAddress) else 502, str(error)) from None
-        async with server:
-            traffic = self.report.traffic.setdefault(host, Traffic())
-            traffic.connections += 1
-            yield Counted(server, traffic)
+            traffic.connections -= 1
+            if isinstance(error, PrivateAddress):
+                raise Refusal(403, str(error), host) from None
+            traffic.failed += 1
+            raise Refusal(502, str(error)) from None
+        async with server.stream:
+            yield Connection(Counted(Rewound(server.stream, server.read), traffic), forwarder=server.forwarder)
 
     @asynccontextmanager
     async def _refusing(self, client: Peer) -> AsyncIterator[None]:
@@ -133,6 +137,8 @@ class Proxy:
             yield
         except Refusal as refusal:
             self.report.remark(str(refusal))
+            if refusal.host:
+                self.report.count_refusal(refusal.host)
             await client.refuse(refusal)
         except h11.ProtocolError:
             await client.refuse(Refusal(400, "The proxy could not read the request as HTTP/1.1."))
@@ -153,7 +159,15 @@ async def _tunnel(client: ByteStream, server: ByteStream, host: Host) -> None:
         if start.startswith(HANDSHAKE) and not host.is_address:
             start, site = await read_hello(Rewound(client, start))
             if site != host.name:
-                raise Refusal(421, f"The proxy refused a connection to {host} whose TLS does not name that site.")
+                words = f"The proxy refused a connection to {host} whose TLS does not name that site."
+                raise Refusal(421, words, _site_named(site, host))
         await copy(Rewound(client, start), server)
 
     await alongside(lambda: copy(server, client), send)
+
+
+def _site_named(site: str, host: Host) -> Host:
+    """The site that a client's TLS asked this host for. If that is no proper name, the host itself."""
+    with suppress(ValueError):
+        return Host(Host.parse(site).name, host.port)
+    return host

@@ -21,7 +21,7 @@ class Permit:
         if not any(host.includes(server) for host in self.hosts):
             wanted = Host(server.name) if server.port in WEB_PORTS else server
             asked = json.dumps(str(wanted))
-            raise Refusal(403, f"The proxy refused {wanted}. If the command needs it, add {asked} to hosts.")
+            raise Refusal(403, f"The proxy refused {wanted}. If the command needs it, add {asked} to hosts.", server)
 
     def secrets_for(self, server: Host) -> list[BoundSecret]:
         return [secret for secret in self.secrets if any(host.includes(server) for host in secret.hosts)]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import h11
 
 from ....config.hosts import Host
+from ...web.upstream import Upstream
 from .bound_secrets import Swaps
 from .messages import Headers, Peer, header, server_named, without
 from .streams import BROKEN, alongside
@@ -27,7 +28,9 @@ class Relay:
     """With its port."""
     is_encrypted: bool
     swaps: Swaps | None = None
-    """Set if the command has secrets for this host, and the connection is encrypted."""
+    """Set if the requests carry a secret: the command's own over TLS, or the credentials of the `forwarder`."""
+    forwarder: Upstream | None = None
+    """Set if `server` is this upstream proxy, and not the host itself."""
 
     async def run(self, request: h11.Request | None) -> None:
         """Pass on this request and those after it."""
@@ -63,14 +66,19 @@ class Relay:
         # Many sites share an address, so the request itself must name the approved one.
         named = server_named(header(request, b"host"), 443 if self.is_encrypted else 80)
         if named != self.host or not request.target.startswith(b"/"):
-            raise Refusal(421, f"The proxy refused a request to {self.host} that names another site.")
+            raise Refusal(421, f"The proxy refused a request to {self.host} that names another site.", named)
         headers = without(request.headers.raw_items(), *_FOR_THE_PROXY)
         if header(request, b"transfer-encoding"):  # A server that went by the length would find a second request.
             headers = without(headers, b"content-length")
         if self.swaps:
             headers = [(name, self.swaps.put_in(value)) for name, value in without(headers, *_DEFEAT_MASKING)]
             headers.append((b"Accept-Encoding", b"identity"))
-        return h11.Request(method=request.method, target=request.target, headers=headers)
+        target = request.target
+        if self.forwarder:
+            authority = Host(self.host.name) if self.host.port == 80 else self.host
+            target = f"http://{authority}".encode() + target
+            headers += self.forwarder.headers
+        return h11.Request(method=request.method, target=target, headers=headers)
 
     async def _pass_request_body(self) -> None:
         while True:
@@ -84,6 +92,8 @@ class Relay:
         while isinstance(head := await self._from_server(), h11.InformationalResponse):
             await self.client.send(h11.InformationalResponse(status_code=head.status_code, headers=[]))
         assert isinstance(head, h11.Response)
+        if self.forwarder and head.status_code == 407:
+            raise Refusal(502, f"Can't reach {self.host}: {self.forwarder.why_unauthorized}.")
         if self.swaps and header(head, b"content-encoding").lower() not in (b"", b"identity"):
             raise Refusal(502, f"{self.host} compressed its answer unasked, so no secret in it could be masked.")
         headers, reason = [*self._masked_headers(head), *extra], self._masked(head.reason)

@@ -10,6 +10,7 @@ import anyio
 from anyio.abc import SocketStream, TaskGroup
 
 from ....config.web import WebSettings
+from ...web.connecting import Connector
 from ...web.trust import Trust
 from ..bridge import Bridge
 from .connection import Proxy
@@ -34,7 +35,8 @@ async def proxy_for(permit: Permit, web: WebSettings, trust: Trust) -> AsyncIter
         certificates = authority.pem + certificates
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        proxy = Proxy(permit, Bridge(theirs, permit.hosts, certificates), web, trust, authority, Report())
+        connector = Connector(web, trust.env, trust)
+        proxy = Proxy(permit, Bridge(theirs, permit.hosts, certificates), connector, authority, Report())
         serving = asyncio.create_task(_Server(proxy).run(ours))
         try:
             yield proxy

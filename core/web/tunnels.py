@@ -1,0 +1,113 @@
+"""Connects to an upstream proxy, and has it open a tunnel to a server. h11 and python-socks do the handshakes."""
+
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+import h11
+from anyio.abc import ByteStream
+from anyio.streams.tls import TLSStream
+from python_socks import ProxyError, ProxyType
+from python_socks.async_.anyio import Proxy
+
+from ...config.hosts import Host
+from ..contracts.tools import ToolError
+from .trust import Trust
+from .upstream import Upstream
+
+UPSTREAM_TIMEOUT = 30
+"""Seconds in which an upstream proxy must be reached, and must itself have reached the server."""
+
+
+async def connect_to(upstream: Upstream, server: Host, trust: Trust) -> ByteStream:
+    """A connection to an HTTP proxy itself, for requests to this server. Raises `ToolError`, with the cause."""
+    async with _explaining(upstream, server):
+        return await _connect(upstream, trust)
+
+
+async def tunnel_through(upstream: Upstream, server: Host, trust: Trust) -> tuple[ByteStream, bytes]:
+    """A connection to the server, and what that has said already. Raises `ToolError`, with the cause."""
+    assert server.port
+    async with _explaining(upstream, server):
+        if not upstream.speaks_http:
+            socks = Proxy(ProxyType.SOCKS5, upstream.name, upstream.port, upstream.user, upstream.password, rdns=True)
+            return await socks.connect(server.name, server.port), b""
+        stream = await _connect(upstream, trust)
+        async with _closed_on_failure(stream):
+            return stream, await _ask_for_tunnel(stream, upstream, server)
+
+
+def why_not_connected(error: BaseException) -> str:
+    """The system's words for why a connection failed, which libraries wrap in errors of their own."""
+    if isinstance(error, socket.gaierror):
+        return "its name can't be found"
+    if isinstance(error, BaseExceptionGroup):
+        return why_not_connected(error.exceptions[0])
+    if isinstance(error, OSError) and error.errno and error.errno > 0:
+        return os.strerror(error.errno)
+    return why_not_connected(error.__cause__) if error.__cause__ else "it doesn't answer"
+
+
+async def _connect(upstream: Upstream, trust: Trust) -> ByteStream:
+    stream = await anyio.connect_tcp(upstream.name, upstream.port)
+    if upstream.kind == "http":
+        return stream
+    async with _closed_on_failure(stream):
+        context = await anyio.to_thread.run_sync(lambda: trust.context)
+        return await TLSStream.wrap(stream, hostname=upstream.name, ssl_context=context, standard_compatible=False)
+
+
+async def _ask_for_tunnel(stream: ByteStream, upstream: Upstream, server: Host) -> bytes:
+    """Returns the bytes that came after the answer.
+
+    python-socks takes one read for the whole answer. It would lose the greeting of an SSH server, and would take the
+    rest of an answer that comes in pieces for the server's own bytes.
+    """
+    http = h11.Connection(h11.CLIENT)
+    headers = [(b"Host", str(server).encode()), *upstream.headers]
+    await stream.send(http.send(h11.Request(method="CONNECT", target=str(server), headers=headers)))
+    http.send(h11.EndOfMessage())
+    while not isinstance(event := http.next_event(), h11.Response):
+        if event is h11.NEED_DATA:
+            http.receive_data(await stream.receive())
+    if event.status_code == 407:
+        raise ToolError(f"Can't reach {server}: {upstream.why_unauthorized}.")
+    if event.status_code >= 300:
+        raise ToolError(f"Can't reach {server}: {upstream} refused, with the status {event.status_code}.")
+    return http.trailing_data[0]
+
+
+@asynccontextmanager
+async def _closed_on_failure(stream: ByteStream) -> AsyncIterator[None]:
+    try:
+        yield
+    except BaseException:
+        await anyio.aclose_forcefully(stream)
+        raise
+
+
+@asynccontextmanager
+async def _explaining(upstream: Upstream, server: Host) -> AsyncIterator[None]:
+    """Limits the block's time, and words its failure. The proxy is never quoted, since it could repeat a password."""
+    try:
+        with anyio.fail_after(UPSTREAM_TIMEOUT):
+            yield
+        return
+    except TimeoutError:
+        cause = f"did not answer in {UPSTREAM_TIMEOUT} seconds"
+    except ssl.SSLCertVerificationError as error:
+        cause = f"has a certificate that Sayso doesn't trust: {error.verify_message}"
+    except ssl.SSLError:
+        cause = "did not answer in TLS; perhaps its URL should start with http://"
+    except OSError as error:
+        cause = f"can't be reached: {why_not_connected(error)}"
+    except ProxyError as error:  # These words are the library's own.
+        cause = f"refused: {error}"
+    except UnicodeError:
+        cause = "takes only ASCII in a user name and password"
+    except (h11.RemoteProtocolError, anyio.EndOfStream, anyio.BrokenResourceError):
+        cause = "hung up, or is another kind of proxy than its URL says"
+    raise ToolError(f"Can't reach {server}: {upstream} {cause}.")

@@ -1,0 +1,103 @@
+"""Chooses the proxy through which Sayso reaches a server, from the usual variables."""
+
+import base64
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from ipaddress import ip_address, ip_network
+from typing import Literal
+from urllib.parse import unquote, urlsplit
+
+from ...config.hosts import Host
+from ..contracts.tools import ToolError
+
+Kind = Literal["http", "https", "socks5"]
+
+_KINDS: dict[str, Kind] = {"http": "http", "https": "https", "socks": "socks5", "socks5": "socks5", "socks5h": "socks5"}
+_USUAL_PORTS = {"http": 80, "https": 443, "socks5": 1080}
+_LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
+"""These never go to a proxy, which would take them for its own machine."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upstream:
+    """A proxy that stands between this machine and the internet. As text, it shows no credentials."""
+
+    variable: str
+    """The variable that names it."""
+    kind: Kind
+    name: str
+    port: int
+    user: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+
+    def __str__(self) -> str:
+        return f"the upstream proxy {Host(self.name, self.port)} ({self.variable})"
+
+    @property
+    def speaks_http(self) -> bool:
+        return self.kind != "socks5"
+
+    @property
+    def authorization(self) -> str:
+        """The value of `Proxy-Authorization`. Empty if it has no credentials."""
+        if not (self.user or self.password):
+            return ""
+        return "Basic " + base64.b64encode(f"{self.user}:{self.password}".encode()).decode()
+
+    @property
+    def headers(self) -> list[tuple[bytes, bytes]]:
+        """What each HTTP request to it must carry."""
+        return [(b"Proxy-Authorization", self.authorization.encode())] if self.authorization else []
+
+    @property
+    def why_unauthorized(self) -> str:
+        """What to say when it answers 407."""
+        if self.authorization:
+            return f"{self} refused its user name and password (407)"
+        return f"{self} wants a user name and password (407)"
+
+
+def upstream_for(server: Host, env: Mapping[str, str], *, is_plain_http: bool) -> Upstream | None:
+    """The proxy for a server and its port, or None to connect directly. Raises `ToolError` for a malformed variable."""
+    variable = _first_set(env, "http_proxy" if is_plain_http else "https_proxy", "all_proxy")
+    exceptions = env.get(_first_set(env, "no_proxy"), "").replace(",", " ").split()
+    if not variable or any(_covers(entry, server) for entry in (*_LOOPBACK, *exceptions)):
+        return None
+    return _parsed(variable, env[variable].strip())
+
+
+def _first_set(env: Mapping[str, str], *names: str) -> str:
+    """Empty if none is. As in curl and Python, lower case comes first."""
+    spellings = (spelling for name in names for spelling in (name, name.upper()))
+    return next((spelling for spelling in spellings if env.get(spelling, "").strip()), "")
+
+
+def _covers(entry: str, server: Host) -> bool:
+    """Whether an entry of `NO_PROXY` stands for the server. Other programs have other forms, so none is an error."""
+    if entry == "*":
+        return True
+    with suppress(ValueError):
+        network = ip_network(entry, strict=False)
+        return server.is_address and ip_address(server.name) in network
+    with suppress(ValueError):
+        domain = Host.parse(entry.removeprefix("*").removeprefix("."))
+        has_name = server.name == domain.name or server.name.endswith(f".{domain.name}")
+        return has_name and domain.port in (None, server.port)
+    return False
+
+
+def _parsed(variable: str, value: str) -> Upstream:
+    """An error quotes nothing of the value, since any part of a malformed one could be the password."""
+    with suppress(ValueError):
+        url = urlsplit(value if "://" in value else f"http://{value}")
+        if url.scheme not in _KINDS:
+            raise ToolError(f"Sayso's {variable} must start with http://, https://, socks5:// or socks5h://.")
+        host, kind = Host.parse(url.netloc.rpartition("@")[2]), _KINDS[url.scheme]
+        if url.path in ("", "/") and not (url.query or url.fragment or host.is_wildcard):
+            user, password = unquote(url.username or ""), unquote(url.password or "")
+            return Upstream(variable, kind, host.name, host.port or _USUAL_PORTS[kind], user, password)
+    raise ToolError(
+        f"Sayso's {variable} is not a proxy's URL, such as http://proxy.example.org:3128. "
+        "In a user name or password, write / ? # [ ] as %2F %3F %23 %5B %5D."
+    )
