@@ -14,8 +14,9 @@ _Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 class SandboxSettings(Section):
     """What commands can see and use."""
 
-    backend: Literal["auto", "bubblewrap", "landlock", "none"] = Field(
-        default="auto", description="`auto` takes bubblewrap, else Landlock. With no sandbox, every command asks."
+    backend: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] = Field(
+        default="auto",
+        description="`auto` takes bubblewrap, else Landlock. `seatbelt` is for macOS. With none, every command asks.",
     )
     read_only: tuple[HomePath, ...] = Field(default=(), description="More paths that commands can read.")
     writable: tuple[HomePath, ...] = Field(
@@ -49,6 +50,12 @@ class SandboxSettings(Section):
     def lendable(self) -> tuple[str, ...]:
         """The secrets that a command may ask for. To bind one to hosts is to list it."""
         return tuple(dict.fromkeys((*self.secrets, *self.secret_hosts)))
+
+    @property
+    def needing_hosts(self) -> list[str]:
+        """The keys that are set, and that work only where a command can be limited to hosts."""
+        values = {"sandbox.hosts": self.hosts, "sandbox.secret_hosts": self.secret_hosts}
+        return [key for key, value in values.items() if value]
 
     @model_validator(mode="after")
     def _bound_secrets_stay_outside(self) -> Self:

@@ -20,6 +20,7 @@ def backend_works(backend):
         "landlock": [sys.executable, "-c", "import py_landlock; assert py_landlock.get_abi_version() >= 3"],
         "none": ["true"],
     }
+    argv["seatbelt"] = argv["bubblewrap"]  # The stand-in for `sandbox-exec` is built on it.
     return subprocess.run(argv[backend], capture_output=True).returncode == 0
 
 

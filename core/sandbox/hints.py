@@ -48,6 +48,11 @@ def hint(command: str, output: str, view: View, path: str) -> str:
     if "fallocate failed: Operation not supported" in output:
         largest = preallocation.LARGEST // MEGABYTE
         return f"[The sandbox lets fallocate claim at most {largest} MB. Write the data, or use truncate.]"
+    if not view.network and "OSStatus -26276" in output:
+        return (
+            "[It needs macOS's own check of certificates, which only network=true opens. With hosts, use curl or git, "
+            "or give pip --use-deprecated=legacy-certs.]"
+        )
     if not view.network and _NETWORK.search(output):
         return "[The sandbox has no network. Name the hosts that it needs in hosts, or else ask for network=true.]"
     if "Please tell me who you are" in output:

@@ -91,6 +91,16 @@ class Lending:
         hosts = (*hosts_among(passed.widens), *passed.free_hosts)
         return Permit(tuple(map(Host.parse, hosts)), self._bound(call)) if hosts else None
 
+    def fault_of_secret(self, name: str) -> str:
+        """Why the value of a secret that the config lists can't be lent, as a sentence. Empty if it can."""
+        value = self.sandbox.config.env.get(name)
+        if value is None:
+            return f"{name} is set neither in .env nor in Sayso's environment."
+        is_one_line = value == value.strip() and value.isprintable()
+        if name in self._settings.secret_hosts and not (is_one_line and len(value) >= SHORTEST):
+            return f"{name} is bound to hosts, so it must be one line of at least {SHORTEST} characters."
+        return ""
+
     @property
     def _settings(self) -> SandboxSettings:
         return self.sandbox.config.settings.sandbox
@@ -107,17 +117,13 @@ class Lending:
         )
 
     def _check_secret(self, name: str, call: CommandCall) -> None:
-        lendable, value = self._settings.lendable, self.sandbox.config.env.get(name)
+        lendable = self._settings.lendable
         if name not in lendable:
             raise ToolError(
                 f"{name} can't be lent. The config's sandbox.secrets lists: {', '.join(lendable) or 'none'}."
             )
-        if value is None:
-            raise ToolError(f"{name} is set neither in .env nor in Sayso's environment.")
-        if name not in self._settings.secret_hosts:
-            return
-        if call.network or call.host:
+        if fault := self.fault_of_secret(name):
+            raise ToolError(fault)
+        if name in self._settings.secret_hosts and (call.network or call.host):
             hosts = ", ".join(self._settings.secret_hosts[name])
             raise ToolError(f"{name} is bound to {hosts}, and works only with hosts. Leave out network and host.")
-        if len(value) < SHORTEST or value != value.strip() or not value.isprintable():
-            raise ToolError(f"{name} is bound to hosts, so it must be one line of at least {SHORTEST} characters.")

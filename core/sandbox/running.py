@@ -188,6 +188,6 @@ def _most_threads(limits: CommandLimits | None) -> int | None:
     """A cap that the kernel holds, on all but root, should the watch fall behind. It counts all the user's threads."""
     users, _ = resource.getrlimit(resource.RLIMIT_NPROC)
     caps = [] if users == resource.RLIM_INFINITY else [max(users - _DAEMONS_THREADS, users // 2)]
-    if limits:
+    if limits and psutil.LINUX:  # macOS counts only processes, and always has a limit for the user.
         caps.append(room.machine_threads() + max(2 * limits.threads, _LEAST_CAP))
     return min(caps, default=None)

@@ -2,12 +2,11 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,12 +18,21 @@ from ..workspace.index.indexes import Indexes
 from ..workspace.overflow import Overflow
 from . import bubblewrap, protected
 from .limits import CommandLimits
+from .probe import Probe
 from .repositories import Repositories
 from .running import Launcher
+from .seatbelt import launching as seatbelt
 from .view import ROOTS_SECRETS, SYSTEM, Access, View, real
 from .watch import Watch
 
-Kind = Literal["bubblewrap", "landlock", "none"]
+Kind = Literal["bubblewrap", "landlock", "seatbelt", "none"]
+
+_NAMES: dict[Kind, str] = {
+    "bubblewrap": "bubblewrap",
+    "landlock": "Landlock, which is weaker",
+    "seatbelt": "Seatbelt, which is weaker than bubblewrap",
+    "none": "none, so commands ask",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +44,7 @@ class Backend:
     """Why each stronger one is not in use."""
 
     def __str__(self) -> str:
-        name = {"bubblewrap": "bubblewrap", "landlock": "Landlock, which is weaker", "none": "none, so commands ask"}
-        return name[self.kind] + (f" ({'; '.join(self.passed_over)})" if self.passed_over else "")
+        return _NAMES[self.kind] + (f" ({'; '.join(self.passed_over)})" if self.passed_over else "")
 
 
 @dataclass
@@ -53,24 +60,35 @@ class Sandbox:
 
     @cached_property
     def backend(self) -> Backend:
-        """The strongest backend that works.
+        """The strongest of the wanted backends that passes the probe. It blocks.
 
-        Each is tried with a real command, because an installed bubblewrap is often not allowed to work.
+        `auto` leaves Seatbelt out, because that was never run on a Mac.
         """
         wanted, faults = self.config.settings.sandbox.backend, list[str]()
-        kinds: tuple[Kind, ...] = ("bubblewrap", "landlock")
+        if wanted == "none":
+            return Backend("none")
+        kinds: tuple[Kind, ...] = ("bubblewrap", "landlock") if wanted == "auto" else (wanted,)
         for kind in kinds:
-            if wanted in ("auto", kind):
-                if not (fault := self._fault(kind)):
-                    return Backend(kind, tuple(faults))
-                faults.append(f"{kind}: {fault}")
+            can_exist = kind == "seatbelt" or sys.platform.startswith("linux")
+            fault = self.probe(kind).fault() if can_exist else "it needs Linux"
+            if not fault:
+                return Backend(kind, tuple(faults))
+            faults.append(f"{kind}: {fault}")
         return Backend("none", tuple(faults))
 
     @cached_property
     def why_no_hosts(self) -> str:
         """Why a command can't be limited to hosts here, as a phrase. Empty if it can. It blocks."""
-        reasons = {"landlock": "Landlock can't tell one address from another", "none": "it has no sandbox"}
-        return reasons.get(self.backend.kind, "")
+        kind = self.backend.kind
+        if kind == "none":
+            return "it has no sandbox"
+        if kind == "landlock":
+            return "Landlock can't tell one address from another"
+        return self.probe(kind).fault_with_hosts()
+
+    def probe(self, kind: Kind) -> Probe:
+        """What tries this kind of sandbox on this machine."""
+        return Probe(partial(self.launcher, kind=kind), lambda: self.bash, _present(SYSTEM, "read"))
 
     @cached_property
     def trust(self) -> Trust:
@@ -87,6 +105,13 @@ class Sandbox:
     def _bwrap(self) -> str:
         if not (found := shutil.which("bwrap", path=self.trusted_path(Path.cwd()))):
             raise OSError("bwrap is not installed")
+        return found
+
+    @cached_property
+    def _sandbox_exec(self) -> str:
+        found = seatbelt.find_program(self.trusted_path(Path.cwd()))
+        if not found:
+            raise OSError("it needs macOS's sandbox-exec")
         return found
 
     @property
@@ -163,6 +188,8 @@ class Sandbox:
                 from . import landlock
 
                 launcher = landlock.launcher(view, stack)
+            case "seatbelt":
+                launcher = seatbelt.launcher(self._sandbox_exec, view, stack)
             case _:
                 likely = (view.workspace, self.config.home, self.user_home, Path("/tmp"))
                 return Launcher(writable=likely, watch=self._watch)
@@ -200,19 +227,6 @@ class Sandbox:
             if view.access(path) != "hidden" and os.path.exists(path):
                 view.layers[path] = "hidden"
         return view
-
-    def _fault(self, kind: Kind) -> str:
-        """Why this kind of sandbox doesn't work here. Empty if it does."""
-        if not sys.platform.startswith("linux"):
-            return "it needs Linux"
-        try:
-            with ExitStack() as stack:
-                launcher = self.launcher(View(Path("/"), _present(SYSTEM, "read")), stack, kind)
-                argv = [*launcher.argv, self.bash, "--norc", "-c", ":"]
-                tried = subprocess.run(argv, pass_fds=launcher.descriptors, env={}, input=b"", capture_output=True)
-        except (OSError, ToolError) as error:
-            return str(error)
-        return (tried.stderr.decode(errors="replace").strip() or "it failed") if tried.returncode else ""
 
 
 def _present(paths: Iterable[str | Path], access: Access) -> dict[Path, Access]:

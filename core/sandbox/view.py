@@ -1,6 +1,7 @@
 """Which paths can be read or changed: one answer for the file tools and for every backend."""
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,10 +20,20 @@ TMP = Path("/tmp")
 
 Access = Literal["read", "write", "hidden"]
 
+_OF_MACOS = (
+    # Not all of /System, whose Volumes/Data is a second way to every file. The loader's cache is in a cryptex.
+    *("/System/Library", "/System/Cryptexes", "/System/Volumes/Preboot/Cryptexes", "/private/var/db/dyld"),
+    *("/Library/Apple", "/Library/Frameworks", "/Library/Java", "/Library/Perl", "/Library/Ruby"),
+    *("/private/var/db/timezone", "/private/var/select"),
+    # Apple's git and python3 are in the developer tools. Homebrew is in /opt or /usr.
+    *("/Library/Developer", "/Applications/Xcode.app", "/private/var/db/xcode_select_link"),
+    "/Library/Preferences/com.apple.dt.Xcode.plist",
+)
 SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/opt"),
     *("/nix/store", "/run/current-system/sw", "/home/linuxbrew/.linuxbrew", "/sys/devices/system/cpu"),
     "/etc/resolv.conf",  # Often a link into /run, which is otherwise out of sight.
+    *(_OF_MACOS if sys.platform == "darwin" else ()),
 )
 """The system's own folders, which every sandboxed command may read."""
 ROOTS_SECRETS = ("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/ssl/private")

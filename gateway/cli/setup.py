@@ -14,6 +14,7 @@ from ..http.endpoint import find_daemon
 from ._asking import SetupQuestions, heading
 from ._setup_model import set_up_model
 from ._setup_platform import set_up_platform
+from ._setup_sandbox import set_up_sandbox
 from ._shared import yes_option
 
 
@@ -49,6 +50,7 @@ def command(
     given = {name.upper(): token.strip() for name, token in tokens.items() if token}
     for platform in PLATFORMS:
         set_up_platform(asking, platform, given)
+    set_up_sandbox(asking)
     if asking.failed:
         raise click.ClickException("What failed its check was not saved. --no-check saves it anyway.")
     heading("Done")

@@ -14,7 +14,6 @@ from ...channels.protocol import Finding
 from ...config.load import Config, ConfigError, load, overridden
 from ...core.contracts.store import Store, StoreError
 from ...core.sandbox.guard import close_left_open
-from ...core.sandbox.sandbox import Sandbox
 from ...core.store.integrity import Damaged
 from ...core.store.mounts import network_file_system
 from ...core.text.markup import clip
@@ -33,6 +32,7 @@ from .drafts import check_drafts
 from .model_check import check_model
 from .platforms import PLATFORMS
 from .plugins import check_index, require_plugins
+from .sandbox import check_sandbox
 
 _LOW_DISK = 200_000_000
 _SCAN_SECONDS = 120
@@ -62,7 +62,7 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
     found = {
         "config": _config(config),
         **await _stored(config),
-        "sandbox": [_sandbox(config)],
+        "sandbox": await asyncio.to_thread(check_sandbox, config),
         "drafts": await asyncio.to_thread(check_drafts, config),
         "service": _stale_services(config),
     }
@@ -166,16 +166,6 @@ async def _ignored(store: Store) -> list[Finding]:
         when = time.strftime("%a %H:%M", time.localtime(note.at))
         findings.append(Finding(True, f"{when}, {clip(note.sender, 100)} in {note.where}: {note.reason}.", fix))
     return findings or [Finding(True, "No message was ignored in the last 7 days.")]
-
-
-def _sandbox(config: Config) -> Finding:
-    backend = Sandbox(config, {}).backend
-    if backend.kind == "bubblewrap" or backend.kind == config.settings.sandbox.backend:
-        return Finding(True, f"Commands are confined by: {backend}.")
-    fix = "Install bubblewrap, and allow it user namespaces (docs/security.md)."
-    if backend.kind == "none":
-        return Finding(False, f"Commands are confined by: {backend}.", f'{fix} Or set sandbox.backend = "none".')
-    return Finding(True, f"Commands are confined by: {backend}.", fix)
 
 
 def _stale_services(config: Config) -> list[Finding]:

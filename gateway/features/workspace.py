@@ -51,6 +51,7 @@ def install(app: App) -> None:
     async def look_after() -> None:
         backend = await asyncio.to_thread(lambda: sandbox.backend)
         log.log(logging.INFO if backend.kind == "bubblewrap" else logging.WARNING, "Sandbox: %s", backend)
+        await asyncio.to_thread(_log_hosts, app)
         await asyncio.to_thread(_log_drafts, app)
         while True:
             await asyncio.to_thread(recorder.expire, await expiry(app.store, app.settings.undo.keep))
@@ -72,6 +73,14 @@ def install(app: App) -> None:
     @app.commands.add("redo", "Bring back a dropped draft, or what /undo took back", "[force]")
     async def redo(call: Invocation) -> Answer:
         return _revert(call, "redo")
+
+
+def _log_hosts(app: App) -> None:
+    """Warn if the config counts on hosts, and this machine has none. It blocks, but only if the config does."""
+    keys = " and ".join(app.settings.sandbox.needing_hosts)
+    if keys and app.sandbox.why_no_hosts:
+        why = app.sandbox.why_no_hosts
+        log.warning("%s can't work, because this machine can't limit a command to hosts: %s", keys, why)
 
 
 def _log_drafts(app: App) -> None:
