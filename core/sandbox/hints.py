@@ -11,7 +11,8 @@ from .view import MAX_PATH, TMP, View
 _NETWORK = re.compile(
     r"Network is unreachable|resolve host|name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|dial tcp"
     r"|Connection refused|ECONNREFUSED|(Failed|Couldn't|Could not|Unable) to connect"
-    r"|socket[^\n]{0,200}Permission denied|socket\.py[\s\S]{0,1000}Permission denied|urlopen error",
+    r"|socket[^\n]{0,200}Permission denied|socket\.py[\s\S]{0,1000}Permission denied|urlopen error"
+    r"|nodename nor servname|(connect|bind|listen):? (Operation not permitted|EPERM)",  # As macOS puts it.
     re.IGNORECASE,
 )
 _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|resource busy", re.IGNORECASE)

@@ -8,7 +8,7 @@ must succeed, so that none can fail for a reason other than the sandbox.
 import contextlib
 import enum
 import secrets
-import select
+import selectors
 import socket
 import subprocess
 import tempfile
@@ -219,6 +219,6 @@ def _is_connected(end: socket.socket) -> bool:
 
 
 def _is_ready(end: socket.socket, wait: float) -> bool:
-    waiting = select.poll()  # `select` itself fails in a daemon that has over a thousand files open.
-    waiting.register(end, select.POLLIN)
-    return bool(waiting.poll(wait * 1000))
+    with selectors.DefaultSelector() as waiting:  # `select` itself fails in a daemon with over a thousand open files.
+        waiting.register(end, selectors.EVENT_READ)
+        return bool(waiting.select(wait))
