@@ -34,6 +34,8 @@ class Host:
             raise ValueError(f"{text[:MAX_NAME]!r} is not a host; write a name in other letters in its xn-- form")
         found = _WITH_PORT.fullmatch(text.strip().lower())
         name = _checked(found["name"]) if found else ""
+        if not name and "*" in text and "/" not in text:
+            raise ValueError(f"{text[:MAX_NAME]!r} is not a host; * stands only before a domain, as in *.example.org")
         if not found or not name:
             raise ValueError(f"{text[:MAX_NAME]!r} is not a host; leave out scheme and path, as in {_FORMS}")
         port = int(found["port"]) if found["port"] else None

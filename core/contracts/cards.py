@@ -1,6 +1,7 @@
 """A request for someone's say-so."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,9 +9,11 @@ from .people import Address, Person
 from .tools import Action, Assessment, Preview
 from .turns import Wait
 from .verbatim import Verbatim
-from .ways import HOST_VIEW, HOSTS
+from .ways import AT, HOST_VIEW, HOSTS, SECRET
 
 ANY_TOOL = "*"
+MAX_OFFER = 300
+"""Characters of patterns on one card. What can't be shown isn't offered."""
 
 CardState = Literal["waiting", "approved", "denied", "expired", "cancelled", "undeliverable"]
 Choice = Literal["approve", "deny", "session", "always"]
@@ -49,9 +52,12 @@ class Pattern:
     """The `CommandPart.scripts` for which it holds. A grant's id leaves it out, so a new one replaces it."""
 
     def __str__(self) -> str:
+        return self.in_words()
+
+    def in_words(self, *, name_hosts: bool = True) -> str:
         if self.tool == APPLY_DRAFT:
             return "applying their own drafts unasked (protected files excepted)"
-        uses = ", ".join(use.removeprefix(HOSTS) for use in self.uses)
+        uses = ", ".join(dict.fromkeys(_use_in_words(use, name_hosts) for use in self.uses))
         if self.tool == ANY_TOOL:
             return "any read-only look at the host" if self.uses == (HOST_VIEW,) else f"reaching {uses}"
         command = " ".join(word if word in ("<", ">") else shlex.quote(word) for word in self.words)
@@ -60,6 +66,22 @@ class Pattern:
         text = command or f"any {self.tool} call"
         until = ", until its script changes" if self.scripts else ""
         return f"{text} (with {uses}{until})" if self.uses else text
+
+
+def _use_in_words(use: str, name_hosts: bool) -> str:
+    if use.startswith(HOSTS):
+        return use.removeprefix(HOSTS) if name_hosts else "the hosts above"
+    if AT in use:
+        return f"a placeholder for {use.removeprefix(SECRET).partition(AT)[0]}"
+    return use
+
+
+def offer_in_words(patterns: Sequence[Pattern]) -> str:
+    """The patterns, as a card has them. It lists a call's hosts already, so it points there if they are many."""
+    named = ", ".join(map(str, patterns))
+    if len(named) <= MAX_OFFER:
+        return named
+    return ", ".join(dict.fromkeys(pattern.in_words(name_hosts=False) for pattern in patterns))
 
 
 @dataclass(frozen=True, slots=True)

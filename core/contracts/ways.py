@@ -10,7 +10,11 @@ HOST_VIEW = "host_view"
 HOSTS = "hosts:"
 """Followed by one host, which the call reaches through the proxy."""
 SECRET = "secret:"
-"""Followed by the name of a secret that the call borrows."""
+"""Followed by the name of a secret that the call borrows. For one that is bound to hosts, `AT` and one of those follow.
+
+So neither a card nor a grant for a placeholder can answer for the real value, once the config has changed.
+"""
+AT = "@"
 
 
 def is_narrow(way: str) -> bool:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..contracts.cards import ANY_TOOL, Card, Pattern
+from ..contracts.cards import ANY_TOOL, MAX_OFFER, Card, Pattern, offer_in_words
 from ..contracts.people import Person
 from ..contracts.store import Op, Store
 from ..contracts.tools import CommandPart
@@ -18,8 +18,6 @@ from ..store.traces import Traces
 from .rules import RuledCall
 from .ways import include_all
 
-MAX_OFFER = 300
-"""Characters of patterns on one card. What can't be shown isn't offered."""
 _SUBCOMMAND = re.compile(r"[a-z][\w:-]*")
 _LAUNCHERS = frozenset({"pip", "timeit", "pdb", "code", "runpy", "cProfile", "profile", "trace", "asyncio", "venv"})
 """Python modules that run or install whatever follows them."""
@@ -89,14 +87,13 @@ def opens_way(pattern: Pattern, way: str) -> bool:
 def offer(call: RuledCall, parts: Sequence[CommandPart | None], ways: Sequence[str] = ()) -> tuple[Pattern, ...]:
     """The patterns that would open these narrow ways out, and let these parts run unasked.
 
-    There is none for any part, if one of them would grant too much.
+    There is none for any part, if one of them would grant too much or they can't all be shown.
     """
     for_parts = dict.fromkeys(_pattern(call, part) for part in parts)
-    offered = [Pattern(ANY_TOOL, uses=(way,)) for way in ways]
-    if all(for_parts):
-        offered += filter(None, for_parts)
-    shown = ", ".join(map(str, offered))
-    return tuple(offered) if len(shown) <= MAX_OFFER and shown.isprintable() else ()
+    for_ways = tuple(Pattern(ANY_TOOL, uses=(way,)) for way in ways)
+    offered = (*for_ways, *filter(None, for_parts))
+    shown = offer_in_words(offered)
+    return offered if all(for_parts) and len(shown) <= MAX_OFFER and shown.isprintable() else for_ways
 
 
 def _uses(call: RuledCall) -> tuple[str, ...]:

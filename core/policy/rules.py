@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 from ...config.rules import Rule
 from ..contracts.people import Role
 from ..contracts.tools import Assessment, CommandPart
-from ..contracts.ways import HOST, HOSTS, NETWORK, is_narrow
+from ..contracts.ways import HOST, HOST_VIEW, HOSTS, NETWORK, hosts_among, is_narrow
 from ..sandbox.view import MAX_PATH
 from ..shell.programs import COMMAND_TOOLS, program, runs_others
 from ..tools.names import EDITING_TOOLS
@@ -59,6 +60,8 @@ def matches(rule: Rule, call: RuledCall, part: Part) -> bool:
     """Whether the rule applies to this part of the call."""
     if not _is_about_requester(rule, call) or _only_opens(rule):
         return False
+    if not rule.command and any(map(is_narrow, rule.uses)) and not call.assessment.widens:
+        return False  # A rule that lends a host with its secret is not about edits and drafts.
     if isinstance(part, ChangedPath):
         return _binds_path(rule, call, part.path) if "path" in rule.arguments else matches(rule, call, None)
     if rule.action == "allow":
@@ -87,9 +90,8 @@ def withholds(rule: Rule, call: RuledCall, host: str) -> bool:
     """Whether the rule would ask about the call, or deny it, for naming this host."""
     if rule.action == "allow" or not (rule.uses or rule.arguments.get(NETWORK) is True or "hosts" in rule.arguments):
         return False
-    assessment = replace(call.assessment, widens=(HOSTS + host,))
-    naming = replace(call, arguments={**call.arguments, "hosts": [host]}, assessment=assessment)
-    return any(matches(rule, naming, part) for part in assessment.parts or (None,))
+    naming = replace(call, assessment=replace(call.assessment, widens=(HOSTS + host,)))
+    return any(matches(rule, naming, part) for part in call.assessment.parts or (None,))
 
 
 def _is_about_requester(rule: Rule, call: RuledCall) -> bool:
@@ -150,8 +152,9 @@ def _argument_matches(call: RuledCall, name: str, pattern: str | bool, in_doubt:
         return False
     value = call.arguments[name]
     if isinstance(pattern, bool):
-        narrower = in_doubt and pattern and name in (NETWORK, HOST) and touch_any([name], _narrow_ways(call))
-        return value is pattern or narrower
+        return value is pattern or (pattern and _asks_for_part_of(call, name, in_doubt))
+    if name == "hosts" and call.tool in COMMAND_TOOLS:
+        return _hosts_match(call.assessment.widens, pattern, in_doubt)
     if name == "path" and isinstance(value, str) and "\0" not in value and len(value) <= MAX_PATH:
         return _path_matches(call.workspace, value, pattern, in_doubt)
     items = value if isinstance(value, list) else [value]
@@ -160,9 +163,23 @@ def _argument_matches(call: RuledCall, name: str, pattern: str | bool, in_doubt:
     return any(fitting) if in_doubt else all(fitting)
 
 
-def _narrow_ways(call: RuledCall) -> list[str]:
-    """A rule that asks about or denies the option `network` or `host` is about their narrower forms too."""
-    return list(filter(is_narrow, call.assessment.widens))
+def _asks_for_part_of(call: RuledCall, option: str, in_doubt: bool) -> bool:
+    """A rule on the option `network` is about `hosts` too, and one on `host` may be about `host_view`."""
+    widens = call.assessment.widens
+    if option == NETWORK:
+        return bool(hosts_among(widens))
+    return option == HOST and in_doubt and HOST_VIEW in widens
+
+
+def _hosts_match(widens: Sequence[str], pattern: str, in_doubt: bool) -> bool:
+    """A command's hosts are all that it would reach, with those that its secrets bring along."""
+    fitting = [fnmatchcase(host, pattern.lower()) for host in hosts_among(widens)]
+    if not in_doubt:
+        return bool(fitting) and all(fitting)
+    with suppress(ValueError):  # Not every pattern is a host.
+        if touch_any([HOSTS + pattern], widens):
+            return True
+    return any(fitting)
 
 
 def _path_matches(workspace: Path, path: str, pattern: str, in_doubt: bool) -> bool:

@@ -9,10 +9,10 @@ from ...config.approvals import ApprovalSettings, Mode
 from ...config.rules import Rule
 from ..contracts.cards import Need, Pattern, Verdict
 from ..contracts.tools import CommandPart
-from ..contracts.ways import HOSTS, is_narrow
+from ..contracts.ways import HOSTS, hosts_among, is_narrow
 from .grants import Grant, covers, offer, opens_way
 from .rules import ChangedPath, Part, RuledCall, matches, matches_beyond_doubt, opens, withholds
-from .ways import include_all
+from .ways import include_all, touch_any
 
 MODE_DENY = "mode deny"
 """The `Verdict.rule` of a call that is blocked only because the mode lets nothing ask."""
@@ -35,7 +35,6 @@ def rule_on(
     """
     free = (host for host in call.assessment.free_hosts if not any(withholds(rule, call, host) for rule in rules))
     assessment = replace(call.assessment, free_hosts=tuple(free))
-    call = replace(call, assessment=assessment)
     verdict = Verdict(assessment.action, assessment.reason, assessment, _digest(call))
 
     if call.role == "stranger":
@@ -97,7 +96,7 @@ class _Ruling:
             deny_rules = self._matching("deny", part)
             if deny_rules:
                 name, rule = next(iter(deny_rules.items()))
-                reason = rule.reason or f"{name} in the config denies it"
+                reason = rule.reason or f"{name} in the config denies {self._what_is_denied(rule)}"
                 if isinstance(part, ChangedPath):
                     reason = f"the change to {part.path!r} is refused: {reason}"
                 return replace(verdict, action="block", reason=reason, rule=name)
@@ -108,6 +107,13 @@ class _Ruling:
             return self._asking(verdict, asking)
         return _allowed(verdict, self.grounds)
 
+    def _what_is_denied(self, rule: Rule) -> str:
+        """It names the rule's hosts, so that the model can ask again without them."""
+        hosts = hosts_among(use for use in rule.uses if touch_any([use], self.call.assessment.widens))
+        if not hosts or "*" in hosts:
+            return "it"
+        return f"it, since it could reach {', '.join(hosts)}"
+
     def _open_narrow_ways(self) -> None:
         """Notes the ways out that the config or a grant opens for any command. They no longer count against a part."""
         grounds = {way: self._opener(way) for way in self.call.assessment.widens if is_narrow(way)}
@@ -115,6 +121,7 @@ class _Ruling:
         self.grounds += filter(None, grounds.values())
 
     def _opener(self, way: str) -> _Ground | None:
+        """A free host that is withheld still opens here, since the rule that withholds it meets the call itself."""
         if include_all([HOSTS + host for host in self.call.assessment.free_hosts], [way]):
             return _Ground("sandbox.hosts", f"the config lists {way.removeprefix(HOSTS)}")
         if not self._has_only_narrow_ways:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from ...config.hosts import Host
-from ..contracts.ways import HOST, HOSTS, NETWORK, is_narrow
+from ..contracts.ways import AT, HOST, HOSTS, NETWORK, is_narrow
 
 _EVERY_HOST = (NETWORK, f"{HOSTS}*")
 
@@ -20,18 +20,20 @@ def touch_any(uses: Sequence[str], ways: Sequence[str]) -> bool:
 
 
 def _includes(use: str, way: str) -> bool:
-    """The host has the network and the view of itself, and the network has every host."""
+    """The host has the network and the view of itself, the network every host, and a secret its placeholder."""
     if use == HOST and (way == NETWORK or is_narrow(way)):
         return True
     if not way.startswith(HOSTS):
-        return fnmatchcase(way, use)
+        return use == way or fnmatchcase(way.partition(AT)[0], use)
     return use in _EVERY_HOST or (use.startswith(HOSTS) and _host(use).includes(_host(way)))
 
 
 def _shares_a_host(use: str, way: str) -> bool:
-    """Here a use that names no port stands for all of them."""
-    if not (use.startswith(HOSTS) and way.startswith(HOSTS)):
+    """The whole network has every host in it. Here a use that names no port stands for all of them."""
+    if not use.startswith(HOSTS):
         return False
+    if not way.startswith(HOSTS):
+        return way == NETWORK
     named, asked = _host(use), _host(way)
     return named.overlaps(asked) if named.port else named.shares_a_name(asked)
 

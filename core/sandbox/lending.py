@@ -1,6 +1,7 @@
 """Which hosts and secrets the config lends to a command, and what the card and the model are told of them."""
 
-from collections.abc import Iterator
+import textwrap
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...config.hosts import Host
@@ -17,6 +18,8 @@ from .sandbox import Sandbox
 _WHOLE_NETWORK = (
     "It can use the network, and not only named hosts: all the internet, the local network and this machine."
 )
+_HOSTS_IN_A_LINE = 500
+"""Characters of hosts in one warning. A card cuts a longer warning short, and must hide no host."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,15 @@ class Lending:
 
     def completed(self, call: CommandCall) -> CommandCall:
         """The call, with the hosts of each bound secret for which it names none. Raises `ToolError` if it can't be."""
+        hosts, bound = list(call.hosts), {}
         for name in call.secrets:
             self._check_secret(name, call)
-            if name in self._settings.secret_hosts and not self._hosts_of(name, call):
-                call = replace(call, hosts=(*call.hosts, *self._settings.secret_hosts[name]))
+            if own_hosts := self._settings.secret_hosts.get(name):
+                named = [host for host in own_hosts if _overlaps_any(host, call.hosts)]
+                bound[name] = named or own_hosts
+                if not named:
+                    hosts += own_hosts
+        call = replace(call, hosts=tuple(dict.fromkeys(hosts)), bound=bound)
         if call.host_view and len(call.widens) > 1:
             raise ToolError("host_view only looks, so it can't go with hosts, network, host or secrets.")
         if call.hosts and (call.network or call.host):
@@ -57,13 +65,13 @@ class Lending:
         """Raise `ToolError` if this machine can't hold the call to its hosts. It blocks."""
         if not (call.hosts and self.sandbox.why_no_hosts):
             return
-        bound = [name for name in call.secrets if name in self._settings.secret_hosts]
-        way_round = f"So {', '.join(bound)} can't be lent." if bound else "network=true asks for the whole network."
+        bound = ", ".join(call.bound)
+        way_round = f"So {bound} can't be lent." if bound else "network=true asks for the whole network."
         raise ToolError(f"This machine can't limit a command to hosts: {self.sandbox.why_no_hosts}. {way_round}")
 
     def free_hosts(self, call: CommandCall) -> tuple[str, ...]:
         """The hosts that it needs no card for. One that holds a secret's real value has none. It blocks."""
-        holds_secret = any(name not in self._settings.secret_hosts for name in call.secrets)
+        holds_secret = any(name not in call.bound for name in call.secrets)
         if not self._settings.hosts or call.network or call.host or holds_secret or self.sandbox.why_no_hosts:
             return ()
         return self._settings.hosts
@@ -72,11 +80,11 @@ class Lending:
         """What the card says of the hosts and secrets of a call."""
         if call.network and not call.host and self.sandbox.backend.kind != "none":
             yield _WHOLE_NETWORK
-        if call.hosts:
-            yield f"It can reach {', '.join(dict.fromkeys(call.hosts))}."
+        for number, line in enumerate(textwrap.wrap(", ".join(call.hosts), _HOSTS_IN_A_LINE, break_on_hyphens=False)):
+            yield f"It can {'also reach' if number else 'reach'} {line.removesuffix(',')}."
         for secret in self._bound(call):
             yield f"It can use the secret {secret.name} at {', '.join(map(str, secret.hosts))}, and never sees it."
-        if unbound := [name for name in call.secrets if name not in self._settings.secret_hosts]:
+        if unbound := [name for name in call.secrets if name not in call.bound]:
             yield f"It is given the secrets {', '.join(unbound)}."
 
     def variables(self, call: CommandCall) -> dict[str, str]:
@@ -106,15 +114,8 @@ class Lending:
         return self.sandbox.config.settings.sandbox
 
     def _bound(self, call: CommandCall) -> list[BoundSecret]:
-        names = (name for name in dict.fromkeys(call.secrets) if name in self._settings.secret_hosts)
-        return [BoundSecret(name, self.sandbox.config.env[name], self._hosts_of(name, call)) for name in names]
-
-    def _hosts_of(self, name: str, call: CommandCall) -> tuple[Host, ...]:
-        """Those of a bound secret's hosts that the call names."""
-        named = list(map(Host.parse, call.hosts))
-        return tuple(
-            host for host in map(Host.parse, self._settings.secret_hosts[name]) if any(map(host.overlaps, named))
-        )
+        env = self.sandbox.config.env
+        return [BoundSecret(name, env[name], tuple(map(Host.parse, hosts))) for name, hosts in call.bound.items()]
 
     def _check_secret(self, name: str, call: CommandCall) -> None:
         lendable = self._settings.lendable
@@ -127,3 +128,7 @@ class Lending:
         if name in self._settings.secret_hosts and (call.network or call.host):
             hosts = ", ".join(self._settings.secret_hosts[name])
             raise ToolError(f"{name} is bound to {hosts}, and works only with hosts. Leave out network and host.")
+
+
+def _overlaps_any(host: str, others: Sequence[str]) -> bool:
+    return any(Host.parse(host).overlaps(Host.parse(other)) for other in others)

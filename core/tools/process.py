@@ -13,6 +13,7 @@ from ..contracts.outgoing import Text
 from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, StoreError
 from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
+from ..contracts.ways import HOSTS
 from ..loop.engine import Engine, Run
 from ..sandbox.command_call import CommandCall, Hosts
 from ..sandbox.commands import CommandRunner
@@ -172,9 +173,12 @@ class Processes:
         started = found.context.assessment
         assert started is not None
         warnings = (f"Input to the running process: {clip(found.call.command, 200)}", *started.warnings)
-        if typed and typed.after_draft:  # Applying the draft first would stop the very process.
+        # Its free hosts can't be withheld any more, so rules must see them as if it had named them.
+        widens = tuple(dict.fromkeys((*started.widens, *(HOSTS + host for host in started.free_hosts))))
+        bound = replace(started, widens=widens, files=typed.files if typed else "", code=typed.code if typed else "")
+        if typed and typed.after_draft:  # Applying the draft first would stop the very process, so a card asks instead.
             warnings += ("It could publish the draft, which is not applied first.",)
-        bound = replace(started, files=typed.files if typed else "", code=typed.code if typed else "")
+            bound = replace(bound, revertible=False)
         reason = "input can make a process do anything"
         return replace(bound, reason=reason, preview=Preview(text), warnings=warnings, parts=None, after_draft=False)
 

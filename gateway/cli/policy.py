@@ -26,7 +26,10 @@ def command() -> None:
 
 @command.command()
 @click.argument("text", metavar="COMMAND")
-@click.option("--network", is_flag=True, help="As if it asked for the network.")
+@click.option("--hosts", multiple=True, metavar="HOST", help="As if it asked for this host. Repeat it, or use commas.")
+@click.option("--secret", "secrets", multiple=True, metavar="NAME", help="As if it asked for this secret.")
+@click.option("--network", is_flag=True, help="As if it asked for the whole network.")
+@click.option("--host-view", is_flag=True, help="As if it asked for a read-only look at the host.")
 @click.option("--host", is_flag=True, help="As if it asked to run on the host.")
 @click.option("--tool", help="Check a call of this tool. COMMAND is then its arguments, as JSON.")
 @click.option("--agent", default="main", help="As this agent.")
@@ -37,7 +40,10 @@ def command() -> None:
 @asynchronous
 async def check(
     text: str,
+    hosts: tuple[str, ...],
+    secrets: tuple[str, ...],
     network: bool,
+    host_view: bool,
     host: bool,
     tool: str | None,
     agent: str,
@@ -48,7 +54,9 @@ async def check(
 ) -> None:
     """Print the verdict on COMMAND and its reason. Nothing runs."""
     config = load()
-    options = {name: True for name, given in (("network", network), ("host", host)) if given}
+    named = [name for listed in hosts for name in listed.split(",")]
+    ways = {"hosts": named, "secrets": secrets, "network": network, "host_view": host_view, "host": host}
+    options = {name: value for name, value in ways.items() if value}
     call = ToolCall("check", tool or "shell", text if tool else json.dumps({"command": text} | options))
     unseen = "This leaves out the grants and the people that a running daemon has stored."
     async with opened_store(config, if_in_memory=unseen) as store, throwaway_app(config, store) as app:
@@ -74,7 +82,7 @@ async def check(
     click.echo(f"{facts.pop('verdict')}: {facts.pop('reason')}")
     for name, value in facts.items():
         for line in filter(None, value if isinstance(value, list) else [value]):
-            click.echo(f"  {name}: {line}")
+            click.echo(f"  {name.replace('_', ' ')}: {line}")
     return None
 
 
@@ -85,6 +93,7 @@ def _facts(verdict: Verdict) -> dict[str, Any]:
         "reason": verdict.reason or ("the tool is risky" if asks else "the tool is safe"),
         "rule": verdict.rule,
         "warnings": list(verdict.assessment.warnings),
+        "free_hosts": list(verdict.assessment.free_hosts) if verdict.action != "block" else [],
         "needs": [_need(need) for need in verdict.needs if asks],
         "grantable": [str(pattern) for pattern in verdict.grants],
     }

@@ -7,7 +7,7 @@ from typing import get_args
 
 from ....channels.document import CARD_MARK, Block, Span, bold, code_block, paragraph
 from ....channels.protocol import Limits, Part
-from ....core.contracts.cards import Card, Choice, Need
+from ....core.contracts.cards import Card, Choice, Need, offer_in_words
 from ....core.contracts.outgoing import Button
 from ....core.text.invisible import visible
 from ....core.text.markup import clip
@@ -114,7 +114,7 @@ def _buttons(card: Card) -> tuple[Button, ...]:
 
 
 def _patterns(card: Card, detail: Detail) -> Span:
-    patterns = ", ".join(map(str, card.verdict.grants))
+    patterns = offer_in_words(card.verdict.grants)
     return Span(patterns if detail is FULL else clip(patterns, detail.words), frozenset({"code"}))
 
 
