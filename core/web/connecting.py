@@ -1,6 +1,5 @@
 """Finds a host's addresses, refuses private ones, and connects: to the very address, or through a proxy."""
 
-import asyncio
 import socket
 from collections.abc import Mapping
 from contextlib import suppress
@@ -13,12 +12,13 @@ from ...config.hosts import Host
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
 from .addresses import reachable
+from .dialing import dial, look_up
 from .trust import Trust
 from .tunnels import connect_to, tunnel_through, why_not_connected
 from .upstream import Upstream, upstream_for
 
-CONNECT_TIMEOUT = 10
-"""Seconds for which one address is tried."""
+MAX_CONNECTING = 32
+"""The most connections that one command is making at once. Each may hold a thread, to look up its name."""
 LOOKUP_TIMEOUT = 5
 """Seconds after which a name that an upstream proxy will look up anyway counts as not found here."""
 _LOCAL_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".private", ".corp", ".home", ".lan", ".arpa")
@@ -35,10 +35,9 @@ class PrivateAddress(ToolError):
 async def addresses_of(name: str, settings: WebSettings) -> list[str]:
     """Raises `UnknownName` if it has none, and `PrivateAddress` if any is out of bounds."""
     try:
-        found = await asyncio.get_running_loop().getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM)
+        resolved = await look_up(name)
     except socket.gaierror as error:
         raise UnknownName(f"Can't find {name}: {error.strerror}.") from None
-    resolved = list(dict.fromkeys(str(info[4][0]) for info in found))
     if not all(reachable(address, settings.allow_networks) for address in resolved):
         raise PrivateAddress(f"Refused: {name} is a private or local address, and web.allow_networks doesn't list it.")
     return resolved
@@ -64,9 +63,14 @@ class Connector:
     trust: Trust
     _unknown: set[str] = field(default_factory=set)
     """Names that were not found here. They aren't looked up again, since that can take seconds each time."""
+    _connecting: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(MAX_CONNECTING, fast_acquire=True))
 
     async def connect(self, server: Host, *, is_plain_http: bool) -> Connection:
         """Raises `ToolError`, with the cause."""
+        async with self._connecting:
+            return await self._connect(server, is_plain_http)
+
+    async def _connect(self, server: Host, is_plain_http: bool) -> Connection:
         upstream = upstream_for(server, self.env, is_plain_http=is_plain_http)
         if upstream is None:
             return Connection(await self._directly(server))
@@ -77,13 +81,11 @@ class Connector:
 
     async def _directly(self, server: Host) -> ByteStream:
         assert server.port
-        cause = ""
-        for address in await addresses_of(server.name, self.settings):
-            try:
-                with anyio.fail_after(CONNECT_TIMEOUT):
-                    return await anyio.connect_tcp(address, server.port)
-            except OSError as error:
-                cause = why_not_connected(error)
+        addresses = await addresses_of(server.name, self.settings)
+        try:
+            return await dial(addresses, server.port)
+        except OSError as error:
+            cause = why_not_connected(error)
         raise ToolError(f"Can't connect to {server.name} on port {server.port}: {cause}.")
 
     async def _refuse_if_private(self, name: str) -> None:

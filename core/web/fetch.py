@@ -8,7 +8,8 @@ import httpx
 
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
-from .connecting import CONNECT_TIMEOUT, addresses_of
+from .connecting import addresses_of
+from .dialing import CONNECT_TIMEOUT
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000

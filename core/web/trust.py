@@ -32,6 +32,7 @@ class Trust:
         """For speaking HTTP/1.1 to a server whose certificate and name are checked."""
         folder = self.env.get("SSL_CERT_DIR") or ssl.get_default_verify_paths().capath
         context = ssl.create_default_context(cafile=self._file, capath=folder)
+        context.options &= ~getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)  # Early releases of Python 3.11 set this.
         context.set_alpn_protocols(["http/1.1"])
         return context
 

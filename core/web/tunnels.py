@@ -15,6 +15,7 @@ from python_socks.async_.anyio import Proxy
 
 from ...config.hosts import Host
 from ..contracts.tools import ToolError
+from .dialing import dial, look_up
 from .trust import Trust
 from .upstream import Upstream
 
@@ -52,7 +53,7 @@ def why_not_connected(error: BaseException) -> str:
 
 
 async def _connect(upstream: Upstream, trust: Trust) -> ByteStream:
-    stream = await anyio.connect_tcp(upstream.name, upstream.port)
+    stream = await dial(await look_up(upstream.name), upstream.port)
     if upstream.kind == "http":
         return stream
     async with _closed_on_failure(stream):

@@ -3,9 +3,9 @@
 import base64
 import hmac
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
 import anyio
 import h11
@@ -16,15 +16,28 @@ from ....config.hosts import WEB_PORTS, Host
 from ...contracts.tools import ToolError
 from ...web.connecting import Connection, Connector, PrivateAddress
 from ..bridge import Bridge
-from .bound_secrets import Swaps
-from .messages import Peer, header, server_named, split_url, without
+from . import descriptors
+from .hello import HANDSHAKE
+from .masking import Forms
+from .messages import CLOSE, MAX_HEAD, Peer, header, server_named, split_url, without
+from .pace import Pace
 from .permit import Permit
 from .relay import Relay
-from .streams import BROKEN, Counted, Rewound, alongside, copy
-from .tls import HANDSHAKE, Authority, read_hello
+from .streams import BROKEN, Counted, Forgiving, Paced, Rewound, close_tls
 from .traffic import Refusal, Report
+from .tunnel import tunnel
 
-_CLOSE = (b"Connection", b"close")
+HANDSHAKE_TIMEOUT = 30
+"""Seconds in which a host must have finished its TLS handshake with the proxy."""
+
+
+@dataclass(frozen=True, slots=True)
+class StandIn:
+    """What it takes to stand between a command and the hosts of its secrets."""
+
+    towards_client: Callable[[Host], ssl.SSLContext]
+    towards_server: ssl.SSLContext
+    forms: Forms
 
 
 @dataclass(slots=True)
@@ -34,83 +47,96 @@ class Proxy:
     permit: Permit
     bridge: Bridge
     connector: Connector
-    authority: Authority | None
+    stand_in: StandIn | None
     """Set if the command has bound secrets."""
     report: Report
-    _swaps: dict[Host, Swaps] = field(default_factory=dict)
+    pace: Pace
 
     async def serve(self, stream: ByteStream) -> None:
-        """Serve a client until either side has finished."""
-        client = Peer(stream, h11.SERVER)
+        """Serve a client until it has had everything. If this raises, the client must not see a clean end."""
+        client = Peer(stream, h11.SERVER, self.pace)
         async with self._refusing(client):
             request = await client.receive()
             if not isinstance(request, h11.Request):
                 return
             if not self._has_password(request):  # Some clients try without it first, so it is worth no remark.
-                return await client.refuse(Refusal(407, "This proxy is another command's."))
-            await (self._connect if request.method == b"CONNECT" else self._forward)(client, request)
+                await client.refuse(Refusal(407, "This proxy is another command's."))
+            elif request.method == b"CONNECT":
+                await self._connect(client, request)
+            else:
+                await self._forward(client, request)
 
     async def _connect(self, client: Peer, request: h11.Request) -> None:
         host = server_named(request.target, None)
+        if not isinstance(await client.receive(), h11.EndOfMessage):
+            raise Refusal(400, "The proxy refused a CONNECT request that has a body.")
         async with self._reaching(host, is_plain_http=host.port == 80) as server:
-            while not isinstance(await client.receive(), h11.EndOfMessage):
-                pass
             await client.send(h11.Response(status_code=200, reason=b"Connection established", headers=[]))
             stream = Rewound(client.stream, client.state.trailing_data[0])
-            if not (host.port in WEB_PORTS or self.permit.secrets_for(host)):
-                return await _tunnel(stream, server.stream, host)  # In SSH or SMTP, the host may speak first.
-            start = await stream.receive()
-            stream = Rewound(stream, start)
-            if not start.startswith(HANDSHAKE):
-                return await self._relay(stream, server, host, is_encrypted=False)
-            if server.forwarder:
-                raise Refusal(400, f"Through {server.forwarder}, port 80 takes only plain HTTP.", host)
-            if not (self.authority and self.permit.secrets_for(host)):
-                return await _tunnel(stream, server.stream, host)
-            await self._relay(await self._end_tls(stream, self.authority, host), server, host, is_encrypted=True)
+            if host.port in WEB_PORTS or self.permit.secrets_for(host):
+                await self._serve_web(stream, server, host)
+            else:  # In SSH or SMTP, the host may speak first.
+                await tunnel(stream, server.stream, host)
+
+    async def _serve_web(self, client: ByteStream, server: Connection, host: Host) -> None:
+        """Serve a client that must speak TLS or plain HTTP. Its first byte shows which."""
+        start = await client.receive()
+        client = Rewound(client, start)
+        if not start.startswith(HANDSHAKE):
+            await self._relay(client, server, host, is_encrypted=False)
+        elif server.forwarder:
+            raise Refusal(400, f"Through {server.forwarder}, port 80 takes only plain HTTP.", host)
+        elif self.stand_in and self.permit.secrets_for(host):
+            decrypted = await _end_tls(client, self.stand_in.towards_client(host), host)
+            await self._relay(decrypted, server, host, is_encrypted=True)
+            await close_tls(decrypted)
+        else:
+            await tunnel(client, server.stream, host)
 
     async def _forward(self, client: Peer, request: h11.Request) -> None:
         """Pass on a request for a whole URL. The next one could be for another host, so the connection then ends."""
         is_encrypted, authority, rest = split_url(request.target)
         host = server_named(authority, 443 if is_encrypted else 80)
-        headers = [(b"Host", authority), *without(request.headers.raw_items(), b"host", b"connection"), _CLOSE]
+        headers = [(b"Host", authority), *without(request.headers.raw_items(), b"host"), CLOSE]
+        only = h11.Request(method=request.method, target=rest, headers=headers, http_version=request.http_version)
         async with self._reaching(host, is_plain_http=not is_encrypted) as server:
-            relay = await self._relay_to(client, server, host, is_encrypted)
-            await relay.exchange(h11.Request(method=request.method, target=rest, headers=headers), (_CLOSE,))
+            relay = await self._relay_to(client, server, host, is_encrypted=is_encrypted)
+            await relay.run(only)
 
     async def _relay(self, stream: ByteStream, server: Connection, host: Host, *, is_encrypted: bool) -> None:
-        client = Peer(stream, h11.SERVER)
+        client = Peer(stream, h11.SERVER, self.pace)
         async with self._refusing(client):
             request = await client.receive()
             if isinstance(request, h11.Request):
-                await (await self._relay_to(client, server, host, is_encrypted)).run(request)
+                relay = await self._relay_to(client, server, host, is_encrypted=is_encrypted)
+                await relay.run(request)
 
-    async def _relay_to(self, client: Peer, server: Connection, host: Host, is_encrypted: bool) -> Relay:
+    async def _relay_to(self, client: Peer, server: Connection, host: Host, *, is_encrypted: bool) -> Relay:
+        stream: ByteStream = Forgiving(server.stream)
+        if is_encrypted:
+            stream = await self._start_tls(stream, host)
+        peer = Peer(stream, h11.CLIENT, self.pace)
+        relay = Relay(client, peer, host, self.report, is_encrypted, forwarder=server.forwarder)
         secrets = self.permit.secrets_for(host)
-        if not is_encrypted:
-            if secrets:
-                self.report.remark(f"A request to {host} was plain HTTP. Only HTTPS gets a secret's real value.")
+        if is_encrypted and secrets and self.stand_in:
+            relay.secrets, relay.forms = secrets, self.stand_in.forms
+        elif server.forwarder and server.forwarder.authorization:
             # An upstream proxy may quote the request, in an error page or in its answer to TRACE.
-            authorization = server.forwarder.authorization.rstrip("=") if server.forwarder else ""
-            masking = Swaps((), hidden=[authorization]) if authorization else None
-            return Relay(client, Peer(server.stream, h11.CLIENT), host, is_encrypted, masking, server.forwarder)
-        swaps = self._swaps.setdefault(host, Swaps(secrets)) if secrets else None
-        return Relay(client, Peer(await self._start_tls(server.stream, host), h11.CLIENT), host, is_encrypted, swaps)
-
-    async def _end_tls(self, client: ByteStream, authority: Authority, host: Host) -> ByteStream:
-        context = authority.context(host.name)
-        try:
-            return await TLSStream.wrap(client, server_side=True, ssl_context=context, standard_compatible=False)
-        except ssl.SSLError:
-            words = f"A program refused the proxy's certificate for {host}. Have it trust the file $SSL_CERT_FILE."
-            raise Refusal(502, words) from None
+            relay.forms = Forms([server.forwarder.authorization.rstrip("=")])
+        return relay
 
     async def _start_tls(self, server: ByteStream, host: Host) -> ByteStream:
-        context = await anyio.to_thread.run_sync(lambda: self.connector.trust.context)
+        """An end without TLS's own farewell then counts as a break, so that a cut answer doesn't look whole."""
+        if self.stand_in:
+            context = self.stand_in.towards_server
+        else:
+            context = await anyio.to_thread.run_sync(lambda: self.connector.trust.context)
         try:
-            return await TLSStream.wrap(server, hostname=host.name, ssl_context=context, standard_compatible=False)
+            with anyio.fail_after(HANDSHAKE_TIMEOUT):
+                return await TLSStream.wrap(server, hostname=host.name, ssl_context=context)
         except ssl.SSLCertVerificationError as error:
-            raise Refusal(502, f"The proxy doesn't trust the certificate of {host}: {error.verify_message}.") from None
+            cause = error.verify_message.removesuffix(".")
+            raise Refusal(502, f"The proxy doesn't trust the certificate of {host}: {cause}.") from None
         except BROKEN:
             raise Refusal(502, f"{host} did not answer in TLS.") from None
 
@@ -118,6 +144,8 @@ class Proxy:
     async def _reaching(self, host: Host, *, is_plain_http: bool) -> AsyncIterator[Connection]:
         """The only place where a connection to a host is made. The host is on record before it is even looked up."""
         self.permit.check(host)
+        if not descriptors.has_some_to_spare():
+            raise Refusal(503, descriptors.SHORTAGE)
         traffic = await self.report.count_connection(host)
         try:
             server = await self.connector.connect(host, is_plain_http=is_plain_http)
@@ -128,7 +156,8 @@ class Proxy:
             traffic.failed += 1
             raise Refusal(502, str(error)) from None
         async with server.stream:
-            yield Connection(Counted(Rewound(server.stream, server.read), traffic), forwarder=server.forwarder)
+            counted = Counted(Rewound(server.stream, server.read), traffic)
+            yield Connection(Paced(counted, self.pace), forwarder=server.forwarder)
 
     @asynccontextmanager
     async def _refusing(self, client: Peer) -> AsyncIterator[None]:
@@ -140,34 +169,21 @@ class Proxy:
             if refusal.host:
                 self.report.count_refusal(refusal.host)
             await client.refuse(refusal)
-        except h11.ProtocolError:
-            await client.refuse(Refusal(400, "The proxy could not read the request as HTTP/1.1."))
+        except h11.ProtocolError:  # Its words may quote a header, and so a secret.
+            if client.state.trailing_data[1]:  # The client has only hung up in the middle.
+                raise anyio.BrokenResourceError from None
+            words = f"The proxy could not read a request as HTTP/1.1, with at most {MAX_HEAD:,} bytes of headers."
+            self.report.remark(words)
+            await client.refuse(Refusal(400, words))
 
     def _has_password(self, request: h11.Request) -> bool:
         wanted = b"Basic " + base64.b64encode(self.bridge.credentials.encode())
         return not self.bridge.password or hmac.compare_digest(header(request, b"proxy-authorization"), wanted)
 
 
-async def _tunnel(client: ByteStream, server: ByteStream, host: Host) -> None:
-    """Copy bytes both ways. Many sites share an address, so a client that speaks TLS must name the approved one."""
-
-    async def send() -> None:
-        try:
-            start = await client.receive()
-        except anyio.EndOfStream:
-            start = b""
-        if start.startswith(HANDSHAKE) and not host.is_address:
-            start, site = await read_hello(Rewound(client, start))
-            if site != host.name:
-                words = f"The proxy refused a connection to {host} whose TLS does not name that site."
-                raise Refusal(421, words, _site_named(site, host))
-        await copy(Rewound(client, start), server)
-
-    await alongside(lambda: copy(server, client), send)
-
-
-def _site_named(site: str, host: Host) -> Host:
-    """The site that a client's TLS asked this host for. If that is no proper name, the host itself."""
-    with suppress(ValueError):
-        return Host(Host.parse(site).name, host.port)
-    return host
+async def _end_tls(client: ByteStream, context: ssl.SSLContext, host: Host) -> TLSStream:
+    try:
+        return await TLSStream.wrap(client, server_side=True, ssl_context=context, standard_compatible=False)
+    except ssl.SSLError:
+        words = f"A program refused the proxy's certificate for {host}. Have it trust the file $SSL_CERT_FILE."
+        raise Refusal(502, words) from None

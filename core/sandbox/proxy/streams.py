@@ -1,17 +1,24 @@
 """The byte streams on the two sides of the proxy, and copying between them."""
 
-import ssl
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
 import anyio
 from anyio.abc import ByteStream
+from anyio.streams.tls import TLSStream
 
+from .pace import Pace
 from .traffic import Traffic
 
-BROKEN = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream, ssl.SSLError, OSError)
-"""What a stream raises when the other side has gone."""
+BROKEN = (anyio.BrokenResourceError, anyio.ClosedResourceError, anyio.EndOfStream, anyio.IncompleteRead, OSError)
+"""What a stream raises when the other side has gone. TLS's errors are among those of `OSError`."""
+LINGER = 30
+"""The most seconds for which a client that has had its answer may go on sending."""
+_SILENCE = 2
+"""Seconds without a byte after which such a client is taken to have finished."""
+
+Job = Callable[[], Coroutine[Any, Any, None]]
 
 
 class _Wrapper(ByteStream):
@@ -20,11 +27,15 @@ class _Wrapper(ByteStream):
     def __init__(self, inner: ByteStream) -> None:
         self._inner = inner
 
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        return await self._inner.receive(max_bytes)
+
     async def send(self, item: bytes) -> None:
         await self._inner.send(item)
 
     async def send_eof(self) -> None:
-        await self._inner.send_eof()
+        with suppress(NotImplementedError):  # TLS, as to an upstream proxy, can't be ended in one direction.
+            await self._inner.send_eof()
 
     async def aclose(self) -> None:
         await self._inner.aclose()
@@ -44,6 +55,20 @@ class Rewound(_Wrapper):
         return data
 
 
+class Paced(Rewound):
+    """A stream that gives out what it has received only in its turn. A wait that is cancelled loses nothing."""
+
+    def __init__(self, inner: ByteStream, pace: Pace) -> None:
+        super().__init__(inner, b"")
+        self._pace = pace
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        if not self._read:
+            self._read = await self._inner.receive(max_bytes)
+        await self._pace.step()
+        return await super().receive(max_bytes)
+
+
 class Counted(_Wrapper):
     """A connection to a host, whose bytes are counted."""
 
@@ -61,23 +86,54 @@ class Counted(_Wrapper):
         await self._inner.send(item)
 
 
-async def copy(source: ByteStream, target: ByteStream) -> None:
-    """Pass on all that the source sends, and then that it has finished."""
-    with suppress(*BROKEN):
-        async for data in source:
-            await target.send(data)
-    with suppress(*BROKEN):
-        await target.send_eof()
+class Forgiving(_Wrapper):
+    """A connection to a host that drops what the host no longer takes, so that only receiving tells of its end.
+
+    A host that refuses an upload may hang up, and its answer still counts. After a failed send, TLS wouldn't read it.
+    """
+
+    _has_failed = False
+
+    async def send(self, item: bytes) -> None:
+        if self._has_failed:
+            return
+        try:
+            await self._inner.send(item)
+        except BROKEN:
+            self._has_failed = True
 
 
-async def alongside(
-    main: Callable[[], Coroutine[Any, Any, None]], side: Callable[[], Coroutine[Any, Any, None]]
-) -> None:
+class _SendingOnly(_Wrapper):
+    """A stream that seems to have nothing more to receive."""
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        raise anyio.EndOfStream
+
+
+async def close_tls(stream: TLSStream) -> None:
+    """Tell the peer that it has had everything. An idle client wouldn't reply, so this doesn't wait for that."""
+    assert isinstance(stream.transport_stream, ByteStream)
+    stream.transport_stream = _SendingOnly(stream.transport_stream)
+    with suppress(*BROKEN):
+        await stream.unwrap()
+
+
+async def linger(client: ByteStream) -> None:
+    """Prepare a clean end. To close with unread data would be a reset, and the client might never see its answer."""
+    await client.send_eof()
+    with anyio.move_on_after(LINGER), suppress(TimeoutError, *BROKEN):
+        while True:
+            with anyio.fail_after(_SILENCE):
+                await client.receive()
+
+
+async def alongside(main: Job, side: Job, *, wait_for_side: bool = False) -> None:
     """Run both until `main` ends or either fails. The first error is raised as it is, and not in a group."""
     try:
         async with anyio.create_task_group() as group:
             group.start_soon(side)
             await main()
-            group.cancel_scope.cancel()
+            if not wait_for_side:
+                group.cancel_scope.cancel()
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None

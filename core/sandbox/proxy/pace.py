@@ -1,0 +1,30 @@
+"""Shares the daemon's event loop between a command's connections and all else that the daemon does."""
+
+import asyncio
+
+_LONG = 0.005
+"""Seconds after which a round of the event loop counts as long."""
+_LONGEST_REST = 0.1
+
+
+class Pace:
+    """Lets one of a command's connections take a step in each round of the loop, however many are ready.
+
+    After a long round it rests for as long again. So costly steps leave the daemon half of its time, in which another
+    chat gets the many short rounds that its turn needs.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._loop = asyncio.Lock(), asyncio.get_running_loop()
+
+    async def step(self) -> None:
+        """Wait until it is the caller's turn."""
+        await self._lock.acquire()
+        self._loop.call_soon(self._end_step, self._loop.time())
+
+    def _end_step(self, began: float) -> None:
+        took = self._loop.time() - began
+        if took > _LONG:
+            self._loop.call_later(min(took, _LONGEST_REST), self._lock.release)
+        else:
+            self._lock.release()

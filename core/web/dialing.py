@@ -1,0 +1,52 @@
+"""Looks up a name's addresses, and connects to the first of them that answers."""
+
+import socket
+from collections.abc import Sequence
+
+import anyio
+
+from .tcp_stream import TcpStream
+
+CONNECT_TIMEOUT = 10
+"""Seconds for which one address is tried."""
+_HEAD_START = 0.25
+"""Seconds after which the next address is tried too. On many networks, IPv6 neither works nor fails."""
+
+
+async def look_up(name: str) -> list[str]:
+    """Raises `socket.gaierror`. It keeps out of asyncio's small pool, where slow names would hold up all chats."""
+    found = await anyio.to_thread.run_sync(
+        lambda: socket.getaddrinfo(name.encode(), None, type=socket.SOCK_STREAM),
+        abandon_on_cancel=True,
+        limiter=anyio.CapacityLimiter(1),
+    )
+    return list(dict.fromkeys(str(info[4][0]) for info in found))
+
+
+async def dial(addresses: Sequence[str], port: int) -> TcpStream:
+    """If none answers, this raises the last `OSError`."""
+    connected: list[TcpStream] = []
+    errors: list[OSError] = []
+
+    async def attempt(address: str, failed: anyio.Event) -> None:
+        try:
+            with anyio.fail_after(CONNECT_TIMEOUT):
+                connected.append(await TcpStream.connect(address, port))
+            group.cancel_scope.cancel()
+        except OSError as error:
+            errors.append(error)
+            failed.set()
+
+    try:
+        async with anyio.create_task_group() as group:
+            for address in addresses:
+                failed = anyio.Event()
+                group.start_soon(attempt, address, failed)
+                with anyio.move_on_after(_HEAD_START):
+                    await failed.wait()
+        if not connected:
+            raise errors[-1]
+        return connected.pop(0)
+    finally:
+        for spare in connected:
+            await spare.aclose()
