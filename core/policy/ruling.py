@@ -9,7 +9,8 @@ from ...config.approvals import ApprovalSettings, Mode
 from ...config.rules import Rule
 from ..contracts.cards import Need, Pattern, Verdict
 from ..contracts.tools import CommandPart
-from ..contracts.ways import HOSTS, hosts_among, is_narrow
+from ..contracts.ways import HOST_VIEW, HOSTS, hosts_among, is_narrow
+from ..shell.programs import COMMAND_TOOLS
 from .grants import Grant, covers, offer, opens_way
 from .rules import ChangedPath, Part, RuledCall, matches, matches_beyond_doubt, opens, withholds
 from .ways import include_all, touch_any
@@ -271,10 +272,15 @@ def _command_in(part: Part) -> CommandPart | None:
 
 
 def _digest(call: RuledCall) -> str:
-    """The `Verdict.digest`, which binds an approval to exactly this call."""
+    """The `Verdict.digest`, which binds an approval to exactly this call.
+
+    Waiting cards store it, so a new option of a tool must not change it. `widens` binds a command's narrow ways.
+    """
     assessment = call.assessment
+    in_widens = ("hosts", HOST_VIEW) if call.tool in COMMAND_TOOLS else ()
+    arguments = {name: value for name, value in call.arguments.items() if name not in in_widens}
     fingerprint = assessment.fingerprint + assessment.files
-    bound = json.dumps([call.tool, call.arguments, fingerprint, assessment.widens], sort_keys=True)
+    bound = json.dumps([call.tool, arguments, fingerprint, assessment.widens], sort_keys=True)
     return hashlib.sha256(bound.encode()).hexdigest()
 
 
