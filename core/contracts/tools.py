@@ -149,6 +149,8 @@ class Context:
     """It is asked about, or was approved, on the card of a call that runs before it."""
     asked_for_real_folder: bool = False
     """Its card showed a change to the real folder, so it makes that one, even if there are drafts by now."""
+    has_card: bool = False
+    """Someone has approved a card that showed it."""
 
     @property
     def metadata(self) -> Mapping[str, Any]:

@@ -18,16 +18,19 @@ from ..sandbox.sandbox import Sandbox
 from ..store.file_lock import try_lock
 from ..workspace.undo.recorder import Recorder
 from ..workspace.workplace import CommandTerms
+from .applying.after_push import record_push
 from .applying.journal import Applier
 from .applying.receipts import absorb
 from .folders import DraftFolder
+from .git.pushed import remote_tips
 from .layer import pending
 from .layer.catching_up import catch_up
 from .layer.displacing import copy_what_is_at_risk, said
-from .layer.ledger import Ledger, OpenWork, load_ledger
-from .layer.noting import note
+from .layer.ledger import Ledger, OpenWork, Push, load_ledger
+from .layer.noting import note, note_base
 from .layer.reading import above, hash_of, next_tick
 from .layer.working_copy import WorkingCopy
+from .upkeep.backing_up import between_backups
 
 T = TypeVar("T")
 
@@ -68,7 +71,7 @@ class DraftState:
             elsewhere=any(repository.elsewhere for repository in ledger.repositories.values()),
             has_uncommitted=any(repository.uncommitted for repository in ledger.repositories.values()),
             unasked=ledger.unasked,
-            is_stale=ledger.open_work is not None,
+            is_stale=ledger.open_work is not None or ledger.push is not None,
             excess=ledger.excess,
             authors=tuple(ledger.people[author] for author in pending.authors(ledger)),
             began=ledger.began,
@@ -88,6 +91,8 @@ class Visit:
     since: int
     """When it began, by the clock of files. Zero while it can't be changing anything."""
     command: CommandTerms | None = None
+    pushes: bool = False
+    """The ledger's `push` stands for its command."""
 
 
 class Draft:
@@ -131,6 +136,7 @@ class Draft:
                     visit = Visit(await self._take(), person, 0)
                     self._visits.append(visit)
                     try:
+                        await self._record_any_push(visit.working)
                         await uninterrupted(lambda: self._enter(visit))
                     except OSError as error:
                         raise ToolError(f"The draft can't be brought up to date: {error}") from None
@@ -177,6 +183,21 @@ class Draft:
 
         await self.with_ledger(written)
 
+    async def expect_push(self, visit: Visit, *, may_commit: bool) -> None:
+        """Before a command that may push. When its visit ends, the real repository gets git's record of the push."""
+        working = visit.working
+
+        def expect() -> None:
+            if working.ledger.push or not pending.has_changes(working.ledger):
+                working.ledger.push = working.ledger.push or Push(may_commit, remote_tips(working))
+                working.ledger.push.may_commit &= may_commit
+                for git in self._sandbox.repositories(self.workspace):  # A push is slow, and a person may edit these.
+                    note_base(working, f"{git.relative_to(self.workspace)}/config")
+                working.save()
+                visit.pushes = True
+
+        await self.with_ledger(expect)
+
     def bring_up_to_date(self, working: WorkingCopy) -> None:
         """Note what has changed in the layer, and catch up. Call it inside `Applier.steady` or `settled`."""
         absorb(working)
@@ -220,15 +241,29 @@ class Draft:
     async def _leave(self, visit: Visit) -> None:
         async with self._ledger_lock:
             may_have_changed = bool(visit.since)
-            visit.since = 0
+            visit.since, visit.pushes = 0, False
             try:
                 if may_have_changed and not visit.working.mount.is_lost:
                     with contextlib.suppress(OSError, ToolError):  # The work stays open, and is noted at the next step.
                         await uninterrupted(lambda: self.note(visit.working))
+                        await self._record_any_push(visit.working)
             finally:
                 self._visits.remove(visit)
                 if not self._visits:
                     await uninterrupted(self._let_go)
+
+    async def _record_any_push(self, working: WorkingCopy) -> None:
+        """Once the commands that may push have ended, give the real repository its record of that."""
+
+        def record() -> None:
+            with self.applier.settled():
+                self.bring_up_to_date(working)
+                record_push(working, self.applier)
+            working.mount.refresh()
+
+        if working.ledger.push and not any(visit.pushes for visit in self._visits):
+            async with between_backups(self._sandbox.config.home):
+                await uninterrupted(record)
 
     def _open_work(self) -> OpenWork | None:
         changing = [(visit.since, visit.person.id) for visit in self._visits if visit.person and visit.since]

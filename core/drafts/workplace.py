@@ -53,7 +53,7 @@ class InDraft:
         async with self._showing(await asyncio.to_thread(self.sandbox.files, context)) as terms:
             yield terms.view
 
-    def assess_edit(self, view: View, target: Path, edit: Assessment) -> Assessment:
+    def assess_edit(self, view: View, target: Path, data: bytes, edit: Assessment) -> Assessment:
         if view.access(target) != "write":
             raise ToolError(f"{view.name(target)} can only be read.")
         self._check_size()
@@ -123,6 +123,9 @@ class InDraft:
                     self.recorder.unrecorded(context, view, lasting, background=call.background)
                 )
             visit = await stack.enter_async_context(self.draft.visit(context.person))
+            if passed.after_draft and not call.background:
+                # A grant for hosts is for any command, so it is nobody's say-so for a commit.
+                await self.draft.expect_push(visit, may_commit=context.has_card or call.network or bool(call.secrets))
             visit.command = CommandTerms(await self.draft.with_ledger(lambda: self._in_draft(visit.working, view)))
             await stack.enter_async_context(stopped_by_erasure(self.draft.folder, visit.command))
             yield visit.command

@@ -19,8 +19,18 @@ from ..store.file_lock import is_locked, locked
 from ..workspace.undo.changes import Changes
 from ..workspace.undo.kept import KeptFiles
 from ..workspace.undo.revert import files_among, revert
-from ..workspace.undo.trees import Contents, Listing, Steps, Tree, differences, is_closed, is_readable, walk
-from . import nofollow
+from ..workspace.undo.trees import (
+    Contents,
+    Listing,
+    Steps,
+    Tree,
+    are_files_of_one_mode,
+    differences,
+    is_closed,
+    is_readable,
+    walk,
+)
+from . import nofollow, upstreams
 from .protected import INSTRUCTIONS
 from .subfolders import Subfolders
 from .view import View, real
@@ -237,7 +247,11 @@ class Guards:
         changed = {path: entries for path, entries in exposed.items() if not note.is_approved(path, allowed)}
         below = {path: entries for path, entries in changed.items() if not note.is_own(path)}
         harmless = note.subfolders.harmless(below, note.workspace, note.before)
-        return {path: entries for path, entries in changed.items() if path not in harmless}
+        return {
+            path: entries
+            for path, entries in changed.items()
+            if path not in harmless and not _sets_only_upstreams(Path(path), *entries, contents)
+        }
 
 
 def guards_of(home: Path) -> Guards:
@@ -269,6 +283,13 @@ def _start_from_now(guard: Path, paths: list[Path]) -> None:
     note.before = {path: entry for path, entry in note.before.items() if not note.is_approved(path, paths)}
     note.before |= Contents(guard, LARGEST).picture(listing, copy=True)
     note.save(guard)
+
+
+def _sets_only_upstreams(path: Path, before: str | None, after: str | None, contents: Contents) -> bool:
+    """Whether this is a repository's config, and differs from the guard's copy in nothing but upstreams."""
+    if not (before and upstreams.is_config(path) and are_files_of_one_mode(before, after)):
+        return False
+    return upstreams.are_all_that_changed(upstreams.read(contents.copy_of(before)), upstreams.read(path))
 
 
 def _inode(path: str) -> int:

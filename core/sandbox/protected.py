@@ -19,7 +19,7 @@ AGENT = ("agent.py", *INSTRUCTIONS)
 """The names of all that defines an agent: its code and its instructions."""
 GIT = (".git/hooks", ".git/config", ".git/config.worktree", ".git/commondir")
 """The parts of a repository that are protected. git runs programs that these name, on the host, when someone next uses
-the repository.
+the repository. `upstreams.py` has the one exception.
 """
 
 _ANYWHERE = re.compile(
@@ -27,8 +27,7 @@ _ANYWHERE = re.compile(
     re.IGNORECASE,
 )
 _CONFIGURES_GIT = re.compile(
-    r"\bgit( -[cC] \S+){0,30} (init|config|remote|submodule|sparse-checkout|lfs|clone .{1,500} \.$"
-    r"|(push|branch|checkout|switch)( .{1,500})? (-u|--set-upstream\S*|--track)|branch (-[mM]|--move))(?!\S)",
+    r"\bgit( -[cC] \S+){0,30} (init|config|remote|submodule|sparse-checkout|lfs|clone .{1,500} \.$)(?!\S)",
     re.MULTILINE,
 )
 _CHECKS_OUT = re.compile(

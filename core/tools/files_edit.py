@@ -89,7 +89,7 @@ class EditingTools:
         name = view.name(target)
         shown = _diff_of([edit for edit in edits if edit.target == target], name, context.mask)
         seen = Assessment("ask", "it changes a file", Preview(shown, "diff", subject=name), fingerprint=fingerprint)
-        return place.assess_edit(view, target, seen)
+        return place.assess_edit(view, target, edits[-1].new.raw.encode(), seen)
 
     async def _apply(self, context: Context, request: _Request) -> None:
         place = await self.workplaces.of(context)

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..contracts.store import StoreError
 from ..contracts.tools import Assessment, Context
 from ..contracts.ways import is_narrow
-from ..sandbox import nofollow, protected
+from ..sandbox import nofollow, protected, upstreams
 from ..sandbox.command_call import CommandCall
 from ..sandbox.guard import Guards, Held, in_subfolders
 from ..sandbox.held import HeldFiles, some_of
@@ -59,9 +59,10 @@ class RealFolder:
 
     editing = files
 
-    def assess_edit(self, view: View, target: Path, edit: Assessment) -> Assessment:
+    def assess_edit(self, view: View, target: Path, data: bytes, edit: Assessment) -> Assessment:
         name = view.name(target)
-        guarded = self.sandbox.protection(view.workspace)(target)
+        sets_upstreams = upstreams.is_config(target) and upstreams.are_all_that_changed(upstreams.read(target), data)
+        guarded = not sets_upstreams and self.sandbox.protection(view.workspace)(target)
         covered = self.recorder.covers_file(target) and not {".git", *SCRATCH} & set(Path(name).parts)
         warnings = (protected.warning([name]) if guarded else "", "" if covered else "/undo may not revert it.")
         return replace(
@@ -174,7 +175,9 @@ class RealFolder:
         if self.sandbox.backend.kind == "bubblewrap" and not call.host:
             # Undo leaves git's history alone, so a command that has nothing to do with git must do so too.
             history = [] if git else self.sandbox.repositories(view.workspace)
-            held = [p for p in (*locked, *history) if p.exists() and real(p) == p and view.access(p) == "write"]
+            # Git replaces its whole config to set an upstream, which a mount would prevent. The guard judges that.
+            mountable = [path for path in locked if not (git and upstreams.is_config(path))]
+            held = [p for p in (*mountable, *history) if p.exists() and real(p) == p and view.access(p) == "write"]
             view.layers.update(dict.fromkeys(held, "read"))
         watched = [path for path in locked if view.access(path) == "write"]
         watched += {path.parent for path in watched if path.parent.name == ".git"}

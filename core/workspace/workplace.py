@@ -31,8 +31,8 @@ class Workplace(Protocol):
     def files(self, context: Context) -> AbstractAsyncContextManager[View]:
         """The files as they are now, for reading. The view holds for as long as the block lasts."""
 
-    def assess_edit(self, view: View, target: Path, edit: Assessment) -> Assessment:
-        """`edit`, with what writing this file here would mean. It blocks."""
+    def assess_edit(self, view: View, target: Path, data: bytes, edit: Assessment) -> Assessment:
+        """`edit`, with what writing `data` to this file here would mean. It blocks."""
 
     def editing(self, context: Context) -> AbstractAsyncContextManager[View]:
         """Like `files`, for a block that calls `write`."""

@@ -18,6 +18,7 @@ from ...workspace.text import MAX_FILE
 from ...workspace.undo.trees import is_file, is_folder, short_hash
 from ..folders import load, make_private, save
 from ..git.account import GitDelivery
+from ..git.config import is_config, sets_only_upstreams
 from ..git.delivery import deliver, describe_new
 from ..git.paths import is_gitdir, replaced_gitdir
 from ..layer import pending
@@ -136,7 +137,7 @@ def freeze(working: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen,
         touched = ledger.paths[path]
         try:
             is_wanted = with_packages or not is_installed(path)
-            frozen_as = _copy(working.layer.folder / path, files, path, after) if is_wanted else after
+            frozen_as = copy_entry(working.layer.folder / path, files, path, after) if is_wanted else after
         except FileNotFoundError:  # A process that is still running has just removed it.
             continue
         changes[path] = PathChange(touched.base, frozen_as, touched.authors, bulk_folder(path, exists))
@@ -159,13 +160,13 @@ def freeze(working: WorkingCopy, *, with_packages: bool = True) -> tuple[Frozen,
     frozen.deliveries = [one for one in frozen.deliveries if one.has_content]
     frozen.replaced = _replaced_repositories(working, changes)
     frozen.protected = _protected(working, frozen)
-    for path in frozen.protected:
+    for path in {*frozen.protected, *(path for path in changes if is_config(working, path))}:
         if path in changes and not is_sample_hook(path):
             changes[path].bulk = ""
     return frozen, obstacles
 
 
-def _copy(source: Path, files: Path, path: str, after: str | None) -> str | None:
+def copy_entry(source: Path, files: Path, path: str, after: str | None) -> str | None:
     """Copy one entry, and give the entry of the copy. A file that was moved could still take a process's writes."""
     target = files / path
     if after is None:
@@ -233,10 +234,15 @@ def _configures_a_repository(real: Files, path: str) -> bool:
 def _protected(working: WorkingCopy, frozen: Frozen) -> list[str]:
     workspace, protected_paths = working.workspace, working.sandbox.protected_paths(working.workspace)
     is_protected = protected.matcher(workspace, protected_paths)
+    changed = [
+        path
+        for path, change in frozen.changes.items()
+        if not sets_only_upstreams(working, path, change.before, change.after, working.folder.frozen_files)
+    ]
     committed = (path for delivery in frozen.deliveries for path in delivery.committed)
-    found = {path for path in (*frozen.changes, *committed) if is_protected(workspace / path)}
+    found = {path for path in (*changed, *committed) if is_protected(workspace / path)}
     real = working.real_files()
-    found.update(frozen.replaced, (path for path in frozen.changes if _configures_a_repository(real, path)))
+    found.update(frozen.replaced, (path for path in changed if _configures_a_repository(real, path)))
     links = [path for path, change in frozen.changes.items() if (change.after or "").startswith("link:")]
     if links:
         view = working.view()

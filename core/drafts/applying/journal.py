@@ -58,6 +58,8 @@ class Plan:
     person: str
     protected: list[str] = field(default_factory=list)
     """The protected paths that the card named. The guards of running commands must let these change."""
+    records_push: bool = False
+    """It is only git's record of a push. No call waits for its receipt, and `/undo` leaves it, as it does the push."""
 
 
 @dataclass(frozen=True)
@@ -203,9 +205,10 @@ class Applier:
         for delivery in plan.deliveries:
             self._progress.enter("finishing")
             plan.receipt.account += git_applying.finish(self._git(delivery), delivery)
-        self._record_for_undo(plan)
-        if draft.path.exists():  # Its session may have been erased.
-            save(draft.receipt, plan.receipt)
+        if not plan.records_push:
+            self._record_for_undo(plan)
+            if draft.path.exists():  # Its session may have been erased.
+                save(draft.receipt, plan.receipt)
         self._end(plan)
 
     def _record_for_undo(self, plan: Plan) -> None:

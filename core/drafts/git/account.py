@@ -132,8 +132,8 @@ class Account:
         """Whether the file's own diff is that of the commits. A new repository's files need only be the same."""
         is_new_repository = not self._delivery.checkout
         if path not in self._files:
-            return is_new_repository and _is_same(after, self._real, path)
-        return _is_same(after, self._frozen, path) and (is_new_repository or _is_same(before, self._real, path))
+            return is_new_repository and is_same(after, self._real, path)
+        return is_same(after, self._frozen, path) and (is_new_repository or is_same(before, self._real, path))
 
     def _add_commits(self, revisions: str, merges: Container[str]) -> None:
         git, delivery = self._git, self._delivery
@@ -147,7 +147,7 @@ class Account:
             delivery.passing = sorted(paths - self._changed)
 
 
-def _is_same(committed: str, files: Files, path: str) -> bool:
+def is_same(committed: str, files: Files, path: str) -> bool:
     """Whether a commit's `MODE ID` is that of the file. Both are absent for a deletion."""
     mode, _, blob = committed.partition(" ")
     status = files.status(path)

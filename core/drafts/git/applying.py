@@ -97,11 +97,16 @@ def _warn_of_undoing(git: Git, old: str | None, new: str | None, tip: str | None
     return f" A commit that someone made meanwhile undoes the draft's changes to {some_of(undone)}. Commit them again."
 
 
+def keepsake(commit: str) -> str:
+    """The name of the ref that keeps this commit once its own is deleted."""
+    return f"{_KEPT}/{commit}"
+
+
 def _with_keepsakes(delivery: GitDelivery) -> dict[str, tuple[str | None, str | None]]:
     """A branch that is only rewritten has its old commits in its reflog."""
     local = {name: move for name, move in delivery.moves.items() if not name.startswith("refs/remotes/")}
     lost = [*(old for old, new in local.values() if old and new is None), *delivery.stashes_dropped]
-    return delivery.moves | {f"{_KEPT}/{commit}": (None, commit) for commit in lost}
+    return delivery.moves | {keepsake(commit): (None, commit) for commit in lost}
 
 
 def _locks(workspace: Path, delivery: GitDelivery) -> list[Path]:

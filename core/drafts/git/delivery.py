@@ -17,6 +17,7 @@ from .account import Account, GitDelivery
 from .applying import check_at_rest
 from .paths import branch_name, unfinished_operation
 from .running import Git, GitError
+from .updating import Moves
 
 _LONGEST_HEAD = 5000
 _WHOLE_HISTORY = {"GIT_GRAFT_FILE": os.devnull}
@@ -50,6 +51,17 @@ def deliver(working: WorkingCopy, gitdir: str, files: Container[str]) -> GitDeli
         delivery.moves = {name: move for name, move in delivery.moves.items() if not name.startswith("refs/remotes/")}
         git = _quarantine(working, delivery, known)
     Account(working, git, delivery, files).draw_up(delivery.moves, known, repository.merges)
+    return delivery
+
+
+def deliver_refs(working: WorkingCopy, gitdir: str, moves: Moves) -> GitDelivery:
+    """Freeze these moves alone, with no account for a card."""
+    repository = working.ledger.repositories[gitdir]
+    base = repository.base
+    delivery = GitDelivery(gitdir, repository.worktree, base.head, repository.ours.head, dict(moves))
+    _check_other_worktrees(working, delivery, ())
+    check_at_rest(working.workspace, delivery)
+    _quarantine(working, delivery, {*base.commits.values(), *base.stashes})
     return delivery
 
 

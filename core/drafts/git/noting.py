@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 
-from ...sandbox import nofollow
 from ...workspace.undo.trees import is_file
 from ..layer.ledger import OpenWork, Refs, Repository, Touched
 from ..layer.pending import moved_refs
@@ -16,9 +15,7 @@ from .overtaking import Overtaking
 from .paths import refs_changed_since, stamp_of_refs
 from .running import GitError
 
-_UPSTREAM = re.compile(rb'^\[branch "[^"\n\\]+"\]\n\tremote = [\w-]+\n\tmerge = refs/heads/[\w./-]+\n', re.MULTILINE)
 _LINKED_INDEX = re.compile(r"(^|/)\.git/worktrees/[^/]+/index$")
-_LARGEST_CONFIG = 1_000_000
 _PASSING_REFS = ("refs/bisect/", "refs/rewritten/", "refs/original/")
 """Where git keeps refs of its own while it works."""
 
@@ -46,20 +43,12 @@ def note(working: WorkingCopy, work: OpenWork, state: Mapping[str, list[str]]) -
         note_tracked(working, gitdir)
 
 
-def is_incidental(working: WorkingCopy, path: str, touched: Touched) -> bool:
+def is_incidental(path: str, touched: Touched) -> bool:
     """Whether git changes this file in passing, so that it is not worth a card of its own.
 
-    `git push -u` adds to the config, and `git status` in a linked worktree rewrites its index.
+    `git status` in a linked worktree rewrites its index.
     """
-    if not (is_file(touched.ours) and is_file(touched.base)):
-        return False
-    if _LINKED_INDEX.search(path):
-        return True
-    if not f"/{path}".endswith("/.git/config"):
-        return False
-    with nofollow.reader(working.layer.folder / path) as ours, nofollow.reader(working.workspace / path) as real:
-        added_to, original = ours.read(_LARGEST_CONFIG), real.read(_LARGEST_CONFIG)
-    return added_to != original and added_to.startswith(original) and not _UPSTREAM.sub(b"", added_to[len(original) :])
+    return is_file(touched.ours) and is_file(touched.base) and bool(_LINKED_INDEX.search(path))
 
 
 def _note_refs(working: WorkingCopy, work: OpenWork, gitdir: str, *, is_first: bool) -> None:

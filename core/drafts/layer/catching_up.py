@@ -7,13 +7,14 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from ...sandbox import nofollow
+from ...sandbox import nofollow, upstreams
 from ...sandbox.view import TMP
-from ...workspace.merge import merge
+from ...workspace.merge import Merged, merge
 from ...workspace.text import MAX_FILE
 from ...workspace.undo.trees import is_file, is_folder
 from ..folders import make_private
 from ..git import catching_up as git_catching_up
+from ..git.config import is_config
 from ..git.paths import replaced_gitdir
 from ..names import some_of
 from .kinds import is_cache, is_installed, is_whole_cache
@@ -184,7 +185,7 @@ class _CatchingUp:
             base_data = _read(self._working.folder.bases / hash_of(base)) if base else None
             if our_data is None or their_data is None:
                 return False
-            merged = merge(base_data or b"", our_data, their_data)
+            merged = self._merged(path, base_data, our_data, their_data)
             if merged is None or (not merged.clean and ".git" in path.split("/")):
                 return False
             self._write(path, BytesIO(merged.data), mode)
@@ -194,6 +195,10 @@ class _CatchingUp:
         touched.base, touched.unsure = theirs, False
         keep_base(self._working, path)
         return True
+
+    def _merged(self, path: str, base: bytes | None, ours: bytes, theirs: bytes) -> Merged | None:
+        carried = upstreams.carried_over(base, ours, theirs) if is_config(self._working, path) else None
+        return merge(base or b"", ours, theirs) if carried is None else Merged(carried, clean=True)
 
     def _write(self, path: str, content: BinaryIO, mode: int) -> None:
         if self._has_processes:

@@ -115,6 +115,16 @@ class OpenWork:
 
 
 @dataclass
+class Push:
+    """A command that may push, and that began when the draft had nothing to ask about."""
+
+    may_commit: bool
+    """Someone allowed this very command, and not just its hosts. So that covers the commits which it pushes."""
+    waiting: dict[str, dict[str, str | None]]
+    """By repository, the remote-tracking refs that earlier steps had moved, with their ids. They wait for a card."""
+
+
+@dataclass
 class Ledger:
     """The record of one draft. Paths are relative to the workspace."""
 
@@ -134,6 +144,8 @@ class Ledger:
     left_out: dict[str, float] = field(default_factory=dict)
     """The paths whose change catching up has given up, each with the time of the news that says so."""
     displaced: list[Displaced] = field(default_factory=list)
+    push: Push | None = None
+    """Set from the start of such a command until the real repository has its record, so that a crash loses none."""
 
     def tell(self, text: str) -> float:
         """Add to the news, and give the time that it has there."""

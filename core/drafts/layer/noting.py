@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from ...workspace.text import MAX_FILE
 from ...workspace.undo.trees import is_file, is_folder, walk
 from ..git import noting as git_noting
+from ..git.config import is_config
 from ..git.paths import state_by_repository
 from .displacing import Displacing
 from .kinds import is_cache, is_installed
@@ -41,12 +42,12 @@ def note(working: WorkingCopy, work: OpenWork) -> None:
 
 
 def note_base(working: WorkingCopy, path: str) -> None:
-    """Before a file tool writes this path, note its base, if the draft plainly shows the workspace's version of it.
+    """Before a call writes this path, note its base, if the draft plainly shows the workspace's version of it.
 
     A process that has been running for long would otherwise cast doubt on every file that changed meanwhile.
     """
     real, view = working.real_files(), working.view()
-    if path in working.ledger.paths or ".git" in path.split("/"):
+    if path in working.ledger.paths or (".git" in path.split("/") and not is_config(working, path)):
         return
     stamp, base = stamp_of(real.status(path)), real.entry(path, working.folder.bases)
     if base and Files(view.reach(view.workspace)).entry(path) == base:
@@ -141,7 +142,7 @@ class _Noting:
             touched.authors = _with(touched.authors, self._work.people) if ours != touched.base else []
             if is_file(ours) and is_file(touched.base):
                 keep_base(self._working, path)
-            touched.incidental = git_noting.is_incidental(self._working, path, touched)
+            touched.incidental = git_noting.is_incidental(path, touched)
             self._working.ledger.unasked |= (was_kept or is_kept(path, touched)) and not touched.incidental
         return touched
 

@@ -39,7 +39,7 @@ def moved_refs(repository: Repository) -> dict[str, tuple[str | None, str | None
 
 
 def has_commits(repository: Repository) -> bool:
-    """Whether the repository's changes are worth a card. What a fetch or a push noted waits for the next one."""
+    """Whether the repository's changes are worth a card. What a fetch noted waits for the next one."""
     moved = any(not name.startswith("refs/remotes/") for name in moved_refs(repository))
     return moved or repository.stranded or repository.ours.stashes != repository.base.stashes
 

@@ -11,7 +11,7 @@ from ...loop.advance import load
 from ...loop.endings import describe
 from ...loop.engine import Engine
 from ...loop.journals import entries
-from ...sandbox import protected
+from ...sandbox import protected, upstreams
 from ...sandbox.guard import Guards
 from ...sandbox.sandbox import Sandbox
 from ...sandbox.view import View, real
@@ -24,7 +24,7 @@ from .changes import Changes, records_in
 from .history import History, record_name
 from .kept import KeptFiles
 from .recorder import Recorder
-from .trees import short_hash
+from .trees import are_files_of_one_mode, short_hash
 from .watched import TrackedFiles
 
 _ENTRIES_SEARCHED = 2000
@@ -181,7 +181,8 @@ class Undo:
             raise ToolError("A task of that turn is still running a command. Wait for it, or send /stop first.")
         reverted = sorted(changes.paths.keys() - (() if force else changes.doubtful))
         guarded = filter(self.sandbox.protection(view.workspace), map(Path, reverted))
-        return _Choice(view, history, kept, record, changes, list(guarded))
+        asking = [path for path in guarded if not _reverts_only_upstreams(path, changes, history, kept)]
+        return _Choice(view, history, kept, record, changes, asking)
 
     async def _turns(self, context: Context) -> dict[str, _Turn]:
         """The session's latest turns by the names of their records, oldest first, without those of these commands."""
@@ -206,3 +207,12 @@ class Undo:
                     if not repeatable:
                         turn.tools.append(calls[call_id])
         return turns
+
+
+def _reverts_only_upstreams(path: Path, changes: Changes, history: History, kept: KeptFiles) -> bool:
+    """Whether this is a repository's config, and to revert it would change nothing but upstreams."""
+    wanted, place = changes.paths[str(path)][0], changes.kept.get(str(path))
+    if not (wanted and upstreams.is_config(path) and are_files_of_one_mode(wanted, history.contents.now(str(path)))):
+        return False
+    copy = kept.folder / place if place else history.contents.copy_of(wanted)
+    return upstreams.are_all_that_changed(upstreams.read(path), upstreams.read(real(copy)))

@@ -129,6 +129,10 @@ def is_file(entry: str | None) -> bool:
     return (entry or "").startswith("file:")
 
 
+def are_files_of_one_mode(one: str | None, other: str | None) -> bool:
+    return is_file(one) and is_file(other) and str(one).split(":")[1] == str(other).split(":")[1]
+
+
 def is_unread(entry: str | None) -> bool:
     """Whether the picture shows only that a file or a folder is there, and not what is in it."""
     return is_closed(entry) or (is_file(entry) and "-" in (entry or ""))
