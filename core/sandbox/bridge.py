@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from ...config.hosts import Host
 
 _CERTIFICATES = ".sayso-certificates.pem"
+_WGET_SETTINGS = ".sayso-wgetrc"
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
+_OWN_PROXY_VARIABLES = (
+    *("PIP_PROXY", "CARGO_HTTP_PROXY", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
+    *("npm_config_proxy", "npm_config_https_proxy"),
+)
+"""Yarn reads no others. The rest would prefer a proxy that their settings name, which no command can reach."""
 _CERTIFICATE_VARIABLES = (
     *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"),
     *("NODE_EXTRA_CA_CERTS", "npm_config_cafile", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT"),
@@ -41,8 +47,12 @@ class Bridge:
         # A command's loopback is its own, where it may start a server, unless a host names the machine's.
         direct = ",".join(name for name in _LOOPBACK if all(host.name != name for host in self.hosts))
         variables = {**dict.fromkeys(_PROXY_VARIABLES, url), "no_proxy": direct}
-        variables |= {name.upper(): value for name, value in variables.items()} | {"NODE_USE_ENV_PROXY": "1"}
+        variables |= {name.upper(): value for name, value in variables.items()}
+        variables |= dict.fromkeys(_OWN_PROXY_VARIABLES, url)
+        variables |= {"NODE_USE_ENV_PROXY": "1", "GIT_CONFIG_PARAMETERS": f"'http.proxy={url}'"}
         if not self.certificates:
             return {}, variables
-        variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, f"{home}/{_CERTIFICATES}")
-        return {_CERTIFICATES: self.certificates}, variables
+        roots = f"{home}/{_CERTIFICATES}"
+        variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, roots)
+        variables["SYSTEM_WGETRC"] = f"{home}/{_WGET_SETTINGS}"  # With GnuTLS, wget takes roots from no variable.
+        return {_CERTIFICATES: self.certificates, _WGET_SETTINGS: f"ca_certificate = {roots}\n".encode()}, variables
