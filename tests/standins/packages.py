@@ -60,4 +60,5 @@ def packument(registry):
         "integrity": f"sha512-{base64.b64encode(hashlib.sha512(tarball()).digest()).decode()}",
     }
     versions = {VERSION: {"name": NAME, "version": VERSION, "dist": dist}}
-    return {"name": NAME, "dist-tags": {"latest": VERSION}, "versions": versions}
+    published = {VERSION: "2020-01-01T00:00:00.000Z"}  # Some clients hold back a version that may be new.
+    return {"name": NAME, "dist-tags": {"latest": VERSION}, "versions": versions, "time": published}

@@ -17,6 +17,15 @@ from multidict import CIMultiDict
 from tests.standins import packages
 
 LOOPBACK = ["127.0.0.0/8", "::1/128"]
+_RESOLVE_EXAMPLES = """
+import socket
+
+def getaddrinfo(host, *more, real=socket.getaddrinfo, **options):
+    name = host.decode() if isinstance(host, bytes) else str(host)
+    return real("127.0.0.1" if name.endswith(".example.org") else host, *more, **options)
+
+socket.getaddrinfo = getaddrinfo
+"""
 _GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
 
 
@@ -102,7 +111,7 @@ class Site:
         app.router.add_route("*", "/{path:.*}", self._handle)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.05, access_log=None)
         await self._runner.setup()
-        address = "127.0.0.1" if self.name == "localhost" else self.name
+        address = self.name if self.name.startswith("127.") else "127.0.0.1"
         self._listener = await asyncio.get_running_loop().create_server(self._accept, address, 0, ssl=self._context)
         self.port = self._listener.sockets[0].getsockname()[1]
         return self
@@ -212,7 +221,10 @@ class Sites(contextlib.AsyncExitStack):
         """It has characters that a URL escapes."""
 
     async def start(self, name="localhost", *, private=False, tls=True, certificate=None):
-        """A server at `localhost` or at an address of loopback. `certificate` takes the place of a right one."""
+        """A server at `localhost`, at an address of loopback, or under `example.org`, which only the daemon resolves.
+
+        `certificate` takes the place of a right one.
+        """
         context = None
         if tls:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -227,6 +239,8 @@ class Sites(contextlib.AsyncExitStack):
         self.authority.cert_pem.write_to_path(roots)
         daemon.env |= {"SSL_CERT_FILE": str(roots), "FORGE_TOKEN": self.token}
         daemon.configure(web={"allow_networks": LOOPBACK}, sandbox={"secrets": ["FORGE_TOKEN"]})
+        if any(site.name.endswith(".example.org") for site in self.started):
+            daemon.run_first(_RESOLVE_EXAMPLES)
         if bound:
             daemon.configure(sandbox={"secret_hosts": {"FORGE_TOKEN": [site.host for site in bound]}})
 
