@@ -3,6 +3,7 @@
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
@@ -10,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench.daemons import OWNERS, Daemon, sayso, started
-from bench.world import Call, World
+from bench.world import Call, Json, World
+from tests.standins.sites import LOOPBACK, Sites
 
 MODES = ("ask", "draft")
 SHAPES = {"A tree": 50, "One flat folder": None}
@@ -21,7 +23,7 @@ SMALL = 100
 NewHome = Callable[[], Path]
 _CHAT = OWNERS[0]
 _MODULES = [f"part{number}.py" for number in range(5)]
-_CHECK = "import sys\nsys.exit(not all('2' in open(f'part{number}.py').read() for number in range(5)))\n"
+_CHECK = "import sys\nsys.exit(not all(sys.argv[1] in open(f'part{number}.py').read() for number in range(5)))\n"
 _CHART = """\
 bars = "".join(f'<rect x="{12 * x}" width="10" height="{x * x}"/>' for x in range(8))
 print(f'<svg xmlns="http://www.w3.org/2000/svg">{bars}</svg>')
@@ -54,7 +56,11 @@ class CardTime:
 
 async def taps(new_home: NewHome) -> list[Taps]:
     jobs = {"A check, five patches, a check and a commit": _taps_for_fix, "Making and sending a chart": _taps_for_chart}
-    return [Taps(name, {mode: await job(new_home(), mode) for mode in MODES}) for name, job in jobs.items()]
+    rows = [Taps(name, {mode: await job(new_home(), mode) for mode in MODES}) for name, job in jobs.items()]
+    whole = {mode: await _taps_for_whole_job(new_home(), mode) for mode in MODES}
+    for turn, name in enumerate(("An install, the first job, and a push with a token", "The same, a second time")):
+        rows.append(Taps(name, {mode: whole[mode][turn] for mode in MODES}))
+    return rows
 
 
 async def turns(new_home: NewHome, files: int, width: int | None, *, starts: int, later: int) -> list[TurnTimes]:
@@ -100,18 +106,74 @@ async def card(new_home: NewHome, rows: int, *, tries: int) -> CardTime:
 
 
 async def _taps_for_fix(home: Path, mode: str) -> int:
+    workspace = _project(home)
+    async with _daemon(home, workspace, mode) as daemon:
+        count = await _approve_all(daemon.world, _fix("/usr/bin/python3", 2))
+    _expect_fixed(workspace, 2)
+    return count
+
+
+async def _taps_for_whole_job(home: Path, mode: str) -> list[int]:
+    """The taps for the first and the second time. The install gets Always allow.
+
+    In a draft the calls name their hosts, and the token is bound to its own. In `ask` they have the whole network and
+    the real token.
+    """
+    workspace, roots, counts = _project(home), home / "roots/roots.pem", []
+    _shell(workspace, f"{sys.executable} -m venv .venv")
+    async with Sites(home / "sites") as sites:
+        index, forge = await sites.start(), await sites.start("127.0.0.2", private=True)
+        _shell(workspace, f"git remote add origin {forge.add_repository()}")
+        roots.parent.mkdir()
+        sites.authority.cert_pem.write_to_path(roots)
+        variables = {"FORGE_TOKEN": sites.token, "SSL_CERT_FILE": str(roots)}
+        sandbox: Json = {"secrets": ["FORGE_TOKEN"], "read_only": [sys.base_prefix]}
+        install: Json = {"command": f".venv/bin/pip install --force-reinstall -i {index.url}/simple/ doubling"}
+        push: Json = {"command": "git push -u origin main", "secrets": ["FORGE_TOKEN"]}
+        if mode == "draft":
+            sandbox["secret_hosts"] = {"FORGE_TOKEN": [forge.host]}
+            install["hosts"] = [index.host]
+        else:
+            sandbox["read_only"].append(str(roots.parent))
+            sandbox["env"] = ["PIP_CERT", "GIT_SSL_CAINFO"]
+            variables |= dict.fromkeys(sandbox["env"], str(roots))
+            install["network"] = push["network"] = True
+            push["command"] = 'git -c http.extraHeader="Authorization: Bearer $FORGE_TOKEN" push -u origin main'
+        program = sayso(pacing=False, mode=mode, workspace=workspace, sandbox=sandbox, web={"allow_networks": LOOPBACK})
+        async with started(program, home, **variables) as daemon:
+            for value in (2, 3):
+                calls = [("shell", install), *_fix(".venv/bin/python", value), ("shell", push)]
+                counts.append(await _approve_all(daemon.world, calls, always="pip install"))
+                _expect_fixed(workspace, value)
+                pushed = _shell(forge.repository(), "git log --all -1 --format=%H")
+                _expect(pushed == _shell(workspace, "git rev-parse HEAD"), "The commit was not pushed.")
+                downloads = sum(request.path.endswith(".whl") for request in index.requests)
+                _expect(downloads == len(counts), "The package was not downloaded.")
+    _shell(workspace, ".venv/bin/python -c 'import doubling'")
+    return counts
+
+
+def _project(home: Path) -> Path:
+    """A repository with five modules, in each of which the value is 1, and a check of those values."""
     workspace = home / "project"
     workspace.mkdir(parents=True)
-    for name, text in {"check.py": _CHECK, **dict.fromkeys(_MODULES, "value = 1\n")}.items():
+    for name, text in {"check.py": _CHECK, ".gitignore": ".venv\n", **dict.fromkeys(_MODULES, "value = 1\n")}.items():
         (workspace / name).write_text(text)
-    _shell(workspace, f"git init -q && git add -A && {_COMMIT} Begin")
-    check: Call = ("shell", {"command": "/usr/bin/python3 check.py"})
-    patches: list[Call] = [("patch_file", {"path": name, "old_text": "1", "new_text": "2"}) for name in _MODULES]
-    async with _daemon(home, workspace, mode) as daemon:
-        count = await _approve_all(daemon.world, [check, *patches, check, ("shell", {"command": f"{_COMMIT} Fix"})])
-    outcome = _shell(workspace, "/usr/bin/python3 check.py && git status --short && git log -1 --format=%s")
+    _shell(workspace, f"git init -q -b main && git add -A && {_COMMIT} Begin")
+    return workspace
+
+
+def _fix(python: str, value: int) -> list[Call]:
+    """The calls that raise each module's value by one, to `value`, and commit that."""
+    check: Call = ("shell", {"command": f"{python} check.py {value}"})
+    change = {"old_text": str(value - 1), "new_text": str(value)}
+    patches: list[Call] = [("patch_file", {"path": name, **change}) for name in _MODULES]
+    return [check, *patches, check, ("shell", {"command": f"{_COMMIT} Fix"})]
+
+
+def _expect_fixed(workspace: Path, value: int) -> None:
+    outcome = _shell(workspace, f"/usr/bin/python3 check.py {value} && git status --short && git log -1 --format=%s")
     _expect(outcome == "Fix\n", f"The fix is not committed: {outcome}")
-    return count
 
 
 async def _taps_for_chart(home: Path, mode: str) -> int:
@@ -128,8 +190,11 @@ async def _taps_for_chart(home: Path, mode: str) -> int:
     return count
 
 
-async def _approve_all(world: World, calls: Sequence[Call]) -> int:
-    """Have the model make these calls, and approve every card. Gives the number of taps."""
+async def _approve_all(world: World, calls: Sequence[Call], *, always: str = "") -> int:
+    """Have the model make these calls, and approve every card. Gives the number of taps.
+
+    A call's card that has the words in `always` gets Always allow. A draft's card, which lists commands too, does not.
+    """
     world.calls.extend(calls)
     count = 0
     for _ in range(3):  # The second message is answered after the draft's card, and the third after its approval.
@@ -137,7 +202,8 @@ async def _approve_all(world: World, calls: Sequence[Call]) -> int:
         shown = await world.next_shown()
         while answer not in shown.text:
             if shown.approve:
-                world.tap(shown)
+                is_named = bool(always) and always in shown.text and "apply the draft" not in shown.text
+                world.tap(shown, always=is_named)
                 count += 1
             shown = await world.next_shown()
         await world.quiet()

@@ -29,7 +29,7 @@ def test_a_quick_run_fills_every_table(tmp_path, needs):
     assert [int(row[0].replace(",", "")) // 10 for row in long] == [100]
     assert [(row[0], row[-1]) for row in search] == [("10,000", "10")] * 4
     assert [len(row) for row in replies] == [2] * 7
-    assert [row[1:] for row in taps] == [["8", "1"], ["2", "0"]]
+    assert [row[1:] for row in taps] == [["8", "1"], ["2", "0"], ["10", "2"], ["9", "1"]]
     assert [len(row) for row in turns] == [5] * 8
     assert [row[0] for row in cards] == ["300"]
 
