@@ -23,6 +23,9 @@ class SandboxSettings(Section):
         default=(),
         description="More paths that commands can change. No draft or `/undo` covers them, so a command asks first.",
     )
+    logs: tuple[HomePath, ...] = Field(
+        default=(), description="Folders of logs that a command with `host_view` can read, besides `/var/log`."
+    )
     env: tuple[_Variable, ...] = Field(
         default=(), description="Environment variables that every command gets, such as `JAVA_HOME`."
     )

@@ -17,7 +17,8 @@ REVIEWED_WORDS = "reviewed_words"
 """The mark that holds, in a review's session, the person's own words in the turns that it reads."""
 
 _WEB = {"web_fetch": "a web page", "web_search": "search results"}
-_LEAVES_THE_SANDBOX = re.compile(r'"(network|host)"\s*:\s*(?!\s|false|null)')
+_LEAVES_THE_SANDBOX = re.compile(r'"(network|hosts?)"\s*:\s*(?!\s|false|null|\[\s*\])')
+_LOOKS_AT_HOST = re.compile(r'"host_view"\s*:\s*(?!\s|false|null)')
 _IN_INBOX = re.compile(r"(?<![\w-])inbox/")
 _MARKUP = re.compile(r"^[ \t]*- |[\s*_~`#•]", re.MULTILINE)
 """What differs between an answer as it was written and as a platform quotes it."""
@@ -116,5 +117,7 @@ def _outside_result(run: Run, call: ToolCall, result: Result) -> str:
         return f"the result of {call.name}"
     if call.name in ("shell", "process") and _LEAVES_THE_SANDBOX.search(call.arguments):
         return "the output of a command that could reach the network"
+    if call.name == "shell" and _LOOKS_AT_HOST.search(call.arguments):  # Anyone's request can end up in a log.
+        return "the host's logs or processes"
     searched = result.content if call.name == "search_files" else ""
     return "a file that was sent" if _IN_INBOX.search(f"{call.arguments}\n{searched}") else ""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from . import nofollow, preallocation, scratch
 from .bridge import Bridge
+from .host_view.confinement import bubblewrap_options
 from .limits import CommandLimits
 from .running import Launcher
 from .view import SYSTEM, TMP, Access, View, real
@@ -29,7 +30,12 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
     if TMP not in view.sources:
         argv += [*sized, "--tmpfs", "/tmp"]
         in_memory.append("/tmp")
-    descriptors, sealed = [], [Path("/dev")]
+    descriptors, sealed = list[int](), [Path("/dev")]
+
+    def readable(data: bytes) -> str:
+        descriptors.append(_readable(data, stack))
+        return str(descriptors[-1])
+
     for path, access in sorted(_pinned(view).items()):
         if access != "hidden":
             descriptors.append(stack.enter_context(nofollow.handle(view.reach(path))))
@@ -42,7 +48,11 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
     for link in map(Path, SYSTEM):
         if link.is_symlink() and view.access(link) == "hidden":
             argv += ["--symlink", str(real(link)), str(link)]
-    argv += ["--dev", "/dev", *sized, "--tmpfs", "/dev/shm", "--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
+    argv += ["--dev", "/dev", *sized, "--tmpfs", "/dev/shm"]
+    if view.shows_host:
+        argv += bubblewrap_options(view, sized, readable)
+    else:
+        argv += ["--proc", "/proc", "--ro-bind", "/proc/sys", "/proc/sys"]
     argv += ["--dir", _HOME]
     for name, target in view.home.items():
         argv += ["--symlink", str(target), f"{_HOME}/{name}"]
@@ -51,8 +61,7 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
         files, variables = view.bridge.furnish(_HOME, _PROXY_PORT)
         env |= variables
         for file_name, data in files.items():
-            descriptors.append(_readable(data, stack))
-            argv += ["--file", str(descriptors[-1]), f"{_HOME}/{file_name}"]
+            argv += ["--file", readable(data), f"{_HOME}/{file_name}"]
         info, block = _listen_inside(view.bridge, stack)
         descriptors += [info, block]
         argv += ["--info-fd", str(info), "--block-fd", str(block)]
@@ -60,8 +69,7 @@ def launcher(program: str, view: View, limits: CommandLimits, stack: ExitStack) 
     for path in sealed if Path("/") in view.layers else (*sealed, Path("/")):
         argv += ["--remount-ro", str(path)]
     if seccomp := preallocation.program():
-        descriptors.append(_readable(seccomp, stack))
-        argv += ["--seccomp", str(descriptors[-1])]
+        argv += ["--add-seccomp-fd" if view.shows_host else "--seccomp", readable(seccomp)]
     argv += ["--chdir", str(view.workspace), "--"]
     lasting = scratch.Folder(view.sources[TMP]) if TMP in view.sources else None
     return Launcher(argv, descriptors, env, scratch.InMemory(in_memory), lasting_scratch=lasting)

@@ -15,6 +15,8 @@ from ..workspace.workplace import Workplace, Workplaces
 from .binding import Binding, bind, bound
 from .command_call import CommandCall
 from .hints import concerns_files, hint, hint_on_host
+from .host_view.hints import hint_in_look, hint_in_sandbox
+from .host_view.look import HostLook
 from .lending import Lending
 from .running import RunningCommand, running
 from .sandbox import Sandbox
@@ -36,6 +38,10 @@ class CommandRunner:
     @property
     def lending(self) -> Lending:
         return Lending(self.sandbox)
+
+    @property
+    def _look(self) -> HostLook:
+        return HostLook(self.sandbox)
 
     async def assess(self, context: Context, call: CommandCall) -> Assessment:
         """What the command would do, and so whether it is blocked, runs unasked or needs a card."""
@@ -65,6 +71,7 @@ class CommandRunner:
             return replace(seen, action="block", reason=judged.block)
         self.lending.check_machine(call)
         if call.host_view:
+            self._look.check_machine()
             warning = "It sees this machine's processes, disks and logs. It can change nothing, and has no network."
             return replace(seen, action="allow", reason="it looks at the host", read_only=True, warnings=(warning,))
         if judged.read_only and confined and not widens and not call.background:
@@ -95,7 +102,9 @@ class CommandRunner:
         call = self.lending.completed(call)
         place = await self.workplaces.of(context, host=call.host)
         async with place.running(context, call, notes) as terms, contextlib.AsyncExitStack() as stack:
-            view, remarks = replace(terms.view, shows_host=call.host_view), list[str]()
+            view, remarks = terms.view, list[str]()
+            if call.host_view:
+                view = await asyncio.to_thread(self._look.view, view)
             if permit := self.lending.permit(call, passed):
                 from .proxy.serving import proxy_for
 
@@ -104,6 +113,8 @@ class CommandRunner:
                 view, remarks = replace(view, bridge=proxy.bridge), proxy.report.remarks
             kind = self.sandbox.backend.kind if self._confined(call) else "none"
             launcher = self.sandbox.launcher(view, stack.enter_context(contextlib.ExitStack()), kind)
+            if call.host_view:
+                launcher = await stack.enter_async_context(self._look.launcher(launcher, view, context.mask))
             env = self._environment(view, call)
             if self._confined(call):
                 # Under Landlock, a program that can't be run would still shadow the system's own.
@@ -124,6 +135,12 @@ class CommandRunner:
     async def overflow(self, context: Context) -> Overflow:
         """Where the call's output goes if it is too long."""
         return replace(self.sandbox.overflow(context), scratch=(await self.workplaces.of(context)).scratch)
+
+    async def hint_about_host(self, call: CommandCall, output: str) -> str:
+        """What to ask for, if the command asks about the host and can't have had the whole answer."""
+        if call.host_view:
+            return await asyncio.to_thread(hint_in_look, call.command, output)
+        return hint_in_sandbox(call.command, can_look=not self._look.obstacle) if self._confined(call) else ""
 
     async def hint(self, context: Context, call: CommandCall, output: str) -> str:
         """What to ask for, if the output shows that the sandbox or the draft stood in the way."""

@@ -25,7 +25,7 @@ _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
 _libc, _long = ctypes.CDLL(None, use_errno=True), ctypes.c_long
 
 
-def _socket_filter(network: bool) -> bytes:
+def socket_filter(network: bool) -> bytes:
     """A seccomp program, since Landlock leaves UDP and the host's Unix sockets open. Jumps count steps to skip."""
     architecture, socket, socketpair = _MACHINES[os.uname().machine]
     steps = [
@@ -120,7 +120,7 @@ def _remove(scratch: str) -> None:
 
 def main() -> None:
     ruleset, network, seccomp, scratch, *argv = sys.argv[1:]
-    filters, parent = [_socket_filter(network == "1"), bytes.fromhex(seccomp)], os.getpid()
+    filters, parent = [socket_filter(network == "1"), bytes.fromhex(seccomp)], os.getpid()
     if keeper := os.fork():
         os._exit(_exit_code(os.waitpid(keeper, 0)[1]))
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)

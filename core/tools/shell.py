@@ -64,7 +64,10 @@ class Shell:
         if running.stopped:
             status = f"[stopped {running.stopped}]"
         failed = bool(status or notes)
+        only_reads = bool(context.assessment and context.assessment.read_only)
+        about_host = await self.commands.hint_about_host(call, output)
+        notes.append(about_host)
         # `| tail` hides a failure's exit code, and git goes on after a file that it can't replace.
-        if not running.stopped and (status or not (context.assessment and context.assessment.read_only)):
+        if not running.stopped and (not only_reads or (status and not about_host)):
             notes.append(await self.commands.hint(context, call, output))
         return Output("\n".join(filter(None, [output.removesuffix("\n"), status, *notes])) or "(no output)", failed)

@@ -55,7 +55,7 @@ def install(app: App) -> None:
     @command("run", "Run a shell command, with no model", "COMMAND")
     async def run(call: Invocation) -> Answer:
         if not call.text:
-            return Answer("Give a command, as in `/run df -h`.")
+            return Answer("Give a command, as in `/run git status`.")
         # To bash, the backticks of chat formatting would mean: run whatever this command prints.
         text = quoted["command"] if (quoted := _AS_CODE.fullmatch(call.text.strip())) else call.text
         turn = Turn(call.person, driver="call", typed_call=True)
