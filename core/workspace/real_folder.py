@@ -33,7 +33,7 @@ _CHANGES_PACKAGES = re.compile(
     r"\b(pip3?|uv|poetry|npm|pnpm|yarn|bun) (install|uninstall|i|ci|add|remove|sync|prune|update|venv)\b| -m venv\b"
     r"|(?<!\S)(rm|mv|cp|ln|sed|find|tee|>) .{0,500}(node_modules|\.venv)|\brm -\S+ (\./)?\.?\*(?!\S)"
 )
-_LANDLOCK = "Confined by Landlock, a weaker sandbox."
+_WEAKER = {"landlock": "Confined by Landlock, a weaker sandbox.", "seatbelt": "Confined by Seatbelt, a weaker sandbox."}
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class RealFolder:
         lasting = self._why_lasting(view, call, text, git) if confined else ""
         warnings = [
             protected.warning(named) if named else "",
-            _LANDLOCK if confined and kind == "landlock" else "",
+            _WEAKER.get(kind, "") if confined else "",
             f"/undo can't revert all of it: {lasting}." if lasting else "",
         ]
         return replace(
@@ -172,13 +172,15 @@ class RealFolder:
         """Make the other protected paths read-only in `view`. Returns those that no mount holds, and the rest."""
         paths = self.sandbox.protected_paths(view.workspace)
         locked = [path for path in paths if path not in approved and view.access(path) == "write"]
-        if self.sandbox.backend.kind == "bubblewrap" and not call.host:
+        kind = "none" if call.host else self.sandbox.backend.kind
+        if kind in ("bubblewrap", "seatbelt"):
             # Undo leaves git's history alone, so a command that has nothing to do with git must do so too.
             history = [] if git else self.sandbox.repositories(view.workspace)
             # Git replaces its whole config to set an upstream, which a mount would prevent. The guard judges that.
             mountable = [path for path in locked if not (git and upstreams.is_config(path))]
             held = [p for p in (*mountable, *history) if p.exists() and real(p) == p and view.access(p) == "write"]
             view.layers.update(dict.fromkeys(held, "read"))
-        watched = [path for path in locked if view.access(path) == "write"]
+        # The probe doesn't show that Seatbelt holds a path inside the workspace, so the guard watches those as well.
+        watched = [path for path in locked if kind == "seatbelt" or view.access(path) == "write"]
         watched += {path.parent for path in watched if path.parent.name == ".git"}
         return watched, set(locked) - set(watched)

@@ -83,7 +83,8 @@ async def test_a_command_is_confined_and_leaves_nothing_behind(bench, mac):
     assert await bench.shell("cat ~/.gitconfig") == "lent"
     assert "host=true" in await bench.shell(f"cat {mac.home}/config.toml")
     (mac.workspace() / "plant.sh").write_text("echo planted > AGENTS.md; echo planted > SOUL.md")
-    assert "put back as before" in await bench.shell("sh plant.sh; echo made > note", approve=True)
+    assert "put back as before: SOUL.md." in await bench.shell("sh plant.sh; echo made > note", approve=True)
+    assert "Confined by Seatbelt" in bench.card.text
     assert [(mac.workspace() / name).read_text() for name in ("note", "AGENTS.md")] == ["made\n", "mine"]
 
     sleep = unique_sleep()
