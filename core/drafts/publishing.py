@@ -6,14 +6,22 @@ wrong guess lets nothing out unasked.
 
 import re
 from collections.abc import Sequence
+from typing import Literal
 
 from ..contracts.tools import CommandPart
+from ..sandbox.command_call import CommandCall
 from ..shell.programs import program
 
-_SENDS = re.compile(
-    r"(?<![\w-])(push|publish|upload|deploy|release|scp|sftp|rsync|ssh|gh|glab|twine|aws|gsutil|rclone)(?![A-Za-z])"
+Suspects = Literal["known senders", "named for sending", "all unknown"]
+"""Which commands are taken to publish. Each takes in those before it."""
+
+_KNOWN_SENDER = re.compile(
+    r"(?<![\w.-])((git( -[cC] \S+){0,30}|docker|podman|gem) push|twine upload|(gh|glab) [a-z]+"
+    r"|(npm|pnpm|yarn|bun|cargo|uv|poetry|pdm|flit|hatch) publish)(?![\w.-])"
 )
-"""The words that plainly send something away."""
+_SENDING_WORD = re.compile(
+    r"(?<![\w-])(push|publish|upload|deploy|release|scp|sftp|rsync|ssh|gh|glab|twine|aws|gsutil|rclone)(?![A-Za-z(])"
+)
 
 _INSTALLS = (
     r"(pip[\d.]*|uv pip|pipx) (install|uninstall|download|wheel|index|list|show|freeze|check)",
@@ -44,18 +52,26 @@ _URL_HOST = re.compile(r"(?:^|\s|=)\w+://([^/\s]+)")
 _THIS_MACHINE = re.compile(r"(?<![\w.-])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:[\w${}]+)?(?![\w.@:-])")
 
 
-def could_publish(command: str, parts: Sequence[CommandPart] | None, *, only_plainly: bool) -> bool:
-    """Whether it may do more with the network than install, fetch, build and test. `parts` is None if not understood.
+def suspects_for(call: CommandCall, *, with_server: bool) -> Suspects:
+    """The less a command was given to publish with, the plainer it must be that it does.
 
-    With `only_plainly`, only a command that plainly sends something counts. That is for one that asked for no network
-    and merely has the free hosts, and for one that may be or talk to the draft's own server, which applying would stop.
+    `with_server` says that it may be or talk to the draft's own server, which applying would stop.
     """
+    if not call.goes_online:  # It merely has the free hosts, as every script does.
+        return "known senders"
+    if with_server or not (call.network or call.secrets):
+        return "named for sending"
+    return "all unknown"
+
+
+def could_publish(command: str, parts: Sequence[CommandPart] | None, suspects: Suspects) -> bool:
+    """Whether it may do more than install, fetch, build and test. `parts` is None if it was not understood."""
     if parts is None:
-        return not only_plainly or bool(_SENDS.search(command))
-    return any(_part_could_publish(part.words, only_plainly) for part in parts if not part.read_only)
+        return _is_suspect(command, suspects)
+    return any(_part_could_publish(part.words, suspects) for part in parts if not part.read_only)
 
 
-def _part_could_publish(words: Sequence[str], only_plainly: bool) -> bool:
+def _part_could_publish(words: Sequence[str], suspects: Suspects) -> bool:
     name = words[0] if "=" in words[0] else program(words[0])
     text = " ".join([name, *words[1:]])
     if name in _WEB_CLIENTS:
@@ -63,7 +79,13 @@ def _part_could_publish(words: Sequence[str], only_plainly: bool) -> bool:
     launcher = _RUNS_WHAT_FOLLOWS.match(text)
     if _KEEPS_TO_ITSELF.match(text, launcher.end() if launcher else 0):
         return False
-    return not only_plainly or bool(_SENDS.search(text))
+    return _is_suspect(text, suspects)
+
+
+def _is_suspect(text: str, suspects: Suspects) -> bool:
+    if suspects == "all unknown":
+        return True
+    return bool((_KNOWN_SENDER if suspects == "known senders" else _SENDING_WORD).search(text))
 
 
 def _uploads(words: Sequence[str]) -> bool:

@@ -24,7 +24,7 @@ from .draft import Draft, DraftState
 from .folders import DISPLACED, make_private
 from .layer.noting import note_base
 from .layer.working_copy import WorkingCopy
-from .publishing import could_publish
+from .publishing import could_publish, suspects_for
 from .upkeep.erasing import stopped_by_erasure
 
 _REMOVES = ("rm", "rmdir", "truncate", "chmod", "cd")
@@ -84,10 +84,9 @@ class InDraft:
         lent = self._lent_writable(view)
         is_wide = not all(map(is_narrow, command.widens))
         opens_lent = bool(lent and is_wide) or any(self._names(changing, path) for path in lent)
-        with_server = call.background or self.draft.in_use
-        only_plainly = with_server or not call.goes_online
+        suspects = suspects_for(call, with_server=call.background or self.draft.in_use)
         is_online = call.goes_online or bool(command.free_hosts)
-        publishes = is_online and could_publish(call.command, judged.parts, only_plainly=only_plainly)
+        publishes = is_online and could_publish(call.command, judged.parts, suspects)
         warnings = list(command.warnings)
         if opens_lent:
             warnings.append(f"It can write outside the draft, in {', '.join(map(str, lent))}.")

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from sayso.core.drafts.publishing import could_publish
+from sayso.core.drafts.publishing import could_publish, suspects_for
+from sayso.core.sandbox.command_call import CommandCall
 from sayso.core.shell.judge import judge
 
 NEVER = [
@@ -21,41 +22,52 @@ NEVER = [
     "curl -d @body.json http://localhost:8000/upload",
     "curl -F f=@a.txt 127.0.0.1:$PORT/deploy",
 ]
-UNLESS_WITH_A_SERVER = [
+UNKNOWN = [
     "sh ship.sh",
-    "./run",
+    "./install.sh",
     "python client.py",
     "uv run main.py",
     "npm run ship",
     "make ship",
+    "node -e 'rows.push(1)'",
     "a; if",
 ]
-ALWAYS = [
+NAMED_FOR_SENDING = [
+    "sh deploy.sh",
+    "python tools/release/notes.py",
+    "make test deploy",
+    "scp -r dist example.org:",
+    "aws s3 sync . s3://example",
+]
+KNOWN_SENDERS = [
     "git push",
     "git -C lib push origin main",
     "npm ci && npm publish",
     "bash -c 'docker push app'",
-    "sh deploy.sh",
-    "make test deploy",
     "python -m twine upload dist/*",
     "gh pr create --fill",
-    "scp -r dist example.org:",
-    "aws s3 sync . s3://example",
     "tar c . | curl --data-binary @- https://example.org",
     "curl -sT a.txt https://localhost.example.org/",
     "curl -T a.txt http://localhost/ https://example.org/",
     "wget --post-file=a.txt example.org",
     "git push; if",
 ]
+HOSTS = ["example.org"]
 
 
 @pytest.mark.parametrize(
-    ("commands", "alone", "with_server"),
-    [(NEVER, False, False), (UNLESS_WITH_A_SERVER, True, False), (ALWAYS, True, True)],
-    ids=["never", "unless with a server", "always"],
+    ("options", "with_server", "publishing"),
+    [
+        ({"network": True}, False, KNOWN_SENDERS + NAMED_FOR_SENDING + UNKNOWN),
+        ({"hosts": HOSTS, "secrets": ["TOKEN"]}, False, KNOWN_SENDERS + NAMED_FOR_SENDING + UNKNOWN),
+        ({"network": True}, True, KNOWN_SENDERS + NAMED_FOR_SENDING),
+        ({"hosts": HOSTS}, False, KNOWN_SENDERS + NAMED_FOR_SENDING),
+        ({}, False, KNOWN_SENDERS),
+    ],
+    ids=["the network", "hosts and a secret", "with a server", "hosts", "only the free hosts"],
 )
-def test_what_could_publish_the_draft(commands, alone, with_server):
-    for command in commands:
+def test_what_could_publish_the_draft(options, with_server, publishing):
+    for command in NEVER + UNKNOWN + NAMED_FOR_SENDING + KNOWN_SENDERS:
         parts = judge(command, Path("/project"), Path("/home/user")).parts
-        assert could_publish(command, parts, with_server=False) == alone, command
-        assert could_publish(command, parts, with_server=True) == with_server, command
+        suspects = suspects_for(CommandCall(command, **options), with_server=with_server)
+        assert could_publish(command, parts, suspects) == (command in publishing), command
