@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..enter_landlock import socket_filter
+from ..socket_filter import socket_filter
 from ..view import View, real
 from .proc import OWN
 from .programs import SYSTEM_PATH

@@ -177,7 +177,7 @@ async def test_a_command_that_fills_the_disk_is_stopped_while_there_is_room(benc
     for taking in ("head -c 256K /dev/zero >> big", "fallocate -o $((n * 256))K -l 256K big"):
         result = await bench.shell(f"touch big; for n in $(seq 2000); do {taking}; done")
         assert re.fullmatch(r"\[stopped because the machine is running out of disk space, with \d+ MB left.*\]", result)
-        assert 0 < int(await bench.shell("df --output=avail -m . | tail -1")) <= 50
+        assert 0 < int((await bench.shell("df --output=avail -m . | tail -1")).split()[0]) <= 50
         assert await bench.shell("sleep 0.5; echo note > small; rm big") == "(no output)"
     assert "is running" in await bench.call("process", action="poll", id=idle.split()[1])
 
