@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...config.hosts import Host
+from .proxy.git_settings import git_parameters, git_system_config
 
 _CERTIFICATES = ".sayso-certificates.pem"
+_GIT_SETTINGS = ".sayso-gitconfig"
 _WGET_SETTINGS = ".sayso-wgetrc"
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy")
 _OWN_PROXY_VARIABLES = (
@@ -49,10 +51,13 @@ class Bridge:
         variables = {**dict.fromkeys(_PROXY_VARIABLES, url), "no_proxy": direct}
         variables |= {name.upper(): value for name, value in variables.items()}
         variables |= dict.fromkeys(_OWN_PROXY_VARIABLES, url)
-        variables |= {"NODE_USE_ENV_PROXY": "1", "GIT_CONFIG_PARAMETERS": f"'http.proxy={url}'"}
+        variables |= {"NODE_USE_ENV_PROXY": "1", "GIT_CONFIG_PARAMETERS": git_parameters(self.hosts, url)}
+        variables["GIT_CONFIG_SYSTEM"] = f"{home}/{_GIT_SETTINGS}"
+        files = {_GIT_SETTINGS: git_system_config(self.hosts)}
         if not self.certificates:
-            return {}, variables
+            return files, variables
         roots = f"{home}/{_CERTIFICATES}"
         variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, roots)
         variables["SYSTEM_WGETRC"] = f"{home}/{_WGET_SETTINGS}"  # With GnuTLS, wget takes roots from no variable.
-        return {_CERTIFICATES: self.certificates, _WGET_SETTINGS: f"ca_certificate = {roots}\n".encode()}, variables
+        files |= {_CERTIFICATES: self.certificates, _WGET_SETTINGS: f"ca_certificate = {roots}\n".encode()}
+        return files, variables
