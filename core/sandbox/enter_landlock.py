@@ -1,4 +1,6 @@
-"""A script: `enter_landlock.py RULESET_FD NETWORK SECCOMP_HEX SCRATCH PROGRAM...` runs the program with fewer rights.
+"""A script: `enter_landlock.py RULESET_FD PROXY_FDS SOCKETS OTHERS SCRATCH PROGRAM...` runs a confined program.
+
+`SOCKETS` and `OTHERS` are seccomp programs, in hexadecimal. `PROXY_FDS` is empty unless the command has hosts.
 
 Landlock has no namespace that would hold a command's processes together, so a keeper stands between this process and
 the program. It adopts whatever the program leaves behind, and kills all of it at the end.
@@ -12,57 +14,50 @@ import signal
 import struct
 import sys
 
-_MACHINES = {"x86_64": (0xC000003E, 41, 53), "aarch64": (0xC00000B7, 198, 199)}
-"""The audit architecture, and the numbers of `socket` and `socketpair`."""
-_IO_URING_SETUP, _LANDLOCK_RESTRICT_SELF, _X32_CALLS = 425, 446, 0x40000000
+TYPE_CHECKING = False  # `typing` is slow to import.
+if TYPE_CHECKING:
+    from .proxy_sockets import ProxySockets
+
+_LANDLOCK_RESTRICT_SELF = 446
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER, _CAPABILITY_V3 = 22, 38, 2, 0x20080522
 _PR_SET_PDEATHSIG, _PR_SET_CHILD_SUBREAPER = 1, 36
-_LOAD, _IF_EQUAL, _IF_AT_LEAST, _AND, _RETURN = 0x20, 0x15, 0x35, 0x54, 0x06
-_ALLOW, _EACCES = 0x7FFF0000, 0x00050000 | 13
-_AF_UNIX, _SOCK_STREAM, _SOCK_SEQPACKET, _SOCK_TYPE_MASK = 1, 1, 5, 0xF
 _AWAITED = {signal.SIGCHLD, signal.SIGTERM}
 
 _libc, _long = ctypes.CDLL(None, use_errno=True), ctypes.c_long
 
 
-def socket_filter(network: bool) -> bytes:
-    """A seccomp program, since Landlock leaves UDP and the host's Unix sockets open. Jumps count steps to skip."""
-    architecture, socket, socketpair = _MACHINES[os.uname().machine]
-    steps = [
-        (_LOAD, 0, 0, 4),
-        (_IF_EQUAL, 0, 12, architecture),
-        (_LOAD, 0, 0, 0),
-        (_IF_AT_LEAST, 10, 0, _X32_CALLS),
-        (_IF_EQUAL, 9, 0, _IO_URING_SETUP),  # A ring can open sockets too.
-        (_IF_EQUAL, 0, 4, socketpair),  # One of a pair of datagram sockets can still send to any address.
-        (_LOAD, 0, 0, 24),
-        (_AND, 0, 0, _SOCK_TYPE_MASK),
-        (_IF_EQUAL, 4, 0, _SOCK_STREAM),
-        (_IF_EQUAL, 3, 4, _SOCK_SEQPACKET),
-        (_IF_EQUAL, 0, 2, socket),
-        (_LOAD, 0, 0, 16),
-        (_IF_EQUAL, 1, 0 if network else 1, _AF_UNIX),
-        (_RETURN, 0, 0, _ALLOW),
-        (_RETURN, 0, 0, _EACCES),
-    ]
-    return b"".join(struct.pack("HBBI", *step) for step in steps)
+def _proxy_sockets(descriptors: str) -> "ProxySockets":
+    """This script runs outside its package, so it finds its neighbour by the folder."""
+    sys.path.append(os.path.dirname(__file__))
+    made: ProxySockets = __import__("proxy_sockets").ProxySockets(*map(int, descriptors.split(",")))
+    return made
 
 
-def _install(steps: bytes) -> int:
+def _check(result: int) -> None:
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def _install(steps: bytes, proxy: "ProxySockets | None" = None) -> None:
+    """Put this process under a seccomp program. `proxy` answers the calls that it passes to the keeper."""
     buffer = ctypes.create_string_buffer(steps)
     program = struct.pack("HP", len(steps) // 8, ctypes.addressof(buffer))
-    return int(_libc.prctl(_PR_SET_SECCOMP, _long(_SECCOMP_MODE_FILTER), program))
+    if proxy:
+        proxy.install(program)
+    else:
+        _check(_libc.prctl(_PR_SET_SECCOMP, _long(_SECCOMP_MODE_FILTER), program))
 
 
-def _become(argv: list[str], ruleset: int, filters: list[bytes]) -> None:
+def _become(argv: list[str], ruleset: int, sockets: bytes, others: bytes, proxy: "ProxySockets | None") -> None:
     """Give up this process's rights for good, and become the program."""
-    if (
-        _libc.prctl(_PR_SET_NO_NEW_PRIVS, _long(1), _long(0), _long(0), _long(0))
-        or _libc.capset(struct.pack("Ii", _CAPABILITY_V3, 0), bytes(24))
-        or _libc.syscall(_long(_LANDLOCK_RESTRICT_SELF), _long(ruleset), _long(0))
-        or any(map(_install, filters))
-    ):
-        sys.exit(f"The sandbox could not be entered: {os.strerror(ctypes.get_errno())}")
+    try:
+        _check(_libc.prctl(_PR_SET_NO_NEW_PRIVS, _long(1), _long(0), _long(0), _long(0)))
+        _check(_libc.capset(struct.pack("Ii", _CAPABILITY_V3, 0), bytes(24)))
+        _check(_libc.syscall(_long(_LANDLOCK_RESTRICT_SELF), _long(ruleset), _long(0)))
+        _install(sockets, proxy)
+        _install(others)
+    except OSError as error:
+        sys.exit(f"The sandbox could not be entered: {error.strerror}")
     os.close(ruleset)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -119,16 +114,19 @@ def _remove(scratch: str) -> None:
 
 
 def main() -> None:
-    ruleset, network, seccomp, scratch, *argv = sys.argv[1:]
-    filters, parent = [socket_filter(network == "1"), bytes.fromhex(seccomp)], os.getpid()
+    ruleset, to_proxy, sockets, others, scratch, *argv = sys.argv[1:]
+    parent = os.getpid()
     if keeper := os.fork():
         os._exit(_exit_code(os.waitpid(keeper, 0)[1]))
     signal.pthread_sigmask(signal.SIG_BLOCK, _AWAITED)
     _libc.prctl(_PR_SET_CHILD_SUBREAPER, _long(1))
     _libc.prctl(_PR_SET_PDEATHSIG, _long(signal.SIGTERM))
+    proxy = _proxy_sockets(to_proxy) if to_proxy else None
     if not (program := os.fork()):
-        _become(argv, int(ruleset), filters)
+        _become(argv, int(ruleset), bytes.fromhex(sockets), bytes.fromhex(others), proxy)
     os.setsid()  # Sayso kills the command's whole session, and the keeper has work to do after that.
+    if proxy:
+        proxy.start()
     code = _wait_for(program, parent)
     _kill_descendants()
     _remove(scratch)

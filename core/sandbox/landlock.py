@@ -1,6 +1,7 @@
 """Confines a command with Landlock, which needs no system package but can only add rights to a folder."""
 
 import os
+import socket
 import stat
 import sys
 import tempfile
@@ -9,11 +10,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import py_landlock as ll
-from py_landlock.abi import get_supported_fs, get_supported_scope
+from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_scope
 
 from . import nofollow, preallocation
+from .bridge import Bridge
 from .running import Launcher
 from .scratch import Folder
+from .socket_filter import socket_filter
 from .view import View, real
 
 _OLDEST_ABI = 3  # Before it, any file could be truncated.
@@ -28,7 +31,11 @@ def launcher(view: View, stack: ExitStack) -> Launcher:
     try:
         if (abi := ll.get_abi_version()) < _OLDEST_ABI:
             raise OSError("it needs Linux 6.2 or later")
-        attributes = ll.RulesetAttr(handled_access_fs=get_supported_fs(abi), scoped=get_supported_scope(abi))
+        # With no rule for any port, this is a second wall behind the socket filter, from Linux 6.7 on.
+        tcp = 0 if view.network else get_supported_net(abi)
+        attributes = ll.RulesetAttr(
+            handled_access_fs=get_supported_fs(abi), handled_access_net=tcp, scoped=get_supported_scope(abi)
+        )
         ruleset = ll.create_ruleset(attributes)
     except ll.LandlockError as error:
         raise OSError(str(error)) from error
@@ -46,9 +53,25 @@ def launcher(view: View, stack: ExitStack) -> Launcher:
         with suppress(OSError), nofollow.handle(path) as descriptor:
             allowed = rights if stat.S_ISDIR(os.fstat(descriptor).st_mode) else rights & _OF_FILES
             ll.add_rule(ruleset, ll.PathBeneathAttr(allowed_access=allowed, parent_fd=descriptor))
+    to_proxy, variables = _lead_to_proxy(view.bridge, scratch, stack) if view.bridge else ([], {})
+    sockets = socket_filter(network=view.network, proxy=bool(view.bridge))
     enter = [sys.executable, "-I", "-S", str(Path(__file__).with_name("enter_landlock.py"))]
-    argv = [*enter, str(ruleset), str(int(view.network)), preallocation.program().hex(), scratch]
-    return Launcher(argv, [ruleset], {"HOME": scratch, "TMPDIR": scratch}, Folder(real(scratch)), [real(scratch)])
+    argv = [*enter, str(ruleset), ",".join(map(str, to_proxy)), sockets.hex(), preallocation.program().hex(), scratch]
+    env = {"HOME": scratch, "TMPDIR": scratch, **variables}
+    return Launcher(argv, [ruleset, *to_proxy], env, Folder(real(scratch)), [real(scratch)])
+
+
+def _lead_to_proxy(bridge: Bridge, home: str, stack: ExitStack) -> tuple[list[int], dict[str, str]]:
+    """The descriptors with which the keeper connects the command to its proxy, and the command's variables.
+
+    The port needs no password, since the keeper passes on only the connections that it has made itself.
+    """
+    listener = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN))
+    files, variables = bridge.furnish(home, listener.getsockname()[1])
+    for name, data in files.items():
+        with open(Path(home, name), "xb") as file:
+            file.write(data)
+    return [bridge.channel.fileno(), listener.fileno()], variables
 
 
 def _around(path: Path, rights: ll.AccessFs, view: View) -> Iterator[tuple[Path, ll.AccessFs]]:

@@ -82,8 +82,6 @@ class Sandbox:
         kind = self.backend.kind
         if kind == "none":
             return "it has no sandbox"
-        if kind == "landlock":
-            return "Landlock can't tell one address from another"
         return self.probe(kind).fault_with_hosts()
 
     def probe(self, kind: Kind) -> Probe:

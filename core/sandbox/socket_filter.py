@@ -74,6 +74,7 @@ def _only_to_proxy(machine: _Machine) -> _Steps:
     """The keeper's sockets are connected to the proxy already. Nothing may then lead one anywhere else."""
     first, second, third, fourth = _ARGUMENTS
     tcp = [*_if(third, 0, _ask_keeper()), *_if(third, socket.IPPROTO_TCP, _ask_keeper())]
+    no_server = _refuse(errno.ENETUNREACH)  # "Permission denied" would send the model looking for a file.
     no_fast_open = _refuse(errno.EOPNOTSUPP)  # It connects as it sends. A kernel that has it turned off says this.
     devices = [*_if(third, _SO_BINDTODEVICE, _refuse()), *_if(third, _SO_BINDTOIFINDEX, _refuse())]
     # A source route, or another device, could take a connection's packets off the loopback.
@@ -86,8 +87,8 @@ def _only_to_proxy(machine: _Machine) -> _Steps:
             _CALL, machine.socket, [*_if(first, socket.AF_INET, _if_kind(second, socket.SOCK_STREAM, tcp)), *_refuse()]
         ),
         *_if(_CALL, machine.connect, _ask_keeper()),
-        *_if(_CALL, machine.bind, _refuse()),
-        *_if(_CALL, machine.listen, _refuse()),
+        *_if(_CALL, machine.bind, no_server),
+        *_if(_CALL, machine.listen, no_server),
         *_if(_CALL, machine.sendto, _if(fourth, _MSG_FASTOPEN, no_fast_open, _IF_ANY_BIT)),
         *_if(_CALL, machine.sendmsg, _if(third, _MSG_FASTOPEN, no_fast_open, _IF_ANY_BIT)),
         *_if(_CALL, machine.sendmmsg, _if(fourth, _MSG_FASTOPEN, no_fast_open, _IF_ANY_BIT)),

@@ -57,8 +57,7 @@ def test_a_sound_backend_passes_and_nothing_is_left(backend, sandbox_with, needs
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
     sandbox = sandbox_with(backend)
     assert (sandbox.backend.kind, sandbox.backend.passed_over) == (backend, ())
-    if backend != "landlock":
-        assert sandbox.why_no_hosts == ""
+    assert sandbox.why_no_hosts == ""
     assert not list((tmp_path / "tmp").iterdir())
 
 

@@ -90,7 +90,7 @@ class Agent:
         return "".join({path.read_text() for path in self.daemon.folder.rglob(pattern)})  # A card freezes copies.
 
 
-@pytest.fixture(params=["bubblewrap"])
+@pytest.fixture(params=["bubblewrap", pytest.param("landlock", marks=pytest.mark.slow)])
 def backend(request, needs):
     needs(backend_works(request.param), f"a working {request.param}")
     return request.param
