@@ -149,8 +149,10 @@ class Context:
     """It is asked about, or was approved, on the card of a call that runs before it."""
     asked_for_real_folder: bool = False
     """Its card showed a change to the real folder, so it makes that one, even if there are drafts by now."""
-    has_card: bool = False
-    """Someone has approved a card that showed it."""
+    card_id: str = ""
+    """The approved card that cleared it, if any."""
+    card_place: int = 0
+    """Which of that card's calls it is."""
 
     @property
     def metadata(self) -> Mapping[str, Any]:

@@ -124,7 +124,8 @@ class InDraft:
             visit = await stack.enter_async_context(self.draft.visit(context.person))
             if passed.after_draft and not call.background:
                 # A grant for hosts is for any command, so it is nobody's say-so for a commit.
-                await self.draft.expect_push(visit, may_commit=context.has_card or call.network or bool(call.secrets))
+                may_commit = bool(context.card_id or call.network or call.secrets)
+                await self.draft.expect_push(visit, may_commit=may_commit)
             visit.command = CommandTerms(await self.draft.with_ledger(lambda: self._in_draft(visit.working, view)))
             await stack.enter_async_context(stopped_by_erasure(self.draft.folder, visit.command))
             yield visit.command

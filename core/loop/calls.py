@@ -86,9 +86,7 @@ async def _check(
         raise ToolError(f"There is no tool named {call.name!r}. The tools are: {', '.join(tools)}.")
     tool = tools[call.name]
     arguments = tool.parse(call.arguments)
-    context = replace(
-        await run.context(call), earlier=earlier, is_follower=is_follower, has_card=bool(open_call.card_id)
-    )
+    context = replace(await run.context(call), earlier=earlier, is_follower=is_follower)
     context.workspace.mkdir(parents=True, exist_ok=True)
     verdict = await run.engine.gate.check(run, tool, context, arguments)
     return _Checked(tool, arguments, replace(context, assessment=verdict.assessment), verdict)

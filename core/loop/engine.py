@@ -25,7 +25,7 @@ from ..contracts.turns import Tally, Turn
 from ..secrets.masking import Secrets
 from .hooks import Hooks
 from .journals import Journals
-from .state import State
+from .state import OpenCall, State
 
 log = logging.getLogger(__name__)
 
@@ -183,9 +183,18 @@ class Run:
     async def context(self, call: ToolCall) -> Context:
         """What a tool is given for this call, with the role that the turn's person has now."""
         person = await self.engine.directory.current(self.turn.person)
-        marks = dict(self.state.marks)
+        open_call = self.state.calls.get(call.id, OpenCall(call))
         return Context(
-            person, self.session, self.turn, self.workspace, call, marks, self.agent.env, mask=self.secrets.text
+            person,
+            self.session,
+            self.turn,
+            self.workspace,
+            call,
+            dict(self.state.marks),
+            self.agent.env,
+            mask=self.secrets.text,
+            card_id=open_call.card_id,
+            card_place=open_call.place,
         )
 
     def say(self, markdown: str) -> list[Op]:

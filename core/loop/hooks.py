@@ -16,6 +16,7 @@ from ..contracts.inbox import Alarm, Stop
 from ..contracts.journal import Direct, Entry
 from ..contracts.store import Op
 from ..contracts.tools import Context, Tool
+from ..contracts.traffic import HostTraffic
 from ..contracts.turns import Ending
 
 if TYPE_CHECKING:
@@ -112,6 +113,12 @@ class Hooks:
 
     before_tool: Hook[Callable[[Run, Context], Awaitable[None]]] = field(default_factory=Hook)
     """Runs once a call has passed the gate, just before it starts."""
+
+    on_traffic: Hook[Callable[[Context, Sequence[HostTraffic]], Awaitable[Iterable[Op]]]] = field(default_factory=Hook)
+    """Sees all the traffic of a call's command so far: before each new host is reached, and as the totals grow.
+
+    The operations get a commit of their own. A background process goes on giving these after its call's result.
+    """
 
     after_cut_off: Hook[Callable[[Run, OpenCall], Awaitable[LoopStep | None]]] = field(default_factory=Hook)
     """Gives the result of a call that a crash, a stop or the deadline cut off, if the feature can find that out."""

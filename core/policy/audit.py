@@ -1,25 +1,27 @@
 """The audit log: one record a call, written in the same commits as the call's own steps."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Any
 
 from pydantic_core import from_json
 
+from ...config.hosts import Host
 from ..contracts.calls import ToolCall
 from ..contracts.cards import Card, Verdict
 from ..contracts.journal import Parked, Result, Started
 from ..contracts.store import Op, Store
-from ..contracts.tools import Action
+from ..contracts.tools import Action, Context
+from ..contracts.traffic import HostTraffic
 from ..contracts.turns import Turn
 from ..contracts.verbatim import Verbatim
 from ..loop.engine import LoopStep, Run
 from ..loop.state import OpenCall
 from ..store.table import Table
 from ..store.traces import Traces
-from ..store.upkeep import ForAge
+from ..store.upkeep import ForAge, PartOf
 from ..text.cuts import cut
 
 MAX_OUTPUT = 2000
@@ -67,10 +69,19 @@ class Audited:
     output: str = ""
     paths: tuple[str, ...] = ()
     """For a draft that was applied or blocked, the paths that it changes. The call's arguments don't say."""
+    traffic: tuple[HostTraffic, ...] = ()
+    """The hosts that its command tried to reach. They are stored in `TRAFFIC`, and `read_audit` fills them in."""
 
     @property
     def parsed_arguments(self) -> Any:
         return from_json(self.arguments.strip() or "{}")
+
+
+@dataclass(frozen=True, slots=True)
+class CallTraffic:
+    """What went through the proxy of one call's command."""
+
+    hosts: tuple[HostTraffic, ...]
 
 
 async def _erase_person(store: Store, traces: Traces) -> None:
@@ -85,11 +96,28 @@ async def _erase_person(store: Store, traces: Traces) -> None:
         elif any(vote.person in traces.ids and vote.name for vote in record.votes):
             votes = tuple(replace(vote, name="") if vote.person in traces.ids else vote for vote in record.votes)
             denied_it = any(vote.choice == "deny" and vote.person in traces.ids for vote in votes)
-            traces.add("names on votes", _put(replace(record, votes=votes, output="" if denied_it else record.output)))
+            output = "" if denied_it else record.output
+            traces.add("names on votes", _put(replace(record, votes=votes, output=output, traffic=())))
+
+
+async def _erase_stray_traffic(store: Store, traces: Traces) -> None:
+    """Traffic goes with its audit record. Only what was written just as that was being removed is left to find."""
+    for person in traces.ids:
+        for part in await store.records(TRAFFIC.kind, tag=person):
+            if not await store.record(AUDIT.kind, part.scope):
+                traces.add("", TRAFFIC.delete(part.key))
 
 
 AUDIT = Table("audit", Audited, kept=ForAge("audit", "audit records"), on_erase_person=_erase_person, on_restore="kept")
 """Scoped to the instance, so that it outlives an erased session. Tagged with the requester."""
+
+TRAFFIC = Table(
+    "audit_traffic", CallTraffic, kept=PartOf(AUDIT.kind), on_erase_person=_erase_stray_traffic, on_restore="kept"
+)
+"""Keyed by its audit record and scoped to it, with the same tag and time.
+
+It is a record of its own because a command writes it at any moment, while `observe` may be rewriting the other.
+"""
 
 
 async def read_audit(
@@ -102,6 +130,7 @@ async def read_audit(
     result: str | None = None,
     approver: str | None = None,
     session: str | None = None,
+    host: Host | None = None,
     since: float | None = None,
     until: float | None = None,
 ) -> AsyncIterator[Audited]:
@@ -112,7 +141,12 @@ async def read_audit(
         page = list(found.values())
         # Records that share the oldest time may straddle the page's edge, so they are left to the next page.
         whole = page if len(page) < size else [record for record in page if record.at > page[0].at]
+        traffic = await TRAFFIC.find(store, tag=person, since=whole[0].at, until=until) if whole else {}
         for record in reversed(whole):
+            if record.id in traffic:
+                record = replace(record, traffic=traffic[record.id].hosts)
+            if host and not any(is_with(host, each) for each in record.traffic):
+                continue
             wanted = ((verdict, record.verdict), (result, record.result), (session, record.session))
             voted = approver is None or any(vote.person == approver for vote in record.votes)
             if voted and fnmatchcase(record.tool, tool) and all(want in (None, value) for want, value in wanted):
@@ -120,6 +154,21 @@ async def read_audit(
         if len(page) < size:
             return
         until, size = (whole[0].at, _PAGE) if whole else (until, size * 2)
+
+
+def is_with(host: Host, traffic: HostTraffic) -> bool:
+    """Whether the traffic is with this host. One that has no port stands for all its ports here."""
+    return host.shares_a_name(Host(traffic.host)) and host.port in (None, traffic.port)
+
+
+async def of_traffic(store: Store, context: Context, traffic: Sequence[HostTraffic]) -> list[Op]:
+    """Adds a command's traffic so far to its call's record, unless that has been erased since the command began."""
+    key = _key_of(context.session.id, context.turn, context.call, context.card_id, context.card_place)
+    record = await store.record(AUDIT.kind, key)
+    if record is None:
+        return []
+    hosts = tuple(replace(each, host=context.mask(each.host)) for each in traffic)
+    return [TRAFFIC.put(key, CallTraffic(hosts), scope=key, tag=record.tag, at=record.at)]
 
 
 def of_card(card: Card) -> list[Op]:
@@ -140,6 +189,10 @@ def _key_on(card_id: str, place: int) -> str:
     return f"{card_id}-{place}" if place else card_id
 
 
+def _key_of(session: str, turn: Turn, call: ToolCall, card_id: str, place: int) -> str:
+    return _key_on(card_id, place) or f"{session}-{turn.id}-{call.id}"
+
+
 async def observe(run: Run, step: LoopStep) -> list[Op]:
     """Notes what a step does to each call that has reached the gate."""
     ops = []
@@ -149,7 +202,7 @@ async def observe(run: Run, step: LoopStep) -> list[Op]:
         call = run.state.calls.get(entry.call_id)
         if call is None or _card_keeps_the_record(entry, call):
             continue
-        key = _key_on(call.card_id, call.place) or f"{run.session.id}-{run.turn.id}-{call.call.id}"
+        key = _key_of(run.session.id, run.turn, call.call, call.card_id, call.place)
         may_have_one = call.card_id or call.started or call.wait
         record = await AUDIT.get(run.engine.store, key) if may_have_one else None
         if record is None and step.verdict:

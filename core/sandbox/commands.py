@@ -18,6 +18,7 @@ from .hints import concerns_files, hint, hint_on_host
 from .host_view.hints import hint_in_look, hint_in_sandbox
 from .host_view.look import HostLook
 from .lending import Lending
+from .proxied import Proxies
 from .running import RunningCommand, running
 from .sandbox import Sandbox
 from .view import TMP, Access, View, real
@@ -34,6 +35,7 @@ class CommandRunner:
 
     sandbox: Sandbox
     workplaces: Workplaces
+    proxies: Proxies
 
     @property
     def lending(self) -> Lending:
@@ -106,10 +108,7 @@ class CommandRunner:
             if call.host_view:
                 view = await asyncio.to_thread(self._look.view, view)
             if permit := self.lending.permit(call, passed):
-                from .proxy.serving import proxy_for
-
-                web = self.sandbox.config.settings.web
-                proxy = await stack.enter_async_context(proxy_for(permit, web, self.sandbox.trust))
+                proxy = await stack.enter_async_context(self.proxies.serving(context, view, permit))
                 view, remarks = replace(view, bridge=proxy.bridge), proxy.report.remarks
             kind = self.sandbox.backend.kind if self._confined(call) else "none"
             launcher = self.sandbox.launcher(view, stack.enter_context(contextlib.ExitStack()), kind)

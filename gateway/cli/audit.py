@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, get_args
@@ -9,14 +10,17 @@ from typing import Any, get_args
 import click
 
 from ...config.fields import qualified_id, seconds
+from ...config.hosts import Host
 from ...config.load import load
 from ...core.contracts.calls import Status, ToolCall
 from ...core.contracts.tools import Action
+from ...core.contracts.traffic import HostTraffic
 from ...core.loop.endings import describe
-from ...core.policy.audit import Audited, read_audit
+from ...core.policy.audit import Audited, is_with, read_audit
 from ._shared import asynchronous, opened_store, print_rows
 
 _TABLE_ROWS = 50
+_HOSTS_IN_A_ROW = 3
 
 
 def moment(text: str) -> float:
@@ -40,6 +44,12 @@ def moment(text: str) -> float:
 )
 @click.option("--instance", metavar="AGENT/ID", help="Only this instance, such as main/telegram:1001.")
 @click.option("--session", metavar="ID", help="Only this session.")
+@click.option(
+    "--host",
+    type=Host.parse,
+    metavar="HOST",
+    help="Only commands that tried to reach this host, such as *.example.org.",
+)
 @click.option("--since", type=moment, metavar="TIME", help="From this UTC time, or this long ago, such as 7d.")
 @click.option("--until", type=moment, metavar="TIME", help="Before this UTC time, or this long ago.")
 @click.option(
@@ -59,7 +69,7 @@ async def command(limit: int | None, as_json: bool, **filters: Any) -> None:
             if as_json:
                 click.echo(json.dumps(_exported(record)))
             else:
-                rows.append(_row(record))
+                rows.append(_row(record, filters["host"]))
     if not as_json:
         print_rows(rows, as_json=False, empty="No call matches.")
     if any(row["call"].endswith("…") for row in rows):
@@ -77,7 +87,7 @@ def _exported(record: Audited) -> dict[str, Any]:
     return fields | times | {"arguments": record.parsed_arguments, "votes": votes}
 
 
-def _row(record: Audited) -> dict[str, str]:
+def _row(record: Audited, wanted: Host | None) -> dict[str, str]:
     return {
         "time (utc)": f"{datetime.fromtimestamp(record.at, UTC):%Y-%m-%d %H:%M:%S}",
         "requester": record.requester,
@@ -85,4 +95,23 @@ def _row(record: Audited) -> dict[str, str]:
         "verdict": f"{record.verdict} ({record.rule})" if record.rule else record.verdict,
         "decided by": ", ".join(vote.person for vote in record.votes) or "-",
         "result": record.result,
+        "hosts": _hosts(record.traffic, wanted),
     }
+
+
+def _hosts(traffic: Sequence[HostTraffic], wanted: Host | None) -> str:
+    """The host that was asked for comes first, and then those that were sent most."""
+    ordered = sorted(traffic, key=lambda each: (not (wanted and is_with(wanted, each)), -each.sent))
+    named = [_with_host(each) for each in ordered[:_HOSTS_IN_A_ROW]]
+    if len(ordered) > len(named):
+        named.append(f"and {len(ordered) - len(named)} more in --json")
+    return ", ".join(named) or "-"
+
+
+def _with_host(traffic: HostTraffic) -> str:
+    facts = [f"{traffic.sent:,} bytes sent"] if traffic.connections else []
+    if traffic.refused:
+        facts.append("refused")
+    if traffic.failed:
+        facts.append("failed")
+    return f"{Host(traffic.host, None if traffic.port == 443 else traffic.port)} ({', '.join(facts)})"

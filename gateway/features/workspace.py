@@ -10,6 +10,7 @@ from ...core.drafts.layer.support import why_no_drafts
 from ...core.drafts.undo import UndoWithDrafts
 from ...core.loop.drivers import direct
 from ...core.sandbox.commands import CommandRunner
+from ...core.sandbox.proxied import Proxies
 from ...core.sandbox.view import real
 from ...core.tools.files import ReadingTools
 from ...core.tools.files_edit import EditingTools
@@ -32,7 +33,7 @@ def install(app: App) -> None:
     real_folder = app.drafts.real_folder
     recorder, guards, held_files = real_folder.recorder, real_folder.guards, real_folder.held_files
     other_tools = OtherTools(sandbox, recorder)
-    commands = CommandRunner(sandbox, app.drafts)
+    commands = CommandRunner(sandbox, app.drafts, Proxies(engine, sandbox, recorder))
     processes = Processes(engine, commands)
     app.hooks.tools.add(
         Shell(commands).tool(),

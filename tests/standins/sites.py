@@ -60,6 +60,8 @@ class Site:
 
     def __init__(self, name, folder, token, context, *, private):
         self.name, self.token, self.private, self.port = name, token, private, 0
+        self.alias = None
+        """Another Host that it answers to, such as the name under which an upstream proxy knows it."""
         self.connections = 0
         """How many were accepted, even if no TLS handshake followed."""
         self.server_names = []
@@ -127,7 +129,7 @@ class Site:
     async def _handle(self, request):
         seen = Request(request.method, request.raw_path, CIMultiDict(request.headers), await request.read())
         self.requests.append(seen)
-        if request.host != self.host:
+        if request.host not in (self.host, self.alias):
             self.refused.append(seen)
             return web.Response(status=421, text=f"This is not {request.host}.")
         if self._needs_token(request) and self.token not in seen.credentials:

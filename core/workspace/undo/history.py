@@ -82,6 +82,13 @@ class History:
             self._marker(work).unlink(missing_ok=True)
             self._drop_surplus(now)
 
+    def note(self, work: ChangingCall, remains: Sequence[str]) -> None:
+        """Add to what the work's turn did that can't be undone. The turn keeps its place among the others."""
+        with locked(self._lock):
+            changes = self._load(work)
+            changes.remains += remains
+            changes.save(work.record, work.record.stat().st_mtime_ns if work.record.exists() else None)
+
     def edit(self, work: ChangingCall, watched: TrackedFiles, paths: list[str], write: Callable[[], None]) -> None:
         """Record a `write` that changes only `paths`. It is known to be this turn's, whatever else is running."""
         with locked(self._lock):

@@ -57,6 +57,10 @@ class Recorder:
             finally:
                 await _finish(lambda: history.finish(work, watched))
 
+    async def note(self, context: Context, view: View, lasting: Sequence[str]) -> None:
+        """For what a command turns out to have done that undo can't take back."""
+        await _finish(lambda: self.history(view.workspace).note(self._work(context, view), lasting))
+
     async def edit(self, context: Context, view: View, target: Path, write: Callable[[], None]) -> None:
         """Have `write` change `target`, and make the folders above it."""
         if scratch := [name for name in SCRATCH if target.is_relative_to(view.workspace / name)]:

@@ -1,5 +1,7 @@
 """Approvals as people meet them: commands, cards, routes and the console. `core/policy/` makes the decisions."""
 
+from functools import partial
+
 from ....core.contracts.cards import CARD_EXPIRY
 from ....core.policy import audit
 from ....core.policy.gate import PolicyGate
@@ -17,6 +19,7 @@ def install(app: App) -> None:
     app.hooks.on_stop.add(cards.cancel)
     app.hooks.on_clock_check.add(cards.set_timers_right)
     app.hooks.on_step.add(audit.observe)
+    app.hooks.on_traffic.add(partial(audit.of_traffic, app.store))
     commands.install(app)
     grants.install(app)
     budgets.install(app)

@@ -7,6 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
+from ....config.hosts import Host
 from ....core.contracts.cards import Card
 from ....core.contracts.people import Person
 from ....core.policy.audit import Audited, read_audit
@@ -43,8 +44,12 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     async def audit(request: web.Request, person: Person) -> web.Response:
         filters = {name: request.query.get(name) or None for name in ("person", "verdict", "result", "session")}
         tool, until = request.query.get("tool") or "*", number(request, "before")
+        try:
+            host = Host.parse(request.query["host"]) if request.query.get("host") else None
+        except ValueError as error:  # The page asks at each keystroke, so this is no failure.
+            return reply({"records": [], "more": False, "why": f"{error}."})
         records: list[Audited] = []
-        async for record in read_audit(store, tool=tool, since=None, until=until, **filters):
+        async for record in read_audit(store, tool=tool, host=host, since=None, until=until, **filters):
             if len(records) >= PAGE and record.at < records[-1].at:
                 return reply({"records": records, "more": True})
             records.append(replace(record, arguments=visible(shortened(record.arguments, "sayso audit --json"))))

@@ -1,9 +1,9 @@
 """The tables in which approvals keep their records."""
 
-from ....core.policy.audit import AUDIT
+from ....core.policy.audit import AUDIT, TRAFFIC
 from ....core.policy.budgets import CEILINGS, SHARES
 from ....core.policy.card_table import CARDS, LATEST_SHARED
 from ....core.policy.grants import GRANTS
 from .copies import COPIES
 
-TABLES = (GRANTS, CARDS, LATEST_SHARED, COPIES, AUDIT, CEILINGS, SHARES)
+TABLES = (GRANTS, CARDS, LATEST_SHARED, COPIES, AUDIT, TRAFFIC, CEILINGS, SHARES)

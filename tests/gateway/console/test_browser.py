@@ -182,6 +182,14 @@ async def test_the_other_pages_on_a_phone(daemon, telegram, model, browse, ask_l
     await expect(page.locator("summary")).to_contain_text("denied by Owner (telegram:1001)")
     await page.get_by_label("Tool name").fill("shell")
     await expect(page.get_by_text("No tool call matches.")).to_be_visible()
+    model.play(Answer(calls=[("shell", {"command": "curl http://b.example.org", "hosts": ["a.example.org"]})]), "No.")
+    await telegram.say("Fetch it.")
+    await telegram.click(await telegram.card("curl"), "Approve")
+    await page.get_by_label("Host").fill("https://")
+    await expect(page.get_by_text("is not a host")).to_be_visible()
+    await page.get_by_label("Host").fill("b.example.org")
+    await page.locator("summary").click()
+    await expect(page.locator(".inside")).to_contain_text(re.compile(r"b\.example\.org:80\s*refused 1 time"))
 
     endpoint, job = find_daemon(daemon.home), {"when": "in 3h", "text": MARKUP, "kind": "reminder"}
     async with aiohttp.ClientSession(endpoint.url, headers=endpoint.headers, raise_for_status=True) as http:

@@ -149,6 +149,8 @@ async def use_the_home(daemon, telegram, slack, web, connect):
     await telegram.reply("Reported zebrafruit", dm)
     await telegram.say(do("shell", command="touch zebrafruit"), **leaver)
     await approve("touch zebrafruit", "Always allow")
+    await telegram.say(do("shell", command="curl http://zebrafruit.example.org", hosts=["example.org"]), **leaver)
+    await approve("curl http")  # The proxy refuses it, and the audit log has its name.
 
     await say("about yakberries", **leaver_in_group)
     await say(do("memory", action="add", target="memory", content="The boiler is new."), **leaver_in_group)

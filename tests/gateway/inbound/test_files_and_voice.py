@@ -169,6 +169,7 @@ def spoken(text):
 @pytest.mark.slow
 async def test_whisper_transcribes_locally(daemon, telegram, model, needs):
     needs(importlib.util.find_spec("onnx_asr") and shutil.which("espeak-ng"), "the voice extra and espeak-ng")
+    # This daemon may have to download the model, so it has the machine's proxy and certificates on purpose.
     daemon.env = {"HF_HOME": str(Path.home() / ".cache/huggingface")} | os.environ | daemon.env
     await daemon.start(voice={"model": "Xenova/whisper-tiny", "language": "en"})
     # The tiny model is sure of these words. Where it is in doubt, each processor's rounding picks other ones.

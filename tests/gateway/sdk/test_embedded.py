@@ -185,7 +185,7 @@ async def test_a_killed_program_is_asked_again_about_its_card_and_repeats_no_cal
     for dies_in in ("approve", "executor", "nothing"):
         program = await asyncio.create_subprocess_exec(
             *(sys.executable, "-c", PROGRAM, tmp_path / "home", dies_in),
-            env=os.environ | {"PYTHONPATH": str(SOURCE)},
+            env={"PATH": os.environ["PATH"], "HOME": str(tmp_path), "PYTHONPATH": str(SOURCE)},
             stdout=asyncio.subprocess.PIPE,
         )
         printed.append((await program.communicate())[0].decode().split())

@@ -1,13 +1,22 @@
 // The audit log: every tool call, with who asked, who decided, and what came of it.
 
 import { button, h } from "../dom.js";
-import { duration } from "../format.js";
+import { bytes, counted, duration } from "../format.js";
 import { code } from "../parts.js";
 import { fold, heading, list, live, meta, pill, select, sessionLink, when } from "../widgets.js";
 
 const VERDICTS = { "": "Any verdict", allow: "Allowed", ask: "Asked", block: "Blocked" };
 const RESULTS = ["ok", "error", "waiting", "denied", "blocked", "expired", "cancelled", "unknown"];
 const named = (name, id) => (name ? `${name} (${id})` : id);
+
+function withHost({ host, port, connections, sent, received, refused, failed }) {
+  return meta(
+    port ? `${host.includes(":") ? `[${host}]` : host}:${port}` : "Other hosts",
+    connections && `${counted(connections, "connection")}, ${bytes(sent)} sent, ${bytes(received)} received`,
+    refused && `refused ${counted(refused, "time")}`,
+    failed && `failed ${counted(failed, "time")}`,
+  );
+}
 
 function entry(record) {
   const { id, at, tool, arguments: given, verdict, rule, reason, result, votes, started, finished, output } = record;
@@ -31,6 +40,7 @@ function entry(record) {
       started && finished && duration(finished - started),
       sessionLink(record.session, record.instance),
     ),
+    record.traffic.map(withHost),
     code(given),
     output && code(output),
   );
@@ -53,8 +63,8 @@ export default function audit({ signal }) {
   const [body, look] = live(
     () => `audit?${query}`,
     signal,
-    ({ records, more }) => [
-      list(records.map(entry), "No tool call matches."),
+    ({ records, more, why }) => [
+      list(records.map(entry), why ?? "No tool call matches."),
       h(
         "div.buttons",
         query.get("before") && button("Newest", () => from("")),
@@ -68,6 +78,7 @@ export default function audit({ signal }) {
       "div.tools.filters",
       field("tool", "Tool name"),
       field("person", "Requester's id"),
+      field("host", "Host"),
       select("Verdict", VERDICTS, set("verdict")),
       select("Result", { "": "Any result", ...Object.fromEntries(RESULTS.map((word) => [word, word])) }, set("result")),
     ),
