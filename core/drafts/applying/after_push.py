@@ -65,7 +65,10 @@ def _apply(working: WorkingCopy, applier: Applier, push: Push) -> None:
     changes = _upstreams(working, but=asking)
     if changes or deliveries:
         files = Swaps(str(working.workspace), str(applier.staging_folder()), changes)
-        applier.apply(Plan(str(working.folder.path), files, deliveries, Receipt("", ""), "", "", records_push=True))
+        plan = Plan(str(working.folder.path), files, deliveries, Receipt("", ""), "", "", records_push=True)
+        remarks = applier.apply(plan).strip()
+        if remarks:
+            working.ledger.tell(remarks)
 
 
 def _upstreams(working: WorkingCopy, but: set[str]) -> dict[str, PathChange]:

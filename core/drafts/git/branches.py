@@ -22,7 +22,8 @@ def tell_of_branch(working: WorkingCopy, repository: Repository) -> None:
     ours, real = branch_name(repository.ours.head), branch_name(repository.base.head)
     working.ledger.tell(
         f"Your draft is on {ours}, and the workspace is on {real}. Applying never switches the workspace, so only your "
-        f"commits on branches will reach it. Commit your changes to tracked files, or else switch to {real}."
+        f"commits on branches will reach it. Commit your changes to tracked files, or else switch to {real}. "
+        "Commit before the command that pushes, so that one card shows both."
     )
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.core.drafts.git.project import Project
-from tests.core.drafts.steps import reached, waiting_for
+from tests.core.drafts.steps import in_background, reached, waiting_for
 from tests.core.drafts.tripwire import Tripwire
 from tests.drafting import fill, git
 
@@ -178,7 +178,9 @@ async def test_a_persons_edit_of_the_config_is_never_overwritten(forge, project,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("steps", ["Popen.*'(index-pack|update-ref|update-index)'", "renameat2|os.rename"])
+@pytest.mark.parametrize(
+    "steps", ["Popen.*'(index-pack|update-ref|update-index)'", "_apply.*(renameat2|os.rename)", "catch_up.*os.rename"]
+)
 async def test_a_kill_at_each_step_of_recording_a_push(forge, project, drafting, telegram, steps):
     wire = Tripwire(drafting.daemon)
     await forge.start()
@@ -199,4 +201,33 @@ async def test_a_kill_at_each_step_of_recording_a_push(forge, project, drafting,
         project.check()
         if not step:
             break
-    assert number >= 4
+    assert number >= 3
+
+
+@pytest.mark.slow
+async def test_a_push_is_recorded_though_a_kill_cut_its_command_off(forge, project, drafting, telegram):
+    await forge.start()
+    await drafting.turn(
+        "echo A > a.txt; git commit -qam One", forge.online(f"git push -u origin main; {waiting_for('go')}")
+    )
+    await telegram.click(drafting.cards()[0], "Approve")
+    await reached(drafting, "go")
+    await drafting.daemon.kill()
+    await drafting.daemon.start()
+    await drafting.daemon.settled()
+    forge.check_pushed("main", "One")
+
+
+@pytest.mark.slow
+async def test_a_push_leaves_a_server_running_and_names_what_was_staged(forge, project, drafting, model):
+    await forge.start()
+    fill(project.folder, {"a.txt": "staged\n"})
+    project.git("add", "a.txt")
+    staged = project.git("rev-parse", ":a.txt")
+    fill(project.folder, {"a.txt": "later\n"})
+    (started,) = await drafting.turn(in_background(waiting_for("end")))
+    await forge.one_tap(push="git commit -qam Theirs && git push -u origin main")
+    forge.check_pushed("main", "Theirs")
+    assert staged in str(model.requests[-1]["messages"])
+    (listed,) = await drafting.turn(("process", {"action": "poll", "id": started.split()[1]}))
+    assert "running" in listed
