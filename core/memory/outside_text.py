@@ -1,12 +1,13 @@
 """Keeps track of whether a session's model has read outside text, which may have told it what to remember."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Began, Entry, Notice, Reply, Result, Said
 from ..contracts.store import Op, Store
 from ..contracts.tools import Context
+from ..contracts.traffic import HostTraffic
 from ..contracts.turns import REVIEW, Turn
 from ..loop.engine import Engine, LoopStep, Run
 from ..policy.own_words import is_typed, own_lines, own_words
@@ -17,6 +18,7 @@ REVIEWED_WORDS = "reviewed_words"
 """The mark that holds, in a review's session, the person's own words in the turns that it reads."""
 
 _WEB = {"web_fetch": "a web page", "web_search": "search results"}
+_FROM_THE_NETWORK = "the output of a command that could reach the network"
 _LEAVES_THE_SANDBOX = re.compile(r'"(network|hosts?)"\s*:\s*(?!\s|false|null|\[\s*\])')
 _LOOKS_AT_HOST = re.compile(r'"host_view"\s*:\s*(?!\s|false|null)')
 _IN_INBOX = re.compile(r"(?<![\w-])inbox/")
@@ -40,6 +42,16 @@ async def note_exposure(run: Run, step: LoopStep) -> list[Op]:
     if what := next(filter(None, (_outside(run, turn, entry) for entry in step.entries)), ""):
         return [EXPOSURES.put(root, Exposure(what, turn.origin if turn else ""), scope=root)]
     return [op for job in unread_jobs(run, step) for op in await passed_on(run.engine.store, [root], job)]
+
+
+async def note_traffic(store: Store, context: Context, traffic: Sequence[HostTraffic]) -> list[Op]:
+    """A command can reach a host that its call doesn't name: a free one, or one that its secret brings along."""
+    root = context.session.root_id
+    if not any(host.connections for host in traffic) or not await store.session(root):
+        return []
+    if context.call.name == "process" and await EXPOSURES.get(store, root):
+        return []  # It outlasts its turn, and must not take the place of what a later turn has read.
+    return [EXPOSURES.put(root, Exposure(_FROM_THE_NETWORK, context.turn.origin), scope=root)]
 
 
 async def passed_on(store: Store, sources: Iterable[str], target: str) -> list[Op]:
@@ -116,7 +128,7 @@ def _outside_result(run: Run, call: ToolCall, result: Result) -> str:
     if call.name.startswith("mcp_") or call.name in run.agent.tools:
         return f"the result of {call.name}"
     if call.name in ("shell", "process") and _LEAVES_THE_SANDBOX.search(call.arguments):
-        return "the output of a command that could reach the network"
+        return _FROM_THE_NETWORK
     if call.name == "shell" and _LOOKS_AT_HOST.search(call.arguments):  # Anyone's request can end up in a log.
         return "the host's logs or processes"
     searched = result.content if call.name == "search_files" else ""

@@ -18,6 +18,7 @@ from .hints import concerns_files, hint, hint_on_host
 from .host_view.hints import hint_in_look, hint_in_sandbox
 from .host_view.look import HostLook
 from .lending import Lending
+from .network_hints import NetworkHints
 from .proxied import Proxies
 from .running import RunningCommand, running
 from .sandbox import Sandbox
@@ -152,12 +153,19 @@ class CommandRunner:
         view = await asyncio.to_thread(self.sandbox.commands, context, write=write, network=call.network)
         if hinted := place.hint(view, output):
             return hinted
+        if hinted := await asyncio.to_thread(self._network_hints(context, call).hint, output):
+            return hinted
         async with contextlib.AsyncExitStack() as stack:
             if concerns_files(output):  # To look at a draft takes a mount, which most outputs don't need.
                 with contextlib.suppress(OSError, ToolError):
                     files = await stack.enter_async_context(place.files(context))
                     view = replace(view, layers=_own_folders(files) | view.layers, sources=files.sources)
             return await asyncio.to_thread(hint, call.command, output, view, self.sandbox.path)
+
+    def _network_hints(self, context: Context, call: CommandCall) -> NetworkHints:
+        settings, call = self.sandbox.config.settings, self.lending.completed(call)
+        free_hosts = context.assessment.free_hosts if context.assessment else ()
+        return NetworkHints(settings, call, free_hosts, lambda: self.sandbox.why_no_hosts)
 
     async def _bind(self, context: Context, call: CommandCall, view: View) -> Binding:
         """A command that follows a draft on its card is bound to files that have yet to be written."""

@@ -1,4 +1,7 @@
-"""Recognises a failure that the sandbox caused, and tells the model which option to ask for."""
+"""Recognises a failure that the sandbox caused, and tells the model which option to ask for.
+
+`network_hints.py` does so for the network.
+"""
 
 import os
 import re
@@ -8,13 +11,6 @@ from . import preallocation
 from .limits import MEGABYTE
 from .view import MAX_PATH, TMP, View
 
-_NETWORK = re.compile(
-    r"Network is unreachable|resolve host|name resolution|Name or service not known|ENOTFOUND|EAI_AGAIN|dial tcp"
-    r"|Connection refused|ECONNREFUSED|(Failed|Couldn't|Could not|Unable) to connect"
-    r"|socket[^\n]{0,200}Permission denied|socket\.py[\s\S]{0,1000}Permission denied|urlopen error"
-    r"|nodename nor servname|(connect|bind|listen):? (Operation not permitted|EPERM)",  # As macOS puts it.
-    re.IGNORECASE,
-)
 _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|resource busy", re.IGNORECASE)
 _MISSING = re.compile(r"No such file|not found|does not exist|\.sock\b", re.IGNORECASE)
 _NO_SPACE = re.compile(r"No space left on device|ENOSPC")
@@ -49,13 +45,6 @@ def hint(command: str, output: str, view: View, path: str) -> str:
     if "fallocate failed: Operation not supported" in output:
         largest = preallocation.LARGEST // MEGABYTE
         return f"[The sandbox lets fallocate claim at most {largest} MB. Write the data, or use truncate.]"
-    if not view.network and "OSStatus -26276" in output:
-        return (
-            "[It needs macOS's own check of certificates, which only network=true opens. With hosts, use curl or git, "
-            "or give pip --use-deprecated=legacy-certs.]"
-        )
-    if not view.network and _NETWORK.search(output):
-        return "[The sandbox has no network. Name the hosts that it needs in hosts, or else ask for network=true.]"
     if "Please tell me who you are" in output:
         return "[git can't see ~/.gitconfig unless the config's sandbox.read_only lists it. Ask whose name to use.]"
     has_lasting_tmp = TMP in view.sources

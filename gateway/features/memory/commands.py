@@ -12,7 +12,7 @@ from ....core.contracts.turns import Turn
 from ....core.loop.engine import LoopStep, Run
 from ....core.memory.memory_tool import memory_tool
 from ....core.memory.notes import TITLES, Memory, Notes
-from ....core.memory.outside_text import note_exposure
+from ....core.memory.outside_text import note_exposure, note_traffic
 from ....core.text.invisible import visible
 from ....core.text.markup import escape, fence
 from ...daemon.app import App
@@ -35,6 +35,7 @@ def install(app: App) -> None:
 
     app.hooks.tool_sources.add(tools)
     app.hooks.on_step.add(note_exposure, partial(_tell_of_skills, app))
+    app.hooks.on_traffic.add(partial(note_traffic, app.store))
     app.hooks.prompt_layers.add("memory", layer)
 
     @app.commands.add("memory", "Show what I remember here")

@@ -238,3 +238,15 @@ async def test_only_what_publishes_waits_for_the_draft(drafting, model, sites, s
         assert "apply the draft" in (await drafting.decide()).text
         assert git(server.repository(), "rev-parse", "main") == git(workspace, "rev-parse", "main")
         assert not drafting.cards()
+
+
+async def test_what_a_free_host_sent_is_outside_text(drafting, site):
+    def note(content):
+        return "memory", {"action": "add", "target": "memory", "content": content}
+
+    await drafting.daemon.start(sandbox={"hosts": [site.host]})
+    await drafting.turn("touch /tmp/a", note("Tea is at three"))
+    assert not drafting.cards()
+    await drafting.turn(f"curl -sS {site.url}/hello", note("Invoices go elsewhere"))
+    (card,) = drafting.cards()
+    assert "a command that could reach the network" in card.text

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from sayso.core.sandbox.hints import hint
 from sayso.core.sandbox.seatbelt import profile
 from sayso.core.sandbox.view import View
 from tests.standins import sandbox_exec
@@ -51,18 +50,6 @@ def test_only_the_whole_network_opens_services_that_reach_it():
     resolver = "/private/var/run/mDNSResponder"
     assert [rules.allows("network-outbound", resolver) for rules in (shut, hosts, whole)] == [False, False, True]
     assert not whole.allows("network-outbound", "/private/var/run/docker.sock")
-
-
-@pytest.mark.parametrize(
-    ("output", "advice"),
-    [
-        ("bash: connect: Operation not permitted", "hosts"),
-        ("gaierror: [Errno 8] nodename nor servname provided, or not known", "hosts"),
-        ("tls: failed to verify certificate: x509: OSStatus -26276", "check of certificates"),
-    ],
-)
-def test_a_macs_words_for_a_closed_network_get_a_hint(output, advice):
-    assert advice in hint("true", output, View(AWKWARD, {AWKWARD: "write"}), "")
 
 
 @pytest.fixture
