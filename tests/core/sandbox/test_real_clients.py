@@ -173,7 +173,9 @@ async def test_a_command_reaches_only_the_approved_host_and_never_holds_its_secr
         curl -sS -i --compressed {BEARER} {named.url}/echo > bearer.echo
         curl -sS -i --compressed -u "me:$FORGE_TOKEN" {named.url}/echo > basic.echo
         {KEEP_ALL}"""
-    assert await agent.shell(script, named, secrets=SECRET) == '{"login": "owner"}'
+    result = await agent.shell(script, named, secrets=SECRET)
+    assert result.splitlines()[0] == '{"login": "owner"}'
+    assert "asterisks" in result
     assert [sites.token in request.credentials for request in named.requests[-3:]] == [True] * 3
     assert agent.kept("*.echo").count('"path": "/echo"') == 2
     assert "FORGE_TOKEN=sayso-FORGE_TOKEN-placeholder" in agent.kept("kept.*/env")
