@@ -107,8 +107,8 @@ async def _explaining(upstream: Upstream, server: Host) -> AsyncIterator[None]:
         cause = f"can't be reached: {why_not_connected(error)}"
     except ProxyError as error:  # These words are the library's own.
         cause = f"refused: {error}"
-    except UnicodeError:
-        cause = "takes only ASCII in a user name and password"
+    except ValueError:  # Only SOCKS has such a limit.
+        cause = "takes at most 255 ASCII characters in a user name or password"
     except (h11.RemoteProtocolError, anyio.EndOfStream, anyio.BrokenResourceError):
         cause = "hung up, or is another kind of proxy than its URL says"
     raise ToolError(f"Can't reach {server}: {upstream} {cause}.")

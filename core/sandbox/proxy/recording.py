@@ -41,7 +41,9 @@ class _Recording:
 
     async def save(self) -> None:
         """A cancelled caller's write may still land, so it keeps its turn until it has."""
-        await asyncio.shield(self._save())
+        saving = asyncio.create_task(self._save())
+        saving.add_done_callback(lambda done: done.cancelled() or done.exception())  # Its caller may be gone.
+        await asyncio.shield(saving)
 
     async def save_regularly(self) -> None:
         while True:

@@ -10,6 +10,7 @@ from aiohttp import web
 
 from sayso.core.sandbox.proxy.traffic import MAX_REACHED, MAX_REFUSED
 from tests.auditing import audited, traffic_of
+from tests.drafting import make_repository
 from tests.standins.model import Answer, do
 from tests.standins.server import until
 from tests.standins.upstream import know_only
@@ -122,6 +123,42 @@ async def test_undo_names_the_network_only_if_a_free_host_was_sent_something(dra
     assert "whatever a command sent over the network" in await bench.command("/undo")
     await bench.shell("touch /tmp/b")
     assert "network" not in await bench.command("/undo")
+
+
+async def test_a_call_that_follows_a_draft_on_its_card_has_its_own_traffic(drafting, daemon, site):
+    make_repository(drafting.workspace, {"a.txt": "one\n"})
+    await daemon.start(approvals={"mode": None})
+    fronting = f"curl --connect-to other.example.org:443:{site.host} https://other.example.org"
+    push = {"command": f"git push {site.add_repository()} main; {fronting}", "hosts": [site.host]}
+    await drafting.turn("echo two > a.txt; git commit -qam Two", ("shell", push))
+    await drafting.decide()
+    records = await audited(daemon, "--verdict", "ask")
+    (applied,), (pushed,) = ([each for each in records if each["tool"] == tool] for tool in ("apply_draft", "shell"))
+    assert pushed["id"] == f"{applied['id']}-1" and applied["traffic"] == []
+    assert [(each["host"], each["refused"]) for each in pushed["traffic"]] == [
+        ("localhost", 0),
+        ("other.example.org", 1),
+    ]
+
+
+@pytest.mark.slow
+async def test_a_host_that_cant_be_put_on_record_is_refused(daemon, telegram, site):
+    workspace = daemon.workspace()
+    await daemon.start()
+    command = f"touch waiting; until [ -e go ]; do sleep 0.05; done; curl -sS {site.url}/hello"
+    await telegram.say(do("shell", command=command, hosts=[site.host]))
+    await telegram.click(await telegram.card("curl"), "Approve")
+    await until((workspace / "waiting").exists)
+    with contextlib.closing(sqlite3.connect(daemon.home / "sayso.db", check_same_thread=False)) as database:
+        await asyncio.to_thread(database.execute, "BEGIN IMMEDIATE")
+        (workspace / "go").touch()
+        await until(lambda: "last traffic is not on record" in daemon.log, timeout=100)  # Each write waits 10 seconds.
+    await telegram.reply("because the audit log can't be written")
+    (record,) = await audited(daemon)
+    assert site.connections == 0 and (traffic_of(record, site)["connections"], traffic_of(record, site)["refused"]) == (
+        0,
+        1,
+    )
 
 
 @pytest.mark.slow
