@@ -11,11 +11,11 @@ from pathlib import Path
 import click
 import psutil
 
-from bench import compare, drafts, profiles, replies, report, scale
+from bench import compare, drafts, profiles, proxy, replies, report, scale
 from bench.daemons import ROOT, nanobot, relay, sayso
 from bench.isolation import isolated, start_again_isolated
 
-PARTS = ("compare", "start", "turn", "midturn", "stored", "long", "search", "replies", "drafts")
+PARTS = ("compare", "start", "turn", "midturn", "stored", "long", "search", "replies", "drafts", "proxy")
 _OTHER_FILES = 200
 
 
@@ -81,6 +81,10 @@ class Bench:
         }
         cards = [await drafts.card(self._home, rows, tries=tries) for rows in self._sizes(30_000, 300_000)]
         return "\n\n".join([report.taps(taps), report.turns_by_size(turns, files), report.cards(cards)])
+
+    async def proxy(self) -> str:
+        sizes = proxy.Sizes(1, 5, 1_000_000) if self.quick else proxy.Sizes(7, 100, 200_000_000)
+        return report.proxy(await proxy.costs(self._home(), sizes))
 
 
 @click.command()

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from bench.compare import Crowd, Quiet
 from bench.drafts import MODES, SMALL, CardTime, Taps, TurnTimes
+from bench.proxy import DIRECT, Costs
 from bench.replies import Cost
 from bench.scale import LongSession, MidTurn, Search, Stored
 
@@ -100,3 +101,26 @@ def turns_by_size(results: Mapping[str, Sequence[TurnTimes]], files: int) -> str
 def cards(results: Iterable[CardTime]) -> str:
     rows = ([r.rows, r.seconds, 1e6 * r.seconds / r.rows] for r in results)
     return table(["Rows in the file", "Message to card (s)", "For each row (µs)"], rows)
+
+
+def proxy(results: Mapping[str, Costs]) -> str:
+    def each(field: str) -> list[float]:
+        return [getattr(costs, field) for costs in results.values()]
+
+    def added(field: str) -> list[str | float]:
+        direct = getattr(results[DIRECT], field)
+        return ["" if way == DIRECT else getattr(costs, field) - direct for way, costs in results.items()]
+
+    return table(
+        ["", *results],
+        [
+            ["A new connection with one request, p50 (ms)", *each("connection_ms")],
+            ["Of that, added by the proxy (ms)", *added("connection_ms")],
+            ["A new connection, p95 (ms)", *each("connection_p95_ms")],
+            ["A command's first connection to a host (ms)", *each("first_connection_ms")],
+            ["A turn whose command connects to nothing (ms)", *each("turn_ms")],
+            ["Of that, added by the proxy (ms)", *added("turn_ms")],
+            ["One download (MB/s)", *each("megabytes_a_second")],
+            ["Another chat's turn beside 200 downloads, p50 (ms)", *each("other_chat_ms")],
+        ],
+    )
