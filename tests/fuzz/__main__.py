@@ -5,7 +5,7 @@ import tempfile
 
 import atheris
 
-with atheris.instrument_imports(include=["channels", "core"]):
+with atheris.instrument_imports(include=["sayso", "h11"]):
     from tests.fuzz.targets import TARGETS
 
 if not sys.argv[1:] or sys.argv[1] not in TARGETS:

@@ -31,7 +31,7 @@ from sayso.core.workspace.merge import Merged, has_conflict, merge
 from sayso.core.workspace.text import diff
 from tests.core.providers.asking import HELLO, after, models_of
 from tests.core.workspace.patching import applied
-from tests.fuzz import inputs
+from tests.fuzz import inputs, proxy
 from tests.standins import discord_markup, slack_content
 from tests.standins.telegram import Telegram
 
@@ -260,4 +260,4 @@ def merges(data):
 TARGETS = {
     target.__name__: target
     for target in (telegram_text, slack_text, discord_text, terminal_text, actions, streams, shell, diffs, merges)
-}
+} | {target.__name__: target for target in proxy.TARGETS}
