@@ -68,7 +68,7 @@ class NetworkHints:
         elif self._got_nowhere(output):
             sentences = self._on_no_connection(output)
         else:
-            sentences = self._on_secrets(self._turned_away_from(output))
+            sentences = self._on_secrets(self._turned_away_from(output)) or self._on_placeholders(output)
         return f"[{' '.join(sentences)}]" if sentences else ""
 
     @property
@@ -133,6 +133,19 @@ class NetworkHints:
             return []
         where = "use shell with" if self.call.background else "add"
         return [f"If it must sign in, {where} secrets={json.dumps(names)}."]
+
+    def _on_placeholders(self, output: str) -> list[str]:
+        """The proxy can't see what goes to a host that has no secret, such as a placeholder after a redirect."""
+        secret_hosts = self.settings.sandbox.secret_hosts
+        borrowed = {name: secret_hosts[name] for name in self.call.secrets if name in secret_hosts}
+        theirs = [host for hosts in borrowed.values() for host in _parsed(hosts)]
+        tried = [*_parsed(self.call.hosts), *_named_by([_ANY_URL], self.call.command)]
+        if not _UNAUTHORIZED.search(output) or all(any(map(server.overlaps, theirs)) for server in tried):
+            return []
+        return [
+            f"{name} works only at {', '.join(hosts)}. Any other host gets only its placeholder."
+            for name, hosts in borrowed.items()
+        ]
 
     def _secrets_for(self, servers: Sequence[Host]) -> list[str]:
         """The secrets that are bound to any of these, and that it has not borrowed."""

@@ -1,6 +1,5 @@
-"""Finds a host's addresses, refuses private ones, and connects: to the very address, or through a proxy."""
+"""Connects a command's proxy to a server: to the very address that was checked, or through an upstream proxy."""
 
-import socket
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,8 +10,7 @@ from anyio.abc import ByteStream
 from ...config.hosts import Host
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
-from .addresses import reachable
-from .dialing import dial, look_up
+from .dialing import PrivateAddress, UnknownName, addresses_of, dial
 from .trust import Trust
 from .tunnels import connect_to, tunnel_through, why_not_connected
 from .upstream import Upstream, upstream_for
@@ -22,25 +20,6 @@ MAX_CONNECTING = 32
 LOOKUP_TIMEOUT = 5
 """Seconds after which a name that an upstream proxy will look up anyway counts as not found here."""
 _LOCAL_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".private", ".corp", ".home", ".lan", ".arpa")
-
-
-class UnknownName(ToolError):
-    """A name has no address that this machine can find."""
-
-
-class PrivateAddress(ToolError):
-    """A host has an address that is not public, and that the config doesn't allow."""
-
-
-async def addresses_of(name: str, settings: WebSettings) -> list[str]:
-    """Raises `UnknownName` if it has none, and `PrivateAddress` if any is out of bounds."""
-    try:
-        resolved = await look_up(name)
-    except socket.gaierror as error:
-        raise UnknownName(f"Can't find {name}: {error.strerror}.") from None
-    if not all(reachable(address, settings.allow_networks) for address in resolved):
-        raise PrivateAddress(f"Refused: {name} is a private or local address, and web.allow_networks doesn't list it.")
-    return resolved
 
 
 @dataclass(frozen=True, slots=True)

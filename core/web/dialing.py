@@ -1,16 +1,38 @@
-"""Looks up a name's addresses, and connects to the first of them that answers."""
+"""Looks up a name's addresses, refuses private ones, and connects to the first that answers."""
 
 import socket
 from collections.abc import Sequence
 
 import anyio
 
+from ...config.web import WebSettings
+from ..contracts.tools import ToolError
+from .addresses import reachable
 from .tcp_stream import TcpStream
 
 CONNECT_TIMEOUT = 10
 """Seconds for which one address is tried."""
 _HEAD_START = 0.25
 """Seconds after which the next address is tried too. On many networks, IPv6 neither works nor fails."""
+
+
+class UnknownName(ToolError):
+    """A name has no address that this machine can find."""
+
+
+class PrivateAddress(ToolError):
+    """A host has an address that is not public, and that the config doesn't allow."""
+
+
+async def addresses_of(name: str, settings: WebSettings) -> list[str]:
+    """Raises `UnknownName` if it has none, and `PrivateAddress` if any is out of bounds."""
+    try:
+        resolved = await look_up(name)
+    except socket.gaierror as error:
+        raise UnknownName(f"Can't find {name}: {error.strerror}.") from None
+    if not all(reachable(address, settings.allow_networks) for address in resolved):
+        raise PrivateAddress(f"Refused: {name} is a private or local address, and web.allow_networks doesn't list it.")
+    return resolved
 
 
 async def look_up(name: str) -> list[str]:

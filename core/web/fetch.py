@@ -8,8 +8,7 @@ import httpx
 
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
-from .connecting import addresses_of
-from .dialing import CONNECT_TIMEOUT
+from .dialing import CONNECT_TIMEOUT, addresses_of
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000

@@ -51,6 +51,7 @@ class Authority:
         key_pem = key.private_bytes(_PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.options |= ssl.OP_NO_RENEGOTIATION
+        context.num_tickets = 0  # They cost every handshake time, and few commands resume a session.
         context.set_alpn_protocols(["http/1.1"])
         with ExitStack() as stack:
             context.load_cert_chain(_piped(certificate, stack), _piped(key_pem, stack))

@@ -14,7 +14,8 @@ from anyio.streams.tls import TLSStream
 
 from ....config.hosts import WEB_PORTS, Host
 from ...contracts.tools import ToolError
-from ...web.connecting import Connection, Connector, PrivateAddress
+from ...web.connecting import Connection, Connector
+from ...web.dialing import PrivateAddress
 from ..bridge import Bridge
 from . import descriptors
 from .hello import HANDSHAKE

@@ -1,9 +1,10 @@
 """Shares the daemon's event loop between a command's connections and all else that the daemon does."""
 
 import asyncio
+import time
 
 _LONG = 0.005
-"""Seconds after which a round of the event loop counts as long."""
+"""Seconds of work after which a round of the event loop counts as long."""
 _LONGEST_REST = 0.1
 
 
@@ -20,10 +21,10 @@ class Pace:
     async def step(self) -> None:
         """Wait until it is the caller's turn."""
         await self._lock.acquire()
-        self._loop.call_soon(self._end_step, self._loop.time())
+        self._loop.call_soon(self._end_step, time.thread_time())
 
     def _end_step(self, began: float) -> None:
-        took = self._loop.time() - began
+        took = time.thread_time() - began
         if took > _LONG:
             self._loop.call_later(min(took, _LONGEST_REST), self._lock.release)
         else:

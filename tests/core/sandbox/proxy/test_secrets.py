@@ -160,13 +160,16 @@ async def test_a_secret_goes_to_its_hosts_and_never_comes_back(daemon, wires, si
     )
     for words in ("has asterisks in its place", "not for a range of bytes", "compressed answer", "can't check"):
         assert words in result
+    assert "placeholder" not in result
     result = await wires.during(
         after_a_redirect_another_host_gets_the_placeholder,
         a_server_with_the_wrong_certificate_gets_nothing,
         a_url_a_body_and_plain_http_keep_the_placeholder,
         strict_verifiers_accept_the_certificates,
         hosts=[SECRET, OPEN, "*.tokens.example.org", f"127.0.0.1:{wires.port}"],
+        prints="The server said 401.",
     )
+    assert f"FORGE_TOKEN works only at {SECRET}" in result
     for words in ("doesn't trust the certificate", "not into a URL or a body", "was plain HTTP"):
         assert words in result
     stored = b"".join(path.read_bytes() for path in daemon.folder.rglob("*") if path.is_file())

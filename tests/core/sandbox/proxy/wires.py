@@ -5,7 +5,6 @@ The command only connects to its proxy, and hands each connected socket to the t
 
 import asyncio
 import contextlib
-import json
 import selectors
 import socket
 import ssl
@@ -20,11 +19,10 @@ SECRET, OPEN, OTHER = "secret.example.org", "open.example.org", "other.example.o
 PLACEHOLDER = b"sayso-FORGE_TOKEN-placeholder"
 
 _COMMAND = """/usr/bin/python3 -I - <<'END'
-import json, os, socket, urllib.parse
+import os, socket, urllib.parse
 test = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 test.connect({path!r})
-roots = open(os.environ["SSL_CERT_FILE"]).read()
-test.send(json.dumps([os.environ["https_proxy"], roots]).encode())
+test.send(open(os.environ["SSL_CERT_FILE"], "rb").read())
 proxy = urllib.parse.urlsplit(os.environ["https_proxy"])
 while (word := test.recv(1000)) == b"connect":
     with socket.create_connection((proxy.hostname, proxy.port)) as client:
@@ -136,30 +134,35 @@ class Wires(contextlib.ExitStack):
         bound = [SECRET, "*.tokens.example.org", f"127.0.0.1:{self.port}"]
         daemon.configure(sandbox={"read_only": [str(self._folder)], "secret_hosts": {"FORGE_TOKEN": bound}})
 
-    async def during(self, *cases, hosts=(SECRET, OPEN), secrets=("FORGE_TOKEN",), prints=""):
+    async def during(self, *cases, hosts=(SECRET, OPEN), secrets=("FORGE_TOKEN",), prints="Done."):
         """Run each case with these wires, in one command, which then prints this. Gives the command's result."""
-        async with self.command(hosts=hosts, secrets=secrets, prints=prints) as result:
-            for case in cases:
-                await asyncio.to_thread(self._run, case)
-        return result.result()
-
-    @contextlib.asynccontextmanager
-    async def command(self, *, prints="", **options):
-        """A command that lasts as long as the block. Gives the task that has its result afterwards."""
-        script = _COMMAND.format(path=str(self._folder / "door"))
-        call = asyncio.create_task(self._bench.shell(script, approve=True, **options))
+        call = asyncio.create_task(self._bench.shell(self._script, hosts=hosts, secrets=secrets, approve=True))
         try:
-            self._command, _ = await asyncio.to_thread(self._door.accept)
-            with self._command:
-                self._command.settimeout(PATIENCE)
-                self.proxy_url, self.roots = json.loads(await asyncio.to_thread(self._command.recv, 100_000))
-                yield call
-                with contextlib.suppress(ConnectionError):
-                    self._command.send(prints.encode() or b"Done.")
-                await call
-            assert not self._sites.shows_token(call.result() + self._bench.daemon.log)
+            with await asyncio.to_thread(self._meet_command):
+                for case in cases:
+                    await asyncio.to_thread(self._run, case)
+                self._command.send(prints.encode())
+                result = await call
         finally:
             call.cancel()
+        assert not self._sites.shows_token(result + self._bench.daemon.log)
+        return result
+
+    async def start_process(self, hosts):
+        """Have the command run in the background, from now on. Gives its id."""
+        started = await self._bench.call("process", action="start", command=self._script, hosts=hosts, approve=True)
+        self.enter_context(await asyncio.to_thread(self._meet_command))
+        return started.split()[1]
+
+    @property
+    def _script(self):
+        return _COMMAND.format(path=str(self._folder / "door"))
+
+    def _meet_command(self):
+        self._command, _ = self._door.accept()
+        self._command.settimeout(PATIENCE)
+        self.roots = self._command.recv(100_000).decode()
+        return self._command
 
     def _run(self, case):
         try:
