@@ -93,9 +93,10 @@ async def test_no_socket_of_a_command_leads_anywhere_but_to_its_proxy(bench, sit
         with pytest.raises(BlockingIOError):
             udp.recv(100)
 
-    result = await shell(f"curl -sS --noproxy '*' {other.url}/hello")
+    result = await shell(f"curl -sS --noproxy '*' {named.url}/hello")
     assert "curl: (7)" in result
-    assert "network=true" in result.splitlines()[-1]
+    assert "did not use the proxy" in result
+    assert named.connections == 1
 
     if unprivileged:
         result = await shell(f"{PYTHON} socket_tries.py {other.port} closed-memory")
