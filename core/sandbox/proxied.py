@@ -33,7 +33,7 @@ class Proxies:
     @contextlib.asynccontextmanager
     async def serving(self, context: Context, view: View, permit: Permit) -> AsyncIterator["Proxy"]:
         """However the block ends, the last totals are stored."""
-        from .proxy.serving import proxy_for  # It brings a heavy library for certificates.
+        from .proxy.serving import proxy_for  # A daemon that never uses hosts is spared its libraries.
 
         web, trust = self.sandbox.config.settings.web, self.sandbox.trust
         async with contextlib.AsyncExitStack() as afterwards, proxy_for(permit, web, trust) as proxy:

@@ -63,6 +63,20 @@ _ANSWERS = [
     *("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", "Content-Encoding: gzip\r\n"),
     *(_SECRET.value, f"A: {_SECRET.value}\r\n", f"4\r\n{_SECRET.value[:4]}\r\n7\r\n{_SECRET.value[4:]}\r\n"),
 ]
+_STARTS = (
+    "",
+    _REQUESTS[-1],
+    f"POST / HTTP/1.1\r\nHost: example.org\r\nA: {_SECRET.placeholder}\r\nTransfer-Encoding: chunked\r\n\r\n",
+    f"CONNECT example.org:80 HTTP/1.1\r\nHost: a\r\n\r\n{_REQUESTS[-1]}",
+    f"GET http://example.org/ HTTP/1.1\r\nHost: a\r\nA: {_SECRET.placeholder}\r\n\r\n",
+)
+_OPENINGS = (
+    "",
+    "HTTP/1.1 200 OK\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n",
+    "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n",
+)
+"""With these and the `_STARTS`, most inputs get past the first message."""
 
 
 @cache
@@ -232,6 +246,19 @@ def _requests_in(data):
         data = reader.trailing_data[0]
 
 
+def _bodies_in(data, requests):
+    """The bodies that a client finds in the answers to these requests, which must all be sound as far as they go."""
+    for request in requests:
+        reader, body = h11.Connection(h11.CLIENT), b""
+        reader.send(h11.Request(method=request.method, target="/", headers=[("Host", "a")]))
+        if data:
+            reader.receive_data(data)
+        while not isinstance(event := reader.next_event(), h11.EndOfMessage) and event is not h11.NEED_DATA:
+            body += event.data if isinstance(event, h11.Data) else b""
+        yield body
+        data = reader.trailing_data[0]
+
+
 class _Network:
     """In the place of the real one: every connection leads to the same scripted server."""
 
@@ -245,12 +272,13 @@ class _Network:
 
 def connections(data):
     """Only sound requests for the approved site reach it, and the secret goes there only over TLS, and never back."""
-    start = ("", _REQUESTS[-1], "CONNECT example.org:80 HTTP/1.1\r\nHost: a\r\n\r\n")[_first(data) % 3]
+    start = _STARTS[_first(data) % len(_STARTS)]
     asked = (start + inputs.text(data[1::2], _REQUESTS, run=20)).encode()
-    answered = ("HTTP/1.1 200 OK\r\n" * (_first(data) % 2) + inputs.text(data[2::2], _ANSWERS, run=20)).encode()
+    opening = _OPENINGS[_first(data) // len(_STARTS) % len(_OPENINGS)]
+    answered = (opening + inputs.text(data[2::2], _ANSWERS, run=20)).encode()
     for serve in (_as_plain_http, _with_tls_ended):
-        client = _Scripted(asked, (7, 65536)[_first(data) // 8 % 2], rounds=30)
-        server = _Scripted(answered, (3, 19, 65536)[_first(data) // 16 % 3], rounds=3)
+        client = _Scripted(asked, (7, 65536)[_first(data) // 20 % 2], rounds=30)
+        server = _Scripted(answered, (3, 19, 65536)[_first(data) // 40 % 3], rounds=3)
         with contextlib.suppress(*BROKEN):
             _runner().run(serve(client, server))
         for request in _requests_in(server.got):
@@ -260,7 +288,8 @@ def connections(data):
         if serve is _as_plain_http:
             assert _SECRET.value.encode() not in server.got
         else:
-            assert _SECRET.value.encode() not in re.sub(rb"\r\n[0-9a-f]+\r\n", b"", client.got)
+            bodies = _bodies_in(client.got, _requests_in(server.got))
+            assert not any(_SECRET.value.encode() in seen for seen in (client.got, *bodies))
 
 
 async def _as_plain_http(client, server):

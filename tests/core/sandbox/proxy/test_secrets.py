@@ -122,6 +122,13 @@ def a_server_with_the_wrong_certificate_gets_nothing(wires):
     assert client.answer()[0] == 502
 
 
+def a_program_may_refuse_the_certificate(wires):
+    client, server = wires.tunnel(f"{SECRET}:443")
+    with pytest.raises(ssl.SSLCertVerificationError):
+        ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).wrap_socket(client.socket, server_hostname=SECRET)
+    assert server.rest()[0] == b""
+
+
 def a_url_a_body_and_plain_http_keep_the_placeholder(wires):
     client, server = wires.requesting(f"POST /?{PLACEHOLDER.decode()}", "Content-Length: 29", body=PLACEHOLDER)
     assert PLACEHOLDER.decode() in server.head()[0] and server.take(29) == PLACEHOLDER
@@ -164,13 +171,14 @@ async def test_a_secret_goes_to_its_hosts_and_never_comes_back(daemon, wires, si
     result = await wires.during(
         after_a_redirect_another_host_gets_the_placeholder,
         a_server_with_the_wrong_certificate_gets_nothing,
+        a_program_may_refuse_the_certificate,
         a_url_a_body_and_plain_http_keep_the_placeholder,
         strict_verifiers_accept_the_certificates,
         hosts=[SECRET, OPEN, "*.tokens.example.org", f"127.0.0.1:{wires.port}"],
         prints="The server said 401.",
     )
     assert f"FORGE_TOKEN works only at {SECRET}" in result
-    for words in ("doesn't trust the certificate", "not into a URL or a body", "was plain HTTP"):
+    for words in ("doesn't trust the certificate", "$SSL_CERT_FILE", "not into a URL or a body", "was plain HTTP"):
         assert words in result
     stored = b"".join(path.read_bytes() for path in daemon.folder.rglob("*") if path.is_file())
     assert not sites.shows_token(stored) and b"PRIVATE KEY" not in stored
