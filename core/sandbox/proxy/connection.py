@@ -24,7 +24,7 @@ from .messages import CLOSE, MAX_HEAD, Peer, header, server_named, split_url, wi
 from .pace import Pace
 from .permit import Permit
 from .relay import Relay
-from .streams import BROKEN, Counted, Forgiving, Paced, Rewound, close_tls
+from .streams import BROKEN, Counted, Forgiving, Paced, Rewound, alongside, close_tls
 from .traffic import Refusal, Report
 from .tunnel import tunnel
 
@@ -84,13 +84,11 @@ class Proxy:
         start = await client.receive()
         client = Rewound(client, start)
         if not start.startswith(HANDSHAKE):
-            await self._relay(client, server, host, is_encrypted=False)
+            await self._take_requests(client, lambda peer: self._plain_relay(peer, server, host))
         elif server.forwarder:
             raise Refusal(400, f"Through {server.forwarder}, port 80 takes only plain HTTP.", host)
         elif self.stand_in and self.permit.secrets_for(host):
-            decrypted = await _end_tls(client, self.stand_in.towards_client(host), host)
-            await self._relay(decrypted, server, host, is_encrypted=True)
-            await close_tls(decrypted)
+            await self._stand_between(client, server.stream, host, self.stand_in)
         else:
             await tunnel(client, server.stream, host)
 
@@ -101,29 +99,60 @@ class Proxy:
         headers = [(b"Host", authority), *without(request.headers.raw_items(), b"host"), CLOSE]
         only = h11.Request(method=request.method, target=rest, headers=headers, http_version=request.http_version)
         async with self._reaching(host, is_plain_http=not is_encrypted) as server:
-            relay = await self._relay_to(client, server, host, is_encrypted=is_encrypted)
-            await relay.run(only)
+            if is_encrypted:
+                await self._encrypted_relay(client, await self._start_tls(server.stream, host), host).run(only)
+            else:
+                await self._plain_relay(client, server, host).run(only)
 
-    async def _relay(self, stream: ByteStream, server: Connection, host: Host, *, is_encrypted: bool) -> None:
+    async def _stand_between(self, client: ByteStream, server: ByteStream, host: Host, stand_in: StandIn) -> None:
+        """End the client's TLS, and start the proxy's own. The handshakes take most of the time, so they overlap."""
+        decrypted: TLSStream | None = None
+        secured: ByteStream | Refusal | None = None
+
+        async def meet_server() -> None:
+            nonlocal secured
+            try:
+                secured = await self._start_tls(server, host)
+            except Refusal as refusal:  # The client can be told only in answer to a request.
+                secured = refusal
+
+        async def meet_client() -> None:
+            nonlocal decrypted
+            decrypted = await _end_tls(client, stand_in.towards_client(host), host)
+
+        def relay_for(peer: Peer) -> Relay:
+            assert secured
+            if isinstance(secured, Refusal):
+                raise secured
+            return self._encrypted_relay(peer, secured, host)
+
+        await alongside(meet_server, meet_client, wait_for_side=True)
+        assert decrypted
+        await self._take_requests(decrypted, relay_for)
+        await close_tls(decrypted)
+
+    async def _take_requests(self, stream: ByteStream, relay_for: Callable[[Peer], Relay]) -> None:
+        """Pass on the requests that a client makes inside its CONNECT."""
         client = Peer(stream, h11.SERVER, self.pace)
         async with self._refusing(client):
             request = await client.receive()
             if isinstance(request, h11.Request):
-                relay = await self._relay_to(client, server, host, is_encrypted=is_encrypted)
-                await relay.run(request)
+                await relay_for(client).run(request)
 
-    async def _relay_to(self, client: Peer, server: Connection, host: Host, *, is_encrypted: bool) -> Relay:
-        stream: ByteStream = Forgiving(server.stream)
-        if is_encrypted:
-            stream = await self._start_tls(stream, host)
-        peer = Peer(stream, h11.CLIENT, self.pace)
-        relay = Relay(client, peer, host, self.report, is_encrypted, forwarder=server.forwarder)
-        secrets = self.permit.secrets_for(host)
-        if is_encrypted and secrets and self.stand_in:
-            relay.secrets, relay.forms = secrets, self.stand_in.forms
-        elif server.forwarder and server.forwarder.authorization:
+    def _plain_relay(self, client: Peer, server: Connection, host: Host) -> Relay:
+        peer = Peer(Forgiving(server.stream), h11.CLIENT, self.pace)
+        relay = Relay(client, peer, host, self.report, is_encrypted=False, forwarder=server.forwarder)
+        if server.forwarder and server.forwarder.authorization:
             # An upstream proxy may quote the request, in an error page or in its answer to TRACE.
             relay.forms = Forms([server.forwarder.authorization.rstrip("=")])
+        return relay
+
+    def _encrypted_relay(self, client: Peer, server: ByteStream, host: Host) -> Relay:
+        """The only relay that is given secrets."""
+        relay = Relay(client, Peer(server, h11.CLIENT, self.pace), host, self.report, is_encrypted=True)
+        secrets = self.permit.secrets_for(host)
+        if secrets and self.stand_in:
+            relay.secrets, relay.forms = secrets, self.stand_in.forms
         return relay
 
     async def _start_tls(self, server: ByteStream, host: Host) -> ByteStream:
@@ -134,7 +163,7 @@ class Proxy:
             context = await anyio.to_thread.run_sync(lambda: self.connector.trust.context)
         try:
             with anyio.fail_after(HANDSHAKE_TIMEOUT):
-                return await TLSStream.wrap(server, hostname=host.name, ssl_context=context)
+                return await TLSStream.wrap(Forgiving(server), hostname=host.name, ssl_context=context)
         except ssl.SSLCertVerificationError as error:
             cause = error.verify_message.removesuffix(".")
             raise Refusal(502, f"The proxy doesn't trust the certificate of {host}: {cause}.") from None
