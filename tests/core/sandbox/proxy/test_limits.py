@@ -95,11 +95,14 @@ async def test_slow_names_and_many_sockets_leave_room_for_other_work(daemon, ben
     process_id = await wires.start_process([OPEN, "*.slow.example.org"])
     wires.lookups.touch()
     names = [f"name{number}.slow.example.org:443" for number in range(MAX_CONNECTING + 8)]
-    await asyncio.to_thread(lambda: list(map(wires.asking, names)))
+    clients = await asyncio.to_thread(lambda: list(map(wires.asking, names)))
     await until(lambda: len(wires.lookups.read_text().split()) >= MAX_CONNECTING)
     assert await bench.shell("echo Still here") == "Still here"
     assert len(wires.lookups.read_text().split()) == MAX_CONNECTING
-    wires.lookups.unlink()
+    with wires.lookups.open("a") as lookups:
+        lookups.write("Answer\n")
+    await asyncio.to_thread(lambda: [client.head() for client in clients])
+    wires.close_all()
 
     process = psutil.Process(daemon.process.pid)
     process.rlimit(resource.RLIMIT_NOFILE, (200, 200))

@@ -31,13 +31,13 @@ print(word.decode())
 END"""
 
 _RESOLVER = """
-import os, socket, time
+import pathlib, socket, time
 def resolve(name, port, *rest, real=socket.getaddrinfo, **options):
     text = name.decode() if isinstance(name, bytes) else name or ""
     if text.endswith(".slow.example.org"):
         with open({lookups!r}, "a") as lookups:
             print(text, file=lookups)
-        while os.path.exists({lookups!r}):
+        while "Answer" not in pathlib.Path({lookups!r}).read_text():
             time.sleep(0.05)
     if text == "unknown.example.org":
         raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
@@ -125,7 +125,7 @@ class Wires(contextlib.ExitStack):
         self.port = self._listener.getsockname()[1]
         self.enter_context(socket.socket()).bind(("127.0.0.9", self.port))  # It is ours, and refuses connections.
         self.lookups = self._folder / "lookups"
-        """Lists the look-ups of names below slow.example.org, which last until it is removed."""
+        """Lists the look-ups of names below slow.example.org, which last until "Answer" is added to it."""
         self.background = self.enter_context(ThreadPoolExecutor())
         self._opened = self.enter_context(contextlib.ExitStack())
         daemon = bench.daemon
