@@ -11,8 +11,9 @@ from pathlib import Path
 
 from ..contracts.tools import Assessment, CommandPart, Context, ToolError
 from ..contracts.ways import is_narrow
-from ..sandbox import nofollow, protected
+from ..sandbox import nofollow
 from ..sandbox.command_call import CommandCall
+from ..sandbox.protection import protected
 from ..sandbox.sandbox import Sandbox
 from ..sandbox.view import TMP, View, real
 from ..shell.judge import Judgement

@@ -19,7 +19,7 @@ from .host_view.hints import hint_in_look, hint_in_sandbox
 from .host_view.look import HostLook
 from .lending import Lending
 from .network_hints import NetworkHints
-from .proxied import Proxies
+from .proxy.proxies import Proxies
 from .running import RunningCommand, running
 from .sandbox import Sandbox
 from .view import TMP, Access, View, real

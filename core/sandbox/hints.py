@@ -7,8 +7,8 @@ import os
 import re
 from pathlib import Path
 
-from . import preallocation
-from .limits import MEGABYTE
+from .resources import preallocation
+from .resources.limits import MEGABYTE
 from .view import MAX_PATH, TMP, View
 
 _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|resource busy", re.IGNORECASE)

@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 
 from ..workspace.overflow import Overflow
-from . import room
-from .family import Family
-from .limits import CommandLimits
 from .printed import CommandOutput
-from .scratch import Folder
-from .watch import Watch, WatchedCommand
+from .resources import room
+from .resources.family import Family
+from .resources.limits import CommandLimits
+from .resources.scratch import Folder
+from .resources.watch import Watch, WatchedCommand
 
 _NICENESS = 10
 """The `nice` value of commands.

@@ -16,14 +16,15 @@ from ..contracts.tools import Context, ToolError
 from ..web.trust import Trust
 from ..workspace.index.indexes import Indexes
 from ..workspace.overflow import Overflow
-from . import bubblewrap, protected
-from .limits import CommandLimits
+from .bubblewrap import launching as bubblewrap
 from .probe import Probe
-from .repositories import Repositories
+from .protection import protected
+from .protection.repositories import Repositories
+from .resources.limits import CommandLimits
+from .resources.watch import Watch
 from .running import Launcher
 from .seatbelt import launching as seatbelt
 from .view import ROOTS_SECRETS, SYSTEM, Access, View, real
-from .watch import Watch
 
 Kind = Literal["bubblewrap", "landlock", "seatbelt", "none"]
 
@@ -183,7 +184,7 @@ class Sandbox:
             case "bubblewrap":
                 launcher = bubblewrap.launcher(self._bwrap, view, self._limits, stack)
             case "landlock":
-                from . import landlock
+                from .landlock import launching as landlock
 
                 launcher = landlock.launcher(view, stack)
             case "seatbelt":

@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..contracts.tools import ToolError
 from .bridge import Bridge
-from .limits import CommandLimits
+from .resources.limits import CommandLimits
 
 MAX_PATH = 4096
 """The most characters in a path. Linux takes no longer one."""

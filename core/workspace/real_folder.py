@@ -14,10 +14,11 @@ from pathlib import Path
 from ..contracts.store import StoreError
 from ..contracts.tools import Assessment, Context
 from ..contracts.ways import is_narrow
-from ..sandbox import nofollow, protected, upstreams
+from ..sandbox import nofollow
 from ..sandbox.command_call import CommandCall
-from ..sandbox.guard import Guards, Held, in_subfolders
-from ..sandbox.held import HeldFiles, some_of
+from ..sandbox.protection import protected, upstreams
+from ..sandbox.protection.guard import Guards, Held, in_subfolders
+from ..sandbox.protection.held import HeldFiles, some_of
 from ..sandbox.sandbox import Sandbox
 from ..sandbox.view import View, real
 from ..shell.judge import Judgement

@@ -21,7 +21,7 @@ from ...core.contracts.ids import new_id
 from ...core.contracts.runtime import Runtime
 from ...core.contracts.store import Conflict, Store
 from ...core.loop.hooks import Service
-from ...core.sandbox.guard import close_left_open
+from ...core.sandbox.protection.guard import close_left_open
 from ...core.store.file_lock import locked
 from ...core.store.postgres import Postgres
 from ...core.store.sql import SqlStore

@@ -12,7 +12,7 @@ from ...config.load import Config
 from ...core.contracts.runtime import Runtime
 from ...core.contracts.store import Store, StoreError
 from ...core.loop.hooks import Service
-from ...core.sandbox.guard import close_left_open
+from ...core.sandbox.protection.guard import close_left_open
 from ...core.secrets.masking import Secrets
 from ..health.alerts import Alerts
 from ..http.listener import listen

@@ -19,8 +19,8 @@ from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
-from ...core.sandbox.guard import guards_of
-from ...core.sandbox.held import HeldFiles
+from ...core.sandbox.protection.guard import guards_of
+from ...core.sandbox.protection.held import HeldFiles
 from ...core.sandbox.sandbox import Sandbox
 from ...core.sandbox.view import real
 from ...core.secrets.masking import Secrets

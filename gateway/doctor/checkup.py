@@ -13,7 +13,7 @@ import httpx
 from ...channels.protocol import Finding
 from ...config.load import Config, ConfigError, load, overridden
 from ...core.contracts.store import Store, StoreError
-from ...core.sandbox.guard import close_left_open
+from ...core.sandbox.protection.guard import close_left_open
 from ...core.store.integrity import Damaged
 from ...core.store.mounts import network_file_system
 from ...core.text.markup import clip

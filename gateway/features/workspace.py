@@ -10,7 +10,7 @@ from ...core.drafts.layer.support import why_no_drafts
 from ...core.drafts.undo import UndoWithDrafts
 from ...core.loop.drivers import direct
 from ...core.sandbox.commands import CommandRunner
-from ...core.sandbox.proxied import Proxies
+from ...core.sandbox.proxy.proxies import Proxies
 from ...core.sandbox.view import real
 from ...core.tools.files import ReadingTools
 from ...core.tools.files_edit import EditingTools

@@ -28,7 +28,7 @@ from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
 from ...core.contracts.turns import Turn
 from ...core.loop.advance import advance
-from ...core.sandbox.guard import close_left_open
+from ...core.sandbox.protection.guard import close_left_open
 from ...core.store.sqlite import open_sqlite
 from ...core.tools.declare import call_anyhow
 from ..daemon.app import App

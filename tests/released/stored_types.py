@@ -17,7 +17,7 @@ from sayso.core.clock.second_timers import SecondTimer
 from sayso.core.drafts.applying.frozen import Frozen
 from sayso.core.drafts.applying.journal import Plan, Receipt
 from sayso.core.drafts.layer.ledger import Ledger
-from sayso.core.sandbox import guard
+from sayso.core.sandbox.protection import guard
 from sayso.core.store import codec
 from sayso.core.store.sqlite import migrations
 from sayso.core.workflows.calls import RETURNED

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...contracts.tools import Preview, PreviewSection
-from ...sandbox import protected
+from ...sandbox.protection import protected
 from ..git.account import GitDelivery
 from ..git.paths import branch_name
 from ..names import counted, shown, some_of

@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ...contracts.people import Person
 from ...contracts.tools import Contribution, ToolError
-from ...sandbox import nofollow, protected
+from ...sandbox import nofollow
+from ...sandbox.protection import protected
 from ...sandbox.view import View
 from ...workspace.merge import has_conflict
 from ...workspace.text import MAX_FILE

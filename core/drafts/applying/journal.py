@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...contracts.ids import new_id
 from ...contracts.tools import ToolError
-from ...sandbox.guard import guards_of
+from ...sandbox.protection.guard import guards_of
 from ...sandbox.sandbox import Sandbox
 from ...store.file_lock import is_locked, locked
 from ...workspace.undo import remains

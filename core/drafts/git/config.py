@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ...sandbox import upstreams
+from ...sandbox.protection import upstreams
 from ...workspace.undo.trees import are_files_of_one_mode
 from ..layer.reading import hash_of
 from ..layer.working_copy import WorkingCopy

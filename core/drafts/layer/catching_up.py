@@ -7,7 +7,8 @@ from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
-from ...sandbox import nofollow, upstreams
+from ...sandbox import nofollow
+from ...sandbox.protection import upstreams
 from ...sandbox.view import TMP
 from ...workspace.merge import Merged, merge
 from ...workspace.text import MAX_FILE

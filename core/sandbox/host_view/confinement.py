@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ..socket_filter import socket_filter
+from ..landlock.socket_filter import socket_filter
 from ..view import View, real
 from .proc import OWN
 from .programs import SYSTEM_PATH

@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NoReturn
 
-from ..limits import MEGABYTE
+from ..resources.limits import MEGABYTE
 from .programs import MAX_LINE, Printed, Refused, run, started
 
 MAX_OUTPUT = 32 * MEGABYTE

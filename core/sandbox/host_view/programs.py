@@ -6,7 +6,7 @@ import shutil
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from ..limits import MEGABYTE
+from ..resources.limits import MEGABYTE
 
 SYSTEM_PATH = "/usr/bin:/bin:/usr/sbin:/sbin:/run/current-system/sw/bin"
 """Where these programs are looked for. They run outside the sandbox, so the user's `PATH` doesn't count."""

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..limits import MEGABYTE
+from ..resources.limits import MEGABYTE
 from .programs import Printed, Refused
 
 MAX_ANSWERS = 128 * MEGABYTE

@@ -12,8 +12,8 @@ from pathlib import Path
 import psutil
 
 from ..bridge import Bridge
+from ..resources.scratch import Folder
 from ..running import Launcher
-from ..scratch import Folder
 from ..view import TMP, View, real
 from . import profile
 

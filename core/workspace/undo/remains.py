@@ -9,7 +9,7 @@ from pathlib import Path
 from ...contracts.tools import Assessment
 from ...sandbox import nofollow
 from ...sandbox.command_call import CommandCall
-from ...sandbox.protected import changing_text
+from ...sandbox.protection.protected import changing_text
 from .trees import walk
 from .watched import PACKAGES, TrackedFiles
 

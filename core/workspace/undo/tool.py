@@ -11,8 +11,8 @@ from ...loop.advance import load
 from ...loop.endings import describe
 from ...loop.engine import Engine
 from ...loop.journals import entries
-from ...sandbox import protected, upstreams
-from ...sandbox.guard import Guards
+from ...sandbox.protection import protected, upstreams
+from ...sandbox.protection.guard import Guards
 from ...sandbox.sandbox import Sandbox
 from ...sandbox.view import View, real
 from ...text.markup import clip

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
-from sayso.core.sandbox import bubblewrap
-from sayso.core.sandbox.limits import CommandLimits
+from sayso.core.sandbox.bubblewrap import launching as bubblewrap
+from sayso.core.sandbox.resources.limits import CommandLimits
 from sayso.core.sandbox.view import SYSTEM, View, real
 from tests.workbench import backend_works
 

@@ -5,10 +5,10 @@ import subprocess
 import psutil
 import pytest
 
-from sayso.core.sandbox.family import Family, ResourceUse
-from sayso.core.sandbox.limits import MEGABYTE
-from sayso.core.sandbox.room import Supply, supplies
-from sayso.core.sandbox.shortage import Draw, to_blame
+from sayso.core.sandbox.resources.family import Family, ResourceUse
+from sayso.core.sandbox.resources.limits import MEGABYTE
+from sayso.core.sandbox.resources.room import Supply, supplies
+from sayso.core.sandbox.resources.shortage import Draw, to_blame
 
 
 def first_stop(kind, free, *, others=0, holding=0, traced=True, **taking):

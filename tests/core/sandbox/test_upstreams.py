@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from sayso.core.sandbox import upstreams
+from sayso.core.sandbox.protection import upstreams
 from tests.drafting import git, make_repository
 
 BASE = b"""[core]

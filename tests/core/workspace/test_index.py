@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sayso.core.sandbox.repositories import Repositories
+from sayso.core.sandbox.protection.repositories import Repositories
 from sayso.core.secrets.env_files import MAX_ENTRIES, EnvFiles
 from sayso.core.workspace.index.events import can_follow
 from sayso.core.workspace.index.indexes import MAX_INDEXES, Indexes

@@ -1,4 +1,4 @@
-"""A script: `enter_landlock.py RULESET_FD PROXY_FDS SOCKETS OTHERS SCRATCH PROGRAM...` runs a confined program.
+"""A script: `enter.py RULESET_FD PROXY_FDS SOCKETS OTHERS SCRATCH PROGRAM...` runs a confined program.
 
 `SOCKETS` and `OTHERS` are seccomp programs, in hexadecimal. `PROXY_FDS` is empty unless the command has hosts.
 

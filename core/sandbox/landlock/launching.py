@@ -12,12 +12,13 @@ from pathlib import Path
 import py_landlock as ll
 from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_scope
 
-from . import nofollow, preallocation
-from .bridge import Bridge
-from .running import Launcher
-from .scratch import Folder
+from .. import nofollow
+from ..bridge import Bridge
+from ..resources import preallocation
+from ..resources.scratch import Folder
+from ..running import Launcher
+from ..view import View, real
 from .socket_filter import socket_filter
-from .view import View, real
 
 _OLDEST_ABI = 3  # Before it, any file could be truncated.
 _FS = ll.AccessFs
@@ -55,7 +56,7 @@ def launcher(view: View, stack: ExitStack) -> Launcher:
             ll.add_rule(ruleset, ll.PathBeneathAttr(allowed_access=allowed, parent_fd=descriptor))
     to_proxy, variables = _lead_to_proxy(view.bridge, scratch, stack) if view.bridge else ([], {})
     sockets = socket_filter(network=view.network, proxy=bool(view.bridge))
-    enter = [sys.executable, "-I", "-S", str(Path(__file__).with_name("enter_landlock.py"))]
+    enter = [sys.executable, "-I", "-S", str(Path(__file__).with_name("enter.py"))]
     argv = [*enter, str(ruleset), ",".join(map(str, to_proxy)), sockets.hex(), preallocation.program().hex(), scratch]
     env = {"HOME": scratch, "TMPDIR": scratch, **variables}
     return Launcher(argv, [ruleset, *to_proxy], env, Folder(real(scratch)), [real(scratch)])

@@ -14,12 +14,12 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..contracts.ids import new_id
-from ..store.file_lock import is_locked, locked
-from ..workspace.undo.changes import Changes
-from ..workspace.undo.kept import KeptFiles
-from ..workspace.undo.revert import files_among, revert
-from ..workspace.undo.trees import (
+from ...contracts.ids import new_id
+from ...store.file_lock import is_locked, locked
+from ...workspace.undo.changes import Changes
+from ...workspace.undo.kept import KeptFiles
+from ...workspace.undo.revert import files_among, revert
+from ...workspace.undo.trees import (
     Contents,
     Listing,
     Steps,
@@ -30,10 +30,11 @@ from ..workspace.undo.trees import (
     is_readable,
     walk,
 )
-from . import nofollow, upstreams
+from .. import nofollow
+from ..view import View, real
+from . import upstreams
 from .protected import INSTRUCTIONS
 from .subfolders import Subfolders
-from .view import View, real
 
 log = logging.getLogger(__name__)
 

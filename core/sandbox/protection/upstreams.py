@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import nofollow
+from .. import nofollow
 
 LARGEST = 1_000_000
 """The most bytes of a config that is read. Any change to a larger one is protected."""

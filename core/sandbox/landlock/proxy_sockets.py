@@ -4,7 +4,7 @@ Landlock's own rule names a port and not an address. So the kernel runs neither 
 (`socket_filter.py`), and asks the keeper, which answers here. The keeper never lets such a call go on, and never
 connects to an address that the command gave, so nothing that the command says or changes can lead elsewhere.
 
-`enter_landlock.py` loads this file, only for a command with hosts. It too imports as little as it can.
+`enter.py` loads this file, only for a command with hosts. It too imports as little as it can.
 """
 
 import _socket

@@ -6,20 +6,20 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..contracts.store import Op
-from ..contracts.tools import Context
-from ..contracts.traffic import HostTraffic
-from ..loop.engine import Engine
-from ..workspace.undo import remains
-from ..workspace.undo.recorder import Recorder
-from .proxy.permit import Permit
-from .proxy.recording import recorded
-from .proxy.traffic import Report
-from .sandbox import Sandbox
-from .view import View
+from ...contracts.store import Op
+from ...contracts.tools import Context
+from ...contracts.traffic import HostTraffic
+from ...loop.engine import Engine
+from ...workspace.undo import remains
+from ...workspace.undo.recorder import Recorder
+from ..sandbox import Sandbox
+from ..view import View
+from .permit import Permit
+from .recording import recorded
+from .traffic import Report
 
 if TYPE_CHECKING:
-    from .proxy.connection import Proxy
+    from .connection import Proxy
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Proxies:
     @contextlib.asynccontextmanager
     async def serving(self, context: Context, view: View, permit: Permit) -> AsyncIterator["Proxy"]:
         """However the block ends, the last totals are stored."""
-        from .proxy.serving import proxy_for  # A daemon that never uses hosts is spared its libraries.
+        from .serving import proxy_for
 
         web, trust = self.sandbox.config.settings.web, self.sandbox.trust
         async with contextlib.AsyncExitStack() as afterwards, proxy_for(permit, web, trust) as proxy:

@@ -8,29 +8,29 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..contracts.inbox import Ask
-from ..contracts.outgoing import Text
-from ..contracts.people import Person
-from ..contracts.sessions import Session
-from ..contracts.store import Claim, Conflict, Ingest, Op, Open, Send
-from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from ..contracts.turns import Turn
-from ..loop.drivers import direct
-from ..loop.engine import Engine
-from ..text.markup import code
-from ..tools.declare import tool
-from ..workspace.text import diff
-from ..workspace.undo.account import account, name_of
-from ..workspace.undo.changes import Changes
-from ..workspace.undo.kept import KeptFiles
-from ..workspace.undo.recorder import Recorder
-from ..workspace.undo.revert import files_among, revert
-from ..workspace.undo.trees import Contents, is_file, short_hash
-from ..workspace.undo.watched import TrackedFiles
-from . import nofollow
+from ...contracts.inbox import Ask
+from ...contracts.outgoing import Text
+from ...contracts.people import Person
+from ...contracts.sessions import Session
+from ...contracts.store import Claim, Conflict, Ingest, Op, Open, Send
+from ...contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
+from ...contracts.turns import Turn
+from ...loop.drivers import direct
+from ...loop.engine import Engine
+from ...text.markup import code
+from ...tools.declare import tool
+from ...workspace.text import diff
+from ...workspace.undo.account import account, name_of
+from ...workspace.undo.changes import Changes
+from ...workspace.undo.kept import KeptFiles
+from ...workspace.undo.recorder import Recorder
+from ...workspace.undo.revert import files_among, revert
+from ...workspace.undo.trees import Contents, is_file, short_hash
+from ...workspace.undo.watched import TrackedFiles
+from .. import nofollow
+from ..sandbox import Sandbox
+from ..view import View
 from .guard import LARGEST, Guards, Held, innermost
-from .sandbox import Sandbox
-from .view import View
 
 GUARD = Person("sayso:guard", "Sayso", "member")
 """The person in whose name Sayso asks about held files."""

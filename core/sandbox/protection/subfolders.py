@@ -7,8 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..workspace.undo.trees import Steps, Tree
-from ..workspace.undo.watched import UNTRACKED
+from ...workspace.undo.trees import Steps, Tree
+from ...workspace.undo.watched import UNTRACKED
 from .protected import INSTRUCTIONS
 
 MAX_FOLDERS = 10_000

@@ -5,8 +5,8 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..workspace.index.events import Event, FolderEvents
-from ..workspace.index.indexes import Follow
+from ...workspace.index.events import Event, FolderEvents
+from ...workspace.index.indexes import Follow
 
 
 @dataclass(unsafe_hash=True)

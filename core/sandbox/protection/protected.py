@@ -8,10 +8,10 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..context.instructions import NAMES
-from ..contracts.tools import CommandPart
-from ..workspace.undo.trees import walk
-from .view import MAX_LINKS, MAX_PATH, real
+from ...context.instructions import NAMES
+from ...contracts.tools import CommandPart
+from ...workspace.undo.trees import walk
+from ..view import MAX_LINKS, MAX_PATH, real
 
 INSTRUCTIONS = (*NAMES, "SOUL.md", ".agents")
 """The names of the files and folders that steer an agent."""

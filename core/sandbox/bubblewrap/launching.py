@@ -7,12 +7,13 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from . import nofollow, preallocation, scratch
-from .bridge import Bridge
-from .host_view.confinement import bubblewrap_options
-from .limits import CommandLimits
-from .running import Launcher
-from .view import SYSTEM, TMP, Access, View, real
+from .. import nofollow
+from ..bridge import Bridge
+from ..host_view.confinement import bubblewrap_options
+from ..resources import preallocation, scratch
+from ..resources.limits import CommandLimits
+from ..running import Launcher
+from ..view import SYSTEM, TMP, Access, View, real
 
 _HOME = "/dev/shm/sayso-home"
 """It is made afresh for each command. In a `/tmp` that lasts, an earlier command could have made it a link."""

@@ -1,0 +1,1 @@
+"""The strongest backend, with namespaces of its own. Only it has drafts."""

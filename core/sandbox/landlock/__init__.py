@@ -1,0 +1,1 @@
+"""The backend for a Linux that allows no namespaces."""
