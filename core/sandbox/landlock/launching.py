@@ -17,8 +17,8 @@ from ..bridge import Bridge
 from ..resources import preallocation
 from ..resources.scratch import Folder
 from ..running import Launcher
+from ..socket_filter import socket_filter
 from ..view import View, real
-from .socket_filter import socket_filter
 
 _OLDEST_ABI = 3  # Before it, any file could be truncated.
 _FS = ll.AccessFs
