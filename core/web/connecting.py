@@ -13,7 +13,7 @@ from ..contracts.tools import ToolError
 from .dialing import PrivateAddress, UnknownName, addresses_of, dial
 from .trust import Trust
 from .tunnels import connect_to, tunnel_through, why_not_connected
-from .upstream import Upstream, upstream_for
+from .upstream_proxy import UpstreamProxy, upstream_proxy_for
 
 MAX_CONNECTING = 32
 """The most connections that one command is making at once. Each may hold a thread, to look up its name."""
@@ -29,7 +29,7 @@ class Connection:
     stream: ByteStream
     read: bytes = b""
     """The server's first bytes, if they came along with an upstream proxy's answer."""
-    forwarder: Upstream | None = None
+    forwarder: UpstreamProxy | None = None
     """Set if the stream ends at this proxy, which takes plain HTTP requests for whole URLs."""
 
 
@@ -50,7 +50,7 @@ class Connector:
             return await self._connect(server, is_plain_http)
 
     async def _connect(self, server: Host, is_plain_http: bool) -> Connection:
-        upstream = upstream_for(server, self.env, is_plain_http=is_plain_http)
+        upstream = upstream_proxy_for(server, self.env, is_plain_http=is_plain_http)
         if upstream is None:
             return Connection(await self._directly(server))
         await self._refuse_if_private(server.name)

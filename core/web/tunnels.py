@@ -17,19 +17,19 @@ from ...config.hosts import Host
 from ..contracts.tools import ToolError
 from .dialing import dial, look_up
 from .trust import Trust
-from .upstream import Upstream
+from .upstream_proxy import UpstreamProxy
 
 UPSTREAM_TIMEOUT = 30
 """Seconds in which an upstream proxy must be reached, and must itself have reached the server."""
 
 
-async def connect_to(upstream: Upstream, server: Host, trust: Trust) -> ByteStream:
+async def connect_to(upstream: UpstreamProxy, server: Host, trust: Trust) -> ByteStream:
     """A connection to an HTTP proxy itself, for requests to this server. Raises `ToolError`, with the cause."""
     async with _explaining(upstream, server):
         return await _connect(upstream, trust)
 
 
-async def tunnel_through(upstream: Upstream, server: Host, trust: Trust) -> tuple[ByteStream, bytes]:
+async def tunnel_through(upstream: UpstreamProxy, server: Host, trust: Trust) -> tuple[ByteStream, bytes]:
     """A connection to the server, and what that has said already. Raises `ToolError`, with the cause."""
     assert server.port
     async with _explaining(upstream, server):
@@ -52,7 +52,7 @@ def why_not_connected(error: BaseException) -> str:
     return why_not_connected(error.__cause__) if error.__cause__ else "it doesn't answer"
 
 
-async def _connect(upstream: Upstream, trust: Trust) -> ByteStream:
+async def _connect(upstream: UpstreamProxy, trust: Trust) -> ByteStream:
     stream = await dial(await look_up(upstream.name), upstream.port)
     if upstream.kind == "http":
         return stream
@@ -61,7 +61,7 @@ async def _connect(upstream: Upstream, trust: Trust) -> ByteStream:
         return await TLSStream.wrap(stream, hostname=upstream.name, ssl_context=context, standard_compatible=False)
 
 
-async def _ask_for_tunnel(stream: ByteStream, upstream: Upstream, server: Host) -> bytes:
+async def _ask_for_tunnel(stream: ByteStream, upstream: UpstreamProxy, server: Host) -> bytes:
     """Returns the bytes that came after the answer.
 
     python-socks takes one read for the whole answer. It would lose the greeting of an SSH server, and would take the
@@ -91,7 +91,7 @@ async def _closed_on_failure(stream: ByteStream) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def _explaining(upstream: Upstream, server: Host) -> AsyncIterator[None]:
+async def _explaining(upstream: UpstreamProxy, server: Host) -> AsyncIterator[None]:
     """Limits the block's time, and words its failure. The proxy is never quoted, since it could repeat a password."""
     try:
         with anyio.fail_after(UPSTREAM_TIMEOUT):

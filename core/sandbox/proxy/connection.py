@@ -33,8 +33,8 @@ HANDSHAKE_TIMEOUT = 30
 
 
 @dataclass(frozen=True, slots=True)
-class StandIn:
-    """What it takes to stand between a command and the hosts of its secrets."""
+class Interception:
+    """What the proxy needs to end TLS between a command and the hosts of its secrets, and to mask their answers."""
 
     towards_client: Callable[[Host], ssl.SSLContext]
     towards_server: ssl.SSLContext
@@ -48,7 +48,7 @@ class Proxy:
     permit: Permit
     bridge: Bridge
     connector: Connector
-    stand_in: StandIn | None
+    interception: Interception | None
     """Set if the command has bound secrets."""
     report: Report
     pace: Pace
@@ -87,8 +87,8 @@ class Proxy:
             await self._take_requests(client, lambda peer: self._plain_relay(peer, server, host))
         elif server.forwarder:
             raise Refusal(400, f"Through {server.forwarder}, port 80 takes only plain HTTP.", host)
-        elif self.stand_in and self.permit.secrets_for(host):
-            await self._stand_between(client, server.stream, host, self.stand_in)
+        elif self.interception and self.permit.secrets_for(host):
+            await self._intercept(client, server.stream, host, self.interception)
         else:
             await tunnel(client, server.stream, host)
 
@@ -104,7 +104,7 @@ class Proxy:
             else:
                 await self._plain_relay(client, server, host).run(only)
 
-    async def _stand_between(self, client: ByteStream, server: ByteStream, host: Host, stand_in: StandIn) -> None:
+    async def _intercept(self, client: ByteStream, server: ByteStream, host: Host, interception: Interception) -> None:
         """End the client's TLS, and start the proxy's own. The handshakes take most of the time, so they overlap."""
         decrypted: TLSStream | None = None
         secured: ByteStream | Refusal | None = None
@@ -118,7 +118,7 @@ class Proxy:
 
         async def meet_client() -> None:
             nonlocal decrypted
-            decrypted = await _end_tls(client, stand_in.towards_client(host), host)
+            decrypted = await _end_tls(client, interception.towards_client(host), host)
 
         def relay_for(peer: Peer) -> Relay:
             assert secured
@@ -151,14 +151,14 @@ class Proxy:
         """The only relay that is given secrets."""
         relay = Relay(client, Peer(server, h11.CLIENT, self.pace), host, self.report, is_encrypted=True)
         secrets = self.permit.secrets_for(host)
-        if secrets and self.stand_in:
-            relay.secrets, relay.forms = secrets, self.stand_in.forms
+        if secrets and self.interception:
+            relay.secrets, relay.forms = secrets, self.interception.forms
         return relay
 
     async def _start_tls(self, server: ByteStream, host: Host) -> ByteStream:
         """An end without TLS's own farewell then counts as a break, so that a cut answer doesn't look whole."""
-        if self.stand_in:
-            context = self.stand_in.towards_server
+        if self.interception:
+            context = self.interception.towards_server
         else:
             context = await anyio.to_thread.run_sync(lambda: self.connector.trust.context)
         try:

@@ -9,7 +9,7 @@ import anyio
 import h11
 
 from ....config.hosts import Host
-from ...web.upstream import Upstream
+from ...web.upstream_proxy import UpstreamProxy
 from .bound_secrets import BoundSecret, placeholders_in, put_in
 from .masking import Body, Compressed, Forms, Masked, Unchanged
 from .messages import CLOSE, Headers, Peer, for_the_far_end, header, is_last, listed, server_named, without
@@ -48,7 +48,7 @@ class Relay:
     """Those that the host is given. There are none unless the connection is encrypted."""
     forms: Forms | None = None
     """What is masked in the answers: these secrets, or the credentials of the `forwarder`."""
-    forwarder: Upstream | None = None
+    forwarder: UpstreamProxy | None = None
     """Set if `server` is this upstream proxy, and not the host itself."""
 
     async def run(self, first: h11.Request) -> None:

@@ -15,7 +15,7 @@ from ...web.tcp_stream import TcpStream
 from ...web.trust import Trust
 from ..bridge import Bridge
 from . import descriptors
-from .connection import Proxy, StandIn
+from .connection import Interception, Proxy
 from .masking import Forms
 from .pace import Pace
 from .permit import Permit
@@ -34,11 +34,11 @@ _RETRY = 0.1
 @contextlib.asynccontextmanager
 async def proxy_for(permit: Permit, web: WebSettings, trust: Trust) -> AsyncIterator[Proxy]:
     """When the block is over, so is every connection."""
-    stand_in, certificates = await asyncio.to_thread(_prepare, permit, trust)
+    interception, certificates = await asyncio.to_thread(_prepare, permit, trust)
     ours, theirs = socket.socketpair()
     with ours, theirs:
         bridge, connector = Bridge(theirs, permit.hosts, certificates), Connector(web, trust.env, trust)
-        proxy = Proxy(permit, bridge, connector, stand_in, Report(), Pace())
+        proxy = Proxy(permit, bridge, connector, interception, Report(), Pace())
         serving = asyncio.create_task(_Server(proxy).run(ours))
         try:
             yield proxy
@@ -49,8 +49,8 @@ async def proxy_for(permit: Permit, web: WebSettings, trust: Trust) -> AsyncIter
                 log.error("A command's proxy failed", exc_info=serving.exception())
 
 
-def _prepare(permit: Permit, trust: Trust) -> tuple[StandIn | None, bytes]:
-    """What it takes to lend the secrets, if any, and the roots that the command must be told of. It blocks."""
+def _prepare(permit: Permit, trust: Trust) -> tuple[Interception | None, bytes]:
+    """The interception, if the command has bound secrets, and the roots that it must be told of. It blocks."""
     if not permit.secrets:
         return None, trust.pem if trust.is_custom else b""
     from .authority import Authority  # The library for certificates is heavy.
@@ -58,7 +58,7 @@ def _prepare(permit: Permit, trust: Trust) -> tuple[StandIn | None, bytes]:
     authority = Authority()
     certificates = authority.pem + trust.pem
     forms = Forms([secret.value for secret in permit.secrets])
-    return StandIn(authority.context, trust.context, forms), certificates
+    return Interception(authority.context, trust.context, forms), certificates
 
 
 class _Server:

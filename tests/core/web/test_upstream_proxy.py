@@ -9,7 +9,7 @@ import pytest
 
 from sayso.config.hosts import Host
 from sayso.core.contracts.tools import ToolError
-from sayso.core.web.upstream import upstream_for
+from sayso.core.web.upstream_proxy import upstream_proxy_for
 from tests.standins.upstream import UpstreamProxy, know_only
 from tests.workbench import backend_works
 
@@ -18,7 +18,7 @@ WITH_TOKEN = 'curl -sS -H "Authorization: Bearer $FORGE_TOKEN"'
 
 
 def chosen(server, *, is_plain_http=False, **env):
-    return upstream_for(Host.parse(server), env, is_plain_http=is_plain_http)
+    return upstream_proxy_for(Host.parse(server), env, is_plain_http=is_plain_http)
 
 
 @pytest.mark.parametrize(

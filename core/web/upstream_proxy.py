@@ -20,7 +20,7 @@ _LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
 
 
 @dataclass(frozen=True, slots=True)
-class Upstream:
+class UpstreamProxy:
     """A proxy that stands between this machine and the internet. As text, it shows no credentials."""
 
     variable: str
@@ -58,7 +58,7 @@ class Upstream:
         return f"{self} wants a user name and password (407)"
 
 
-def upstream_for(server: Host, env: Mapping[str, str], *, is_plain_http: bool) -> Upstream | None:
+def upstream_proxy_for(server: Host, env: Mapping[str, str], *, is_plain_http: bool) -> UpstreamProxy | None:
     """The proxy for a server and its port, or None to connect directly. Raises `ToolError` for a malformed variable."""
     variable = _first_set(env, "http_proxy" if is_plain_http else "https_proxy", "all_proxy")
     exceptions = env.get(_first_set(env, "no_proxy"), "").replace(",", " ").split()
@@ -87,7 +87,7 @@ def _covers(entry: str, server: Host) -> bool:
     return False
 
 
-def _parsed(variable: str, value: str) -> Upstream:
+def _parsed(variable: str, value: str) -> UpstreamProxy:
     """An error quotes nothing of the value, since any part of a malformed one could be the password."""
     with suppress(ValueError):
         url = urlsplit(value if "://" in value else f"http://{value}")
@@ -96,7 +96,7 @@ def _parsed(variable: str, value: str) -> Upstream:
         host, kind = Host.parse(url.netloc.rpartition("@")[2]), _KINDS[url.scheme]
         if url.path in ("", "/") and not (url.query or url.fragment or host.is_wildcard):
             user, password = unquote(url.username or ""), unquote(url.password or "")
-            return Upstream(variable, kind, host.name, host.port or _USUAL_PORTS[kind], user, password)
+            return UpstreamProxy(variable, kind, host.name, host.port or _USUAL_PORTS[kind], user, password)
     raise ToolError(
         f"Sayso's {variable} is not a proxy's URL, such as http://proxy.example.org:3128. "
         "In a user name or password, write / ? # [ ] as %2F %3F %23 %5B %5D."
