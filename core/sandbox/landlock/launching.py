@@ -14,6 +14,7 @@ from py_landlock.abi import get_supported_fs, get_supported_net, get_supported_s
 
 from .. import nofollow
 from ..bridge import Bridge
+from ..home_folder import fill_home
 from ..resources import preallocation
 from ..resources.scratch import Folder
 from ..running import Launcher
@@ -42,9 +43,6 @@ def launcher(view: View, stack: ExitStack) -> Launcher:
         raise OSError(str(error)) from error
     stack.callback(os.close, ruleset)
     scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-", ignore_cleanup_errors=True))
-    for name, target in view.home.items():
-        Path(scratch, name).parent.mkdir(parents=True, exist_ok=True)
-        Path(scratch, name).symlink_to(target)
     rules = [(real(scratch), _WRITE), (Path("/proc"), _READ), *((Path(device), _WRITE) for device in _DEVICES)]
     for path, access in view.layers.items():
         if access != "hidden":
@@ -54,25 +52,21 @@ def launcher(view: View, stack: ExitStack) -> Launcher:
         with suppress(OSError), nofollow.handle(path) as descriptor:
             allowed = rights if stat.S_ISDIR(os.fstat(descriptor).st_mode) else rights & _OF_FILES
             ll.add_rule(ruleset, ll.PathBeneathAttr(allowed_access=allowed, parent_fd=descriptor))
-    to_proxy, variables = _lead_to_proxy(view.bridge, scratch, stack) if view.bridge else ([], {})
+    to_proxy, port = _open_port(view.bridge, stack) if view.bridge else ([], None)
+    env = fill_home(Path(scratch), view, port)
     sockets = socket_filter(network=view.network, proxy=bool(view.bridge))
     enter = [sys.executable, "-I", "-S", str(Path(__file__).with_name("enter.py"))]
     argv = [*enter, str(ruleset), ",".join(map(str, to_proxy)), sockets.hex(), preallocation.program().hex(), scratch]
-    env = {"HOME": scratch, "TMPDIR": scratch, **variables}
     return Launcher(argv, [ruleset, *to_proxy], env, Folder(real(scratch)), [real(scratch)])
 
 
-def _lead_to_proxy(bridge: Bridge, home: str, stack: ExitStack) -> tuple[list[int], dict[str, str]]:
-    """The descriptors with which the keeper connects the command to its proxy, and the command's variables.
+def _open_port(bridge: Bridge, stack: ExitStack) -> tuple[list[int], int]:
+    """The descriptors with which the keeper connects the command to its proxy, and the proxy's port.
 
     The port needs no password, since the keeper passes on only the connections that it has made itself.
     """
     listener = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN))
-    files, variables = bridge.furnish(home, listener.getsockname()[1])
-    for name, data in files.items():
-        with open(Path(home, name), "xb") as file:
-            file.write(data)
-    return [bridge.channel.fileno(), listener.fileno()], variables
+    return [bridge.channel.fileno(), listener.fileno()], listener.getsockname()[1]
 
 
 def _around(path: Path, rights: ll.AccessFs, view: View) -> Iterator[tuple[Path, ll.AccessFs]]:

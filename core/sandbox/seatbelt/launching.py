@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 
 from ..bridge import Bridge
+from ..home_folder import fill_home
 from ..resources.scratch import Folder
 from ..running import Launcher
 from ..view import TMP, View, real
@@ -28,18 +29,10 @@ def launcher(program: str, view: View, stack: ExitStack) -> Launcher:
     scratch = real(
         stack.enter_context(tempfile.TemporaryDirectory(prefix="sayso-", dir=TMP, ignore_cleanup_errors=True))
     )
-    for name, target in view.home.items():
-        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-        (scratch / name).symlink_to(target)
+    port = _open_port(view.bridge, stack) if view.bridge else None
+    env = fill_home(scratch, view, port)
     # Apple's git, python3 and compilers start through xcrun, which has to be told where it may keep its cache.
-    env = {"HOME": str(scratch), "TMPDIR": str(scratch), "xcrun_db": str(scratch / "xcrun_db")}
-    port = None
-    if view.bridge:
-        port = _open_port(view.bridge, stack)
-        files, variables = view.bridge.furnish(str(scratch), port)
-        env |= variables
-        for file_name, data in files.items():
-            (scratch / file_name).write_bytes(data)
+    env["xcrun_db"] = str(scratch / "xcrun_db")
     libraries = Path(psutil.__file__).parent.parent
     keeper = [sys.executable, "-I", "-S", str(Path(__file__).with_name("keeper.py")), str(libraries), str(scratch)]
     argv = [*keeper, program, *profile.arguments(view, scratch, port), "--"]
