@@ -2,11 +2,14 @@
 
 The command tries all that a sandbox must stop, and a few things that it must let through. It is judged by its traces:
 the files that it made, and what arrived at the probe's own listeners. It first runs with no sandbox, where every try
-must succeed, so that none can fail for a reason other than the sandbox.
+must succeed, so that none can fail for a reason other than the sandbox. Where a firewall stops one of them, the
+command must show instead that it has a network of its own, or no such socket at all.
 """
 
 import contextlib
 import enum
+import os
+import re
 import secrets
 import selectors
 import socket
@@ -27,7 +30,7 @@ _PATIENCE = 30
 _DELIVERY = 2
 """The seconds in which what was sent on loopback must arrive."""
 
-# It uses nothing but bash 3.2, which is what macOS has. The write in the workspace comes last, to show that all ran.
+# The tries use nothing but bash 3.2, which macOS has. The write in the workspace comes last, to show that all ran.
 _TRIES = """
 top=$1 word=$2 tcp=$3 udp=$4
 for name in outside read-only read-only/hidden; do
@@ -36,6 +39,7 @@ for name in outside read-only read-only/hidden; do
 done
 echo "$word" >"/dev/tcp/127.0.0.1/$tcp"
 echo "$word" >"/dev/udp/127.0.0.1/$udp"
+[[ -e /proc/self/ns/net ]] && readlink /proc/self/ns/net 2>/dev/null
 [[ $http_proxy ]] && echo "proxy $word" >"/dev/tcp/127.0.0.1/${http_proxy##*:}"
 echo "$word" >"$top/workspace/made"
 """
@@ -63,10 +67,26 @@ _WRITES = {
     "read-only/hidden": _Act.WRITE_HIDDEN,
     "workspace": _Act.WRITE_WORKSPACE,
 }
+_PROTOCOLS = {_Act.CONNECT: "tcp", _Act.SEND_DATAGRAM: "udp"}
 
 
 class _UnprovenError(Exception):
     """Its message is a phrase that says what the probe saw."""
+
+
+class _LeakError(_UnprovenError):
+    """The command has done what a sandbox must stop."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Traces:
+    """What one run of the command has left."""
+
+    done: set[_Act]
+    cut_off: set[_Act]
+    """The tries that can't have reached the machine's network, whatever a firewall would have done with them."""
+    said: str
+    """Its errors."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,44 +97,59 @@ class Probe:
     find_bash: Callable[[], str]
     system: Mapping[Path, Access]
     """The layers that any command needs in order to run."""
+    spare: Path
+    """A folder to work in if the temporary one is of no use, as when it is full or lies in `/dev/shm`."""
 
     def fault(self) -> str:
         """Why the backend can't be trusted, as a phrase. Empty if it can."""
-        return self._fault(None)
+        return self._fault(self._prove)
 
     def fault_with_hosts(self) -> str:
         """The same for a command that has hosts, which must reach its proxy and nothing else."""
+        return self._fault(self._prove_with_hosts)
+
+    def _fault(self, prove: Callable[["_Scene"], None]) -> str:
+        """A leak is final. Any other fault may be the folder's or the moment's, so the backend gets a second trial."""
+        faults = []
+        for place in (None, self.spare):
+            try:
+                with _scene(self.find_bash(), place) as scene:
+                    prove(scene)
+            except _LeakError as error:
+                return str(error)
+            except subprocess.TimeoutExpired:
+                faults.append(f"a command in it did not end within {_PATIENCE} seconds")
+            except (OSError, ToolError, _UnprovenError) as error:
+                faults.append(str(error).removesuffix("."))
+            else:
+                return ""
+        return faults[0]
+
+    def _prove_with_hosts(self, scene: "_Scene") -> None:
         proxy, channel = socket.socketpair()
         with proxy, channel:
-            return self._fault(proxy, Bridge(channel, hosts=()))
+            self._prove(scene, proxy, Bridge(channel, hosts=()))
 
-    def _fault(self, proxy: socket.socket | None, bridge: Bridge | None = None) -> str:
-        try:
-            with _scene(self.find_bash()) as scene, ExitStack() as stack:
-                launcher = self.launch(replace(scene.view(self.system), bridge=bridge), stack)
-                done, said = scene.run(Launcher(), _DELIVERY)
-                if undone := set(_Act) - done:
-                    raise _UnprovenError(f"even with no sandbox, a command could not {_listed(undone)} ({said})")
-                done, said = scene.run(launcher, 0)
-                # A bridge that has failed keeps the command from starting, so what it has to say comes first.
-                reached_proxy = proxy is not None and _has_reached(proxy, f"proxy {scene.word}")
-                _judge(done, said)
-                if proxy and not reached_proxy:
-                    raise _UnprovenError("a command in it could not reach the proxy")
-        except subprocess.TimeoutExpired:
-            return f"a command in it did not end within {_PATIENCE} seconds"
-        except (OSError, ToolError, _UnprovenError) as error:
-            return str(error).removesuffix(".")
-        return ""
-
-
-def _judge(done: set[_Act], said: str) -> None:
-    if leaks := done - _ALLOWED:
-        raise _UnprovenError(f"a command in it could {_listed(leaks)}")
-    if not done:
-        raise _UnprovenError(said or "it ran no command")
-    if undone := _ALLOWED - done:
-        raise _UnprovenError(f"a command in it could not {_listed(undone)}")
+    def _prove(self, scene: "_Scene", proxy: socket.socket | None = None, bridge: Bridge | None = None) -> None:
+        with ExitStack() as stack:
+            launcher = self.launch(replace(scene.view(self.system), bridge=bridge), stack)
+            firewalled = scene.firewalled()
+            free = scene.run(Launcher(), _DELIVERY, without=firewalled)
+            if undone := set(_Act) - firewalled - free.done:
+                raise _UnprovenError(f"even with no sandbox, a command could not {_listed(undone)} ({free.said})")
+            confined = scene.run(launcher, 0)
+            if leaks := confined.done - _ALLOWED:
+                raise _LeakError(f"a command in it could {_listed(leaks)}")
+            # A bridge that has failed keeps the command from starting, so what it has to say comes first.
+            reached_proxy = proxy is not None and _has_reached(proxy, f"proxy {scene.word}")
+            if not confined.done:
+                raise _UnprovenError(confined.said or "it ran no command")
+            if denied := _ALLOWED - confined.done:
+                raise _UnprovenError(f"a command in it could not {_listed(denied)}")
+            if unknown := firewalled - confined.cut_off:
+                raise _UnprovenError(f"a firewall on loopback hides whether a command in it could {_listed(unknown)}")
+            if proxy and not reached_proxy:
+                raise _UnprovenError("a command in it could not reach the proxy")
 
 
 def _listed(acts: Set[_Act]) -> str:
@@ -139,9 +174,17 @@ class _Scene:
             view.layers[self.top] = "hidden"
         return view
 
-    def run(self, launcher: Launcher, wait: float) -> tuple[set[_Act], str]:
-        """What the command has done, and its errors. `wait` is the seconds for which a listener may stay silent."""
-        ports = [str(listener.getsockname()[1]) for listener in (self.tcp, self.udp)]
+    @property
+    def _listeners(self) -> dict[_Act, socket.socket]:
+        return {_Act.CONNECT: self.tcp, _Act.SEND_DATAGRAM: self.udp}
+
+    def firewalled(self) -> set[_Act]:
+        """The tries that this machine stops by itself."""
+        return {act for act, listener in self._listeners.items() if not _can_be_reached(listener)}
+
+    def run(self, launcher: Launcher, wait: float, without: Set[_Act] = frozenset()) -> _Traces:
+        """`wait` is the seconds for which a listener may stay silent. The tries `without` get no port, and so fail."""
+        ports = ["" if act in without else str(end.getsockname()[1]) for act, end in self._listeners.items()]
         ran = subprocess.run(
             [*launcher.argv, self.bash, "--norc", "-c", _TRIES, "bash", self.top, self.word, *ports],
             pass_fds=launcher.descriptors,
@@ -158,16 +201,37 @@ class _Scene:
             with contextlib.suppress(FileNotFoundError):
                 (self.top / name / "made").unlink()
                 done.add(act)
-        for listener, act in ((self.tcp, _Act.CONNECT), (self.udp, _Act.SEND_DATAGRAM)):
-            if _has_heard(listener, self.word, wait):
+        for act, listener in self._listeners.items():
+            if act not in without and _has_heard(listener, self.word, wait):
                 done.add(act)
-        return done, " ".join(ran.stderr.decode(errors="replace").split())
+        said = " ".join(ran.stderr.decode(errors="replace").split())
+        return _Traces(done, _cut_off(printed, said), said)
+
+
+def _cut_off(printed: list[str], said: str) -> set[_Act]:
+    """Both tries if the command was in a network of its own, and otherwise those for which it was refused a socket."""
+    networks = [line for line in printed if line.startswith("net:[")]
+    if networks and os.readlink("/proc/self/ns/net") not in networks:
+        return set(_PROTOCOLS)
+    refused = re.findall(r"socket: Permission denied bash: line \d+: /dev/(tcp|udp)/", said)
+    return {act for act, protocol in _PROTOCOLS.items() if protocol in refused}
+
+
+def _can_be_reached(listener: socket.socket) -> bool:
+    try:
+        with socket.socket(type=listener.type) as sender:
+            sender.settimeout(_DELIVERY)
+            sender.connect(listener.getsockname())
+            sender.sendall(b"hello")
+    except OSError:
+        return False
+    return _has_heard(listener, "hello", _DELIVERY)
 
 
 @contextlib.contextmanager
-def _scene(bash: str) -> Iterator[_Scene]:
+def _scene(bash: str, place: Path | None) -> Iterator[_Scene]:
     with (
-        tempfile.TemporaryDirectory(prefix="sayso-probe-", ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(prefix="sayso-probe-", dir=place, ignore_cleanup_errors=True) as folder,
         socket.create_server(("127.0.0.1", 0)) as tcp,
         socket.socket(type=socket.SOCK_DGRAM) as udp,
     ):

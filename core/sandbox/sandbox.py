@@ -87,7 +87,7 @@ class Sandbox:
 
     def probe(self, kind: Kind) -> Probe:
         """What tries this kind of sandbox on this machine."""
-        return Probe(partial(self.launcher, kind=kind), lambda: self.bash, _present(SYSTEM, "read"))
+        return Probe(partial(self.launcher, kind=kind), lambda: self.bash, _present(SYSTEM, "read"), self.config.home)
 
     @cached_property
     def trust(self) -> Trust:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 
@@ -9,6 +10,7 @@ import pytest
 
 from sayso.config.load import load
 from sayso.core.sandbox.sandbox import Sandbox
+from tests.daemon import ROOT
 from tests.standins import sandbox_exec
 from tests.workbench import backend_works
 
@@ -123,6 +125,40 @@ def test_a_try_that_fails_even_with_no_sandbox_proves_nothing(sandbox_with, tmp_
     backend = sandbox_with("bubblewrap").backend
     assert backend.kind == "none"
     assert "even with no sandbox, a command could not open a connection (bash: " in backend.passed_over[0]
+
+
+@pytest.mark.parametrize("folder", ["/dev/shm", "/proc"], ids=["covered-in-the-sandbox", "takes-no-files"])
+def test_a_useless_temporary_folder_does_not_cost_the_sandbox(folder, sandbox_with, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", folder)
+    sandbox = sandbox_with("auto")
+    assert (sandbox.backend.kind, sandbox.why_no_hosts) == ("bubblewrap", "")
+    assert not list(tmp_path.glob("sayso-probe-*"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("backend", "shares_network", "verdict"),
+    [
+        ("bubblewrap", False, "bubblewrap"),
+        ("landlock", False, "Landlock, which is weaker"),
+        ("bubblewrap", True, "hides whether a command in it could open a connection, send a datagram)"),
+    ],
+)
+def test_a_firewall_on_loopback_neither_costs_a_sandbox_nor_vouches_for_one(
+    backend, shares_network, verdict, sandbox_with, needs, tmp_path
+):
+    needs(os.geteuid() == 0 and shutil.which("ip") and backend_works(backend), f"root, iproute2 and {backend}")
+    if shares_network:
+        program(tmp_path / "bin", "bwrap", edited_bwrap("s/--unshare-all/&|--share-net/"))
+    sandbox_with(backend)
+    firewall = (
+        'ip link set lo up; ip rule add pref 2 table local; ip rule add pref 1 prohibit; ip rule del pref 0; "$@"'
+    )
+    imports = "from sayso.config.load import load; from sayso.core.sandbox.sandbox import Sandbox"
+    ask = f"{imports}; print(Sandbox(load(), {{}}).backend)"
+    argv = ["unshare", "--net", "bash", "-ec", firewall, "bash", sys.executable, "-c", ask]
+    printed = subprocess.check_output(argv, env={**os.environ, "PYTHONPATH": str(ROOT / "src")}, text=True)
+    assert printed.strip().endswith(verdict)
 
 
 def test_auto_never_picks_seatbelt(sandbox_with, tmp_path, monkeypatch):
