@@ -107,7 +107,7 @@ class CommandRunner:
         async with place.running(context, call, notes) as terms, contextlib.AsyncExitStack() as stack:
             view, remarks = terms.view, list[str]()
             if call.host_view:
-                view = await asyncio.to_thread(self._look.view, view)
+                view = await self._look.view(view)
             if permit := self.lending.permit(call, passed):
                 proxy = await stack.enter_async_context(self.proxies.serving(context, view, permit))
                 view, remarks = replace(view, bridge=proxy.bridge), proxy.report.remarks

@@ -47,7 +47,7 @@ class _Parser(argparse.ArgumentParser):
         for name, letter in _FILTERS.items():
             self.add_argument(f"-{letter}", f"--{name}", action="append", default=[])
         self.add_argument("-b", "--boot", nargs="?", const="0")
-        self.add_argument("-n", "--lines", nargs="?", const=10, type=int)
+        self.add_argument("-n", "--lines", nargs="?", const="10")
         self.add_argument("-e", "--pager-end", action="store_true")
         self.add_argument("-o", "--output", default="short", choices=[*_TIMES, "cat", "json"])
         for flags in ("-k --dmesg", "-r --reverse", "--utc", "--list-boots", "--disk-usage"):
@@ -62,12 +62,10 @@ class _Parser(argparse.ArgumentParser):
 
 async def journalctl(arguments: list[str], folder: Path) -> Printed:
     """Answer as `journalctl` would, from the system's journal."""
-    options = _Parser().parse_intermixed_args(arguments)
+    options = _Parser().parse_intermixed_args(_with_times_joined(arguments))
     if options.list_boots or options.disk_usage:
         return await run("journalctl", ["--system", "--list-boots" if options.list_boots else "--disk-usage"])
-    most = 1000 if options.lines is None and options.pager_end else options.lines
-    # Hidden entries must not count towards `-n`, so the journal is read from its end until there are enough.
-    from_end = options.reverse or most is not None
+    most, from_end = _extent(options)
     lines, size, own_unit = list[str](), 0, _own_unit()
     async with started("journalctl", [*["--reverse"] * from_end, *_query(options)]) as process:
         assert process.stdout and process.stderr
@@ -84,14 +82,42 @@ async def journalctl(arguments: list[str], folder: Path) -> Printed:
             errors, code = await process.stderr.read(), await process.wait()
     if from_end and not options.reverse:
         lines.reverse()
+    if not errors and code >= 0:  # With -g, the real program's own code would tell whether a hidden entry matches.
+        code = 1 if options.grep and not lines else 0
     nothing = "-- No entries --\n" if options.output in _TIMES and not errors else ""
     return Printed(code, "".join(lines) or nothing, errors.decode(errors="replace"))
+
+
+def _with_times_joined(arguments: list[str]) -> list[str]:
+    """argparse would take the time in `--since -1h` for an option."""
+    joined = list[str]()
+    for word in arguments:
+        if joined and joined[-1] in ("-S", "--since", "-U", "--until"):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _extent(options: argparse.Namespace) -> tuple[int | None, bool]:
+    """The most entries to show, and whether to read from the end.
+
+    Hidden entries must not count towards `-n`, so the journal is read until there are enough of the others.
+    """
+    lines = options.lines or ("1000" if options.pager_end else "all")
+    if lines == "all":
+        return None, options.reverse
+    if not lines.removeprefix("+").isdecimal():
+        raise Refused(f"-n takes a number or `all`, not {lines}")
+    return int(lines), options.reverse or not lines.startswith("+")
 
 
 def _query(options: argparse.Namespace) -> list[str]:
     for match in options.matches:
         if match != "+" and match.partition("=")[0] not in _FIELDS:
             raise Refused(f"{match} can't be matched. The fields are {', '.join(_FIELDS)}")
+    if any(_SAYSOS.fullmatch(name) for name in (*options.unit, *options.identifier)):
+        raise Refused("Sayso's own log is hidden")
     query = ["--system", "--all", "--output=json", f"--output-fields={','.join((*_FIELDS, *_OF_A_PERSON))}"]
     query += [f"--{name}={value}" for name in _FILTERS for value in getattr(options, name)]
     if options.boot is not None:
@@ -134,6 +160,8 @@ def _is_shown(entry: Entry, own_unit: str) -> bool:
     if entry.get("_PID") == str(os.getpid()) or (own_unit and unit == own_unit):
         return False
     if _SAYSOS.fullmatch(unit) or _SAYSOS.fullmatch(entry.get("SYSLOG_IDENTIFIER", "")):
+        return False
+    if entry.get("_TRANSPORT") == "audit":  # As in /var/log/audit, these can record every command's arguments.
         return False
     return entry.keys().isdisjoint(_OF_A_PERSON)
 

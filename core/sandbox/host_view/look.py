@@ -1,6 +1,5 @@
 """Turns a bubblewrap sandbox into a look at the host."""
 
-import asyncio
 import contextlib
 import os
 import shutil
@@ -19,9 +18,7 @@ from .files import hosts_part, peoples_homes, roots_groups, with_logs
 from .journal import journalctl
 from .mounts import Mounts
 from .programs import SYSTEM_PATH
-
-PATIENCE = 30
-"""Seconds for reading the host's processes. One that is stuck in the kernel can hold up whoever reads its arguments."""
+from .threads import read_host
 
 _BIN = "/proc/.bin"
 """The stand-ins, which come first in the command's `PATH`."""
@@ -64,15 +61,16 @@ class HostLook:
         if self.obstacle:
             raise ToolError(f"This machine has no host_view: {self.obstacle}. host=true asks to run it on the host.")
 
-    def view(self, sandboxed: View) -> View:
-        """What the command sees: all that it would anyway, and the logs. It blocks."""
-        view = with_logs(sandboxed, self.sandbox.config.settings.sandbox.logs, self._private())
+    async def view(self, sandboxed: View) -> View:
+        """What the command sees: all that it would anyway, and the logs."""
+        logs = self.sandbox.config.settings.sandbox.logs
+        view = await read_host("The host's logs and homes", lambda: with_logs(sandboxed, logs, self._private()))
         return replace(view, shows_host=True)
 
     @contextlib.asynccontextmanager
     async def launcher(self, confining: Launcher, view: View, mask: Callable[[str], str]) -> AsyncIterator[Launcher]:
         """The launcher for that view, with the host as it is now. The block must last as long as the command."""
-        mounts = Mounts(hosts_part(view), await asyncio.to_thread(self._private))
+        mounts = Mounts(hosts_part(view), await read_host("The host's homes", self._private))
         programs = {"df": mounts.df, "findmnt": mounts.findmnt, "mount": mounts.mount, "journalctl": journalctl}
         async with relay.relaying(programs, mask) as relayed, _packed(list(programs), relayed, mask) as host:
             enter = [self.sandbox.bash, "--norc", "-c", _ENTER, "host-view", f"/proc/self/fd/{host.archive}"]
@@ -94,18 +92,12 @@ class HostLook:
 async def _packed(
     programs: Sequence[str], relayed: Mapping[str, int], mask: Callable[[str], str]
 ) -> AsyncIterator[_Packed]:
-    def close(done: asyncio.Future[_Packed]) -> None:
-        if not done.cancelled() and not done.exception():
-            done.result().closing.close()
-
-    packing = asyncio.ensure_future(asyncio.to_thread(_pack, programs, relayed, mask))
-    try:
-        await asyncio.wait([packing], timeout=PATIENCE)
-        if not packing.done():
-            raise ToolError(f"The host's processes could not be read in {PATIENCE} seconds. Ask for host=true.")
-        yield packing.result()
-    finally:
-        packing.add_done_callback(close)  # The thread can't be stopped, so it may still be opening files.
+    # A process that is stuck in the kernel can hold up whoever reads its arguments.
+    packed = await read_host(
+        "The host's processes", lambda: _pack(programs, relayed, mask), discard=lambda late: late.closing.close()
+    )
+    with packed.closing:
+        yield packed
 
 
 def _pack(programs: Sequence[str], relayed: Mapping[str, int], mask: Callable[[str], str]) -> _Packed:

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...contracts.tools import ToolError
 from ..resources.limits import MEGABYTE
 from .programs import Printed, Refused
 
@@ -18,6 +19,8 @@ MAX_ANSWERS = 128 * MEGABYTE
 """The most bytes in all the answers to one command."""
 PATIENCE = 60
 """Seconds for one answer. A program that asks a dead network mount would wait for ever."""
+_MOST_AT_ONCE = 8
+"""How many requests of one command are answered at once, so that one which hangs doesn't hold up the next."""
 _MAX_REQUEST = 4096
 """The most bytes that a pipe takes in one piece, so that requests which are made together can't mix."""
 
@@ -57,19 +60,25 @@ class Relay:
     _indexed: int = 0
 
     async def serve(self, requests: asyncio.StreamReader) -> None:
-        """Answer one request at a time, until the command has had its fill."""
-        while self._answered + self._indexed < 2 * MAX_ANSWERS:
-            try:
-                words = os.fsdecode(bytes.fromhex((await requests.readline()).decode())).split("\0")
-                request_id, folder, name, *arguments = words[:-1]
-            except ValueError:  # No stand-in sent this.
-                return
-            printed = await self._answer(name, arguments, Path(folder))
-            # Only the masking is left to a thread, which could outlast the descriptors.
-            output, errors = [await asyncio.to_thread(self._masked, text) for text in (printed.output, printed.errors)]
-            line = os.fsencode(f"{request_id} {printed.code} {self._answered} {len(output)} {len(errors)}\n")
-            self._answered += os.pwrite(self.descriptors["answers"], output + errors, self._answered)
-            self._indexed += os.pwrite(self.descriptors["index"], line, self._indexed)
+        """Answer requests until the command has had its fill."""
+        room = asyncio.Semaphore(_MOST_AT_ONCE)
+        async with asyncio.TaskGroup() as replies:
+            while await room.acquire() and self._answered + self._indexed < 2 * MAX_ANSWERS:
+                try:
+                    words = os.fsdecode(bytes.fromhex((await requests.readline()).decode())).split("\0")
+                    request_id, folder, name, *arguments = words[:-1]
+                except ValueError:  # No stand-in sent this.
+                    return
+                reply = replies.create_task(self._reply(request_id, name, arguments, Path(folder)))
+                reply.add_done_callback(lambda _: room.release())
+
+    async def _reply(self, request_id: str, name: str, arguments: list[str], folder: Path) -> None:
+        printed = await self._answer(name, arguments, folder)
+        # Only the masking is left to a thread, which could outlast the descriptors.
+        output, errors = [await asyncio.to_thread(self._masked, text) for text in (printed.output, printed.errors)]
+        line = os.fsencode(f"{request_id} {printed.code} {self._answered} {len(output)} {len(errors)}\n")
+        self._answered += os.pwrite(self.descriptors["answers"], output + errors, self._answered)
+        self._indexed += os.pwrite(self.descriptors["index"], line, self._indexed)
 
     async def _answer(self, name: str, arguments: list[str], folder: Path) -> Printed:
         try:
@@ -80,7 +89,12 @@ class Relay:
             if self._answered + len(printed.output) > MAX_ANSWERS:
                 raise Refused(f"the answers to one command are over the limit of {MAX_ANSWERS // MEGABYTE} MB")
         except TimeoutError:
-            return Printed(1, "", f"{name}: the host gave no answer in {PATIENCE} seconds.\n")
+            advice = (
+                "Use --since, -u or -n" if name == "journalctl" else "A mount may be hung, so name a path or a type"
+            )
+            return Printed(1, "", f"{name}: the host gave no answer in {PATIENCE} seconds. {advice}.\n")
+        except ToolError as error:
+            return Printed(1, "", f"{name}: {error}\n")
         except (Refused, OSError, ValueError) as error:
             return Printed(2, "", f"{name}: in host_view, {error}.\n")
         return printed

@@ -12,6 +12,11 @@ DISK = "/run/data"
 """A disk of 40 MB, of which 10 MB are used."""
 TOKEN = "deploy-token-0123456789"
 """A secret that Sayso knows, and that one of the host's processes has in its arguments."""
+HUNG_MOUNT = """
+mkdir /run/hung; exec 9<>/dev/fuse
+mount -i -t fuse -o fd=9,rootmode=40000,user_id=0,group_id=0,allow_other hung /run/hung
+"""
+"""A script that adds a mount whose server never answers."""
 
 # The daemon is a child of this script, so that the other processes are not its descendants. `/run/sayso` stands for
 # another Sayso on the same machine. Whatever a look must not show says PRIVATE.

@@ -11,7 +11,9 @@ import sys
 import psutil
 import pytest
 
-from tests.core.sandbox.host_view.made_host import DISK, start_on_made_host
+from sayso.core.sandbox.host_view.mounts import Mounts
+from sayso.core.sandbox.view import View
+from tests.core.sandbox.host_view.made_host import DISK, HUNG_MOUNT, start_on_made_host
 from tests.drafting import fill
 from tests.workbench import backend_works
 
@@ -120,6 +122,18 @@ async def test_a_look_tells_the_truth_and_hides_what_is_private(
     assert "is hidden" in in_home
     assert "can't be matched" in match
 
+    hidden_match, first, columns, own = await looks(
+        drafting,
+        "journalctl -o cat -g PRIVATE; echo $?",
+        "journalctl -o cat -t web --since -1h -n +1; journalctl -o cat -t web -n all",
+        f"df --output {DISK}/hidden-file | head -1",
+        "journalctl -u sayso; true",
+    )
+    assert hidden_match == "1"
+    assert first == "web started\nweb started\nweb crashed"
+    assert columns.split()[:3] == ["Filesystem", "Type", "Inodes"]
+    assert "own log is hidden" in own
+
     (syslog,) = await drafting.turn(look("cat /var/log/syslog"))
     assert "journalctl has the same lines" in syslog if logs_to == "journal" else syslog == "a line of syslog"
 
@@ -143,6 +157,29 @@ async def test_a_look_tells_the_truth_and_hides_what_is_private(
         assert await looks(drafting, *(f"({attempt}) &>/dev/null || echo no" for attempt in attempts)) == ["no"] * 10
         assert select.select([unix, tcp], [], [], 0)[0] == []
     assert not drafting.cards()
+
+
+@SLOW
+async def test_a_hung_mount_holds_up_only_what_asks_about_it(drafting, monkeypatch, needs):
+    needs(os.path.exists("/dev/fuse"), "FUSE")
+    drafting.daemon.configure(rules=[{"action": "allow", "uses": ["host_view"]}])
+    await start_on_made_host(drafting.daemon, monkeypatch, needs, unprivileged=False, logs_to="file", more=HUNG_MOUNT)
+    for _ in range(5):  # In all, more than Python's pool has threads on any machine.
+        (answer,) = await looks(
+            drafting,
+            f"for n in {{1..7}}; do timeout 2 df /run/hung/$n & done; wait; df -m --output=size {DISK} | tail -1",
+        )
+        assert answer == "40"
+    assert await drafting.turn("echo free") == ["free"]
+
+
+async def test_df_opens_no_pipe_or_device(tmp_path):
+    """To open one is an act: here it would end the wait of the pipe's reader or writer."""
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "link").symlink_to("pipe")
+    mounts = Mounts(View(tmp_path, {tmp_path: "read"}), private=[])
+    printed = await mounts.df(["--output=file", "pipe", "link", "."], tmp_path)
+    assert printed.output.split()[1:] == [f"{tmp_path}/"] * 3
 
 
 async def test_one_always_allow_covers_every_look_and_a_plain_command_is_told_of_it(drafting):
