@@ -134,7 +134,10 @@ class RealFolder:
         opened = [*approved, *in_subfolders(view.workspace, names)]
         await stack.enter_async_context(self.guards.allowing(opened))
         if passed.guarded:
-            watched, mounted = await asyncio.to_thread(self._protect, view, call, approved, git)
+            sets_upstream = not call.background and protected.may_set_upstream(call.command, passed.parts)
+            watched, mounted = await asyncio.to_thread(
+                self._protect, view, call, approved, git=git, sets_upstream=sets_upstream
+            )
             held: list[Held] = []
             stack.push_async_callback(self._tell_of, view, held, notes)
             await stack.enter_async_context(self.guards.guarding(view, context.session.root_id, watched, mounted, held))
@@ -168,7 +171,7 @@ class RealFolder:
             await self.held_files.ask()
 
     def _protect(
-        self, view: View, call: CommandCall, approved: Sequence[Path], git: bool
+        self, view: View, call: CommandCall, approved: Sequence[Path], *, git: bool, sets_upstream: bool
     ) -> tuple[list[Path], set[Path]]:
         """Make the other protected paths read-only in `view`. Returns those that no mount holds, and the rest."""
         paths = self.sandbox.protected_paths(view.workspace)
@@ -178,7 +181,7 @@ class RealFolder:
             # Undo leaves git's history alone, so a command that has nothing to do with git must do so too.
             history = [] if git else self.sandbox.repositories(view.workspace)
             # Git replaces its whole config to set an upstream, which a mount would prevent. The guard judges that.
-            mountable = [path for path in locked if not (git and upstreams.is_config(path))]
+            mountable = [path for path in locked if not (sets_upstream and upstreams.is_config(path))]
             held = [p for p in (*mountable, *history) if p.exists() and real(p) == p and view.access(p) == "write"]
             view.layers.update(dict.fromkeys(held, "read"))
         # The probe doesn't show that Seatbelt holds a path inside the workspace, so the guard watches those as well.

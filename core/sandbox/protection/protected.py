@@ -34,6 +34,10 @@ _CHECKS_OUT = re.compile(
     r"(git( -[cC] \S+){0,30} (clone|checkout|switch|pull|merge|rebase|reset|restore|stash|revert|cherry-pick|bisect"
     r"|submodule|worktree|sparse-checkout)|gh (pr checkout|repo (clone|sync)))(?!\S)"
 )
+_SETS_UPSTREAM = re.compile(
+    r"\b(git( -[cC] \S+| --\S+){0,30} (push|branch|checkout|switch|worktree|(pull|fetch) (.{1,500} )?--set-upstream)"
+    r"|gh (pr (checkout|create|merge|close)|co|issue develop))(?![\w-])"
+)
 
 
 def protected_paths(workspace: Path, agent_dirs: Iterable[Path], repositories: Iterable[Path]) -> list[Path]:
@@ -102,6 +106,11 @@ def named_by(command: str, parts: Sequence[CommandPart] | None, workspace: Path,
 def checks_out(parts: Sequence[CommandPart] | None) -> bool:
     """Whether a command has git fill a working tree from commits, which brings their instruction files along."""
     return any(_CHECKS_OUT.match(" ".join(part.words)) for part in parts or () if not part.read_only)
+
+
+def may_set_upstream(command: str, parts: Sequence[CommandPart] | None) -> bool:
+    """Whether a command may have git set or remove an upstream. Under `push.autoSetupRemote`, any push does."""
+    return bool(_SETS_UPSTREAM.search(changing_text(command, parts)))
 
 
 def _sources(words: Sequence[str]) -> list[str]:

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.drafting import git, make_repository
+from tests.standins.server import until
 from tests.workbench import backend_works
 
 
@@ -37,6 +38,14 @@ async def test_only_upstreams_change_without_being_named(bench, needs, backend):
     assert not any("Protected files changed" in text for text in bench.telegram.texts())
 
     before = config.read_text()
-    for command in ("git push -qu $PWD/remote.git local", "git fetch -q; sh set-up.sh"):
+    for command in ("git push -qu $PWD/remote.git local", "git switch -q local; sh set-up.sh"):
         assert "put back as before: .git/config" in await bench.shell(command, approve=True)
+        assert config.read_text() == before
+
+    if backend == "bubblewrap":
+        assert "could not write config" in await bench.shell("git fetch -q; sh set-up.sh", approve=True)
+        lasting = "git switch -q local; sh set-up.sh 2> errors; touch done"
+        await bench.call("process", action="start", command=lasting, approve=True)
+        await until((project / "done").exists)
+        assert "could not write config" in (project / "errors").read_text()
         assert config.read_text() == before
