@@ -88,7 +88,7 @@ class Account:
         for title, old, new in self._parts_of_stashes():
             self._add_changes(title, old, new)
         if tips:
-            self._add_commits("".join(f"{tip}\n" for tip in tips) + excluded, merges)
+            self._add_commits(tips, excluded, merges)
 
     def _start_of(self, tip: str, excluded: str) -> str | None:
         """The latest known commit in a new ref's history. None if all of that is new."""
@@ -135,16 +135,40 @@ class Account:
             return is_new_repository and is_same(after, self._real, path)
         return is_same(after, self._frozen, path) and (is_new_repository or is_same(before, self._real, path))
 
-    def _add_commits(self, revisions: str, merges: Container[str]) -> None:
+    def _add_commits(self, tips: list[str], excluded: str, merges: Container[str]) -> None:
         git, delivery = self._git, self._delivery
+        revisions = "".join(f"{tip}\n" for tip in tips) + excluded
         log = ("log", "--stdin", "-z", "--encoding=UTF-8", "--no-color", "--no-notes")
         lines = git.output([*log, "--topo-order", "--format=%H %s"], revisions.encode()).decode(errors="replace")
         commits = [line for line in lines.split("\0") if line and line.partition(" ")[0] not in merges]
         delivery.commits, delivery.commit_count = commits[:MAX_COMMITS_LISTED], len(commits)
         if commits:
-            listing = git(*log, "--root", "-c", "--name-only", "--no-renames", "--format=", given=revisions)
-            paths = {os.path.join(delivery.worktree or "", name) for name in listing.split("\0") if name}
-            delivery.passing = sorted(paths - self._changed)
+            listing = git(*log, "--root", "-c", "--raw", "--no-abbrev", "--no-renames", "--format=", given=revisions)
+            delivery.passing = self._passing(listing, tips)
+
+    def _passing(self, listing: str, tips: list[str]) -> list[str]:
+        """The paths that no diff shows, and to which a commit gives a version that no tip has.
+
+        After a rebase or an amend, the new commits repeat changes that the branch had already, and those stay.
+        """
+        worktree, fields = self._delivery.worktree or "", [field for field in listing.split("\0") if field]
+        versions = {
+            (name, _resulting_version(row))
+            for row, name in zip(fields[::2], fields[1::2], strict=True)
+            if os.path.join(worktree, name) not in self._changed
+        }
+        for tip in tips:
+            if versions:
+                files = {name: after for name, (_, after) in self._git.differences(None, tip).items()}
+                versions = {(name, version) for name, version in versions if files.get(name, "") != version}
+        return sorted({os.path.join(worktree, name) for name, _ in versions})
+
+
+def _resulting_version(row: str) -> str:
+    """`MODE ID`, or nothing for a deletion. A raw row has the parents' modes and its own, the ids, and a status."""
+    words = row.split()
+    mode, blob = words[len(words) // 2 - 1], words[-2]
+    return "" if mode == "000000" else f"{mode} {blob}"
 
 
 def is_same(committed: str, files: Files, path: str) -> bool:

@@ -81,6 +81,24 @@ async def test_one_tap_leaves_the_repository_as_a_push_does(forge, project, draf
     forge.check_pushed("other", "Five", " M a.txt")
 
 
+@pytest.mark.slow
+async def test_a_rejected_push_is_rebased_and_pushed_again(forge, project, drafting):
+    await forge.start()
+    forge.someone_pushes("main", {"b.txt": "B\n"})
+    await forge.one_tap("echo A > a.txt; git rm -q c.txt; git commit -qam One", push="git push -u origin main")
+    assert forge.remote_refs() == ["origin/main Begin"]
+    await forge.one_tap(push="git pull -q --rebase origin main && git push -u origin main")
+    assert "+B" in project.card() and "Rewritten" in project.card()
+    assert "not in the result" not in project.card()
+    await drafting.decide()
+    forge.check_pushed("main", "One")
+
+    side = "git switch -qc side; echo key > a.txt; git commit -qam Side; git switch -q main"
+    await drafting.turn(f"{side}; git merge -q -s ours --no-commit side; touch m; git add m; git commit -qm Merge")
+    await drafting.turn("git branch -qD side; git rm -q m; git commit -qm Remove")
+    assert "not in the result: a.txt, m." in project.card()
+
+
 async def test_an_upstream_asks_like_any_file_and_all_else_in_the_config_is_protected(forge, project, drafting):
     await forge.start()
     project.git("update-ref", "refs/remotes/origin/theirs", "main")
