@@ -50,6 +50,8 @@ _RUNS_WHAT_FOLLOWS = re.compile(r"((uv|poetry|pdm|pipenv) run |npx |python[\d.]*
 _WEB_CLIENTS = ("curl", "wget")
 _URL_HOST = re.compile(r"(?:^|\s|=)\w+://([^/\s]+)")
 _THIS_MACHINE = re.compile(r"(?<![\w.-])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:[\w${}]+)?(?![\w.@:-])")
+_COMMITS = re.compile(r"\bgit( -[cC] \S+){0,30} commit(?![\w-])")
+_SWITCHES = re.compile(r"\bgit( -[cC] \S+){0,30} (switch|checkout)(?![\w-])")
 
 
 def suspects_for(call: CommandCall, *, with_server: bool) -> Suspects:
@@ -69,6 +71,14 @@ def could_publish(command: str, parts: Sequence[CommandPart] | None, suspects: S
     if parts is None:
         return _is_suspect(command, suspects)
     return any(_part_could_publish(part.words, suspects) for part in parts if not part.read_only)
+
+
+def commits_elsewhere(changing: str, *, is_elsewhere: bool) -> bool:
+    """Whether a command may commit on another branch than the workspace's. `changing` is its `changing_text`."""
+    if is_elsewhere:
+        return bool(_COMMITS.search(changing))
+    switch = _SWITCHES.search(changing)
+    return bool(switch and _COMMITS.search(changing, switch.end()))
 
 
 def _part_could_publish(words: Sequence[str], suspects: Suspects) -> bool:

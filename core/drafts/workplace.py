@@ -25,7 +25,7 @@ from .draft import Draft, DraftState
 from .folders import DISPLACED, make_private
 from .layer.noting import note_base
 from .layer.working_copy import WorkingCopy
-from .publishing import could_publish, suspects_for
+from .publishing import commits_elsewhere, could_publish, suspects_for
 from .upkeep.erasing import stopped_by_erasure
 
 _REMOVES = ("rm", "rmdir", "truncate", "chmod", "cd")
@@ -34,6 +34,11 @@ _CANT_RENAME = re.compile(r"Invalid cross-device link|EXDEV|cross-device link no
 _CANT_LINK = "hardlink different from source"
 _CANT_COPY = re.compile(r"Value too large for (defined )?data type|EOVERFLOW")
 _READ_ONLY = re.compile(r"Read-only file system", re.IGNORECASE)
+_COMMIT_FIRST = (
+    "It has not run. The draft is applied before a command that may publish, so the files that this one commits on "
+    "another branch would stay behind on the workspace's. Run it as two commands: first all up to and including the "
+    "commit, with no hosts, secrets or network, and then the rest. One card will show both."
+)
 
 
 @dataclass(frozen=True)
@@ -88,10 +93,14 @@ class InDraft:
         suspects = suspects_for(call, with_server=call.background or self.draft.in_use)
         is_online = call.goes_online or bool(command.free_hosts)
         publishes = is_online and could_publish(call.command, judged.parts, suspects)
+        has_work = self.state.has_changes or self.state.has_uncommitted
+        if publishes and has_work and commits_elsewhere(changing, is_elsewhere=self.state.elsewhere):
+            raise ToolError(_COMMIT_FIRST)
         warnings = list(command.warnings)
         if opens_lent:
             warnings.append(f"It can write outside the draft, in {', '.join(map(str, lent))}.")
-        if call.goes_online and not publishes and self.state.has_changes:
+        sees_unapproved = self.state.has_uncommitted or (self.state.has_changes and not publishes)
+        if call.goes_online and sees_unapproved:
             warnings.append("It sees the draft, with changes that nobody has approved yet.")
         return replace(
             command,

@@ -23,7 +23,7 @@ def tell_of_branch(working: WorkingCopy, repository: Repository) -> None:
     working.ledger.tell(
         f"Your draft is on {ours}, and the workspace is on {real}. Applying never switches the workspace, so only your "
         f"commits on branches will reach it. Commit your changes to tracked files, or else switch to {real}. "
-        "Commit before the command that pushes, so that one card shows both."
+        f"A new file that you don't commit is left untracked on {real}. Commit in a command of its own before you push."
     )
 
 

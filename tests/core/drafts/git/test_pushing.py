@@ -75,10 +75,28 @@ async def test_one_tap_leaves_the_repository_as_a_push_does(forge, project, draf
     forge.check_pushed("fix", "Four")
 
     await drafting.turn("git switch -q main")
-    await forge.one_tap(
-        "echo E > a.txt", push="git switch -qc other && git commit -qam Five && git push -u origin HEAD"
-    )
+    fill(project.folder, {"a.txt": "A person's\n"})
+    await forge.one_tap(push="git switch -qc other && git commit -qam Five && git push -u origin HEAD")
     forge.check_pushed("other", "Five", " M a.txt")
+
+
+@pytest.mark.slow
+async def test_a_push_of_another_branch_leaves_no_file_on_the_workspaces(forge, project, drafting):
+    await forge.start()
+    push = "git push -u origin HEAD"
+    for edit, commit in (
+        ("echo A > a.txt; echo new > new.txt", "git checkout -qb fix && git add -A && git commit -qm One"),
+        ("echo Hello > README.md", "git add -A && git commit -qm Two"),
+        ("echo B > b.txt", "git commit -qam Three"),
+    ):
+        _, refusal, _ = await drafting.turn(edit, forge.online(f"{commit} && {push}"), commit)
+        assert "Run it as two commands" in refusal
+        assert "In commits only" in await forge.one_tap(push=push)
+        forge.check_pushed("fix", commit.split()[-1])
+
+    assert "changes that nobody has approved" in await forge.one_tap("echo C > c.txt", push="git push")
+    project.git("switch", "-q", "fix")
+    assert drafting.read("README.md") == "Hello\n"
 
 
 @pytest.mark.slow
