@@ -11,6 +11,7 @@ import sys
 import psutil
 import pytest
 
+from sayso.core.sandbox.host_view.journal import _is_shown
 from sayso.core.sandbox.host_view.mounts import Mounts
 from sayso.core.sandbox.view import View
 from tests.core.sandbox.host_view.made_host import DISK, HUNG_MOUNT, start_on_made_host
@@ -180,6 +181,12 @@ async def test_df_opens_no_pipe_or_device(tmp_path):
     mounts = Mounts(View(tmp_path, {tmp_path: "read"}), private=[])
     printed = await mounts.df(["--output=file", "pipe", "link", "."], tmp_path)
     assert printed.output.split()[1:] == [f"{tmp_path}/"] * 3
+
+
+def test_the_journals_audit_records_are_hidden():
+    """Only the kernel can send one, and a made host's journal doesn't listen to it."""
+    assert _is_shown({"_TRANSPORT": "kernel", "MESSAGE": "Out of memory"}, own_unit="")
+    assert not _is_shown({"_TRANSPORT": "audit", "MESSAGE": 'EXECVE argc=2 a0="cat" a1="diary"'}, own_unit="")
 
 
 async def test_one_always_allow_covers_every_look_and_a_plain_command_is_told_of_it(drafting):
