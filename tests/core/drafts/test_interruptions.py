@@ -30,7 +30,7 @@ async def test_nobody_is_told_that_a_draft_was_not_applied_when_the_stop_came_to
             await scene.restart(wire)
         wire.release()
         await until(lambda: scene.has_said("had been applied before the stop"))
-        assert len(scene.said("")) == 2
+        assert len(set(scene.said(""))) == 2  # A kill just after a send has it sent again.
         assert scene.files() == AFTER
         await drafting.turn()
         assert "Applied 7 files" in model.seen()
