@@ -67,6 +67,10 @@ class Host:
         """Whether some server is both."""
         return self.shares_a_name(other) and not self.ports.isdisjoint(other.ports)
 
+    def narrowed_to(self, other: "Host") -> "Host":
+        """The servers that are both. The two must overlap."""
+        return Host(other.name if self._has_name(other.name) else self.name, self.port or other.port)
+
     def shares_a_name(self, other: "Host") -> bool:
         return self._has_name(other.name) or other._has_name(self.name)
 

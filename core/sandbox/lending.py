@@ -82,7 +82,7 @@ class Lending:
             yield _WHOLE_NETWORK
         for number, line in enumerate(textwrap.wrap(", ".join(call.hosts), _HOSTS_IN_A_LINE, break_on_hyphens=False)):
             yield f"It can {'also reach' if number else 'reach'} {line.removesuffix(',')}."
-        for secret in self._bound(call):
+        for secret in self._lent(call):
             yield f"It can use the secret {secret.name} at {', '.join(map(str, secret.hosts))}, and never sees it."
         if unbound := [name for name in call.secrets if name not in call.bound]:
             yield f"It is given the secrets {', '.join(unbound)}."
@@ -97,7 +97,7 @@ class Lending:
     def permit(self, call: CommandCall, passed: Assessment) -> Permit | None:
         """What the command's proxy lets through. None if it has no hosts, and so no proxy."""
         hosts = (*hosts_among(passed.widens), *passed.free_hosts)
-        return Permit(tuple(map(Host.parse, hosts)), self._bound(call)) if hosts else None
+        return Permit(tuple(map(Host.parse, hosts)), self._lent(call)) if hosts else None
 
     def fault_of_secret(self, name: str) -> str:
         """Why the value of a secret that the config lists can't be lent, as a sentence. Empty if it can."""
@@ -117,6 +117,11 @@ class Lending:
         env = self.sandbox.config.env
         return [BoundSecret(name, env[name], tuple(map(Host.parse, hosts))) for name, hosts in call.bound.items()]
 
+    def _lent(self, call: CommandCall) -> list[BoundSecret]:
+        """Each bound secret, for the call's own hosts alone. Its wildcard could take in a free host too."""
+        named = [Host.parse(host) for host in call.hosts]
+        return [replace(secret, hosts=_within(secret.hosts, named)) for secret in self._bound(call)]
+
     def _check_secret(self, name: str, call: CommandCall) -> None:
         lendable = self._settings.lendable
         if name not in lendable:
@@ -132,3 +137,7 @@ class Lending:
 
 def _overlaps_any(host: str, others: Sequence[str]) -> bool:
     return any(Host.parse(host).overlaps(Host.parse(other)) for other in others)
+
+
+def _within(hosts: Sequence[Host], limits: Sequence[Host]) -> tuple[Host, ...]:
+    return tuple(dict.fromkeys(host.narrowed_to(limit) for host in hosts for limit in limits if host.overlaps(limit)))

@@ -201,6 +201,22 @@ async def test_a_second_approved_host_gets_only_the_placeholder(agent, sites, st
 
 
 @pytest.mark.slow
+async def test_a_free_host_below_a_secrets_wildcard_gets_it_only_if_the_call_names_it(agent, daemon, sites, start):
+    named, free = await sites.start("git.example.org"), await sites.start("free.example.org")
+    everywhere = [f"*.example.org:{site.port}" for site in (named, free)]
+    await start()
+    await daemon.restart(sandbox={"hosts": [free.host], "secret_hosts": {"FORGE_TOKEN": everywhere}})
+    command = f"curl -sS {BEARER} {named.url}/api/user {free.url}/api/user"
+    hosts = [named.host, f"other.example.org:{free.port}"]
+    result = await agent.call("shell", command=command, hosts=hosts, secrets=SECRET)
+    assert result.startswith('{"login": "owner"}{"message": "Bad credentials"}')
+    assert not free.saw_token
+    assert f"the secret FORGE_TOKEN at {', '.join(hosts)}, and" in agent.approved[0].text
+    await agent.shell(command, free, secrets=SECRET)
+    assert free.saw_token
+
+
+@pytest.mark.slow
 async def test_a_secret_that_is_bound_to_no_host_is_the_real_value(agent, sites, start):
     """This also shows that the other tests' search would find a token that a command held."""
     named = await sites.start()
