@@ -11,6 +11,8 @@ _WILDCARD_LABELS = 4
 """The most labels in front of a wildcard's domain that git gets a secret for. Its own `*` stands for just one."""
 _MAX_OWN_PROXIES = 200
 """The most hosts for which a user's `http.URL.proxy` is put aside too, since a variable's size is limited."""
+_NOT_FOR_HTTPS = (22, 80)
+"""The ports of SSH and of plain HTTP. For an SSH remote, a model may well name the first."""
 _SSH_STARTS = ("git@{}:", "{}:", "ssh://git@{}/", "ssh://git@{}:22/", "ssh://{}/")
 
 
@@ -46,7 +48,7 @@ def git_system_config(hosts: Sequence[Host]) -> bytes:
     """
     lines = []
     for host in hosts:
-        if host.is_wildcard or host.port == 80:
+        if host.is_wildcard or host.port in _NOT_FOR_HTTPS:
             continue
         site = f"https://{host}/"
         lines += [f'[url "{site}"]', f"\tinsteadOf = {site}", f"\tpushInsteadOf = {site}"]

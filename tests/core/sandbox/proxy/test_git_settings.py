@@ -7,7 +7,7 @@ import pytest
 
 from sayso.config.hosts import Host
 from sayso.core.sandbox.proxy.bound_secrets import BoundSecret
-from sayso.core.sandbox.proxy.git_settings import git_variables
+from sayso.core.sandbox.proxy.git_settings import git_system_config, git_variables
 from tests.drafting import git, make_repository
 from tests.workbench import backend_works
 
@@ -98,3 +98,11 @@ def test_of_several_secrets_git_gets_the_first_that_names_the_host_outright(tmp_
     asking = [shutil.which("git"), "credential", "fill"]
     filled = subprocess.run(asking, input=f"url={url}\n", env=env, cwd=tmp_path, capture_output=True, text=True).stdout
     assert filled.partition("password=")[2].strip() == (f"sayso-{name}-placeholder" if name else "")
+
+
+def test_an_ssh_remote_is_not_turned_into_https_at_the_port_of_ssh(tmp_path):
+    hosts = ("git.example.org:22", "git.example.org:80", "git.example.org")
+    (tmp_path / "system").write_bytes(git_system_config([Host.parse(host) for host in hosts]))
+    env = {"PATH": "/usr/bin:/bin", "GIT_CONFIG_SYSTEM": str(tmp_path / "system")}
+    asking = [shutil.which("git"), "ls-remote", "--get-url", "git@git.example.org:a.git"]
+    assert subprocess.check_output(asking, env=env, cwd=tmp_path) == b"https://git.example.org/a.git\n"
