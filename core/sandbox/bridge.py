@@ -52,6 +52,7 @@ class Bridge:
         variables |= {name.upper(): value for name, value in variables.items()}
         variables |= dict.fromkeys(_OWN_PROXY_VARIABLES, url)
         variables |= {"NODE_USE_ENV_PROXY": "1", "GIT_CONFIG_PARAMETERS": git_parameters(self.hosts, url)}
+        variables["npm_config_update_notifier"] = "false"  # In a new HOME, npm would ask its own registry every time.
         variables["GIT_CONFIG_SYSTEM"] = f"{home}/{_GIT_SETTINGS}"
         files = {_GIT_SETTINGS: git_system_config(self.hosts)}
         if not self.certificates:

@@ -241,7 +241,7 @@ def _uv(site):
 
 def _npm(site):
     login = f"echo '//{site.host}/npm/:_authToken=${{FORGE_TOKEN}}' > ~/.npmrc; " if site.private else ""
-    options = f"--silent --fetch-retries 0 --no-audit --no-update-notifier --registry {site.url}/npm/"
+    options = f"--silent --fetch-retries 0 --no-audit --registry {site.url}/npm/"
     return f"{login}npm install {options} doubling && node -p 'require(\"doubling\").double(21)'"
 
 
