@@ -24,6 +24,8 @@ _NO_CONNECTION = re.compile(
 )
 _NOBODY_LISTENS = re.compile(r"Connection refused|ECONNREFUSED")
 """With no network, only a command's own loopback can answer so."""
+_NO_SERVER = re.compile(r"\b(bind|listen)\b[\s\S]{0,200}(Network is unreachable|ENETUNREACH)", re.IGNORECASE)
+"""How a server fails to start under Landlock, in a command with hosts."""
 _NO_PACKAGES = "(from versions: none)"
 """The last words of pip when it has no index, and often all that a `| tail` lets through."""
 _FROM_THE_PROXY = re.compile(r"Can't (find|connect to|reach) \S")
@@ -65,6 +67,8 @@ class NetworkHints:
                 "It needs macOS's own check of certificates, which only network=true opens.",
                 "With hosts, use curl or git, or give pip --use-deprecated=legacy-certs.",
             ]
+        elif self._hosts and _NO_SERVER.search(output):
+            sentences = ["In this sandbox, only a command with network=true can start a server. Leave out hosts."]
         elif self._got_nowhere(output):
             sentences = self._on_no_connection(output)
         else:

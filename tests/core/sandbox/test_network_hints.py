@@ -79,6 +79,18 @@ def test_a_macs_words_for_a_closed_network_get_a_hint(output, advice):
     assert advice in hint("true", output)
 
 
+@pytest.mark.parametrize(
+    "output",
+    [
+        "    self.socket.bind(self.server_address)\nOSError: [Errno 101] Network is unreachable",
+        "Error: listen ENETUNREACH: network is unreachable 127.0.0.1:3000",
+        "listen tcp 127.0.0.1:0: bind: network is unreachable",
+    ],
+)
+def test_a_server_that_landlock_does_not_let_start_is_not_told_to_use_the_proxy(output):
+    assert "only a command with network=true can start a server" in hint("make test", output, hosts=["example.org"])
+
+
 async def test_hints_on_what_real_programs_print(drafting, sites):
     site, other = await sites.start(), await sites.start("127.0.0.2")
     sites.introduce(drafting.daemon, site)
@@ -90,16 +102,18 @@ async def test_hints_on_what_real_programs_print(drafting, sites):
         return "shell", {"command": command, "hosts": hosts}
 
     raw = f"python3 -c 'import socket; socket.create_connection((\"127.0.0.2\", {other.port}))'"
-    no_hosts, no_secret, refused, direct, raw_socket = await drafting.turn(
+    no_hosts, no_secret, refused, refused_at_own, direct, raw_socket = await drafting.turn(
         shell(f"git ls-remote {url}"),
         shell(f"git ls-remote {url}", site.host),
         shell(f"git ls-remote {url}", other.host),
+        shell(f"curl -sS --noproxy '' {site.url}/hello", other.host),
         shell(f"curl -sS --noproxy '*' {other.url}/hello", other.host),
         shell(raw, other.host),
     )
     assert f'hosts=["{site.host}"]' in no_hosts
     for result in (no_hosts, no_secret, refused):
         assert result.endswith('add secrets=["FORGE_TOKEN"].]')
+    assert "If the command started that server itself, add localhost to $no_proxy" in refused_at_own
     for result in (direct, raw_socket):
         assert "did not use the proxy" in result
     assert other.connections == 0
