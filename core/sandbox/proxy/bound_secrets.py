@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ....config.hosts import Host
+from ...secrets.masking import SHORTEST
 
 _BASIC = re.compile(rb"(?P<scheme>basic +)(?P<encoded>[a-z0-9+/]+)=*", re.IGNORECASE)
 _PLACEHOLDER = re.compile(rb"sayso-(\w{1,100})-placeholder")
@@ -24,6 +25,24 @@ class BoundSecret:
     def placeholder(self) -> str:
         """It is the same for every command, so that one which is written into a file still works later."""
         return f"sayso-{self.name}-placeholder"
+
+
+@dataclass(slots=True)
+class LastLogin:
+    """The latest `Authorization` with a placeholder that a command has sent to one host.
+
+    A server of Git LFS may hand that header back for the client to send next. The client has it only masked.
+    """
+
+    _header: bytes = b""
+
+    def restored(self, header: bytes) -> bytes:
+        """This `Authorization` as it is, or if it is a masked one, the latest in its place."""
+        if placeholders_in(header):
+            self._header = header
+        elif self._header and b"*" * SHORTEST in header:
+            return self._header
+        return header
 
 
 def put_in(secrets: Sequence[BoundSecret], header: bytes) -> bytes:

@@ -5,7 +5,7 @@ import hmac
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import anyio
 import h11
@@ -18,6 +18,7 @@ from ...web.connecting import Connection, Connector
 from ...web.dialing import PrivateAddress
 from ..bridge import Bridge
 from . import descriptors
+from .bound_secrets import LastLogin
 from .hello import HANDSHAKE
 from .masking import Forms
 from .messages import CLOSE, MAX_HEAD, Peer, header, server_named, split_url, without
@@ -39,6 +40,7 @@ class Interception:
     towards_client: Callable[[Host], ssl.SSLContext]
     towards_server: ssl.SSLContext
     forms: Forms
+    logins: dict[Host, LastLogin] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -153,6 +155,7 @@ class Proxy:
         secrets = self.permit.secrets_for(host)
         if secrets and self.interception:
             relay.secrets, relay.forms = secrets, self.interception.forms
+            relay.login = self.interception.logins.setdefault(host, LastLogin())
         return relay
 
     async def _start_tls(self, server: ByteStream, host: Host) -> ByteStream:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 import anyio
@@ -10,7 +10,7 @@ import h11
 
 from ....config.hosts import Host
 from ...web.upstream_proxy import UpstreamProxy
-from .bound_secrets import BoundSecret, placeholders_in, put_in
+from .bound_secrets import BoundSecret, LastLogin, placeholders_in, put_in
 from .masking import Body, Compressed, Forms, Masked, Unchanged
 from .messages import CLOSE, Headers, Peer, for_the_far_end, header, is_last, listed, server_named, without
 from .streams import BROKEN, alongside
@@ -50,6 +50,7 @@ class Relay:
     """What is masked in the answers: these secrets, or the credentials of the `forwarder`."""
     forwarder: UpstreamProxy | None = None
     """Set if `server` is this upstream proxy, and not the host itself."""
+    login: LastLogin = field(default_factory=LastLogin)
 
     async def run(self, first: h11.Request) -> None:
         """Pass on this request and those after it."""
@@ -96,7 +97,7 @@ class Relay:
         if self.forms:
             headers = [*without(headers, b"accept-encoding"), (b"Accept-Encoding", b"identity")]
         if self.secrets:
-            headers = [(name, put_in(self.secrets, value)) for name, value in self._without_ranges(headers)]
+            headers = [(name, self._with_secrets(name, value)) for name, value in self._without_ranges(headers)]
         if self.forwarder:
             target = b"http://" + self._authority + (b"" if target == b"*" else target)
             headers += self.forwarder.headers
@@ -104,6 +105,11 @@ class Relay:
             headers.append(CLOSE)
         site = (b"Host", header(request, b"host") or self._authority)
         return h11.Request(method=request.method, target=target, headers=[site, *headers])
+
+    def _with_secrets(self, name: bytes, value: bytes) -> bytes:
+        if name.lower() == b"authorization":
+            value = self.login.restored(value)
+        return put_in(self.secrets, value)
 
     def _check_site(self, request: h11.Request) -> None:
         """Many sites share an address, so the request itself must name the approved one. HTTP/1.0 may name none."""

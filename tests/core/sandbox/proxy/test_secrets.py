@@ -37,6 +37,21 @@ def the_value_goes_into_headers_and_basic_credentials(wires):
         assert (headers["private-token"].encode(), headers["other"]) == (wires.token, "Basic YQ")
 
 
+def a_masked_login_that_the_host_handed_back_works_there_and_nowhere_else(wires):
+    client, server = wires.requesting("POST /lfs", b"Authorization: Basic " + base64.b64encode(b"me:" + PLACEHOLDER))
+    real = server.head()[1]["authorization"]
+    server.send(response(real.encode()))
+    masked = client.answer()[1].decode()
+    assert masked != real
+    _, server = wires.requesting("PUT /lfs/object", f"Authorization: {masked}")
+    assert server.head()[1]["authorization"] == real
+
+    sibling = "other.tokens.example.org"
+    client, server = wires.tunnel(f"{sibling}:443")
+    wires.encrypted(client, sibling).send(request("PUT /lfs/object", sibling, f"Authorization: {masked}"))
+    assert wires.serving(server, sibling).head()[1]["authorization"] == masked
+
+
 def it_is_masked_in_every_part_of_an_answer(wires):
     token, stars = wires.token, b"*" * len(wires.token)
     early = message(b"HTTP/1.1 103 " + token, b"Link: " + token)
@@ -173,6 +188,7 @@ async def test_a_secret_goes_to_its_hosts_and_never_comes_back(daemon, wires, si
         a_server_with_the_wrong_certificate_gets_nothing,
         a_program_may_refuse_the_certificate,
         a_url_a_body_and_plain_http_keep_the_placeholder,
+        a_masked_login_that_the_host_handed_back_works_there_and_nowhere_else,
         strict_verifiers_accept_the_certificates,
         hosts=[SECRET, OPEN, "*.tokens.example.org", f"127.0.0.1:{wires.port}"],
         prints="The server said 401.",
