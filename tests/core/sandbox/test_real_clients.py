@@ -291,6 +291,16 @@ async def test_an_installer_reaches_only_the_approved_host(agent, sites, start, 
 
 
 @pytest.mark.slow
+async def test_npm_does_not_have_the_model_ask_for_the_host_of_its_own_updates(agent, sites, start):
+    named = await sites.start("packages.example.org")
+    await start(programs=["npm", "node"])
+    await agent.shell(f"npm install --no-audit --registry {named.url}/npm/ doubling", named)
+    result = await agent.shell("npm ci --no-audit", named)  # The lock file names the host.
+    assert "added 1 package" in result
+    assert "refused" not in result
+
+
+@pytest.mark.slow
 async def test_other_clients_find_the_proxy_and_trust_it_with_no_settings(agent, sites, start):
     forge = await sites.start("forge.example.org", private=True)
     await start(forge, programs=["gh", "wget", "yarn"])
