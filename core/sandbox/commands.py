@@ -5,7 +5,6 @@ import contextlib
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ..contracts.tools import Assessment, Context, Preview, ToolError
 from ..secrets.masking import MASK
@@ -14,15 +13,12 @@ from ..workspace.overflow import Overflow
 from ..workspace.workplace import Workplace, Workplaces
 from .binding import Binding, bind, bound
 from .command_call import CommandCall
-from .hints import concerns_files, hint, hint_on_host
-from .host_view.hints import hint_in_look, hint_in_sandbox
 from .host_view.look import HostLook
 from .lending import Lending
-from .network_hints import NetworkHints
 from .proxy.proxies import Proxies
 from .running import RunningCommand, running
 from .sandbox import Sandbox
-from .view import TMP, Access, View, real
+from .view import TMP, View, real
 
 MAX_COMMAND = 100_000
 """The most bytes in a command. Linux takes no single argument over 128 KiB."""
@@ -122,7 +118,7 @@ class CommandRunner:
                     ":".join(d for d in env["PATH"].split(":") if view.access(real(d)) != "hidden") or os.defpath
                 )
             if passed.files:  # Once more, because the copy for /undo can take seconds.
-                files = replace(view, layers=_own_folders(view) | self.sandbox.files(context).layers)
+                files = replace(view, layers=view.own_folders | self.sandbox.files(context).layers)
                 now = await self._bind(context, call, files)
                 if passed.files not in (now.digest, now.code):
                     raise ToolError("A file that the command names changed just now, so it did not run.")
@@ -135,37 +131,6 @@ class CommandRunner:
     async def overflow(self, context: Context) -> Overflow:
         """Where the call's output goes if it is too long."""
         return replace(self.sandbox.overflow(context), scratch=(await self.workplaces.of(context)).scratch)
-
-    async def hint_about_host(self, call: CommandCall, output: str) -> str:
-        """What to ask for, if the command asks about the host and can't have had the whole answer."""
-        if call.host_view:
-            return await asyncio.to_thread(hint_in_look, call.command, output)
-        return hint_in_sandbox(call.command, can_look=not self._look.obstacle) if self._confined(call) else ""
-
-    async def hint(self, context: Context, call: CommandCall, output: str) -> str:
-        """What to ask for, if the output shows that the sandbox or the draft stood in the way."""
-        if self.sandbox.backend.kind == "none":
-            return ""
-        if call.host:
-            return hint_on_host(call.command, output)
-        place = await self.workplaces.of(context)
-        write = not (context.assessment and context.assessment.read_only)
-        view = await asyncio.to_thread(self.sandbox.commands, context, write=write, network=call.network)
-        if hinted := place.hint(view, output):
-            return hinted
-        if hinted := await asyncio.to_thread(self._network_hints(context, call).hint, output):
-            return hinted
-        async with contextlib.AsyncExitStack() as stack:
-            if concerns_files(output):  # To look at a draft takes a mount, which most outputs don't need.
-                with contextlib.suppress(OSError, ToolError):
-                    files = await stack.enter_async_context(place.files(context))
-                    view = replace(view, layers=_own_folders(files) | view.layers, sources=files.sources)
-            return await asyncio.to_thread(hint, call.command, output, view, self.sandbox.path)
-
-    def _network_hints(self, context: Context, call: CommandCall) -> NetworkHints:
-        settings, call = self.sandbox.config.settings, self.lending.completed(call)
-        free_hosts = context.assessment.free_hosts if context.assessment else ()
-        return NetworkHints(settings, call, free_hosts, lambda: self.sandbox.why_no_hosts)
 
     async def _bind(self, context: Context, call: CommandCall, view: View) -> Binding:
         """A command that follows a draft on its card is bound to files that have yet to be written."""
@@ -195,11 +160,6 @@ def _check_limits(command: str) -> None:
         raise ToolError(f"The command is over the limit of {MAX_COMMAND:,} bytes. Write it to a file and run that.")
     if command.count("|") > MAX_PIPES:
         raise ToolError(f"The command is over the limit of {MAX_PIPES:,} `|`. Write it to a file and run that.")
-
-
-def _own_folders(view: View) -> dict[Path, Access]:
-    """Layers for the folders that a draft puts in the place of others."""
-    return dict.fromkeys(view.sources, "write")
 
 
 def _without_own_tmp(view: View) -> View:

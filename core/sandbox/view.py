@@ -85,6 +85,11 @@ class View:
     def hidden(self) -> frozenset[Path]:
         return frozenset(path for path, access in self.layers.items() if access == "hidden")
 
+    @property
+    def own_folders(self) -> dict[Path, Access]:
+        """Layers for the folders that a draft puts in the place of others."""
+        return dict.fromkeys(self.sources, "write")
+
     def reach(self, path: Path) -> Path:
         """Where the daemon finds what the call sees at this path. The path must hold no symlink, but for its end."""
         if not self.sources:

@@ -17,6 +17,7 @@ from ..contracts.ways import HOSTS
 from ..loop.engine import Engine, Run
 from ..sandbox.command_call import CommandCall, Hosts
 from ..sandbox.commands import CommandRunner
+from ..sandbox.hints.choosing import Hints
 from ..sandbox.running import RunningCommand
 from ..store.table import Table
 from ..store.unreadable import load_record
@@ -87,6 +88,7 @@ class Processes:
 
     engine: Engine
     commands: CommandRunner
+    hints: Hints
     _all: dict[str, _Process] = field(default_factory=dict)
 
     def tool(self) -> Tool:
@@ -219,7 +221,7 @@ class Processes:
         context = replace(process.context, mask=lambda text: process.context.mask(now.text(text)))
         output = "\n".join([await self._output(context, process.running), *notes]).strip()
         process.unread = output
-        if hinted := await self.commands.hint(process.context, process.call, output):
+        if hinted := await self.hints.about_obstacle(process.context, process.call, output):
             process.unread += f"\n{hinted}"
         process.collected.set()
         if not await self._written_off(process):

@@ -9,6 +9,7 @@ from pydantic import Field
 from ..contracts.tools import Assessment, Context, Output, Tool
 from ..sandbox.command_call import CommandCall, Hosts
 from ..sandbox.commands import CommandRunner
+from ..sandbox.hints.choosing import Hints
 from .declare import tool
 
 FLOOD = 100_000_000
@@ -20,6 +21,7 @@ class Shell:
     """The `shell` tool: runs one command, and waits for its end."""
 
     commands: CommandRunner
+    hints: Hints
 
     def tool(self) -> Tool:
         declared = tool("conditional", inspect=self._inspect)(self.shell)
@@ -65,9 +67,9 @@ class Shell:
             status = f"[stopped {running.stopped}]"
         failed = bool(status or notes)
         only_reads = bool(context.assessment and context.assessment.read_only)
-        about_host = await self.commands.hint_about_host(call, output)
+        about_host = await self.hints.about_host(call, output)
         notes.append(about_host)
         # `| tail` hides a failure's exit code, and git goes on after a file that it can't replace.
         if not running.stopped and (not only_reads or (status and not about_host)):
-            notes.append(await self.commands.hint(context, call, output))
+            notes.append(await self.hints.about_obstacle(context, call, output))
         return Output("\n".join(filter(None, [output.removesuffix("\n"), status, *notes])) or "(no output)", failed)

@@ -10,6 +10,7 @@ from ...core.drafts.layer.support import why_no_drafts
 from ...core.drafts.undo import UndoWithDrafts
 from ...core.loop.drivers import direct
 from ...core.sandbox.commands import CommandRunner
+from ...core.sandbox.hints.choosing import Hints
 from ...core.sandbox.proxy.proxies import Proxies
 from ...core.sandbox.view import real
 from ...core.tools.files import ReadingTools
@@ -34,9 +35,10 @@ def install(app: App) -> None:
     recorder, guards, held_files = real_folder.recorder, real_folder.guards, real_folder.held_files
     other_tools = OtherTools(sandbox, recorder)
     commands = CommandRunner(sandbox, app.drafts, Proxies(engine, sandbox, recorder))
-    processes = Processes(engine, commands)
+    hints = Hints(sandbox, app.drafts)
+    processes = Processes(engine, commands, hints)
     app.hooks.tools.add(
-        Shell(commands).tool(),
+        Shell(commands, hints).tool(),
         *ReadingTools(sandbox, app.drafts).tools(),
         *EditingTools(app.drafts).tools.values(),
         processes.tool(),

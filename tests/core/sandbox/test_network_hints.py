@@ -6,7 +6,7 @@ import pytest
 
 from sayso.config.settings import Settings
 from sayso.core.sandbox.command_call import CommandCall
-from sayso.core.sandbox.network_hints import NetworkHints
+from sayso.core.sandbox.hints.network import NetworkHints
 
 SETTINGS = Settings.model_validate({"sandbox": {"secret_hosts": {"FORGE_TOKEN": ["git.example.net"]}}})
 NO_NAME = "Temporary failure in name resolution"

@@ -1,15 +1,12 @@
-"""Recognises a failure that the sandbox caused, and tells the model which option to ask for.
-
-`network_hints.py` does so for the network.
-"""
+"""Recognises a failure that the sandbox's files or limits caused, and tells the model which option to ask for."""
 
 import os
 import re
 from pathlib import Path
 
-from .resources import preallocation
-from .resources.limits import MEGABYTE
-from .view import MAX_PATH, TMP, View
+from ..resources import preallocation
+from ..resources.limits import MEGABYTE
+from ..view import MAX_PATH, TMP, View
 
 _REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|resource busy", re.IGNORECASE)
 _MISSING = re.compile(r"No such file|not found|does not exist|\.sock\b", re.IGNORECASE)

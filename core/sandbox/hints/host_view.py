@@ -2,7 +2,7 @@
 
 import re
 
-from .files import LOGS, syslogs_with_own_log
+from ..host_view.files import LOGS, syslogs_with_own_log
 
 
 def _running(programs: str) -> re.Pattern[str]:

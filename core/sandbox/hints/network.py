@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...config.hosts import WEB_PORTS, Host
-from ...config.settings import Settings
-from ..web.addresses import reachable
-from .command_call import CommandCall
+from ....config.hosts import WEB_PORTS, Host
+from ....config.settings import Settings
+from ...web.addresses import reachable
+from ..command_call import CommandCall
 
 MAX_NAMED = 5
 """The most hosts that a hint names."""
