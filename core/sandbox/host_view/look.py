@@ -15,7 +15,7 @@ from ..sandbox import Sandbox
 from ..view import View, real
 from . import proc, procps, relay
 from .files import hosts_part, peoples_homes, roots_groups, with_logs
-from .journal import journalctl
+from .journalctl import journalctl
 from .mounts import Mounts
 from .programs import SYSTEM_PATH
 from .threads import read_host

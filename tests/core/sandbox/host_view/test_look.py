@@ -11,7 +11,7 @@ import sys
 import psutil
 import pytest
 
-from sayso.core.sandbox.host_view.journal import _is_shown
+from sayso.core.sandbox.host_view.journalctl import _is_shown
 from sayso.core.sandbox.host_view.mounts import Mounts
 from sayso.core.sandbox.view import View
 from tests.core.sandbox.host_view.made_host import DISK, HUNG_MOUNT, start_on_made_host
