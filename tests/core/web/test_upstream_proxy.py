@@ -46,7 +46,11 @@ def test_the_scheme_chooses_the_variable(names, for_https, for_http):
         (".Example.org, *.example.com", "example.org:443 a.example.org:443 a.example.com:443", "example.net:443"),
         ("example.org:8443 .corp", "example.org:8443 a.example.org:8443 git.corp:443", "example.org:443"),
         ("192.0.2.7,198.51.100.1:22", "192.0.2.7:443 198.51.100.1:22", "192.0.2.70:443 198.51.100.1:443"),
-        ("10.1.2.3/8,2001:db8::/32", "10.9.9.9:443 [2001:db8::1]:443", "11.0.0.1:443 [2001:db9::1]:443 ten.org:443"),
+        (
+            "10.1.2.3/8,2001:db8::/32",
+            "10.9.9.9:443 [2001:db8::1]:443",
+            "11.0.0.1:443 [2001:db9::1]:443 example.org:443",
+        ),
         ("2001:db8::1,[2001:db8::2]:22", "[2001:db8::1]:443 [2001:db8::2]:22", "[2001:db8::2]:443"),
         ("<local>,,10.*,.,bücher.example,example.org", "example.org:443", "example.com:443"),
         ("*", "example.org:443 192.0.2.7:22", ""),
