@@ -6,6 +6,7 @@ import shutil
 
 import psutil
 
+from sayso.core.drafts.layer.support import TRIAL
 from tests.drafting import fill, git, make_repository
 from tests.standins.server import until
 
@@ -83,10 +84,11 @@ class Scene:
 
 
 def holders(daemon):
-    """The processes that hold a mount for one of this daemon's drafts."""
+    """The processes that hold a mount for one of this daemon's drafts. The trial mount of its start is no draft."""
     found = []
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
-            if "sayso-draft" in process.cmdline() and process.cwd().startswith(os.path.realpath(daemon.home)):
+            folder = process.cwd() if "sayso-draft" in process.cmdline() else ""
+            if folder.startswith(os.path.realpath(daemon.home)) and f"/{TRIAL}" not in folder:
                 found.append(process)
     return found

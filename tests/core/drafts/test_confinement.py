@@ -3,11 +3,11 @@
 import os
 import shutil
 
-import psutil
 import pytest
 
 import tests.daemon
 from tests.accounts import Account
+from tests.core.drafts.scene import holders
 from tests.drafting import fill
 from tests.standins.model import text_of
 from tests.standins.server import until
@@ -36,12 +36,6 @@ def write(path, content="x"):
 
 def background(command):
     return ("process", {"action": "start", "command": command})
-
-
-def holders(daemon):
-    processes = psutil.process_iter(["cmdline"])
-    commands = (process.info["cmdline"] or [] for process in processes)
-    return sum("sayso-draft" in command and str(daemon.folder) in command[-1] for command in commands)
 
 
 @pytest.mark.parametrize("unprivileged", [False, pytest.param(True, marks=pytest.mark.slow)])
@@ -81,7 +75,7 @@ async def test_a_command_has_no_more_rights_than_outside_a_draft(drafting, unpri
     await drafting.turn(f"setsid {sleep} & touch begun")
     await until(lambda: not alive(sleep) and not holders(daemon))
     await drafting.turn(background(f"setsid {sleep} & {sleep}"))
-    await until(lambda: alive(sleep) == 2 and holders(daemon) == 1)
+    await until(lambda: alive(sleep) == 2 and len(holders(daemon)) == 1)
     await daemon.kill()
     await until(lambda: not alive(sleep) and not holders(daemon))
 

@@ -45,8 +45,9 @@ async def test_a_real_server_starts_lazily_and_its_tools_ask(daemon, telegram, m
     await telegram.say("hi")
     await telegram.reply("Echo: hi")
     assert offered(model) == ["mcp_tools"] and "Servers: time (time zones)" in json.dumps(model.requests[-1])
+    seen = (process.info for process in psutil.process_iter(["ppid", "cmdline"]))  # It skips one that has just ended.
     assert not [
-        child for child in psutil.Process(daemon.process.pid).children() if "mcp_server_time" in child.cmdline()
+        one for one in seen if one["ppid"] == daemon.process.pid and "mcp_server_time" in (one["cmdline"] or ())
     ]
     assert "The servers are: time." in await call(telegram, "mcp_tools", server="hidden")
     await call(telegram, "mcp_tools", server="time")
