@@ -116,6 +116,7 @@ async def test_only_a_hosts_first_connection_waits_for_the_store(bench, daemon, 
     assert traffic_of(record, other)["connections"] == other.connections
 
 
+@pytest.mark.slow
 async def test_undo_names_the_network_only_if_a_free_host_was_sent_something(drafting, bench, daemon, site):
     await daemon.start(approvals={"mode": None}, sandbox={"hosts": [site.host]})
     await bench.shell(f"touch /tmp/a; {upload(site, 10)}")
@@ -125,6 +126,7 @@ async def test_undo_names_the_network_only_if_a_free_host_was_sent_something(dra
     assert "network" not in await bench.command("/undo")
 
 
+@pytest.mark.slow
 async def test_a_call_that_follows_a_draft_on_its_card_has_its_own_traffic(drafting, daemon, site):
     make_repository(drafting.workspace, {"a.txt": "one\n"})
     await daemon.start(approvals={"mode": None})

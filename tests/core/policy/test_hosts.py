@@ -193,6 +193,7 @@ async def test_neither_a_card_nor_a_grant_for_a_placeholder_lends_the_real_value
     assert "It is given the secrets" in await refuse(drafting, measure)
 
 
+@pytest.mark.slow
 async def test_input_to_a_process_is_held_to_its_hosts(drafting, telegram, sites, site):
     free = await sites.start("127.0.0.2")
     rules = [{"action": "deny", "command": "wget", "uses": "network"}]
@@ -217,6 +218,7 @@ async def test_input_to_a_process_is_held_to_its_hosts(drafting, telegram, sites
     assert "Blocked" in (await drafting.turn(write(with_free_hosts, f"wget {free.url}/hello")))[0]
 
 
+@pytest.mark.slow
 async def test_only_what_publishes_waits_for_the_draft(drafting, model, sites, site):
     free, workspace = await sites.start("127.0.0.2"), drafting.workspace
     scripts = {"install.sh": f"curl -sS {site.url}/hello > installed", "release.py": "print('noted')", "a.txt": "old"}

@@ -91,6 +91,7 @@ async def test_a_command_is_confined_and_leaves_nothing_behind(bench, mac):
     await until(lambda: not alive(sleep) and not scratch.exists())
 
 
+@pytest.mark.slow
 async def test_hosts_go_through_a_port_that_no_other_program_can_use(bench, mac, sites, needs):
     needs(shutil.which("curl") and shutil.which("git"), "curl and git")
     site, other = await sites.start(), await sites.start()

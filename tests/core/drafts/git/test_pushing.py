@@ -142,6 +142,7 @@ async def test_an_upstream_asks_like_any_file_and_all_else_in_the_config_is_prot
     assert drafting.read(".git/config") == before
 
 
+@pytest.mark.slow
 async def test_nothing_else_comes_along_with_a_push(forge, project, drafting):
     await forge.start()
     unseen = "$(git commit-tree -p main -m Unseen $(git mktree < /dev/null))"
@@ -176,6 +177,7 @@ async def test_a_grant_for_hosts_alone_brings_no_commit_into_the_repository(forg
     assert project.subjects("--all") == {"Begin"}
 
 
+@pytest.mark.slow
 async def test_what_a_fetch_brings_waits_for_a_card_and_a_deleted_branch_is_kept(forge, project, drafting):
     await forge.start()
     forge.someone_pushes("main", {"b.txt": "B\n"})

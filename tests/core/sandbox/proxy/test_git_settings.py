@@ -31,6 +31,7 @@ def _needs_git(needs):
     needs(shutil.which("git"), "git")
 
 
+@pytest.mark.slow
 async def test_git_reaches_a_private_remote_however_that_is_written(bench, sites, needs, tmp_path):
     needs(backend_works("bubblewrap"), "bubblewrap")
     daemon, site, own_proxy = bench.daemon, await sites.start(private=True), await sites.start(tls=False)

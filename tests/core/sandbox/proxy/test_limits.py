@@ -54,6 +54,7 @@ def a_side_that_does_not_read_stops_the_other(wires):
                 sender.send(bytes(65536))
 
 
+@pytest.mark.slow
 async def test_a_flood_is_held_to_the_limits_and_nothing_outlasts_a_command(daemon, bench, wires, telegram, tmp_path):
     bubblewrap = tmp_path / "bin/bwrap"
     bubblewrap.parent.mkdir()
