@@ -10,13 +10,13 @@ from typing import Literal
 
 from ..contracts.tools import CommandPart
 from ..sandbox.command_call import CommandCall
-from ..shell.programs import program
+from ..shell.programs import GIT_START, program
 
 Suspects = Literal["known senders", "named for sending", "all unknown"]
 """Which commands are taken to publish. Each takes in those before it."""
 
 _KNOWN_SENDER = re.compile(
-    r"(?<![\w.-])((git( -[cC] \S+){0,30}|docker|podman|gem) push|twine upload|(gh|glab) [a-z]+"
+    rf"(?<![\w.-])(({GIT_START}|docker|podman|gem) push|twine upload|(gh|glab) [a-z]+"
     r"|(npm|pnpm|yarn|bun|cargo|uv|poetry|pdm|flit|hatch) publish)(?![\w.-])"
 )
 _SENDING_WORD = re.compile(
@@ -50,8 +50,8 @@ _RUNS_WHAT_FOLLOWS = re.compile(r"((uv|poetry|pdm|pipenv) run |npx |python[\d.]*
 _WEB_CLIENTS = ("curl", "wget")
 _URL_HOST = re.compile(r"(?:^|\s|=)\w+://([^/\s]+)")
 _THIS_MACHINE = re.compile(r"(?<![\w.-])(localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\])(:[\w${}]+)?(?![\w.@:-])")
-_COMMITS = re.compile(r"\bgit( -[cC] \S+){0,30} commit(?![\w-])")
-_SWITCHES = re.compile(r"\bgit( -[cC] \S+){0,30} (switch|checkout)(?![\w-])")
+_COMMITS = re.compile(rf"\b{GIT_START} commit(?![\w-])")
+_SWITCHES = re.compile(rf"\b{GIT_START} (switch|checkout)(?![\w-])")
 
 
 def suspects_for(call: CommandCall, *, with_server: bool) -> Suspects:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 COMMAND_TOOLS = ("shell", "process")
 """Tools that run whatever they are given."""
+GIT_START = r"git( -[cC] \S+){0,30}"
+"""A pattern for git and the options that may stand before its subcommand."""
 
 _INTERPRETER = re.compile(
     r"(a|ba|da|z|k|c|tc|fi|rba)?sh|(i?python|pypy|perl|ruby|php|lua|luajit|tclsh)[\d.]*|"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...context.instructions import NAMES
 from ...contracts.tools import CommandPart
+from ...shell.programs import GIT_START
 from ...workspace.undo.trees import walk
 from ..view import MAX_LINKS, MAX_PATH, real
 
@@ -27,11 +28,11 @@ _ANYWHERE = re.compile(
     re.IGNORECASE,
 )
 _CONFIGURES_GIT = re.compile(
-    r"\bgit( -[cC] \S+){0,30} (init|config|remote|submodule|sparse-checkout|lfs|clone .{1,500} \.$)(?!\S)",
+    rf"\b{GIT_START} (init|config|remote|submodule|sparse-checkout|lfs|clone .{{1,500}} \.$)(?!\S)",
     re.MULTILINE,
 )
 _CHECKS_OUT = re.compile(
-    r"(git( -[cC] \S+){0,30} (clone|checkout|switch|pull|merge|rebase|reset|restore|stash|revert|cherry-pick|bisect"
+    rf"({GIT_START} (clone|checkout|switch|pull|merge|rebase|reset|restore|stash|revert|cherry-pick|bisect"
     r"|submodule|worktree|sparse-checkout)|gh (pr checkout|repo (clone|sync)))(?!\S)"
 )
 _SETS_UPSTREAM = re.compile(

@@ -10,6 +10,7 @@ from ...contracts.tools import Assessment
 from ...sandbox import nofollow
 from ...sandbox.command_call import CommandCall
 from ...sandbox.protection.protected import changing_text
+from ...shell.programs import GIT_START
 from .trees import walk
 from .watched import PACKAGES, TrackedFiles
 
@@ -19,7 +20,7 @@ NETWORK = "whatever a command sent over the network"
 WRITABLE = "whatever a command changed in the folders of sandbox.writable"
 COMMITS = "commits and other changes to git's history"
 PUSHES = "whatever git pushed"
-_PUSHING = re.compile(r"\bgit( -[cC] \S+){0,30} push\b")
+_PUSHING = re.compile(rf"\b{GIT_START} push\b")
 
 Refs = dict[str, int]
 """By path: when each of the files changed that say where a repository's branches and tags are."""
