@@ -65,13 +65,17 @@ class Host:
 
     def overlaps(self, other: "Host") -> bool:
         """Whether some server is both."""
-        return self.shares_a_name(other) and not self.ports.isdisjoint(other.ports)
+        return self._shares_a_name(other) and not self.ports.isdisjoint(other.ports)
 
     def narrowed_to(self, other: "Host") -> "Host":
         """The servers that are both. The two must overlap."""
         return Host(other.name if self._has_name(other.name) else self.name, self.port or other.port)
 
-    def shares_a_name(self, other: "Host") -> bool:
+    def concerns(self, other: "Host") -> bool:
+        """Like `overlaps`, for a rule or a filter. There a host that names no port is about all ports."""
+        return self.overlaps(other) if self.port else self._shares_a_name(other)
+
+    def _shares_a_name(self, other: "Host") -> bool:
         return self._has_name(other.name) or other._has_name(self.name)
 
     def _has_name(self, name: str) -> bool:

@@ -157,8 +157,8 @@ async def read_audit(
 
 
 def is_with(host: Host, traffic: HostTraffic) -> bool:
-    """Whether the traffic is with this host. One that has no port stands for all its ports here."""
-    return host.shares_a_name(Host(traffic.host)) and host.port in (None, traffic.port)
+    """Whether the traffic is with this host."""
+    return host.concerns(Host(traffic.host, traffic.port))
 
 
 async def of_traffic(store: Store, context: Context, traffic: Sequence[HostTraffic]) -> list[Op]:

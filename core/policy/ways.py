@@ -29,13 +29,12 @@ def _includes(use: str, way: str) -> bool:
 
 
 def _shares_a_host(use: str, way: str) -> bool:
-    """The whole network has every host in it. Here a use that names no port stands for all of them."""
+    """The whole network has every host in it."""
     if not use.startswith(HOSTS):
         return False
     if not way.startswith(HOSTS):
         return way == NETWORK
-    named, asked = _host(use), _host(way)
-    return named.overlaps(asked) if named.port else named.shares_a_name(asked)
+    return _host(use).concerns(_host(way))
 
 
 def _host(way: str) -> Host:
