@@ -56,6 +56,7 @@ class DraftState:
     excess: str = ""
     authors: tuple[Person, ...] = ()
     began: float = 0.0
+    pushed_at: float = 0.0
     news: tuple[tuple[float, str], ...] = ()
     left_out_at: float = 0.0
     """The time of the latest news of a change that was given up."""
@@ -75,6 +76,7 @@ class DraftState:
             excess=ledger.excess,
             authors=tuple(ledger.people[author] for author in pending.authors(ledger)),
             began=ledger.began,
+            pushed_at=ledger.pushed_at,
             news=tuple(ledger.news),
             displaced=tuple((one.told_at, said(ledger, one)) for one in ledger.displaced),
             left_out_at=max(ledger.left_out.values(), default=0.0),

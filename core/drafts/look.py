@@ -42,7 +42,7 @@ async def look_at(engine: Engine, session_id: str, draft: Draft) -> Look:
     async with draft.visit(None) as visit:
         await run.look_for_secrets()
         mask = run.secrets.text
-        commands = await last_commands(engine, run.session, visit.working.ledger.began, mask)
+        commands = await last_commands(engine, run.session, await draft.state(), mask)
         return await draft.with_ledger(lambda: _look(visit.working, commands, mask))
 
 

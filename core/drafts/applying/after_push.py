@@ -33,6 +33,8 @@ def record_push(working: WorkingCopy, applier: Applier) -> None:
         if failure:
             log.warning("A push could not be recorded in %s: %s", working.workspace, failure)
             ledger.tell(f"The workspace's repository learns of your push only with the next card. {failure}")
+        if not pending.has_changes(ledger):
+            ledger.pushed_at = push.began
     ledger.push = None
     working.save()
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from ...contracts.calls import ToolCall
-from ...contracts.journal import Entry, Reply, Result
+from ...contracts.journal import Entry, Reply, Result, Started
 from ...contracts.sessions import Session
 from ...loop.engine import Engine
 from ...text.markup import clip
+from ..draft import DraftState
 
 _SHOWN = 5
 _LENGTH = 200
@@ -24,22 +25,24 @@ _ENDING = re.compile(r"^\[(?:exit code (\d+)\]$|stopped )", re.MULTILINE)
 class _Command:
     """A command that has run."""
 
+    started_at: float
     ended_at: float
     ending: str
     call: ToolCall
 
 
-async def last_commands(engine: Engine, session: Session, since: float, mask: Callable[[str], str]) -> list[str]:
+async def last_commands(engine: Engine, session: Session, draft: DraftState, mask: Callable[[str], str]) -> list[str]:
     """A line for each, oldest first, from the draft's session and its tasks.
 
     A line starts with how the command ended, where the command's text can't stand.
     """
     root = session.root_id
     recent = await engine.store.sessions(instance=session.instance, limit=_SESSIONS_SEARCHED)
-    tasks = [other.id for other in recent if other.root == root and other.updated >= since]
+    tasks = [other.id for other in recent if other.root == root and other.updated >= draft.began]
     commands: list[_Command] = []
     for session_id in (root, *tasks):
-        commands += await _of_session(engine, session_id, since)
+        commands += await _of_session(engine, session_id, draft.began)
+    commands = [command for command in commands if command.started_at >= draft.pushed_at]
     commands.sort(key=lambda command: command.ended_at)
     return [
         f"{command.ending}  {_one_line(mask(json.loads(command.call.arguments)['command']))}"
@@ -62,13 +65,16 @@ async def _of_session(engine: Engine, session_id: str, since: float) -> list[_Co
 
 def _commands_in(entries: Iterable[Entry]) -> Iterator[_Command]:
     calls: dict[str, ToolCall] = {}
+    starts: dict[str, float] = {}
     for entry in entries:
         if isinstance(entry, Reply):
             calls |= {call.id: call for call in entry.calls}
+        elif isinstance(entry, Started):
+            starts[entry.call_id] = entry.at
         elif isinstance(entry, Result):
             call, ending = calls.get(entry.call_id), _ending(entry)
             if call and call.name == "shell" and ending:
-                yield _Command(entry.at, ending, call)
+                yield _Command(starts.get(call.id, entry.at), entry.at, ending, call)
 
 
 def _ending(result: Result) -> str:

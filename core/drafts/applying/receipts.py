@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 
 from ...sandbox import nofollow
 from ...workspace.undo.trees import is_file, is_folder
@@ -32,6 +33,9 @@ def absorb(working: WorkingCopy) -> None:
         catch_up(working)
     if pending.is_spent(working.ledger):
         working.clear()
+    elif not pending.has_changes(working.ledger):
+        working.ledger.began = time.time()
+        working.save()
     for half_written in working.folder.path.glob(".sayso-*"):  # A receipt that a crash cut off.
         half_written.unlink()
     receipt.absorbed = True

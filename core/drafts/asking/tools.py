@@ -62,8 +62,7 @@ class DraftTools:
 
     async def _inspect(self, context: Context) -> Assessment:
         draft = self.drafts.draft_for(context)
-        began = (await draft.state()).began
-        commands = await last_commands(self.drafts.engine, context.session, began, context.mask)
+        commands = await last_commands(self.drafts.engine, context.session, await draft.state(), context.mask)
         async with draft.visit(None) as visit:
             return await draft.with_ledger(lambda: _assess(visit.working, context, commands))
 

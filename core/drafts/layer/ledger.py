@@ -122,6 +122,7 @@ class Push:
     """Someone allowed this very command, and not just its hosts. So that covers the commits which it pushes."""
     waiting: dict[str, dict[str, str | None]]
     """By repository, the remote-tracking refs that earlier steps had moved, with their ids. They wait for a card."""
+    began: float = field(default_factory=time.time)
 
 
 @dataclass
@@ -134,6 +135,9 @@ class Ledger:
     people: dict[str, Person] = field(default_factory=dict)
     """The authors, by id."""
     began: float = field(default_factory=time.time)
+    """When the work that its next card shows began. A draft on another branch outlasts many cards."""
+    pushed_at: float = 0.0
+    """The start of the latest push that left nothing to ask about. It belongs to the work of an earlier card."""
     open_work: OpenWork | None = None
     unasked: bool = False
     """It has changed since its last card was drawn."""

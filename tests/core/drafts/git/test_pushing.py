@@ -1,5 +1,7 @@
 """Upstreams in a draft, and what a push, a fetch and a pull leave in the real repository."""
 
+import re
+
 import pytest
 
 from tests.core.drafts.git.project import Project
@@ -53,6 +55,10 @@ class Forge:
         return self.project.git("for-each-ref", "--format=%(refname:short) %(subject)", "refs/remotes").split("\n")
 
 
+def last_commands(card):
+    return re.findall(r"^ +exit \d+ +(.*)$", card, re.MULTILINE)
+
+
 @pytest.fixture
 async def forge(project, sites):
     return Forge(project, sites, await sites.start())
@@ -65,13 +71,17 @@ async def test_one_tap_leaves_the_repository_as_a_push_does(forge, project, draf
     forge.check_pushed("main", "One")
     assert project.git("status", "-sb") == "## main...origin/main"
 
-    await forge.one_tap("echo B > b.txt; echo new > new.txt", push="git add -A && git commit -qm Two && git push")
+    work = "echo B > b.txt; echo new > new.txt"
+    shown = await forge.one_tap(work, push="git add -A && git commit -qm Two && git push")
+    assert set(last_commands(shown)) == {work}
     forge.check_pushed("main", "Two")
     assert project.git("status", "-sb") == "## main...origin/main"
 
     await forge.one_tap("git switch -qc fix; echo C > c.txt; git commit -qam Three", push="git push -u origin HEAD")
     forge.check_pushed("fix", "Three")
-    await forge.one_tap("echo D > c.txt; git commit -qa --amend -m Four", push="git push --force-with-lease")
+    work = "echo D > c.txt; git commit -qa --amend -m Four"
+    shown = await forge.one_tap(work, push="git push --force-with-lease")
+    assert set(last_commands(shown)) == {work}
     forge.check_pushed("fix", "Four")
 
     await drafting.turn("git switch -q main")
