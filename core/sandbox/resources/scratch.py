@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from .limits import MEGABYTE
+
 _PER_FILE = 1024
 """About what the kernel needs to keep an empty file."""
 _FILES_AT_ONCE = 2000
+_SETTLING = MEGABYTE
+"""How far a folder may grow with nothing added. A file system takes blocks of its own as it writes files out."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +79,7 @@ class Folder:
     def has_grown_to(self, limit: int, pids: Sequence[int]) -> bool:
         """For a folder that outlasts commands. One that finds it full and adds nothing, such as `rm`, may run."""
         size = self(pids)
-        return size >= limit and self._first_sum is not None and size > self._first_sum
+        return size >= limit and self._first_sum is not None and size > self._first_sum + _SETTLING
 
     def _every_size(self, pids: Sequence[int]) -> Iterator[int]:
         counted: set[int] = set()

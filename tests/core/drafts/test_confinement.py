@@ -210,18 +210,20 @@ async def test_a_command_is_stopped_at_each_limit(drafting):
     """Each command is bounded by itself, so a limit that fails to hold leaves the machine alone."""
     await drafting.daemon.start(sandbox={"max_megabytes": 100, "max_processes": 20})
     sleep = unique_sleep()
-    memory, processes, in_memory, on_disk, still_works, emptied = await drafting.turn(
+    memory, processes, in_memory, on_disk, still_works, adds_more, emptied = await drafting.turn(
         "(setsid perl -e '$held = q(x) x (200 * 2**20); sleep 20' &); sleep 20",
         f"for n in $(seq 40); do {sleep} & done; sleep 20",
         "head -c 150M /dev/zero > ~/large; sleep 20",
         "for n in $(seq 30); do head -c 10M /dev/zero >> /tmp/large; sleep 0.1; done",
-        "touch a; sleep 1; rm a; echo done",
+        "sleep 0.5; sync /tmp/large; echo note > /tmp/note; sleep 1; echo done",
+        "for n in $(seq 30); do head -c 1M /dev/zero >> /tmp/large; sleep 0.1; done",
         "rm /tmp/large; head -c 50M /dev/zero > /tmp/small; sleep 1; echo done",
     )
     assert "stopped at the limit of 100 MB of memory" in memory
     assert "stopped at the limit of 20 processes" in processes
     assert "100 MB of scratch space" in in_memory
     assert "100 MB in /tmp" in on_disk
+    assert "100 MB in /tmp" in adds_more
     assert (still_works, emptied) == ("done", "done")
     await until(lambda: not alive(sleep))
 
