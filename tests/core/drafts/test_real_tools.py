@@ -90,7 +90,8 @@ async def test_an_editable_install_runs_the_drafts_code_and_packages_are_upgrade
     assert person(check) == "total 2 taxes 1"
 
     results = await drafting.turn(
-        ("patch_file", {"path": "src/shop.py", "old_text": "max", "new_text": "sum"}),
+        # The size must change, or Python keeps the bytecode of a file that was written in the same second.
+        ("patch_file", {"path": "src/shop.py", "old_text": "max(prices)", "new_text": "sum(prices, 0)"}),
         check,
         f"{install} -e . taxes==2 && {check}",
     )
