@@ -9,15 +9,23 @@ import subprocess
 from tests.daemon import SAYSO
 from tests.standins.server import until
 
+DEADLOCKS_STACK = re.compile(r"^  Traceback .*\n(?:    .*\n)*(?=  temporalio\S+DeadlockError)", re.MULTILINE)
+
 
 class Node:
     def __init__(self, daemon, name):
         self.daemon, self.name, self.role = daemon, name, name.rstrip("0123456789")
         self.process, self._path, self._start = None, daemon.folder / f"{name}.log", 0
+        self._was_frozen = False
 
     @property
     def log(self):
         return self._path.read_text() if self._path.exists() else ""
+
+    @property
+    def log_to_judge(self):
+        """Temporal's library takes a freeze during a workflow's step for a deadlock, and tries the step again."""
+        return DEADLOCKS_STACK.sub("", self.log) if self._was_frozen else self.log
 
     @property
     def alive(self):
@@ -54,7 +62,7 @@ class Node:
 
     @contextlib.contextmanager
     def frozen(self):
-        process = self.process
+        process, self._was_frozen = self.process, True
         process.send_signal(signal.SIGSTOP)
         try:
             yield
@@ -73,7 +81,7 @@ class Cluster:
 
     @property
     def log(self):
-        return "".join(f"--- {name}\n{node.log}" for name, node in self.nodes.items())
+        return "".join(f"--- {name}\n{node.log_to_judge}" for name, node in self.nodes.items())
 
     def launch(self, *names):
         nodes = [self.nodes.setdefault(name, Node(self.daemon, name)) for name in names]
