@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from ..core.contracts.outgoing import Button
 from ..core.contracts.people import Address, Person
@@ -55,6 +55,8 @@ class Inbound:
     """When it was sent, by the platform's clock. The limit on a person's messages a minute goes by this."""
     expired: bool = False
     """It was found in history, and is too old to be acted on. Its sender is told so."""
+    edit_of: str = ""
+    """The `key` of the message of which this is a new version. An edit has a `key` of its own, and starts no turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,18 @@ class Part:
     buttons: tuple[Button, ...] = ()
     card: str = ""
     """The id of the card that this draws."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """A file on its way to a chat, and how the chat is to show it."""
+
+    name: str
+    data: bytes
+    caption: tuple[Block, ...] = ()
+    """Words in the same message as the file. They measure no more than `Limits.caption`."""
+    picture: tuple[int, int] | None = None
+    """The width and height of a PNG, JPEG, GIF or WebP image, which the chat shows without being opened."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,6 +121,8 @@ class Limits:
     """Previews in private chats vanish by themselves, and must be renewed."""
     finds: bool = False
     """`find` can tell what a doubtful try did, so trying again makes no duplicate."""
+    caption: int = 0
+    """The most that `measure` may add up to in a file's caption. A longer one goes as a message of its own."""
 
 
 class SendError(Exception):
@@ -242,3 +258,11 @@ class Channel(Protocol):
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None: ...
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Uploader(Protocol):
+    """A `Channel` that can caption a file, and show a picture as a picture. Any other is sent a plain file."""
+
+    async def upload(self, address: Address, upload: Upload, key: str) -> None:
+        """Like `Channel.send_file`."""

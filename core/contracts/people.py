@@ -18,6 +18,8 @@ class Person:
     role: Role = "stranger"
     groups: tuple[Verbatim, ...] = ()
     """The chat, workspace and roles that the person spoke from, as `platform:id`."""
+    zone: Verbatim = ""
+    """Their own IANA time zone, if they have one. An adapter sets it where its platform tells."""
 
     @property
     def label(self) -> str:

@@ -53,6 +53,8 @@ class Preview:
     """What a chat shows where `body` is too long for a message and goes into a file. Empty: the start of `body`."""
     subject: str = ""
     """The file whose edits it shows. On a shared card, it takes the place of an earlier preview of the same file."""
+    picture: Attachment | None = None
+    """A kept picture that the card shows too, such as a screenshot."""
 
 
 @dataclass(frozen=True, slots=True)

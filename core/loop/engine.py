@@ -16,7 +16,7 @@ from ..contracts.events import Interrupt, Posted
 from ..contracts.inbox import Stop
 from ..contracts.journal import Entry
 from ..contracts.outgoing import Text
-from ..contracts.people import Directory
+from ..contracts.people import Directory, Person
 from ..contracts.runtime import Runtime
 from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, Store, StoreError
@@ -82,9 +82,13 @@ class Engine:
     find_secrets: Callable[[Session, Path], Secrets] = field(init=False)
     """The secrets that a workspace holds, with those in the session's draft of it. It blocks."""
     zone: str = "UTC"
-    """The IANA zone of the times that the model is shown."""
+    """The IANA zone for people who have none of their own."""
     journals: Journals = field(default_factory=Journals)
     hooks: Hooks = field(default_factory=Hooks)
+
+    def zone_of(self, person: Person) -> str:
+        """The zone in which this person's times are read and shown."""
+        return person.zone or self.zone
 
     async def with_secrets_of(self, session: Session, workspace: Path, known: Secrets) -> Secrets:
         """`known`, and the secrets that the workspace holds now."""

@@ -56,8 +56,9 @@ async def _enter(run: Run, value: Input) -> LoopStep | None:
 
 def _dated(run: Run, entries: Sequence[Entry]) -> list[Entry]:
     """The entries, with each message stamped with the local time that the model will be shown."""
+    zone_of = run.engine.zone_of
     return [
-        replace(entry, local_time=local_time(entry.at, run.engine.zone)) if isinstance(entry, Said) else entry
+        replace(entry, local_time=local_time(entry.at, zone_of(entry.person))) if isinstance(entry, Said) else entry
         for entry in entries
     ]
 

@@ -8,7 +8,7 @@ import httpx
 
 from ..contracts.sessions import Session
 from ..contracts.store import Conflict, Op
-from ..contracts.tools import Context
+from ..contracts.tools import Assessment, CommandPart, Context, Preview
 from ..contracts.turns import Turn
 from ..loop.engine import Engine, LoopStep, Run
 from ..policy.own_words import own_words
@@ -19,6 +19,7 @@ from .written import addresses_in, comparable, forms, links_in
 
 MAX_LINKS = 5
 """The links that a turn and its tasks may follow unasked. Which link is chosen tells its host a little each time."""
+_COMPOSED = "The requester didn't write this address, and an address can carry data out."
 
 # All three are scoped to the root session.
 FOUND = Table("named_site", bool, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
@@ -51,6 +52,19 @@ class UrlSources:
     """Finds out from a session's journal where a URL came from."""
 
     engine: Engine
+
+    async def assess(self, context: Context, url: httpx.URL) -> Assessment:
+        """Whether reading this address needs a say-so."""
+        # No lookup yet: even that would tell the name's owner whatever the name spells.
+        source = await self.of(context, url)
+        return Assessment(
+            "allow" if source else "ask",
+            source.value if source else _COMPOSED,
+            Preview(str(url)),
+            warnings=() if source else (_COMPOSED,),
+            read_only=True,
+            parts=(CommandPart((site(url.raw_host.decode()),), read_only=False),),  # So a grant covers one host.
+        )
 
     async def of(self, context: Context, url: httpx.URL) -> UrlSource | None:
         store, root, address = self.engine.store, context.session.root_id, comparable(url)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ...core.contracts.tools import Assessment, CommandPart, Context, Output, Preview, ToolError
+from ...core.contracts.tools import Assessment, Context, Output, ToolError
 from ...core.tools.declare import tool
 from ...core.web.addresses import site
 from ...core.web.fetch import fetch, parse_url
@@ -14,24 +14,13 @@ from ...core.web.sources import UrlSource, UrlSources, note_links, note_results
 from ..daemon.app import App
 
 MAX_REDIRECTS = 10
-_COMPOSED = "The requester didn't write this address, and an address can carry data out."
 
 
 def install(app: App) -> None:
     settings, sources = app.settings.web, UrlSources(app.engine)
 
     async def assess(context: Context, url: str) -> Assessment:
-        # No lookup yet: even that would tell the name's owner whatever the name spells.
-        parsed = parse_url(url)
-        source = await sources.of(context, parsed)
-        return Assessment(
-            "allow" if source else "ask",
-            source.value if source else _COMPOSED,
-            Preview(str(parsed)),
-            warnings=() if source else (_COMPOSED,),
-            read_only=True,
-            parts=(CommandPart((site(parsed.raw_host.decode()),), read_only=False),),  # So a grant covers one host.
-        )
+        return await sources.assess(context, parse_url(url))
 
     @tool("conditional", inspect=assess)
     async def web_fetch(context: Context, url: str) -> Output:
