@@ -15,3 +15,5 @@ class Attachment:
     size: int
     voice: bool = False
     """Someone speaking, to be transcribed."""
+    kept: Verbatim = ""
+    """For a picture, the key of its fitted copy in the store."""

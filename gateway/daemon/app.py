@@ -13,6 +13,7 @@ from ...core.drafts.drafts import Drafts
 from ...core.loop.announce import Announce
 from ...core.loop.engine import Engine
 from ...core.loop.hooks import Hooks
+from ...core.pictures.kept import Pictures
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
 from ...core.sandbox.sandbox import Sandbox
@@ -38,6 +39,7 @@ class App:
     models: Models
     sandbox: Sandbox
     drafts: Drafts
+    pictures: Pictures
     announce: Announce
     """Posts in a chat for work that ran outside that chat's session."""
     commands: CommandTable = field(default_factory=CommandTable)

@@ -17,6 +17,7 @@ from ...core.drafts.drafts import Drafts
 from ...core.loop.announce import announcer
 from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
+from ...core.pictures.kept import Pictures
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
 from ...core.sandbox.protection.guard import guards_of
@@ -142,6 +143,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         models=Models(config),
         sandbox=sandbox,
         drafts=Drafts(engine, sandbox, real_folder),
+        pictures=Pictures(store),
         announce=announcer(partial(session_in, router)),
         links=links,
     )

@@ -1,0 +1,1 @@
+"""Pictures for models and cards: fitting them, and keeping them in the store."""
