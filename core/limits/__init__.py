@@ -1,1 +1,1 @@
-"""Caps on what outside input can cost: a child process for risky parsing, and a size for a server's answer."""
+"""Caps on what outside input can cost: a confined child process for risky parsing, and a size for a server's answer."""
