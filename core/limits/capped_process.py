@@ -66,7 +66,7 @@ class CappedProcess:
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """The child imports the function's module, which should therefore be a light one.
 
-        The function may return text, numbers, bytes, and lists, tuples and dataclasses of those, as its annotation says.
+        The function returns text, numbers, bytes, or lists, tuples and dataclasses of those, as its annotation says.
         """
         from pydantic import TypeAdapter  # The child imports some of the modules that import this one.
 

@@ -22,7 +22,7 @@ class Parsers:
         self._places = asyncio.Semaphore(AT_ONCE)
 
     async def run(self, name: str, function: Callable[..., T], *arguments: Any) -> T:
-        """Like `CappedProcess.call`. Raises only `ToolError`, which calls the file `name`. Cancelling ends the process."""
+        """Like `CappedProcess.call`. Cancelling ends the process. Raises `ToolError`, which names the file."""
         async with self._places:
             process = CappedProcess(SECONDS, MEGABYTES)
 
