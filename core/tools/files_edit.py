@@ -84,12 +84,12 @@ class EditingTools:
         earlier = [_REQUESTS[call.name](**self.tools[call.name].parse(call.arguments)) for call in context.earlier]
         edits: list[_Edit] = []
         for step in (*earlier, request):
-            edits.append(_plan(view, step, {edit.target: edit.new.raw for edit in edits}))
+            edits.append(_plan(view, step, {edit.target: edit.new for edit in edits}))
         target, fingerprint = edits[-1].target, edits[-1].fingerprint
         name = view.name(target)
         shown = _diff_of([edit for edit in edits if edit.target == target], name, context.mask)
         seen = Assessment("ask", "it changes a file", Preview(shown, "diff", subject=name), fingerprint=fingerprint)
-        return place.assess_edit(view, target, edits[-1].new.raw.encode(), seen)
+        return place.assess_edit(view, target, edits[-1].new.encode(), seen)
 
     async def _apply(self, context: Context, request: _Request) -> None:
         place = await self.workplaces.of(context)
@@ -97,7 +97,7 @@ class EditingTools:
             edit = await asyncio.to_thread(_plan, view, request, {})
             if context.assessment and context.assessment.fingerprint != edit.fingerprint:
                 raise ToolError(f"{request.path} changed just now, so nothing was written. Read it again.")
-            await place.write(context, view, edit.target, edit.new.raw.encode())
+            await place.write(context, view, edit.target, edit.new.encode())
 
 
 def _diff_of(edits: Sequence[_Edit], name: str, mask: Callable[[str], str]) -> str:
@@ -125,7 +125,7 @@ def _changed_lines(shown: str) -> Counter[str]:
     return Counter(line for line in shown.split("\n") if line.startswith(("+", "-")))
 
 
-def _plan(view: View, request: _Request, pending: Mapping[Path, str]) -> _Edit:
+def _plan(view: View, request: _Request, pending: Mapping[Path, Text]) -> _Edit:
     """`pending` has the texts of the files that earlier edits on the same card will have written."""
     path, target = request.path, view.resolve(request.path)
     source = view.reach(target)
@@ -133,7 +133,7 @@ def _plan(view: View, request: _Request, pending: Mapping[Path, str]) -> _Edit:
         raise ToolError(f"{path} can't be a file: it ends in a slash, or lies under another file.")
     old: Text | None = None
     if target in pending:
-        old = Text(path, pending[target])
+        old = Text.decode(path, pending[target].encode())
     elif source.exists() or not request.creates:
         old = Text.decode(path, load(source, path))
     return _Edit(target, old, request.change(old or Text(path)))

@@ -1,9 +1,10 @@
 """A workspace file as text, and edits that keep the way it was saved."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ...config.decoding import BOM, Decoded, NotText, decode, readable
 from ..contracts.tools import ToolError
 from ..sandbox import nofollow
 from ..secrets.masking import MASK
@@ -11,7 +12,6 @@ from .diff import hunks
 
 MAX_FILE = 20_000_000
 MAX_REPLACEMENTS = 100_000
-_BOM = "\ufeff"
 
 
 def load(target: Path, name: str) -> bytes:
@@ -30,27 +30,63 @@ def load(target: Path, name: str) -> bytes:
 
 @dataclass(frozen=True, slots=True)
 class Text:
-    """The text of a file as it was saved, with its byte order mark and its line endings."""
+    """The text of a file as it was saved, with its encoding, its byte order mark and its line endings."""
 
     name: str
     raw: str = ""
+    codec: str = field(default="utf-8", repr=False)
+    source: bytes = field(default=b"", repr=False)
+    """The bytes that were read, before any edit."""
 
     @classmethod
     def decode(cls, name: str, data: bytes) -> "Text":
+        """Raises `ToolError` for a binary file."""
         try:
-            if b"\0" not in data:
-                return cls(name, data.decode())
-        except UnicodeDecodeError:
-            pass
-        raise ToolError(f"{name} is not UTF-8 text. The shell can inspect it (file) or convert it (iconv).")
+            decoded = decode(data)
+        except NotText as problem:
+            raise ToolError(f"{name} {problem}. The shell can inspect it (file).") from None
+        return cls(name, decoded.raw, decoded.codec, data)
 
     @property
     def plain(self) -> str:
-        """What the model sees: no BOM, and LF."""
-        return self.raw.removeprefix(_BOM).replace("\r\n", "\n")
+        """What the model sees: no BOM, LF, and U+FFFD for a stray byte."""
+        return Decoded(self.raw, self.codec).plain
+
+    @property
+    def encoding(self) -> str:
+        return Decoded(self.raw, self.codec).encoding
+
+    def encode(self) -> bytes:
+        """The bytes to save. Raises `ToolError` if the encoding lacks a character."""
+        try:
+            return self._encoded()
+        except UnicodeEncodeError as error:
+            lacking = error.object[error.start]
+            raise ToolError(
+                f"{self.name} is saved as {self.encoding}, which has no {lacking} (U+{ord(lacking):04X}), so nothing "
+                f"was written. Do without it, or first convert the file to UTF-8 in the shell (iconv)."
+            ) from None
+
+    def _encoded(self) -> bytes:
+        before = self.source.decode(self.codec, "replace")
+        if before.encode(self.codec, "replace") == self.source:
+            return self.raw.encode(self.codec)
+        if Decoded(self.raw, self.codec).is_wide:
+            raise ToolError(
+                f"{self.name} is damaged {self.encoding}, so an edit would lose bytes. Use the shell on it."
+            )
+        # The file has stray bytes, or spells a character in the rarer of two ways, as Shift-JIS can.
+        spelt: dict[str, bytes] = {}
+        for line in self.source.split(b"\n"):
+            if not line.isascii():
+                text = line.decode(self.codec, "surrogateescape")
+                spelt[text] = spelt[readable(text)] = line
+        return b"\n".join(
+            spelt.get(line) or line.encode(self.codec, "surrogateescape") for line in self.raw.split("\n")
+        )
 
     def rewritten(self, content: str) -> "Text":
-        bom = _BOM if self.raw.startswith(_BOM) else ""
+        bom = BOM if self.raw.startswith(BOM) else ""
         return self._become(bom + self._endings(content.removeprefix(bom)))
 
     def patched(self, old: str, new: str, every: bool) -> "Text":
@@ -89,7 +125,7 @@ class Text:
     def _become(self, raw: str) -> "Text":
         if masks := list(_masks_in(raw) - _masks_in(self.raw)):
             raise ToolError(f"{masks[0]} masks a secret, and writing it would destroy the real value. Patch round it.")
-        return Text(self.name, raw)
+        return replace(self, raw=raw)
 
 
 def _masks_in(text: str) -> Counter[str]:

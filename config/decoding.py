@@ -1,0 +1,92 @@
+"""Turns the bytes of a person's file into text. Settings are the lowest layer that reads such a file."""
+
+import codecs
+import re
+from dataclasses import dataclass
+
+import chardet
+
+BOM = "\ufeff"
+STRAY = re.compile("[\udc80-\udcff]")
+"""In `Decoded.raw`, a byte that is no character in the file's encoding."""
+_SAMPLE = 16_384
+_LEAD_IN = 64
+_NOT_ASCII = re.compile(rb"[\0\x80-\xff]")
+_PADDING = re.compile(rb"(?:\0\0\0\0){2,}+")
+_TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
+_NAMES = {
+    "cp874": "Windows-874",
+    "cp932": "Shift-JIS",
+    "shift_jis_2004": "Shift-JIS",
+    "euc_jis_2004": "EUC-JP",
+    "cp949": "Windows-949",
+    "big5hkscs": "Big5",
+    "utf-16-le": "UTF-16",
+    "utf-32-le": "UTF-32",
+}
+
+
+class NotText(ValueError):
+    """The bytes are those of a binary file. The message follows the file's name in a sentence."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decoded:
+    """A file's text, and the codec that writes it back."""
+
+    raw: str
+    """With its byte order mark, its line endings and its stray bytes."""
+    codec: str
+
+    @property
+    def plain(self) -> str:
+        """With no byte order mark, with LF, and with U+FFFD for each stray byte."""
+        return readable(self.raw.removeprefix(BOM).replace("\r\n", "\n"))
+
+    @property
+    def encoding(self) -> str:
+        """The codec's name as people know it."""
+        return _NAMES.get(self.codec) or self.codec.upper().replace("CP125", "Windows-125").replace("_", "-")
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether even an ASCII character takes several bytes."""
+        return _is_wide(self.codec)
+
+
+def decode(data: bytes) -> Decoded:
+    """Raises `NotText`."""
+    found = chardet.detect(_sample(data), encoding_era=chardet.EncodingEra.MODERN_WEB, compat_names=False)
+    if found["encoding"] is None:
+        kind = "" if found["mime_type"] == "application/octet-stream" else f" ({found['mime_type']})"
+        raise NotText(f"is a binary file{kind}, not text")
+    codec = _writing_back(found["encoding"], data)
+    return Decoded(data.decode(codec, "replace" if _is_wide(codec) else "surrogateescape"), codec)
+
+
+def readable(raw: str) -> str:
+    return raw if raw.isascii() else STRAY.sub("\ufffd", raw)
+
+
+def _sample(data: bytes) -> bytes:
+    """The part of a file that tells its encoding. Of an ASCII file that is nothing, which chardet calls UTF-8.
+
+    chardet weighs only the start of what it is given, and takes a log's colours and padding for signs of a binary file.
+    Cuts are multiples of four bytes, so that the characters of UTF-16 and UTF-32 stay whole.
+    """
+    if data.isascii() and b"\0" not in data:
+        return b""
+    first = next(_NOT_ASCII.finditer(data)).start()
+    rest = data[max(first - _LEAD_IN, 0) // 4 * 4 :]
+    return _PADDING.sub(b"\0\0\0\0", rest)[:_SAMPLE].translate(_TERMINAL_CODES)
+
+
+def _writing_back(codec: str, data: bytes) -> str:
+    """The form of a codec that keeps a byte order mark as a character, and so writes back the same bytes."""
+    if codec in ("utf-16", "utf-32"):
+        return f"{codec}-le" if data.startswith(codecs.BOM_UTF16_LE) else f"{codec}-be"
+    return "utf-8" if codec in ("ascii", "utf-8-sig") else codec
+
+
+def _is_wide(codec: str) -> bool:
+    return codec.startswith(("utf-16", "utf-32"))
