@@ -56,7 +56,18 @@ class Inbound:
     expired: bool = False
     """It was found in history, and is too old to be acted on. Its sender is told so."""
     edit_of: str = ""
-    """The `key` of the message of which this is a new version. An edit has a `key` of its own, and starts no turn."""
+    """The `key` of the message of which this is a new version. An edit has a `key` of its own, and starts no turn.
+
+    Its `sent` is the time of the edit. One that changes neither the text nor the files is dropped.
+    """
+    known_as: str = ""
+    """What the `edit_of` of its edits will be, where that can't be its `key`."""
+    forwarded: bool = False
+    """It only passes on another message. It makes one turn with a comment that is sent just before or after it."""
+    quoted_files: tuple[IncomingFile, ...] = ()
+    """The files of the message in `quote`, unless the bot sent that. They are saved if this one is for the bot."""
+    opening_files: Callable[[], Awaitable[Sequence[IncomingFile]]] | None = None
+    """Gives the files of the thread's first message. Called once, right after `earlier`. Raises `SendError`."""
 
 
 @dataclass(frozen=True, slots=True)

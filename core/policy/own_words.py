@@ -4,6 +4,7 @@ import itertools
 from collections.abc import AsyncIterator
 
 from ..contracts.journal import Began, Said
+from ..contracts.others_words import FORWARDED, FROM_AN_APP
 from ..contracts.tools import Context
 from ..contracts.turns import Turn
 from ..loop.engine import Engine
@@ -11,8 +12,8 @@ from ..loop.journals import entries
 from ..schedules.lookups import started_by_unread_job, text_if_read
 from ..workflows.starting import started_with
 
-_ANOTHERS_FROM_HERE = ("[Forwarded", ">>> ")
-"""What starts a forwarded message, and Discord's quote of all that follows."""
+_ANOTHERS_FROM_HERE = (FORWARDED, FROM_AN_APP, ">>> ")
+"""What starts a forwarded message, an app's text, and Discord's quote of all that follows."""
 
 
 def own_lines(text: str) -> list[str]:

@@ -8,9 +8,9 @@ from tests.standins.platform import Platform
 
 
 def pytest_generate_tests(metafunc):
-    """A test that asks for `groups`, `guests` or `history` is left out on a platform that has none."""
+    """A test that asks for one of the fixtures below, such as `groups`, is left out on a platform that has none."""
     if "platform" in metafunc.fixturenames:
-        wanted = [name for name in ("groups", "guests", "history") if name in metafunc.fixturenames]
+        wanted = [name for name in ("groups", "guests", "history", "rich_messages") if name in metafunc.fixturenames]
         able = [kind for kind in _platforms() if all(getattr(kind, f"has_{name}") for name in wanted)]
         metafunc.parametrize("platform", able, ids=lambda kind: kind.name, indirect=True)
 
@@ -28,6 +28,11 @@ def guests():
 @pytest.fixture
 def history():
     """A Telegram bot can't read what was said."""
+
+
+@pytest.fixture
+def rich_messages():
+    """The console takes only text and files."""
 
 
 def _platforms():

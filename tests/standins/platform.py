@@ -27,6 +27,8 @@ class Message:
     """Data by label."""
     files: dict = field(default_factory=dict)
     """Bytes by name."""
+    pictures: list = field(default_factory=list)
+    """The names of the files that the chat shows as pictures."""
     raw: dict = field(default_factory=dict)
     edits: int = 0
     code: list = field(default_factory=list)
@@ -66,6 +68,10 @@ class Platform(Server):
     """Several people can share a place."""
     has_guests = True
     """Members and strangers can write and click."""
+    has_rich_messages = False
+    """People can edit, forward, and send more than text and files."""
+    names_authors = True
+    """A forward tells who wrote the message."""
     keeps_previews = True
     """A preview in `group()` is a real message, whose id the bot must store."""
     daemon = None
@@ -100,8 +106,8 @@ class Platform(Server):
         """A place that all the users share."""
         raise NotImplementedError
 
-    async def thread(self, opening):
-        """A new thread or topic in the group, which the member starts with these words and no mention."""
+    async def thread(self, opening, files=None):
+        """A new thread or topic in the group, which the member starts with these words and files, and no mention."""
         raise NotImplementedError
 
     async def say(self, text, *, user=None, place=None, mention=False, files=None, reply_to=None):
@@ -109,6 +115,41 @@ class Platform(Server):
 
         `files` holds `(media type, bytes)` by name. A text such as "/stop" goes as the platform sends commands.
         """
+        raise NotImplementedError
+
+    async def edit(self, old, new, *, mention=False):
+        """As its author, make `new` the whole text of the latest message from a person that holds `old`."""
+        raise NotImplementedError
+
+    async def unfurl(self, containing):
+        """Report a change that leaves the words alone, such as a link's preview, to the person's message with these."""
+        raise NotImplementedError
+
+    async def paste_table(self, rows):
+        """Send a table in the owner's DM, as the platform's client would."""
+        raise NotImplementedError
+
+    async def poll(self, question, options):
+        """Put a poll in the owner's DM."""
+        raise NotImplementedError
+
+    async def forward(self, text, *, comment="", files=None):
+        """Forward a message of the member's to the owner's DM, with the comment sent as the platform's client would."""
+        raise NotImplementedError
+
+    async def post_as_app(self, title, fields, button):
+        """Post in the group as another app, in the platform's richest layout. `fields` holds values by name."""
+        raise NotImplementedError
+
+    async def point_at(self, words, files, text):
+        """The member posts words and files in the group, and the owner replies to that, or shares it, with a mention.
+
+        Returns the place where an answer belongs.
+        """
+        raise NotImplementedError
+
+    async def send_unknown_kind(self):
+        """Send a message in the owner's DM that has no text, and content of a kind that the platform adds next year."""
         raise NotImplementedError
 
     async def click(self, message, label, *, user=None):
