@@ -12,7 +12,7 @@ class ScheduleSettings(Section):
 
     timezone: ZoneInfo | None = Field(
         default=None,
-        description="The zone of the times that the model is told, and of a job that names none. "
+        description="The zone for people who have [none of their own](time.md), and for triggers. "
         "Else `TZ`, else the machine's.",
     )
     shortest: Duration = Field(default=60, description="The shortest time that `every` accepts.")

@@ -1,1 +1,1 @@
-"""Time as Sayso uses it: the zone that it works in, and how far the wall clock can be believed."""
+"""Time as Sayso uses it: zones and their names, and how far the wall clock can be believed."""

@@ -62,7 +62,7 @@ class Directory(Protocol):
     """What the gateway knows about people."""
 
     async def current(self, person: Person) -> Person:
-        """The same person with the role that they have now."""
+        """The same person with the role and the zone that they have now."""
 
     def identity(self, person_id: str) -> str:
         """One name for all the platform ids that the config declares to be one person."""

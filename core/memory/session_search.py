@@ -30,7 +30,7 @@ def search_tool(engine: Engine, recall: Callable[[], Recall | None]) -> Tool:
             raise ToolError("`query` is empty.")
         if len(query) > MAX_QUERY:
             raise ToolError(f"`query` is over the limit of {MAX_QUERY:,} characters. Give a few telling words.")
-        session = context.session
+        session, zone = context.session, engine.zone_of(context.person)
         by_words = [(hit.session, hit.seq) for hit in await store.search(session.instance, query, _CONSIDERED)]
         by_meaning, gap = await _by_meaning(recall(), session.instance, query)
         # The question being answered would be its own best match.
@@ -51,7 +51,7 @@ def search_tool(engine: Engine, recall: Callable[[], Recall | None]) -> Tool:
         for key in sorted(scores, key=lambda key: -scores[key])[:_SHOWN]:
             if key not in shown and (exchange := await _exchange(store, *key)):
                 fresh = {(key[0], seq): entry for seq, entry in exchange if (key[0], seq) not in shown}
-                lines = (_line(entry, query, by_meaning.get(k, 0), engine.zone) for k, entry in fresh.items())
+                lines = (_line(entry, query, by_meaning.get(k, 0), zone) for k, entry in fresh.items())
                 blocks.append("\n".join(lines))
                 shown.update(fresh)
         remarks = _remarks(query, blocks, bool(scores.keys() - shown), gap)

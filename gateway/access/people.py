@@ -4,11 +4,13 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from ...config.access import AccessSettings
+from ...core.clock.zone import is_known
 from ...core.contracts.people import LOCAL_OWNER, Address, Person, Role, is_errand
 from ...core.contracts.store import Op, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
 from ...core.store.upkeep import TheirsBy, TheirsIf
+from .zones import note_told, stored_zone
 
 ADMITTED = Table(
     "person", Person, kept="until removed", on_erase_person=TheirsBy("key", "admissions"), on_restore="kept"
@@ -26,7 +28,7 @@ PRESENT = Table(
 
 @dataclass(slots=True)
 class People:
-    """Gives each person's role, from the config and from who has been admitted. It is the engine's `Directory`."""
+    """Gives each person's role and zone, from the config and from what is stored. It is the engine's `Directory`."""
 
     settings: AccessSettings
     store: Store
@@ -42,11 +44,24 @@ class People:
         return self.settings.people.get(self.identity(person_id), (person_id,))
 
     async def current(self, person: Person) -> Person:
-        """The same person with the role that they have now."""
+        """The same person with the role and the zone that they have now."""
         if is_errand(person.id):
             return replace(person, role="member")
-        role = await self._role(person)
-        return person if role == person.role else replace(person, role=role)
+        return replace(person, role=await self._role(person), zone=await self.zone(person.id))
+
+    async def speaking(self, sender: Person) -> Person:
+        """Like `current`, for a sender as an adapter gave them. The zone that their platform tells is remembered."""
+        person = await self.current(sender)
+        if person.role == "stranger" or not sender.zone or not is_known(sender.zone):
+            return person
+        if news := await note_told(self.store, sender.id, sender.zone):
+            await self.store.commit(news)
+            return await self.current(sender)
+        return person
+
+    async def zone(self, person_id: str, told: str = "") -> str:
+        """Their own zone, or empty. `told` is that of the device in their hands, which only their choice overrules."""
+        return await stored_zone(self.store, person_id, self.aliases(person_id), told)
 
     async def _role(self, person: Person) -> Role:
         ids = self.aliases(person.id)

@@ -12,12 +12,14 @@ import click
 from ...config.fields import qualified_id, seconds
 from ...config.hosts import Host
 from ...config.load import load
+from ...core.clock.zone import on_the_clock
 from ...core.contracts.calls import Status, ToolCall
 from ...core.contracts.tools import Action
 from ...core.contracts.traffic import HostTraffic
 from ...core.loop.endings import describe
 from ...core.policy.audit import Audited, is_with, read_audit
 from ._shared import asynchronous, opened_store, print_rows
+from ._times import readers_zone
 
 _TABLE_ROWS = 50
 _HOSTS_IN_A_ROW = 3
@@ -60,7 +62,8 @@ def moment(text: str) -> float:
 async def command(limit: int | None, as_json: bool, **filters: Any) -> None:
     """List the calls that reached the gate, newest first."""
     rows, count = [], 0
-    async with opened_store(load()) as store:
+    async with opened_store(config := load()) as store:
+        zone = await readers_zone(config, store)
         async for record in read_audit(store, **filters):
             if count == (limit or (None if as_json else _TABLE_ROWS)):
                 click.echo(f"These are the newest {count}. --limit shows more.", err=True)
@@ -69,7 +72,7 @@ async def command(limit: int | None, as_json: bool, **filters: Any) -> None:
             if as_json:
                 click.echo(json.dumps(_exported(record)))
             else:
-                rows.append(_row(record, filters["host"]))
+                rows.append(_row(record, filters["host"], zone))
     if not as_json:
         print_rows(rows, as_json=False, empty="No call matches.")
     if any(row["call"].endswith("…") for row in rows):
@@ -87,9 +90,9 @@ def _exported(record: Audited) -> dict[str, Any]:
     return fields | times | {"arguments": record.parsed_arguments, "votes": votes}
 
 
-def _row(record: Audited, wanted: Host | None) -> dict[str, str]:
+def _row(record: Audited, wanted: Host | None, zone: str) -> dict[str, str]:
     return {
-        "time (utc)": f"{datetime.fromtimestamp(record.at, UTC):%Y-%m-%d %H:%M:%S}",
+        f"time ({zone})": f"{on_the_clock(record.at, zone):%Y-%m-%d %H:%M:%S}",
         "requester": record.requester,
         "call": describe(ToolCall(record.id, record.tool, record.arguments), 50),
         "verdict": f"{record.verdict} ({record.rule})" if record.rule else record.verdict,

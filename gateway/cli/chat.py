@@ -12,6 +12,7 @@ import aiohttp
 import click
 
 from ...channels.terminal.screen import Screen
+from ...core.clock.zone import machines_zone
 from ...core.providers.startup import prepare_model
 from ..daemon.app import App
 from ..daemon.logs import start_logging
@@ -43,10 +44,8 @@ async def command(
             raise click.BadParameter(str(error), param_hint="--id") from None
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise click.ClickException("`sayso chat` needs a terminal. In a script, use `sayso ask`.")
-    config, seat = (
-        load_with_flags(yolo=yolo, max_iterations=max_iterations),
-        Seat(str(Path.cwd()), agent, instance_id, session),
-    )
+    config = load_with_flags(yolo=yolo, max_iterations=max_iterations)
+    seat = Seat(str(Path.cwd()), agent, instance_id, session, machines_zone(config))
     if endpoint := find_daemon(config.home):
         if yolo or max_iterations:
             raise click.ClickException(

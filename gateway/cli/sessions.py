@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from ...config.load import Config, load
+from ...core.clock.zone import on_the_clock
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
 from ...core.drafts.upkeep.erasing import contents
@@ -19,6 +20,7 @@ from ..data.sqlite_file import leave_no_trace
 from ..data.transcript import Format, export
 from ._erasing import finish_erasing
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
+from ._times import readers_zone
 
 
 @click.group("sessions")
@@ -37,15 +39,16 @@ async def list_(instance: str | None, children: bool, limit: int | None, as_json
     config = load()
     async with opened_store(config) as store:
         found = [s for s in await store.sessions(instance=instance, limit=ALL) if children or not s.root]
+        zone = await readers_zone(config, store)
     shown = found[: limit or (None if as_json else 50)]
-    print_rows(await _rows(config, shown, as_json), as_json=as_json, empty="There are no sessions.")
+    print_rows(await _rows(config, shown, zone, as_json), as_json=as_json, empty="There are no sessions.")
     if len(shown) < len(found):
         click.echo(f"These are the newest {len(shown)} of {len(found):,}. --limit shows more.", err=True)
 
 
-async def _rows(config: Config, sessions: list[Session], as_json: bool) -> list[dict[str, Any]]:
+async def _rows(config: Config, sessions: list[Session], zone: str, as_json: bool) -> list[dict[str, Any]]:
     """A table has the column for drafts only if one waits."""
-    rows = [_row(session, as_json) for session in sessions]
+    rows = [_row(session, zone, as_json) for session in sessions]
     waiting = [await has_waiting_draft(config.home, session) for session in sessions]
     if as_json or any(waiting):
         for row, waits in zip(rows, waiting, strict=True):
@@ -54,12 +57,12 @@ async def _rows(config: Config, sessions: list[Session], as_json: bool) -> list[
     return rows
 
 
-def _row(session: Session, as_json: bool) -> dict[str, Any]:
-    used = datetime.fromtimestamp(session.updated, UTC)
+def _row(session: Session, zone: str, as_json: bool) -> dict[str, Any]:
     row = {"id": session.id, "instance": session.instance, "chat": session.address.key if session.address else ""}
     if as_json:
-        return row | {"updated": used.isoformat(timespec="seconds"), "title": session.title, "root": session.root}
-    return row | {"used (utc)": f"{used:%Y-%m-%d %H:%M}", "title": session.title}
+        updated = datetime.fromtimestamp(session.updated, UTC).isoformat(timespec="seconds")
+        return row | {"updated": updated, "title": session.title, "root": session.root}
+    return row | {f"used ({zone})": f"{on_the_clock(session.updated, zone):%Y-%m-%d %H:%M}", "title": session.title}
 
 
 @command.command()
@@ -68,8 +71,9 @@ def _row(session: Session, as_json: bool) -> dict[str, Any]:
 @asynchronous
 async def show(session_id: str, as_json: bool) -> None:
     """Print a session: what was said, and each call with its result."""
-    async with opened_store(load()) as store:
-        _echo(await export(store, await _find(store, session_id), "json" if as_json else "md"))
+    async with opened_store(config := load()) as store:
+        session = await _find(store, session_id)
+        _echo(await export(store, session, "json" if as_json else "md", await readers_zone(config, store)))
 
 
 @command.command("export")
@@ -80,8 +84,8 @@ async def show(session_id: str, as_json: bool) -> None:
 async def export_(session_id: str, output: Path | None, form: Format | None) -> None:
     """Write a whole session as Markdown or JSON."""
     form = form or ("json" if output and output.suffix.lower() == ".json" else "md")
-    async with opened_store(load()) as store:
-        text = await export(store, await _find(store, session_id), form)
+    async with opened_store(config := load()) as store:
+        text = await export(store, await _find(store, session_id), form, await readers_zone(config, store))
     if output is None:
         return _echo(text)
     output.touch(0o600)
@@ -99,7 +103,7 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
     async with opened_store(config := load()) as store:
         chosen = [await _find(store, session_id) for session_id in session_ids]
         doomed = with_children(chosen, await store.sessions(limit=ALL))
-        print_rows(await _rows(config, doomed, as_json=False), as_json=False)
+        print_rows(await _rows(config, doomed, await readers_zone(config, store), as_json=False), as_json=False)
         on_disk = sum(map(contents, draft_folders(config.home, doomed)), Counter[str]())
         if on_disk:
             click.echo(f"These go too ({', '.join(f'{kind}: {count}' for kind, count in on_disk.items())}).")

@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
@@ -19,7 +20,7 @@ from ...core.contracts.store import StoreError
 from ..daemon.app import App
 from ..http.wire import Body, Refusal, read_body
 from ..inbound.addressed import MAX_TEXT
-from .guard import HEADERS, ConsoleGuard
+from .guard import HEADERS, ConsoleGuard, browsers_zone
 from .replies import number, plain, reply
 from .transcript import PAGE, Change, StoredTranscript
 
@@ -59,14 +60,15 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         if not (body.text.strip() or body.files):
             raise Refusal(400, "The message is empty.")
         uploads = [Upload(file.name, file.type, file.data) for file in body.files]
-        address = _address(request, person)
+        sender, address = _sender(request, person), _address(request, person)
         # A page that closes mid-commit must not leave a stored message unwoken.
-        await asyncio.shield(channel.write(person, address, body.key, body.text, uploads, body.reply_to))
+        await asyncio.shield(channel.write(sender, address, body.key, body.text, uploads, body.reply_to))
         return reply({})
 
     async def press(request: web.Request, person: Person) -> web.Response:
         body = await read_body(request, _Pressed)
-        answer = await asyncio.shield(channel.press(person, _address(request, person), body.message, body.data))
+        sender, address = _sender(request, person), _address(request, person)
+        answer = await asyncio.shield(channel.press(sender, address, body.message, body.data))
         return reply({"answer": answer})
 
     async def earlier(request: web.Request, person: Person) -> web.Response:
@@ -137,6 +139,11 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         guard.owners("POST", "chat/clicks", press),
         guard.owners("GET", "chat/files/{id}", download),
     ]
+
+
+def _sender(request: web.Request, person: Person) -> Person:
+    """The person as a platform gives them: with the zone that it tells, and not one that they chose."""
+    return replace(person, zone=browsers_zone(request))
 
 
 def _address(request: web.Request, person: Person) -> Address:

@@ -3,6 +3,7 @@
 import ipaddress
 import secrets
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 
 from aiohttp import web
 from yarl import URL
@@ -38,6 +39,7 @@ class ConsoleGuard:
     """Wraps the console's handlers, so that only a signed-in owner at the console's own origin reaches its data."""
 
     def __init__(self, app: App) -> None:
+        self._people = app.people
         self._settings = settings = app.settings.http
         self.signins = SignIns(app.engine, settings)
         outside = URL(settings.public_url)
@@ -59,7 +61,8 @@ class ConsoleGuard:
         async def signed_in(request: web.Request) -> web.StreamResponse:
             if not (person := await self.person(request)):
                 raise Refusal(401, "You are not signed in.")
-            return await handler(request, person)
+            zone = await self._people.zone(person.id, browsers_zone(request))
+            return await handler(request, replace(person, zone=zone))
 
         return web.route(method, f"/console/api/{path}", self.anyone(signed_in))
 
@@ -105,6 +108,11 @@ class ConsoleGuard:
             return name in self._hosts or bool(ipaddress.ip_address(name))
         except ValueError:
             return False
+
+
+def browsers_zone(request: web.Request) -> str:
+    """The time zone that the page says its browser is in. It may be none that exists."""
+    return request.headers.get("X-Time-Zone", "")
 
 
 def _cookie_name(key: str) -> str:

@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Literal
 
+from ...core.clock.zone import local_time
 from ...core.contracts.calls import ToolCall
 from ...core.contracts.journal import Direct, Ended, Entry, Notice, Reply, Result, Said, Snapshot, Summary
 from ...core.contracts.sessions import Session
@@ -16,7 +16,7 @@ from ...core.text.markup import code, escape, fence, portable, quote
 Format = Literal["md", "json"]
 
 
-async def export(store: Store, session: Session, form: Format = "md") -> str:
+async def export(store: Store, session: Session, form: Format, zone: str) -> str:
     """Without the system prompt and the model's reasoning, so that it is fit to post in the session's chat."""
     if form == "json":
         rows = [
@@ -26,7 +26,7 @@ async def export(store: Store, session: Session, form: Format = "md") -> str:
         ]
         return json.dumps({"session": json.loads(SESSION.dump(session)), "entries": rows}, ensure_ascii=False, indent=1)
     blocks = [f"# Session {session.id} of {escape(session.instance)}"]
-    blocks += [block async for _, entry in entries(store, session.id) if (block := _markdown(entry))]
+    blocks += [block async for _, entry in entries(store, session.id) if (block := _markdown(entry, zone))]
     return portable("\n\n".join(blocks)) + "\n"
 
 
@@ -39,8 +39,8 @@ def _exported(entry: Entry) -> Entry:
     return entry
 
 
-def _markdown(entry: Entry) -> str:
-    when = f"{datetime.fromtimestamp(entry.at, UTC):%Y-%m-%d %H:%M} UTC"
+def _markdown(entry: Entry, zone: str) -> str:
+    when = local_time(entry.at, zone)
     match entry:
         case Said():
             files = (f"Attached: {code(file.path)}" for file in entry.attachments)

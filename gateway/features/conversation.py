@@ -96,7 +96,8 @@ async def _tell_the_time(run: Run) -> LoopStep | None:
     told = (said.at if said else now, state.marks.get(_TIME_TOLD, 0.0))
     if run.turn.driver != "model" or any(abs(now - at) < _TIME_STALE for at in told):
         return None
-    return LoopStep([Notice(f"It is now {local_time(now, run.engine.zone)}."), Mark(_TIME_TOLD, now)])
+    zone = run.engine.zone_of(await run.engine.directory.current(run.turn.person))
+    return LoopStep([Notice(f"It is now {local_time(now, zone)}."), Mark(_TIME_TOLD, now)])
 
 
 async def _usages(app: App, session_id: str) -> list[Usage]:

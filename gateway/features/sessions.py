@@ -2,8 +2,8 @@
 
 import asyncio
 from dataclasses import replace
-from datetime import UTC, datetime
 
+from ...core.clock.zone import local_time
 from ...core.contracts.ids import new_id
 from ...core.contracts.journal import Began, Direct, Entry, Mark, Notice, Reply, Said, Stamped
 from ...core.contracts.outgoing import Button, File
@@ -43,7 +43,7 @@ def install(app: App) -> None:
         lines, buttons = [], []
         for session in found[(page - 1) * _PAGE :][:_PAGE]:
             title, current = await _title(app, session), session.id == call.session.id
-            when = f"{datetime.fromtimestamp(session.updated, UTC):%d %b %H:%M} UTC"
+            when = escape(local_time(session.updated, app.engine.zone_of(call.person)))
             lines.append(f"- {code(session.id[:8])} {when}: {escape(title)}{' **(current)**' if current else ''}")
             if not current:
                 buttons.append(Button(clip(title, 30), f"/resume {session.id}"))
@@ -91,7 +91,8 @@ def install(app: App) -> None:
             return Answer("Write `/export` for Markdown, or `/export json`.")
         if not await app.store.journal(call.session.id, 0, 1):
             return Answer("This session is empty.")
-        data = app.engine.secrets.text(await export(app.store, call.session, form)).encode()
+        transcript = await export(app.store, call.session, form, app.engine.zone_of(call.person))
+        data = app.engine.secrets.text(transcript).encode()
         link = app.links.get(call.address.platform)
         if link and len(data) > link.channel.limits.file_out:
             return Answer(f"It is too large to send here. Use {code(f'sayso sessions export {call.session.id}')}.")

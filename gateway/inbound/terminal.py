@@ -8,11 +8,13 @@ from ...channels.terminal.adapter import Display, Terminal
 from ...channels.terminal.frames import FromScreen, ToScreen
 from ...config.fields import MAX_ID
 from ...config.load import ConfigError
+from ...core.clock.zone import is_known, machines_zone
 from ...core.contracts.outgoing import ShowCard
-from ...core.contracts.people import Address
+from ...core.contracts.people import LOCAL_OWNER, Address
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Send
 from ...core.store.codec import Codec
+from ..access.zones import note_told
 from ..daemon.app import App
 from .routing import PINNED, conversation, local_place
 
@@ -25,6 +27,8 @@ class Seat:
     agent: str | None = None
     instance_id: str | None = None
     session: str = ""
+    zone: str = ""
+    """That of the terminal's machine."""
 
     @property
     def place(self) -> Session:
@@ -47,7 +51,10 @@ async def attend(app: App, seat: Seat, frames: AsyncIterator[FromScreen], displa
     place = replace(place, address=address)
     session = await app.router.current(place)
     cards = [Send(address, ShowCard(card.id)) for card in await app.cards.waiting(session.id)]
-    await app.engine.commit([PINNED.put(address.key, place), *cards])
+    # A terminal on the daemon's own machine may be a login from anywhere, so its zone says nothing about the person.
+    elsewhere = is_known(seat.zone) and seat.zone != machines_zone(app.config)
+    told = await note_told(app.store, LOCAL_OWNER.id, seat.zone if elsewhere else "")
+    await app.engine.commit([PINNED.put(address.key, place), *cards, *told])
     await app.engine.runtime.wake(session.id)
     terminal = app.links["local"].channel
     assert isinstance(terminal, Terminal)

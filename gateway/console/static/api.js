@@ -13,7 +13,10 @@ export const newId = () =>
 
 /** With a body it is a POST. The error that it throws has the `status`, which is 0 if nothing answered. */
 export async function request(path, body, signal) {
-  const headers = { "X-Console-Key": kept.get("key") ?? "" };
+  const headers = {
+    "X-Console-Key": kept.get("key") ?? "",
+    "X-Time-Zone": Intl.DateTimeFormat().resolvedOptions().timeZone ?? "",
+  };
   const response = await fetch(`api/${path}`, {
     method: body ? "POST" : "GET",
     body: JSON.stringify(body),

@@ -1,11 +1,16 @@
 """Counts spend, enforces the caps and the repeat breaker, and adds /budget."""
 
+import time
+
+from ....core.clock.zone import local_time
 from ....core.policy import spend
 from ....core.policy.breaker import Breaker
 from ....core.policy.budgets import RAISE, Budgets
 from ....core.text.markup import escape
 from ...daemon.app import App
 from ...inbound.commands import Answer, Invocation
+
+_DAY = 86_400
 
 
 def install(app: App) -> None:
@@ -29,4 +34,6 @@ def install(app: App) -> None:
             lines.append("- " + escape(f"For {meter.span}: {meter.amount(meter.used)} of {ceiling}"))
             if meter.cap == "member_daily_tokens" and spent.cached:
                 lines[-1] += ", with cached ones counted at a tenth"
+        midnight = (time.time() // _DAY + 1) * _DAY
+        lines.append(f"\nThe next day starts {escape(local_time(midnight, engine.zone_of(call.person)))}.")
         return Answer("\n".join(lines))

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import get_args
 
 from ....channels.document import CARD_MARK, Block, Span, bold, code_block, paragraph
 from ....channels.protocol import Limits, Part
+from ....core.clock.zone import local_time
 from ....core.contracts.cards import Card, Choice, Need, offer_in_words
 from ....core.contracts.outgoing import Button
+from ....core.contracts.people import Address, Person
+from ....core.loop.engine import Engine
 from ....core.text.invisible import visible
 from ....core.text.markup import clip
 from ...outbound.abridging import DETAILS, FULL, Attached, Detail, attached, outline, warning_lines
@@ -30,6 +32,14 @@ def read_click(data: str) -> tuple[str, Choice] | None:
     return next(((card_id, known) for known in get_args(Choice) if known == choice), None)
 
 
+async def readers_zone(engine: Engine, card: Card, address: Address) -> str:
+    """The zone for the card in this chat: that of the person whose private chat it is, else the requester's."""
+    reader = card.requester
+    if address.private:
+        reader = Person(address.chat if address.platform == "web" else address.room)
+    return engine.zone_of(await engine.directory.current(reader))
+
+
 def fits(card: Card, limits: Limits) -> bool:
     """Whether the whole call fits one message. The answer is the same in every state of the card."""
     if len(card.preview.body) > limits.text:
@@ -38,13 +48,13 @@ def fits(card: Card, limits: Limits) -> bool:
     return _size(blank, limits) + _ROOM_FOR_VERDICT <= limits.text
 
 
-def draw(card: Card, *, deciding: bool) -> Part:
+def draw(card: Card, *, deciding: bool, zone: str = "UTC") -> Part:
     """The card with the whole call on it. `deciding` adds the buttons."""
     call = code_block(visible(card.preview.body) or "(empty)", card.preview.language)
-    return _draw(card, [call], FULL, deciding)
+    return _draw(card, [call], FULL, deciding, zone)
 
 
-def draw_with_file(card: Card, limits: Limits, *, deciding: bool) -> tuple[Part, Attached]:
+def draw_with_file(card: Card, limits: Limits, *, deciding: bool, zone: str = "UTC") -> tuple[Part, Attached]:
     """The card in as much detail as one message has room for, and the file that has the rest."""
     preview, warnings = card.preview, card.verdict.assessment.warnings
     name = f"draft-{card.short_id}.diff" if preview.outline else f"{card.short_id}.txt"
@@ -54,7 +64,7 @@ def draw_with_file(card: Card, limits: Limits, *, deciding: bool) -> tuple[Part,
     for detail in DETAILS:
         start = outline(preview, detail) or visible(preview.body[:_START]) + "\n…"
         call = [code_block(start, "" if preview.outline else preview.language), paragraph(bold(_pointer(card, file)))]
-        part = _draw(card, call, detail, deciding)
+        part = _draw(card, call, detail, deciding, zone)
         if _size(part, limits) <= limits.text:
             break
     if detail is not FULL and not preview.outline:
@@ -62,7 +72,7 @@ def draw_with_file(card: Card, limits: Limits, *, deciding: bool) -> tuple[Part,
     return part, file
 
 
-def _draw(card: Card, call: Sequence[Block], detail: Detail, deciding: bool) -> Part:
+def _draw(card: Card, call: Sequence[Block], detail: Detail, deciding: bool, zone: str) -> Part:
     verdict = card.verdict
     title = "Approval needed" if card.state == "waiting" else "Approval request"
     blocks = [
@@ -71,7 +81,7 @@ def _draw(card: Card, call: Sequence[Block], detail: Detail, deciding: bool) -> 
         *([paragraph(f"Why: {_line(verdict.reason, min(200, detail.words))}", tight=True)] if verdict.rule else []),
         *(paragraph("⚠️ ", bold(line), tight=True) for line in warning_lines(verdict.assessment.warnings, detail)),
         *call,
-        *(_waiting(card, deciding, detail) if card.state == "waiting" else _outcome(card, detail)),
+        *(_waiting(card, deciding, detail, zone) if card.state == "waiting" else _outcome(card, detail)),
     ]
     return Part(tuple(blocks), _buttons(card) if deciding and card.state == "waiting" else (), card.id)
 
@@ -136,12 +146,12 @@ def approvals_so_far(card: Card) -> str:
     return f"Approvals: {'; '.join(counted)}."
 
 
-def _waiting(card: Card, deciding: bool, detail: Detail) -> Iterator[Block]:
+def _waiting(card: Card, deciding: bool, detail: Detail, zone: str) -> Iterator[Block]:
     if deciding and card.verdict.grants:
         yield paragraph("The Allow buttons grant the requester: ", _patterns(card, detail))
     if counted := approvals_so_far(card):
         yield paragraph(counted + (f" So far: {_approvers(card)}." if card.votes else ""))
-    expires = f"Expires {datetime.fromtimestamp(card.expires, UTC):%d %b %H:%M} UTC."
+    expires = f"Expires {local_time(card.expires, zone)}."
     yield paragraph(expires if deciding else f"Sent for approval. {expires}")
 
 

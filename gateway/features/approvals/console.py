@@ -34,7 +34,8 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         for card_id in request.query.get("also", "").split(",")[: 4 * PAGE]:
             if card_id not in cards and (card := await CARDS.get(store, card_id)):
                 cards[card_id] = card
-        return reply({"approvals": [_card(card, app.cards.entitled(person, card)) for card in cards.values()]})
+        zone = app.engine.zone_of(person)
+        return reply({"approvals": [_card(card, app.cards.entitled(person, card), zone) for card in cards.values()]})
 
     async def vote(request: web.Request, person: Person) -> web.Response:
         body = await read_body(request, VoteBody)
@@ -68,12 +69,12 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     ]
 
 
-def _card(card: Card, entitled: bool) -> dict[str, Any]:
+def _card(card: Card, entitled: bool, zone: str) -> dict[str, Any]:
     return {
         "id": card.id,
         "state": card.state,
         "entitled": entitled,
-        "part": card_view.draw(card, deciding=entitled),
+        "part": card_view.draw(card, deciding=entitled, zone=zone),
         "chat": card.origin and card.origin.key,
         "session": card.wait.session,
         "created": card.created,

@@ -81,7 +81,7 @@ class Forgetting:
         lines = [f"{target} {line}" for target, picked in chosen.lines.items() for line in picked]
         if len(lines) > 1 or chosen.sessions:
             spoken = (f"{session.id} {session.updated}" for session in chosen.conversations)
-            return Erasure(_shown(call, chosen, self.app.engine.zone), (*lines, *spoken), perform)
+            return Erasure(_shown(call, chosen, self.app.engine.zone_of(call.person)), (*lines, *spoken), perform)
         if lines:
             return await perform()
         nothing = "There is nothing to erase." if what in _CHOICES else "No note holds that text. /memory shows them."

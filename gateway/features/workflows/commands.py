@@ -45,7 +45,7 @@ def install(app: App) -> None:
             return Answer("There is no such run here. /workflow lists them.")
         if name == "show":
             steps = [
-                f"    - {escape(local_time(at, engine.zone))} {code(step)}: "
+                f"    - {escape(local_time(at, engine.zone_of(call.person)))} {code(step)}: "
                 + escape(clip(str(found.results[step]), 200))
                 for step, at in found.finished[-2 * _LISTED :]
             ]
