@@ -6,11 +6,13 @@ from typing import Literal
 from .people import Address
 from .verbatim import Verbatim
 
-SessionKind = Literal["conversation", "webhook", "task", "review", "handler", "job", "workflow", "admission", "held"]
+SessionKind = Literal[
+    "conversation", "webhook", "task", "review", "handler", "job", "workflow", "admission", "held", "question"
+]
 """What a session was made for. Every kind but "conversation" is for one piece of work, and is kept for less long.
 
-"webhook" is one delivery, "admission" a stranger's request for access, and "held" the card for protected files that a
-command changed.
+"webhook" is one delivery, "admission" a stranger's request for access, "held" the card for protected files that a
+command changed, and "question" one that an agent's code asks.
 """
 
 

@@ -20,12 +20,15 @@ class Follower:
     """It runs only if the call before it succeeds."""
 
 
+Awaited = Literal["card", "task", "timer", "question"]
+
+
 @dataclass(frozen=True, slots=True)
 class Wait:
     """What a call is parked on. It holds all that is needed to carry on in a later turn."""
 
     ref: str
-    on: Literal["card", "task", "timer"]
+    on: Awaited
     session: Verbatim
     call: ToolCall
     turn: "Turn"
@@ -36,9 +39,9 @@ class Wait:
 class Source:
     """What is asking on a person's behalf. Nobody watches such a turn, so `/yolo` never covers it."""
 
-    kind: Literal["task", "job", "workflow", "webhook", "review"]
+    kind: Literal["task", "job", "workflow", "webhook", "review", "process"]
     name: str = ""
-    """A task's title, a job's id, or a workflow's or a webhook's name."""
+    """A task's title, a job's or a process's id, or a workflow's or a webhook's name."""
 
     @property
     def label(self) -> str:
@@ -52,6 +55,8 @@ class Source:
                 return f"the {self.kind} {self.name}"
             case "review":
                 return "background review"
+            case "process":
+                return f"the background process {self.name}"
 
 
 REVIEW = Source("review")
@@ -85,6 +90,8 @@ class Lineage:
     """How many prompts that were made by an agent's code deep the turn is."""
     prompted_by: Verbatim = ""
     """The ticket, or else the id, of the turn whose code made the nearest such prompt."""
+    program_answers: bool = False
+    """The program that asked for the work has said that it can answer questions."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,6 +161,12 @@ class Turn:
     def origin(self) -> str:
         """The id of the turn that this one's tasks descend from, or else its own. They share budgets and undo."""
         return self.lineage.first_turn or self.id
+
+    def works_for(self, ticket: str) -> bool:
+        """Whether this turn, or one that it reports to, is that request's own or was prompted by it."""
+        if ticket in (self.ticket, self.lineage.prompted_by):
+            return True
+        return self.report_to is not None and self.report_to.turn.works_for(ticket)
 
     def child(self) -> "Turn":
         """A quiet turn that does part of this one's work, for the same person and with no wider rights.

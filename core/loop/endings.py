@@ -27,6 +27,7 @@ _WAITING = {
     "card": "Waiting for approval. It has not run. Don't repeat it: its outcome will arrive in a later message.",
     "task": "Still running. Its result will arrive in a later message.",
     "timer": "Still waiting. A later message will say when the time has come.",
+    "question": "Not answered yet. Don't ask again: the answer will arrive in a later message.",
 }
 _CALLS_REPORTED = 12
 

@@ -18,7 +18,7 @@ from ..contracts.people import Address, Person
 from ..contracts.sessions import Session
 from ..contracts.store import Conflict, Ingest, Op, Send, Take
 from ..contracts.tools import Context
-from ..contracts.turns import Follower, Turn, Wait
+from ..contracts.turns import Follower, Wait
 from ..loop.advance import load
 from ..loop.endings import describe
 from ..loop.engine import Engine, Following, LoopStep, Run
@@ -83,7 +83,7 @@ class Cards:
         # Decoding thousands of other requests' cards would hold up the daemon for every poll.
         quoted = json.dumps(ticket, ensure_ascii=False)
         likely = (CARDS.load(store, record) for record in waiting if record.key in parked_on or quoted in record.data)
-        return tuple(card for card in likely if card and (card.id in parked_on or _works_for(card.wait.turn, ticket)))
+        return tuple(card for card in likely if card and (card.id in parked_on or card.wait.turn.works_for(ticket)))
 
     def approvers(self, card: Card) -> Approvers:
         return Approvers(self.engine.directory, card.requester, card.verdict.needs)
@@ -299,15 +299,6 @@ class Cards:
         notice = Notice(f"The request to run {describe(card.wait.call)} was cancelled.")
         cancelled = _store(replace(card, state="cancelled"), version)
         return [*cancelled, Take(timer_key(card), required=False), Ingest(session_id, Note((notice,)))]
-
-
-def _works_for(turn: Turn, ticket: str) -> bool:
-    """Whether the turn, or one that it reports to, is that request's own or was prompted by it."""
-    while ticket not in (turn.ticket, turn.lineage.prompted_by):
-        if turn.report_to is None:
-            return False
-        turn = turn.report_to.turn
-    return True
 
 
 def _followers_in(wait: Wait) -> list[tuple[str, str, str]]:
