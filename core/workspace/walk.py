@@ -8,13 +8,17 @@ from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 
+import bracex
+
 from ..contracts.tools import ToolError
 from ..sandbox.view import View
+from ..text.lookalikes import fold
+from .names import MAX_ENTRIES, locate
 from .undo.watched import SCRATCH, UNTRACKED
 
 MAX_GLOB = 500
-MAX_ENTRIES = 100_000
-"""The most entries that are read of one folder."""
+MAX_GLOBS = 100
+"""The most globs that the braces in one may stand for."""
 SECONDS = 20
 """How long one walk may take."""
 _NAMED = 10
@@ -25,12 +29,10 @@ class Walk:
     """An iterable of the paths under a folder that match a glob. It stops at a deadline."""
 
     def __init__(self, view: View, path: str, glob: str) -> None:
-        if len(glob) > MAX_GLOB:
-            raise ToolError(f"The glob is over the limit of {MAX_GLOB} characters.")
-        self.view, self.top = view, view.resolve(path)
+        self.view, self.top = view, locate(view, path)
         if not view.reach(self.top).exists():
             raise ToolError(f"{path} does not exist.")
-        self._globs, self._deadline = {glob, glob.replace("**/", "")}, time.monotonic() + SECONDS
+        self._globs, self._deadline = _globs(glob or "*"), time.monotonic() + SECONDS
         self._skipped: dict[str, list[str]] = defaultdict(list)
         self._unnamed: dict[str, int] = defaultdict(int)
         self._stopped_at: Path | None = None
@@ -48,7 +50,7 @@ class Walk:
                     return
                 if entry in hidden:
                     continue
-                names = (entry.name, str(entry.relative_to(self.top)))
+                names = (fold(entry.name), fold(str(entry.relative_to(self.top))))
                 if any(fnmatchcase(name, glob) for name in names for glob in self._globs):
                     yield entry
                 if not self.is_folder(entry) or entry.name in SCRATCH:
@@ -86,3 +88,14 @@ class Walk:
         if len(names) > MAX_ENTRIES:
             self.skip(folder, f"Read in part, having over {MAX_ENTRIES:,} entries. The shell's find reads all")
         yield from (folder / name for name in sorted(names))
+
+
+def _globs(glob: str) -> set[str]:
+    """The plain globs that one stands for. It is among them itself, since a name can have braces too."""
+    if len(glob) > MAX_GLOB:
+        raise ToolError(f"The glob is over the limit of {MAX_GLOB} characters.")
+    try:
+        expanded = [glob, *bracex.expand(glob, keep_escapes=True, limit=MAX_GLOBS)]
+    except bracex.ExpansionLimitException:
+        raise ToolError(f"The glob's braces stand for over the limit of {MAX_GLOBS} globs.") from None
+    return {fold(form) for one in expanded for form in (one, one.replace("**/", ""))}
