@@ -1,10 +1,10 @@
 """The prompt's layers that people write: an identity, and a project's instructions."""
 
-import io
 import logging
 import os
 from pathlib import Path
 
+from ...config.decoding import NotText, decode
 from ..loop.engine import Run
 from ..sandbox import nofollow
 
@@ -75,10 +75,10 @@ def _find(folder: Path, names: tuple[str, ...], top: Path, run: Run, home: Path)
 def _read(path: Path) -> str:
     """A file that can't be used becomes a sentence in the prompt, so that the chat goes on and can mend it."""
     try:
-        with io.TextIOWrapper(nofollow.reader(path), encoding="utf-8-sig") as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        text, problem = "", "is not UTF-8 text, so it was left out"
+        with nofollow.reader(path) as file:
+            text = decode(file.read(4 * MAX_CHARACTERS + 8)).plain  # A character takes up to four bytes.
+    except NotText as error:
+        text, problem = "", f"{error}, so it was left out"
     except OSError as error:
         text, problem = "", f"could not be read: {error.strerror}"
     else:
