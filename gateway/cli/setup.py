@@ -15,6 +15,7 @@ from ._asking import SetupQuestions, heading
 from ._setup_model import set_up_model
 from ._setup_platform import set_up_platform
 from ._setup_sandbox import set_up_sandbox
+from ._setup_search import ENGINES, set_up_search
 from ._shared import yes_option
 
 
@@ -27,6 +28,8 @@ from ._shared import yes_option
 @click.option("--slack-bot-token", metavar="TOKEN", help="By default, SLACK_BOT_TOKEN.")
 @click.option("--slack-app-token", metavar="TOKEN", help="By default, SLACK_APP_TOKEN.")
 @click.option("--discord-bot-token", metavar="TOKEN", help="By default, DISCORD_BOT_TOKEN.")
+@click.option("--search", type=click.Choice(ENGINES), help="The search engine. Brave's key comes from BRAVE_API_KEY.")
+@click.option("--search-url", metavar="URL", help="The SearXNG server.")
 @click.option("--owner", "owners", type=qualified_id, metavar="ID", multiple=True, help="Add an owner, unpaired.")
 @click.option("--no-check", is_flag=True, help="Contact no provider and no platform.")
 @yes_option
@@ -35,12 +38,14 @@ def command(
     model: str | None,
     base_url: str | None,
     api_key: str | None,
+    search: str | None,
+    search_url: str | None,
     owners: tuple[str, ...],
     no_check: bool,
     yes: bool,
     **tokens: str | None,
 ) -> None:
-    """Pick a model, add chat platforms and pair their owner. Run it again to change any of them."""
+    """Pick a model and a search engine, add chat platforms and pair their owner. Run it again to change any of them."""
     home, asking = load().home, SetupQuestions(interactive=not yes, checks=not no_check)
     start_logging(Secrets(), logging.CRITICAL)
     click.echo(f"Setting up Sayso in {home}." + ("" if yes else " Enter takes what is in [brackets]."))
@@ -51,6 +56,7 @@ def command(
     for platform in PLATFORMS:
         set_up_platform(asking, platform, given)
     set_up_sandbox(asking)
+    set_up_search(asking, search, search_url)
     if asking.failed:
         raise click.ClickException("What failed its check was not saved. --no-check saves it anyway.")
     heading("Done")

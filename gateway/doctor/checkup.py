@@ -33,6 +33,7 @@ from .model_check import check_model
 from .platforms import PLATFORMS
 from .plugins import check_index, require_plugins
 from .sandbox import check_sandbox
+from .search import check_search
 
 _LOW_DISK = 200_000_000
 _SCAN_SECONDS = 120
@@ -53,6 +54,8 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
     secrets.add("PGPASSWORD", config.settings.store.password)
     slow: dict[str, Awaitable[list[Finding]]] = {"model": asyncio.create_task(check_model(config))}
     slow |= {p.name: asyncio.create_task(p.check(config)) for p in PLATFORMS if p.is_set(config)}
+    if config.settings.web.search:
+        slow["search"] = asyncio.create_task(check_search(config))
     if config.settings.store.is_postgres or config.settings.runtime.temporal:
         from ..cluster.checks import findings as cluster_findings
 

@@ -10,12 +10,14 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 
 from sayso.config.edit import set_keys, set_secrets
 from sayso.config.load import load
 from tests.daemon import SAYSO
 from tests.standins.discord import Discord
 from tests.standins.model import KEY, Answer, obedient
+from tests.standins.server import Server
 from tests.standins.slack import Slack
 
 
@@ -40,6 +42,7 @@ async def test_setup_checks_each_token_and_pairs_an_owner_on_each_platform(model
         blank(daemon, model, *platforms)
         answers = ["nonsense", "openai-compatible", "no url", f"{model.url}/v1", KEY, "scripted", "y", "1:wrong", "y"]
         answers += [f" {telegram.env['TELEGRAM_BOT_TOKEN']} ", "y", *slack.env.values(), "y", *discord.env.values()]
+        answers += ["none"]
         setup = await asyncio.create_subprocess_exec(
             *SAYSO, "setup", env=daemon.env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
@@ -74,6 +77,41 @@ async def test_setup_checks_each_token_and_pairs_an_owner_on_each_platform(model
             assert line in doctor.out
         assert "not addressed to the bot" in doctor.out
         await daemon.kill()
+
+
+async def test_setup_offers_a_search_engine_and_saves_only_one_that_answers(daemon, model, telegram):
+    async def search(request):
+        if request.path == "/search":
+            return web.json_response({"results": [{"title": "Tea", "url": "https://example.org/tea"}]})
+        if request.headers["X-Subscription-Token"] != "the-right-brave-key":
+            raise web.HTTPUnprocessableEntity
+        return web.json_response({"web": {"results": [{"title": "Tea", "url": "https://example.org/tea"}]}})
+
+    def chosen():
+        settings = load(daemon.home).settings.web
+        return settings.search, settings.search_url
+
+    model.script, engine = calls_echo, Server()
+    engine.app.router.add_get("/{path:search|brave}", search)
+    async with engine:
+        answers = "\n" * 4 + "n\n" * 3 + f"searxng\n{engine.url}/wrong\ny\nsearxng\n{engine.url}\n"
+        done = await daemon.cli("setup", stdin=answers)
+        assert done.code == 0 and "answered 404" in done.out, done
+        assert chosen() == ("searxng", engine.url)
+        assert "searxng answered a search" in (await daemon.cli("doctor")).out
+
+        brave = ("setup", "-y", "--search", "brave", "--search-url", f"{engine.url}/brave")
+        daemon.env["BRAVE_API_KEY"] = "a-wrong-brave-key"
+        assert (await daemon.cli(*brave)).code == 1
+        assert chosen() == ("searxng", engine.url) and "BRAVE" not in (daemon.home / ".env").read_text()
+        daemon.env["BRAVE_API_KEY"] = "the-right-brave-key"
+        assert (await daemon.cli(*brave)).code == 0
+        assert chosen() == ("brave", f"{engine.url}/brave")
+        assert "BRAVE_API_KEY=the-right-brave-key" in (daemon.home / ".env").read_text()
+
+    assert "needs search_url" in (await daemon.cli("setup", "-y", "--search", "searxng")).err
+    assert (await daemon.cli("setup", "-y", "--search", "none")).code == 0
+    assert chosen() == (None, None)
 
 
 async def test_setup_promises_no_download_where_the_local_extra_is_missing(make_daemon, tmp_path):

@@ -43,7 +43,7 @@ async def test_doctor_names_each_setting_that_cannot_work(daemon):
 
 async def test_setup_offers_seatbelt_only_once_it_has_passed(daemon, tmp_path):
     async def setup(*flags, answer=""):
-        answers = "\n" * 4 + "n\n" * 3 + answer  # The model stays as it is, and no platform is added.
+        answers = "\n" * 4 + "n\n" * 3 + answer + "\n"  # The model and search stay, and no platform is added.
         done = await daemon.cli("setup", "--no-check", *flags, stdin=answers)
         assert done.code == 0, done
         return done.out, load(daemon.home).settings.sandbox.backend
