@@ -116,6 +116,11 @@ class Draft:
     def in_use(self) -> bool:
         return self._held is not None
 
+    @property
+    def has_commands(self) -> bool:
+        """Whether a command or a background process is running in it."""
+        return any(visit.command for visit in self._visits)
+
     async def state(self) -> DraftState:
         """It costs one look at a file, unless the ledger has changed."""
         try:
@@ -223,7 +228,7 @@ class Draft:
         while self._visits:
             for visit in self._visits:
                 if visit.command and visit.command.running:
-                    visit.command.running.stop(why)
+                    visit.command.running.call_off(why)
             await asyncio.sleep(_LOOK_AGAIN)
 
     def _enter(self, visit: Visit) -> None:

@@ -79,7 +79,9 @@ class RunningCommand(asyncio.SubprocessProtocol):
         """The command has exited, or must be ended."""
         self.drained = asyncio.Event()
         self.stopped = ""
-        """Why it was ended early, if it passed a limit. The words follow "stopped"."""
+        """Why it was ended early, if it was. The words follow "stopped"."""
+        self.is_called_off = False
+        """It was ended because of what someone did, and not at a limit."""
         self.remarks: list[str] = []
         """What its proxy has to tell the model. It is taken with the output."""
         self._flood, self._printed = flood, CommandOutput()
@@ -108,6 +110,11 @@ class RunningCommand(asyncio.SubprocessProtocol):
         """Have the command ended. Any thread may call this."""
         self.stopped = self.stopped or why
         self._loop.call_soon_threadsafe(self.over.set)
+
+    def call_off(self, why: str) -> None:
+        """Like `stop`, for a command that has done nothing wrong."""
+        self.is_called_off = True
+        self.stop(why)
 
     @property
     def code(self) -> int | None:

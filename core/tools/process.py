@@ -24,6 +24,7 @@ from ..store.unreadable import load_record
 from ..store.upkeep import Work
 from ..text.markup import clip, code, fence
 from .declare import tool
+from .process_wakes import wake_for
 
 MAX_RUNNING = 8
 """The most background processes that one session may have running."""
@@ -70,8 +71,7 @@ class _Process:
     watcher: asyncio.Task[None] = field(init=False)
     ending: str = ""
     unread: str = ""
-    collected: asyncio.Event = field(default_factory=asyncio.Event)
-    """It has ended, and `unread` has the last of its output."""
+    """The last of its output, once the watcher is done."""
 
     @property
     def chat(self) -> str:
@@ -104,7 +104,10 @@ class Processes:
         hosts: Hosts = (),
         network: bool = False,
     ) -> str:
-        """Sandboxed background commands. poll gives new output; write sends text and a newline to stdin."""
+        """Sandboxed background commands. poll gives new output; write sends text and a newline to stdin.
+
+        In a chat you are woken when one ends, so end your turn rather than wait.
+        """
         if action == "list":
             rows = (f"{p.id} {p.ending or 'running'}: {clip(p.call.command, 200)}" for p in self._here(context))
             return "\n".join(rows) or "(no processes)"
@@ -120,7 +123,7 @@ class Processes:
             await asyncio.wait([found.watcher], timeout=None if action == "kill" else _FIRST_WORDS)
         if not found.ending:
             return f"Process {found.id} is running.\n{await self._output(context, found.running)}".strip()
-        await found.collected.wait()
+        await asyncio.wait([found.watcher])  # So the open turn also hears of the end, and no wake follows.
         output, found.unread = found.unread, ""
         return f"Process {found.id} {found.ending}.\n{output}".strip()
 
@@ -198,19 +201,19 @@ class Processes:
             running = await stack.enter_async_context(self.commands.run(context, call, notes, None))
             process = self._all[key] = _Process(key, context, call, running)
             process.watcher = asyncio.create_task(self._watch(process, stack.pop_all(), notes))
-            process.watcher.add_done_callback(lambda _: process.collected.set())
         for old in [other.id for other in self._all.values() if other.watcher.done()][:-_ENDED_KEPT]:
             del self._all[old]
         return process
 
     async def _watch(self, process: _Process, held: contextlib.AsyncExitStack, notes: list[str]) -> None:
-        launched = Launched(process.context.session, process.call.command)
+        launched, ran_its_course = Launched(process.context.session, process.call.command), False
         try:
             async with held:
                 stored = LAUNCHED.put(process.id, launched, scope=process.chat, tag=self.engine.runtime.node)
                 await self.engine.commit([stored], patient=True)
                 await self._until_over(process)
                 running = process.running
+                ran_its_course = not (process.ending or running.is_called_off)
                 process.end(
                     f"was stopped {running.stopped}" if running.stopped else f"ended with exit code {running.code}"
                 )
@@ -223,9 +226,12 @@ class Processes:
         process.unread = output
         if hinted := await self.hints.about_obstacle(process.context, process.call, output):
             process.unread += f"\n{hinted}"
-        process.collected.set()
-        if not await self._written_off(process):
-            await self.engine.commit(await self._farewell(process.id, launched, process.ending, output), patient=True)
+        if await self._written_off(process):
+            return
+        ops = await self._farewell(process.id, launched, process.ending, output)
+        if ran_its_course and (chat := await self.engine.store.session(process.chat)):
+            ops += wake_for(process.id, process.context.turn, chat)
+        await self.engine.commit(ops, patient=True)
 
     async def _output(self, context: Context, running: RunningCommand) -> str:
         return await running.take(context.mask, await self.commands.overflow(context))

@@ -10,6 +10,7 @@ from ...config.settings import Settings
 from ...core.context.prompt import SystemPrompt
 from ...core.contracts.store import Store
 from ...core.drafts.drafts import Drafts
+from ...core.limits.parsers import Parsers
 from ...core.loop.announce import Announce
 from ...core.loop.engine import Engine
 from ...core.loop.hooks import Hooks
@@ -21,6 +22,7 @@ from ..access.admission import Admission
 from ..access.people import People
 from ..health.faults import Faults
 from ..inbound.commands import CommandTable
+from ..inbound.heard import Heard
 from ..inbound.routing import Router
 from ..outbound.link import Link
 
@@ -38,8 +40,11 @@ class App:
     prompt: SystemPrompt
     models: Models
     sandbox: Sandbox
+    parsers: Parsers
+    """Runs the parsers of strangers' files."""
     drafts: Drafts
     pictures: Pictures
+    heard: Heard
     announce: Announce
     """Posts in a chat for work that ran outside that chat's session."""
     commands: CommandTable = field(default_factory=CommandTable)

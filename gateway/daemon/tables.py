@@ -7,11 +7,12 @@ from ...core.context import prompt
 from ...core.drafts.asking import decisions
 from ...core.loop import endings
 from ...core.memory import tables as memory
+from ...core.pictures import kept as pictures
 from ...core.store.table import Table
 from ...core.tasks import children
-from ...core.tools import process
+from ...core.tools import process, process_wakes
 from ...core.web import sources
-from ..access import admission, people
+from ..access import admission, people, zones
 from ..console import signins, transcript
 from ..features import models
 from ..features.approvals import tables as approvals
@@ -35,12 +36,16 @@ def all_tables() -> tuple[Table[Any], ...]:
         decisions.DECISIONS,
         children.TASKS,
         process.LAUNCHED,
+        process_wakes.DUE,
+        pictures.SIZES,
+        pictures.CONTENTS,
         sources.FOUND,
         sources.LINKS,
         sources.FOLLOWED,
         admission.PAIRING,
         people.ADMITTED,
         people.PRESENT,
+        zones.ZONES,
         signins.LINKS,
         signins.SIGNINS,
         transcript.MESSAGES,

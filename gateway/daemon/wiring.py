@@ -14,6 +14,7 @@ from ...core.context.prompt import SystemPrompt
 from ...core.contracts.runtime import Runtime
 from ...core.contracts.store import Store
 from ...core.drafts.drafts import Drafts
+from ...core.limits.parsers import Parsers
 from ...core.loop.announce import announcer
 from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
@@ -44,6 +45,7 @@ from ..features import (
     mcp,
     memory,
     models,
+    process_wakes,
     retention,
     schedules,
     send_file,
@@ -58,6 +60,7 @@ from ..features import (
     workspace,
     workspace_secrets,
 )
+from ..inbound.heard import Heard
 from ..inbound.routing import Router
 from ..outbound.link import Link
 from ..sdk.chats import session_in
@@ -70,6 +73,7 @@ _FEATURES = (
     workspace.install,
     workspace_secrets.install,
     drafts.install,
+    process_wakes.install,
     send_file.install,
     web.install,
     mcp.install,
@@ -132,6 +136,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
     sandbox = Sandbox(config, engine.agents, readable=engine.hooks.readable_folders)
     recorder, guards = Recorder(real(config.home / "undo"), settings.undo), guards_of(config.home)
     real_folder = RealFolder(sandbox, recorder, guards, HeldFiles(engine, sandbox, recorder, guards))
+    parsers = Parsers()
     app = App(
         config=config,
         engine=engine,
@@ -142,12 +147,14 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         prompt=SystemPrompt(),
         models=Models(config),
         sandbox=sandbox,
+        parsers=parsers,
         drafts=Drafts(engine, sandbox, real_folder),
         pictures=Pictures(store),
+        heard=Heard(engine),
         announce=announcer(partial(session_in, router)),
         links=links,
     )
-    engine.hooks.on_close.add(app.models.close)
+    engine.hooks.on_close.add(app.models.close, app.heard.close)
     app.drafts.finish_applying()  # Before any agent.py is loaded, since a draft may have been changing one.
     for install in _FEATURES:
         install(app)

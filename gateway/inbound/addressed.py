@@ -118,6 +118,7 @@ class Addressed:
         ask, taken = await self._gathered(Ask(answer.request.turn, (*entries, *map(Notice, problems))))
         due = time.time() + _GATHER if self.message.more_coming else 0.0
         queued = Ingest(self.session.id, ask, due, batch=self.person.id)
+        self.app.heard.watch(self.session.id, queued.key, self.person, self.message.address)
         return replace(answer, ops=[self._opening(), *answer.ops, *taken, queued])
 
     async def _gathered(self, ask: Ask) -> tuple[Ask, list[Op]]:

@@ -1,7 +1,7 @@
 """The hidden tools that apply and discard a draft. As calls, they pass the one gate, and the model hears of them."""
 
 import contextlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...contracts.people import Person
 from ...contracts.tools import Assessment, Context, Tool, ToolError
@@ -25,6 +25,7 @@ DISCARDED = "The draft is dropped. /redo brings it back."
 NOTHING = "The draft has no changes."
 _SEVERAL = "sayso:several"
 """Stands for the person in the record of a draft that had several authors, so that only an owner can undo it."""
+_UNFINISHED = "Applying stops any background process that is still running. To let it finish, wait until I report."
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class DraftTools:
         draft = self.drafts.draft_for(context)
         commands = await last_commands(self.drafts.engine, context.session, await draft.state(), context.mask)
         async with draft.visit(None) as visit:
-            return await draft.with_ledger(lambda: _assess(visit.working, context, commands))
+            assessment = await draft.with_ledger(lambda: _assess(visit.working, context, commands))
+        return replace(assessment, warnings=(*assessment.warnings, _UNFINISHED)) if draft.has_commands else assessment
 
 
 def _assess(working: WorkingCopy, context: Context, commands: list[str]) -> Assessment:

@@ -94,7 +94,7 @@ async def stopped_by_erasure(folder: DraftFolder, command: CommandTerms) -> Asyn
         while True:
             await asyncio.sleep(_LOOK_FOR_ERASURE)
             if command.running and is_locked(_erasure_lock(folder)):
-                command.running.stop("because data was erased from its draft")
+                command.running.call_off("because data was erased from its draft")
 
     watching = asyncio.create_task(watch())
     try:

@@ -1,0 +1,114 @@
+"""Work that outlasts a message: the end of a background process wakes the agent, and a waiting message gets a sign."""
+
+import psutil
+
+from sayso.core.tools.process_wakes import MAX_WAKES
+from tests.standins.model import Answer, do, obedient, text_of
+from tests.standins.server import until
+from tests.workbench import alive, unique_sleep
+
+
+def start(command):
+    return "process", {"action": "start", "command": command}
+
+
+def end_processes(*sleeps):
+    """Lets the processes that wait in these commands go on."""
+    for process in psutil.process_iter(["cmdline"]):
+        if " ".join(process.info["cmdline"] or ()) in sleeps:
+            process.terminate()
+
+
+async def test_the_agent_reports_a_process_that_ends_and_its_work_gets_a_card(drafting, daemon, telegram, model):
+    await daemon.start()
+    group, sleep = telegram.group(), unique_sleep()
+    command = f"echo begun > report.txt; {sleep}; echo done >> report.txt; echo 17 rows written"
+    await drafting.turn(start(command), user=telegram.member, place=group)
+    assert "Applying stops any background process" in drafting.cards(group)[0].text
+
+    model.play(Answer(calls=[("shell", {"command": "echo checked >> report.txt"})]), "The export has 17 rows.")
+    calls_before = len(model.requests)
+    end_processes(sleep)
+    await telegram.reply("The export has 17 rows.", group)
+    assert "17 rows written" in text_of(model.requests[calls_before]["messages"][-1])
+    await daemon.settled()
+    card = await drafting.decide(place=group)
+    assert "Member" in card.text and "Applying stops" not in card.text
+    assert drafting.read("report.txt") == "begun\ndone\nchecked\n"
+    assert len(model.requests) == calls_before + 2
+
+    # The model has seen these two end, and a person ends the others. None of that needs a report.
+    await drafting.turn(start("true"))
+    (started,) = await drafting.turn(start(unique_sleep()))
+    await drafting.turn(("process", {"action": "kill", "id": started.split()[1]}))
+    await drafting.turn(start(f"touch new; {unique_sleep()}"))
+    await drafting.decide()
+    await telegram.reply("because the draft was applied")
+    await drafting.turn(start(unique_sleep()))
+    await telegram.say("/stop")
+    await telegram.reply("was stopped.")
+    await daemon.settled()
+    assert len(model.requests) == calls_before + 2 + 5 * 2
+
+
+async def test_a_chain_of_wakes_ends_at_its_cap_even_across_a_kill(drafting, daemon, telegram, model):
+    sleep = unique_sleep()
+
+    def starts_another(request):
+        is_result = request["messages"][-1]["role"] == "tool"
+        return f"Waiting, after {len(model.requests)} calls." if is_result else Answer(calls=[start(sleep)])
+
+    async def wake():
+        await until(lambda: alive(sleep))
+        await daemon.settled()
+        calls = len(model.requests)
+        end_processes(sleep)
+        await telegram.reply(f"Waiting, after {calls + 2} calls.")
+
+    model.script = starts_another
+    await daemon.start()
+    await telegram.say("Watch the build.")
+    await telegram.reply("Waiting, after 2 calls.")
+    for _ in range(MAX_WAKES):
+        await wake()
+    await daemon.settled()
+    end_processes(sleep)
+    await telegram.reply(f"I have woken {MAX_WAKES} times")
+    await daemon.settled()
+    await daemon.restart()
+    await daemon.settled()
+    assert len(model.requests) == 2 * (1 + MAX_WAKES)
+
+    await telegram.say("Go on.")
+    await telegram.reply(f"Waiting, after {2 * (2 + MAX_WAKES)} calls.")
+    await wake()
+
+
+async def test_a_process_that_a_program_started_wakes_nobody(drafting, daemon, model):
+    await daemon.start()
+    sleep = unique_sleep()
+    model.play(Answer(calls=[start(sleep)]), "Started.")
+    assert "Started." in (await daemon.cli("ask", "--agent", "main", "--id", "nightly", "Go on.")).out
+    end_processes(sleep)
+    await until(lambda: not daemon.query("SELECT 1 FROM records WHERE kind = 'process'"))
+    await daemon.settled()
+    assert len(model.requests) == 2
+
+
+async def test_a_message_behind_a_long_command_gets_a_sign_and_then_its_answer(drafting, daemon, telegram, model):
+    model.script = obedient
+    await daemon.start()
+    group, sleep = telegram.group(), unique_sleep()
+    await telegram.say(do("shell", command=sleep), place=group, mention=True)
+    await until(lambda: alive(sleep))
+    await telegram.say("Use the new logo.", place=group, mention=True)
+    own = await telegram.reply(f"when shell: {sleep} ends", group)
+    assert own.text.startswith("Got it.") and "/stop" in own.text
+    await telegram.say("And mine?", user=telegram.member, place=group, mention=True)
+    assert "/stop" not in (await telegram.reply("when the work that is running here ends", group)).text
+
+    end_processes(sleep)
+    await telegram.reply("Echo: Use the new logo.", group)
+    await telegram.reply("Echo: And mine?", group)
+    await daemon.settled()
+    assert sum("Got it." in text for text in telegram.texts(group)) == 2
