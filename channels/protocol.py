@@ -277,3 +277,14 @@ class Uploader(Protocol):
 
     async def upload(self, address: Address, upload: Upload, key: str) -> None:
         """Like `Channel.send_file`."""
+
+
+@runtime_checkable
+class Indicator(Protocol):
+    """A `Channel` whose sign of work stays until it is taken down, unlike `Channel.typing`."""
+
+    async def show_working(self, address: Address) -> None:
+        """Put the sign up, or keep it up. Called every few seconds, so it calls the platform only when that is due."""
+
+    async def clear_working(self, address: Address) -> None:
+        """Take the sign down. One that a crash leaves behind is the adapter's to take down at its next start."""
