@@ -24,6 +24,7 @@ class Terminal:
         file_out=50_000_000,
         private_preview=0.1,
         private_drafts=True,
+        caption=100_000,
     )
 
     def __init__(self, downloads: Path) -> None:
@@ -85,13 +86,18 @@ class Terminal:
         await self._display(address, Draft(None))
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        path = self._downloads / key / Path(name).name
+        await self.upload(address, p.Upload(name, data), key)
+
+    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+        """A terminal shows no picture, so it gives the path of a copy to open."""
+        path = self._downloads / key / Path(upload.name).name
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            await asyncio.to_thread(path.write_bytes, data)
+            await asyncio.to_thread(path.write_bytes, upload.data)
         except OSError as error:
             raise p.Retry(f"can't write {path}: {error.strerror}") from None
-        await self.send(address, p.Part((paragraph(f"📎 {path}"),)), key)
+        size = " (a picture, {} by {} pixels)".format(*upload.picture) if upload.picture else ""
+        await self.send(address, p.Part((paragraph(f"📎 {path}{size}"), *upload.caption)), key)
 
     async def close(self) -> None:
         """The screens' connections belong to whoever opened them."""

@@ -36,7 +36,9 @@ class Web:
     """The `Channel` for the console's chat."""
 
     name = "web"
-    limits = p.Limits(text=40_000, measure=lambda block: len(block.text) + 2, private_preview=0.1, private_drafts=True)
+    limits = p.Limits(
+        text=40_000, measure=lambda block: len(block.text) + 2, private_preview=0.1, private_drafts=True, caption=40_000
+    )
 
     def __init__(self, transcript: Transcript) -> None:
         self._transcript = transcript
@@ -89,8 +91,12 @@ class Web:
         self._transcript.draft(address, None)
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        message = ChatMessage(key, time.time(), p.Part(()), files=(FileNote(name, len(data)),))
-        await self._transcript.add(address, message, data)
+        await self.upload(address, p.Upload(name, data), key)
+
+    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+        note = FileNote(upload.name, len(upload.data), upload.picture)
+        message = ChatMessage(key, time.time(), p.Part(upload.caption), files=(note,))
+        await self._transcript.add(address, message, upload.data)
 
     async def close(self) -> None:
         """The pages' connections belong to the HTTP server."""

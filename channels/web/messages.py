@@ -13,6 +13,8 @@ class FileNote:
 
     name: str
     size: int
+    picture: tuple[int, int] | None = None
+    """The width and height of a picture, for which a page keeps room, so that nothing moves as it loads."""
 
 
 @dataclass(frozen=True, slots=True)

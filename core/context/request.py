@@ -94,4 +94,5 @@ def _said(said: Said, spill: Spill) -> str:
     when = said.local_time or local_time(said.at, "UTC")
     lines += [f"[{when}, {clip(said.person.label, 120)}]", spill.shown(said.text)]
     lines += [f"[Attached file: {a.path} ({a.media_type}, {a.size} bytes)]" for a in said.attachments]
+    lines += [f"[Sayso: {a.remark}]" for a in said.attachments if a.remark and not a.kept]
     return "\n".join(lines)

@@ -20,15 +20,16 @@ def tokens(text: str) -> int:
     return len(text.encode()) // BYTES_A_TOKEN + _FRAMING
 
 
-def size(messages: Iterable[ModelMessage]) -> int:
-    total = 0
+def size(messages: Iterable[ModelMessage], most_images: int | None = None) -> int:
+    """An estimate of the messages' tokens, for a model that is sent no more than `most_images` of their images."""
+    total = images = 0
     for message in messages:
         if isinstance(message, Reply):
             total += tokens(message.text) + sum(tokens(call.name + call.arguments) for call in message.calls)
         else:
             total += tokens(message.content if isinstance(message, Result) else message.text)
-            total += _IMAGE * sum(file.media_type.startswith("image/") for file in message.attachments)
-    return total
+            images += sum(file.image_count for file in message.attachments)
+    return total + _IMAGE * (images if most_images is None else min(images, most_images))
 
 
 def fixed_size(request: ModelRequest) -> int:
@@ -57,20 +58,21 @@ def measure(
     `ceiling` lowers the room, where the model has refused less than its stated window.
     """
     fixed = fixed_size(request)
-    used = max(size(request.messages), _counted(state) - fixed)
+    used = max(size(request.messages, model.images), _counted(state, model) - fixed)
     most = model.context_window - model.max_output - fixed
     room = max(min(int(model.context_window * compact_at) - fixed, most), LEAST_ROOM)
     return WindowUse(fixed, used, min(room, ceiling or room), min(most, ceiling or most))
 
 
-def _counted(state: State) -> int:
+def _counted(state: State, model: Model) -> int:
     """The provider's count for the latest request on this snapshot, and an estimate for what followed."""
     for index in reversed(range(len(state.history))):
         seq, entry = state.history[index]
         if seq < state.snapshot_seq:
             break
         if isinstance(entry, Reply) and entry.usage.input:
-            return entry.usage.input + size(model_messages((e for _, e in state.history[index:]), spill_of(state)))
+            since = model_messages((e for _, e in state.history[index:]), spill_of(state))
+            return entry.usage.input + size(since, model.images)
     return 0
 
 

@@ -149,7 +149,8 @@ def _line(message: ModelMessage) -> str:
         calls = (f"Assistant calls {call.name} {_ends(call.arguments, 2000)}" for call in message.calls)
         return "\n".join([*([f"Assistant: {message.text}"] if message.text else []), *calls])
     if isinstance(message, Result):
-        return f"Tool result ({message.status}):\n" + quote(message.content)
+        pictures = [f"[It showed the picture {file.path}]" for file in message.attachments if file.image_count]
+        return f"Tool result ({message.status}):\n" + quote("\n".join([message.content, *pictures]))
     return message.text
 
 

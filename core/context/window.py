@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ class Window:
                 return step
         if texts := spilled(run.state):
             await asyncio.to_thread(spill_of(run.state).save, texts, run.workspace)
-        return request
+        return replace(request, load_images=partial(run.engine.pictures.for_model, run.session.id, run.workspace))
 
     def budget(self, run: Run, model: Model, request: ModelRequest) -> WindowUse:
         return measure(run.state, request, model, self.settings.compact_at, _in_this_turn(run, _OVERFLOW).get("room"))

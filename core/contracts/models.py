@@ -1,11 +1,11 @@
 """What the loop asks of a model, in no provider's format."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
 
-from .attachments import Attachment
+from .attachments import Attachment, Image
 from .calls import ToolSpec
 from .journal import Reply, Result
 from .usage import Usage
@@ -22,6 +22,10 @@ class UserMessage:
 ModelMessage = UserMessage | Reply | Result
 
 
+async def _no_images(picture: Attachment) -> Sequence[Image]:
+    return ()
+
+
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
     """All that a model is given for one reply."""
@@ -32,7 +36,9 @@ class ModelRequest:
     """Each reply is followed at once by the results of all its calls."""
     session: str = ""
     workspace: Path | None = None
-    """Where attachments are."""
+    """Where attached files are."""
+    load_images: Callable[[Attachment], Awaitable[Sequence[Image]]] = field(default=_no_images, compare=False)
+    """Gives the images of an attachment that has an `image_count`. They never change, but an old one may be gone."""
 
 
 class ModelError(Exception):
@@ -72,6 +78,8 @@ class Model:
     max_output: int
     """The part of the window to keep free for the reply."""
     provider: Provider
+    images: int | None = None
+    """The most images in one request, where that is known."""
 
     @property
     def label(self) -> str:

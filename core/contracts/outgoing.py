@@ -42,13 +42,27 @@ class ShowCard:
 
 
 @dataclass(frozen=True, slots=True)
+class ShowQuestion:
+    """Draws a question from its stored state: a new message, or an edit of the one already there."""
+
+    question_id: str
+    message_id: Verbatim = ""
+    """Names a further copy at the same address."""
+    kind: Literal["question"] = "question"
+
+
+@dataclass(frozen=True, slots=True)
 class File:
     """A file to upload to a chat."""
 
     path: Verbatim
     """A copy that belongs to the outbox and is deleted once it is sent."""
     name: str
+    caption: str = ""
+    """Markdown."""
+    picture: tuple[int, int] | None = None
+    """The width and height, if chats can show it as a picture."""
     kind: Literal["file"] = "file"
 
 
-Outgoing = Text | ShowCard | File
+Outgoing = Text | ShowCard | ShowQuestion | File

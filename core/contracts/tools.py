@@ -1,17 +1,17 @@
 """What a tool is given, what it says of a call beforehand, and what it returns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from .attachments import Attachment
+from .attachments import Attachment, Picture
 from .calls import ToolCall, ToolSpec
 from .ids import new_id
 from .people import Person
 from .sessions import Session
 from .store import Op
-from .turns import Turn, Wait
+from .turns import Awaited, Turn, Wait
 from .verbatim import Verbatim
 
 Risk = Literal["safe", "risky", "conditional"]
@@ -155,13 +155,21 @@ class Context:
     """The approved card that cleared it, if any."""
     card_place: int = 0
     """Which of that card's calls it is."""
+    keeper: Callable[["Context", Picture], Awaitable[Attachment]] | None = None
+    """What `keep` calls."""
+
+    async def keep(self, picture: Picture) -> Attachment:
+        """Store a copy of the picture with the session, for a `Preview` or a result to show. Raises `ToolError`."""
+        if self.keeper is None:
+            raise ToolError(f"{picture.name} can't be shown: this call has no session to keep it in.")
+        return await self.keeper(self, picture)
 
     @property
     def metadata(self) -> Mapping[str, Any]:
         """What the caller attached to the request."""
         return self.turn.lineage.metadata
 
-    def wait(self, on: Literal["card", "task", "timer"]) -> Wait:
+    def wait(self, on: Awaited) -> Wait:
         return Wait(new_id(), on, self.session.id, self.call, self.turn)
 
 

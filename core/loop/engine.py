@@ -22,6 +22,8 @@ from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, Store, StoreError
 from ..contracts.tools import Context, Tool, ToolError
 from ..contracts.turns import Tally, Turn
+from ..limits.parsers import Parsers
+from ..pictures.kept import Pictures
 from ..secrets.masking import Secrets
 from .hooks import Hooks
 from .journals import Journals
@@ -85,6 +87,11 @@ class Engine:
     """The IANA zone for people who have none of their own."""
     journals: Journals = field(default_factory=Journals)
     hooks: Hooks = field(default_factory=Hooks)
+    parsers: Parsers = field(default_factory=Parsers)
+
+    @property
+    def pictures(self) -> Pictures:
+        return Pictures(self.store, self.parsers)
 
     def zone_of(self, person: Person) -> str:
         """The zone in which this person's times are read and shown."""
@@ -199,6 +206,7 @@ class Run:
             mask=self.secrets.text,
             card_id=open_call.card_id,
             card_place=open_call.place,
+            keeper=self.engine.pictures.keep_returned,
         )
 
     def say(self, markdown: str) -> list[Op]:

@@ -11,16 +11,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ..contracts.attachments import Attachment
+from ..contracts.attachments import Picture
 from ..contracts.calls import ToolSpec
 from ..contracts.ids import new_id
 from ..contracts.tools import Assessment, Context, Output, ToolError
 from ..limits.capped_process import CappedProcess, TooCostly
+from ..pictures.formats import is_picture
 from ..sandbox import nofollow
 from ..text.cuts import cut
 from ..text.markup import clip
 from ..tools import schema
 from ..tools.declare import parse_object
+from ..tools.returned import joined
 from ..workspace.overflow import Overflow
 from .connection import McpConnection
 
@@ -76,28 +78,32 @@ class McpTool:
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
         result = await self.connection.call(self._own_name, arguments)
-        texts, files, unsaved = [], list[Attachment](), 0
+        parts, sizes, unsaved = list[str | Picture](), list[int](), 0
         for block in result.content:
             content: Any = getattr(block, "resource", block)
-            if data := getattr(content, "data", None) or getattr(content, "blob", None):
-                size = len(data.rstrip("=")) * 3 // 4
-                if len(files) >= MAX_FILES or sum(file.size for file in files) + size > MAX_BYTES:
+            if encoded := getattr(content, "data", None) or getattr(content, "blob", None):
+                size = len(encoded.rstrip("=")) * 3 // 4
+                if len(sizes) >= MAX_FILES or sum(sizes) + size > MAX_BYTES:
                     unsaved += 1
                     continue
-                files.append(await asyncio.to_thread(_save, context, data, content.mime_type or ""))
-                texts.append(f"[Saved as {files[-1].path}]")
+                sizes.append(size)
+                path, data = await asyncio.to_thread(_save, context, encoded, content.mime_type or "")
+                parts.append(f"[Saved as {path}]")
+                if is_picture(data):
+                    parts.append(Picture(data, path))
             else:
-                texts.append(getattr(content, "text", None) or str(getattr(content, "uri", "")))
+                parts.append(getattr(content, "text", None) or str(getattr(content, "uri", "")))
         if unsaved:
-            texts.insert(0, f"[Files not saved: {unsaved}. The limit is {MAX_FILES} and {MAX_BYTES:,} bytes in all]")
-        if not texts and result.structured_content is not None:
-            texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-        text = "\n".join(texts) or "(no output)"
+            parts.insert(0, f"[Files not saved: {unsaved}. The limit is {MAX_FILES} and {MAX_BYTES:,} bytes in all]")
+        if not parts and result.structured_content is not None:
+            parts.append(json.dumps(result.structured_content, ensure_ascii=False))
+        output = await joined(context, parts)
+        text = output.content or "(no output)"
         if len(text) > MAX_RESULT:
             masked = await asyncio.to_thread(context.mask, text)
             where = await asyncio.to_thread(self.overflow(context).save, masked)
             text = cut(masked, MAX_RESULT, where)
-        return Output(text, result.is_error, tuple(files))
+        return Output(text, result.is_error, output.attachments)
 
 
 def _problem(input_schema: dict[str, Any], arguments: dict[str, Any]) -> str:
@@ -107,7 +113,7 @@ def _problem(input_schema: dict[str, Any], arguments: dict[str, Any]) -> str:
     return ""
 
 
-def _save(context: Context, encoded: str, media_type: str) -> Attachment:
+def _save(context: Context, encoded: str, media_type: str) -> tuple[str, bytes]:
     data, path = base64.b64decode(encoded), f".sayso/mcp/{new_id()}{mimetypes.guess_extension(media_type) or ''}"
     nofollow.write(context.workspace.resolve() / path, data)
-    return Attachment(path, clip(media_type, 80), len(data))
+    return path, data

@@ -1,41 +1,50 @@
-"""Decodes a picture and fits it to what models take. It reads strangers' files, so it runs in a child process."""
+"""Has a confined process decode a picture, since it may be a stranger's. The daemon itself never loads Pillow."""
 
-import io
-import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from PIL import Image, ImageOps
-
-LONGEST_SIDE = 1568
-PIXELS = 1_150_000
-"""The most pixels in a fitted picture, which is about 1,600 tokens. Providers shrink larger ones themselves."""
-BYTES = 700_000
-"""The most bytes in a fitted picture. Twenty of these, in base64, stay under Gemini's 20 MB a request."""
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "AVIF", "BMP", "TIFF")
+from ..contracts.attachments import Image
+from ..contracts.tools import ToolError
+from ..limits.parsers import Parsers
+from .formats import IN_CHATS, MAX_BYTES, format_of
 
 
-class Fitted(NamedTuple):
-    """A picture that every provider and platform takes."""
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    """A picture, upright and small enough for any model."""
 
-    media_type: str
-    data: bytes
+    images: tuple[Image, ...]
+    """All of it, and then its strips from the top down if it is tall."""
+    remark: str
+    """What the images lack, in sentences for the model."""
 
 
-def fit(data: bytes) -> Fitted | str:
-    """The picture, upright and small enough, or why it can't be had."""
+async def fit(parsers: Parsers, name: str, data: bytes) -> Fitted:
+    """Raises `ToolError`, which names the picture and the cause."""
+    if len(data) > MAX_BYTES:
+        raise ToolError(f"{name} can't be shown: it is over the limit of {MAX_BYTES // 1_000_000} MB.")
+    if not format_of(data):
+        cause = "it is not a PNG, JPEG, GIF, WebP, AVIF, HEIC, BMP or TIFF picture" if data else "it is empty"
+        raise ToolError(f"{name} can't be shown: {cause}.")
+    return await parsers.run(name, _fit_in_child, name, data)
+
+
+async def size_in_chats(parsers: Parsers, data: bytes) -> tuple[int, int] | None:
+    """The width and height of a picture that chats can show. None for any other file, and for a damaged one."""
+    if format_of(data) not in IN_CHATS:
+        return None
     try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as source:
-            scale = min(1, LONGEST_SIDE / max(source.size), math.sqrt(PIXELS / (source.width * source.height)))
-            source.thumbnail((max(1, source.width * scale), max(1, source.height * scale)))
-            picture = ImageOps.exif_transpose(source).convert("RGBA")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return "it is damaged, or is not a picture"
-    flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
-    flat.save(encoded := io.BytesIO(), "PNG")
-    if encoded.tell() <= BYTES:
-        return Fitted("image/png", encoded.getvalue())
-    for quality in (85, 60, 30):
-        flat.save(encoded := io.BytesIO(), "JPEG", quality=quality)
-        if encoded.tell() <= BYTES:
-            break
-    return Fitted("image/jpeg", encoded.getvalue())
+        return await parsers.run("The picture", _measure_in_child, data)
+    except ToolError:
+        return None
+
+
+def _fit_in_child(name: str, data: bytes) -> Fitted:
+    from . import decoding
+
+    return Fitted(*decoding.fit(name, data))
+
+
+def _measure_in_child(data: bytes) -> tuple[int, int]:
+    from . import decoding
+
+    return decoding.measure(data)

@@ -53,9 +53,11 @@ def with_following(call: ToolCall, verdict: Verdict, following: Sequence[Followi
 
 def _with_afterwards(preview: Preview, afterwards: Following) -> Preview:
     """The call that comes afterwards goes on top, where a long diff can't bury it."""
-    lines = _preview_of(afterwards.call, afterwards.verdict).body.split("\n")
+    later = _preview_of(afterwards.call, afterwards.verdict)
+    lines = later.body.split("\n")
     section = PreviewSection(f"Afterwards, {afterwards.call.name}", tuple(lines))
-    return replace(preview, body=f"{section}\n\n{preview.body}", outline=(section.first(_START), *preview.outline))
+    body, outline = f"{section}\n\n{preview.body}", (section.first(_START), *preview.outline)
+    return replace(preview, body=body, outline=outline, picture=preview.picture or later.picture)
 
 
 def _of_edits(previews: Sequence[Preview]) -> Preview:

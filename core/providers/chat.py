@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..contracts.attachments import Image
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
 from .endpoint import Endpoint
-from .wire import CallDraft, Ending, HttpPost, Image, Images, Json, ReplyDraft, Wire, own, portable
+from .wire import CallDraft, Ending, HttpPost, Images, Json, ReplyDraft, Wire, own, portable
 
 _ENDINGS: dict[str, Ending] = {
     "length": "length",
@@ -41,14 +42,15 @@ def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
 def _messages(endpoint: Endpoint, request: ModelRequest, images: Images) -> Iterator[Json]:
     if request.system:
         yield {"role": "system", "content": request.system}
-    from_tools: list[Image] = []
+    from_tools: list[tuple[str, Image]] = []
     for position, message in enumerate((*request.messages, None)):
         if isinstance(message, Result):
-            from_tools += images.get(position, ())
+            from_tools += [(message.call_id, image) for image in images.get(position, ())]
             yield {"role": "tool", "tool_call_id": message.call_id, "content": message.content}
             continue
         if from_tools:  # A tool message holds only text, and nothing may come between a reply's results.
-            yield _user("[Sayso] The images from the results above.", from_tools)
+            calls, shown = zip(*from_tools, strict=True)
+            yield _user(f"[Sayso] These images are part of the results above. In order, from: {', '.join(calls)}", shown)
             from_tools = []
         if isinstance(message, Reply):
             yield _assistant(endpoint, message)

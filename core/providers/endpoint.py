@@ -112,3 +112,10 @@ def locate(choice: ModelChoice, env: Mapping[str, str]) -> Endpoint:
 
 def _variables(template: str) -> list[str]:
     return [name for _, name, _, _ in string.Formatter().parse(template) if name]
+
+
+def most_images(choice: ModelChoice) -> int:
+    """How many images one request to this model may hold."""
+    usual = Preset().images
+    by_preset = PRESETS[choice.provider].images if choice.provider in PRESETS else usual
+    return by_preset if choice.images is None else (by_preset or usual) * choice.images

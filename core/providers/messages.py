@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from ..contracts.attachments import Image
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
 from .endpoint import Endpoint
-from .wire import CallDraft, HttpPost, Image, Images, Json, ReplyDraft, Wire, in_order, own
+from .wire import CallDraft, HttpPost, Images, Json, ReplyDraft, Wire, in_order, own
 
 _THINKING = ("thinking", "redacted_thinking")
 _DELTAS = {
@@ -49,14 +50,22 @@ def _messages(endpoint: Endpoint, request: ModelRequest, images: Images) -> list
             if blocks := list(_reply(message, own(message, endpoint).get("blocks", ()))):
                 messages.append({"role": "assistant", "content": blocks})
         elif isinstance(message, Result):
-            content = _content(message.content, images.get(position, ()))
-            block: Json = {"type": "tool_result", "tool_use_id": message.call_id, "content": content}
             if not isinstance(request.messages[position - 1], Result):
                 messages.append({"role": "user", "content": []})
-            messages[-1]["content"].append(block | ({"is_error": True} if message.status == "error" else {}))
+            messages[-1]["content"] += _result(message, images.get(position, ()))
+            messages[-1]["content"].sort(key=lambda block: block["type"] != "tool_result")  # Results must come first.
         else:
             messages.append({"role": "user", "content": _content(message.text, images.get(position, ()))})
     return messages
+
+
+def _result(result: Result, images: Sequence[Image]) -> list[Json]:
+    """An error may hold only text, so its images follow it."""
+    block: Json = {"type": "tool_result", "tool_use_id": result.call_id}
+    if result.status != "error":
+        return [block | {"content": _content(result.content, images)}]
+    after = _content(f"[Sayso] These images are part of the result of {result.call_id}.", images) if images else []
+    return [block | {"content": _content(result.content, ()), "is_error": True}, *after]
 
 
 def _content(text: str, images: Sequence[Image]) -> list[Json]:

@@ -36,7 +36,7 @@ class Ollama:
         if not (window := await self._window()):
             return False
         self._on_window(window)
-        estimate = fixed_size(request) + size(request.messages)
+        estimate = fixed_size(request) + size(request.messages, self._remote.images)
         # Digits and some scripts take up to a token a byte, so the estimate clears only a request that is far smaller.
         if estimate > window or (estimate * BYTES_A_TOKEN > window and await self._counts_too_many(request)):
             raise ModelError(

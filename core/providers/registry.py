@@ -12,7 +12,7 @@ from ..contracts.models import Model, ModelError, ModelRequest, Provider
 from ..loop.engine import Run
 from .action import ActionCodec
 from .embedded.provider import Embedded
-from .endpoint import Endpoint, completed, context_window, locate
+from .endpoint import Endpoint, completed, context_window, locate, most_images
 from .fallback import Fallbacks
 from .ollama import Ollama
 from .presets import PRESETS
@@ -105,7 +105,7 @@ class Models:
             reserve = PRESETS[choice.provider].max_output if choice.provider in PRESETS else None
             reserve = choice.max_output or min(reserve or 4096, window // 4)
             provider = _Deferred(lambda: self._provider(name, choice))
-            self._alone[name] = Model(choice.provider, choice.name, window, reserve, provider)
+            self._alone[name] = Model(choice.provider, choice.name, window, reserve, provider, most_images(choice))
         return self._alone[name]
 
     def _endpoint(self, choice: ModelChoice) -> Endpoint | None:

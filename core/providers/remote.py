@@ -14,13 +14,13 @@ from ..contracts.models import ModelError, ModelRequest
 from ..contracts.usage import Usage
 from .chat import CHAT
 from .connection import ProviderConnection, Stalled
-from .endpoint import Endpoint
+from .endpoint import Endpoint, most_images
 from .errors import Rejected
-from .images import Album, pictures
+from .images import BLIND, REFUSED, attach, pictures
 from .messages import MESSAGES
 from .responses import RESPONSES
 from .thinking import ReplyText, habit_by_name
-from .wire import Json, ReplyDraft, own
+from .wire import Images, Json, ReplyDraft, own
 
 log = logging.getLogger(__name__)
 
@@ -38,40 +38,39 @@ class Remote:
         self.endpoint = endpoint
         self.connection = ProviderConnection(endpoint)
         self._wire = _WIRES[endpoint.api]
-        self._album = Album()
         self._habit = habit_by_name(endpoint.choice.name) if endpoint.api == "chat" else "no"
-        images = endpoint.choice.images
-        self._images = endpoint.preset.images if images is None else (endpoint.preset.images or 20) * images
+        self.images = most_images(endpoint.choice)
+        """The most images in one request. It falls to 0 once the model has turned out to take none."""
 
     async def complete(self, request: ModelRequest, on_text: Callable[[str | None], None]) -> Reply:
         """What a provider refuses in the history is left out, since it would be there in every later request too."""
-        images, blind = self._images, False
+        images, why_none = self.images, BLIND
         while True:
             try:
-                reply = await self._persist(request, images, on_text)
+                reply = await self._persist(*await attach(request, images, why_none), on_text)
             except Rejected as error:
                 reasoned = any(isinstance(m, Reply) and own(m, self.endpoint) for m in request.messages)
                 if reasoned and _ABOUT_REASONING.search(error.said):
                     bare = (replace(m, opaque={}) if isinstance(m, Reply) else m for m in request.messages)
                     request = replace(request, messages=tuple(bare))
                 elif images and pictures(request):
-                    images, blind = 0, bool(_BLIND.search(error.said))
+                    images, why_none = 0, BLIND if _BLIND.search(error.said) else REFUSED
                 else:
                     raise
                 log.warning("%s Trying again without the history's %s.", error, "reasoning" if images else "images")
             else:
-                if blind:
-                    self._images = 0
+                if not images and why_none == BLIND:
+                    self.images = 0
                 return reply
 
     async def as_chat(self, request: ModelRequest) -> Json:
         """The request's body in the Chat Completions format."""
-        return CHAT.post(self.endpoint, *await self._album.attach(request, self._images)).body
+        return CHAT.post(self.endpoint, *await attach(request, self.images)).body
 
     async def close(self) -> None:
         await self.connection.close()
 
-    async def _persist(self, request: ModelRequest, images: int, on_text: Callable[[str | None], None]) -> Reply:
+    async def _persist(self, request: ModelRequest, images: Images, on_text: Callable[[str | None], None]) -> Reply:
         tries = 0
         while True:
             try:
@@ -85,7 +84,7 @@ class Remote:
                 tries += 1
                 await asyncio.sleep(wait)
 
-    async def _try(self, request: ModelRequest, images: int, on_text: Callable[[str | None], None]) -> Reply:
+    async def _try(self, request: ModelRequest, images: Images, on_text: Callable[[str | None], None]) -> Reply:
         choice, text = self.endpoint.choice, ReplyText(self._habit, on_text)
 
         def write(piece: str) -> None:
@@ -94,7 +93,7 @@ class Remote:
                     raise TypeError(piece)
                 text.add(piece, reasoned_apart=bool(draft.opaque))
 
-        post = self._wire.post(self.endpoint, *await self._album.attach(request, images))
+        post = self._wire.post(self.endpoint, request, images)
         if choice.temperature is not None:
             post.body["temperature"] = choice.temperature
         post.body.update(choice.extra)

@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 
+from ..contracts.attachments import Image
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
 from .endpoint import Endpoint
-from .wire import CallDraft, HttpPost, Image, Images, Json, ReplyDraft, Wire, in_order, own
+from .wire import CallDraft, HttpPost, Images, Json, ReplyDraft, Wire, in_order, own
 
 
 def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:

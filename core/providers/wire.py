@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 
 from pydantic_core import from_json
 
+from ..contracts.attachments import Image
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply
 from ..contracts.models import ModelError, ModelRequest
@@ -17,18 +18,6 @@ MAX_CALLS = 200
 
 Json = dict[str, Any]
 Ending = Literal["", "complete", "length", "declined", "overflow", "broken"]
-
-
-@dataclass(frozen=True, slots=True)
-class Image:
-    """An image, encoded for a request."""
-
-    media_type: str
-    base64: str
-
-    @property
-    def url(self) -> str:
-        return f"data:{self.media_type};base64,{self.base64}"
 
 
 Images = Mapping[int, Sequence[Image]]

@@ -1,51 +1,70 @@
 """The `send_file` tool."""
 
 import asyncio
+import contextlib
 import hashlib
-import os
+from pathlib import Path
 
+from ...config.decoding import NotText, decode
 from ...core.contracts.outgoing import File
 from ...core.contracts.store import Send
 from ...core.contracts.tools import Context, Output, ToolError
+from ...core.pictures.fitting import size_in_chats
+from ...core.pictures.formats import IN_CHATS, format_of
 from ...core.sandbox import nofollow
 from ...core.sandbox.view import View
 from ...core.tools.declare import tool
+from ...core.workspace.names import locate
 from ..daemon.app import App
 from ..inbound.attachments import safe_name
 
 MAX_FILE = 50_000_000
+MAX_CAPTION = 4000
 
 
 def install(app: App) -> None:
     @tool("safe", read_only=True)
-    async def send_file(context: Context, path: str) -> Output:
-        """Send a workspace file to this chat."""
-        place = await app.drafts.of(context)
-        async with place.files(context) as view:
-            return await asyncio.to_thread(send, context, view, path)
-
-    def send(context: Context, view: View, path: str) -> Output:
-        address, source = context.session.address, view.reach(view.resolve(path))
+    async def send_file(context: Context, path: str, caption: str = "") -> Output:
+        """Send a workspace file or picture to this chat."""
+        address = context.session.address
         if address is None:
             raise ToolError("This session has no chat to send a file to.")
+        if len(caption) > MAX_CAPTION:
+            raise ToolError(f"The caption is over the limit of {MAX_CAPTION:,} characters, so nothing was sent.")
         link = app.links.get(address.platform)
         limit = min(link.channel.limits.file_out, MAX_FILE) if link else MAX_FILE
-        if not source.is_file():
-            raise ToolError(f"{path} is not a file.")
-        with nofollow.reader(source) as opened:
-            data = opened.read(limit + 1)
-        if not 0 < len(data) <= limit:
-            raise ToolError(f"{path} is empty or over this chat's limit of {limit // 1_000_000} MB.")
-        text = data.replace(b"\0", b"").decode(errors="replace")
-        if context.mask(text) != text:
-            raise ToolError(f"{path} holds a secret, so it was not sent.")
-        # A copy, because the workspace may change before the chat's turn comes. A repeat gets the same name.
-        copy = app.home / "outgoing" / hashlib.sha256(f"{context.turn.id} {context.call.id}".encode()).hexdigest()
-        copy.parent.mkdir(0o700, exist_ok=True)
-        with copy.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        return Output(f"Sent {path}.", ops=[Send(address, File(str(copy), safe_name(source.name)))])
+        place = await app.drafts.of(context)
+        async with place.files(context) as view:
+            name, data = await asyncio.to_thread(_read, context, view, path, limit)
+        if picture := await size_in_chats(app.parsers, data):
+            endings = IN_CHATS[format_of(data)]
+            name += "" if name.lower().endswith(endings) else endings[0]
+        copy = await asyncio.to_thread(_copy, app.home / "outgoing", context, data)
+        return Output(f"Sent {path}.", ops=[Send(address, File(str(copy), name, caption, picture))])
 
     app.hooks.tools.add(send_file)
+
+
+def _read(context: Context, view: View, path: str, limit: int) -> tuple[str, bytes]:
+    """The name and content of a file that may be sent."""
+    source = view.reach(locate(view, path))
+    if not source.is_file():
+        raise ToolError(f"{path} is not a file.")
+    with nofollow.reader(source) as opened:
+        data = opened.read(limit + 1)
+    if not 0 < len(data) <= limit:
+        raise ToolError(f"{path} is empty or over this chat's limit of {limit // 1_000_000} MB.")
+    texts = {data.replace(b"\0", b"").decode(errors="replace")}  # A file that is no text can hold a secret too.
+    with contextlib.suppress(NotText):
+        texts.add(decode(data).plain)
+    if any(context.mask(text) != text for text in texts):
+        raise ToolError(f"{path} holds a secret, so it was not sent.")
+    return safe_name(source.name), data
+
+
+def _copy(folder: Path, context: Context, data: bytes) -> Path:
+    """The workspace may change before the chat's turn comes. A repeat of the call gets the same name."""
+    copy = folder / hashlib.sha256(f"{context.turn.id} {context.call.id}".encode()).hexdigest()
+    folder.mkdir(0o700, exist_ok=True)
+    nofollow.write(copy.resolve(), data)
+    return copy

@@ -3,20 +3,21 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...channels.document import Block
 from ...channels.markdown.blocks import parse
-from ...channels.protocol import Part, Refused
+from ...channels.protocol import Absent, Moved, Part, Refused, Retry, SendError, Upload, Uploader
 from ...channels.split import split
 from ...core.contracts.outgoing import Button, File, ShowCard, Text
 from ...core.contracts.people import Address
 from ...core.contracts.store import Op, OutboxRow, Sending, Sent
 from ...core.loop.engine import Engine
 from ...core.text.markup import portable
-from ..features.approvals.in_chats import draw_for_chat
+from ..features.approvals.in_chats import Drawing, draw_for_chat
 from .link import Link
 from .previews import Previews
 
@@ -26,6 +27,9 @@ MAX_PARTS = 5
 """The most messages that one answer is split into. A longer answer goes as a file, with a short lead."""
 _LEAD = 600
 _AFTER_FILE = 2  # Such an answer's lead is its part 0, and the file its part 1.
+_AFTER_PICTURE, _WITHOUT_PICTURE = 2, 3  # How far a card's row has come once its picture is sent, or given up.
+PICTURE_WAIT = 20.0
+"""The most seconds for which a card waits for its picture to go out."""
 
 
 @dataclass(slots=True)
@@ -51,14 +55,25 @@ class Sender:
                 await self._text(send.message)
             case ShowCard():
                 await self._card(send.message)
-            case File(path, name):
-                try:
-                    data = await asyncio.to_thread(Path(path).read_bytes)
-                except OSError as error:
-                    raise Refused(f"can't read the copy of {name}: {error.strerror}") from error
-                await self._file(0, name, data)
-                await self._done()
-                Path(path).unlink(missing_ok=True)
+            case File():
+                await self._captioned_file(send.message)
+
+    async def _captioned_file(self, file: File) -> None:
+        """A caption that can't be in the file's own message follows it."""
+        channel, limits = self.link.channel, self.link.channel.limits
+        caption = tuple(parse(file.caption)) if file.caption.strip() else ()
+        fits = isinstance(channel, Uploader) and sum(map(limits.measure, caption)) <= limits.caption
+        if not self.row.parts:
+            try:
+                data = await asyncio.to_thread(Path(file.path).read_bytes)
+            except OSError as error:
+                raise Refused(f"can't read the copy of {file.name}: {error.strerror}") from error
+            await self._file(0, Upload(file.name, data, caption if fits else (), file.picture))
+        if caption and not fits:
+            await self._commit(Sending(self.row.send.key, 1))
+            await self._parts(split(caption, limits.text, limits.measure), (), first=1)
+        await self._done()
+        Path(file.path).unlink(missing_ok=True)
 
     async def _text(self, text: Text) -> None:
         limits = self.link.channel.limits
@@ -95,7 +110,7 @@ class Sender:
             await self._parts([(*lead, *parse("*The whole answer is in the file below.*"))], text.buttons)
             await self._commit(Sending(self.row.send.key, 1))
         try:
-            await self._file(1, "answer.md", portable(text.markdown).encode())
+            await self._file(1, Upload("answer.md", portable(text.markdown).encode()))
         except Refused as refusal:
             log.warning("An answer to %s goes as messages, since its file was refused: %s", self._address.key, refusal)
             await self._commit(Sending(self.row.send.key, _AFTER_FILE))
@@ -105,7 +120,7 @@ class Sender:
     async def _card(self, show: ShowCard) -> None:
         """Draw a card as it stands now: by editing the copy in this chat, or else as a new message."""
         send, channel = self.row.send, self.link.channel
-        drawing = await draw_for_chat(self.engine.store, show, send.address, self._address, channel.limits)
+        drawing = await draw_for_chat(self.engine, show, send.address, self._address, channel.limits)
         if drawing is None:
             return await self._done()
         if drawing.message_id:
@@ -115,10 +130,29 @@ class Sender:
             return await self._done()
         await self.previews.remove(send.session)  # An edit notifies nobody, and a card must be noticed.
         if drawing.file and not self.row.parts:
-            await self._file(0, *drawing.file)
+            await self._file(0, drawing.file)
             await self._commit(Sending(send.key, 1))
-        message_id = await self._send(1, drawing.part)
+        is_whole = drawing.picture is None or await self._card_picture(drawing)
+        message_id = await self._send(1, drawing.part if is_whole else drawing.without_picture(channel.limits))
         return await self._done(drawing.sent_as(message_id))
+
+    async def _card_picture(self, drawing: Drawing) -> bool:
+        """Send the picture that goes before a card, and return whether it is there. The card doesn't depend on it."""
+        if self.row.parts >= _AFTER_PICTURE:
+            return self.row.parts == _AFTER_PICTURE
+        try:
+            async with asyncio.timeout(PICTURE_WAIT):
+                await self._file(2, await drawing.upload(self.engine.pictures, self.link.channel.limits))
+        except (Absent, Moved):  # The card would meet the same.
+            raise
+        except (SendError, TimeoutError) as error:
+            if isinstance(error, Retry) and time.time() + (error.after or 0) < self.row.at + PICTURE_WAIT:
+                raise
+            log.warning("A card goes to %s without its picture: %s", self._address.key, str(error) or "it took too long")
+            await self._commit(Sending(self.row.send.key, _WITHOUT_PICTURE))
+            return False
+        await self._commit(Sending(self.row.send.key, _AFTER_PICTURE))
+        return True
 
     async def _replace_preview(self, part: Part) -> bool:
         """Edit the session's preview into this part. Returns whether there was one that could be edited."""
@@ -138,10 +172,15 @@ class Sender:
         await self.link.pace(self.row.send.address)
         return await self.link.channel.send(self._address, part, self._key(number))
 
-    async def _file(self, number: int, name: str, data: bytes) -> None:
-        if not await self._already_sent(number, Part(())):
-            await self.link.pace(self.row.send.address)
-            await self.link.channel.send_file(self._address, name, data, self._key(number))
+    async def _file(self, number: int, upload: Upload) -> None:
+        if await self._already_sent(number, Part(())):
+            return
+        await self.link.pace(self.row.send.address)
+        channel = self.link.channel
+        if isinstance(channel, Uploader):
+            await channel.upload(self._address, upload, self._key(number))
+        else:
+            await channel.send_file(self._address, upload.name, upload.data, self._key(number))
 
     async def _already_sent(self, number: int, part: Part) -> str | None:
         """The id of the message, if a doubtful try turns out to have sent this part."""

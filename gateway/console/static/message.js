@@ -1,24 +1,20 @@
 // Draws one message of the chat.
 
-import { api, request } from "./api.js";
+import { api } from "./api.js";
 import { button, h } from "./dom.js";
 import { bytes, moment } from "./format.js";
+import { picture, withUrl } from "./files.js";
 import { icon } from "./icons.js";
 import { part } from "./parts.js";
 
 const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
 
-function offered({ name, size }, path) {
-  // The daemon gives every file a type that browsers only save, so no file can run as a page.
-  async function withUrl(use) {
-    const url = URL.createObjectURL(await (await request(path)).blob());
-    use(url);
-    setTimeout(() => URL.revokeObjectURL(url), 60_000);
-  }
-  const picture = PICTURE.test(name) && h("img.picture", { alt: name });
-  if (picture) withUrl((url) => (picture.src = url)).catch(() => picture.remove());
-  const save = () => withUrl((href) => h("a", { href, download: name }).click());
-  return [picture, button([icon("file"), h("bdi", name), h("small", bytes(size))], save, "file")];
+function offered({ name, size, picture: sides }, path) {
+  const save = () => withUrl(path, (href) => h("a", { href, download: name }).click());
+  return [
+    (sides || PICTURE.test(name)) && picture(path, name, sides),
+    button([icon("file"), h("bdi", name), h("small", bytes(size))], save, "file"),
+  ];
 }
 
 export const attached = (name) => h("span.file", icon("file"), h("bdi", name));

@@ -15,6 +15,7 @@ def card_json(card: Card) -> dict[str, Any]:
         "tool": card.wait.call.name,
         "arguments": arguments_of(card.wait.call),
         "preview": card.preview.body,
+        "picture": card.preview.picture and card.preview.picture.path,
         "warnings": list(card.verdict.assessment.warnings),
         "grants": [str(pattern) for pattern in card.verdict.grants],
         "requester": card.requester.id,

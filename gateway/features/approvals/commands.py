@@ -138,7 +138,7 @@ async def _show(app: App, call: Invocation, card: Card) -> Answer:
 def _fits_a_line(card: Card) -> bool:
     """Whether a listing shows all that the card does. Nobody approves what they can't have seen."""
     body = visible(card.preview.body)
-    return clip(body, _LINE) == body and not card.verdict.assessment.warnings
+    return clip(body, _LINE) == body and not card.verdict.assessment.warnings and not card.preview.picture
 
 
 def _listing(heading: str, cards: Sequence[Card]) -> str:

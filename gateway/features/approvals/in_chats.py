@@ -1,13 +1,18 @@
 """What the send path and the intake ask of approvals: how to show a card in a chat, and what a click on it does."""
 
 import asyncio
+import base64
 from dataclasses import dataclass, replace
 
-from ....channels.protocol import Click, Limits, Part
-from ....core.contracts.cards import Choice
+from ....channels.document import bold, paragraph
+from ....channels.protocol import Click, Limits, Part, Refused, Upload
+from ....core.contracts.attachments import Attachment
+from ....core.contracts.cards import Card, Choice
 from ....core.contracts.outgoing import ShowCard
 from ....core.contracts.people import Address, Person
 from ....core.contracts.store import Op, Send, Store
+from ....core.loop.engine import Engine
+from ....core.pictures.kept import Pictures
 from ....core.policy.card_table import CARDS
 from ....core.policy.cards import Cards, Decision
 from . import card_view
@@ -18,35 +23,58 @@ from .copies import COPIES, copy_key
 class Drawing:
     """A card as one chat is to see it now."""
 
-    card_id: str
+    card: Card
     address: Address
     """The chat as its platform names it now."""
     part: Part
-    file: tuple[str, bytes] | None
-    """The name and content of the file that holds a call which is too long for the message."""
+    file: Upload | None
+    """The file that holds a call which is too long for the message."""
     message_id: str | None
     """The message that already shows the card there, which is to be edited."""
 
+    @property
+    def picture(self) -> Attachment | None:
+        return self.card.preview.picture
+
+    async def upload(self, pictures: Pictures, limits: Limits) -> Upload:
+        """The card's picture, as a message of its own. Raises `Refused` if it is no longer kept."""
+        images = await pictures.images(self.picture) if self.picture else ()
+        if not images:
+            raise Refused("it is no longer kept")
+        image, caption = images[0], paragraph(f"For the request {self.card.short_id}")
+        return Upload(
+            f"{self.card.short_id}.{image.media_type.removeprefix('image/')}",
+            base64.b64decode(image.base64),
+            (caption,) if limits.measure(caption) <= limits.caption else (),
+            (image.width, image.height),
+        )
+
+    def without_picture(self, limits: Limits) -> Part:
+        """The card with a warning that its picture is missing, if there is room for one."""
+        blocks = (*self.part.blocks, paragraph("⚠️ ", bold("The picture could not be sent here.")))
+        return replace(self.part, blocks=blocks) if sum(map(limits.measure, blocks)) <= limits.text else self.part
+
     def sent_as(self, message_id: str) -> Op:
         """The operation that remembers the new message, so that later drawings edit it."""
-        return COPIES.put(copy_key(self.card_id, self.address), message_id, scope=self.card_id)
+        return COPIES.put(copy_key(self.card.id, self.address), message_id, scope=self.card.id)
 
 
 async def draw_for_chat(
-    store: Store, show: ShowCard, address: Address, outward: Address, limits: Limits
+    engine: Engine, show: ShowCard, address: Address, outward: Address, limits: Limits
 ) -> Drawing | None:
     """None if the card is gone. `address` is the chat as Sayso knows it, and `outward` as its platform names it now."""
-    card = await CARDS.get(store, show.card_id)
+    card = await CARDS.get(engine.store, show.card_id)
     if card is None:
         return None
     deciding = address in card.deciders or not address.private
+    zone = await card_view.readers_zone(engine, card, address)
     if card_view.fits(card, limits):
-        part, file = card_view.draw(card, deciding=deciding), None
+        part, file = card_view.draw(card, deciding=deciding, zone=zone), None
     else:
-        part, attached = await asyncio.to_thread(card_view.draw_with_file, card, limits, deciding=deciding)
-        file = attached.name, attached.data
-    message_id = show.message_id or await COPIES.get(store, copy_key(card.id, outward))
-    return Drawing(card.id, outward, part, file, message_id)
+        part, attached = await asyncio.to_thread(card_view.draw_with_file, card, limits, deciding=deciding, zone=zone)
+        file = Upload(attached.name, attached.data)
+    message_id = show.message_id or await COPIES.get(engine.store, copy_key(card.id, outward))
+    return Drawing(card, outward, part, file, message_id)
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import { api, watch } from "../api.js";
 import { h, put } from "../dom.js";
+import { picture } from "../files.js";
 import { part } from "../parts.js";
 import { empty, heading, meta, sessionLink, when } from "../widgets.js";
 
@@ -9,7 +10,7 @@ export default function approvals({ signal }) {
   const cards = h("div.stack"),
     shown = new Map();
 
-  function draw({ id, state, entitled, chat, session, created, part: content }, typed) {
+  function draw({ id, state, entitled, chat, session, created, picture: name, part: content }, typed) {
     const label = "Reason, if you deny it";
     const reason = h("input", { value: typed, maxlength: 2000, dir: "auto", placeholder: label, "aria-label": label });
     const vote = (data) => api(`approvals/${id}`, { decision: data.split(":")[0], reason: reason.value }).finally(look);
@@ -22,6 +23,7 @@ export default function approvals({ signal }) {
         sessionLink(session, "Session"),
         state === "waiting" && !entitled && "Others decide this one",
       ),
+      name && picture(`approvals/${id}/picture`, name),
       part(content, vote, reason),
     );
   }
