@@ -16,7 +16,7 @@ _QUOTE = 200  # Characters of a quoted message that are shown above the reply to
 
 
 @dataclass(frozen=True, slots=True)
-class Upload:
+class PageFile:
     """A file that a page has sent with a message."""
 
     name: str
@@ -55,7 +55,7 @@ class Web:
         return self._host
 
     async def write(
-        self, sender: Person, address: Address, key: str, text: str, uploads: Sequence[Upload], reply_to: str
+        self, sender: Person, address: Address, key: str, text: str, uploads: Sequence[PageFile], reply_to: str
     ) -> None:
         """Returns once the message is on disk. A page sends it again, with the same key, until then."""
         host = await self._reached()

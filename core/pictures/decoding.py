@@ -39,11 +39,7 @@ def fit(name: str, data: bytes) -> tuple[tuple[Image, ...], str]:
         is_tall = height > max(LONGEST_SIDE, width * _TALL)
         if not is_tall:
             source.draft(None, (2 * LONGEST_SIDE, 2 * LONGEST_SIDE))
-        if source.width * source.height > MAX_MEGAPIXELS * 1_000_000:
-            raise ToolError(
-                f"{name} can't be shown: at {width:,} by {height:,} pixels, it is over the limit of "
-                f"{MAX_MEGAPIXELS} megapixels."
-            )
+        _check_pixels(name, source)
         ImageOps.exif_transpose(source, in_place=True)
         picture = _flat(source)
     except (OSError, ValueError, SyntaxError, EOFError):
@@ -79,7 +75,16 @@ def _open(name: str, data: bytes) -> Pillow.Image:
                 f"{name} can't be shown: it is a HEIC photo, which needs Sayso's `heic` extra. A JPEG copy would work."
             ) from None
         register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-    return Pillow.open(io.BytesIO(data), formats=[kind])
+    source = Pillow.open(io.BytesIO(data), formats=[kind])
+    if kind != "JPEG":  # Even to read the tags of a PNG decodes it.
+        _check_pixels(name, source)
+    return source
+
+
+def _check_pixels(name: str, source: Pillow.Image) -> None:
+    if source.width * source.height > MAX_MEGAPIXELS * 1_000_000:
+        size = f"{source.width:,} by {source.height:,} pixels"
+        raise ToolError(f"{name} can't be shown: at {size}, it is over the limit of {MAX_MEGAPIXELS} megapixels.")
 
 
 def _upright_size(source: Pillow.Image) -> tuple[int, int]:

@@ -50,7 +50,9 @@ def _messages(endpoint: Endpoint, request: ModelRequest, images: Images) -> Iter
             continue
         if from_tools:  # A tool message holds only text, and nothing may come between a reply's results.
             calls, shown = zip(*from_tools, strict=True)
-            yield _user(f"[Sayso] These images are part of the results above. In order, from: {', '.join(calls)}", shown)
+            yield _user(
+                f"[Sayso] These images are part of the results above. In order, from: {', '.join(calls)}", shown
+            )
             from_tools = []
         if isinstance(message, Reply):
             yield _assistant(endpoint, message)

@@ -12,7 +12,7 @@ from urllib.parse import quote
 from aiohttp import web
 from pydantic import Base64Bytes, Field
 
-from ...channels.web.adapter import Upload, Web, chat_of
+from ...channels.web.adapter import PageFile, Web, chat_of
 from ...channels.web.messages import ChatMessage
 from ...core.contracts.events import Event, Rested, Working
 from ...core.contracts.people import Address, Person
@@ -59,7 +59,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             raise Refusal(413, f"A message's files may add up to {Web.limits.file_in // 1_000_000} MB.") from None
         if not (body.text.strip() or body.files):
             raise Refusal(400, "The message is empty.")
-        uploads = [Upload(file.name, file.type, file.data) for file in body.files]
+        uploads = [PageFile(file.name, file.type, file.data) for file in body.files]
         sender, address = _sender(request, person), _address(request, person)
         # A page that closes mid-commit must not leave a stored message unwoken.
         await asyncio.shield(channel.write(sender, address, body.key, body.text, uploads, body.reply_to))

@@ -148,7 +148,9 @@ class Sender:
         except (SendError, TimeoutError) as error:
             if isinstance(error, Retry) and time.time() + (error.after or 0) < self.row.at + PICTURE_WAIT:
                 raise
-            log.warning("A card goes to %s without its picture: %s", self._address.key, str(error) or "it took too long")
+            log.warning(
+                "A card goes to %s without its picture: %s", self._address.key, str(error) or "it took too long"
+            )
             await self._commit(Sending(self.row.send.key, _WITHOUT_PICTURE))
             return False
         await self._commit(Sending(self.row.send.key, _AFTER_PICTURE))

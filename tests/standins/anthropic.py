@@ -1,13 +1,12 @@
 """A strict local server for Anthropic's Messages format. It always thinks, and binds its thinking to the prefix."""
 
-import base64
 import hashlib
 import json
 import re
 
 from aiohttp import web
 
-from tests.standins.model import KEY, Model, arguments_of, pieces, written
+from tests.standins.model import KEY, Model, arguments_of, image_fault, pieces, written
 
 FIELDS = {"model", "messages", "max_tokens", "stream", "system", "tools", "cache_control", "thinking", "output_config"}
 BINDING = "thinking-binding-controls-2026-08-01"
@@ -78,8 +77,10 @@ class Anthropic(Model):
                 return "text content blocks must contain non-whitespace text"
             case "tool_use" if not re.fullmatch(r"[\w-]+", block["id"], re.A):
                 return "tool_use.id: String should match pattern"
-            case "image" if len(base64.b64decode(block["source"]["data"])) > 5_000_000:
-                return "image exceeds 5 MB maximum"
+            case "tool_result" if block.get("is_error") and any(part["type"] != "text" for part in block["content"]):
+                return "all content must be type `text` if `is_error` is true"
+            case "image":
+                return image_fault("data:{media_type};{type},{data}".format(**block["source"]))
             case "thinking":
                 own, _, bound = block["signature"].partition(".")
                 if own != digest([body["model"], block["thinking"]]):

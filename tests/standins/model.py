@@ -1,13 +1,16 @@
 """A strict local Chat Completions server with a scripted model."""
 
 import asyncio
+import base64
 import inspect
+import io
 import itertools
 import json
 import re
 from dataclasses import dataclass, field
 
 from aiohttp import web
+from PIL import Image
 
 from tests.standins.server import Server
 
@@ -78,6 +81,26 @@ async def written(answer):
         await answer.hold.wait()
 
 
+def image_fault(url):
+    """What is wrong with an image, as a data URL, in any format."""
+    if not (found := re.fullmatch(r"data:image/(png|jpeg|gif|webp);base64,([A-Za-z0-9+/]+=*)", url)):
+        return "an image must be PNG, JPEG, GIF or WebP, in base64"
+    if len(found[2]) > 5 * 2**20:
+        return "image exceeds 5 MB maximum"
+    try:
+        image = Image.open(io.BytesIO(base64.b64decode(found[2])), formats=[found[1]])
+        image.load()
+    except OSError:
+        return "the image is damaged, or does not match its media type"
+    return "an image's side exceeds 8000 pixels" if max(image.size) > 8000 else None
+
+
+def images_of(message):
+    """The URLs of the images in a message of Chat Completions."""
+    parts = message["content"] if isinstance(message.get("content"), list) else ()
+    return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
+
+
 def pairing_fault(body):
     """What is wrong with a request in the shape of Chat Completions, in any format."""
     if not body.get("model") or not body.get("messages"):
@@ -143,7 +166,9 @@ class Model(Server):
         """What only this format or provider refuses."""
         if any(m["role"] == "tool" and not isinstance(m["content"], str) for m in body.get("messages", ())):
             return "a tool message holds only text"
-        return None
+        if any(images_of(m) and m["role"] != "user" for m in body.get("messages", ())):
+            return "only a user message holds images"
+        return next(filter(None, (image_fault(url) for m in body.get("messages", ()) for url in images_of(m))), None)
 
     def _as_chat(self, body):
         return body

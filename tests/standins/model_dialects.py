@@ -4,7 +4,7 @@ import json
 
 from aiohttp import web
 
-from tests.standins.model import KEY, Model, arguments_of, pieces, written
+from tests.standins.model import KEY, Model, arguments_of, images_of, pieces, written
 
 DIALECTS = {
     "deepseek": "DEEPSEEK_API_KEY",
@@ -73,6 +73,8 @@ class Dialect(Model):
             return "unknown reasoning_effort"
         if self.provider == "workersai" and "max_tokens" not in body:
             return "the answer would stop at 256 tokens"
+        if self.provider == "groq" and sum(len(images_of(message)) for message in body["messages"]) > 5:
+            return "Too many images provided. This model supports up to 5 images"
         for message in body["messages"]:
             extra, calls = message.keys() - {"role", "content", "tool_calls", "tool_call_id"}, message.get("tool_calls")
             own = {"deepseek": "reasoning_content", "openrouter": "reasoning_details", "ollama": "reasoning"}

@@ -4,7 +4,7 @@ import json
 
 from aiohttp import web
 
-from tests.standins.model import KEY, Model, arguments_of, pieces, text_of, written
+from tests.standins.model import KEY, Model, arguments_of, image_fault, pieces, text_of, written
 
 FIELDS = {"model", "input", "instructions", "stream", "store", "include", "tools", "reasoning", "temperature"}
 FIELDS |= {"max_output_tokens", "prompt_cache_key"}
@@ -48,6 +48,11 @@ class Responses(Model):
             parts = item["content"] if isinstance(item.get("content"), list) else ()
             if any(p["type"].startswith("input") == (item.get("role") == "assistant") for p in parts):
                 return "Invalid type of content for this role"
+            for part in (*parts, *(item["output"] if isinstance(item.get("output"), list) else ())):
+                if part["type"] not in ("input_text", "input_image", "output_text"):
+                    return f"Invalid value: {part['type']}"
+                if part["type"] == "input_image" and (fault := image_fault(part["image_url"])):
+                    return fault
         return None
 
     def _as_chat(self, body):

@@ -1,5 +1,6 @@
 """The routes behind the console's pages of approvals, the audit log and spend."""
 
+import base64
 import time
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -18,7 +19,7 @@ from ...console.guard import ConsoleGuard
 from ...console.replies import PAGE, number, reply
 from ...console.turns import shortened
 from ...daemon.app import App
-from ...http.wire import read_body
+from ...http.wire import Refusal, read_body
 from . import card_view
 from .routes import VoteBody
 
@@ -36,6 +37,13 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
                 cards[card_id] = card
         zone = app.engine.zone_of(person)
         return reply({"approvals": [_card(card, app.cards.entitled(person, card), zone) for card in cards.values()]})
+
+    async def picture(request: web.Request, person: Person) -> web.Response:
+        card = await CARDS.get(store, request.match_info["id"])
+        images = await app.pictures.images(card.preview.picture) if card and card.preview.picture else ()
+        if not images:
+            raise Refusal(404, "There is no such picture.")
+        return web.Response(body=base64.b64decode(images[0].base64), headers={"Content-Disposition": "attachment"})
 
     async def vote(request: web.Request, person: Person) -> web.Response:
         body = await read_body(request, VoteBody)
@@ -63,6 +71,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     return [
         guard.owners("GET", "approvals", approvals),
+        guard.owners("GET", "approvals/{id}/picture", picture),
         guard.owners("POST", "approvals/{id}", vote),
         guard.owners("GET", "audit", audit),
         guard.owners("GET", "spend", spend),
@@ -75,6 +84,7 @@ def _card(card: Card, entitled: bool, zone: str) -> dict[str, Any]:
         "state": card.state,
         "entitled": entitled,
         "part": card_view.draw(card, deciding=entitled, zone=zone),
+        "picture": card.preview.picture and visible(card.preview.picture.path),
         "chat": card.origin and card.origin.key,
         "session": card.wait.session,
         "created": card.created,

@@ -3,22 +3,20 @@
 import asyncio
 import base64
 import contextlib
-import io
 import json
-import re
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import pytest
 from aiohttp import web
-from PIL import Image
 
-from sayso.core.contracts.attachments import Attachment
+from sayso.core.context.sizes import size
+from sayso.core.contracts.attachments import Attachment, Image
 from sayso.core.contracts.calls import ToolCall
 from sayso.core.contracts.journal import Reply, Result
 from sayso.core.contracts.models import UserMessage
 from sayso.core.providers.listing import list_models
+from tests.core.pictures.samples import BLUE, RED, WHITE, colours_in, images_in, plain
 from tests.core.providers.asking import HELLO, Preview, after, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Answer, Model
@@ -192,53 +190,68 @@ async def test_streams_do_not_wait_for_each_other(model):
         assert {reply.text for reply in await replies} == {"Together."}
 
 
-def showing(workspace, *names):
-    files = tuple(Attachment(name, "image/png", 1) for name in names)
-    return replace(HELLO, messages=(UserMessage("Look.", files),), workspace=workspace)
+def picture(name, strips=0):
+    return Attachment(name, "image/png", 1, kept=name, strips=strips, remark="It is tall." if strips else "")
 
 
-def images_in(body):
-    found = re.findall(r'(?:base64,|"image/\w+", "data": ")([\w+/=]+)', json.dumps(body))
-    return [Image.open(io.BytesIO(base64.b64decode(data))) for data in found]
+async def load_images(picture):
+    """A picture's name is its colour."""
+    if picture.kept == "gone":
+        return []
+    return [Image("image/png", base64.b64encode(plain(picture.kept)).decode(), 40, 30)] * picture.image_count
 
 
-@every_format
-async def test_images_are_shrunk_and_turned_upright_from_people_and_from_tools(server, tmp_path):
-    photo = Image.effect_noise((3000, 2000), 80)
-    photo.getexif()[0x0112] = 6
-    photo.save(tmp_path / "big.jpg", quality=100, exif=photo.getexif())
-    Image.new("RGBA", (20, 10)).save(tmp_path / "small.png")
-    assert (tmp_path / "big.jpg").stat().st_size > 5_000_000
-    request = showing(tmp_path, "big.jpg")
-    reply = Reply("", (ToolCall("a", "note", "{}"), ToolCall("b", "note", "{}")))
-    results = Result("a", "Drawn.", attachments=(Attachment("small.png", "image/png", 1),)), Result("b", "")
-    async with registry(server) as models:
+def showing(*pictures):
+    return replace(HELLO, messages=(UserMessage("Look.", pictures),), load_images=load_images)
+
+
+@every_provider
+@pytest.mark.parametrize("tool_calls", ["native", "action"])
+async def test_pictures_from_people_and_from_tools_reach_the_model_in_order(server, tool_calls):
+    request = showing(picture("red"))
+    reply = Reply("", tuple(ToolCall(name, "note", "{}") for name in "abc"))
+    results = (
+        Result("a", "", attachments=(picture("blue"),)),
+        Result("b", "It failed.", "error", (picture("white"),)),
+        Result("c", "Done."),
+    )
+    server.window = 100_000
+    async with registry(server, images=True, tool_calls=tool_calls) as models:
         await models.named().provider.complete(
             replace(request, messages=(*request.messages, reply, *results)), Preview()
         )
-    big, small = images_in(server.bodies[-1])
-    assert big.width < big.height <= 1568 and len(json.dumps(server.bodies[-1])) < 1_000_000
-    assert (small.format, small.size) == ("PNG", (20, 10))
+    assert [colours_in(body) for body in server.bodies] == [[RED, BLUE, WHITE]] and not server.refused
 
 
-async def test_an_image_that_cannot_be_shown_becomes_a_note(model, tmp_path):
-    (workspace := tmp_path / "workspace").mkdir()
-    Image.effect_noise((50, 50), 80).save(tmp_path / "outside.png")
-    (workspace / "half.png").write_bytes((tmp_path / "outside.png").read_bytes()[:500])
-    (workspace / "link.png").symlink_to(Path("../outside.png"))
+async def test_the_model_is_told_of_each_picture_that_it_is_not_shown(model):
     async with registry(model) as models:
-        await models.named().provider.complete(showing(workspace, "half.png", "link.png", "gone.png"), Preview())
-        assert model.seen().count("can't be read as an image") == 3 and not images_in(model.bodies[-1])
-        await models.named().provider.complete(showing(tmp_path, *21 * ["outside.png"]), Preview())
+        ask = partial(models.named().provider.complete, on_text=Preview())
+        await ask(showing(picture("gone"), picture("red", strips=2)))
+        assert "gone is not shown: it is no longer kept" in model.seen() and len(images_in(model.bodies[-1])) == 3
+        assert "red: It is tall. 2 strips of it follow" in model.seen()
+        await ask(showing(*21 * [picture("red")]))
         assert (model.seen().count("newer images"), len(images_in(model.bodies[-1]))) == (10, 11)
+        await ask(showing(*8 * [picture("red")], picture("blue", strips=4), *8 * [picture("white")]))
+        assert colours_in(model.bodies[-1]) == [BLUE, *8 * [WHITE]] and "strips" not in model.seen()
 
 
-async def test_a_model_that_turns_out_to_take_no_images_still_answers(model, tmp_path):
-    Image.new("RGB", (8, 8)).save(tmp_path / "a.png")
-    refusal = {"error": {"message": "image input is not supported - hint: you may need to provide the mmproj"}}
-    model.script = lambda body: web.json_response(refusal, status=500) if images_in(body) else "Can't see."
+@pytest.mark.parametrize(
+    ("error", "told", "requests"),
+    [
+        ("image input is not supported - hint: you may need to provide the mmproj", "this model takes no images", 3),
+        ("Could not process image", "the model's provider refused the request", 4),
+    ],
+)
+async def test_a_model_that_refuses_images_still_answers(model, error, told, requests):
+    refusal = {"error": {"message": error}}
+    status = 500 if "mmproj" in error else 400
+    model.script = lambda body: web.json_response(refusal, status=status) if images_in(body) else "Can't see."
     async with registry(model) as models:
-        for requests in (2, 3):
-            assert (await models.named().provider.complete(showing(tmp_path, "a.png"), Preview())).text == "Can't see."
-            assert len(model.requests) == requests
-    assert "a.png is not shown: this model takes no images" in model.seen()
+        for _ in range(2):
+            assert (await models.named().provider.complete(showing(picture("red")), Preview())).text == "Can't see."
+    assert f"red is not shown: {told}" in model.seen() and len(model.requests) == requests
+
+
+def test_only_the_images_that_a_model_is_sent_count_toward_its_window():
+    messages = showing(picture("red", strips=2), Attachment("a.svg", "image/svg+xml", 1)).messages
+    assert [size(messages, most) - size(showing().messages) for most in (None, 2, 0)] == [4800, 3200, 0]
