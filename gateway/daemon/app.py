@@ -40,10 +40,7 @@ class App:
     prompt: SystemPrompt
     models: Models
     sandbox: Sandbox
-    parsers: Parsers
-    """Runs the parsers of strangers' files."""
     drafts: Drafts
-    pictures: Pictures
     heard: Heard
     announce: Announce
     """Posts in a chat for work that ran outside that chat's session."""
@@ -69,6 +66,14 @@ class App:
     @property
     def store(self) -> Store:
         return self.engine.store
+
+    @property
+    def parsers(self) -> Parsers:
+        return self.engine.parsers
+
+    @property
+    def pictures(self) -> Pictures:
+        return self.engine.pictures
 
     async def close(self) -> None:
         """Runs `Hooks.on_close`. One that fails keeps no other from running."""

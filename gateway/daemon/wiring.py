@@ -14,11 +14,9 @@ from ...core.context.prompt import SystemPrompt
 from ...core.contracts.runtime import Runtime
 from ...core.contracts.store import Store
 from ...core.drafts.drafts import Drafts
-from ...core.limits.parsers import Parsers
 from ...core.loop.announce import announcer
 from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
-from ...core.pictures.kept import Pictures
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
 from ...core.sandbox.protection.guard import guards_of
@@ -136,7 +134,6 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
     sandbox = Sandbox(config, engine.agents, readable=engine.hooks.readable_folders)
     recorder, guards = Recorder(real(config.home / "undo"), settings.undo), guards_of(config.home)
     real_folder = RealFolder(sandbox, recorder, guards, HeldFiles(engine, sandbox, recorder, guards))
-    parsers = Parsers()
     app = App(
         config=config,
         engine=engine,
@@ -147,9 +144,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         prompt=SystemPrompt(),
         models=Models(config),
         sandbox=sandbox,
-        parsers=parsers,
         drafts=Drafts(engine, sandbox, real_folder),
-        pictures=Pictures(store),
         heard=Heard(engine),
         announce=announcer(partial(session_in, router)),
         links=links,

@@ -89,7 +89,9 @@ class Addressed:
     async def _save(self) -> tuple[list[Attachment], list[str]]:
         if not (agent := self.app.engine.agents.get(self.session.agent)):
             return [], [f"No file was saved, because the agent {self.session.agent} is no longer configured."]
-        return await attachments.save(self.message.files, agent.workspace_of(self.session), self.file_limit)
+        workspace = agent.workspace_of(self.session)
+        saved, problems = await attachments.save(self.message.files, workspace, self.file_limit)
+        return await self.app.pictures.keep_received(self.session.id, workspace, saved), problems
 
     async def _command(self, call: Invocation) -> Answer | None:
         """The answer of the command that the message holds. None if it holds none."""

@@ -20,10 +20,13 @@ from ...channels.protocol import (
     Refused,
     Retry,
     SendError,
+    Upload,
+    Uploader,
 )
 from ...config.model import ModelChoice
 from ...core.agents.triggers import Webhook
 from ...core.contracts import store as store_types
+from ...core.contracts.attachments import Image, Picture
 from ...core.contracts.calls import ToolCall
 from ...core.contracts.events import Event
 from ...core.contracts.journal import Reply
@@ -56,8 +59,8 @@ from .trial import Trial, memory_store, try_agent
 # fmt: off
 __all__ = [  # noqa: RUF022
     # Agents
-    "Agent", "AgentError", "Assessment", "CallMade", "Context", "Cron", "Instance", "Person", "Preview", "Result",
-    "Session", "State", "ToolError", "Webhook", "tool",
+    "Agent", "AgentError", "Assessment", "CallMade", "Context", "Cron", "Instance", "Person", "Picture", "Preview",
+    "Result", "Session", "State", "ToolError", "Webhook", "tool",
     # Workflows
     "Approval", "Call", "Prompt", "Sleep", "Step", "StepContext", "Workflow",
     # Tests
@@ -67,9 +70,10 @@ __all__ = [  # noqa: RUF022
     # Channels
     "CURSOR", "Absent", "Address", "Block", "Button", "Channel", "ChannelError", "Click", "CommandInfo", "Doubtful",
     "Finding", "Host", "Inbound", "IncomingFile", "Limits", "Moved", "Part", "Rate", "Refused", "Retry", "SendError",
-    "Span",
+    "Span", "Upload", "Uploader",
     # Providers
-    "ModelChoice", "ModelError", "ModelRequest", "Provider", "Reply", "ToolCall", "ToolResult", "Usage", "UserMessage",
+    "Image", "ModelChoice", "ModelError", "ModelRequest", "Provider", "Reply", "ToolCall", "ToolResult", "Usage",
+    "UserMessage",
     # Stores
     "Codec", "Conflict", "Store", "StoreError", "StoreSuite", "journal_types", "store_types",
     # Vector indexes
