@@ -6,21 +6,23 @@ from typing import Any
 from ...config.channels import SlackSettings
 from ...core.contracts.people import Address
 from .. import protocol as p
+from .allowance import Allowance
 from .checks import APP_TOKEN_FIX, BOT_TOKEN_FIX, misplaced
 from .connection import Connection
 from .directory import Directory
 from .events import Reader
 from .memos import Memos
-from .render import TEXT_LIMIT, has_links, measure, render
-from .streams import Allowance, Streams, settled
+from .render import CAPTION_LIMIT, TEXT_LIMIT, has_links, measure, render
+from .streams import Streams, settled
 from .web import BadToken, Denied, Json, WebApi
+from .working import Signs
 
 _SKEW = 60.0  # Between this machine's clock and Slack's.
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
 
 
 class Slack:
-    """The `Channel` for Slack."""
+    """The `Channel` for Slack. It is an `Uploader` and an `Indicator` too."""
 
     name = "slack"
     limits = p.Limits(
@@ -32,9 +34,11 @@ class Slack:
         group_rate=p.Rate(3, 3),
         private_preview=1.5,
         finds=True,
+        caption=CAPTION_LIMIT,
     )
 
     _directory: Directory
+    _signs: Signs
     _reader: Reader
     """Set before the first `alive`, and so before anything is sent."""
 
@@ -55,28 +59,32 @@ class Slack:
         if self._memos is None:
             self._memos = await Memos.load(host, self._started)
             self._directory = Directory(self._web, self._memos.dms)
+            self._signs = Signs(self._web, self._memos)
         self._reader = Reader(self._web, self._directory, self._memos, me["user_id"], me["bot_id"])
         while True:
             try:
                 url = await self._web.socket_url(self._app_token)
             except (BadToken, Denied):
                 raise p.ChannelError(f"Slack refused SLACK_APP_TOKEN. {APP_TOKEN_FIX}") from None
+            await self._signs.clear_leftovers()
             await Connection(host, self._reader, self._app_token).serve(url)
 
     async def send(self, address: Address, part: p.Part, key: str) -> str:
         return await self._post(address, part, key, links=True)
 
     async def _post(self, address: Address, part: p.Part, key: str, *, links: bool = False) -> str:
+        channel = await self._directory.channel_of(address)
         answer = await self._write(
             "chat.postMessage",
             part,
             links=links,
-            channel=await self._directory.channel_of(address),
+            channel=channel,
             thread_ts=address.thread or None,
             metadata=_tag(key),
             unfurl_links=False,
             unfurl_media=False,
         )
+        self._signs.posted(channel, address.thread)
         return str(answer["ts"])
 
     async def _write(self, method: str, part: p.Part | None, *, links: bool = False, **arguments: Any) -> Any:
@@ -125,6 +133,7 @@ class Slack:
             else:
                 return
         await self._streams.stop(channel, ts)
+        self._signs.posted(channel, address.thread)
         await self._write(method, part, channel=channel, ts=ts, metadata=tag)
 
     async def preview(
@@ -150,21 +159,54 @@ class Slack:
         if not (teams and self._streams.starts.take()):
             return None
         recipient = {"recipient_user_id": user, "recipient_team_id": teams[0].partition(":")[2]}
-        return await self._streams.start(await self._directory.channel_of(address), address.thread, text, recipient)
+        channel = await self._directory.channel_of(address)
+        ts = await self._streams.start(channel, address.thread, text, recipient)
+        self._signs.posted(channel, address.thread)
+        return ts
 
     async def typing(self, address: Address) -> None:
-        """Slack gives an ordinary bot no typing mark."""
+        """Slack gives an ordinary bot no typing mark. `show_working` takes its place."""
+
+    async def show_working(self, address: Address) -> None:
+        if not (address.thread or address.private):
+            return  # A slash command in a channel leaves no message for a sign to hang on.
+        channel = await self._directory.channel_of(address)
+        if address.thread or self._signs.is_up(channel, ""):
+            await self._signs.show(channel, address.thread, "")
+        elif latest := await self._reader.latest_in(channel):
+            await self._signs.show(channel, "", latest)
+
+    async def clear_working(self, address: Address) -> None:
+        await self._signs.clear(await self._directory.channel_of(address), address.thread)
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
+        await self.upload(address, p.Upload(name, data), key)
+
+    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+        """Slack shows an image as a picture by itself. A caption has no live links, which it would unfurl."""
+        if not upload.caption:
+            return await self._share(address, upload, key)
+        caption = render(p.Part(upload.caption))
+        try:
+            await self._share(address, upload, key, blocks=caption["blocks"])
+        except Denied as problem:
+            if problem.code not in _BAD_BLOCKS:
+                raise
+            await self._share(address, upload, key, initial_comment=caption["text"])
+
+    async def _share(self, address: Address, upload: p.Upload, key: str, **caption: Any) -> None:
+        """Every try uploads anew, because an upload can be completed only once."""
         channel = await self._directory.channel_of(address)
-        file_id = await self._web.upload(name, data)
+        file_id = await self._web.upload(upload.name, upload.data)
         await self._reader.memos.sharing(key, file_id)
         await self._web.call(
             "files.completeUploadExternal",
-            files=[{"id": file_id, "title": name}],
+            files=[{"id": file_id, "title": upload.name}],
             channel_id=channel,
             thread_ts=address.thread or None,
+            **caption,
         )
+        self._signs.posted(channel, address.thread)
 
     async def close(self) -> None:
         await self._web.close()

@@ -2,7 +2,7 @@
 
 from ...config.channels import SlackSettings
 from ..protocol import Finding, SendError
-from .manifest import SCOPES
+from .manifest import OPTIONAL, SCOPES
 from .web import BadToken, Denied, WebApi
 
 BOT_TOKEN_FIX = "Copy the Bot User OAuth Token (xoxb-…) from the app's OAuth & Permissions page."
@@ -42,7 +42,7 @@ async def _bot(web: WebApi) -> list[Finding]:
     granted = {scope.strip() for scope in me.headers.get("X-OAuth-Scopes", "").split(",")}
     lacking = [
         Finding(
-            False,
+            scope in OPTIONAL,
             f"The Slack app lacks the scope {scope}, which it needs to {purpose}.",
             "Add it on the app's OAuth & Permissions page, and reinstall the app.",
         )

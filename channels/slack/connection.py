@@ -105,6 +105,8 @@ class Connection(AsyncSocketModeHandler):
             else:
                 if event.get("type") in ("message", "app_mention") and "channel" in event:
                     await self._feed.take(event["channel"], event)
+                elif event.get("type") == "user_change":
+                    self._reader.directory.changed(event.get("user", {}).get("id", ""))
                 await acknowledge()
         except Exception as error:  # The library would swallow it. Raised again by `serve`.
             self._fail(error)

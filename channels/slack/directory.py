@@ -4,6 +4,7 @@ import contextlib
 import logging
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ...core.contracts.people import Address, Person
@@ -12,6 +13,8 @@ from .web import Denied, Json, WebApi
 
 log = logging.getLogger(__name__)
 
+MAX_NAMES = 20
+"""How many of a message's mentions are looked up. The others are given as ids."""
 _FRESH = 600.0
 _ASK_AGAIN = 5.0
 
@@ -33,7 +36,24 @@ class Directory:
         teams = [user.get("team_id"), *user.get("enterprise_user", {}).get("teams", ())]
         groups = () if guest else tuple(dict.fromkeys(f"slack:{team}" for team in teams if team))
         name = profile.get("display_name") or profile.get("real_name") or user.get("name", "")
-        return Person(f"slack:{user_id}", name, groups=groups)
+        return Person(f"slack:{user_id}", name, groups=groups, zone=user.get("tz") or "")
+
+    def changed(self, user_id: str) -> None:
+        """Have the next look-up ask Slack again, as after someone has travelled to another time zone."""
+        if user_id in self._known:
+            self._known[user_id] = 0.0, self._known[user_id][1]
+
+    async def names(self, labels: Mapping[str, str]) -> dict[str, str]:
+        """The names of the people and channels with these ids. Where Slack tells none, the given label stands."""
+        names = dict(labels)
+        for id in [id for id in labels if id.startswith(("U", "W", "C"))][:MAX_NAMES]:
+            if not id.startswith("C"):
+                names[id] = (await self.person(id)).name or labels[id]
+            elif not labels[id]:
+                channel = await self._info("conversations.info", "channel", id)
+                # The bot may be in a private channel whose name is not for this message's readers.
+                names[id] = "" if channel.get("is_private") else channel.get("name", "")
+        return names
 
     async def channel_name(self, channel: str) -> str:
         name = (await self._info("conversations.info", "channel", channel)).get("name")

@@ -1,23 +1,41 @@
 """Reads Slack's messages, clicks and slash commands."""
 
-import contextlib
+import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ...core.contracts.people import Address, Person
 from ..earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
-from ..protocol import Click, Inbound, IncomingFile, Refused, SendError
+from ..protocol import Click, Inbound, IncomingFile, SendError
+from ..shown import label, lines
+from . import content, files
+from .content import Content
 from .directory import Directory
 from .memos import Memos
-from .text import MENTION, readable, shared, written
+from .text import unescaped
 from .web import Json, WebApi
 
-_SPOKEN = {None, "file_share", "thread_broadcast", "me_message", "bot_message"}
+_HOUSEKEEPING = re.compile(
+    r"(channel|group)_\w+|message_(deleted|replied)|bot_(add|remove|enable|disable)|(un)?pinned_item|reminder_add"
+    r"|tombstone|tabbed_canvas_updated|assistant_app_thread|app_conversation_join"
+)
+"""The subtypes of Slack's notes about a conversation, such as that someone joined. Nobody expects an answer to them."""
+_SLACK_ITSELF = ("USLACKBOT", "USLACK")
 _BANG = re.compile(r"!([a-z][\w-]*)(?=\s|$)", re.IGNORECASE)
+_COMMAND = re.compile(r"[!/][a-z][\w-]*(\s|$)", re.IGNORECASE)
+_THE_BOT = "\ufdd0"  # Stands for the bot's name until its mention is taken out. No text has this character.
 _SPLIT_PASTE = 3900
-_MAX_NAMES = 20
+
+
+def _user_of(message: Json) -> str:
+    """A huddle is posted by Slackbot, for the person who began it."""
+    return str(message.get("room", {}).get("created_by") or message.get("user", "USLACKBOT"))
+
+
+def _is_from_app(message: Json) -> bool:
+    return "bot_id" in message or _user_of(message) in _SLACK_ITSELF
 
 
 def _thread_of(message: Json) -> str:
@@ -35,54 +53,98 @@ class Reader:
     memos: Memos
     user_id: str
     bot_id: str | None
+    _latest: dict[str, str] = field(default_factory=dict)
+    """The `ts` of the person's latest message in each DM, outside its threads."""
 
     def is_own(self, message: Json) -> bool:
         return message.get("user") == self.user_id or message.get("bot_id", "") == self.bot_id
 
     async def message(self, channel: str, message: Json) -> Inbound | None:
-        from_app = "bot_id" in message or message.get("user") == "USLACKBOT"
-        private = channel.startswith("D")
-        if message.get("subtype") not in _SPOKEN or self.is_own(message) or (from_app and private):
+        """A new message or an edit. None for what is neither, or is the bot's own."""
+        if message.get("subtype") == "message_changed":
+            return await self._edit(channel, message)
+        inbound = await self._as_it_stands(channel, message)
+        if inbound is None:
             return None
-        ts, raw, thread = message["ts"], written(message), _thread_of(message)
-        mentioned = set() if from_app else set(MENTION.findall(raw))
-        called = private or self.user_id in mentioned
-        in_our_thread = self.memos.knows(channel, thread)
-        bare = re.sub(rf"<@{self.user_id}(\|[^>]*)?>[,:]?[ \xa0]?", "", raw).strip()
-        text, quote = await self._readable(bare or raw), await self._readable(shared(message))
-        files = tuple([await self._file(file) for file in message.get("files", ())])
-        if not (text or quote or files):
+        ts, thread, private = message["ts"], inbound.address.thread, inbound.address.private
+        if private:
+            await self.memos.found_dm(inbound.address.chat, channel)
+            if not thread:
+                self._latest[channel] = max(ts, self._latest.get(channel, ""))
+            elif not self.memos.knows(channel, thread):
+                inbound = await self._quoting_the_opening(channel, thread, inbound)
+        if private and thread:
+            await self.memos.called_in(channel, thread)
+        invited = (inbound.addressed or inbound.follow_up) and not private
+        return replace(
+            inbound,
+            more_coming=len(message.get("text") or "") >= _SPLIT_PASTE,
+            earlier=partial(self._earlier, channel, thread, ts) if thread else None,
+            opening_files=partial(self._opening_files, channel, thread) if thread else None,
+            open_thread=partial(self._enter, channel, thread or ts) if invited else None,
+        )
+
+    async def _edit(self, channel: str, event: Json) -> Inbound | None:
+        """Slack also reports a change when it unfurls a link, counts a reply or loses a file. Those are no edits."""
+        message, previous = event["message"], event.get("previous_message")
+        edited = message.get("edited", {})
+        if edited.get("user", "nobody") not in (message.get("user"), message.get("bot_id")) or self.is_own(message):
             return None
+        now = content.read(message, {})
+        if previous:
+            before = content.read(previous, {})
+            if (now == before) if _is_from_app(message) else (now.own == before.own):
+                return None
+        inbound = await self._as_it_stands(channel, message)
+        if inbound is None:
+            return None
+        # An edit's time is in whole seconds. The key is the same whether the edit comes as an event or from history.
+        words = hashlib.sha256(now.own.encode(errors="replace")).hexdigest()[:12]
+        key, sent = f"{inbound.key}:{edited['ts']}:{words}", float(event["ts"])
+        return replace(inbound, key=key, edit_of=inbound.key, sent=sent)
+
+    async def _as_it_stands(self, channel: str, message: Json) -> Inbound | None:
+        """What the message itself says and holds, and whom it is for."""
+        from_app, private = _is_from_app(message), channel.startswith("D")
+        housekeeping = message.get("hidden") or _HOUSEKEEPING.fullmatch(message.get("subtype") or "")
+        if housekeeping or self.is_own(message) or (from_app and private):
+            return None
+        ts, thread = message["ts"], _thread_of(message)
+        message = await self._completed(message)
+        mentioned = set() if from_app else content.people_addressed(message)
+        called, in_our_thread = private or self.user_id in mentioned, self.memos.knows(channel, thread)
+        said = await self._content(message, to_the_bot=not from_app)
+        text = said.own
         # Slack runs no slash command in a thread, so `!stop` stands for `/stop`.
         bang = _BANG.match(text)
         if bang and not from_app:
             called = called or (in_our_thread and any(c.name == bang[1].lower() for c in self.memos.host.commands()))
             text = f"/{text[1:]}" if called or in_our_thread else text
-        sender = await self._sender(message)
-        if private:
-            await self.memos.found_dm(message["user"], channel)
-            if thread and not (in_our_thread or quote):
-                quote = await self._opening(channel, thread, ts)
-        address = Address("slack", message["user"] if private else channel, thread, private)
         follow_up = bool(thread) and not (called or from_app or mentioned)
-        if private and thread:
-            await self.memos.called_in(channel, thread)
+        unsaved = () if called or (follow_up and in_our_thread) else message.get("files", ())
+        shown = lines(said.others, *map(files.glimpse, (*unsaved, *content.files_pointed_at(message))))
         return Inbound(
             key=f"{channel}:{ts}",  # Not the event's id: one message can come as several events, and from history.
-            address=address,
-            sender=sender,
-            text=text,
+            address=Address("slack", _user_of(message) if private else channel, thread, private),
+            sender=await self._sender(message),
+            text=lines(text, shown) if from_app else text,
             addressed=called,
             follow_up=follow_up,
             from_app=from_app,
             chat_name="" if private else await self.directory.channel_name(channel),
-            quote=quote,
-            files=files,
-            more_coming=len(raw) >= _SPLIT_PASTE,
-            earlier=partial(self._earlier, channel, thread, ts) if thread else None,
-            open_thread=partial(self._enter, channel, thread or ts) if (called or follow_up) and not private else None,
+            quote="" if from_app else shown,
+            files=self._incoming(message.get("files", ())),
+            quoted_files=self._incoming(self._pointed_at(channel, message)),
             sent=float(ts),
         )
+
+    async def latest_in(self, dm: str) -> str:
+        """The `ts` of the person's latest message in a DM, or else of the bot's. Empty if the DM has none."""
+        if dm not in self._latest:
+            recent = (await self.web.call("conversations.history", channel=dm, limit=20)).get("messages", ())
+            latest = next((message for message in recent if not self.is_own(message)), None) or next(iter(recent), {})
+            self._latest.setdefault(dm, latest.get("ts", ""))
+        return self._latest[dm]
 
     async def click(self, payload: Json, envelope: str) -> Click:
         user, action, container = payload["user"]["id"], payload["actions"][0], payload.get("container", {})
@@ -102,7 +164,7 @@ class Reader:
         """A command that is typed in any DM, even one with another person, is answered in the DM with the bot."""
         channel, user = payload["channel_id"], payload["user_id"]
         private = channel.startswith("D")
-        text = re.sub(r"&(amp|lt|gt);", lambda entity: readable(entity[0], {}), payload.get("text", ""))
+        text = unescaped(payload.get("text", ""))
         return Inbound(
             key=f"command:{payload.get('trigger_id', envelope)}",
             address=Address("slack", user if private else channel, private=private),
@@ -115,47 +177,80 @@ class Reader:
         await self.memos.called_in(channel, thread)
         return Address("slack", channel, thread)
 
-    async def _opening(self, channel: str, thread: str, before: str) -> str:
+    async def _opening(self, channel: str, thread: str) -> Json:
+        """A thread's first message."""
+        answer = await self.web.read("conversations.replies", channel=channel, ts=thread, limit=1)
+        return await self._completed(next(iter(answer.get("messages", ())), {}))
+
+    async def _opening_files(self, channel: str, thread: str) -> Sequence[IncomingFile]:
+        return self._all_files(channel, await self._opening(channel, thread))
+
+    async def _quoting_the_opening(self, channel: str, thread: str, inbound: Inbound) -> Inbound:
+        """The first reply in a DM's thread starts a session, which has not seen what it replies to."""
         try:
-            return "\n".join((await self._earlier(channel, thread, before))[:1])
+            opening = await self._opening(channel, thread)
         except SendError:
-            return UNREADABLE
+            return replace(inbound, quote=lines(UNREADABLE, inbound.quote))
+        quote = lines(await self._line(opening, saved=True), inbound.quote)
+        return replace(inbound, quote=quote, quoted_files=(*self._all_files(channel, opening), *inbound.quoted_files))
 
     async def _earlier(self, channel: str, thread: str, before: str) -> Sequence[str]:
         said = [m for m in await self.web.messages(channel, thread, latest=before) if m["ts"] < before]
         opening, replies = said[:1], said[1:]
-        lines = [await self._line(message) for message in opening + replies[-MAX_EARLIER:]]
+        told = [await self._line(await self._completed(message), saved=True) for message in opening]
         if len(replies) > MAX_EARLIER:
-            lines.insert(1, LEFT_OUT)
-        return lines
+            told.append(LEFT_OUT)
+        return told + [await self._line(message) for message in replies[-MAX_EARLIER:]]
 
-    async def _line(self, message: Json) -> str:
-        words = await self._readable("\n".join(filter(None, (written(message), shared(message)))))
-        files = (unfetched(file.get("name", "file")) for file in message.get("files", ()))
-        return " ".join([f"{(await self._sender(message)).label}: {words}", *files])
+    async def _line(self, message: Json, *, saved: bool = False) -> str:
+        """A message as context. With `saved`, its files come with the request."""
+        said, its_own = await self._content(message), message.get("files", ())
+        if saved:
+            notes = [label("File", files.name_of(file)) for file in its_own]
+        else:
+            every = (*its_own, *content.files_pointed_at(message))
+            notes = [note for file in every for note in (unfetched(files.name_of(file)), files.glimpse(file)) if note]
+        return " ".join([f"{(await self._sender(message)).label}: {lines(said.own, said.others)}", *notes])
 
     async def _sender(self, message: Json) -> Person:
         if "bot_id" in message:
             name = message.get("username") or message.get("bot_profile", {}).get("name", "an app")
             return Person(f"slack:{message['bot_id']}", name)
-        return await self.directory.person(message.get("user", "USLACKBOT"))
+        return await self.directory.person(_user_of(message))
 
-    async def _readable(self, text: str) -> str:
-        users = list(dict.fromkeys(MENTION.findall(text)))[:_MAX_NAMES]
-        return readable(text, {user: (await self.directory.person(user)).name for user in users})
+    async def _content(self, message: Json, *, to_the_bot: bool = False) -> Content:
+        """With `to_the_bot`, the sender's words are without the bot's mention, unless that is all that they say."""
+        names = await self.directory.names(content.mentioned_in(message))
+        said = content.read(message, names)
+        if not to_the_bot:
+            return said
 
-    async def _file(self, file: Json) -> IncomingFile:
-        if file.get("file_access") == "check_file_info":  # From another workspace, only the id comes.
-            with contextlib.suppress(SendError):
-                file = (await self.web.read("files.info", file=file["id"])).get("file", file)
+        def bare(*, as_typed: bool) -> str:
+            own = content.read(message, names | {self.user_id: _THE_BOT}, as_typed=as_typed).own
+            return re.sub(rf"@{_THE_BOT}[,:]?[ \xa0]?", "", own).strip()
 
-        async def fetch() -> bytes:
-            if not (url := file.get("url_private_download") or file.get("url_private")):
-                raise Refused("Slack has deleted or hidden it")
-            return await self.web.download(url, media_type)
+        text = bare(as_typed=False)
+        return replace(said, own=(bare(as_typed=True) if _COMMAND.match(text) else text) or said.own)
 
-        voice = file.get("subtype") == "slack_audio"
-        media_type = file.get("mimetype", "application/octet-stream")
-        # Slack labels some voice clips as video.
-        media_type = media_type.replace("video/", "audio/") if voice else media_type
-        return IncomingFile(file.get("name", "file"), media_type, file.get("size", 0), fetch, voice)
+    async def _completed(self, message: Json) -> Json:
+        """The message, with all that Slack can tell of its files and of those that it points at."""
+        whole = dict(message)
+        if "files" in message:
+            whole["files"] = [await files.completed(self.web, file) for file in message["files"]]
+        if "attachments" in message:
+            whole["attachments"] = [await self._completed(attachment) for attachment in message["attachments"]]
+        return whole
+
+    def _pointed_at(self, channel: str, message: Json) -> list[Json]:
+        """What the bot sent in this very conversation is in its workspace already."""
+        ours = (self.user_id, channel)
+        others = [a for a in message.get("attachments", ()) if (a.get("author_id"), a.get("channel_id")) != ours]
+        return content.files_pointed_at({"attachments": others})
+
+    def _all_files(self, channel: str, message: Json) -> tuple[IncomingFile, ...]:
+        if self.is_own(message):
+            return ()
+        return self._incoming([*message.get("files", ()), *self._pointed_at(channel, message)])
+
+    def _incoming(self, described: Sequence[Json]) -> tuple[IncomingFile, ...]:
+        return tuple(one for file in described for one in files.incoming(self.web, file))

@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from ..catch_up import PATIENCE, CatchUp, expired
 from ..protocol import Doubtful, Host, Retry
 from .events import Reader
+from .unfurls import Unfurls
 from .web import Denied, Json
 
 log = logging.getLogger(__name__)
@@ -41,16 +42,20 @@ class Feed:
         self._visits: dict[str, CatchUp[Json]] = {}
         self._threads: dict[tuple[str, str], list[Json]] = {}
         """What a visit has read so far, so that one that is cut short by a rate limit goes on from there."""
+        self._unfurls = Unfurls()
         self._swept = False
         self._reads = 0
 
     async def take(self, channel: str, message: Json) -> None:
-        async with self._turns.setdefault(channel, asyncio.Lock()):
-            if not self._swept and channel not in self._visits:
-                self._visit(channel)
-            if channel in self._visits:
-                await self._visits[channel].go_first()
-            await self._store(channel, message)
+        if message.get("subtype") == "message_changed":
+            self._unfurls.changed(channel, message.get("message", {}))
+        with self._unfurls.expecting(channel, message) as unfurled:
+            async with self._turns.setdefault(channel, asyncio.Lock()):
+                if not self._swept and channel not in self._visits:
+                    self._visit(channel)
+                if channel in self._visits:
+                    await self._visits[channel].go_first()
+                await self._store(channel, await unfurled())
 
     async def catch_up(self) -> None:
         """Visit every conversation, and from then on keep noting how far everything is stored."""
@@ -114,4 +119,11 @@ class Feed:
                 except Denied as problem:
                     log.debug("The Slack thread %s/%s is gone: %s", *thread, problem)
         found |= {message["ts"]: message for thread in threads for message in self._threads.pop(thread, ())}
-        return [found[ts] for ts in sorted(found) if ts > since]
+        missed = [found[ts] for ts in sorted(found) if ts > since]
+        # History has only a message's last version, and the second in which that was made.
+        edits = [
+            {"subtype": "message_changed", "ts": message["edited"]["ts"], "message": message}
+            for message in found.values()
+            if float(message.get("edited", {}).get("ts", 0)) >= int(self._since)
+        ]
+        return missed + edits

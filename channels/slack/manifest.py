@@ -16,11 +16,17 @@ SCOPES = {
     "im:read": "list DMs after downtime",
     "mpim:read": "list group DMs after downtime",
     "im:write": "bring a card to an owner's DM",
-    "users:read": "learn people's names and workspaces",
+    "users:read": "learn people's names, workspaces and time zones",
     "files:read": "receive files and voice clips",
     "files:write": "send files",
+    "reactions:write": "show in a DM that the agent is working",
+    "canvases:read": "read canvases that are shared with the bot",
+    "lists:read": "read lists that are shared with the bot",
 }
 """What each is for. Mentions arrive as messages, so `app_mentions:read` is not among them."""
+OPTIONAL = {"reactions:write", "canvases:read", "lists:read"}
+"""The scopes whose lack is no failure of `sayso doctor`."""
+_EVENTS = ("message.channels", "message.groups", "message.im", "message.mpim", "user_change")
 
 
 def manifest(name: str = "Sayso", command: str = COMMAND) -> dict[str, Any]:
@@ -34,7 +40,7 @@ def manifest(name: str = "Sayso", command: str = COMMAND) -> dict[str, Any]:
         },
         "oauth_config": {"scopes": {"bot": list(SCOPES)}},
         "settings": {
-            "event_subscriptions": {"bot_events": ["message.channels", "message.groups", "message.im", "message.mpim"]},
+            "event_subscriptions": {"bot_events": list(_EVENTS)},
             "interactivity": {"is_enabled": True},
             "socket_mode_enabled": True,
             "token_rotation_enabled": False,

@@ -26,13 +26,16 @@ class Memos:
     """The DM's channel id, by user id."""
     uploads: dict[str, str]
     """The latest files' ids by the keys of their sends, because a file can't carry metadata."""
+    signs: set[tuple[str, ...]]
+    """The way, channel and `ts` of each sign of work that may be up."""
 
     @classmethod
     async def load(cls, host: Host, started: float) -> "Memos":
         kept = await host.recall()
         threads = {key.removeprefix("thread "): float(at) for key, at in kept.items() if key.startswith("thread ")}
         dms = {key.removeprefix("dm "): channel for key, channel in kept.items() if key.startswith("dm ")}
-        memos = cls(host, float(kept.get("since", 0)), threads, dms, json.loads(kept.get("uploads", "{}")))
+        signs = {tuple(key.split()[1:]) for key in kept if key.startswith("sign ")}
+        memos = cls(host, float(kept.get("since", 0)), threads, dms, json.loads(kept.get("uploads", "{}")), signs)
         if not memos.since:
             await memos.caught_up(started)  # What was said before the first start is not a request.
         elif float(kept.get("before leap", "inf")) <= started < memos.since:  # The leap was a wrong clock's.
@@ -77,6 +80,15 @@ class Memos:
             oldest = min(self.threads, key=self.threads.__getitem__)
             del self.threads[oldest]
             await self.host.remember(f"thread {oldest}", None)
+
+    async def sign_up(self, way: str, channel: str, ts: str) -> None:
+        if (way, channel, ts) not in self.signs:
+            await self.host.remember(f"sign {way} {channel} {ts}", "up")
+            self.signs.add((way, channel, ts))
+
+    async def sign_down(self, way: str, channel: str, ts: str) -> None:
+        await self.host.remember(f"sign {way} {channel} {ts}", None)
+        self.signs.discard((way, channel, ts))
 
     async def sharing(self, key: str, file_id: str) -> None:
         self.uploads = dict([*self.uploads.items(), (key, file_id)][-_MAX_UPLOADS:])

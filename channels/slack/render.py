@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..document import Block, Span, spell_links
+from ..excerpt import excerpt
 from ..protocol import Part
 
 Json = dict[str, Any]
@@ -14,6 +15,11 @@ Json = dict[str, Any]
 TEXT_LIMIT = 10_000
 """Bytes of JSON. Slack's limit on a message's blocks is undocumented, and is reported at about 13,000 characters."""
 
+CAPTION_LIMIT = 2000
+"""The same for a file's caption, which the library sends in the URL, where a byte can take three."""
+
+_LABEL = 75
+_ROW = 5  # A block takes 25 buttons, but Slack may fold those after the fifth into a menu.
 _SECTION = 3000
 _TEXT = 4000
 _NOT_IN_URL = (
@@ -42,11 +48,11 @@ def render(part: Part, *, links: bool = False, plain: bool = False) -> Json:
     if part.buttons:
         buttons = [
             {"type": "button", "action_id": f"sayso{index}", "value": button.data}
-            | {"text": {"type": "plain_text", "text": button.label[:75], "emoji": False}}
+            | {"text": {"type": "plain_text", "text": excerpt(button.label, _LABEL), "emoji": False}}
             | ({"style": button.style} if button.style in ("primary", "danger") else {})
             for index, button in enumerate(part.buttons)
         ]
-        blocks += [{"type": "actions", "elements": buttons[i : i + 25]} for i in range(0, len(buttons), 25)]
+        blocks += [{"type": "actions", "elements": buttons[i : i + _ROW]} for i in range(0, len(buttons), _ROW)]
     # Notifications, search and screen readers get `text` and not the blocks, so it has as much as fits.
     return {"text": _fitted(_unmarked(words) if links else inert(words)), "blocks": blocks}
 

@@ -2,11 +2,10 @@
 
 import contextlib
 import re
-import time
-from collections import deque
 from dataclasses import dataclass, field
 
 from ..protocol import CURSOR, Doubtful, Part, Retry
+from .allowance import Allowance
 from .render import inert
 from .web import Denied, Json, WebApi
 
@@ -14,21 +13,6 @@ _UNSETTLED = re.compile(r"[*`~|\[\\]|(?<!\w)_|\S*\Z")
 _SPECIAL = re.compile(r"[\\`*_~\[\]#>|]|^[-+=]|(?<=\d)[.)]", re.MULTILINE)
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 _REACH = 120  # A mark that is still open after this many characters is taken to be plain text.
-
-
-@dataclass(slots=True)
-class Allowance:
-    """Calls a minute. Slack counts each method across the workspace, and previews must leave room for replies."""
-
-    count: int
-    _used: deque[float] = field(default_factory=deque)
-
-    def take(self) -> bool:
-        while self._used and self._used[0] < time.monotonic() - 60:
-            self._used.popleft()
-        if free := len(self._used) < self.count:
-            self._used.append(time.monotonic())
-        return free
 
 
 def settled(part: Part) -> str:
@@ -61,6 +45,7 @@ class Streams:
     """The native streams that are open, each with the text that it shows so far."""
 
     web: WebApi
+    # Previews must leave room for replies.
     starts: Allowance = field(default_factory=lambda: Allowance(15))
     _appends: Allowance = field(default_factory=lambda: Allowance(90))
     _open: dict[tuple[str, str], str | None] = field(default_factory=dict)

@@ -1,82 +1,52 @@
-"""The words in a Slack message, wherever its sender put them."""
+"""Undoes the encoding of Slack's `text`, in which links, mentions and dates stand between angle brackets."""
 
 import re
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
+from datetime import UTC, datetime
 
-from ..earlier import unfetched
-from .web import Json
-
-MENTION = re.compile(r"<@([UW]\w+)(?:\|[^>]*)?>")
-
-_TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>|&(amp|lt|gt);")
+_TOKEN = re.compile(r"<([^<>|\s][^<>|]*)(?:\|([^<>]*))?>|&(amp|lt|gt);")
+_NAMED = re.compile(r"<(?:[@#]|!subteam\^)(\w+)(?:\|@?([^<>]*))?>")
+_DATE = re.compile(r"!date\^(\d{1,11})\^")
+_ENTITY = re.compile(r"&(amp|lt|gt);")
 _ENTITIES = {"amp": "&", "lt": "<", "gt": ">"}
-_CONTENT = ("pretext", "title", "text", "value", "fields", "elements", "blocks", "message_blocks", "message")
 
 
 def readable(text: str, names: Mapping[str, str]) -> str:
-    """Slack's encoding undone, so that a link or a command reads as it was typed. `names` is by user id."""
+    """The text as it was typed. `names` has those of people, channels and user groups, by id."""
 
     def spelled(token: re.Match[str]) -> str:
         if token[3]:
             return _ENTITIES[token[3]]
-        target, label = readable(token[1], names), readable(token[2] or "", names)
+        target, label = unescaped(token[1]), unescaped(token[2] or "")
+        if date := _DATE.match(target):
+            return dated(int(date[1]), label)
         match target[0]:
-            case "@":
-                return f"@{names.get(target[1:]) or label or target[1:]}"
-            case "#":
-                return f"#{label or target[1:]}"
+            case "@" | "#" as sign:
+                return sign + (names.get(target[1:]) or label or target[1:])
             case "!":
-                return label or f"@{target[1:]}"
-        typed = not label or re.sub(r"^\w+:(//)?", "", target) == label or target == label
-        return (label or target) if typed else f"{label} ({target})"
+                return label or f"@{target[1:].removeprefix('subteam^')}"
+        return linked(target, label)
 
     return _TOKEN.sub(spelled, text)
 
 
-def written(message: Json) -> str:
-    """A person's text. An app's `text` is often only a notification: the alert itself is in blocks or attachments."""
-    if "bot_id" not in message:
-        return str(message.get("text", ""))
-    shown = [*_words(message.get("blocks"))] or [message.get("text", "")]
-    return "\n".join(filter(None, (*shown, *map(_attached, message.get("attachments", ())))))
+def unescaped(text: str) -> str:
+    """For text that has no links or mentions, such as a button's label."""
+    return _ENTITY.sub(lambda entity: _ENTITIES[entity[1]], text)
 
 
-def shared(message: Json) -> str:
-    """The messages that this one forwards or links to."""
-    attachments = message.get("attachments", ())
-    return "\n".join(_attached(a) for a in attachments if a.get("is_share") or a.get("is_msg_unfurl"))
+def labels_in(text: str) -> dict[str, str]:
+    """The ids that the text mentions, each with the name that it gives, if any."""
+    return {id: unescaped(label) for id, label in _NAMED.findall(text)}
 
 
-def _attached(attachment: Json) -> str:
-    words = "\n".join(_words(attachment.get("message_blocks") or attachment)) or attachment.get("fallback", "")
-    files = (unfetched(file.get("name", "file")) for file in attachment.get("files", ()))
-    return "\n".join(filter(None, (words, *files)))
+def linked(url: str, label: str) -> str:
+    """A link as it was typed, or else its label with the address that it hides."""
+    typed = not (label and url) or label in (url, re.sub(r"^\w+:(//)?", "", url))
+    return (label or url) if typed else f"{label} ({url})"
 
 
-def _words(node: Any) -> Iterator[str]:
-    if isinstance(node, str) and node:
-        yield node
-    elif isinstance(node, list):
-        for item in node:
-            yield from _words(item)
-    elif isinstance(node, dict):
-        if node.get("type") in ("rich_text_section", "rich_text_quote", "rich_text_preformatted"):
-            yield "".join(map(_inline, node.get("elements", ())))
-        elif node.get("type") != "actions":
-            yield from _words([node.get(key) for key in _CONTENT])
-
-
-def _inline(leaf: Json) -> str:
-    """A piece of rich text, encoded as `text` would have it."""
-    text = str(leaf.get("text", "")).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    match leaf.get("type"):
-        case "link":
-            return f"<{leaf['url']}|{text}>"
-        case "user":
-            return f"<@{leaf['user_id']}>"
-        case "channel":
-            return f"<#{leaf['channel_id']}>"
-        case "emoji":
-            return f":{leaf['name']}:"
-    return text
+def dated(timestamp: float, label: str = "") -> str:
+    """Slack draws a date in each reader's zone. Its label is in whichever the writer chose, so the moment is added."""
+    moment = f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
+    return f"{label} ({moment})" if label else moment

@@ -122,20 +122,24 @@ class WebApi:
         with _translated():
             return str((await self.client.apps_connections_open(app_token=app_token))["url"])
 
-    async def download(self, url: str, media_type: str) -> bytes:
+    async def download(self, url: str, media_type: str, scopes: str) -> bytes:
+        """`scopes` names what the app needs for this kind of file."""
         target = URL(url)
         at_slack = target.scheme == "https" and f".{target.host}".endswith(".slack.com")
         if not (at_slack or (target.absolute and target.origin() == URL(self._api_url).origin())):
             raise p.Refused("it is kept outside Slack")  # The token must not go there.
+        if [part.lower() for part in target.parts[1:] if part][:1] == ["api"]:
+            # An app writes its own attachments, and could have the token call a method.
+            raise p.Refused("its address is not that of a file")
         headers = {"Authorization": f"Bearer {self._token}"}
         with _translated():
             async with self._session.get(target, headers=headers, proxy=self.client.proxy) as response:
                 if response.status == 429 or response.status >= 500:
                     raise p.Retry(f"Slack answered HTTP {response.status}")
-                # Without the scope, Slack answers with its sign-in page.
+                # Without the scope, Slack redirects to its sign-in page.
                 page = response.content_type == "text/html" and "Content-Disposition" not in response.headers
-                if response.status != 200 or (page and media_type != "text/html"):
-                    raise p.Refused("Slack would not hand it over; check that the app has the scope files:read")
+                if response.status != 200 or "redir" in response.url.query or (page and media_type != "text/html"):
+                    raise p.Refused(f"Slack would not hand it over; check that the app can see it, and has {scopes}")
                 return await response.read()
 
     async def upload(self, name: str, data: bytes) -> str:

@@ -11,7 +11,7 @@ from ...core.contracts.people import Address
 from ..outbound.link import Link
 
 _NOT_ACTIVE = "this gateway is no longer the active one"
-_CALLS = frozenset({"send", "send_file", "edit", "delete", "preview", "typing", "find"})
+_CALLS = ("send", "send_file", "upload", "edit", "delete", "preview", "typing", "show_working", "clear_working", "find")
 
 
 @dataclass(slots=True)
@@ -35,10 +35,13 @@ class Severable:
     def __init__(self, channel: Channel) -> None:
         self._channel, self._severed = channel, False
         self._under_way: set[asyncio.Timeout] = set()
+        # As real attributes, since from Python 3.12 `isinstance` with a protocol doesn't ask `__getattr__`.
+        for name in _CALLS:
+            if hasattr(channel, name):
+                setattr(self, name, partial(self._call, getattr(channel, name)))
 
     def __getattr__(self, name: str) -> Any:
-        found = getattr(self._channel, name)
-        return partial(self._call, found) if name in _CALLS else found
+        return getattr(self._channel, name)
 
     def sever(self) -> None:
         """The calls under way, and all later ones, raise `Absent`."""

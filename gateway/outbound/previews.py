@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from ...channels.document import Block, Span, paragraph
 from ...channels.markdown.blocks import parse
-from ...channels.protocol import CURSOR, Part, Refused, Retry, SendError
+from ...channels.protocol import CURSOR, Indicator, Part, Refused, Retry, SendError
 from ...channels.split import split
 from ...core.contracts.events import Event, Rested, Working, Wrote
 from ...core.contracts.ids import new_id
@@ -19,6 +19,7 @@ from ...core.loop.engine import Engine
 from ...core.store.table import Table
 from ...core.text.markup import clip
 from .link import Link
+from .signs import Signs
 
 log = logging.getLogger(__name__)
 
@@ -75,6 +76,7 @@ class Previews:
     def __init__(self, engine: Engine, link: Link, sending: Callable[[Address], bool], *, enabled: bool) -> None:
         self._engine, self._link, self._sending, self._enabled = engine, link, sending, enabled
         self._live: dict[str, _Live] = {}
+        self._signs = Signs(link, link.channel) if isinstance(link.channel, Indicator) else None
         self.shown: dict[str, ShownPreview] = {}
 
     async def restore(self) -> None:
@@ -82,6 +84,8 @@ class Previews:
         self.shown = await SHOWN.find(self._engine.store, tag=self._link.channel.name)
 
     def hear(self, event: Event) -> None:
+        if self._signs:
+            self._signs.hear(event)
         live = self._live.get(event.session)
         match event:
             case Working() if live and not live.over:
@@ -136,6 +140,8 @@ class Previews:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+        if self._signs:
+            await self._signs.close()
 
     async def _show(self, session: str, live: _Live) -> None:
         """Keep one turn's preview, or else the sign of typing, up to date until the turn rests."""

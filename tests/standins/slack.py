@@ -9,6 +9,7 @@ import re
 from aiohttp import web
 
 from sayso.channels.slack.manifest import manifest
+from tests.standins import slack_messages as shapes
 from tests.standins.platform import Place, Platform
 from tests.standins.server import until
 from tests.standins.slack_api import APP_TOKEN, BOT_TOKEN, BOT_USER, NAMES, TEAM, WebApi, failure
@@ -21,6 +22,7 @@ class Slack(WebApi, Platform):
     owner, member, stranger, second_owner = NAMES
     mentions = "<@U1002> <!channel> <!here|here> <!subteam^S1> @everyone"
     text_limit = 10_000
+    has_rich_messages = True
 
     def __init__(self):
         super().__init__()
@@ -120,19 +122,59 @@ class Slack(WebApi, Platform):
             message["thread_ts"] = place.thread
             self.history[channel][place.thread].update(thread_ts=place.thread, latest_reply=message["ts"])
         self.history[channel][message["ts"]] = message
+        if live:
+            await self._announce(channel, message)
+        return message
+
+    async def _announce(self, channel, message):
         kind = self.channels[channel]["kind"]
         subscribed = f"message.{kind}" in self.events and f"{kind}:history" in self.scopes
-        if live and subscribed and self.channels[channel].get("is_member", True):
+        if subscribed and self.channels[channel].get("is_member", True):
             event = message | {"channel": channel, "channel_type": _CHANNEL_TYPES[kind]}
             if self._delay and "bot_id" not in message:
                 self._delayed.append(asyncio.create_task(self._emit_after(self._delay, event)))
                 self._delay = 0
             else:
                 await self.emit(event)
+
+    async def change(self, containing, **fields):
+        """Change the latest message with these words that isn't the bot's, and send the event."""
+        said = ((channel, m) for channel, messages in self.history.items() for m in messages.values())
+        found = [(c, m) for c, m in said if m.get("user") != BOT_USER and containing in html.unescape(m["text"])]
+        channel, message = max(found, key=lambda pair: pair[1]["ts"])
+        event = {"type": "message", "subtype": "message_changed", "hidden": True, "previous_message": dict(message)}
+        message.update(fields)
+        await self._announce(channel, event | {"ts": self.next_ts(), "message": dict(message)})
         return message
 
-    async def thread(self, opening):
-        return Place(self.group().chat, (await self.add(self.group(), user=self.member, text=opening))["ts"])
+    async def edit(self, old, new, *, mention=False):
+        said = (m for messages in self.history.values() for m in messages.values() if m.get("user") != BOT_USER)
+        author = max((m for m in said if old in html.unescape(m["text"])), key=lambda m: m["ts"])["user"]
+        edited = {"user": author, "ts": f"{self.next_ts().partition('.')[0]}.000000"}
+        await self.change(old, edited=edited, **shapes.typed(new, mention and BOT_USER))
+
+    async def unfurl(self, containing):
+        url = "https://example.org/"
+        await self.change(containing, attachments=[{"id": 1, "from_url": url, "original_url": url, "title": "A page"}])
+
+    async def travel(self, user, zone):
+        self.users[user]["tz"] = zone
+        if "user_change" in self.events and "users:read" in self.scopes:
+            await self.acknowledged(await self.emit({"type": "user_change", "user": self.users[user]}))
+
+    def _written(self, text, user, *, mention=False, files=None):
+        fields = {"user": user, "team": TEAM, **shapes.typed(text, mention and BOT_USER)}
+        if files:
+            fields["subtype"] = "file_share"
+            fields["files"] = [
+                self.store_file(name, kind, data, **({"subtype": "slack_audio"} if kind.startswith("audio/") else {}))
+                for name, (kind, data) in files.items()
+            ]
+        return fields
+
+    async def thread(self, opening, files=None):
+        first = await self.add(self.group(), **self._written(opening, self.member, files=files))
+        return Place(self.group().chat, first["ts"])
 
     async def say(self, text, *, user=None, place=None, mention=False, files=None, reply_to=None):
         user = user or self.owner
@@ -142,22 +184,47 @@ class Slack(WebApi, Platform):
                 await self.slash(text[1:], user=user, place=place)
                 return place
             text = f"!{text[1:]}"
-        text = re.sub(r"https?://[^\s\"]+", r"<\g<0>>", html.escape(text, quote=False))
-        fields = {"user": user, "team": TEAM, "text": f"<@{BOT_USER}> {text}" if mention else text}
-        if files:
-            fields["subtype"] = "file_share"
-            fields["files"] = [
-                self.store_file(name, kind, data, **({"subtype": "slack_audio"} if kind.startswith("audio/") else {}))
-                for name, (kind, data) in files.items()
-            ]
+        fields = self._written(text, user, mention=mention, files=files)
         if reply_to:
-            source = self.history[self.channel_of(reply_to.place)][reply_to.id]
-            blocks = [{"ts": source["ts"], "message": {"blocks": source["blocks"]}}]
-            fields["attachments"] = [{"is_share": True, "text": source["text"], "message_blocks": blocks}]
+            channel = self.channel_of(reply_to.place)
+            fields["attachments"] = [shapes.shared(self.history[channel][reply_to.id], channel, "Sayso")]
         message = await self.add(place, **fields)
         return (
             Place(place.chat, message["ts"]) if mention and not place.thread and place.chat not in self.users else place
         )
+
+    async def paste_table(self, rows):
+        attachment = {"id": 1, "fallback": "[no preview available]", "blocks": [shapes.table(rows)]}
+        await self.add(self.dm(), user=self.owner, text="", attachments=[attachment])
+
+    async def _share(self, source, author, comment=""):
+        """Forward to the owner's DM a message from a channel that the bot isn't in."""
+        attachment = shapes.shared(source | {"ts": self.next_ts()}, "C404", author)
+        await self.add(self.dm(), attachments=[attachment], **self._written(comment, self.owner))
+
+    async def poll(self, question, options):
+        await self._share(shapes.poll(question, options), "Polls")
+
+    async def forward(self, text, *, comment="", files=None):
+        await self._share(self._written(text, self.member, files=files), NAMES[self.member], comment)
+
+    async def post_as_app(self, title, fields, button):
+        blocks = [
+            {"type": "header", "text": shapes.plain(title)},
+            {"type": "section", "fields": [shapes.mrkdwn(f"*{name}*\n{value}") for name, value in fields.items()]},
+            {"type": "actions", "elements": [shapes.button(button)]},
+        ]
+        await self.add(self.group(), bot_id="BPAGER", bot_profile={"name": "Pager"}, text="An alert", blocks=blocks)
+
+    async def point_at(self, words, files, text):
+        group = self.group()
+        source = await self.add(group, **self._written(words, self.member, files=files))
+        attachment = shapes.shared(source, group.chat, NAMES[self.member])
+        message = await self.add(group, attachments=[attachment], **self._written(text, self.owner, mention=True))
+        return Place(group.chat, message["ts"])
+
+    async def send_unknown_kind(self):
+        await self.add(self.dm(), user=self.owner, subtype="hologram", text="", hologram={"id": "H1"})
 
     async def slash(self, text, *, user=None, place=None):
         """Run `/sayso`, and return the payload of its acknowledgement."""

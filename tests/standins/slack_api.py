@@ -1,6 +1,7 @@
 """The Web API of the local Slack server: arguments, scopes, rate limits and methods."""
 
 import json
+import re
 import time
 from collections import defaultdict
 
@@ -33,10 +34,15 @@ _METHODS = {  # Arguments (* marks a required one), scope ({} is the kind of con
     "chat.stopStream": ("*channel *ts metadata", "chat:write", 20),
     "files.info": ("*file", "files:read", 100),
     "files.getUploadURLExternal": ("*filename *length", "files:write", 100),
-    "files.completeUploadExternal": ("*files channel_id thread_ts", "files:write", 100),
+    "files.completeUploadExternal": ("*files channel_id thread_ts blocks initial_comment", "files:write", 100),
+    "assistant.threads.setStatus": ("*channel_id *thread_ts *status", "chat:write", 600),
+    "reactions.add": ("*channel *timestamp *name", "reactions:write", 50),
+    "reactions.remove": ("*channel *timestamp *name", "reactions:write", 20),
 }
 _SWITCHES = {"include_all_metadata", "unfurl_links", "unfurl_media"}
 _BOOLEANS = {"1": "true", "true": "true", "0": "false", "false": "false"}
+_PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8|RIFF....WEBP", re.DOTALL)
+_FILE_SCOPES = {"quip": "canvases:read", "list": "lists:read"}
 _KINDS = {"public_channel": "channels", "private_channel": "groups", "im": "im", "mpim": "mpim"}
 
 
@@ -60,13 +66,18 @@ class WebApi:
         """`(user, place, text)` of what one person alone was shown."""
         self.files = {}
         """`(description, bytes)` by id."""
-        self.can_stream = True
+        self.statuses = {}
+        """What the bot is said to be doing, by the channel and `ts` of a thread."""
+        self.reactions = set()
+        """The bot's, as `(channel, ts, name)`."""
+        self.can_stream = self.can_set_status = True
         self.page_size = 200
         self._recent = defaultdict(list)
         self._last_ts = 0
         self.app.router.add_route("*", "/api/{method}", self._handle)
         self.app.router.add_post("/upload/{id}", self._upload)
         self.app.router.add_get("/files/{id}", self._download)
+        self.app.router.add_get("/", self._sign_in)
 
     def called(self, method):
         return [arguments for name, arguments in self.calls if name == method]
@@ -129,7 +140,8 @@ class WebApi:
 
     def _need(self, scope):
         if scope and scope not in self.scopes:
-            raise Refusal("missing_scope", needed=scope)
+            # An app that was made from an earlier manifest has to be told no before it tries another way.
+            raise Refusal("missing_scope", expected=scope == "reactions:write", needed=scope)
 
     def _page(self, field, items, arguments):
         start = int(arguments.get("cursor", 0))
@@ -144,6 +156,7 @@ class WebApi:
         place = self._place(channel, thread)
         if thread and thread not in self.history[channel]:
             raise Refusal("thread_not_found")
+        self.statuses.pop((channel, thread), None)
         stored = await self.add(place, user=BOT_USER, bot_id=BOT_ID, **fields)
         self.sent.append(Message(stored["ts"], place, ""))
         return self.sent[-1]
@@ -250,6 +263,30 @@ class WebApi:
         message.streaming = False
         return self._show(message, parsed(message.raw["text"]), message.raw | arguments)
 
+    async def _assistant_threads_setStatus(self, arguments):
+        thread = arguments["channel_id"], arguments["thread_ts"]
+        if not self.can_set_status:
+            raise Refusal("no_permission", expected=True)
+        if thread[1] not in self.history[thread[0]]:
+            raise Refusal("invalid_thread_ts")
+        self.statuses.pop(thread, None)
+        self.statuses |= {thread: arguments["status"]} if arguments["status"] else {}
+
+    def _reaction(self, arguments):
+        if arguments["timestamp"] not in self.history[arguments["channel"]]:
+            raise Refusal("message_not_found", expected=True)
+        return arguments["channel"], arguments["timestamp"], arguments["name"]
+
+    async def _reactions_add(self, arguments):
+        if self._reaction(arguments) in self.reactions:
+            raise Refusal("already_reacted", expected=True)
+        self.reactions.add(self._reaction(arguments))
+
+    async def _reactions_remove(self, arguments):
+        if self._reaction(arguments) not in self.reactions:
+            raise Refusal("no_reaction", expected=True)
+        self.reactions.remove(self._reaction(arguments))
+
     async def _files_info(self, arguments):
         return {"file": self.files[arguments["file"]][0]}
 
@@ -261,11 +298,19 @@ class WebApi:
 
     async def _files_completeUploadExternal(self, arguments):
         files = [self.files[file["id"]] for file in arguments["files"]]
-        if any(data is None or len(data) != file["size"] for file, data in files):
+        if any(data is None or len(data) != file["size"] or file.get("completed") for file, data in files):
             raise Refusal("file_not_found")
         shared = [file for file, _ in files]
-        message = await self._post(arguments["channel_id"], arguments.get("thread_ts", ""), text="", files=shared)
+        for file in shared:
+            file["completed"] = True
+        # With a comment, the blocks are ignored.
+        said = {"text": arguments.get("initial_comment", "")}
+        said |= {"blocks": arguments["blocks"]} if "blocks" in arguments and not said["text"] else {}
+        content = content_of(said) if any(said.values()) else parsed("")
+        message = await self._post(arguments["channel_id"], arguments.get("thread_ts", ""), files=shared, **said)
+        self._show(message, content, said)
         message.files = {file["name"]: data for file, data in files}
+        message.pictures = [name for name, data in message.files.items() if _PICTURE.match(data)]
         return {"files": shared}
 
     def store_file(self, name, media_type, data, **extra):
@@ -279,8 +324,14 @@ class WebApi:
         self.files[id] = self.files[id][0], await request.read()
         return web.Response(text="OK")
 
+    async def _sign_in(self, _):
+        return web.Response(text="<!DOCTYPE html><title>Sign in</title>", content_type="text/html")
+
     async def _download(self, request):
-        if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}" or "files:read" not in self.scopes:
-            return web.Response(text="<!DOCTYPE html><title>Sign in</title>", content_type="text/html")
         file, data = self.files[request.match_info["id"]]
+        needed = {"files:read", _FILE_SCOPES.get(file.get("filetype"), "files:read")}
+        if request.headers.get("Authorization") != f"Bearer {BOT_TOKEN}" or not needed <= self.scopes:
+            raise web.HTTPFound(f"/?redir={request.path}")
+        if file.get("filetype") in ("quip", "email"):
+            return web.Response(body=data, content_type="text/html")
         return web.Response(body=data, content_type=file["mimetype"], headers={"Content-Disposition": "attachment"})

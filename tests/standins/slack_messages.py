@@ -1,0 +1,77 @@
+"""Messages in the shapes that Slack's clients and apps give them."""
+
+import html
+import re
+
+
+def text(words, **style):
+    return {"type": "text", "text": words} | ({"style": style} if style else {})
+
+
+def section(*leaves, kind="section", **settings):
+    return {"type": f"rich_text_{kind}", "elements": [text(x) if isinstance(x, str) else x for x in leaves], **settings}
+
+
+def rich(*elements):
+    return {"type": "rich_text", "block_id": "b1", "elements": list(elements)}
+
+
+def plain(words):
+    return {"type": "plain_text", "text": words, "emoji": True}
+
+
+def mrkdwn(words):
+    return {"type": "mrkdwn", "text": words, "verbatim": False}
+
+
+def button(label, **more):
+    return {"type": "button", "action_id": label, "text": plain(label), **more}
+
+
+def typed(words, mention=None):
+    """What the composer sends: the words as blocks, and again encoded as `text`."""
+    leaves, encoded = [], ""
+    if mention:
+        leaves, encoded, words = [{"type": "user", "user_id": mention}], f"<@{mention}>", f" {words}"
+    for index, piece in enumerate(re.split(r"(https?://[^\s\"]+)", words)):
+        escaped = html.escape(piece, quote=False)
+        encoded += f"<{escaped}>" if index % 2 else escaped
+        leaves += [{"type": "link", "url": piece}] if index % 2 else [piece] if piece else []
+    return {"text": encoded} | ({"blocks": [rich(section(*leaves))]} if leaves else {})
+
+
+def table(rows):
+    """A pasted table has rich text in its heading, and null for an empty cell."""
+
+    def cell(value):
+        if re.fullmatch(r"[1-9]\d*", value):
+            return {"type": "raw_number", "value": int(value)}
+        return {"type": "raw_text", "text": value} if value else None
+
+    heading = [rich(section(value)) if value else None for value in rows[0]]
+    return {"type": "table", "block_id": "t1", "rows": [heading, *([cell(value) for value in row] for row in rows[1:])]}
+
+
+def poll(question, options):
+    """Slack has no polls of its own. Apps draw them so."""
+    votes = [{"type": "section", "text": mrkdwn(option), "accessory": button("Vote")} for option in options]
+    blocks = [{"type": "header", "text": plain(question)}, *votes]
+    return {"bot_id": "BPOLL", "bot_profile": {"name": "Polls"}, "text": "A new poll", "blocks": blocks}
+
+
+def shared(source, channel, author, *, forwarded=True):
+    """The attachment of a forward, or of a permalink that Slack has unfurled."""
+    url = permalink(channel, source)
+    attachment = {"id": 1, "is_msg_unfurl": True, "from_url": url, "ts": source["ts"], "channel_id": channel}
+    attachment |= {"author_name": author, "author_id": source.get("user", ""), "footer": "Slack conversation"}
+    attachment |= {"text": source["text"], "fallback": f"{author}: {source['text']}"}
+    attachment |= {"is_share": True} if forwarded else {"original_url": url}
+    if "blocks" in source:
+        attachment["message_blocks"] = [
+            {"channel": channel, "ts": source["ts"], "message": {"blocks": source["blocks"]}}
+        ]
+    return attachment | ({"files": source["files"]} if "files" in source else {})
+
+
+def permalink(channel, message):
+    return f"https://chat.example.org/archives/{channel}/p{message['ts'].replace('.', '')}"
