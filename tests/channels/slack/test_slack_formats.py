@@ -7,11 +7,13 @@ from hypothesis import strategies as st
 from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Part
 from sayso.channels.slack.checks import check
+from sayso.channels.slack.manifest import OPTIONAL
 from sayso.channels.slack.render import TEXT_LIMIT, measure, render
 from sayso.channels.slack.streams import settled
 from sayso.channels.slack.text import readable
 from sayso.channels.split import split
 from sayso.config.channels import SlackSettings
+from sayso.core.contracts.outgoing import Button
 from tests.standins.slack import Slack
 from tests.standins.slack_api import APP_TOKEN, BOT_TOKEN
 from tests.standins.slack_content import content_of, parsed
@@ -59,6 +61,13 @@ def test_styles_and_tables_become_rich_text():
     assert table["type"] == "rich_text_preformatted"
 
 
+def test_many_buttons_stand_in_rows_of_five_and_a_long_label_says_that_it_is_cut():
+    buttons = tuple(Button(f"{number} {'x' * 80}", f"/answer {number}") for number in range(8))
+    message = render(Part(tuple(parse("Which?")), buttons))
+    assert [len(block["elements"]) for block in message["blocks"][1:]] == [5, 3]
+    assert content_of(message).buttons == {f"{number} {'x' * 72}…": f"/answer {number}" for number in range(8)}
+
+
 def test_a_notification_that_is_cut_says_so():
     assert render(Part(tuple(parse("a" * 3995 + " & so on"))))["text"] == "a" * 3995 + " …"
 
@@ -104,6 +113,9 @@ async def test_tokens_and_scopes_are_checked(monkeypatch):
             "Slack refused SLACK_BOT_TOKEN.",
             "Slack refused SLACK_APP_TOKEN.",
         ]
+        slack.scopes -= OPTIONAL
+        advice = [f.text for f in await check(SlackSettings(**slack.config["slack"]), BOT_TOKEN, APP_TOKEN) if f.fix]
+        assert {text.split()[6].rstrip(",") for text in advice} == {"reactions:write", "canvases:read", "lists:read"}
         slack.scopes.remove("files:write")
         assert await failures() == ["The Slack app lacks the scope files:write, which it needs to send files."]
     assert "can't be reached" in (await failures())[0]
