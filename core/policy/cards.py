@@ -68,6 +68,11 @@ class Cards:
         """The cards that wait for a decision: all of them, or those of one conversation and its tasks."""
         return list((await CARDS.find(self.engine.store, scope=root, tag="waiting")).values())
 
+    async def raised_at(self, card_id: str) -> float | None:
+        """When the card was raised. None if there is no such card."""
+        card = await CARDS.get(self.engine.store, card_id)
+        return card.created if card else None
+
     async def count_waiting(self, limit: int | None = None) -> int:
         return len(await self.engine.store.records(CARDS.kind, tag="waiting", limit=limit))
 
