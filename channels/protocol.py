@@ -58,7 +58,7 @@ class Inbound:
     edit_of: str = ""
     """The `key` of the message of which this is a new version. An edit has a `key` of its own, and starts no turn.
 
-    Its `sent` is the time of the edit. One that changes neither the text nor the files is dropped.
+    Its `sent` is the time of the edit. One that brings no new text and no new file is dropped.
     """
     known_as: str = ""
     """What the `edit_of` of its edits will be, where that can't be its `key`."""
@@ -90,6 +90,8 @@ class Part:
     buttons: tuple[Button, ...] = ()
     card: str = ""
     """The id of the card that this draws."""
+    question: str = ""
+    """The id of the question that this draws. Its last lines and its buttons change once it is answered."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """The words in which adapters give a model what a message shows beside its plain text."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 from ..core.contracts.others_words import FORWARDED, FROM_AN_APP
 
@@ -30,6 +31,14 @@ def poll(question: str, options: Iterable[tuple[str, int]], *notes: str) -> str:
 
 def button(text: str, url: str = "") -> str:
     return label("Button", f"{text} ({url})" if url else text)
+
+
+def moment(unix_time: float) -> str:
+    """A time that each reader's client shows in their own zone."""
+    try:
+        return f"{datetime.fromtimestamp(unix_time, UTC):%Y-%m-%d %H:%M} UTC"
+    except (ValueError, OverflowError, OSError):
+        return f"Unix time {unix_time}"
 
 
 def unknown(kind: object = "") -> str:

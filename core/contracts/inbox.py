@@ -1,6 +1,6 @@
 """What waits in a session's inbox for its attention."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .calls import Status
@@ -24,16 +24,20 @@ class Note:
     """Enters the journal at the next step and opens no turn."""
 
     entries: tuple[Notice | Mark, ...]
+    awaited_by: Verbatim = field(default="", kw_only=True)
+    """The id of a person, the rest of whose message falls due with this row. Their turn answers only after that."""
     kind: Literal["note"] = "note"
 
 
 @dataclass(frozen=True, slots=True)
 class Settled:
-    """A wait is over: a card was decided, a child session answered or a timer fell due."""
+    """A wait is over: a card was decided, a question or a child session has its answer, or a timer fell due."""
 
     wait: Wait
     status: Status | Literal["approved"]
     text: str = ""
+    entries: tuple[Said | Notice, ...] = field(default=(), kw_only=True)
+    """The message that answered a question. It enters the journal after the call's result."""
     kind: Literal["settled"] = "settled"
 
 

@@ -38,6 +38,9 @@ async def own_words(engine: Engine, context: Context) -> AsyncIterator[str]:
     workflow_input = await started_with(store, root)
     if workflow_input is not None:
         yield "" if await started_by_unread_job(store, root) else "\n".join(own_lines(workflow_input))
+        async for _, entry in entries(store, root):  # In a run's own session, only answers to its questions are said.
+            if isinstance(entry, Said) and identity(entry.person.id) == identity(context.person.id):
+                yield "\n".join(own_lines(entry.text))
         return
     if context.turn.lineage.job:
         job_text = await text_if_read(store, context.turn.lineage.job)

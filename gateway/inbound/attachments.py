@@ -28,7 +28,7 @@ async def save(files: Sequence[IncomingFile], workspace: Path, limit: int) -> tu
             saved.append(Attachment(f"{FOLDER}/{name}", _media_type(file), len(data), file.voice))
         except (SendError, OSError) as error:
             problems.append(f"The file {name} was not saved: {getattr(error, 'strerror', None) or error}.")
-    return saved, problems
+    return list(dict.fromkeys(saved)), problems  # A file can be both attached and pointed at.
 
 
 def safe_name(name: str) -> str:

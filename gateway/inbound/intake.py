@@ -6,26 +6,29 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from weakref import WeakValueDictionary
 
-from ...channels.earlier import unfetched
 from ...channels.protocol import Click, CommandInfo, Inbound, SendError
 from ...core.contracts.events import Posted
+from ...core.contracts.inbox import Note
 from ...core.contracts.outgoing import Text
 from ...core.contracts.people import Address, Person
-from ...core.contracts.store import Claim, Conflict, Op, Send, Store
+from ...core.contracts.store import Claim, Conflict, Ingest, Op, Send, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
 from ...core.store.traces import Traces
 from ...core.store.upkeep import ForAge, Restoring, TheirsIf
 from ...core.text.markup import escape
 from ..access.people import ADMITTED
-from ..console.signins import hide_links
 from ..daemon.app import App
 from ..features.approvals.in_chats import CardClick
 from ..outbound.link import Link
-from . import downtime
+from . import downtime, edits
 from .addressed import Addressed
 from .commands import Answer
-from .overheard import NEARBY, Nearby
+from .forwards import Forwards
+from .masking import masked, masked_for
+from .overheard import NEARBY, Nearby, line_of
+
+_HOLD = 1.0  # Seconds that a turn waits for a forward, unless the forward's own arrival sets another time.
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +75,7 @@ class Intake:
         self._app, self._link = app, link
         self._name = link.channel.name
         self._order: WeakValueDictionary[Address, asyncio.Lock] = WeakValueDictionary()
+        self._forwards = Forwards()
 
     def alive(self) -> None:
         self._link.last_good, self._link.error = time.time(), ""
@@ -106,11 +110,12 @@ class Intake:
     async def receive(self, message: Inbound) -> None:
         """Store a message with all that it causes. Once this returns, the adapter may acknowledge it."""
         address = self._link.inward(message.address)
-        masked = self._masked  # Before any clipping, which could cut a secret in two.
-        message = replace(message, address=address, text=masked(message.text), quote=masked(message.quote))
+        text, quote = masked(self._app, message.text), masked(self._app, message.quote)
+        message = replace(message, address=address, text=text, quote=quote)
         async with self._order.setdefault(address, asyncio.Lock()):
             # Downloads and new threads are too costly to repeat for a message that is already stored.
-            if (message.files or message.open_thread) and await self._app.store.claimed(self._claim(message.key)):
+            costly = message.files or message.quoted_files or message.forwarded or message.open_thread
+            if costly and await self._app.store.claimed(self._claim(message.key)):
                 return
             await self._once(message.key, lambda: self._changes(message))
 
@@ -136,9 +141,6 @@ class Intake:
         await self._once(click.key, decide)
         return answer
 
-    def _masked(self, text: str) -> str:
-        return hide_links(self._app.engine.secrets.text(text))
-
     def _claim(self, key: str) -> str:
         return f"{self._name}:{key}"
 
@@ -152,36 +154,47 @@ class Intake:
                     return None
 
     async def _identify(self, sender: Person, address: Address) -> Person:
-        """The sender with their present role, to which the group that they wrote in may count."""
+        """The sender with their present role and zone. The group that they wrote in may count toward the role."""
         groups = sender.groups if address.private else tuple(dict.fromkeys((*sender.groups, address.room)))
-        return await self._app.people.current(replace(sender, groups=groups))
+        return await self._app.people.speaking(replace(sender, groups=groups))
 
     async def _changes(self, message: Inbound) -> list[Op]:
         """All that a message causes: a turn, a command's answer, a request for admission, or an overheard line."""
         app, address = self._app, message.address
         person = await self._identify(message.sender, address)
+        if message.edit_of:
+            return await edits.changes(app, message, person)
+        if person.role != "stranger" and (went_to := self._forwards.after_request(message)):
+            self._forwards.note_request(message, went_to)
+            return _reply(went_to, await self._answer(replace(message, address=went_to), person, (), awaited=True))
         if address.private:
             if person.role != "stranger":
-                return _reply(address, await self._answer(message, person, ()))
-            answer = await self._app.admission.answer(person, address, message.text)
+                answer = await self._answer(message, person, ())
+                if answer.request:
+                    self._forwards.note_request(message, address)
+                return _reply(address, answer)
+            answer = await app.admission.answer(person, address, message.text)
             return [*_reply(address, answer), _ignored(message, "the sender has no access")]
         nearby = await NEARBY.get(app.store, address.key) or Nearby()
         addressed = message.addressed or (message.follow_up and nearby.speakers == (person.id,))
         seen = app.people.seen(person, address) if person.role != "stranger" else []
         if not addressed or person.role == "stranger":
+            self._forwards.note_overheard(message)
             nearby = nearby.joined_by(person.id) if nearby.speakers and not message.from_app else nearby
-            files = (unfetched(file.name) for file in message.files)
-            nearby = nearby.hearing(self._masked(" ".join([f"{person.label}: {message.text}", *files])))
+            line = masked(app, line_of(message, person))
             reason = "the sender has no access" if addressed else "it was not addressed to the bot"
-            return [NEARBY.put(address.key, nearby), _ignored(message, reason), *seen]
+            heard = NEARBY.put(address.key, nearby.hearing(line)), edits.received(message, line=line)
+            return [*heard, _ignored(message, reason), *seen]
         return [*await self._group_request(message, person, nearby), *seen]
 
     async def _group_request(self, message: Inbound, person: Person, nearby: Nearby) -> list[Op]:
         """The changes for a message to the bot in a group. What was said nearby goes with it."""
         ops: list[Op] = []
+        pointed_at = [*message.quoted_files, *self._forwards.overheard_files(message)]
         if message.earlier and not nearby.speakers:
             try:
-                nearby = nearby.reading([self._masked(line) for line in await message.earlier()])
+                nearby = nearby.reading([masked(self._app, line) for line in await message.earlier()])
+                pointed_at += await message.opening_files() if message.opening_files else ()
             except SendError as problem:
                 nearby = nearby.hearing("[This thread's earlier messages could not be read.]")
                 told = f"⚠️ I couldn't read this thread's earlier messages: {escape(str(problem))}."
@@ -189,18 +202,34 @@ class Intake:
         thread = await message.open_thread() if message.open_thread else message.address
         if thread != message.address:
             ops.append(NEARBY.put(message.address.key, nearby.emptied()))
-            message, nearby = replace(message, address=thread), replace(nearby, speakers=())
-        answer = await self._answer(message, person, nearby.told)
-        nearby = nearby.emptied() if answer.request else nearby  # Else the lines wait for the next request.
-        return [*ops, *_reply(message.address, answer), NEARBY.put(message.address.key, nearby.joined_by(person.id))]
+            nearby = replace(nearby, speakers=())
+        moved = replace(message, address=thread, quoted_files=tuple(pointed_at))
+        answer = await self._answer(moved, person, nearby.told)
+        if answer.request:  # Else the lines wait for the next request.
+            nearby = nearby.emptied()
+            self._forwards.note_request(message, thread)
+        return [*ops, *_reply(thread, answer), NEARBY.put(thread.key, nearby.joined_by(person.id))]
 
-    async def _answer(self, message: Inbound, person: Person, overheard: tuple[str, ...]) -> Answer:
-        session = await self._app.router.session(message.address, message.chat_name)
-        engine, limit = self._app.engine, self._link.channel.limits.file_in
-        if agent := engine.agents.get(session.agent):  # A title and a job's text are stored by no turn.
-            mask = (await engine.with_secrets_of(session, agent.workspace_of(session), engine.secrets)).text
-            message = replace(message, text=mask(message.text), quote=mask(message.quote))
-        return await Addressed(self._app, message, person, session, overheard, limit).answer()
+    async def _answer(
+        self, message: Inbound, person: Person, overheard: tuple[str, ...], *, awaited: bool = False
+    ) -> Answer:
+        """With `awaited`, the message belongs to the request before it, whose turn may have begun."""
+        app = self._app
+        session = await app.router.session(message.address, message.chat_name)
+        if awaited:
+            held = Ingest(session.id, Note((), awaited_by=person.id), time.time() + _HOLD, batch=person.id)
+            await app.engine.commit([held])
+        whole = replace(
+            await masked_for(app, session, message),
+            # A voice note that is pointed at is not the sender's own words.
+            files=(*message.files, *(replace(file, voice=False) for file in message.quoted_files)),
+            more_coming=message.more_coming or message.forwarded,
+        )
+        answer = await Addressed(app, whole, person, session, overheard, self._link.channel.limits.file_in).answer()
+        noted = (
+            edits.received(message, session=session.id, words=whole.text) if answer.request else edits.received(message)
+        )
+        return replace(answer, ops=[*answer.ops, noted])
 
 
 def _reply(address: Address, answer: Answer) -> list[Op]:

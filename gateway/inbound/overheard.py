@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ...channels.earlier import unfetched
+from ...channels.protocol import Inbound
+from ...core.contracts.people import Person
 from ...core.contracts.store import Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
@@ -37,13 +40,19 @@ class Nearby:
 
     def hearing(self, line: str) -> "Nearby":
         """This with one more line, and without the oldest lines if there is no room for them."""
-        heard = (*self.lines, _one_line(line))
+        heard = (*self.lines, one_line(line))
         lines = _latest(heard[-MAX_LINES:])
         return replace(self, lines=lines, left_out=self.left_out + len(heard) - len(lines))
 
+    def rewording(self, old: str, new: str) -> "Nearby":
+        """This with a new version in the place of a line, or of the last of several that are the same."""
+        at = len(self.lines) - 1 - self.lines[::-1].index(old)
+        lines = _latest((*self.lines[:at], one_line(new), *self.lines[at + 1 :]))
+        return replace(self, lines=lines, left_out=self.left_out + len(self.lines) - len(lines))
+
     def reading(self, thread: Sequence[str]) -> "Nearby":
         """A thread so far takes the place of what was overheard in it. Its first message says what it is about."""
-        lines = [_one_line(line) for line in thread]
+        lines = [one_line(line) for line in thread]
         latest = _latest(lines[1:])
         left_out = len(lines[1:]) - len(latest)
         return replace(self, lines=(*lines[:1], *([_gap(left_out)] if left_out else []), *latest), left_out=0)
@@ -70,7 +79,15 @@ NEARBY = Table("nearby", Nearby, kept=ForAge("sessions"), on_erase_person=_erase
 """By address."""
 
 
-def _one_line(message: str) -> str:
+def line_of(message: Inbound, person: Person, *, edited: bool = False) -> str:
+    """A message as it is overheard."""
+    files = (unfetched(file.name) for file in message.files)
+    shown = [message.quote, *(unfetched(f.name) for f in message.quoted_files if f.name not in message.quote)]
+    quoted = ["[In reply to]", *shown] if any(shown) else []
+    return " ".join([f"{person.label}:", *(["[Edited]"] if edited else []), message.text, *files, *quoted])
+
+
+def one_line(message: str) -> str:
     """A message takes one line, so that no part of it can pass for another person's."""
     return " ".join(cut(message, MAX_LINE, IN_THE_CHAT).split())
 

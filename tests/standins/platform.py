@@ -27,7 +27,7 @@ class Message:
     """Data by label."""
     files: dict = field(default_factory=dict)
     """Bytes by name."""
-    pictures: list = field(default_factory=list)
+    pictures: list = field(default_factory=list, kw_only=True)
     """The names of the files that the chat shows as pictures."""
     raw: dict = field(default_factory=dict)
     edits: int = 0
