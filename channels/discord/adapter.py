@@ -49,6 +49,7 @@ class Discord:
         private_preview=2.0,
         group_preview=2.0,
         finds=True,
+        caption=TEXT_LIMIT,
     )
     _marks: Bookmarks
 
@@ -92,8 +93,17 @@ class Discord:
         return await self._post(address, key, json=payload(part) | _once(key))
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        described = json.dumps({"attachments": [{"id": 0, "filename": name}], **_once(key)})
-        file = {"name": "files[0]", "value": data, "filename": "file", "content_type": "application/octet-stream"}
+        await self.upload(address, p.Upload(name, data), key)
+
+    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+        caption = payload(p.Part(upload.caption)) if upload.caption else {}
+        described = json.dumps({"attachments": [{"id": 0, "filename": upload.name}], **caption, **_once(key)})
+        file = {
+            "name": "files[0]",
+            "value": upload.data,
+            "filename": "file",
+            "content_type": "application/octet-stream",
+        }
         await self._post(address, key, form=[{"name": "payload_json", "value": described}, file])
 
     async def _post(self, address: Address, key: str, **request: object) -> str:
@@ -173,4 +183,6 @@ def _shows(message: Json, part: p.Part | None) -> bool:
         return bool(message["attachments"])
     if part.card:  # It may have been decided since, and only the id that ends its first line stays.
         return content.startswith(CARD_MARK) and part.blocks[0].text.split()[-1] in content.partition("\n")[0]
+    if part.question:  # It may have been answered since, which changes only its end.
+        return content.partition("\n")[0].split() == render(part.blocks).partition("\n")[0].split()
     return content.split() == render(part.blocks).split()

@@ -15,7 +15,7 @@ import discord
 from discord.http import Route
 
 from ...core.contracts.store import StoreError
-from ..catch_up import CatchUp, expired
+from ..catch_up import PATIENCE, CatchUp, expired
 from ..protocol import Click, Doubtful, Host, Inbound, Refused, Retry, SendError
 from . import interactions
 from .bookmarks import Bookmarks, snowflake
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 
 MAX_CHATTER = 1000
 """How many of a channel's latest missed messages are all stored. Of older ones, only possible requests are."""
+MAX_READ_AGAIN = 100
+"""How many of a channel's latest messages are searched for edits that were made while the bot was away."""
 _ARCHIVED_AFTER = 3600  # The least number of quiet seconds after which Discord archives a thread.
 _NOT_STORED = "That could not be stored, so nothing was done. Try again."
 
@@ -55,6 +57,8 @@ class Listener(discord.Client):
         self._described = False
         """The gateway is connected, and has told of every channel."""
         self._visits: Visits = {}
+        self._spoke_in: set[int] = set()
+        """The channels in which the bot wrote before this gateway session, and whose missed edits are still unread."""
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         def finished(task: asyncio.Task[None]) -> None:
@@ -98,6 +102,7 @@ class Listener(discord.Client):
         if not self._identified and self.application_id:
             self._start(interactions.register(self._reader.rest, self.application_id, self._host.commands()))
         self._identified, self._visits = True, {}
+        self._spoke_in = set(self._marks.channels("sent"))
         self._host.alive()
         for channel_id in self._marks.channels("dm"):
             self._visit(channel_id, self._visits, private=True)
@@ -156,6 +161,10 @@ class Listener(discord.Client):
         if not own or _in_dm(message):  # A DM that the bot began must be known before it is answered.
             self._start(self._hear(message, self._visits))
 
+    async def on_raw_message_edit(self, event: discord.RawMessageUpdateEvent) -> None:
+        if event.message.author.id != self._reader.bot_id:
+            self._start(self._hear_edit(event.message, self._visits))
+
     async def on_interaction(self, interaction: discord.Interaction) -> None:
         if interaction.type in (discord.InteractionType.component, discord.InteractionType.application_command):
             self._start(self._interact(interaction, self._visits))
@@ -178,6 +187,33 @@ class Listener(discord.Client):
         async with self._turn(message.channel.id, visits, private=_in_dm(message)) as current:
             # The bookmark must not pass messages that are still unread.
             await _persist(partial(self._take, message, {}, bookmark=current))
+
+    async def _hear_edit(self, message: discord.Message, visits: Visits) -> None:
+        async with self._turn(message.channel.id, visits, private=_in_dm(message)):
+            await _persist(partial(self._take_edit, message, {}))
+
+    async def _take_edit(self, message: discord.Message, members: Members) -> None:
+        if edit := self._reader.edit(message, await self._author(message, members)):
+            await self._host.receive(edit)
+
+    async def _take_missed_edits(self, channel: object, before: int) -> None:
+        """History can't be asked for edits. So where the bot had spoken, the next message has the latest read again."""
+        if not isinstance(channel, discord.abc.Messageable) or (key := getattr(channel, "id", 0)) not in self._spoke_in:
+            return
+        self._spoke_in.remove(key)
+        latest: list[discord.Message] = []
+        try:
+            with translated():
+                async with asyncio.timeout(PATIENCE):
+                    latest += [m async for m in channel.history(limit=MAX_READ_AGAIN, before=discord.Object(before))]
+                    if isinstance(channel, discord.Thread) and (opening := await self._reader.opening(channel)):
+                        latest.append(opening)
+        except SendError as problem:
+            log.warning("Edits that were missed in Discord channel %s could not be read: %s", key, problem)
+        members: Members = {}
+        for message in reversed(latest):
+            if message.edited_at and message.author.id != self._reader.bot_id:
+                await _persist(partial(self._take_edit, message, members))
 
     @contextlib.asynccontextmanager
     async def _turn(self, channel_id: int, visits: Visits, *, private: bool, before: int = 0) -> AsyncIterator[bool]:
@@ -228,9 +264,17 @@ class Listener(discord.Client):
     async def _take(
         self, message: discord.Message, members: Members, *, bookmark: bool = True, missed: bool = False
     ) -> None:
-        author, guild = message.author, message.guild
-        if author.id == self._reader.bot_id:
+        if message.author.id == self._reader.bot_id:
             return
+        if inbound := self._reader.message(message, await self._author(message, members)):
+            await self._take_missed_edits(message.channel, message.id)
+            await self._host.receive(replace(inbound, expired=missed and expired(inbound.sent)))
+        if bookmark:
+            await self._marks.note_read(message.channel.id, message.id, private=_in_dm(message))
+
+    async def _author(self, message: discord.Message, members: Members) -> discord.User | discord.Member:
+        """The author with their roles. This also looks up the message's channel, if that is not known."""
+        author, guild = message.author, message.guild
         if _in_dm(message):
             self._dms[str(author.id)] = str(message.channel.id)
         elif isinstance(message.channel, discord.PartialMessageable):
@@ -242,10 +286,7 @@ class Listener(discord.Client):
                 with contextlib.suppress(Refused), translated():
                     author = await guild.fetch_member(author.id)
             author = members.setdefault(author.id, author)
-        if inbound := self._reader.message(message, author):
-            await self._host.receive(replace(inbound, expired=missed and expired(inbound.sent)))
-        if bookmark:
-            await self._marks.note_read(message.channel.id, message.id, private=_in_dm(message))
+        return author
 
     async def _interact(self, interaction: discord.Interaction, visits: Visits) -> None:
         rest, data = self._reader.rest, dict(interaction.data or {})
@@ -263,12 +304,19 @@ class Listener(discord.Client):
                 answer = await self._host.click(click)
             else:
                 answer = interactions.command_text(data)  # Discord doesn't show what was typed, so it is the receipt.
-                earlier = self._reader.earlier(interaction.channel, interaction.id)
+                command = Inbound(
+                    key,
+                    where.address,
+                    sender,
+                    answer,
+                    chat_name=where.name,
+                    earlier=self._reader.earlier(interaction.channel, interaction.id),
+                    opening_files=self._reader.opening_files(interaction.channel, interaction.id),
+                )
                 channel_id, private = interaction.channel_id or 0, where.address.private
                 async with self._turn(channel_id, visits, private=private, before=interaction.id):
-                    await self._host.receive(
-                        Inbound(key, where.address, sender, answer, chat_name=where.name, earlier=earlier)
-                    )
+                    await self._take_missed_edits(interaction.channel, interaction.id)
+                    await self._host.receive(command)
         except (StoreError, SendError) as problem:
             log.warning("A Discord interaction was not stored: %s", problem)
             answer = _NOT_STORED

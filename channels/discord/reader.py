@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import discord
@@ -12,13 +13,19 @@ import discord
 from ...core.contracts.people import Address, Person
 from ..earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
 from ..protocol import Doubtful, Inbound, IncomingFile, Refused, Retry, SendError
+from ..shown import label, lines, unknown
+from . import content
 from .render import unescape
 from .rest import Rejected, Rest, translated
 
 _THREAD_EXISTS = 160004
 _LONGEST_THREAD_WAIT = 10.0
-_WRITTEN = (discord.MessageType.default, discord.MessageType.reply)
-_APP_OUTPUT = (discord.MessageType.chat_input_command, discord.MessageType.context_menu_command)
+_WRITTEN = (
+    discord.MessageType.default,
+    discord.MessageType.reply,
+    discord.MessageType.chat_input_command,
+    discord.MessageType.context_menu_command,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,16 +73,12 @@ class Reader:
         return int(self.rest.user_id)
 
     def message(self, message: discord.Message, author: discord.User | discord.Member) -> Inbound | None:
-        if message.author.id == self.bot_id or message.type not in (*_WRITTEN, *_APP_OUTPUT):
+        if message.author.id == self.bot_id or not _is_written(message):
             return None
         where = locate(message.channel, author.id)
-        content, called = self._without_name(message)
-        text = self._text(message, content) or (self._text(message, message.content) if called else "")
-        files = tuple(_files(message))
-        if not (text or files):
-            return None
-        replied = message.reference.resolved if message.reference else None
-        replied = replied if isinstance(replied, discord.Message) else None
+        written, called = self._without_name(message)
+        text = self._text(message, written if content.words(message, written) else message.content)
+        replied = _replied_to(message)
         unreadable = UNREADABLE if message.type == discord.MessageType.reply else ""
         to_bot = replied is not None and replied.author.id == self.bot_id
         to_others = bool(message.mentions or message.role_mentions)
@@ -91,57 +94,96 @@ class Reader:
             follow_up=human and bool(where.address.thread) and not (to_others or message.message_snapshots),
             from_app=author.bot,
             chat_name=where.name,
-            quote=self._line(replied) if replied else unreadable,
-            files=files,
+            quote=self._line(replied, pointed_at=True) if replied else unreadable,
+            files=self._files(message),
             earlier=self.earlier(message.channel, message.id),
             open_thread=partial(self._open_thread, message, text) if not in_place and self._may_open(message) else None,
             sent=message.created_at.timestamp(),
+            forwarded=bool(message.message_snapshots),
+            quoted_files=self._files(replied) if replied and not to_bot else (),
+            opening_files=self.opening_files(message.channel, message.id),
         )
+
+    def edit(self, message: discord.Message, author: discord.User | discord.Member) -> Inbound | None:
+        """Discord dates no change but a person's own: not a link's preview, nor an app's late answer."""
+        if not (message.edited_at or author.bot) or not (new := self.message(message, author)):
+            return None
+        sent = (message.edited_at or message.created_at).timestamp()
+        key = f"{new.key}:{sent}:{zlib.crc32(new.text.encode(errors='replace'))}"
+        return replace(new, key=key, edit_of=new.key, sent=sent)
 
     def _without_name(self, message: discord.Message) -> tuple[str, bool]:
         # Discord gives a bot a role of the same name, and people pick it by mistake.
         role = message.guild.self_role if message.guild else None
         names = f"!?{self.bot_id}" + (f"|&{role.id}" if role else "")
-        content, count = re.subn(rf"<@(?:{names})>[,:]? ?", "", message.content)
-        return content.strip(), count > 0
+        written, count = re.subn(rf"<@(?:{names})>[,:]? ?", "", message.content)
+        return written.strip(), count > 0
 
-    def _text(self, message: discord.Message, content: str) -> str:
-        names = {f"<@{sign}{user.id}>": f"@{user.display_name}" for user in message.mentions for sign in ("", "!")}
-        names |= {f"<@&{role.id}>": f"@{role.name}" for role in message.role_mentions}
-        names |= {f"<#{channel.id}>": f"#{channel.name}" for channel in message.channel_mentions}
-        lines = [re.sub(r"<[@#][!&]?\d+>", lambda found: names.get(found[0], found[0]), content)]
-        if message.author.bot:  # Alerts are embeds. A person's embeds only preview their links.
-            lines += _embedded(message.embeds)
-        for forwarded in message.message_snapshots:
-            lines += ["[Forwarded]", forwarded.content, *_embedded(forwarded.embeds)]
-        lines += [f"[Sticker {sticker.name}]" for sticker in message.stickers]
-        lines += [f"[Poll: {message.poll.question}]"] if message.poll else []
-        return "\n".join(filter(None, lines))
+    def _text(self, message: discord.Message, written: str) -> str:
+        """Empty only if the message has files and nothing else."""
+        text = content.words(message, written)
+        if not _has_known_type(message):
+            return lines(text, unknown(f"type {message.type.value}"))
+        return text or ("" if self._files(message) else unknown())
 
-    def _line(self, message: discord.Message) -> str:
-        content = unescape(message.content) if message.author.id == self.bot_id else message.content
-        return " ".join([self._text(message, content), *(unfetched(file.name) for file in _files(message))]).strip()
+    def _files(self, message: discord.Message) -> tuple[IncomingFile, ...]:
+        """Its attachments, those of the message that it forwards, and the files in an app's layout."""
+        files: dict[int | None, IncomingFile] = {}
+        sources: list[discord.Message | discord.MessageSnapshot] = [message, *message.message_snapshots]
+        for source in sources:
+            for file in source.attachments:
+                fetch, voice = partial(self.rest.download, file.url), file.is_voice_message()
+                files[file.id] = IncomingFile(file.filename, file.content_type or "", file.size, fetch, voice)
+            for part in content.parts(getattr(source, "components", ())):
+                if isinstance(part, discord.FileComponent) and (media := part.media).attachment_id:  # Discord keeps it.
+                    fetch = partial(self.rest.download, media.url)
+                    laid_out = IncomingFile(part.name or "file", media.content_type or "", part.size or 0, fetch)
+                    files.setdefault(media.attachment_id, laid_out)
+        return tuple(files.values())
+
+    def _line(self, message: discord.Message, *, pointed_at: bool = False) -> str:
+        """Another message than the request. The files of one that is pointed at are saved, unless it is the bot's."""
+        own = message.author.id == self.bot_id
+        text = self._text(message, unescape(message.content) if own else message.content)
+        named = partial(label, "File") if pointed_at else unfetched
+        line = " ".join([text, *(named(file.name) for file in self._files(message))]).strip()
+        return line if own and pointed_at else f"{message.author.display_name} (discord:{message.author.id}): {line}"
 
     def earlier(self, channel: object, before: int) -> Callable[[], Awaitable[Sequence[str]]] | None:
         return partial(self._thread_so_far, channel, before) if isinstance(channel, discord.Thread) else None
 
+    def opening_files(self, channel: object, before: int) -> Callable[[], Awaitable[Sequence[IncomingFile]]] | None:
+        async def files(thread: discord.Thread) -> Sequence[IncomingFile]:
+            opening = await self.opening(thread)
+            return self._files(opening) if opening and opening.author.id != self.bot_id else ()
+
+        return partial(files, channel) if isinstance(channel, discord.Thread) and channel.id != before else None
+
+    async def opening(self, thread: discord.Thread) -> discord.Message | None:
+        """The opening message has the thread's id. It is in the channel, unless the thread is a forum post."""
+        home = thread.parent if isinstance(thread.parent, discord.TextChannel) else thread
+        with contextlib.suppress(Refused), translated():  # It was deleted, or the thread began with none.
+            return await home.fetch_message(thread.id)
+        return None
+
     async def _thread_so_far(self, thread: discord.Thread, before: int) -> list[str]:
         found: dict[int, discord.Message] = {}
-        # The opening message has the thread's id. It is in the channel, unless the thread is a forum post.
-        home = thread.parent if isinstance(thread.parent, discord.TextChannel) else thread
         latest: list[discord.Message] = []
         if thread.id != before:
             if not may(thread, discord.Permissions(read_message_history=True)):  # Discord would answer with none.
                 raise Refused("the bot lacks the permission Read Message History")
-            with contextlib.suppress(Refused), translated():  # It was deleted, or the thread began with none.
-                found[thread.id] = await home.fetch_message(thread.id)
+            if opening := await self.opening(thread):
+                found[thread.id] = opening
             with translated():
                 latest = [m async for m in thread.history(limit=MAX_EARLIER + 1, before=discord.Object(before))]
         found |= {message.id: message for message in latest[:MAX_EARLIER]}
         gap = [LEFT_OUT] if len(latest) > MAX_EARLIER else []
-        said = [(m.author, self._line(m)) for _, m in sorted(found.items()) if m.type in (*_WRITTEN, *_APP_OUTPUT)]
-        lines = [f"{author.display_name} (discord:{author.id}): {text}" for author, text in said if text]
-        return [" ".join([f"[Thread: {thread.name}]", *lines[:1]]), *gap, *lines[1:]]
+        said = [
+            self._line(message, pointed_at=message.id == thread.id and message.author.id != self.bot_id)
+            for _, message in sorted(found.items())
+            if _is_written(message)
+        ]
+        return [" ".join([f"[Thread: {thread.name}]", *said[:1]]), *gap, *said[1:]]
 
     def _may_open(self, message: discord.Message) -> bool:
         needed = discord.Permissions(create_public_threads=True, send_messages_in_threads=True)
@@ -177,19 +219,15 @@ class Reader:
         return False
 
 
-def _embedded(embeds: Sequence[discord.Embed]) -> Iterator[str]:
-    for embed in embeds:
-        yield from (embed.title or "", embed.description or "")
-        yield from (f"{field.name}: {field.value}" for field in embed.fields)
+def _is_written(message: discord.Message) -> bool:
+    """Whether it is no notice of Discord's, such as that someone joined. A type that is new may be either."""
+    return message.type in _WRITTEN or not _has_known_type(message)
 
 
-def _files(message: discord.Message) -> Iterator[IncomingFile]:
-    for source in (message.attachments, *(forwarded.attachments for forwarded in message.message_snapshots)):
-        for file in source:
-            media_type = file.content_type or "application/octet-stream"
-            yield IncomingFile(file.filename, media_type, file.size, partial(_download, file), file.is_voice_message())
+def _has_known_type(message: discord.Message) -> bool:
+    return message.type.name in discord.MessageType.__members__
 
 
-async def _download(file: discord.Attachment) -> bytes:
-    with translated():
-        return await file.read()
+def _replied_to(message: discord.Message) -> discord.Message | None:
+    replied = message.reference.resolved if message.reference and not message.message_snapshots else None
+    return replied if isinstance(replied, discord.Message) else None

@@ -1,17 +1,20 @@
 """Blocks as Discord's Markdown, with everything that is text escaped."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import quote
 
 from ..document import Block, Span, spell_links
+from ..excerpt import excerpt
 from ..protocol import Part
 
 TEXT_LIMIT = 2000
 SUPPRESS_EMBEDS = 1 << 2
 
 _GAP = "\u200b"  # Discord has no escape inside code, so this keeps backticks from adding up to a fence.
+_SHORT_LABEL = 30
 _MARKS = {"bold": "**", "italic": "*", "strike": "~~"}
 _BUTTON_STYLES = {"primary": 1, "plain": 2, "danger": 4}
 _NOT_IN_URL = (
@@ -36,12 +39,14 @@ def render(blocks: Sequence[Block]) -> str:
 def payload(part: Part) -> dict[str, object]:
     """The same for a new message and an edit, because Discord reads an edit's mentions and links afresh."""
     buttons = [
-        {"type": 2, "style": _BUTTON_STYLES[button.style], "label": button.label[:80], "custom_id": button.data}
+        {"type": 2, "style": _BUTTON_STYLES[button.style], "label": excerpt(button.label, 80), "custom_id": button.data}
         for button in part.buttons[:25]
     ]
+    # Long labels are spread over the five rows that a message may have.
+    in_a_row = 5 if all(len(button.label) <= _SHORT_LABEL for button in part.buttons) else math.ceil(len(buttons) / 5)
     return {
         "content": render(part.blocks),
-        "components": [{"type": 1, "components": buttons[i : i + 5]} for i in range(0, len(buttons), 5)],
+        "components": [{"type": 1, "components": buttons[i : i + in_a_row]} for i in range(0, len(buttons), in_a_row)],
         "allowed_mentions": {"parse": []},
         "flags": SUPPRESS_EMBEDS,
     }

@@ -110,6 +110,13 @@ class Rest:
             Route(method, "/channels/{channel_id}" + path, channel_id=channel_id, item=item), **request
         )
 
+    async def download(self, url: str) -> bytes:
+        """A file that Discord keeps. The request has no token."""
+        if self._http is None:
+            raise Retry("not logged in to Discord yet")
+        with translated():
+            return await self._http.get_from_cdn(url)
+
     async def close(self) -> None:
         if self._http:
             await self._http.close()

@@ -6,7 +6,7 @@ import logging
 import re
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -16,11 +16,13 @@ from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 from ...config.channels import TelegramSettings
 from ...core.contracts.people import Address
 from .. import protocol as p
+from ..document import Block
 from ..excerpt import excerpt
+from .content import Json
 from .downtime import Downtime
-from .render import TEXT_LIMIT, measure, render
+from .render import CAPTION_LIMIT, TEXT_LIMIT, keyboard, measure, render
 from .request import NeverLeft, Transport
-from .updates import Json, Reader
+from .updates import Reader, message_in
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,10 @@ warnings.filterwarnings("ignore", ".*retry_after", PTBDeprecationWarning)
 _NOT_SENT = re.compile("Bad Gateway|Service Unavailable", re.IGNORECASE)
 _GRACE = 10.0
 _AGAIN = 0.5
+_UPDATES = ["message", "edited_message", "callback_query"]
+_PHOTO_BYTES = 10_000_000
+_PHOTO_SIDES = 10_000  # Width and height together.
+_PHOTO_RATIO = 20
 
 
 @contextlib.contextmanager
@@ -65,6 +71,7 @@ class Telegram:
         overall_rate=p.Rate(30, 1),
         group_preview=4.0,
         private_drafts=True,
+        caption=CAPTION_LIMIT,
     )
 
     def __init__(self, settings: TelegramSettings, token: str) -> None:
@@ -111,7 +118,7 @@ class Telegram:
         worked = False
         downtime = await Downtime.load(host)
         while True:
-            asked = {"timeout": self._poll_seconds, "allowed_updates": ["message", "callback_query"], **offset}
+            asked = {"timeout": self._poll_seconds, "allowed_updates": _UPDATES, **offset}
             try:
                 async with asyncio.timeout(self._poll_seconds + min(_GRACE, self._poll_seconds)):
                     updates = await self._bot.do_api_request("getUpdates", asked, read_timeout=None)
@@ -125,7 +132,7 @@ class Telegram:
             await downtime.polled()
             chats: dict[Any, list[Json]] = {}
             for update in updates:
-                message = update.get("message") or update.get("callback_query", {}).get("message") or {}
+                message = message_in(update)[0] or update.get("callback_query", {}).get("message") or {}
                 if "migrate_to_chat_id" in message:  # Before anything that was said under the new id.
                     await host.moved(str(message["chat"]["id"]), str(message["migrate_to_chat_id"]))
                 chats.setdefault(message.get("chat", {}).get("id"), []).append(update)
@@ -138,9 +145,9 @@ class Telegram:
 
     async def _take(self, host: p.Host, reader: Reader, updates: list[Json]) -> None:
         for update in updates:
-            message, query = update.get("message", {}), update.get("callback_query")
+            query = update.get("callback_query")
             try:
-                event = reader.click(query) if query else message and reader.message(update["update_id"], message)
+                event = reader.click(query) if query else reader.message(update)
             except (KeyError, TypeError, AttributeError) as problem:
                 log.warning("Skipped Telegram update %s, which could not be read: %r", update["update_id"], problem)
                 continue
@@ -179,19 +186,25 @@ class Telegram:
                 raise
 
     async def _show(self, method: str, part: p.Part, **where: int) -> Any:
-        text, entities = render(part.blocks)
-        content: Json = {"text": text, "link_preview_options": {"is_disabled": True}}
+        rest: Json = {**where, "link_preview_options": {"is_disabled": True}}
         if part.buttons:
-            keys = [{"text": button.label, "callback_data": button.data} for button in part.buttons]
-            content["reply_markup"] = {"inline_keyboard": [keys[i : i + 2] for i in range(0, len(keys), 2)]}
+            rest["reply_markup"] = {"inline_keyboard": keyboard(part.buttons)}
+        return await self._formatted(method, part.blocks, ("text", "entities"), rest)
+
+    async def _formatted(self, method: str, blocks: Sequence[Block], fields: tuple[str, str], rest: Json) -> Any:
+        """A call in which these two fields hold the blocks' text and its entities."""
+
+        async def call(*, links: bool) -> Any:
+            rendered = zip(fields, render(blocks, links=links), strict=True)
+            return await self._call(method, **rest, **{field: value for field, value in rendered if value})
+
         try:
-            return await self._call(method, **where, **content, entities=entities or None)
+            return await call(links=True)
         except p.Refused as problem:
             if not re.search("entit|url", str(problem), re.IGNORECASE):
                 raise
             # Telegram has its own view of which links are valid. So each address goes as text.
-            content["text"], entities = render(part.blocks, links=False)
-            return await self._call(method, **where, **content, entities=entities or None)
+            return await call(links=False)
 
     async def delete(self, address: Address, message_id: str) -> None:
         await self._call("deleteMessage", chat_id=int(address.chat), message_id=int(message_id))
@@ -213,12 +226,30 @@ class Telegram:
         await self._call("sendChatAction", **_target(address), action="typing")
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        with _translated():
-            topic = _target(address).get("message_thread_id")
-            await self._bot.send_document(int(address.chat), InputFile(data, name), message_thread_id=topic)
+        await self.upload(address, p.Upload(name, data), key)
+
+    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+        file, where = InputFile(upload.data, upload.name), _target(address)
+        fields = ("caption", "caption_entities")
+        if _fits_a_photo(upload):
+            try:
+                await self._formatted("sendPhoto", upload.caption, fields, {**where, "photo": file})
+                return
+            except p.Refused as problem:  # Telegram can't decode it, or the group allows files but no photos.
+                log.info("Telegram refused a photo, which goes as a file instead: %s", problem)
+        # Telegram would take a WebP file for a sticker, which has no caption.
+        as_it_is = {"disable_content_type_detection": True} if upload.data[8:12] == b"WEBP" else {}
+        await self._formatted("sendDocument", upload.caption, fields, {**where, "document": file, **as_it_is})
 
     async def close(self) -> None:
         await self._request.shutdown()
+
+
+def _fits_a_photo(upload: p.Upload) -> bool:
+    """As a photo, a GIF would stand still. As a file, it plays."""
+    if not upload.picture or upload.data.startswith(b"GIF8") or len(upload.data) > _PHOTO_BYTES:
+        return False
+    return sum(upload.picture) <= _PHOTO_SIDES and max(upload.picture) <= _PHOTO_RATIO * min(upload.picture)
 
 
 def _target(address: Address) -> dict[str, int]:

@@ -5,9 +5,12 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ...core.contracts.outgoing import Button
 from ..document import Block, Span, spell_links
 
 TEXT_LIMIT = 4096
+CAPTION_LIMIT = 1024
+_HALF_A_ROW = 18  # The characters that a phone shows of a button which has another beside it.
 _ENTITY_LIMIT = 100
 _TYPES = {"bold": "bold", "italic": "italic", "strike": "strikethrough"}
 _MENTION = re.compile(r"(?<![\w/])@\w{3,}")
@@ -63,6 +66,17 @@ def render(blocks: Sequence[Block], *, links: bool = True) -> tuple[str, list[di
         if block.quoted:
             entities.append({"type": "blockquote", "offset": start, "length": offset - start})
     return "".join(pieces), sorted(entities, key=lambda entity: (entity["offset"], -entity["length"]))
+
+
+def keyboard(buttons: Sequence[Button]) -> list[list[dict[str, str]]]:
+    """Two buttons share a row only if both labels are short, since Telegram cuts a label to fit."""
+    rows: list[list[Button]] = []
+    for button in buttons:
+        if rows and len(rows[-1]) == 1 and max(len(rows[-1][0].label), len(button.label)) <= _HALF_A_ROW:
+            rows[-1].append(button)
+        else:
+            rows.append([button])
+    return [[{"text": button.label, "callback_data": button.data} for button in row] for row in rows]
 
 
 def _can_link(label: str, url: str) -> bool:

@@ -1,27 +1,27 @@
 """Reads Telegram's raw updates."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
 
 from ...core.contracts.people import Address, Person
 from ..protocol import Click, Inbound, IncomingFile
+from ..shown import label, lines
+from . import content
+from .content import Json
 
-Json = dict[str, Any]
 Files = tuple[IncomingFile, ...]
 
 _ALBUMS = 200
 _SPLIT_PASTE = 4000  # Clients cut a long paste into messages of nearly the full length.
-_MEDIA = {
-    "document": ("file", "application/octet-stream"),
-    "voice": ("voice.ogg", "audio/ogg"),
-    "audio": ("audio.mp3", "audio/mpeg"),
-    "video": ("video.mp4", "video/mp4"),
-    "video_note": ("video.mp4", "video/mp4"),
-    "photo": ("photo.jpg", "image/jpeg"),
+_CHANGES = {
+    "checklist_tasks_done": "checklist_message",
+    "checklist_tasks_added": "checklist_message",
+    "poll_option_added": "poll_message",
+    "poll_option_deleted": "poll_message",
 }
+"""The notices that tell of a change to another message, with the field that holds that."""
 
 
 def address_of(message: Json) -> Address:
@@ -31,7 +31,7 @@ def address_of(message: Json) -> Address:
 
 
 def _person(user: Json, address: Address) -> Person:
-    name = " ".join(filter(None, (user.get("first_name"), user.get("last_name"), user.get("title"))))
+    name = content.name_of(user)
     return Person(f"telegram:{user['id']}", name, groups=() if address.private else (address.room,))
 
 
@@ -54,40 +54,39 @@ class Reader:
         sender, title = _person(query["from"], address), query["message"]["chat"].get("title", "")
         return Click(f"click:{query['id']}", address, message_id, sender, query.get("data", ""), title)
 
-    def message(self, update_id: int, message: Json) -> Inbound | None:
-        address = address_of(message)
-        written = _text(message)
-        files = tuple(self._files(message))
+    def message(self, update: Json) -> Inbound | None:
+        message, edited = message_in(update)
         # An anonymous admin or a channel speaks under a `from` that many people share.
         sender = message.get("sender_chat") or message.get("from")
-        if not sender or not (written or files):
+        if not sender or content.is_notice(message):
             return None
+        address, written, files = address_of(message), content.words(message), self._files(message)
         replied = message.get("reply_to_message") or {}
-        if "forum_topic_created" in replied:
-            replied = {}  # Every message in a topic "replies" to the topic's creation.
+        if not replied or content.is_notice(replied):  # Every message in a topic "replies" to the topic's creation.
+            replied = message.get("external_reply", {})
         text, called = self._without_name(written)
-        if "forward_origin" in message:  # Someone else's words: never a command, and in a group never a request.
-            text, called = f"[Forwarded]\n{written}", False
+        if "forward_origin" in message or "via_bot" in message:  # Others' words are never a command, and call nobody.
+            text, called = content.attributed(message, written), False if "forward_origin" in message else None
         to_bot = replied.get("from", {}).get("id") == self.bot_id
-        shown = tuple(replace(file, voice=False) for file in self._files(replied))  # Not the sender's own words.
         addressed = address.private or (to_bot if called is None else called)
-        if album := message.get("media_group_id"):
+        if (album := message.get("media_group_id")) and not edited:
             addressed, files = self._gathered(f"{address.key} {sender['id']} {album}", addressed, files)
-        if addressed and not (address.private or to_bot):  # In a group, the bot has not been given that file yet.
-            files += shown
+        known_as = f"{self.bot_id}:{address.chat}:{message['message_id']}"
         return Inbound(
-            key=f"{self.bot_id}:{update_id}",
+            key=f"{self.bot_id}:{update['update_id']}",
             address=address,
             sender=_person(sender, address),
             text=text,
             addressed=addressed,
             chat_name=message["chat"].get("title", ""),
-            quote=message.get("quote", {}).get("text")
-            or _text(replied)
-            or " ".join(f"[{file.name}]" for file in shown),
+            quote=self._quote(message, replied, address),
             files=files,
             more_coming="media_group_id" in message or len(written) >= _SPLIT_PASTE,
-            sent=message["date"],
+            sent=message.get("edit_date", message["date"]) if edited else message["date"],
+            edit_of=known_as if edited else "",
+            known_as=known_as,
+            forwarded="forward_origin" in message,
+            quoted_files=() if to_bot else self._files(replied),
         )
 
     def _gathered(self, album: str, addressed: bool, files: Files) -> tuple[bool, Files]:
@@ -111,53 +110,46 @@ class Reader:
         stripped, count = re.subn(rf"(?<!\w)@{re.escape(self.username)}\b[,:]? ?", "", text, flags=re.IGNORECASE)
         return (stripped.strip() or text, True) if count else (text, None)
 
-    def _files(self, message: Json) -> Iterator[IncomingFile]:
-        for kind, (name, media_type) in _MEDIA.items():
-            if media := message.get(kind):
-                media = media[-1] if kind == "photo" else media  # Sizes come smallest first.
-                yield IncomingFile(
-                    media.get("file_name", name),
-                    media.get("mime_type", media_type),
-                    media.get("file_size", 0),
-                    partial(self.download, media["file_id"]),
-                    voice=kind == "voice",
-                )
+    def _files(self, message: Json) -> Files:
+        return tuple(
+            IncomingFile(
+                file.get("file_name", content.MEDIA[kind][0]),
+                file.get("mime_type", content.MEDIA[kind][1]),
+                file.get("file_size", 0),
+                partial(self.download, file["file_id"]),
+                voice=kind == "voice" and "via_bot" not in message,
+            )
+            for kind, file in content.media(message)
+        )
+
+    def _quote(self, message: Json, replied: Json, address: Address) -> str:
+        """What a reply points at, after the name of whoever wrote that, unless it was the bot."""
+        if "reply_to_story" in message:
+            return content.story(message["reply_to_story"])
+        if not replied:
+            return ""
+        part = message.get("quote", {})
+        words = content.with_entities(part.get("text", ""), part.get("entities", ())) or content.words(replied)
+        files = (label("File", file.name) for file in self._files(replied))
+        said = lines(content.attributed(replied, words), *files, _chosen(message, replied))
+        if "origin" in replied:
+            return f"{content.author(replied['origin'])}, in another chat: {said}"
+        writer = replied.get("sender_chat") or replied.get("from")
+        return f"{_person(writer, address).label}: {said}" if writer and writer["id"] != self.bot_id else said
 
 
-def _text(message: Json) -> str:
-    if text := message.get("text") or message.get("caption"):
-        return _with_entities(text, message.get("entities") or message.get("caption_entities") or ())
-    if "rich_message" in message:
-        return "\n".join(filter(None, map(_rich_text, message["rich_message"].get("blocks", ()))))
-    if place := message.get("location"):
-        return f"[Location: {place['latitude']}, {place['longitude']}]"
-    if sticker := message.get("sticker"):
-        return f"[Sticker {sticker.get('emoji', '')}]"
-    if contact := message.get("contact"):
-        return f"[Contact: {contact['first_name']}, {contact['phone_number']}]"
-    return f"[Poll: {message['poll']['question']}]" if "poll" in message else ""
+def message_in(update: Json) -> tuple[Json, bool]:
+    """The message that an update tells of, and whether this is a new version of it."""
+    message = update.get("message", {})
+    for notice, subject in _CHANGES.items():
+        if (changed := message.get(notice, {}).get(subject, {})).get("date"):  # An inaccessible one has the date 0.
+            return changed | {"edit_date": message["date"]}, True
+    return (update["edited_message"], True) if "edited_message" in update else (message, False)
 
 
-def _with_entities(text: str, entities: Iterable[Json]) -> str:
-    """Neither a link behind words nor the mark of a quotation is in the text itself. Offsets count UTF-16 units."""
-    encoded = text.encode("utf-16-le", "surrogatepass")
-    additions = []
-    for entity in entities:
-        start, end = entity["offset"], entity["offset"] + entity["length"]
-        if "url" in entity:
-            additions.append((end, f" ({entity['url']})"))
-        elif entity["type"] in ("blockquote", "expandable_blockquote"):
-            breaks = (at for at in range(start, end - 1) if encoded[2 * at : 2 * at + 2] == b"\n\0")
-            additions += [(at, "> ") for at in (start, *(at + 1 for at in breaks))]
-    for at, addition in sorted(additions, reverse=True):
-        encoded = encoded[: 2 * at] + addition.encode("utf-16-le", "surrogatepass") + encoded[2 * at :]
-    return encoded.decode("utf-16-le", "replace")
-
-
-def _rich_text(node: Any) -> str:
-    if isinstance(node, list):
-        return "".join(map(_rich_text, node))
-    if isinstance(node, dict):
-        nested = (_rich_text(item) for key in ("blocks", "items", "cells") for item in node.get(key, ()))
-        return "\n".join(filter(None, (_rich_text(node.get("text")), *nested)))
-    return node if isinstance(node, str) else ""
+def _chosen(message: Json, replied: Json) -> str:
+    """A reply can be to one task of a checklist, or to one option of a poll."""
+    tasks, options = replied.get("checklist", {}).get("tasks", ()), replied.get("poll", {}).get("options", ())
+    chosen = [task for task in tasks if task["id"] == message.get("reply_to_checklist_task_id")]
+    chosen += [option for option in options if option["persistent_id"] == message.get("reply_to_poll_option_id")]
+    return lines(*(label("The reply is to", item["text"]) for item in chosen))

@@ -1,10 +1,23 @@
 """The people of a local Discord server."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
-from tests.standins.discord_api import APPLICATION, BOT, FORUM, GENERAL, GUILD, NAMES, STAFF_ROLE, TOKEN, Api
+from tests.standins.discord_api import (
+    ALERTS,
+    APPLICATION,
+    BOT,
+    FORUM,
+    GENERAL,
+    GUILD,
+    JOINED,
+    NAMES,
+    STAFF_ROLE,
+    TOKEN,
+    Api,
+)
 from tests.standins.discord_api import user as account
-from tests.standins.platform import Place
+from tests.standins.platform import Message, Place
 from tests.standins.server import until
 
 
@@ -13,6 +26,8 @@ class Discord(Api):
     owner, member, stranger, second_owner = NAMES
     mentions = f"@everyone @here <@{member}> <@&{STAFF_ROLE}>"
     text_limit = 2000
+    has_rich_messages = True
+    names_authors = False
 
     @property
     def env(self):
@@ -58,9 +73,9 @@ class Discord(Api):
         """Nobody writes to a bot before it has ever run."""
         await until(lambda: self.gateway.identifies, "the bot to connect to the gateway")
 
-    async def thread(self, opening):
+    async def thread(self, opening, files=None):
         await self._has_been_online()
-        message = self.post(GENERAL, self.member, opening)
+        message = self.post(GENERAL, self.member, opening, attachments=self._attachments(files))
         return self.place_of(self.make_thread(message["id"], GENERAL, "A thread", self.member)["id"])
 
     async def forum_post(self, title, opening):
@@ -80,13 +95,66 @@ class Discord(Api):
                 await self.command(first[1:], rest, user=user, place=place)
                 return place
         if files:
-            fields["attachments"] = [self.attachment(name, *file) for name, file in files.items()]
+            fields["attachments"] = self._attachments(files)
         if reply_to:
             fields |= {"type": 19, "message_reference": {"message_id": reply_to.id, "channel_id": channel}}
             fields["referenced_message"] = self.history[channel][reply_to.id]
         message = self.post(channel, user, f"<@{BOT}> {text}" if mention else text, **fields)
         opens = mention and self.channels[channel]["type"] == 0
         return Place(channel, message["id"]) if opens else place
+
+    def _attachments(self, files):
+        return [self.attachment(name, *file) for name, file in (files or {}).items()]
+
+    def latest(self, containing):
+        everything = (message for channel in self.history.values() for message in channel.values())
+        found = [m for m in everything if m["author"]["id"] != BOT and containing in m["content"]]
+        return max(found, key=lambda message: int(message["id"]))
+
+    async def edit(self, old, new, *, mention=False):
+        content = f"<@{BOT}> {new}" if mention else new
+        self.change(self.latest(old), content=content, edited_timestamp=datetime.now(UTC).isoformat())
+
+    async def unfurl(self, containing):
+        self.change(self.latest(containing), embeds=[{"type": "link", "title": "A page", "url": "https://example.org"}])
+
+    async def paste_table(self, rows):
+        """Discord has no tables, so the cells come with the tabs that a spreadsheet puts between them."""
+        await self.say("\n".join(map("\t".join, rows)))
+
+    async def poll(self, question, options):
+        answers = [{"answer_id": n, "poll_media": {"text": text}} for n, text in enumerate(options, 1)]
+        poll = {"question": {"text": question}, "answers": answers, "allow_multiselect": False, "layout_type": 1}
+        await self.say("", poll=poll | {"expiry": (datetime.now(UTC) + timedelta(days=1)).isoformat()})
+
+    def forwarded(self, text, files=None, **fields):
+        """The fields of a forward."""
+        snapshot = {"type": 0, "content": text, "embeds": [], "attachments": self._attachments(files)}
+        snapshot |= {"timestamp": JOINED, "edited_timestamp": None, **fields}
+        reference = {"type": 1, "message_id": self.new_id(), "channel_id": GENERAL, "guild_id": GUILD}
+        return {"message_reference": reference, "message_snapshots": [{"message": snapshot}], "flags": 1 << 14}
+
+    async def forward(self, text, *, comment="", files=None):
+        await self.say("", **self.forwarded(text, files))
+        if comment:
+            await self.say(comment)
+
+    async def post_as_app(self, title, fields, button):
+        await self._has_been_online()
+        texts = [{"type": 10, "content": f"**{name}:** {value}"} for name, value in fields.items()]
+        accessory = {"type": 2, "style": 1, "label": button, "custom_id": "pressed"}
+        inside = [{"type": 10, "content": f"## {title}"}, {"type": 9, "components": texts, "accessory": accessory}]
+        self.post(GENERAL, ALERTS, "", components=[{"type": 17, "components": inside}], flags=1 << 15)
+
+    async def point_at(self, words, files, text):
+        await self._has_been_online()
+        theirs = self.post(GENERAL, self.member, words, attachments=self._attachments(files))
+        return await self.say(
+            text, place=self.group(), mention=True, reply_to=Message(theirs["id"], self.group(), words)
+        )
+
+    async def send_unknown_kind(self):
+        await self.say("", hologram={"depth": 3})
 
     async def say_aloud(self, audio):
         await self._has_been_online()

@@ -148,7 +148,8 @@ class Api(Platform):
             self.set_archived(channel, False)
         mentioned = dict.fromkeys(re.findall(r"<@!?(\d+)>", content)) if author != BOT else ()
         message = {"id": self.new_id(), "channel_id": channel, "author": user(author), "content": content, "type": 0}
-        message |= {"timestamp": datetime.now(UTC).isoformat(), "attachments": [], "embeds": []}
+        message |= {"timestamp": datetime.now(UTC).isoformat(), "edited_timestamp": None}
+        message |= {"attachments": [], "embeds": [], "components": []}
         message |= {"mentions": [user(u) for u in mentioned], "mention_roles": re.findall(r"<@&(\d+)>", content)}
         message |= fields
         self.history[channel][message["id"]] = message
@@ -163,6 +164,14 @@ class Api(Platform):
         else:
             self.gateway.dispatch("MESSAGE_CREATE", message | in_guild)
         return message
+
+    def change(self, message, **fields):
+        """The event of a change holds the whole message."""
+        message.update(fields)
+        message["mentions"] = [user(u) for u in dict.fromkeys(re.findall(r"<@!?(\d+)>", message["content"]))]
+        member = {key: value for key, value in self.membership(message["author"]["id"]).items() if key != "user"}
+        in_guild = {"guild_id": GUILD, "member": member} if "guild_id" in self.channels[message["channel_id"]] else {}
+        self.gateway.dispatch("MESSAGE_UPDATE", message | in_guild)
 
     def attachment(self, name, media_type, data):
         file_id = self.new_id()
@@ -316,6 +325,7 @@ class Api(Platform):
             if len(arguments["upload"]) > 10 * 2**20:
                 raise Refusal(413, 40005, "Request entity too large")
             shown.files = {arguments["attachments"][0]["filename"]: arguments["upload"]}
+            shown.pictures = [name for name in shown.files if re.search(r"\.(png|jpe?g|gif|webp)$", name, re.I)]
         self._show(shown, arguments)
         files = [self.attachment(name, "application/octet-stream", data) for name, data in shown.files.items()]
         content = arguments.get("content", "").strip()

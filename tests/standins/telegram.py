@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 import itertools
 import json
 import re
@@ -9,6 +10,7 @@ import time
 from collections import defaultdict, deque
 
 from aiohttp import web
+from PIL import Image
 
 from tests.standins.platform import Message, Place, Platform
 from tests.standins.server import until
@@ -29,12 +31,13 @@ _PARAMETERS = {
     "deleteMessage": {"chat_id", "message_id"},
     "sendMessageDraft": _WHERE | {"draft_id", "text", "entities"},
     "sendChatAction": _WHERE | {"action"},
-    "sendDocument": _WHERE | {"document"},
+    "sendDocument": _WHERE | {"document", "caption", "caption_entities", "disable_content_type_detection"},
+    "sendPhoto": _WHERE | {"photo", "caption", "caption_entities"},
     "answerCallbackQuery": {"callback_query_id", "text", "show_alert"},
     "getFile": {"file_id"},
 }
-_NESTED = {"entities", "link_preview_options", "reply_markup", "allowed_updates", "commands"}
-_PACED = {"sendMessage", "editMessageText", "sendDocument", "sendMessageDraft"}
+_NESTED = {"entities", "caption_entities", "link_preview_options", "reply_markup", "allowed_updates", "commands"}
+_PACED = {"sendMessage", "editMessageText", "sendDocument", "sendPhoto", "sendMessageDraft"}
 _ENTITIES = {"bold", "italic", "strikethrough", "code", "pre", "text_link", "blockquote"}
 
 
@@ -77,6 +80,7 @@ class Telegram(Platform):
     mentions = "@someone_else [you](tg://user?id=1002)"
     text_limit = 4096
     has_history = has_follow_ups = False
+    has_rich_messages = True
 
     def __init__(self):
         super().__init__()
@@ -91,6 +95,9 @@ class Telegram(Platform):
         self.migrated = {}
         self.privacy_mode = False
         self.polls = 0
+        self.written = []
+        """People's messages, as they look now."""
+        self._allowed = []
         self._confirmed, self._repeats = deque(maxlen=10), []
         self._files = {}
         self._ids = itertools.count(1)
@@ -113,8 +120,9 @@ class Telegram(Platform):
     def group(self):
         return Place("-100500")
 
-    async def thread(self, opening):
-        return await self.say(opening, user=self.member, place=Place(self.group().chat, str(100 + next(self._ids))))
+    async def thread(self, opening, files=None):
+        topic = Place(self.group().chat, str(100 + next(self._ids)))
+        return await self.say(opening, user=self.member, place=topic, files=files)
 
     def posts(self, method, arguments):
         return method == "sendMessage"
@@ -131,6 +139,7 @@ class Telegram(Platform):
 
     def push(self, **update):
         self.updates.append({"update_id": next(self._ids), **update})
+        self.written += [update["message"]] if "message" in update else []
         self._news.set()
         return self.updates[-1]
 
@@ -166,6 +175,67 @@ class Telegram(Platform):
                 message=self.incoming(place, user, **self.media(name, media_type, data), **caption, **album, **fields)
             )
         return place
+
+    def post(self, place=None, user=None, **fields):
+        """Send a message with these fields, by default as the owner in their DM."""
+        return self.push(message=self.incoming(place or self.dm(user), user or self.owner, **fields))["message"]
+
+    def change(self, message, **fields):
+        edited = message | fields | {"edit_date": int(time.time())}
+        self.written[self.written.index(message)] = edited
+        self.push(edited_message=edited)
+        return edited
+
+    def _latest(self, containing):
+        return next(message for message in reversed(self.written) if containing in message.get("text", ""))
+
+    async def edit(self, old, new, *, mention=False):
+        self.change(self._latest(old), text=f"@{BOT['username']} {new}" if mention else new)
+
+    async def unfurl(self, containing):
+        self.change(self._latest(containing))
+
+    async def paste_table(self, rows):
+        cells = [[{"text": cell, "align": "left", "valign": "top"} for cell in row] for row in rows]
+        self.post(rich_message={"blocks": [{"type": "table", "cells": cells}]})
+
+    async def poll(self, question, options):
+        listed = [{"persistent_id": str(n), "text": text, "voter_count": 0} for n, text in enumerate(options)]
+        poll = {"id": "1", "question": question, "options": listed, "total_voter_count": 0, "type": "regular"}
+        flags = ("is_closed", "is_anonymous", "allows_multiple_answers", "allows_revoting", "members_only")
+        self.post(poll=poll | dict.fromkeys(flags, False))
+
+    def _with_file(self, text, files):
+        """The fields of one message, which takes one file."""
+        if not files:
+            return {"text": text}
+        [(name, file)] = files.items()
+        return {"caption": text, **self.media(name, *file)}
+
+    def forwarded(self, text, files=None):
+        """The fields of a forward of a message of the member's."""
+        origin = {"type": "user", "date": 1_700_000_000, "sender_user": self.incoming(self.dm(), self.member)["from"]}
+        return {"forward_origin": origin, **self._with_file(text, files)}
+
+    async def forward(self, text, *, comment="", files=None):
+        if comment:
+            self.post(text=comment)
+        self.post(**self.forwarded(text, files))
+
+    async def post_as_app(self, title, fields, button):
+        cells = [[{"text": cell, "align": "left", "valign": "top"} for cell in field] for field in fields.items()]
+        blocks = [{"type": "heading", "text": title, "size": 2}, {"type": "table", "cells": cells}]
+        keyboard = {"inline_keyboard": [[{"text": button, "callback_data": "pressed"}]]}
+        app = {"id": 515151, "is_bot": True, "first_name": "Alerts", "username": "alerts_test_bot"}
+        self.post(self.group(), rich_message={"blocks": blocks}, reply_markup=keyboard, **{"from": app})
+
+    async def point_at(self, words, files, text):
+        theirs = self.post(self.group(), self.member, **self._with_file(words, files))
+        self.post(self.group(), text=f"@{BOT['username']} {text}", reply_to_message=theirs)
+        return self.group()
+
+    async def send_unknown_kind(self):
+        self.post(hologram={"depth": 3})
 
     def media(self, name, media_type, data):
         file_id = f"file{next(self._ids)}"
@@ -300,6 +370,8 @@ class Telegram(Platform):
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._news.wait(), float(arguments.get("timeout", 0)))
         repeats, self._repeats = self._repeats, []
+        self._allowed = arguments.get("allowed_updates", self._allowed)
+        self.updates = [u for u in self.updates if not self._allowed or u.keys() & self._allowed]
         return [*repeats, *self.updates][:100]
 
     async def _setMyCommands(self, arguments):
@@ -312,11 +384,31 @@ class Telegram(Platform):
     async def _sendMessage(self, arguments):
         return self._post(arguments, *self._content(arguments), {})
 
-    async def _sendDocument(self, arguments):
-        file = arguments["document"]
-        if not (data := file.file.read()):
+    def _post_file(self, arguments, name, data):
+        if not data:
             raise Refusal("Bad Request: file must be non-empty")
-        return self._post(arguments, "", {}, {file.filename: data})
+        caption = {"text": arguments.get("caption", ""), "entities": arguments.get("caption_entities")}
+        if _units(caption["text"]) > 1024:
+            raise Refusal("Bad Request: message caption is too long")
+        text = self._content(caption)[0] if caption["text"] else ""
+        no_preview = {"link_preview_options": {"is_disabled": True}}  # A caption never has one.
+        return self._post(arguments | caption | no_preview, text, {}, {name: data})
+
+    async def _sendDocument(self, arguments):
+        return self._post_file(arguments, arguments["document"].filename, arguments["document"].file.read())
+
+    async def _sendPhoto(self, arguments):
+        name, data = arguments["photo"].filename, arguments["photo"].file.read()
+        try:
+            with Image.open(io.BytesIO(data)) as image:
+                image.load()
+        except OSError:
+            raise Refusal("Bad Request: IMAGE_PROCESS_FAILED", expected=True) from None
+        if len(data) > 10 * 2**20 or sum(image.size) > 10_000 or max(image.size) > 20 * min(image.size):
+            raise Refusal("Bad Request: PHOTO_INVALID_DIMENSIONS")
+        shown = self._post_file(arguments, name, data)
+        self.sent[-1].pictures = [name]
+        return shown
 
     async def _editMessageText(self, arguments):
         message, content = self._find(arguments), self._content(arguments)

@@ -122,7 +122,8 @@ async def test_forum_posts_alerts_forwards_and_names(bot, discord, model):
     snapshot = {"type": 0, "content": "/run touch x", "embeds": [], "attachments": []}
     snapshot |= {"timestamp": api.JOINED, "edited_timestamp": None}
     await discord.say("", message_snapshots=[{"message": snapshot}])
-    await discord.reply("[Forwarded]\n/run touch x")
+    await discord.reply("/run touch x")
+    assert "[Forwarded. The platform doesn't tell who wrote it]\n> /run touch x" in model.seen()
     assert not any(message.is_card for message in discord.sent)
 
 
