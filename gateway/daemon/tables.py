@@ -18,7 +18,7 @@ from ..features import models
 from ..features.approvals import tables as approvals
 from ..features.schedules import tables as schedules
 from ..features.workflows import tables as workflows
-from ..inbound import confirming, intake, overheard, rate_limit, routing
+from ..inbound import confirming, edits, intake, overheard, rate_limit, routing
 from ..outbound import link, previews
 from ..sdk import instance, requests
 
@@ -54,6 +54,8 @@ def all_tables() -> tuple[Table[Any], ...]:
         models.ANNOUNCED,
         confirming.QUESTIONS,
         overheard.NEARBY,
+        edits.RECEIVED,
+        edits.UNREAD,
         intake.IGNORED,
         intake.MEMOS,
         rate_limit.MINUTES,

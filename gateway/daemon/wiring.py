@@ -58,6 +58,7 @@ from ..features import (
     workspace,
     workspace_secrets,
 )
+from ..inbound import edits
 from ..inbound.heard import Heard
 from ..inbound.routing import Router
 from ..outbound.link import Link
@@ -83,6 +84,7 @@ _FEATURES = (
     tasks.install,
     code.install,
     voice.install,
+    edits.install,
     agents.install,
     schedules.install,
     workflows.install,
