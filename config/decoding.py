@@ -1,7 +1,9 @@
-"""Turns the bytes of a person's file into text. Settings are the lowest layer that reads such a file."""
+"""Turns the bytes of a person's file into text, and back. Settings are the lowest layer that reads such a file."""
 
 import codecs
 import re
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import chardet
@@ -22,12 +24,18 @@ _NAMES = {
     "cp949": "Windows-949",
     "big5hkscs": "Big5",
     "utf-16-le": "UTF-16",
+    "utf-16-be": "UTF-16",
     "utf-32-le": "UTF-32",
+    "utf-32-be": "UTF-32",
 }
 
 
 class NotText(ValueError):
     """The bytes are those of a binary file. The message follows the file's name in a sentence."""
+
+
+class Unsavable(ValueError):
+    """The text can't be saved as its file was. The message follows the file's name in a sentence."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +61,45 @@ class Decoded:
         """Whether even an ASCII character takes several bytes."""
         return _is_wide(self.codec)
 
+    @property
+    def is_unicode(self) -> bool:
+        return self.codec.startswith("utf")
+
+    def with_endings(self, text: str) -> str:
+        """`text` with the line ending that most of this file has."""
+        if "\n" not in self.raw:
+            return text
+        mostly_crlf = self.raw.count("\r\n") * 2 > self.raw.count("\n")
+        return text.replace("\r\n", "\n").replace("\n", "\r\n" if mostly_crlf else "\n")
+
+    def rewritten(self, text: str) -> "Decoded":
+        """Other text, with this file's byte order mark and line endings."""
+        bom = BOM if self.raw.startswith(BOM) else ""
+        return Decoded(bom + self.with_endings(text.removeprefix(bom)), self.codec)
+
+    def encode(self, source: bytes) -> bytes:
+        """The bytes to save in place of `source`, in which every unchanged line keeps its own. Raises `Unsavable`."""
+        try:
+            if source.decode(self.codec, "replace").encode(self.codec, "replace") == source:
+                return self.raw.encode(self.codec)
+            if self.is_wide:
+                raise Unsavable(f"is damaged {self.encoding}, and an edit would lose bytes")
+            return b"\n".join(self._lines_as_in(source))
+        except UnicodeEncodeError as error:
+            char = error.object[error.start]
+            raise Unsavable(f"is saved as {self.encoding}, which has no {char} (U+{ord(char):04X})") from None
+
+    def _lines_as_in(self, source: bytes) -> Iterator[bytes]:
+        """For a file that has stray bytes, or spells a character in the rarer of two ways, as Shift-JIS can."""
+        own: dict[str, deque[bytes]] = defaultdict(deque)
+        for line in source.split(b"\n"):
+            if not line.isascii():
+                own[readable(line.decode(self.codec, "surrogateescape"))].append(line)
+        for text in self.raw.split("\n"):
+            # A line with its stray bytes still in it encodes to the right ones, even among lines that look the same.
+            same = None if STRAY.search(text) else own.get(text)
+            yield same.popleft() if same else text.encode(self.codec, "surrogateescape")
+
 
 def decode(data: bytes) -> Decoded:
     """Raises `NotText`."""
@@ -62,6 +109,19 @@ def decode(data: bytes) -> Decoded:
         raise NotText(f"is a binary file{kind}, not text")
     codec = _writing_back(found["encoding"], data)
     return Decoded(data.decode(codec, "replace" if _is_wide(codec) else "surrogateescape"), codec)
+
+
+def decode_later(data: bytes, earlier: Decoded) -> Decoded:
+    """A later version of a file. It keeps the earlier one's code page, so that unchanged lines read the same."""
+    found = decode(data)
+    if found.is_unicode or earlier.is_unicode:
+        return found
+    return Decoded(data.decode(earlier.codec, "surrogateescape"), earlier.codec)
+
+
+def resaved(source: bytes, text: str) -> bytes:
+    """`text` saved in the way that `source` was. Raises `NotText` or `Unsavable`."""
+    return decode(source).rewritten(text).encode(source)
 
 
 def readable(raw: str) -> str:

@@ -11,7 +11,8 @@ from typing import Any
 import tomlkit
 from dotenv.parser import parse_stream
 
-from .load import parse_settings, read_text
+from .decoding import Unsavable, resaved
+from .load import ConfigError, parse_settings, read_text
 
 _ENV_HEADING = "# Sayso's secrets, as NAME=value. The environment wins over this file.\n"
 
@@ -32,7 +33,7 @@ def set_keys(home: Path, changes: Mapping[str, Any]) -> None:
         elif document[table].get(key) != value:
             document[table][key] = value
     parse_settings(path, text := tomlkit.dumps(document))
-    _replace(path, text, path.stat().st_mode & 0o777 if path.exists() else 0o600)
+    save(path, text, path.stat().st_mode & 0o777 if path.exists() else 0o600)
 
 
 def set_secrets(home: Path, values: Mapping[str, str]) -> None:
@@ -46,21 +47,25 @@ def set_secrets(home: Path, values: Mapping[str, str]) -> None:
         seen.add(binding.key)
         lines.append(line if line.endswith("\n") else f"{line}\n")
     lines += [f"{name}={_quoted(value)}\n" for name, value in values.items() if name not in seen]
-    _replace(path, "".join(lines), 0o600)
+    save(path, "".join(lines), 0o600)
 
 
 def _quoted(value: str) -> str:
     return value if re.fullmatch(r"[\w:./+=@-]+", value) else "'" + re.sub(r"['\\]", r"\\\g<0>", value) + "'"
 
 
-def _replace(path: Path, text: str, mode: int) -> None:
-    """In one step, and through a link, so that a file kept among dotfiles stays there."""
+def save(path: Path, text: str, mode: int) -> None:
+    """In one step, and through a link, so that a file kept among dotfiles stays there. Raises `ConfigError`."""
+    try:
+        data = resaved(path.read_bytes() if path.exists() else b"", text)
+    except Unsavable as problem:
+        raise ConfigError(f"{path} {problem}. Save it as UTF-8, and try again.") from None
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     path = path.resolve()
     partial = path.with_name(f"{path.name}.new")
-    with open(partial, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         os.fchmod(file.fileno(), mode)
-        file.write(text)
+        file.write(data)
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)

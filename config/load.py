@@ -13,6 +13,7 @@ from typing import Any, get_args
 from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
+from .decoding import NotText, decode
 from .settings import Settings
 
 MAX_FILE = 1_000_000
@@ -57,11 +58,11 @@ def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_FILE:
             raise ConfigError(f"{path} is over the limit of {MAX_FILE:,} bytes.")
-        return path.read_text(encoding="utf-8-sig")
+        return decode(path.read_bytes()).plain.replace("\r", "\n")
     except FileNotFoundError:
         return ""
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8.") from None
+    except NotText as problem:
+        raise ConfigError(f"{path} {problem}.") from None
     except OSError as error:
         raise ConfigError(f"Can't read {path}: {error.strerror}.") from None
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import yaml
 
+from ..config.decoding import NotText, decode
+
 FILE = "SKILL.md"
 MAX_BYTES = 500_000
 """For `SKILL.md`, and any other file of a skill that is read as text."""
@@ -57,9 +59,9 @@ def read_text(path: Path) -> str:
             raise SkillError(f"{path.name} is not a file.")
         if path.stat().st_size > MAX_BYTES:
             raise SkillError(f"{path.name} is over the limit of {MAX_BYTES:,} bytes.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise SkillError(f"{path.name} is not UTF-8 text.") from None
+        return decode(path.read_bytes()).plain.replace("\r", "\n")
+    except NotText as problem:
+        raise SkillError(f"{path.name} {problem}.") from None
     except OSError as error:
         raise SkillError(f"{path.name} can't be read: {error.strerror}.") from None
 

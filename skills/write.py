@@ -5,18 +5,28 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from ..config.decoding import NotText, Unsavable, resaved
 from .find import STAGING, files
 from .format import SkillError
 
 MAX_FILES, MAX_TOTAL = 5000, 200_000_000
 
 
+def as_saved(path: Path, text: str) -> bytes:
+    """The text in the encoding and line endings of the file that is there, if any. Raises `SkillError`."""
+    try:
+        return resaved(path.read_bytes() if path.is_file() else b"", text)
+    except (NotText, Unsavable) as problem:
+        raise SkillError(f"{path.name} {problem}, so nothing was written. Its owner can save it as UTF-8.") from None
+
+
 def write_text(path: Path, text: str) -> None:
+    data = as_saved(path, text)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=STAGING, dir=path.parent) as staging:
         staged = Path(staging, "new")
-        with staged.open("w", encoding="utf-8") as file:
-            file.write(text)
+        with staged.open("wb") as file:
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if path.exists():

@@ -12,6 +12,7 @@ from ..contracts.people import Directory, Person
 from ..contracts.sessions import Session
 from ..contracts.tools import ToolError
 from ..store.file_lock import locked
+from ..text.lookalikes import fold
 from .folders import notes_of_instance, notes_of_person
 
 log = logging.getLogger(__name__)
@@ -48,7 +49,10 @@ class Notes:
             if not (text := "\n".join(new).strip()):
                 self.path.unlink(missing_ok=True)
             elif new != old:
-                write_text(self.path.resolve(), text + "\n")
+                try:
+                    write_text(self.path.resolve(), text + "\n")
+                except SkillError as error:
+                    raise ToolError(str(error)) from None
             return old
 
     def check_size(self, old: list[str], new: list[str]) -> None:
@@ -136,4 +140,4 @@ def bullet(text: str) -> str:
 
 
 def _plain(line: str) -> str:
-    return " ".join(line.casefold().split()).removeprefix("- ")
+    return " ".join(fold(line).casefold().split()).removeprefix("- ")

@@ -17,6 +17,7 @@ from ..contracts.tools import Assessment, CommandPart
 from ..contracts.ways import HOST, HOST_VIEW, HOSTS, NETWORK, hosts_among, is_narrow
 from ..sandbox.view import MAX_PATH
 from ..shell.programs import COMMAND_TOOLS, program, runs_others
+from ..text.lookalikes import fold
 from ..tools.names import EDITING_TOOLS
 from .ways import include_all, touch_any
 
@@ -182,12 +183,17 @@ def _hosts_match(widens: Sequence[str], pattern: str, in_doubt: bool) -> bool:
     return any(fitting)
 
 
+def _may_name(path: str, pattern: str) -> bool:
+    """The file tools take a name that only looks like a file's own."""
+    return fnmatchcase(path, pattern) or fnmatchcase(fold(path), fold(pattern))
+
+
 def _path_matches(workspace: Path, path: str, pattern: str, in_doubt: bool) -> bool:
     """A path surely matches by where it really leads. It may match by any way of writing it."""
     real = os.path.realpath(workspace / path)
     inside = os.path.relpath(real, os.path.realpath(workspace))
     if in_doubt:
-        return any(fnmatchcase(form, pattern) for form in (path, real, inside, f"{inside}/"))
+        return any(_may_name(form, pattern) for form in (path, real, inside, f"{inside}/"))
     return fnmatchcase(real if pattern.startswith("/") else inside, pattern)
 
 

@@ -1,12 +1,13 @@
 """Finds the secret values in a workspace's `.env` files."""
 
-import codecs
+import contextlib
 import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from ...config.decoding import NotText, decode
 from ..sandbox import nofollow
 from ..sandbox.view import MAX_LINKS, View, real
 from ..workspace.index.indexes import Indexes
@@ -43,24 +44,36 @@ def _secrets_of(files: Sequence[tuple[str, Path]]) -> Secrets:
     room = MAX_BYTES
     values: list[tuple[str, str]] = []
     examples: list[tuple[str, str]] = []
+    printed: dict[tuple[str, str], tuple[str, str]] = {}
     for name, path in sorted(files, key=lambda file: ".env" not in file[0]):  # The surest first.
         data = _start_of(path, room)
         room -= len(data)
-        pairs = assignments(_text_of(data))
-        (examples if _TEMPLATE.search(name) else values).extend(pairs)
+        for codec, text in _readings(data).items():
+            pairs = list(assignments(text))
+            (examples if _TEMPLATE.search(name) else values).extend(pairs)
+            printed |= {(key, value): (key, _as_printed(value, codec)) for key, value in pairs if codec != "utf-8"}
     # A password that was left as the template has it, or is the database's name, stands all over the project.
     unchanged = {(name, value) for name, value in examples if is_words(value)}
     names = {value for name, value in values if names_an_account(name) and is_words(value)}
     secret = (pair for pair in dict.fromkeys(values) if pair not in unchanged and is_secret_in_project(*pair))
     found = Secrets()
-    found.add_all(itertools.islice(secret, MAX_VALUES), names)
+    taken = list(itertools.islice(secret, MAX_VALUES))
+    found.add_all([*taken, *(printed[pair] for pair in taken if pair in printed)], names)
     return found
 
 
-def _text_of(data: bytes) -> str:
-    """Windows PowerShell saves files as UTF-16, and a draft's card shows their text."""
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+def _readings(data: bytes) -> dict[str, str]:
+    """By codec, the file's text as a command prints it and as the file tools and cards show it."""
+    readings = {"utf-8": data.decode("utf-8-sig", errors="replace")}
+    with contextlib.suppress(NotText):
+        found = decode(data)
+        readings.setdefault(found.codec, found.plain)
+    return readings
+
+
+def _as_printed(value: str, codec: str) -> str:
+    """A value as it stands in the output of `cat`, which for UTF-16 has a NUL after each letter."""
+    return value.encode(codec, errors="replace").decode(errors="replace").strip("\0")
 
 
 def _start_of(path: Path, size: int) -> bytes:

@@ -11,8 +11,10 @@ from ...skills.format import FILE, NAME, Skill, SkillError, parse, read_text
 from ..context.prompt import outdate
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from ..secrets.masking import MASK
+from ..text.lookalikes import fold
 from ..tools.declare import tool
 from ..workspace.diff import hunks
+from ..workspace.text import Text
 from .library import Library, listing
 
 MAX_WRITTEN = 50_000
@@ -39,6 +41,7 @@ def skill_tools(library: Library) -> list[Tool]:
         skill = library.named(context.session, name) if file == FILE else library.skill(context.session, name)
         if skill is None:
             return library.search(context.session, name)
+        file = _as_spelt(skill, file)
         if file != FILE and file not in files(skill.folder):
             raise ToolError(f"{skill.name} has no file {file!r}.{listing(skill)}")
         return _read(skill.folder / file) + (listing(skill) if file == FILE else "")
@@ -104,6 +107,7 @@ def _plan(library: Library, context: Context, action: str, name: str, content: s
     base = library.skills(context.session).get(name)
     if base is None and (action, file) != ("create", FILE):
         raise ToolError(f"There is no skill named {name!r}. Create its {FILE} first.")
+    file = _as_spelt(base, file) if base else file
     folder = base.folder if base and base.folder.is_relative_to(learned) else learned / name
     if base and action == "delete" and file == FILE:
         if base.folder != folder:
@@ -118,19 +122,26 @@ def _plan(library: Library, context: Context, action: str, name: str, content: s
         raise ToolError("The text holds a masked secret. Name the variable that holds it instead.")
     text = content.replace("\r\n", "\n")
     if action == "patch":
-        if not old_text or before[file].count(old_text) != 1:
+        if not old_text or before[file].count(old_text) > 1:
             raise ToolError(f"`old_text` must occur exactly once in {file}. skill_view shows the file.")
-        text = before[file].replace(old_text, text)
-    _check(name, file, text)
+        text = Text(file, before[file]).patched(old_text, text, every=False, mask=context.mask).raw
+    _check(name, (base.folder if base else folder), file, text)
     if before.get(file) == text:
         raise ToolError("That would change nothing.")
     return _Edit(base, folder, before, {file: text})
 
 
-def _check(name: str, file: str, text: str) -> None:
+def _as_spelt(skill: Skill, file: str) -> str:
+    """The name of the skill's file that looks like this one, if there is just one."""
+    alike = [name for name in files(skill.folder) if fold(name) == fold(file)]
+    return alike[0] if len(alike) == 1 else file
+
+
+def _check(name: str, folder: Path, file: str, text: str) -> None:
     if len(text) > MAX_WRITTEN:
         raise ToolError(f"{file} would be over the limit of {MAX_WRITTEN:,} characters. Move detail to references/.")
     try:
+        write.as_saved(folder / file, text)
         if file == FILE and parse(text, Path(name)).name != name:
             raise ToolError(f"The front matter's `name` must be {name}.")
     except SkillError as error:

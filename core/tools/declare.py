@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -10,11 +11,12 @@ from typing import Any, get_args, get_type_hints, overload
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from ..contracts.calls import ToolSpec
 from ..contracts.tools import Assessment, Context, Output, Preview, Risk, ToolError
 from ..text.markup import clip
+from .returned import as_output
 
 MAX_ARGUMENTS = 4_000_000
 """The most characters of JSON in one call."""
@@ -77,13 +79,26 @@ class FunctionTool:
     def parse(self, arguments: str) -> dict[str, Any]:
         check_size(arguments)
         try:
-            return dict(self._model.model_validate_json(arguments.strip() or "{}"))
+            return dict(self._validated(arguments.strip() or "{}"))
         except ValidationError as error:
             found = error.errors(include_url=False, include_input=False)
             problems = [f"{clip('.'.join(map(str, e['loc'])), 200) or 'arguments'}: {e['msg']}" for e in found[:10]]
             if len(found) > len(problems):
                 problems.append(f"and {len(found) - len(problems):,} more")
             raise ToolError(f"Invalid arguments for {self.name}, so nothing ran. {'; '.join(problems)}") from None
+
+    def _validated(self, arguments: str) -> BaseModel:
+        """Models write null for what they mean to leave out, so it stands for the default where it is refused."""
+        try:
+            return self._model.model_validate_json(arguments)
+        except ValidationError as error:
+            refused = {problem["loc"][0] for problem in error.errors(include_input=False) if problem["loc"]}
+            optional = {name for name, field in self._model.model_fields.items() if not field.is_required()}
+            if not refused & optional:
+                raise
+        given = from_json(arguments)
+        kept = {name: value for name, value in given.items() if value is not None or name not in refused & optional}
+        return self._model.model_validate_json(json.dumps(kept))
 
     async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
         if self.inspector:
@@ -99,7 +114,7 @@ class FunctionTool:
         return assessment
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
-        return as_output(await self._call(self.function, context, arguments))
+        return await as_output(context, await self._call(self.function, context, arguments))
 
     async def _call(self, function: Callable[..., Any], context: Context, arguments: dict[str, Any]) -> Any:
         arguments = {name: make(context) for name, make in self._filled.items()} | arguments
@@ -108,13 +123,6 @@ class FunctionTool:
             if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in wanted.values()):
                 arguments = {name: value for name, value in arguments.items() if name in wanted}
         return await call_anyhow(function, **arguments)
-
-
-def as_output(value: Any) -> Output:
-    """What a tool's code returned, as an `Output`. Anything but text is written as JSON."""
-    if isinstance(value, Output):
-        return value
-    return Output(value if isinstance(value, str) else to_json(value, fallback=str).decode())
 
 
 def check_name(name: str) -> None:

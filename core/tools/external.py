@@ -9,7 +9,8 @@ from typing import Any, Literal
 from ..contracts.calls import ToolSpec
 from ..contracts.tools import Assessment, Context, Output, ToolError
 from . import schema
-from .declare import as_output, call_anyhow, check_name, parse_object
+from .declare import call_anyhow, check_name, parse_object
+from .returned import as_output
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +54,7 @@ class ExternalTool:
         return False
 
     def parse(self, arguments: str) -> dict[str, Any]:
-        return parse_object(arguments)
+        return schema.without_refused_nulls(self.parameters, parse_object(arguments))
 
     async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
         if problem := await asyncio.to_thread(schema.problem, self.spec.parameters, arguments):
@@ -61,7 +62,7 @@ class ExternalTool:
         return Assessment("allow" if self.risk == "safe" else "ask", read_only=self.read_only)
 
     async def run(self, context: Context, arguments: dict[str, Any]) -> Output:
-        return as_output(await call_anyhow(self.executor, self.name, arguments))
+        return await as_output(context, await call_anyhow(self.executor, self.name, arguments))
 
 
 def _schema_problem(parameters: object) -> str:

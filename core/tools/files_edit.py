@@ -11,9 +11,12 @@ from typing import Any
 
 from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
 from ..sandbox.view import View
+from ..workspace.names import locate
 from ..workspace.text import Text, diff, load
 from ..workspace.workplace import Workplace, Workplaces
 from .declare import tool
+
+_Mask = Callable[[str], str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,16 +24,16 @@ class _Request:
     """What one call wants done to a file."""
 
     path: str
-    change: Callable[[Text], Text]
+    change: Callable[[Text, _Mask], Text]
     creates: bool
 
 
 def _writing(path: str, content: str) -> _Request:
-    return _Request(path, lambda text: text.rewritten(content), creates=True)
+    return _Request(path, lambda text, mask: text.rewritten(content), creates=True)
 
 
 def _patching(path: str, old_text: str, new_text: str, replace_all: bool) -> _Request:
-    return _Request(path, lambda text: text.patched(old_text, new_text, replace_all), creates=False)
+    return _Request(path, lambda text, mask: text.patched(old_text, new_text, replace_all, mask), creates=False)
 
 
 _REQUESTS: Mapping[str, Callable[..., _Request]] = {"write_file": _writing, "patch_file": _patching}
@@ -43,6 +46,7 @@ class _Edit:
     target: Path
     old: Text | None
     new: Text
+    data: bytes
 
     @property
     def fingerprint(self) -> str:
@@ -70,37 +74,39 @@ class EditingTools:
 
     async def write_file(self, context: Context, path: str, content: str) -> str:
         """Create or replace a text file in the workspace, with any folders that it needs."""
-        await self._apply(context, _writing(path, content))
-        return f"Wrote {path}."
+        return f"Wrote {await self._apply(context, _writing(path, content))}"
 
     async def patch_file(
         self, context: Context, path: str, old_text: str, new_text: str, replace_all: bool = False
     ) -> str:
         """Replace exact text in a file. old_text must occur once, unless replace_all."""
-        await self._apply(context, _patching(path, old_text, new_text, replace_all))
-        return f"Patched {path}."
+        return f"Patched {await self._apply(context, _patching(path, old_text, new_text, replace_all))}"
 
     def _assess(self, context: Context, place: Workplace, view: View, request: _Request) -> Assessment:
         earlier = [_REQUESTS[call.name](**self.tools[call.name].parse(call.arguments)) for call in context.earlier]
         edits: list[_Edit] = []
         for step in (*earlier, request):
-            edits.append(_plan(view, step, {edit.target: edit.new for edit in edits}))
+            edits.append(_plan(view, step, {edit.target: edit.data for edit in edits}, context.mask))
         target, fingerprint = edits[-1].target, edits[-1].fingerprint
         name = view.name(target)
         shown = _diff_of([edit for edit in edits if edit.target == target], name, context.mask)
         seen = Assessment("ask", "it changes a file", Preview(shown, "diff", subject=name), fingerprint=fingerprint)
-        return place.assess_edit(view, target, edits[-1].new.encode(), seen)
+        return place.assess_edit(view, target, edits[-1].data, seen)
 
-    async def _apply(self, context: Context, request: _Request) -> None:
+    async def _apply(self, context: Context, request: _Request) -> str:
+        """Returns the file's name, and what the model should know of how it was saved."""
         place = await self.workplaces.of(context)
         async with place.editing(context) as view:
-            edit = await asyncio.to_thread(_plan, view, request, {})
+            edit = await asyncio.to_thread(_plan, view, request, {}, context.mask)
             if context.assessment and context.assessment.fingerprint != edit.fingerprint:
                 raise ToolError(f"{request.path} changed just now, so nothing was written. Read it again.")
-            await place.write(context, view, edit.target, edit.new.encode())
+            await place.write(context, view, edit.target, edit.data)
+            name = request.path if edit.target == view.resolve(request.path) else view.name(edit.target)
+        encoding = "" if edit.new.codec == "utf-8" else f", as {edit.new.encoding}"
+        return f"{name}{encoding}. {edit.new.remark}".rstrip()
 
 
-def _diff_of(edits: Sequence[_Edit], name: str, mask: Callable[[str], str]) -> str:
+def _diff_of(edits: Sequence[_Edit], name: str, mask: _Mask) -> str:
     """One diff for these edits of one file, or a further one wherever an edit takes back what an earlier one did.
 
     The edits are written one by one, and a later one can fail. So no line may be written that the card didn't show.
@@ -125,15 +131,16 @@ def _changed_lines(shown: str) -> Counter[str]:
     return Counter(line for line in shown.split("\n") if line.startswith(("+", "-")))
 
 
-def _plan(view: View, request: _Request, pending: Mapping[Path, Text]) -> _Edit:
-    """`pending` has the texts of the files that earlier edits on the same card will have written."""
-    path, target = request.path, view.resolve(request.path)
+def _plan(view: View, request: _Request, pending: Mapping[Path, bytes], mask: _Mask) -> _Edit:
+    """`pending` has the bytes of the files that earlier edits on the same card will have written."""
+    path, target = request.path, locate(view, request.path)
     source = view.reach(target)
     if path.endswith("/") or not next(above for above in source.parents if above.exists()).is_dir():
         raise ToolError(f"{path} can't be a file: it ends in a slash, or lies under another file.")
     old: Text | None = None
     if target in pending:
-        old = Text.decode(path, pending[target].encode())
+        old = Text.decode(path, pending[target])
     elif source.exists() or not request.creates:
         old = Text.decode(path, load(source, path))
-    return _Edit(target, old, request.change(old or Text(path)))
+    new = request.change(old or Text(path), mask)
+    return _Edit(target, old, new, new.encode())

@@ -4,10 +4,13 @@ It runs in a `CappedProcess`, as a pattern can cost any amount.
 """
 
 import io
+import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import regex
+
+from ..text.lookalikes import fold, hidden_in
 
 _EXCERPT = 300
 
@@ -24,14 +27,22 @@ def fault(pattern: str) -> str:
 
 
 def matches(pattern: str, files: Sequence[tuple[str, str]], most: int) -> list[str]:
-    """A row for each line that matches. A file is given as its name and its text."""
+    """A row for each line that matches. A file is given as its name and its text.
+
+    A line that matches only as a model would type it counts too, and its row says what the model can't see in it.
+    """
     compiled = regex.compile(pattern)
+    composed = pattern if fault(plain := unicodedata.normalize("NFC", pattern)) else plain
+    lenient, has_space = regex.compile(composed), " " in pattern
 
     def rows() -> Iterator[str]:
         for name, text in files:
             for number, ended in enumerate(io.StringIO(text, newline="\n"), 1):
                 if found := compiled.search(line := ended.removesuffix("\n")):
                     yield f"{name}:{number}: {_excerpt(line, found.start())}"
+                elif (not line.isascii() or (has_space and "\t" in line)) and (found := lenient.search(fold(line))):
+                    hidden = hidden_in(line) or "letters in composed form (NFC)"
+                    yield f"{name}:{number}: {_excerpt(line, found.start())} [a near match: it has {hidden}]"
 
     return list(islice(rows(), most))
 

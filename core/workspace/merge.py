@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from io import BytesIO
 from typing import NamedTuple
 
+from ...config.decoding import Decoded, NotText, decode
 from .line_changes import Change, line_changes, shared_ends
 
 _OPENING, _DIVIDER, _CLOSING = b"<<<<<<< draft", b"=======", b">>>>>>> workspace"
@@ -30,13 +31,52 @@ class _Reach(NamedTuple):
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged | None:
-    """Joins what the draft (`ours`) and the workspace (`theirs`) made of `base`. None if any of them is binary.
+    """Joins what the draft (`ours`) and the workspace (`theirs`) made of `base`.
 
+    None if any of them is binary, or if the sides' encodings differ so that their lines can't stand in one file.
     Changes that overlap or touch are a conflict, unless they give the same lines. An empty base is an unknown one:
     nothing then says which side changed, so any difference is a conflict.
     """
     if any(b"\0" in version for version in (base, ours, theirs)):
+        return _merge_wide(base, ours, theirs)
+    merged = _merge_lines(base, ours, theirs)
+    return merged if merged.data in (ours, theirs) or not _mixes_encodings(ours, theirs) else None
+
+
+def _merge_wide(base: bytes, ours: bytes, theirs: bytes) -> Merged | None:
+    """The lines of UTF-16 and UTF-32 don't end in one byte, so they are merged as UTF-8."""
+    versions = (base, ours, theirs)
+    wide = _wide(ours)
+    if wide is None or any(
+        version and (not (other := _wide(version)) or other.codec != wide.codec) for version in versions
+    ):
         return None
+    try:
+        merged = _merge_lines(*(version.decode(wide.codec).encode() for version in versions))
+    except UnicodeDecodeError:
+        return None
+    return Merged(merged.data.decode().encode(wide.codec), merged.clean)
+
+
+def _wide(data: bytes) -> Decoded | None:
+    decoded = _decoded(data) if b"\0" in data else None
+    return decoded if decoded and decoded.is_wide else None
+
+
+def _mixes_encodings(ours: bytes, theirs: bytes) -> bool:
+    """Whether one is UTF-8 and the other is not, as when Excel saves a file to which the draft added an accent."""
+    sides = (_decoded(side) for side in (ours, theirs) if not side.isascii())
+    return len({side.codec == "utf-8" for side in sides if side}) > 1
+
+
+def _decoded(data: bytes) -> Decoded | None:
+    try:
+        return decode(data)
+    except NotText:
+        return None
+
+
+def _merge_lines(base: bytes, ours: bytes, theirs: bytes) -> Merged:
     if ours == theirs:
         return Merged(ours, clean=True)
     if base and base in (ours, theirs):
@@ -70,6 +110,8 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> Merged | None:
 
 def has_conflict(data: bytes) -> bool:
     """Whether a line still opens or closes a conflict. The divider alone does not count, as it underlines headings."""
+    if wide := _wide(data):
+        data = wide.raw.encode()
     marker = rb"^(?:%b|%b)\r?$" % (_OPENING, _CLOSING)
     return re.search(marker, data.removeprefix(BOM_UTF8), re.MULTILINE) is not None
 

@@ -21,7 +21,10 @@ def locate(view: View, path: str) -> Path:
     target = view.resolve(path)
     found = next(above for above in (target, *target.parents) if os.path.lexists(view.reach(above)))
     for name in target.relative_to(found).parts:
-        found = view.resolve(str(found / _spelling(view, found, name)))
+        found /= _spelling(view, found, name)
+    # The gate ruled on the path as it was given, and could not have seen where such a link leads.
+    if found != target and view.resolve(str(found)) != found:
+        raise ToolError(f"{path} passes a symlink, so give it exactly: {view.name(found)!a}.")
     return found
 
 

@@ -1,14 +1,18 @@
 """A workspace file as text, and edits that keep the way it was saved."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
-from ...config.decoding import BOM, Decoded, NotText, decode, readable
+from ...config.decoding import Decoded, NotText, Unsavable, decode, readable
 from ..contracts.tools import ToolError
 from ..sandbox import nofollow
 from ..secrets.masking import MASK
+from ..text.lookalikes import hidden_in
 from .diff import hunks
+from .near_match import MAX_MATCHES, MAX_TEXT, Folded
 
 MAX_FILE = 20_000_000
 MAX_REPLACEMENTS = 100_000
@@ -37,6 +41,8 @@ class Text:
     codec: str = field(default="utf-8", repr=False)
     source: bytes = field(default=b"", repr=False)
     """The bytes that were read, before any edit."""
+    remark: str = field(default="", repr=False)
+    """What the model should know of the edit that made this text."""
 
     @classmethod
     def decode(cls, name: str, data: bytes) -> "Text":
@@ -50,64 +56,80 @@ class Text:
     @property
     def plain(self) -> str:
         """What the model sees: no BOM, LF, and U+FFFD for a stray byte."""
-        return Decoded(self.raw, self.codec).plain
+        return self._decoded.plain
 
     @property
     def encoding(self) -> str:
-        return Decoded(self.raw, self.codec).encoding
+        return self._decoded.encoding
+
+    @property
+    def _decoded(self) -> Decoded:
+        return Decoded(self.raw, self.codec)
 
     def encode(self) -> bytes:
-        """The bytes to save. Raises `ToolError` if the encoding lacks a character."""
+        """The bytes to save. Raises `ToolError` if the encoding can't hold the text."""
         try:
-            return self._encoded()
-        except UnicodeEncodeError as error:
-            lacking = error.object[error.start]
-            raise ToolError(
-                f"{self.name} is saved as {self.encoding}, which has no {lacking} (U+{ord(lacking):04X}), so nothing "
-                f"was written. Do without it, or first convert the file to UTF-8 in the shell (iconv)."
-            ) from None
-
-    def _encoded(self) -> bytes:
-        before = self.source.decode(self.codec, "replace")
-        if before.encode(self.codec, "replace") == self.source:
-            return self.raw.encode(self.codec)
-        if Decoded(self.raw, self.codec).is_wide:
-            raise ToolError(
-                f"{self.name} is damaged {self.encoding}, so an edit would lose bytes. Use the shell on it."
-            )
-        # The file has stray bytes, or spells a character in the rarer of two ways, as Shift-JIS can.
-        spelt: dict[str, bytes] = {}
-        for line in self.source.split(b"\n"):
-            if not line.isascii():
-                text = line.decode(self.codec, "surrogateescape")
-                spelt[text] = spelt[readable(text)] = line
-        return b"\n".join(
-            spelt.get(line) or line.encode(self.codec, "surrogateescape") for line in self.raw.split("\n")
-        )
+            return self._decoded.encode(self.source)
+        except Unsavable as problem:
+            way = "To convert it to UTF-8 first, use the shell (iconv)"
+            raise ToolError(f"{self.name} {problem}, so nothing was written. {way}.") from None
 
     def rewritten(self, content: str) -> "Text":
-        bom = BOM if self.raw.startswith(BOM) else ""
-        return self._become(bom + self._endings(content.removeprefix(bom)))
+        return self._become(self._decoded.rewritten(content).raw)
 
-    def patched(self, old: str, new: str, every: bool) -> "Text":
-        """Lines outside the match keep their own endings, even where a file mixes them."""
+    def patched(self, old: str, new: str, every: bool, mask: Callable[[str], str] = str) -> "Text":
+        """Lines outside the match keep their own endings, even where a file mixes them.
+
+        Where `old` does not occur, a near match counts. `mask` hides the secrets in a line that an error shows.
+        """
         flat, old = self.raw.replace("\r\n", "\n"), old.replace("\r\n", "\n")
         count = flat.count(old) if old else 0
         if count == 0:
-            why = "A masked secret matches nothing: patch round it." if MASK.search(old) else "Copy it exactly."
-            raise ToolError(f"old_text does not occur in {self.name}. {why}")
-        if count > 1 and not every:
-            raise ToolError(f"old_text occurs {count} times in {self.name}. Add lines round it, or set replace_all.")
-        replacement = self._endings(new)
-        if count > MAX_REPLACEMENTS or len(flat) + count * (len(replacement) - len(old)) > MAX_FILE:
-            limits = f"{MAX_REPLACEMENTS:,} replacements or {MAX_FILE:,} bytes"
-            raise ToolError(f"Patching {self.name} so would pass the limit of {limits}. Use the shell on it.")
+            return self._nearly_patched(old, new.replace("\r\n", "\n"), every, mask)
+        replacement = self._decoded.with_endings(new)
+        self._check_count(count, every, len(replacement) - len(old), MAX_REPLACEMENTS)
         kept, start = [], 0
         for piece in flat.split(old):
             end = self._after(start, len(piece))
             kept.append(self.raw[start:end])
             start = self._after(end, len(old))
-        return self._become(replacement.join(kept))
+        return self._become(replacement.join(kept), self._lookalikes_left(old, count) if every else "")
+
+    def _nearly_patched(self, old: str, new: str, every: bool, mask: Callable[[str], str]) -> "Text":
+        missing = f"old_text does not occur in {self.name}."
+        if MASK.search(old):
+            raise ToolError(f"{missing} A masked secret matches nothing: patch round it.")
+        if max(len(old), len(new)) > MAX_TEXT:
+            raise ToolError(f"{missing} A near match is sought only for texts of up to {MAX_TEXT:,} characters.")
+        folded = Folded(self.raw)
+        if (count := folded.count(old)) > MAX_MATCHES:
+            self._check_count(count, every, 0, MAX_MATCHES)
+        found = list(islice(folded.matches(old, new, self._decoded.with_endings("\n")), None if every else 2))
+        if not found:
+            masked = mask(self.raw)
+            nearest = (folded if masked == self.raw else Folded(masked)).nearest(old)
+            raise ToolError(readable(f"{missing} {nearest or 'No line is like it. Read the file again.'}"))
+        self._check_count(count if len(found) > 1 else 1, every, len(new) - len(old), MAX_MATCHES)
+        parts, done = [], 0
+        for match in found:
+            parts += [self.raw[done : match.start], match.replacement]
+            done = match.end
+        line = self.raw.count("\n", 0, found[0].start) + 1
+        kinds = hidden_in(self.raw[found[0].start : found[0].end]) or "other spacing or plainer characters"
+        remark = f"old_text matched nearly, at line {line}, where the file has {kinds}. Unchanged parts keep theirs."
+        return self._become("".join([*parts, self.raw[done:]]), remark)
+
+    def _check_count(self, count: int, every: bool, growth: int, most: int) -> None:
+        if count > 1 and not every:
+            raise ToolError(f"old_text occurs {count} times in {self.name}. Add lines round it, or set replace_all.")
+        if count > most or len(self.raw) + count * growth > MAX_FILE:
+            limits = f"{most:,} replacements or {MAX_FILE:,} bytes"
+            raise ToolError(f"Patching {self.name} so would pass the limit of {limits}. Use the shell on it.")
+
+    def _lookalikes_left(self, old: str, replaced: int) -> str:
+        """Replacing a quote or a tab everywhere is meant exactly, so near matches are only counted."""
+        more = Folded(self.raw).count(old) - replaced if any(map(str.isalnum, old)) else 0
+        return f"Near matches left, with other spaces, quotes or dashes: {more:,}." if more > 0 else ""
 
     def _after(self, start: int, length: int) -> int:
         """The place in `raw` that lies `length` characters after `start`, if CRLF counts as one."""
@@ -116,16 +138,10 @@ class Text:
             start, length = end, length - (end - start - self.raw.count("\r\n", start, end))
         return start
 
-    def _endings(self, text: str) -> str:
-        if "\n" not in self.raw:
-            return text
-        mostly_crlf = self.raw.count("\r\n") * 2 > self.raw.count("\n")
-        return text.replace("\r\n", "\n").replace("\n", "\r\n" if mostly_crlf else "\n")
-
-    def _become(self, raw: str) -> "Text":
+    def _become(self, raw: str, remark: str = "") -> "Text":
         if masks := list(_masks_in(raw) - _masks_in(self.raw)):
             raise ToolError(f"{masks[0]} masks a secret, and writing it would destroy the real value. Patch round it.")
-        return replace(self, raw=raw)
+        return replace(self, raw=raw, remark=remark)
 
 
 def _masks_in(text: str) -> Counter[str]:

@@ -9,7 +9,8 @@ from typing import Any
 import click
 import tomlkit
 
-from ...config.load import load
+from ...config.edit import save
+from ...config.load import load, read_text
 
 _INSTRUCTIONS = """\
 # {name}
@@ -68,11 +69,7 @@ def _register(path: Path, name: str, folder: Path) -> None:
     """Keeps the file's comments and layout, and replaces it in one step."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     path.touch()
-    text = _with_agent(path.read_text(encoding="utf-8-sig"), name, str(folder))
-    partial = path.with_name(f"{path.name}.new")
-    partial.touch(path.stat().st_mode & 0o777)
-    partial.write_text(text, encoding="utf-8")
-    partial.replace(path)
+    save(path, _with_agent(read_text(path), name, str(folder)), path.stat().st_mode & 0o777)
 
 
 def _with_agent(text: str, name: str, folder: str) -> str:

@@ -21,6 +21,8 @@ def loaded(home, config=b"", dotenv=b""):
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+        lambda text: text.replace("\n", "\r\n").encode("cp1252"),
         lambda text: text.rstrip().encode(),
         lambda text: text.replace("\n", " \t\n  ").encode(),
         lambda text: text.replace("\n", " # a note\n").encode(),
@@ -44,8 +46,7 @@ def test_a_number_may_stand_for_a_string(tmp_path):
 @pytest.mark.parametrize(
     ("config", "dotenv", "said"),
     [
-        (CONFIG.encode("latin-1"), b"", "config.toml is not UTF-8 text"),
-        (b"", DOTENV.encode("utf-16"), ".env is not UTF-8 text"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", b"", "config.toml is a binary file (image/png)"),
         ("[model]\nname = “x”".encode(), b"", "config.toml is not valid TOML: Invalid value (at line 2"),
         ("[model]\nname =\xa0'x'".encode(), b"", "That line has a no-break space"),
         (b"", "A=1\nTOKEN=“123”".encode(), ".env, line 2: expected NAME=value. That line has curly quotes"),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ....config.decoding import BOM, STRAY, Decoded, NotText, decode, decode_later
 from ...sandbox import nofollow
 from ...secrets.masking import MASK
 from ...workspace.text import MAX_FILE, diff
@@ -20,10 +21,6 @@ MAX_DIFF = 30_000_000
 """The most characters of files' diffs on one card. Further files are listed, and called unreviewed."""
 _USUAL_FILE_MODES = (0o644, 0o664, 0o600)
 _USUAL_FOLDER_MODES = (0o755, 0o775, 0o700)
-_BYTE_ORDER_MARKS = (  # That of UTF-32 starts with that of UTF-16.
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "UTF-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "UTF-16"),
-)
 _LINK_MODE, _FILE_MODE = "120000", "100644"
 
 
@@ -72,6 +69,7 @@ class _Decoded:
     """The name of its line ending. Empty if it has none, or mixes them."""
     raw: str
     """The text with its own line endings, where `text` has LF."""
+    found: Decoded
 
 
 def only_a_folder(change: PathChange) -> bool:
@@ -172,7 +170,7 @@ def _with_content(row: PathRow, change: PathChange, real: Path, frozen: Path, ma
     except OSError:
         return replace(row, is_unshown=True)
     old = None if old_data is None else _decoded(old_data)
-    new = None if new_data is None else _decoded(new_data)
+    new = None if new_data is None else _decoded(new_data, old)
     if new_data is not None and new is None:
         return replace(row, is_binary=True)
     if old_data is not None and old is None:
@@ -228,23 +226,21 @@ def _read(path: Path) -> bytes:
         return file.read(MAX_FILE + 1)
 
 
-def _decoded(data: bytes) -> _Decoded | None:
+def _decoded(data: bytes, earlier: _Decoded | None = None) -> _Decoded | None:
     """None for a binary file. Nothing is lost: a byte that the encoding lacks is spelt out."""
-    if b"\0" in data:
-        encoding = next((name for marks, name in _BYTE_ORDER_MARKS if data.startswith(marks)), "")
-        text = data.decode(encoding, "backslashreplace") if encoding else "\0"
-    else:
-        try:
-            text, encoding = data.decode("utf-8-sig"), "UTF-8 with BOM" if data.startswith(codecs.BOM_UTF8) else "UTF-8"
-        except UnicodeDecodeError:
-            text, encoding = data.decode("cp1252", "backslashreplace"), "Windows-1252"
+    try:
+        found = decode_later(data, earlier.found) if earlier else decode(data)
+    except NotText:
+        return None
+    text = STRAY.sub(lambda stray: f"\\x{ord(stray[0]) - 0xDC00:02x}", found.raw.removeprefix(BOM))
+    encoding = "UTF-8 with BOM" if data.startswith(codecs.BOM_UTF8) else found.encoding
     if "\0" in text:
         return None
     returns, feeds = text.count("\r"), text.count("\n")
     if not returns:
-        return _Decoded(text, encoding, "LF" if feeds else "", text)
+        return _Decoded(text, encoding, "LF" if feeds else "", text, found)
     if not feeds:
-        return _Decoded(text.replace("\r", "\n"), encoding, "CR", text)
+        return _Decoded(text.replace("\r", "\n"), encoding, "CR", text, found)
     if text.count("\r\n") == feeds:
-        return _Decoded(text.replace("\r\n", "\n"), encoding, "CRLF", text)
-    return _Decoded(text, encoding, "", text)
+        return _Decoded(text.replace("\r\n", "\n"), encoding, "CRLF", text, found)
+    return _Decoded(text, encoding, "", text, found)

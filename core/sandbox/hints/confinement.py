@@ -8,7 +8,11 @@ from ..resources import preallocation
 from ..resources.limits import MEGABYTE
 from ..view import MAX_PATH, TMP, View
 
-_REFUSED = re.compile(r"Read-only file system|Permission denied|Operation not permitted|resource busy", re.IGNORECASE)
+_REFUSED = re.compile(
+    r"Read-only file system|Permission denied|Operation not permitted|resource busy"
+    r"|unable to create temporary object directory",  # How a push to a read-only folder fails.
+    re.IGNORECASE,
+)
 _MISSING = re.compile(r"No such file|not found|does not exist|\.sock\b", re.IGNORECASE)
 _NO_SPACE = re.compile(r"No space left on device|ENOSPC")
 _NO_FORK = re.compile(r"fork: (retry: )?Resource temporarily unavailable|Cannot fork|can't start new thread")
@@ -16,6 +20,10 @@ _SUBJECT = re.compile(
     r"(?<![^\s'\u2018])([\w.@+/-]+)['\u2019]?: "
     r"(?:command not found|not found|No such file|Permission denied|cannot execute|bad interpreter)"
 )
+_NO_REPOSITORY = re.compile(
+    r"^fatal: (?:repository )?'([^'\n:]*/[^'\n:]*)' does not (?:appear to be a git repository|exist)", re.MULTILINE
+)
+_NO_MODULE = re.compile(r"No module named '?(\w{1,100})(?![\w.])")
 _PATH = re.compile(r"(?<![\w.:/~-])/[\w.@+/-]+")
 
 _HOST = "shell's host=true asks to run it outside the sandbox"
@@ -30,7 +38,7 @@ def hint_on_host(command: str, output: str) -> str:
 
 def concerns_files(output: str) -> bool:
     """Whether the hint may depend on which files the command saw."""
-    return any(pattern.search(output) for pattern in (_SUBJECT, _REFUSED, _MISSING))
+    return any(pattern.search(output) for pattern in (_SUBJECT, _NO_REPOSITORY, _REFUSED, _MISSING))
 
 
 def hint(command: str, output: str, view: View, path: str) -> str:
@@ -45,7 +53,8 @@ def hint(command: str, output: str, view: View, path: str) -> str:
     if "Please tell me who you are" in output:
         return "[git can't see ~/.gitconfig unless the config's sandbox.read_only lists it. Ask whose name to use.]"
     has_lasting_tmp = TMP in view.sources
-    unseen = next((name for name in _SUBJECT.findall(output)[:20] if _unseen(name, view, path)), "")
+    subjects = [*_NO_REPOSITORY.findall(output), *_SUBJECT.findall(output)]
+    unseen = next((name for name in subjects[:20] if _unseen(name, view, path)), "")
     if unseen:
         tmp = "the session's own /tmp" if has_lasting_tmp else "a fresh /tmp"
         return (
@@ -65,6 +74,11 @@ def hint(command: str, output: str, view: View, path: str) -> str:
     if _MISSING.search(output) and (named or re.search(r"~/|\$HOME|\.sock\b", command + output)):
         tmp = "is the session's own" if has_lasting_tmp else "starts empty"
         return f"[The sandbox shows only the system and the workspace, and its /tmp {tmp}. {_HOST}.]"
+    if missing := _NO_MODULE.search(output):
+        return (
+            f"[This Python has no module {missing[1]}, and the sandbox hides packages in the user's home. Unless it is "
+            "the project's own, use the project's venv, or make one in the workspace and install the package there.]"
+        )
     return ""
 
 

@@ -16,7 +16,7 @@ MAX_NAMED = 5
 
 _NO_CONNECTION = re.compile(
     r"Network is unreachable|resolve host|name resolution|Name or service not known|dial tcp"
-    r"|ENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection refused|ECONNREFUSED|(Failed|Couldn't|Could not|Unable) to connect"
+    r"|\bENOTFOUND|EAI_AGAIN|ENETUNREACH|Connection refused|ECONNREFUSED|(Failed|Couldn't|Could not|Unable) to connect"
     r"|socket[^\n]{0,200}Permission denied|socket\.py[\s\S]{0,1000}Permission denied"
     r"|urlopen error (?!Tunnel|\[SSL)|Failed to establish a new connection|tcp (open|connect) error"
     r"|nodename nor servname|(connect|bind|listen):? (Operation not permitted|EPERM)",  # As macOS puts it.

@@ -8,6 +8,7 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from ....config.decoding import decode, readable
 from ...contracts.inbox import Ask
 from ...contracts.outgoing import Text
 from ...contracts.people import Person
@@ -153,4 +154,4 @@ def _text(path: Path) -> str:
         data = file.read(_LARGEST_SHOWN + 1)
     if len(data) > _LARGEST_SHOWN:
         raise ValueError("It is too large.")
-    return data.decode()
+    return readable(decode(data).raw)

@@ -168,7 +168,7 @@ def test_which_project_instructions_count(tmp_path, workspace, files, expected):
 
 
 @pytest.mark.parametrize(
-    ("content", "problem"), [("hi".encode("utf-16"), "is not UTF-8 text"), (b"x" * 60_001, "is over the limit")]
+    ("content", "problem"), [(b"\0\1\2", "is a binary file"), (b"x" * 60_001, "is over the limit")]
 )
 def test_an_unusable_file_is_named_in_the_prompt_and_the_log(tmp_path, caplog, content, problem):
     with caplog.at_level(logging.WARNING):

@@ -68,6 +68,7 @@ def test_rules_judge_each_part_and_the_strictest_wins(check, text, flags, verdic
         ("docs/out/a.md", "ask"),
         ("docs/../vault/key", "block"),
         ("docs/in/key", "block"),
+        ("vau\u200blt/key", "block"),
         ("AGENTS.md", "ask"),
     ],
 )

@@ -207,7 +207,7 @@ def test_a_subagent_reads_the_same_however_it_was_saved(tmp_path, content):
 
 @pytest.mark.parametrize(
     ("content", "problem"),
-    [(b"---\ntools: shell\nLook.", "---"), (b"---\nmax_iterations: 0\n---\n", "max_iterations"), (b"\xff", "UTF-8")],
+    [(b"---\ntools: shell\nLook.", "---"), (b"---\nmax_iterations: 0\n---\n", "max_iterations"), (b"\0\1\2", "binary")],
 )
 def test_a_broken_subagent_is_named_with_its_cause(tmp_path, content, problem):
     (path := tmp_path / "scout.md").write_bytes(content)

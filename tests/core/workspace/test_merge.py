@@ -123,3 +123,19 @@ def test_clean_merges_agree_with_git(tmp_path, needs, stride):
             assert merged.data == git.stdout, versions
             compared += 1
     assert compared > cases / 2
+
+
+@pytest.mark.parametrize("codec", ["utf-16", "utf-16-be"])
+def test_wide_text_merges_in_its_own_encoding(codec):
+    def saved(letters):
+        return lines(letters).decode().replace("\n", "\r\n").encode(codec)
+
+    assert merge(saved("abcdef"), saved("ébcdef"), saved("abcdeü")) == Merged(saved("ébcdeü"), clean=True)
+    clash = merge(saved("abcdef"), saved("Xbcdef"), saved("Ybcdef"))
+    assert clash.data.decode(codec).startswith("<<<<<<< draft\r\nX\r\n=======\r\nY\r\n")
+    assert has_conflict(clash.data)
+
+
+def test_sides_in_different_encodings_are_not_mixed():
+    assert merge(lines("abc"), lines("ébc"), "a\nb\nMüller\n".encode("cp1252")) is None
+    assert merge(lines("abc"), lines("Xbc"), "a\nb\nc\n".encode("utf-16")) is None
