@@ -76,7 +76,7 @@ class Folded:
         """Sentences on the line that comes nearest to `old`, and how it differs. Empty if none comes near."""
         wanted = _flat(old)
         start, end, at = max(self._shared(wanted), key=lambda shared: shared[1] - shared[0])
-        if len(wanted[start:end].strip()) < min(_SHORTEST_CLUE, len(wanted) // 2 + 1):
+        if len(wanted[start:end].strip()) < min(_SHORTEST_CLUE, len(wanted) // 2 or 1):
             return ""
         if (start, end) == (0, len(wanted)):
             return self._other_indent(old, at)
@@ -99,7 +99,9 @@ class Folded:
 
     def _other_indent(self, old: str, at: int) -> str:
         own = _units(self._raw[self._place(at) : self._place(at + len(_flat(old)))])
-        for typed, found in zip(_units(old), own, strict=False):
+        if list(map(_flat, own)) != list(map(_flat, _units(old))):  # Its last letter has one more accent.
+            return self._shown(at + len(_flat(old)), "")
+        for typed, found in zip(_units(old), own, strict=True):
             if _flat(found) == " " and found != typed and self._flat[at - 1 : at] in ("", "\n"):
                 return self._shown(at, f"Its indent is {_counted(found)} where old_text has {_counted(typed)}.")
             at += len(_flat(found))

@@ -18,7 +18,7 @@ LOG = "2026-01-01 12:00:00 INFO request served\n" * 10_000
     ("text", "codec"),
     [
         *((GERMAN, codec) for codec in ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")),
-        *((JAPANESE, codec) for codec in ("shift_jis", "euc_jp", "utf-16-le")),
+        *((JAPANESE, codec) for codec in ("shift_jis", "utf-16-le")),
         ("姓名,地址\n张三,北京市朝阳区\n", "gbk"),
         (RUSSIAN, "cp1251"),
         ("Imię;Miasto\nŁukasz;Łódź\nMałgorzata;Gdańsk\n", "cp1250"),

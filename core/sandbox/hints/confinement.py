@@ -53,7 +53,8 @@ def hint(command: str, output: str, view: View, path: str) -> str:
     if "Please tell me who you are" in output:
         return "[git can't see ~/.gitconfig unless the config's sandbox.read_only lists it. Ask whose name to use.]"
     has_lasting_tmp = TMP in view.sources
-    subjects = [*_NO_REPOSITORY.findall(output), *_SUBJECT.findall(output)]
+    repositories = [name for name in _NO_REPOSITORY.findall(output)[:20] if len(name) <= MAX_PATH]
+    subjects = [*repositories, *_SUBJECT.findall(output)]
     unseen = next((name for name in subjects[:20] if _unseen(name, view, path)), "")
     if unseen:
         tmp = "the session's own /tmp" if has_lasting_tmp else "a fresh /tmp"
@@ -71,7 +72,12 @@ def hint(command: str, output: str, view: View, path: str) -> str:
             f"open only to a command that names them, if only in a comment. {_HOST}.]"
         )
     named = any(_unseen(found, view, path) for found in _PATH.findall(command)[:100])
-    if _MISSING.search(output) and (named or re.search(r"~/|\$HOME|\.sock\b", command + output)):
+    has_outer_repository = any(
+        not view.real(view.workspace / name).is_relative_to(view.workspace) for name in repositories
+    )
+    if has_outer_repository or (
+        _MISSING.search(output) and (named or re.search(r"~/|\$HOME|\.sock\b", command + output))
+    ):
         tmp = "is the session's own" if has_lasting_tmp else "starts empty"
         return f"[The sandbox shows only the system and the workspace, and its /tmp {tmp}. {_HOST}.]"
     if missing := _NO_MODULE.search(output):

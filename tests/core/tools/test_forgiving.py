@@ -59,7 +59,7 @@ async def test_skills_and_notes_are_patched_as_they_were_saved(bench):
     await bench.daemon.start()
     skill = "---\nname: tea\ndescription: Make tea\n---\nDon\u2019t boil it for 3\u00a0minutes.\n"
     await bench.call("skill_manage", action="create", name="tea", content=skill, approve=True)
-    await bench.call("memory", action="add", target="memory", content="Zoë\u2019s tea is green", approve=True)
+    await bench.call("memory", action="add", target="memory", content="Zoë\u2019s tea is green")
     (saved,), (notes,) = bench.daemon.home.rglob("tea/SKILL.md"), bench.daemon.home.rglob("MEMORY.md")
     for file in (saved, notes):
         file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-16"))
@@ -67,11 +67,11 @@ async def test_skills_and_notes_are_patched_as_they_were_saved(bench):
     patch = {"old_text": "Don't boil it for 3 minutes", "content": "Don't boil it for 5 minutes"}
     await bench.call("skill_manage", action="patch", name="tea", **patch, approve=True)
     assert saved.read_bytes() == skill.replace("3", "5").replace("\n", "\r\n").encode("utf-16")
-    await bench.call("memory", action="replace", target="memory", old_text="Zoë's tea", content="Black", approve=True)
+    await bench.call("memory", action="replace", target="memory", old_text="Zoë's tea", content="Black")
     assert notes.read_bytes() == "- Black\r\n".encode("utf-16")
 
 
-async def test_a_failed_command_gets_the_hint_for_its_cause(drafting, tmp_path):
+async def test_a_failed_command_gets_the_hint_for_its_cause(drafting):
     make_repository(drafting.workspace, {"a.txt": "a\n"})
     git(drafting.workspace.parent, "init", "--bare", "remote.git")
     git(drafting.workspace, "remote", "add", "origin", str(drafting.workspace.parent / "remote.git"))
@@ -88,7 +88,7 @@ async def test_a_failed_command_gets_the_hint_for_its_cause(drafting, tmp_path):
     assert "network" not in module + file
     assert "[This is the sandbox, not the host" in processes
     for push in pushes:
-        assert "remote.git lies outside the sandbox" in push
+        assert "host=true asks to run it outside the sandbox" in push
 
 
 def test_null_stands_for_the_default_only_where_it_is_refused():

@@ -81,7 +81,7 @@ texts = st.lists(st.sampled_from(_PARTS), max_size=30).map("".join)
 
 @given(texts, texts)
 def test_nothing_round_a_near_match_changes(before, after):
-    text = Text("file", f"{before}<1\u00a0kg \r\n\tof>{after}")
+    text = Text("file", f"{before}<1\u00a0kg \r\n\tof> {after}")
     assert text.patched("<1 kg\n    of>", "<2 kg\n    of>", every=False).raw == text.raw.replace("<1", "<2")
 
 
@@ -92,4 +92,4 @@ def test_a_patch_that_changes_nothing_keeps_every_character_or_is_refused(saved,
     try:
         assert Text("file", saved).patched(old, old, every=True).raw == saved
     except ToolError as refusal:
-        assert "does not occur" in str(refusal)  # noqa: PT017
+        assert "does not occur" in str(refusal)
