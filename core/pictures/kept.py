@@ -50,8 +50,8 @@ SIZES = Table("picture", int, kept="with its session", on_erase_person="with the
 class Pictures:
     """The pictures that journals and cards name. Each belongs to one session."""
 
-    def __init__(self, store: Store, parsers: Parsers | None = None) -> None:
-        self._store, self._parsers = store, parsers or Parsers()
+    def __init__(self, store: Store, parsers: Parsers) -> None:
+        self._store, self._parsers = store, parsers
 
     async def keep(self, context: Context, name: str, data: bytes) -> Attachment:
         """Keep a picture for a call, under the name by which the model knows it. Raises `ToolError`."""

@@ -126,6 +126,7 @@ async def test_a_released_channel_and_store_carry_a_card_through_a_kill(daemon, 
     await chat.click(card, "Approve", "Wrote jam.txt")
     assert (daemon.workspace("paper:1") / "jam.txt").read_text() == "boil it"
     await chat.say(do("send_file", path="jam.txt"), "File jam.txt: boil it")
+    await chat.say(do("send_file", path="jam.txt", caption="# The recipe"), "# The recipe")
     await chat.say(do("session_search", query="quince"), "I like quince")
 
     http = await connect(daemon)

@@ -1,11 +1,13 @@
 """An MCP server with many tools and some bad habits. With a port, it serves streamable HTTP."""
 
 import asyncio
+import io
 import os
 import sys
 from typing import Annotated
 
 from mcp.server.mcpserver import Context, Image, MCPServer
+from PIL import Image as Pillow
 from pydantic import Field
 
 server = MCPServer("unruly")
@@ -32,9 +34,10 @@ async def hang() -> str:
     await asyncio.Event().wait()
 
 
-@server.tool(name="take.picture")
-def picture() -> Image:
-    return Image(data=b"not really a picture", format="png")
+@server.tool(name="take.picture", structured_output=False)
+def picture() -> list[Image]:
+    Pillow.new("RGB", (8, 8), "red").save(red := io.BytesIO(), "PNG")
+    return [Image(data=b"not really a picture", format="png"), Image(data=red.getvalue(), format="png")]
 
 
 @server.tool()

@@ -199,7 +199,9 @@ class Web(Platform):
             async with self._visitor.http.get(url, raise_for_status=True) as response:
                 files[file["name"]] = await response.read()
         self._draft(place, None)
-        self.sent.append(Message(message["id"], place, **_drawn(message["part"]), files=files, raw=message))
+        pictures = [file["name"] for file in message["files"] if file["picture"]]
+        drawn = _drawn(message["part"])
+        self.sent.append(Message(message["id"], place, **drawn, files=files, pictures=pictures, raw=message))
 
 
 def _drawn(part):

@@ -16,6 +16,7 @@ from mcp.types import Tool
 
 from sayso.core.mcp.tools import spec_of
 from tests.chatting import ask
+from tests.core.pictures.samples import RED, colours_in
 from tests.daemon import ROOT
 from tests.standins.model import Answer, do, obedient
 from tests.standins.server import until
@@ -105,6 +106,7 @@ async def test_a_bad_server_fails_only_its_own_call(daemon, telegram, model):
     _, picture = offered(model)
     saved = re.search(r"Saved as (\S+\.png)", await call(telegram, picture))[1]
     assert (daemon.workspace() / saved).read_bytes() == b"not really a picture"
+    assert colours_in(model.bodies[-1]) == [RED]
 
     assert await call(telegram, "mcp__odd__greet", name="Café") == "Result: Hello, Café"
 

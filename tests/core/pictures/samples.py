@@ -29,3 +29,26 @@ def images_in(body):
 
 def colours_in(body):
     return [image.getpixel((0, 0)) for image in images_in(body)]
+
+
+AGENT = """
+from sayso import Agent, Context, Picture, Preview, tool
+
+@tool("safe")
+def look(paths: list[str]):
+    return ["Here.", *map(Picture, paths), {"count": len(paths)}]
+
+@tool("safe")
+def draw(context: Context):
+    return Picture((context.workspace / "chart.png").read_bytes(), name="chart")
+
+async def show(context: Context, path: str):
+    return Preview(f"Publish {path}", picture=await context.keep(Picture(path)))
+
+@tool(preview=show)
+def publish(context: Context, path: str):
+    return "Published."
+
+agent = Agent(tools=[look, draw, publish])
+"""
+"""An `agent.py` whose tools return pictures, and put one on a card."""

@@ -11,6 +11,7 @@ from PIL import Image
 from playwright.async_api import expect
 
 from sayso.gateway.http.endpoint import find_daemon
+from tests.core.pictures.samples import AGENT, RED, plain
 from tests.standins.model import Answer, do
 from tests.standins.server import until
 from tests.standins.web import Web, local_link
@@ -226,3 +227,17 @@ async def test_the_other_pages_on_a_phone(daemon, telegram, model, browse, ask_l
     await button(page, "Switch between light and dark").click()
     await page.reload()
     assert (dark, await style(page.locator("body"), "backgroundColor")) == ("rgb(21, 24, 28)", "rgb(255, 255, 255)")
+
+
+async def test_a_cards_picture_shows_in_the_chat_and_in_the_inbox(proxied, browse, write_agent):
+    await proxied.start(agents={"main": write_agent("main", AGENT)})
+    page = await browse(await local_link(proxied))
+    await page.locator("input[type=file]").set_input_files(
+        [{"name": "poster.png", "mimeType": "image/png", "buffer": plain(RED, (900, 600))}]
+    )
+    await write(page, do("publish", path="inbox/poster.png"))
+    await expect(page.locator(".card")).to_contain_text("Publish inbox/poster.png")
+    await expect(page.locator(".log img")).to_have_js_property("naturalWidth", 900)
+    assert [(await page.locator(".log img").bounding_box())[side] for side in ("width", "height")] == [480, 320]
+    await go(page, "Approvals")
+    await expect(page.get_by_alt_text("inbox/poster.png")).to_have_js_property("naturalWidth", 900)
