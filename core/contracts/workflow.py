@@ -51,7 +51,20 @@ class Approval:
     kind: Literal["approval"] = field(default="approval", kw_only=True)
 
 
-Action = Prompt | Call | Sleep | Approval
+@dataclass(frozen=True, slots=True)
+class Question:
+    """Asks the person who started the run. The step's result is the option that they choose, or what they type."""
+
+    text: str
+    options: Sequence[str] = ()
+    required: bool = True
+    """Getting no answer ends the run. Otherwise it gives None."""
+    expires: float | str | None = None
+    """How long it waits, in seconds or like "3d". By default, as long as a card."""
+    kind: Literal["question"] = field(default="question", kw_only=True)
+
+
+Action = Prompt | Call | Sleep | Approval | Question
 
 
 @dataclass(frozen=True, slots=True)

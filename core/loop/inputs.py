@@ -46,11 +46,12 @@ async def _enter(run: Run, value: Input) -> LoopStep | None:
             for open_call in state.calls.values():
                 if open_call.wait and open_call.wait.ref == wait.ref:
                     following = state.calls_after(open_call.call.id)
-                    return LoopStep(_settle([open_call.call, *(other.call for other in following)], value))
+                    ended = _settle([open_call.call, *(other.call for other in following)], value)
+                    return LoopStep([*ended, *_dated(run, value.entries)])
             if state.tally is None:  # The turn that made the call has ended, so a new one carries it on.
                 again = _made_again(wait)
-                calls = [entry.call for entry in again]
-                return LoopStep([Began(replace(wait.turn, id=new_id())), *again, *_settle(calls, value)])
+                ended = _settle([entry.call for entry in again], value)
+                return LoopStep([Began(replace(wait.turn, id=new_id())), *again, *ended, *_dated(run, value.entries)])
     return None
 
 

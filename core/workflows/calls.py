@@ -13,8 +13,9 @@ from ..contracts.inbox import Ask
 from ..contracts.journal import Said
 from ..contracts.store import Ingest, Open
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
-from ..contracts.workflow import Action, Call, Sleep, Step, StepContext
+from ..contracts.workflow import Action, Call, Question, Sleep, Step, StepContext
 from ..loop.engine import Engine
+from ..questions.for_code import question_call
 from ..store.codec import Codec
 from ..tools.declare import call_anyhow, tool
 from .runs import MAX_VALUE, RUNS, WorkflowRun, sleep_timer
@@ -67,6 +68,8 @@ def workflow_tools(engine: Engine) -> list[Tool]:
                 raise TypeError("Call takes a tool's name, as text")
             if isinstance(value, Sleep):
                 value = Sleep(float(seconds(value.duration)))
+            if isinstance(value, Question):
+                question_call(value.text, value.options, value.expires)  # A wrong one fails here, at its own step.
             text = RETURNED.dump(
                 Returned(action=value) if isinstance(value, Action) else Returned(to_jsonable_python(value))
             )

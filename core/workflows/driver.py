@@ -15,13 +15,14 @@ from ..contracts.journal import Direct, Result
 from ..contracts.store import Ingest, Op, Take
 from ..contracts.tools import ToolError
 from ..contracts.turns import Turn
-from ..contracts.workflow import Action, Approval, Call, Prompt, Sleep, Workflow
+from ..contracts.workflow import Action, Approval, Call, Prompt, Question, Sleep, Workflow
 from ..loop.announce import Announce
 from ..loop.drivers import direct
 from ..loop.endings import end
 from ..loop.engine import LoopStep, Run
 from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
+from ..questions.for_code import question_call
 from ..text.markup import clip, code, escape, fence
 from ..tools.declare import call_anyhow
 from .calls import RETURNED, step_context
@@ -165,6 +166,8 @@ def _call(action: Action) -> Direct:
             return direct("workflow_sleep", json.dumps({"duration": duration}))
         case Approval(question, quorum):
             return direct("workflow_approval", json.dumps({"question": question, "quorum": quorum}))
+        case Question(text, options, _, expires):
+            return question_call(text, options, expires)
         case _:
             assert_never(action)
 

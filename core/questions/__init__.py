@@ -1,0 +1,1 @@
+"""Questions that an agent, its code or a workflow puts to a person."""
