@@ -17,6 +17,7 @@ from ...core.loop.hooks import Hooks
 from ...core.pictures.kept import Pictures
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
+from ...core.questions.questions import Questions
 from ...core.sandbox.sandbox import Sandbox
 from ..access.admission import Admission
 from ..access.people import People
@@ -37,6 +38,7 @@ class App:
     admission: Admission
     router: Router
     cards: Cards
+    questions: Questions
     prompt: SystemPrompt
     models: Models
     sandbox: Sandbox

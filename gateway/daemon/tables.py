@@ -16,6 +16,7 @@ from ..access import admission, people, zones
 from ..console import signins, transcript
 from ..features import models
 from ..features.approvals import tables as approvals
+from ..features.questions import tables as questions
 from ..features.schedules import tables as schedules
 from ..features.workflows import tables as workflows
 from ..inbound import confirming, edits, intake, overheard, rate_limit, routing
@@ -28,6 +29,7 @@ def all_tables() -> tuple[Table[Any], ...]:
     return (
         *schedules.TABLES,
         *approvals.TABLES,
+        *questions.TABLES,
         *memory.TABLES,
         *workflows.TABLES,
         leaps.READINGS,

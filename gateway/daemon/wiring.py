@@ -19,6 +19,7 @@ from ...core.loop.drivers import report_call
 from ...core.loop.engine import Engine
 from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
+from ...core.questions.questions import Questions
 from ...core.sandbox.protection.guard import guards_of
 from ...core.sandbox.protection.held import HeldFiles
 from ...core.sandbox.sandbox import Sandbox
@@ -44,6 +45,7 @@ from ..features import (
     memory,
     models,
     process_wakes,
+    questions,
     retention,
     schedules,
     send_file,
@@ -74,6 +76,7 @@ _FEATURES = (
     drafts.install,
     process_wakes.install,
     send_file.install,
+    questions.install,
     web.install,
     mcp.install,
     models.install,
@@ -143,6 +146,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         admission=Admission(people),
         router=router,
         cards=Cards(engine, settings.approvals),
+        questions=Questions(engine, settings.approvals.expires),
         prompt=SystemPrompt(),
         models=Models(config),
         sandbox=sandbox,

@@ -16,6 +16,7 @@ from ...core.contracts.turns import Turn
 from ...core.text.cuts import cut
 from ...core.text.markup import clip, code, escape
 from ..daemon.app import App
+from ..features.questions.in_chats import PossibleAnswer
 from . import attachments, downtime
 from .commands import Answer, Invocation
 from .overheard import IN_THE_CHAT
@@ -70,7 +71,7 @@ class Addressed:
         # A count can conflict, which must not repeat a download, so it has a commit of its own.
         early = list(count)
         if message.more_coming:
-            early += [self._opening(), self._postpone(_GATHER_FILE)]
+            early += [self._opening(), *await self._postpone(_GATHER_FILE)]
         if early:
             await app.engine.commit(early)
         saved, problems = await self._save()
@@ -83,7 +84,7 @@ class Addressed:
             else:
                 answer = self._unread(answer, saved)
         if message.more_coming and not answer.request:
-            answer = replace(answer, ops=[self._postpone(_GATHER), *map(self._after_the_album, answer.ops)])
+            answer = replace(answer, ops=[*await self._postpone(_GATHER), *map(self._after_the_album, answer.ops)])
         return _with_remarks(answer, [escape(problem) for problem in problems])
 
     async def _save(self) -> tuple[list[Attachment], list[str]]:
@@ -119,6 +120,8 @@ class Addressed:
         ]
         ask, taken = await self._gathered(Ask(answer.request.turn, (*entries, *map(Notice, problems))))
         due = time.time() + _GATHER if self.message.more_coming else 0.0
+        if answered := await PossibleAnswer(self.app.questions, self.message, self.person).taken(ask, due):
+            return replace(answer, ops=[self._opening(), *answer.ops, *taken, *answered])
         queued = Ingest(self.session.id, ask, due, batch=self.person.id)
         self.app.heard.watch(self.session.id, queued.key, self.person, self.message.address)
         return replace(answer, ops=[self._opening(), *answer.ops, *taken, queued])
@@ -161,9 +164,11 @@ class Addressed:
         """The operation that stores the session if it is new, with this message as its title."""
         return Open(replace(self.session, title=clip(self.message.text, 60)))
 
-    def _postpone(self, seconds: float) -> Op:
-        """Sets when the turn starts that is gathering this person's messages."""
-        return Ingest(self.session.id, Note(()), time.time() + seconds, batch=self.person.id)
+    async def _postpone(self, seconds: float) -> list[Op]:
+        """Sets when the turn starts, or the question is answered, that is gathering this person's messages."""
+        asking = await PossibleAnswer(self.app.questions, self.message, self.person).gathering_sessions()
+        due = time.time() + seconds
+        return [Ingest(session, Note(()), due, batch=self.person.id) for session in {self.session.id, *asking}]
 
     def _after_the_album(self, op: Op) -> Op:
         """A command's own turn, such as `/run`'s, waits until the album's other files are saved."""

@@ -38,7 +38,7 @@ from ...core.contracts.runtime import Advance, Runtime
 from ...core.contracts.store import Conflict, Embedding, Neighbour, Store, StoreError, Vectors
 from ...core.contracts.tools import Assessment, Context, Preview, ToolError
 from ...core.contracts.usage import Usage
-from ...core.contracts.workflow import Approval, Call, Prompt, Sleep, Step, StepContext, Workflow
+from ...core.contracts.workflow import Approval, Call, Prompt, Question, Sleep, Step, StepContext, Workflow
 from ...core.loop.local_runtime import LocalRuntime
 from ...core.memory.vectors_suite import VectorsSuite
 from ...core.schedules.cron import Cron
@@ -62,7 +62,7 @@ __all__ = [  # noqa: RUF022
     "Agent", "AgentError", "Assessment", "CallMade", "Context", "Cron", "Instance", "Person", "Picture", "Preview",
     "Result", "Session", "State", "ToolError", "Webhook", "tool",
     # Workflows
-    "Approval", "Call", "Prompt", "Sleep", "Step", "StepContext", "Workflow",
+    "Approval", "Call", "Prompt", "Question", "Sleep", "Step", "StepContext", "Workflow",
     # Tests
     "AgentFileError", "ScriptedModel", "Trial", "memory_store", "try_agent",
     # Sayso as a library
