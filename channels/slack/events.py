@@ -121,7 +121,7 @@ class Reader:
             called = called or (in_our_thread and any(c.name == bang[1].lower() for c in self.memos.host.commands()))
             text = f"/{text[1:]}" if called or in_our_thread else text
         follow_up = bool(thread) and not (called or from_app or mentioned)
-        unsaved = () if called or (follow_up and in_our_thread) else message.get("files", ())
+        unsaved = () if called else message.get("files", ())
         shown = lines(said.others, *map(files.glimpse, (*unsaved, *content.files_pointed_at(message))))
         return Inbound(
             key=f"{channel}:{ts}",  # Not the event's id: one message can come as several events, and from history.

@@ -1,17 +1,20 @@
 """Slack's own kinds of message, and its signs of work, through the real daemon."""
 
 import asyncio
+import json
+import re
 import signal
 
 import pytest
+from PIL import Image
 
 from sayso.channels.slack.manifest import OPTIONAL
 from sayso.channels.slack.working import REACTION, STATUS
 from tests.standins import slack_messages as shapes
-from tests.standins.model import Answer
+from tests.standins.model import Answer, do
 from tests.standins.platform import Place
 from tests.standins.server import until
-from tests.standins.slack_api import BOT_USER
+from tests.standins.slack_api import BOT_USER, failure
 
 
 @pytest.fixture
@@ -100,6 +103,69 @@ async def test_what_is_overheard_or_earlier_in_a_thread_is_read_as_fully(bot, sl
     assert len(model.requests) == 2
 
 
+async def test_edits_are_told_from_other_changes_and_found_after_downtime(bot, slack, model):
+    async def edits_seen(question):
+        await slack.reply(question, await slack.say(question))
+        return re.findall(r"Book the (\w+)", json.dumps(model.requests[-1]).replace('began \\"Book', ""))
+
+    await bot.start()
+    model.play("Booked.")
+    await slack.say("Book the 14th")
+    await slack.reply("Booked.")
+    await slack.change("14th", edited={"user": slack.member, "ts": slack.next_ts()}, **shapes.typed("Book the 15th"))
+    await slack.edit("15th", "Book the 21st")
+    await slack.edit("21st", "Book the 22nd")  # Within the same second, as like as not.
+    await slack.unfurl("22nd")
+    model.play("Noted one.", "Noted two.")
+    assert await edits_seen("one") == ["14th", "22nd"]
+    await bot.settled()
+    await bot.kill()
+    await slack.edit("22nd", "Book the 28th")
+    await bot.start()
+    assert await edits_seen("two") == ["14th", "22nd", "28th"]
+
+
+async def test_the_senders_zone_follows_their_profile(bot, slack, model):
+    slack.users[slack.owner]["tz"] = "Asia/Tokyo"
+    await bot.start()
+    await slack.say("/timezone")
+    await slack.reply("Asia/Tokyo")
+
+    await slack.travel(slack.owner, "Asia/Kolkata")
+    await slack.say(do("shell", command="touch x"))
+    card = await slack.card("touch x")
+    assert "Asia/Kolkata" in str(bot.query("SELECT data FROM records"))
+
+    await slack.travel(slack.owner, "America/Lima")
+    await slack.click(card, "Deny")
+    assert "America/Lima" in str(bot.query("SELECT data FROM records"))
+
+
+async def test_a_caption_is_inert_and_outlasts_refusals_and_lost_answers(bot, slack):
+    faults = ["refused", "lost"]
+
+    async def faulty(method, _, perform):
+        fault = faults.pop(0) if faults and method == "files.completeUploadExternal" else ""
+        if fault == "refused":
+            return failure("invalid_blocks")
+        response = await perform()
+        return slack.server_error() if fault else response
+
+    slack.intercept = faulty
+    await bot.start()
+    await slack.reply("Echo: hello", await slack.say("hello"))
+    Image.new("RGB", (8, 8)).save(bot.workspace("slack:U1001") / "chart.png")
+    captions = [f"Sales {slack.mentions} https://example.org/q1", "界" * 600]
+    for count, caption in enumerate(captions, 1):
+        await slack.say(do("send_file", path="chart.png", caption=caption))
+        await slack.reply("Result", count=count)
+    await bot.settled()
+    uploads = [message for message in slack.sent if message.files]
+    assert [(m.text, m.pictures, m.pings, m.unfurls) for m in uploads] == [
+        (c, ["chart.png"], [], False) for c in captions
+    ]
+
+
 async def test_a_sign_of_work_stays_through_a_command_and_never_longer(bot, slack, model):
     async def signs(statuses, reactions):
         await until(lambda: (slack.statuses, slack.reactions) == (statuses, reactions), "the signs")
@@ -129,6 +195,13 @@ async def test_a_sign_of_work_stays_through_a_command_and_never_longer(bot, slac
     await slack.reply("over", thread)
     await signs({}, set())
 
+    async def put_off_once(method, _, perform):
+        if method.startswith("reactions.") and method not in put_off:
+            put_off.append(method)
+            return slack.too_many(1)
+        return await perform()
+
+    slack.intercept, put_off = put_off_once, []
     await work(slack.dm())
     await signs({}, {(*latest_dm(), REACTION)})
     await slack.say("/stop")
