@@ -142,8 +142,8 @@ class Reader:
         """The `ts` of the person's latest message in a DM, or else of the bot's. Empty if the DM has none."""
         if dm not in self._latest:
             recent = (await self.web.call("conversations.history", channel=dm, limit=20)).get("messages", ())
-            latest = next((message for message in recent if not self.is_own(message)), None) or next(iter(recent), {})
-            self._latest.setdefault(dm, latest.get("ts", ""))
+            theirs_first = sorted(recent, key=self.is_own)
+            self._latest.setdefault(dm, theirs_first[0]["ts"] if recent else "")
         return self._latest[dm]
 
     async def click(self, payload: Json, envelope: str) -> Click:

@@ -63,7 +63,7 @@ def described(file: Json) -> str:
         return label("Linked file", name_of(file), file.get("external_url") or file.get("url_private"))
     if _kind_of(file) != "email":
         return ""
-    heading = {
+    heading: Json = {
         key.capitalize(): ", ".join(who.get("original") or who.get("address", "") for who in file.get(key) or ())
         for key in ("from", "to", "cc")
     }
