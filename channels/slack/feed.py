@@ -119,11 +119,11 @@ class Feed:
                 except Denied as problem:
                     log.debug("The Slack thread %s/%s is gone: %s", *thread, problem)
         found |= {message["ts"]: message for thread in threads for message in self._threads.pop(thread, ())}
-        missed = [found[ts] for ts in sorted(found) if ts > since]
+        missed = [(ts, message) for ts, message in found.items() if ts > since]
         # History has only a message's last version, and the second in which that was made.
-        edits = [
-            {"subtype": "message_changed", "ts": message["edited"]["ts"], "message": message}
-            for message in found.values()
-            if float(message.get("edited", {}).get("ts", 0)) >= int(self._since)
-        ]
-        return missed + edits
+        for ts, message in found.items():
+            second = message.get("edited", {}).get("ts", "0").partition(".")[0]
+            if int(second) >= int(self._since):
+                edit = {"subtype": "message_changed", "ts": f"{second}.999999", "message": message}
+                missed.append((max(ts, second), edit))
+        return [message for _, message in sorted(missed, key=lambda pair: pair[0])]

@@ -34,14 +34,23 @@ def measure(block: Block) -> int:
     return len(json.dumps(_elements([block], links=True), ensure_ascii=False).encode(errors="replace"))
 
 
+def _is_edited_later(part: Part) -> bool:
+    """A card or a question. An edit can't keep links from unfurling, so these have none."""
+    return bool(part.card or part.question)
+
+
 def has_links(part: Part) -> bool:
-    return not part.card and any(leaf["type"] == "link" for b in part.blocks for leaf in _leaves(b, links=True))
+    return not _is_edited_later(part) and any(
+        leaf["type"] == "link" for b in part.blocks for leaf in _leaves(b, links=True)
+    )
 
 
 def render(part: Part, *, links: bool = False, plain: bool = False) -> Json:
     """The `text` and `blocks` of a message. Give it `links` only in a call that can turn unfurling off."""
     words = "\n".join(block.plain for block in part.blocks)
-    blocks: list[Json] = [{"type": "rich_text", "elements": _elements(part.blocks, links=links and not part.card)}]
+    blocks: list[Json] = [
+        {"type": "rich_text", "elements": _elements(part.blocks, links=links and not _is_edited_later(part))}
+    ]
     if plain:
         pieces = ({"text": words[i : i + _SECTION], "emoji": False} for i in range(0, len(words), _SECTION))
         blocks = [{"type": "section", "text": {"type": "plain_text", **piece}} for piece in pieces]

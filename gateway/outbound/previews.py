@@ -76,7 +76,7 @@ class Previews:
     def __init__(self, engine: Engine, link: Link, sending: Callable[[Address], bool], *, enabled: bool) -> None:
         self._engine, self._link, self._sending, self._enabled = engine, link, sending, enabled
         self._live: dict[str, _Live] = {}
-        self._signs = Signs(link, link.channel) if isinstance(link.channel, Indicator) else None
+        self._signs = Signs(engine.store, link, link.channel) if isinstance(link.channel, Indicator) else None
         self.shown: dict[str, ShownPreview] = {}
 
     async def restore(self) -> None:

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from ...channels.protocol import Absent, Indicator, Refused, SendError
 from ...core.contracts.events import Event, Rested, Working
 from ...core.contracts.people import Address
-from ...core.contracts.store import StoreError
+from ...core.contracts.store import Store, StoreError
 from .link import Link
 
 log = logging.getLogger(__name__)
 
 _FIRST = 0.3
-"""Seconds before the sign goes up, since a quick reply needs none."""
+"""Seconds before the sign goes up, since a quick reply needs none, and before it comes down, since more may follow."""
 _LOOK = 2.0
 _LONGEST_WAIT = 60.0
 _CLOSING = 1.0
@@ -33,26 +33,25 @@ class _Place:
 class Signs:
     """Drives one channel's `Indicator` from live events."""
 
-    def __init__(self, link: Link, indicator: Indicator) -> None:
-        self._link, self._indicator = link, indicator
+    def __init__(self, store: Store, link: Link, indicator: Indicator) -> None:
+        self._store, self._link, self._indicator = store, link, indicator
         self._places: dict[Address, _Place] = {}
         self._addresses: dict[str, Address] = {}
+        self._quiet: dict[str, asyncio.Task[None]] = {}
+        """The look-up of each working session that says nothing in a chat itself."""
 
     def hear(self, event: Event) -> None:
         match event:
-            case Working(session, Address() as address) if address.platform == self._link.channel.name:
-                if address not in self._places:
-                    place = self._places[address] = _Place()
-                    place.task = asyncio.create_task(self._keep_up(address, place))
-                self._addresses[session] = address
-                self._places[address].sessions.add(session)
-                self._places[address].idle.clear()
+            case Working(session, Address() as address):
+                self._work(session, address)
+            case Working(session) if session not in self._quiet:
+                self._quiet[session] = asyncio.create_task(self._work_if_task(session))
             case Rested(session):
                 self._rest(session)
 
     async def close(self) -> None:
         """Give the signs a moment to come down."""
-        for session in list(self._addresses):
+        for session in [*self._addresses, *self._quiet]:
             self._rest(session)
         if tasks := [place.task for place in self._places.values()]:
             try:
@@ -62,7 +61,27 @@ class Signs:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
 
+    def _work(self, session: str, address: Address) -> None:
+        if address.platform != self._link.channel.name:
+            return
+        if address not in self._places:
+            place = self._places[address] = _Place()
+            place.task = asyncio.create_task(self._keep_up(address, place))
+        self._addresses[session] = address
+        self._places[address].sessions.add(session)
+        self._places[address].idle.clear()
+
+    async def _work_if_task(self, session_id: str) -> None:
+        """A chat's turn rests while it waits for a task, so the task's work counts as the chat's."""
+        with contextlib.suppress(StoreError):
+            session = await self._store.session(session_id)
+            root = await self._store.session(session.root_id) if session and session.kind == "task" else None
+            if root and root.kind == "conversation" and root.address:
+                self._work(session_id, root.address)
+
     def _rest(self, session: str) -> None:
+        if look_up := self._quiet.pop(session, None):
+            look_up.cancel()
         address = self._addresses.pop(session, None)
         if address and (place := self._places.get(address)):
             place.sessions.discard(session)
@@ -82,6 +101,7 @@ class Signs:
                     shown, failures = working, 0
                     if working:
                         await _idle_within(place, _LOOK)
+                        await asyncio.sleep(0 if place.sessions else _FIRST)
                 else:
                     shown, failures = True, failures + 1
                     await asyncio.sleep(pause)

@@ -195,6 +195,17 @@ async def test_a_sign_of_work_stays_through_a_command_and_never_longer(bot, slac
     await slack.reply("over", thread)
     await signs({}, set())
 
+    # The turn rests while its task works.
+    model.play(Answer("", [("task", {"prompt": "look"})]), Answer("Found ", hold=(hold := asyncio.Event())), "Done.")
+    asked = len(model.requests)
+    await slack.say("delegate", place=thread)
+    await until(lambda: len(model.requests) == asked + 2, "the task to begin")
+    await slack.reply("You are", await slack.say("/whoami", place=thread))  # Which drops the status.
+    await signs(status, set())
+    hold.set()
+    await slack.reply("Done.", thread)
+    await signs({}, set())
+
     async def put_off_once(method, _, perform):
         if method.startswith("reactions.") and method not in put_off:
             put_off.append(method)
