@@ -64,10 +64,12 @@ class Screen:
                 print(ansi(part, get_terminal_size().columns))
                 self._draft = ""
                 self._open = {i: shown for i, shown in self._open.items() if shown.part.card and i != message_id}
-                if part.buttons:
+                # An option is chosen by its number and Enter, since an answer may start with a digit.
+                has_keys = bool(part.buttons) and not part.question
+                if has_keys:
                     self._open[message_id] = frame
                 # Keys turn into buttons only right under the message that they would answer.
-                self._choosing_since = time.monotonic() if part.buttons and not self._text else None
+                self._choosing_since = time.monotonic() if has_keys and not self._text else None
         self._prompt.app.invalidate()
 
     async def run(self) -> None:

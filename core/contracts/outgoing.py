@@ -1,6 +1,6 @@
 """What waits in the outbox."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from .verbatim import Verbatim
@@ -33,22 +33,14 @@ class Text:
 
 @dataclass(frozen=True, slots=True)
 class ShowCard:
-    """Draws a card from its stored state: a new message, or an edit of the copy already there."""
+    """Draws a card or a question from its stored state: a new message, or an edit of the copy already there."""
 
     card_id: str
     message_id: Verbatim = ""
     """Names a further copy at the same address."""
+    is_question: bool = field(default=False, kw_only=True)
+    """`card_id` is the id of a question."""
     kind: Literal["card"] = "card"
-
-
-@dataclass(frozen=True, slots=True)
-class ShowQuestion:
-    """Draws a question from its stored state: a new message, or an edit of the one already there."""
-
-    question_id: str
-    message_id: Verbatim = ""
-    """Names a further copy at the same address."""
-    kind: Literal["question"] = "question"
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,4 +57,4 @@ class File:
     kind: Literal["file"] = "file"
 
 
-Outgoing = Text | ShowCard | ShowQuestion | File
+Outgoing = Text | ShowCard | File

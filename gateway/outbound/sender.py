@@ -18,6 +18,7 @@ from ...core.contracts.store import Op, OutboxRow, Sending, Sent
 from ...core.loop.engine import Engine
 from ...core.text.markup import portable
 from ..features.approvals.in_chats import Drawing, draw_for_chat
+from ..features.questions.in_chats import draw_question
 from .link import Link
 from .previews import Previews
 
@@ -53,6 +54,8 @@ class Sender:
         match send.message:
             case Text():
                 await self._text(send.message)
+            case ShowCard(is_question=True):
+                await self._question(send.message)
             case ShowCard():
                 await self._card(send.message)
             case File():
@@ -155,6 +158,24 @@ class Sender:
             return False
         await self._commit(Sending(self.row.send.key, _AFTER_PICTURE))
         return True
+
+    async def _question(self, show: ShowCard) -> None:
+        """Draw a question as it stands now: by editing its last message, or else as new ones."""
+        send, channel = self.row.send, self.link.channel
+        drawing = await draw_question(self.engine.store, show, channel.limits)
+        if drawing is None:
+            return await self._done()
+        *earlier, last = drawing.parts
+        if drawing.message_id:
+            await self.link.pace(send.address)
+            with contextlib.suppress(Refused):  # Someone deleted it.
+                await channel.edit(self._address, drawing.message_id, last)
+            return await self._done()
+        await self.previews.remove(send.session)
+        for number in range(self.row.parts, len(earlier)):
+            await self._send(number, earlier[number])
+            await self._commit(Sending(send.key, number + 1))
+        return await self._done(drawing.sent_as(await self._send(len(earlier), last)))
 
     async def _replace_preview(self, part: Part) -> bool:
         """Edit the session's preview into this part. Returns whether there was one that could be edited."""
