@@ -1,4 +1,4 @@
-"""Shows a card on the terminal and reads one key, even while standard input is a pipe."""
+"""Shows a card on the terminal and reads one key or one line, even while standard input is a pipe."""
 
 import asyncio
 import contextlib
@@ -41,9 +41,36 @@ async def put_to_the_person(card: dict[str, Any]) -> Choice:
     return choices[await _key("".join(choices), keys)][0]
 
 
+async def read_line(prompt: str) -> str | None:
+    """The next line that is not blank. None if the input ends first."""
+    loop, entered, terminal = asyncio.get_running_loop(), asyncio.Event(), _open_terminal()
+    try:
+        termios.tcflush(terminal, termios.TCIFLUSH)  # Drops whatever was typed before the question.
+        loop.add_reader(terminal, entered.set)
+        click.echo(prompt, err=True, nl=False)
+        while True:
+            await entered.wait()
+            entered.clear()
+            with contextlib.suppress(BlockingIOError):
+                if not (typed := os.read(terminal, 65_536)):
+                    return None
+                with contextlib.suppress(BlockingIOError):  # The further lines of a paste.
+                    while more := os.read(terminal, 65_536):
+                        typed += more
+                if line := typed.decode(errors="replace").strip():
+                    return line
+                click.echo(prompt, err=True, nl=False)
+    finally:
+        loop.remove_reader(terminal)
+        os.close(terminal)
+
+
+def _open_terminal() -> int:
+    return os.open(os.ttyname(sys.stderr.fileno()), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+
+
 async def _key(allowed: str, prompt: str) -> str:
-    loop, pressed = asyncio.get_running_loop(), asyncio.Event()
-    terminal = os.open(os.ttyname(sys.stderr.fileno()), os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+    loop, pressed, terminal = asyncio.get_running_loop(), asyncio.Event(), _open_terminal()
     before = termios.tcgetattr(terminal)
     try:
         await asyncio.sleep(_READING_TIME)

@@ -10,13 +10,14 @@ from urllib.parse import quote
 
 import click
 
+from ...config.decoding import NotText, decode
 from ...core.contracts.cards import APPLY_DRAFT
 from ...core.contracts.ids import new_id
 from ...core.contracts.sessions import Session
 from ..inbound.routing import local_place
 from ._cards import CardPrompter, note
 from ._daemon import Api, api
-from ._keys import harmless
+from ._keys import can_ask, harmless
 from ._shared import asynchronous, json_option, load_with_flags, max_iterations_option, yolo_option
 
 MAX_STDIN = 1_000_000
@@ -55,6 +56,7 @@ async def command(
         "session": session or ("" if instance_id else f"ask {new_id()}"),
         "workspace": place.workspace,
         "max_iterations": max_iterations,
+        "questions": can_ask(),
     }
     try:
         async with api(config, model=True) as call:
@@ -103,10 +105,12 @@ def _input(text: str, is_payload: bool) -> dict[str, Any]:
     if len(piped) > MAX_STDIN:
         raise click.UsageError(f"The piped input is over the limit of {MAX_STDIN:,} bytes; name the file instead.")
     try:
-        parts = [part for part in (text, piped.decode("utf-8-sig").replace("\r\n", "\n").rstrip()) if part.strip()]
+        parts = [part for part in (text, decode(piped).plain.rstrip()) if part.strip()]
         message = "\n\n".join(part for part in parts if part != "-").encode().decode()
         if message:
             return {"payload": json.loads(message)} if is_payload else {"message": message}
+    except NotText as problem:
+        raise click.UsageError(f"The piped input {problem}.") from None
     except UnicodeError:
         raise click.UsageError("The input is not UTF-8 text.") from None
     except ValueError as error:
@@ -133,7 +137,9 @@ async def _answer(
                     _print(shown)
                 if name == "step" and data["activity"] and sys.stderr.isatty():
                     note(f"· {data['activity']}")
-                elif name == "result" or (name == "status" and not await asker.goes_on(data["approvals"])):
+                if name == "result":
+                    break
+                if name == "status" and not await asker.goes_on(data["approvals"], data["questions"]):
                     break
         return data, shown
     except asyncio.CancelledError:

@@ -102,7 +102,7 @@ async def show(run_id: str, as_json: bool) -> None:
 @click.argument("run_id", metavar="ID")
 @asynchronous
 async def stop(run_id: str) -> None:
-    """Stop a run, and cancel its cards."""
+    """Stop a run, and cancel its cards and questions."""
     async with api() as call:
         _print(await call("POST", f"/workflows/runs/{quote(run_id, safe='')}/stop"), False)
 
@@ -112,7 +112,7 @@ async def _follow(call: Api, run: dict[str, Any], *, through_sleeps: bool) -> di
     asker = CardPrompter(call, wait=True, stop=f"{path}/stop")
     try:
         while run["status"] == "running" and (through_sleeps or run["waiting_for"] != "sleep"):
-            if not await asker.goes_on(run["approvals"]):
+            if not await asker.goes_on(run["approvals"], run["questions"]):
                 sys.exit(3)
             await asyncio.sleep(0.25)
             run = await call("GET", path)

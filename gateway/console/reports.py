@@ -105,6 +105,6 @@ def _failed(row: OutboxRow) -> dict[str, Any]:
             what = clip(hide_links(portable(markdown)), 300)
         case File(_, name):
             what = f"The file {name}"
-        case ShowCard(card_id):
-            what = f"The card {card_id[:6]}"
+        case ShowCard(card_id, is_question=is_question):
+            what = f"The {'question' if is_question else 'card'} {card_id[:6]}"
     return {"key": row.send.key, "chat": row.send.address.key, "what": what, "error": row.error, "at": row.at}

@@ -8,7 +8,7 @@ from ...core.contracts.tools import ToolError
 from ...core.drafts.drafts import DRIVER
 from ...core.loop.advance import load
 from ...core.loop.endings import describe
-from ...core.text.markup import code, escape
+from ...core.text.markup import clip, code, escape
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation, busy_for_another, leave
 
@@ -32,7 +32,7 @@ def install(app: App) -> None:
         text = "Started a new session." + await draft_left_behind(app, call.session)
         return await leave(app.engine, call, text, app.router.switch(call.session))
 
-    @command("stop", "Stop the work in progress and cancel its cards")
+    @command("stop", "Stop the work in progress, and cancel its cards and questions")
     async def stop(call: Invocation) -> Answer:
         others = await busy_for_another(app.engine, call)
         text = "Stopped your own work. Only an owner can stop someone else's." if others else "Stopped."
@@ -55,10 +55,15 @@ def install(app: App) -> None:
         cards = [
             f"- Card {c.short_id}: {code(describe(c.wait.call))}" for c in await app.cards.waiting(call.session.id)
         ]
+        questions = [
+            f"- Question {q.short_id}: {code(clip(q.text, 80))}"
+            for q in await app.questions.waiting_in(call.address)
+            if q.address and q.address.key == call.address.key
+        ]
         where = f"Instance {code(call.session.instance)}, session {code(call.session.id)}."
         if await has_draft(app, call.session):
             doing += " The draft has changes that are not in the workspace yet: /draft shows them."
-        return Answer("\n".join([doing, where, *cards]))
+        return Answer("\n".join([doing, where, *cards, *questions]))
 
     @command("whoami", "Show your id and role")
     async def whoami(call: Invocation) -> Answer:

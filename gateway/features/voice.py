@@ -32,6 +32,15 @@ def install(app: App) -> None:
             audio = await asyncio.to_thread(file.read, _MAX_BYTES)
         return await transcriber.transcribe(path.name, audio)
 
+    async def words_in(run: Run, note: Attachment) -> str:
+        try:
+            words = await transcript(run, note)
+        except (VoiceError, OSError) as error:
+            raise ToolError(str(error)) from None
+        if not words:
+            raise ToolError("it has no words")
+        return words
+
     async def listen(run: Run) -> LoopStep | None:
         heard = run.state.marks.get(_HEARD, -1)
         new = list(
@@ -57,3 +66,4 @@ def install(app: App) -> None:
         return done + LoopStep(ops=run.say(told))
 
     app.hooks.before_model.add(listen)
+    app.questions.transcribe = words_in

@@ -156,12 +156,14 @@ class Delivery:
             await self._fail(row, f"{type(error).__name__}: {error}")
 
     async def _fail(self, row: OutboxRow, reason: str) -> None:
-        """Mark a row as failed for good, and tell its card or else the owners."""
+        """Mark a row as failed for good, and tell its card, its question or else the owners."""
         app, send = self._app, row.send
         log.error("A message to %s failed for good: %s", send.address.key, reason)
         parts = next((now.parts for now in await app.store.outbox(send.address, 1) if now.send.key == send.key), 0)
         ops: list[Op] = [Sending(send.key, parts, reason or "refused")]
-        if isinstance(send.message, ShowCard):
+        if isinstance(send.message, ShowCard) and send.message.is_question:
+            ops += await app.questions.give_up(send.message.card_id, f"The question could not be sent: {reason}")
+        elif isinstance(send.message, ShowCard):
             ops += await app.cards.unreachable(send.message.card_id, send.address.key)
         elif not (isinstance(send.message, Text) and send.message.markdown.startswith(_FAILURE_NOTICE)):
             notice = f"{_FAILURE_NOTICE}{send.address.key} could not be sent: {escape(reason)}. /failed lists it."

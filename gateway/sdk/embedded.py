@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
@@ -24,9 +24,11 @@ from ...core.contracts.events import Event, Rested
 from ...core.contracts.journal import Reply
 from ...core.contracts.models import ModelRequest, Provider
 from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.questions import PosedQuestion
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Store
-from ...core.contracts.turns import Turn
+from ...core.contracts.store import Conflict, Store
+from ...core.contracts.turns import Lineage, Turn
+from ...core.contracts.workflow import Question
 from ...core.loop.advance import advance
 from ...core.sandbox.protection.guard import close_left_open
 from ...core.store.sqlite import open_sqlite
@@ -47,6 +49,9 @@ log = logging.getLogger(__name__)
 AgentOrFolder = Agent | str | os.PathLike[str]
 Approver = bool | Callable[[CallMade], bool | Awaitable[bool]]
 """The answer to every card, or a function that is given the card's call and answers for it."""
+Answerer = Callable[[Question], str | Awaitable[str | None] | None]
+"""A function that is given a question and answers it: with an option, any other text, or None for no answer."""
+Asked = TypeVar("Asked", CallMade, Question)
 
 MIN_CONTEXT_WINDOW = 1_000
 
@@ -57,6 +62,7 @@ async def open_agent(
     model: Provider,
     *,
     approve: Approver = False,
+    answer: Answerer | None = None,
     mode: Mode = "ask",
     rules: Sequence[Mapping[str, Any]] = (),
     env: Mapping[str, str] | None = None,
@@ -67,20 +73,21 @@ async def open_agent(
     """Runs an agent, or an agent's folder, on the program's own model, and gives its instance `default`.
 
     The agent has only those built-in tools that it names. Every call passes the gate, under `mode` and `rules`, which
-    are as in `config.toml`. `approve` decides the cards. The journal is in `store`, or else in the folder `home`, or
-    else in memory. The model and a given store are left open.
+    are as in `config.toml`. `approve` decides the cards, and with `answer` the agent may ask questions. The journal is
+    in `store`, or else in the folder `home`, or else in memory. The model and a given store are left open.
     """
     if context_window < MIN_CONTEXT_WINDOW:
         raise ValueError(f"context_window must be at least {MIN_CONTEXT_WINDOW:,} tokens.")
     if not (isinstance(approve, bool) or callable(approve)):
         raise TypeError("approve must be True, False or a function of the call.")
+    check_answerer(answer)
     policy = {"approvals": {"mode": mode}, "rules": rules}
     async with _reserve(store), app_for(agent, policy=policy, env=env, home=home, store=store) as (app, spec):
         app.models.add("default", _BorrowedModel(model), context_window)
         if spec.only is None:
-            spec.only = tuple(spec.tools)
-        async with running(app, partial(_clearly_approves, approve)):
-            with program_as_caller(app, spec, "default") as caller:
+            spec.only = (*spec.tools, "ask_user")  # That is offered only with an `answer`.
+        async with running(app, partial(_clearly_approves, approve), partial(_answer_or_none, answer)):
+            with program_as_caller(app, spec, "default", answers=answer is not None) as caller:
                 yield Instance(caller, spec.name, "default", "")
 
 
@@ -159,9 +166,10 @@ async def _app_in_lasting_home(config: Config, store: Store | None) -> AsyncIter
 
 
 @contextlib.contextmanager
-def program_as_caller(app: App, spec: AgentSpec, instance_id: str) -> Iterator[Caller]:
+def program_as_caller(app: App, spec: AgentSpec, instance_id: str, *, answers: bool) -> Iterator[Caller]:
     """The program, as a caller that may prompt until the block ends. It is the local owner, and runs in no session."""
-    caller = Caller(app, Session("", spec.name, instance_id), Turn(LOCAL_OWNER), seed=None)
+    turn = Turn(LOCAL_OWNER, lineage=Lineage(program_answers=answers))
+    caller = Caller(app, Session("", spec.name, instance_id), turn, seed=None)
     try:
         yield caller
     finally:
@@ -169,10 +177,12 @@ def program_as_caller(app: App, spec: AgentSpec, instance_id: str) -> Iterator[C
 
 
 @contextlib.asynccontextmanager
-async def running(app: App, approves: Callable[[CallMade], Awaitable[bool]]) -> AsyncIterator[None]:
-    """Runs the app's sessions until the block ends, and has `approves` decide each card.
+async def running(
+    app: App, approves: Callable[[CallMade], Awaitable[bool]], answers: Callable[[Question], Awaitable[str | None]]
+) -> AsyncIterator[None]:
+    """Runs the app's sessions until the block ends. `approves` decides each card, and `answers` each question.
 
-    If `approves` raises, the block is cancelled and ends in that exception.
+    If either raises, the block is cancelled and ends in that exception.
     """
     refuse_cards_for_others(app)
     runtime = app.engine.runtime
@@ -184,14 +194,17 @@ async def running(app: App, approves: Callable[[CallMade], Awaitable[bool]]) -> 
         tasks.add(task)
         task.add_done_callback(tasks.discard)
 
-    async def decide_cards() -> None:
-        async for card in _new_cards(app):
-            in_background(_decide_card(app, card, approves))  # One that takes long holds up no other.
+    async def attend() -> None:
+        async for new in _newly_waiting(app):  # One that takes long holds up no other.
+            if isinstance(new, Card):
+                in_background(_decide_card(app, new, approves))
+            else:
+                in_background(_answer_question(app, new, answers))
 
     try:
         await runtime.start(partial(advance, app.engine))
         async with group:
-            in_background(decide_cards())
+            in_background(attend())
             yield
             for task in tasks:
                 task.cancel()
@@ -204,18 +217,33 @@ async def running(app: App, approves: Callable[[CallMade], Awaitable[bool]]) -> 
 
 async def answer_of(approve: Approver, call: CallMade) -> object:
     """What the program says to this call."""
-    if not callable(approve):
-        return approve
-    if inspect.iscoroutinefunction(approve):
-        return await call_anyhow(approve, call)
-    return await call_anyhow(_ask_in_own_thread, approve, call)
+    return await _put_to(approve, call) if callable(approve) else approve
 
 
-async def _ask_in_own_thread(approve: Callable[[CallMade], object], call: CallMade) -> object:
-    """Runs a plain approver, which may wait for a person. In asyncio's few shared threads it would stall all tools."""
+def check_answerer(answer: object) -> None:
+    if not (answer is None or callable(answer)):
+        raise TypeError("answer must be a function of the question.")
+
+
+async def answer_to(answer: Answerer | None, question: Question) -> str | None:
+    """What the program says to this question. Raises `TypeError` unless that is text or None."""
+    given = await _put_to(answer, question) if answer else None
+    if not (given is None or isinstance(given, str)):
+        raise TypeError(f"`answer` must return text or None, not {type(given).__name__}.")
+    return given
+
+
+async def _put_to(function: Callable[[Asked], object], asked: Asked) -> object:
+    if inspect.iscoroutinefunction(function):
+        return await call_anyhow(function, asked)
+    return await call_anyhow(_ask_in_own_thread, function, asked)
+
+
+async def _ask_in_own_thread(function: Callable[[Asked], object], asked: Asked) -> object:
+    """Runs a plain function, which may wait for a person. In asyncio's few shared threads it would stall all tools."""
     thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sayso-approve")
     try:
-        answer = await asyncio.wrap_future(thread.submit(contextvars.copy_context().run, approve, call))
+        answer = await asyncio.wrap_future(thread.submit(contextvars.copy_context().run, function, asked))
     finally:
         thread.shutdown(wait=False)
     return await answer if inspect.isawaitable(answer) else answer
@@ -230,8 +258,17 @@ async def _clearly_approves(approve: Approver, call: CallMade) -> bool:
         return False
 
 
-async def _new_cards(app: App) -> AsyncIterator[Card]:
-    """Gives each waiting card once, beginning with those that an earlier run of the program left."""
+async def _answer_or_none(answer: Answerer | None, question: Question) -> str | None:
+    """A fault leaves this question with no answer, and disturbs no other."""
+    try:
+        return await answer_to(answer, question)
+    except Exception:  # The program's code may raise anything.
+        log.exception("`answer` failed, so a question gets no answer")
+        return None
+
+
+async def _newly_waiting(app: App) -> AsyncIterator[Card | PosedQuestion]:
+    """Gives each waiting card and question once, beginning with those that an earlier run of the program left."""
     rested = asyncio.Event()
 
     def hear(event: Event) -> None:
@@ -242,11 +279,11 @@ async def _new_cards(app: App) -> AsyncIterator[Card]:
     given: set[str] = set()
     while True:
         rested.clear()
-        waiting = await app.cards.waiting()
-        for card in waiting:
-            if card.id not in given:
-                yield card
-        given = {card.id for card in waiting}
+        waiting: list[Card | PosedQuestion] = [*await app.cards.waiting(), *await app.questions.waiting()]
+        for one in waiting:
+            if one.id not in given:
+                yield one
+        given = {one.id for one in waiting}
         await rested.wait()
 
 
@@ -254,6 +291,18 @@ async def _decide_card(app: App, card: Card, approves: Callable[[CallMade], Awai
     """Asks the program about the card's call, and casts its vote."""
     call = CallMade(card.wait.call.name, arguments_of(card.wait.call), "waiting", preview=card.preview.body)
     await app.cards.vote(card.id, LOCAL_OWNER, "approve" if await approves(call) else "deny")
+
+
+async def _answer_question(
+    app: App, question: PosedQuestion, answers: Callable[[Question], Awaitable[str | None]]
+) -> None:
+    """Asks the program, which stands in for whoever the question is for."""
+    text = await answers(Question(question.text, question.options))
+    if text and text.strip():
+        await app.questions.answer(question.id, text)
+        return
+    with contextlib.suppress(Conflict):  # It has ended meanwhile.
+        await app.engine.commit(await app.questions.give_up(question.id, "Nobody answered the question."))
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""Follows a request as it goes: live text, the cards that hold it up, and its outcome."""
+"""Follows a request as it goes: live text, what holds it up, and its outcome."""
 
 import asyncio
 import contextlib
@@ -37,7 +37,7 @@ async def updates(app: App, ticket: str, session: str) -> AsyncIterator[AsyncIte
 async def settled(
     app: App, ticket: str, session: str, *, or_asking: bool = False, check: Callable[[], None] = lambda: None
 ) -> RequestStatus:
-    """Waits until the request is over, or with `or_asking` until a card holds it up, and gives its status.
+    """Waits until the request is over, or with `or_asking` until it is held up by a card or a question.
 
     `check` is called before each look, and ends the wait by raising.
     """
@@ -53,7 +53,7 @@ async def settled(
             check()
             rested.clear()
             now = await _look(app, ticket, session)
-            if now.outcome or (or_asking and now.cards):
+            if now.outcome or (or_asking and now.is_asking):
                 return now
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_LOOK_AGAIN):

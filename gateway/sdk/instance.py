@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from ...core.store.keys import key_of
 from ...core.store.table import Table
 from ...core.store.upkeep import TheirsBy
 from ..features.schedules.from_code import cancel_job, schedule_job
+from .asking import ask_person
 from .chats import reachable
 from .messages import MAX_SESSION, check_id
 from .sessions import Session
@@ -123,6 +124,17 @@ class Instance(Session):
         address = await self._chat(to, needed=True)
         assert address
         await self._post(markdown, [address])
+
+    async def ask(
+        self, question: str, options: Sequence[str] = (), *, to: str = "", expires: float | str | None = None
+    ) -> str:
+        """Ask a person, and give the option that they choose or the text that they type. Raises `AgentError`.
+
+        It goes to the program that the code works for, if that answers questions, and else where `send` would post.
+        """
+        is_for_the_program = self._caller.turn.lineage.program_answers and not to
+        chat = None if is_for_the_program else await self._chat(to, needed=True)
+        return await ask_person(self._caller, question, options, expires, chat)
 
     async def broadcast(self, markdown: str) -> int:
         """Post once in every chat that this instance has a session in, and give their number."""

@@ -42,6 +42,8 @@ class Message(BaseModel):
     workspace: str = ""
     """A folder that replaces the instance's own."""
     max_iterations: int | None = Field(default=None, ge=1, le=10_000)
+    questions: bool = False
+    """The caller can answer questions, so the agent may ask some."""
 
     @model_validator(mode="after")
     def _one_of_them(self) -> Self:
@@ -74,7 +76,8 @@ class Prepared:
     async def submit(self) -> None:
         """Queues the request. Raises `KeyReused` if its ticket belongs to a different one."""
         said = [Said(self.turn.person, self.message.message)] if self.turn.driver == "model" else []
-        digest = hashlib.sha256(self.message.model_dump_json().encode()).hexdigest()
+        # A retry is the same request whether or not its sender can answer questions.
+        digest = hashlib.sha256(self.message.model_dump_json(exclude={"questions"}).encode()).hexdigest()
         await submit(self.app, self.session, self.turn, said, digest=digest)
 
 
@@ -97,7 +100,7 @@ async def prepare(app: App, agent: str, instance_id: str, message: Message, tick
     check_agent(app, agent)
     check_id(instance_id)
     session = await named_session(app, agent, instance_id, message.session or "", message.workspace)
-    lineage = Lineage(metadata=message.metadata)
+    lineage = Lineage(metadata=message.metadata, program_answers=message.questions)
     # Quiet, because the session may be a chat's, and the answer belongs to the caller.
     turn = Turn(LOCAL_OWNER, quiet=True, max_iterations=message.max_iterations, ticket=ticket, lineage=lineage)
     if not message.message.strip():

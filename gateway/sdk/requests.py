@@ -6,13 +6,14 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 from ...core.contracts.cards import Card
 from ...core.contracts.inbox import Ask, Stop
 from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
+from ...core.contracts.questions import PosedQuestion
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Ingest, Op, Open, Put, Store
 from ...core.contracts.turns import Outcome, Turn
@@ -99,7 +100,7 @@ class KeyReused(Exception):
 
 @dataclass(frozen=True, slots=True)
 class RequestStatus:
-    """How far a request has come: its outcome and its handler's data, or else the cards that hold it up."""
+    """How far a request has come: its outcome and its handler's data, or else what holds it up."""
 
     ticket: str
     session: str
@@ -109,6 +110,12 @@ class RequestStatus:
     data: Any = None
     answer: str | None = None
     """The agent's answer, while only its draft keeps the request from being over."""
+    questions: tuple[PosedQuestion, ...] = ()
+
+    @property
+    def is_asking(self) -> bool:
+        """Whether it waits for someone to decide a card or to answer a question."""
+        return bool(self.cards or self.questions)
 
 
 def ticket_for(*key: str) -> str:
@@ -156,7 +163,9 @@ async def status_of(app: App, ticket: str) -> RequestStatus | None:
         decision = await DECISIONS.get(store, ticket)
         if decision and decision.status == "waiting":
             cards = tuple(await app.cards.waiting(decision.root))
-            return RequestStatus(ticket, request.session, cards=cards, answer=decision.added_to(outcome).output)
+            questions = tuple(await app.questions.waiting(decision.root))  # The agent may ask while it mends the draft.
+            answer = decision.added_to(outcome).output
+            return RequestStatus(ticket, request.session, cards=cards, answer=answer, questions=questions)
         outcome = decision.added_to(outcome) if decision else outcome
         data = await DATA.get(store, ticket)
         return RequestStatus(ticket, request.session, outcome, data=json.loads(data) if data else None)
@@ -165,8 +174,11 @@ async def status_of(app: App, ticket: str) -> RequestStatus | None:
         later = await status_of(app, later_ticket) if later_ticket else None
         if later:
             whole = continued(outcome, later.outcome) if later.outcome else None
-            return RequestStatus(ticket, later.session, whole, later.cards, later.data, later.answer)
-    return RequestStatus(ticket, request.session, cards=await app.cards.holding_up(ticket, request.session))
+            return replace(later, ticket=ticket, outcome=whole)
+    cards, questions = await asyncio.gather(
+        app.cards.holding_up(ticket, request.session), app.questions.holding_up(ticket)
+    )
+    return RequestStatus(ticket, request.session, cards=cards, questions=questions)
 
 
 async def note_takeovers(run: Run, step: LoopStep) -> Iterable[Op]:
@@ -201,9 +213,10 @@ async def add_up_outcomes(run: Run, step: LoopStep) -> Iterable[Op]:
 
 
 async def stop_waiting(app: App, run: Run, stop: Stop) -> Iterable[Op]:
-    """The operations that end the requests whose cards outlived their turns, since a stop cancels those cards."""
-    cards = await app.cards.waiting(run.session.root_id)
-    turns = [card.wait.turn for card in cards if card.wait.session == run.session.id]
+    """The operations that end the requests whose cards or questions outlived their turns. A stop cancels those."""
+    root = run.session.root_id
+    waits = [card.wait for card in await app.cards.waiting(root)] + [q.wait for q in await app.questions.waiting(root)]
+    turns = [wait.turn for wait in waits if wait.session == run.session.id]
     open_ticket = run.turn.ticket if run.state.tally else ""
     return [
         OUTCOMES.put(turn.ticket, Outcome("stopped", "", 0, ()), scope=run.session.id)

@@ -84,7 +84,10 @@ class AgentError(ToolError):
     def __init__(self, status: str, result: Result[None]) -> None:
         super().__init__(result.output or f"The turn was {status}.")
         self.status = status
-        """One of "failed", "capped", "stopped" and "invalid" (no answer matched `result=`)."""
+        """One of "failed", "capped", "stopped" and "invalid" (no answer matched `result=`).
+
+        A question that got no answer may also be "expired" or "undeliverable".
+        """
         self.result = result
 
 

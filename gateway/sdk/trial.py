@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -16,7 +17,17 @@ from ...core.contracts.people import Address
 from ...core.contracts.store import Send, Store
 from ...core.store.sqlite import open_sqlite
 from ...core.text.markup import portable
-from .embedded import AgentOrFolder, Approver, answer_of, app_for, program_as_caller, running
+from .embedded import (
+    AgentOrFolder,
+    Answerer,
+    Approver,
+    answer_of,
+    answer_to,
+    app_for,
+    check_answerer,
+    program_as_caller,
+    running,
+)
 from .following import settled
 from .instance import Instance
 from .messages import Message, prepare
@@ -36,7 +47,8 @@ class Trial(Instance):
 
     async def handle(self, payload: Any, *, metadata: Mapping[str, Any] | None = None) -> Result[Any]:
         """Give the handler a payload, as a trigger would. `data` is what it returned, unless that was text."""
-        message = Message(payload=to_jsonable_python(payload), metadata=dict(metadata or {}))
+        answers = self._caller.turn.lineage.program_answers
+        message = Message(payload=to_jsonable_python(payload), metadata=dict(metadata or {}), questions=answers)
         prepared = await prepare(self._caller.app, self.agent, self.id, message, new_id())
         await prepared.submit()
         done = await settled(self._caller.app, prepared.turn.ticket, prepared.session.id)
@@ -58,15 +70,18 @@ async def try_agent(
     model: Provider,
     *,
     approve: Approver = False,
+    answer: Answerer | None = None,
     mode: Mode = "ask",
     env: Mapping[str, str] | None = None,
     store: Store | None = None,
 ) -> AsyncIterator[Trial]:
     """Runs an agent, or an agent's folder, for a test. It has the built-in tools that it would have in the daemon.
 
-    `approve` decides its cards, and whatever that raises fails the test. `mode` is the approval mode, and is "ask"
-    whatever the daemon's default is, so that a test sees each risky call. The store is in memory unless one is given.
+    `approve` decides its cards, `answer` answers its questions, and whatever either raises fails the test. `mode` is
+    the approval mode, and is "ask" whatever the daemon's default is, so that a test sees each risky call. The store is
+    in memory unless one is given.
     """
+    check_answerer(answer)
     addresses: dict[Address, None] = {}
 
     def note_post(event: Event) -> None:
@@ -79,6 +94,6 @@ async def try_agent(
     async with app_for(agent, policy={"approvals": {"mode": mode}}, env=env, store=store) as (app, spec):
         app.models.add("default", model)
         app.engine.runtime.listen(None, note_post)
-        async with running(app, approves):
-            with program_as_caller(app, spec, "test") as caller:
+        async with running(app, approves, partial(answer_to, answer)):
+            with program_as_caller(app, spec, "test", answers=answer is not None) as caller:
                 yield Trial(caller, spec.name, "test", "", addresses)

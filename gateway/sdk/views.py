@@ -5,6 +5,7 @@ from typing import Any
 from ...core.contracts.events import Working, Wrote
 from ...core.text.markup import unescape
 from ..features.approvals.as_json import card_json
+from ..features.questions.as_json import question_json
 from .requests import RequestStatus
 from .results import CallMade, calls_made
 
@@ -14,10 +15,10 @@ def status_json(request: RequestStatus) -> dict[str, Any]:
     head = {"id": request.ticket, "session": request.session}
     outcome = request.outcome
     if outcome is None:
-        status = "waiting" if request.cards else "running"
-        approvals = [card_json(card) for card in request.cards]
+        status = "waiting" if request.is_asking else "running"
+        asked = {"approvals": [*map(card_json, request.cards)], "questions": [*map(question_json, request.questions)]}
         answered = {} if request.answer is None else {"output": request.answer}
-        return {**head, "status": status, "url": f"/requests/{request.ticket}", "approvals": approvals, **answered}
+        return {**head, "status": status, "url": f"/requests/{request.ticket}", **asked, **answered}
     calls = [_call_json(call) for call in calls_made(outcome)]
     body = {"status": outcome.ending, "output": outcome.output, "iterations": outcome.iterations, "tool_calls": calls}
     if outcome.ending == "failed":

@@ -22,6 +22,7 @@ from ...sdk.following import STOPPING
 from ...sdk.messages import check_agent
 from ...sdk.places import place_of
 from ..approvals.as_json import card_json
+from ..questions.as_json import question_json
 from .as_json import run_json
 
 _LISTED, _MOST_LISTED = 100, 100_000
@@ -79,7 +80,8 @@ def routes(app: App) -> list[web.RouteDef]:
         return web.json_response(await whole(stored), status=202, headers={"Location": f"/workflows/runs/{run.id}"})
 
     async def whole(run: WorkflowRun) -> dict[str, Any]:
-        return run_json(run) | {"approvals": [card_json(card) for card in await app.cards.waiting(run.session_id)]}
+        cards, questions = await app.cards.waiting(run.session_id), await app.questions.waiting(run.session_id)
+        return run_json(run) | {"approvals": [*map(card_json, cards)], "questions": [*map(question_json, questions)]}
 
     async def find(run_id: str) -> WorkflowRun:
         if not (run := await RUNS.get(app.store, run_id)):

@@ -145,6 +145,8 @@ async def use_the_home(daemon, telegram, slack, web, connect):
         "/console",
     ):
         await say(text, **leaver)
+    await say(do("ask_user", question="Which zebrafruit?"), **leaver)
+    await say("the ripe zebrafruit", **leaver)
     await telegram.say("/workflow report zebrafruit", **leaver)
     await telegram.reply("Reported zebrafruit", dm)
     await telegram.say(do("shell", command="touch zebrafruit"), **leaver)
@@ -154,6 +156,8 @@ async def use_the_home(daemon, telegram, slack, web, connect):
 
     await say("about yakberries", **leaver_in_group)
     await say(do("memory", action="add", target="memory", content="The boiler is new."), **leaver_in_group)
+    await say(do("ask_user", question="Which yakberries?"), **leaver_in_group)
+    await say("the red yakberries", **leaver_in_group)
     await say("noted", **member_in_group)
     await say("/reload", **member_in_group)
     await say("/schedule remind in 3h: stone the plums", **member_in_group)

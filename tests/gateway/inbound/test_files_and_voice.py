@@ -8,12 +8,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from aiohttp import web
 
 from sayso.gateway.inbound.attachments import safe_name
 from tests.standins.model import KEY, do
-from tests.standins.server import Server, until
+from tests.standins.server import until
 from tests.standins.telegram import failure
+from tests.standins.transcriptions import Transcriptions
 
 TEXT = "text/plain"
 
@@ -93,22 +93,6 @@ async def test_send_file_sends_only_what_may_leave(daemon, telegram):
         assert reason in answer
     assert [m.files for m in telegram.sent if m.files] == [{"out.bin": b"\0\xff data"}]
     await until(lambda: not list((daemon.home / "outgoing").iterdir()))
-
-
-class Transcriptions(Server):
-    def __init__(self):
-        super().__init__()
-        self.fields = {}
-        self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
-
-    async def _transcribe(self, request):
-        form = await request.post()
-        self.fields = {name: value for name, value in form.items() if name != "file"}
-        if request.headers["Authorization"] != "Bearer voice-key-123" or "model" not in form:
-            return web.json_response({"error": {"message": "refused"}}, status=401)
-        if not form["file"].filename.endswith(".ogg") or not (audio := form["file"].file.read()).startswith(b"OggS"):
-            return web.json_response({"error": {"message": "Invalid file format."}}, status=400)
-        return web.json_response({"text": audio[4:].decode()})
 
 
 async def test_an_endpoint_transcribes_each_note_once(daemon, telegram, model):
