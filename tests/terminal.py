@@ -17,9 +17,10 @@ class Terminal:
     def tmux(self, *arguments, **options):
         return subprocess.run([*self._tmux, *arguments], capture_output=True, text=True, **options).stdout
 
-    async def open(self, daemon, folder, *arguments, ready="\n>"):
+    async def open(self, daemon, folder, *arguments, ready="\n>", env=None):
         self.tmux("kill-session", "-t", "chat")
-        script = f"{shlex.join([*SAYSO, *arguments])}; echo exit code $?; sleep 600"
+        setting = ["env", *(f"{name}={value}" for name, value in env.items())] if env else []
+        script = f"{shlex.join([*setting, *SAYSO, *arguments])}; echo exit code $?; sleep 600"
         await until(lambda: self.tmux("new", "-dP", "-s", "chat", "-x100", "-y100", script, env=daemon.env, cwd=folder))
         await self.shows(ready, "exit code")
 

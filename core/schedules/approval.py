@@ -2,7 +2,7 @@
 
 from ..contracts.journal import Result
 from ..contracts.store import Op
-from ..contracts.tools import Assessment, Output, Preview, Tool, ToolError
+from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from ..loop.endings import end
 from ..loop.engine import LoopStep, Run
 from ..text.markup import code, escape
@@ -30,10 +30,11 @@ def start_job_tool(jobs: Jobs) -> Tool:
         return asking_an_owner(Preview(job.described), job.awaiting)
 
     @tool("conditional", name=START_JOB, inspect=assess, hidden=True)
-    async def start_job(job_id: str) -> Output:
+    async def start_job(context: Context, job_id: str) -> Output:
         job, version = await waiting(job_id)
         started = job.started()
-        return Output(f"Scheduled {code(job.id)}: {started.state}.", ops=started.stored(version))
+        state = started.state_in(context.person.zone)
+        return Output(f"Scheduled {code(job.id)}: {state}.", ops=started.stored(version))
 
     return start_job
 

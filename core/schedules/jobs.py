@@ -25,7 +25,8 @@ from ..store.traces import Traces
 from ..store.unreadable import load_record
 from ..store.upkeep import Restoring
 from ..text.markup import clip, escape
-from .when import ScheduleError, When, read
+from .errors import ScheduleError
+from .when import When, is_in_default_zone, read
 
 MAX_TEXT = 20_000
 MAX_PAYLOAD = 1_000_000
@@ -77,6 +78,8 @@ class Job:
     """What the clock showed when its single time fell due."""
     former_due: float | None = None
     """What `due` was before the clock was put back, until it next falls due."""
+    provisional_since: float | None = None
+    """When its time was read in the default zone, if it is to be read again once its maker names their own."""
     damaged: bool = False
     """Its record can't be read, and this stands for it so that it can be listed and removed. It is never stored."""
 
@@ -94,6 +97,10 @@ class Job:
 
     @property
     def state(self) -> str:
+        return self.state_in(self.when.zone)
+
+    def state_in(self, zone: str) -> str:
+        """Its state in a few words, for a reader in this zone. One who has none reads it in the job's."""
         if self.damaged:
             return "damaged: remove it and schedule it again"
         if self.awaiting:
@@ -101,7 +108,7 @@ class Job:
         if self.paused:
             return "paused"
         if self.due:
-            return f"next {self.when.local(self.due)}"
+            return f"next {self.when.local(self.due, zone)}"
         if self.when.kind == "cron" and not is_known(self.when.zone):
             return f"stopped: this machine doesn't know the zone {self.when.zone}"
         return "finished"
@@ -262,10 +269,18 @@ class Jobs:
     store: Store
     settings: ScheduleSettings
     zone: str = "UTC"
-    """Of a job that names none."""
+    """For people who have none."""
 
-    def when(self, text: str) -> When:
-        return read(text, self.zone, time.time(), self.settings.shortest)
+    def when(self, text: str, person: Person, asked_at: float | None = None) -> When:
+        """The times that this person means. After a wait for a card, "tomorrow" counts from when they asked."""
+        zone, now = person.zone or self.zone, time.time()
+        if asked_at:
+            then = read(text, zone, asked_at, self.settings.shortest)
+            if then.kind == "once" and not then.seconds:
+                if then.first <= now:
+                    raise ScheduleError(f"{then.local(then.first)} passed while the card waited. Name a later time.")
+                return then
+        return read(text, zone, now, self.settings.shortest)
 
     async def create(
         self,
@@ -280,10 +295,13 @@ class Jobs:
         payload: Any = None,
         metadata: dict[str, Any] | None = None,
         approved: bool = False,
+        asked_at: float | None = None,
+        provisional: bool = False,
     ) -> tuple[Job, list[Op]]:
         """Gives a new job and the operations that store it.
 
-        One that needs an owner, and isn't `approved` already, is stored with no timer and raises a card.
+        One that needs an owner, and isn't `approved` already, is stored with no timer and raises a card. One that
+        is `provisional`, and goes by the default zone's clock, moves when the person names their own zone.
         """
         if len(text) > MAX_TEXT or (kind != "handler" and not text.strip()):
             raise ScheduleError(f"A job needs a text, of at most {MAX_TEXT:,} characters.")
@@ -298,9 +316,11 @@ class Jobs:
         finished = [job for job in others if job.is_finished]
         if len(others) - len(finished) >= self.settings.max_jobs:
             raise ScheduleError(f"This instance has reached its limit of {self.settings.max_jobs} jobs.")
-        times = self.when(when)
+        times = self.when(when, person, asked_at)
         job = Job(job_id or new_id()[:8], place, person, kind, text.strip(), when.strip(), times, times.first)
         job = replace(job, name=name, payload=payload, metadata=metadata or {})
+        if provisional and is_in_default_zone(when, times):
+            job = replace(job, provisional_since=asked_at or time.time())
         if not approved and (why := await self.why_ask(person, kind, times)):
             job = replace(job, awaiting=why, due=None)
         ops = [Open(job.session), *job.stored(0), *await self._ask_owner(job)]

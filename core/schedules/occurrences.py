@@ -6,11 +6,12 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 
-from ..clock.zone import is_known
+from ..clock.zone import is_known, local_time
 from ..contracts.cards import Card
 from ..contracts.ids import new_id
 from ..contracts.inbox import Alarm, Ask, Stop
 from ..contracts.journal import Notice, Said
+from ..contracts.people import Directory
 from ..contracts.store import Ingest, Op, Store
 from ..contracts.tools import ToolError
 from ..contracts.turns import Lineage, Source, Turn
@@ -54,6 +55,7 @@ class Occurrences:
     """Runs each job as it falls due, records how that went, and posts the answer."""
 
     store: Store
+    directory: Directory
     announce: Announce
     starters: Mapping[Kind, Starter]
     """For the kinds of job whose work is neither a prompt nor a reminder."""
@@ -98,7 +100,8 @@ class Occurrences:
         earlier = await occurrences_of(self.store, job)
         ops: list[Op] = [OCCURRENCES.delete(old.id) for old in earlier[: 1 - KEPT] if old.status != "running"]
         occurrence = Occurrence(new_id(), due, late, "running")
-        maker = await run.engine.directory.current(job.person)
+        maker = await self.directory.current(job.person)
+        job = replace(job, person=replace(job.person, zone=maker.zone))  # For this run, they have their present zone.
         if maker.role == "stranger":
             ops += await self._finish(job, occurrence, "skipped", why="Its maker no longer has access.")
         elif job.kind == "reminder":
@@ -171,9 +174,14 @@ class Occurrences:
         ops = [await self._noted(job, occurrence)]
         if say:
             title = "Reminder" if job.kind == "reminder" else escape(job.title)
-            late = f" (late: it was due {escape(job.when.local(occurrence.due))})" if occurrence.late else ""
+            late = (
+                f" (late: it was due {escape(await self._for_maker(job, occurrence.due))})" if occurrence.late else ""
+            )
             ops += await self.announce(job.place.address, f"⏰ **{title}**{late}\n\n{say}", occurrence.id)
         return ops
+
+    async def _for_maker(self, job: Job, at: float) -> str:
+        return local_time(at, (await self.directory.current(job.person)).zone or job.when.zone)
 
 
 def _prompt(job: Job, occurrence: Occurrence, earlier: list[Occurrence]) -> tuple[Notice | Said, ...]:

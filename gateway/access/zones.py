@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...core.clock.zone import is_known
-from ...core.contracts.store import Op, Store
+from ...core.contracts.store import Op, Record, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
 from ...core.store.upkeep import TheirsBy
@@ -20,15 +20,28 @@ async def stored_zone(store: Store, person_id: str, aliases: Sequence[str], told
 
     Their latest choice comes first, then `told`, then what was told for this id, and last what was for another.
     """
+    rows = await _latest_first(store, aliases)
+    chosen = (zone for record, zone in rows if record.tag == _CHOSEN)
+    return _first_known([*chosen, told, *_told(rows, person_id)])
+
+
+async def told_zone(store: Store, person_id: str, aliases: Sequence[str]) -> str:
+    """The zone that they would have without a choice of their own."""
+    return _first_known(_told(await _latest_first(store, aliases), person_id))
+
+
+async def _latest_first(store: Store, aliases: Sequence[str]) -> list[tuple[Record, str]]:
     rows = [row for alias in aliases for row in await ZONES.rows(store, scope=alias)]
-    rows.sort(key=lambda row: row[0].at, reverse=True)
-    ranked = [
-        *(zone for record, zone in rows if record.tag == _CHOSEN),
-        told,
-        *(zone for record, zone in rows if record.scope == person_id),
-        *(zone for _, zone in rows),
-    ]
-    return next((zone for zone in ranked if zone and is_known(zone)), "")
+    return sorted(rows, key=lambda row: row[0].at, reverse=True)
+
+
+def _told(rows: Sequence[tuple[Record, str]], person_id: str) -> list[str]:
+    own_first = sorted(rows, key=lambda row: row[0].scope != person_id)
+    return [zone for record, zone in own_first if record.tag == _TOLD]
+
+
+def _first_known(zones: Sequence[str]) -> str:
+    return next((zone for zone in zones if zone and is_known(zone)), "")
 
 
 async def has_chosen(store: Store, aliases: Sequence[str]) -> bool:

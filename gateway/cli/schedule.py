@@ -45,7 +45,7 @@ def _row(job: dict[str, Any]) -> dict[str, Any]:
 async def add(
     when: str, text: str, kind: str, agent: str, instance_id: str, deliver: str | None, metadata: dict[str, Any]
 ) -> None:
-    """Schedule TEXT. WHEN is "in 20m", "09:00", "every 2h" or a cron line, then perhaps an IANA zone."""
+    """Schedule TEXT. WHEN is like "in 20m", "Friday at 5pm", "every 2h" or a cron line, then perhaps a zone."""
     body = {"when": when, "text": text, "kind": kind, "agent": agent, "id": instance_id, "deliver": deliver}
     async with api() as call:
         job = await call("POST", "/schedules", body | {"metadata": metadata})

@@ -96,6 +96,8 @@ class CommandTable:
     commands: dict[str, Command] = field(default_factory=dict)
     sources: list[Callable[[Session], Awaitable[Iterable[Command]]]] = field(default_factory=list)
     """Commands that depend on the session. They never replace a built-in one."""
+    replies: list[Callable[[Invocation], Awaitable[Answer | None]]] = field(default_factory=list)
+    """Each may take a plain message as the reply to something that a command asked."""
 
     def add(
         self, name: str, description: str, usage: str = "", *, owners_only: bool = False, listed: bool = True
@@ -109,8 +111,11 @@ class CommandTable:
         return register
 
     async def answer(self, message: Invocation) -> Answer | None:
-        """Run the command that the message holds. None if it holds none."""
+        """Run the command that the message holds or replies to. None if there is none."""
         if not (match := _COMMAND.fullmatch(message.text.strip())):
+            for take_reply in self.replies:
+                if answer := await take_reply(message):
+                    return answer
             return None
         name, known = match[1].lower(), dict(self.commands)
         if name not in known:

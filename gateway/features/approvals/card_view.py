@@ -44,17 +44,17 @@ def fits(card: Card, limits: Limits) -> bool:
     """Whether the whole call fits one message. The answer is the same in every state of the card."""
     if len(card.preview.body) > limits.text:
         return False
-    blank = draw(replace(card, state="waiting", votes=(), counts=()), deciding=True)
+    blank = draw(replace(card, state="waiting", votes=(), counts=()), deciding=True, zone="UTC")
     return _size(blank, limits) + _ROOM_FOR_VERDICT <= limits.text
 
 
-def draw(card: Card, *, deciding: bool, zone: str = "UTC") -> Part:
+def draw(card: Card, *, deciding: bool, zone: str) -> Part:
     """The card with the whole call on it. `deciding` adds the buttons."""
     call = code_block(visible(card.preview.body) or "(empty)", card.preview.language)
     return _draw(card, [call], FULL, deciding, zone)
 
 
-def draw_with_file(card: Card, limits: Limits, *, deciding: bool, zone: str = "UTC") -> tuple[Part, Attached]:
+def draw_with_file(card: Card, limits: Limits, *, deciding: bool, zone: str) -> tuple[Part, Attached]:
     """The card in as much detail as one message has room for, and the file that has the rest."""
     preview, warnings = card.preview, card.verdict.assessment.warnings
     name = f"draft-{card.short_id}.diff" if preview.outline else f"{card.short_id}.txt"
@@ -81,6 +81,7 @@ def _draw(card: Card, call: Sequence[Block], detail: Detail, deciding: bool, zon
         *([paragraph(f"Why: {_line(verdict.reason, min(200, detail.words))}", tight=True)] if verdict.rule else []),
         *(paragraph("⚠️ ", bold(line), tight=True) for line in warning_lines(verdict.assessment.warnings, detail)),
         *call,
+        *([paragraph(f"With a picture: {_line(card.preview.picture.path, 80)}")] if card.preview.picture else []),
         *(_waiting(card, deciding, detail, zone) if card.state == "waiting" else _outcome(card, detail)),
     ]
     return Part(tuple(blocks), _buttons(card) if deciding and card.state == "waiting" else (), card.id)

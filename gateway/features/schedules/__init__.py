@@ -1,4 +1,4 @@
-"""Jobs as people meet them: the tool, the command, the routes and the console. `core/schedules/` runs them."""
+"""Jobs as people meet them: the tool, the commands, the routes and the console. `core/schedules/` runs them."""
 
 from functools import partial
 
@@ -8,7 +8,7 @@ from ....core.schedules.mending import mend_masked_jobs
 from ....core.schedules.occurrences import Occurrences, Starter
 from ....core.schedules.wrong_clock import set_jobs_right
 from ...daemon.app import App
-from . import commands
+from . import commands, timezone
 from .crons import declare_crons
 from .jobs import jobs_of, start_handler, start_workflow
 
@@ -17,7 +17,7 @@ def install(app: App) -> None:
     hooks, jobs = app.hooks, jobs_of(app)
 
     starters: dict[Kind, Starter] = {"handler": start_handler, "workflow": partial(start_workflow, app)}
-    occurrences = Occurrences(app.store, app.announce, starters, app.cards.waiting)
+    occurrences = Occurrences(app.store, app.people, app.announce, starters, app.cards.waiting)
     hooks.alarms.add(JOB_DUE, occurrences.fire)
     hooks.alarms.add(JOB_NOW, occurrences.fire)
     hooks.on_turn_end.add(occurrences.finish_turn)
@@ -31,3 +31,4 @@ def install(app: App) -> None:
     hooks.services.add(partial(declare_crons, app))
     hooks.on_clock_check.add(partial(set_jobs_right, app.engine, jobs))
     commands.install(app)
+    timezone.install(app)

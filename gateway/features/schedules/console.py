@@ -6,8 +6,8 @@ from aiohttp import web
 
 from ....core.contracts.people import Person
 from ....core.contracts.store import Conflict
+from ....core.schedules.errors import ScheduleError
 from ....core.schedules.jobs import Change
-from ....core.schedules.when import ScheduleError
 from ...console.guard import ConsoleGuard
 from ...console.replies import reply
 from ...daemon.app import App
@@ -21,7 +21,8 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def page(request: web.Request, person: Person) -> web.Response:
         """The page shows the workflows' runs below the jobs."""
-        return reply({"jobs": [await job_json(app, job) for job in await jobs.listed()]} | await latest_runs(app))
+        listed = [await job_json(app, job, person) for job in await jobs.listed()]
+        return reply({"jobs": listed} | await latest_runs(app))
 
     async def change_job(request: web.Request, person: Person) -> web.Response:
         job_id, change = request.match_info["id"], cast(Change, request.match_info["change"])

@@ -4,8 +4,8 @@ import logging
 
 from ....core.contracts.store import Op
 from ....core.schedules.cron import Cron, job_id_of
+from ....core.schedules.errors import ScheduleError
 from ....core.schedules.jobs import DECLARER, JOBS, Kind
-from ....core.schedules.when import ScheduleError
 from ...daemon.app import App
 from ...sdk.messages import CantAsk
 from ...sdk.places import place_of

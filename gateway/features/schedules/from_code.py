@@ -13,8 +13,8 @@ from ....core.contracts.people import Address
 from ....core.contracts.sessions import Session
 from ....core.contracts.store import Claim, Conflict
 from ....core.memory.outside_text import passed_on
+from ....core.schedules.errors import ScheduleError
 from ....core.schedules.jobs import NOT_FROM_A_JOB, Kind, mark_unread
-from ....core.schedules.when import ScheduleError
 from ...sdk.caller import Caller
 from .jobs import jobs_of
 
@@ -46,7 +46,7 @@ async def schedule_job(
     claim = f"job:{caller.seed}:{job_id}"
     if await app.store.claimed(claim):
         return job_id
-    person = caller.turn.person
+    person = replace(caller.turn.person, zone=await app.people.zone(caller.turn.person.id))
     job, ops = await jobs_of(app).create(
         place,
         person,

@@ -29,6 +29,8 @@ async def add_job(
     *,
     metadata: dict[str, Any] | None = None,
     approved: bool = False,
+    asked_at: float | None = None,
+    provisional: bool = False,
 ) -> tuple[Job, list[Op]]:
     """Gives a new job and the operations that store it. For a workflow, `text` is its name and then its input."""
     payload = None
@@ -36,7 +38,16 @@ async def add_job(
         text, rest = [*text.split(None, 1), "", ""][:2]
         text, payload = definition(app.engine.agents.get(place.agent), text).name, read_input(rest)
     return await jobs_of(app).create(
-        place, person, when, text, kind, payload=payload, metadata=metadata, approved=approved
+        place,
+        person,
+        when,
+        text,
+        kind,
+        payload=payload,
+        metadata=metadata,
+        approved=approved,
+        asked_at=asked_at,
+        provisional=provisional,
     )
 
 
@@ -52,7 +63,7 @@ async def start_workflow(app: App, job: Job, turn: Turn) -> tuple[str, list[Op]]
     return workflow_run.session_id, ops
 
 
-async def job_json(app: App, job: Job) -> dict[str, Any]:
+async def job_json(app: App, job: Job, reader: Person) -> dict[str, Any]:
     """A job with its latest runs, as the HTTP API and the console give it."""
     runs = [
         {
@@ -75,6 +86,6 @@ async def job_json(app: App, job: Job) -> dict[str, Any]:
         "when": job.written,
         "zone": job.when.zone,
         "next": job.due,
-        "state": job.state,
+        "state": job.state_in(reader.zone),
         "runs": runs,
     }

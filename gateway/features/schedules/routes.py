@@ -11,8 +11,8 @@ from ....config.fields import QualifiedId
 from ....core.contracts.people import LOCAL_OWNER
 from ....core.contracts.store import Conflict
 from ....core.contracts.tools import ToolError
-from ....core.schedules.jobs import JOBS, Change
-from ....core.schedules.when import ScheduleError
+from ....core.schedules.errors import ScheduleError
+from ....core.schedules.jobs import JOBS, Change, Job
 from ....core.store.table import Table
 from ...daemon.app import App
 from ...http.answers import keyed_ticket
@@ -56,8 +56,11 @@ def _refusing(status: int) -> Iterator[None]:
 def routes(app: App) -> list[web.RouteDef]:
     jobs = jobs_of(app)
 
+    async def shown(job: Job) -> dict[str, Any]:
+        return await job_json(app, job, await app.people.current(LOCAL_OWNER))
+
     async def listed(request: web.Request) -> web.Response:
-        return web.json_response({"schedules": [await job_json(app, job) for job in await jobs.listed()]})
+        return web.json_response({"schedules": [await shown(job) for job in await jobs.listed()]})
 
     async def add(request: web.Request) -> web.Response:
         new = await read_body(request, NewJob)
@@ -66,13 +69,14 @@ def routes(app: App) -> list[web.RouteDef]:
         if asked != digest:
             raise Refusal(422, "That idempotency key was used for a different request.")
         job = await JOBS.get(app.store, job_id)
-        return web.json_response(await job_json(app, job) if job else {"id": job_id, "state": "removed"}, status=201)
+        return web.json_response(await shown(job) if job else {"id": job_id, "state": "removed"}, status=201)
 
     async def create(new: NewJob, ticket: str, digest: str) -> tuple[str, str]:
         check_agent(app, new.agent)
         place = await place_of(app, new.agent, new.id, new.deliver or "", LOCAL_OWNER.id)
+        owner = await app.people.current(LOCAL_OWNER)
         with _refusing(400):
-            job, ops = await add_job(app, place, LOCAL_OWNER, new.when, new.text, new.kind, metadata=new.metadata)
+            job, ops = await add_job(app, place, owner, new.when, new.text, new.kind, metadata=new.metadata)
         if ticket:
             ops.append(KEYED.put(ticket, (job.id, digest), scope=job.session.id, expect=0))
         try:
@@ -91,7 +95,7 @@ def routes(app: App) -> list[web.RouteDef]:
             with _refusing(409), contextlib.suppress(Conflict):  # It fell due meanwhile: read it again.
                 await app.engine.commit(await jobs.change(job_id, verb, LOCAL_OWNER))
                 removed = {"id": job_id, "state": "removed"}
-                return web.json_response(removed if verb == "remove" else await job_json(app, await jobs.get(job_id)))
+                return web.json_response(removed if verb == "remove" else await shown(await jobs.get(job_id)))
 
     return [
         web.get("/schedules", listed),

@@ -2,5 +2,6 @@
 
 from ....core.schedules.jobs import JOBS, OCCURRENCES, UNREAD_JOBS
 from .routes import KEYED
+from .zone_question import ASKED
 
-TABLES = (JOBS, OCCURRENCES, UNREAD_JOBS, KEYED)
+TABLES = (JOBS, OCCURRENCES, UNREAD_JOBS, KEYED, ASKED)

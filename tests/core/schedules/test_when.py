@@ -5,7 +5,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from sayso.core.schedules.when import ScheduleError, read
+from sayso.core.schedules.errors import ScheduleError
+from sayso.core.schedules.when import read
 
 BERLIN = ZoneInfo("Europe/Berlin")
 FRIDAY = datetime(2027, 3, 26, 8, 30, tzinfo=BERLIN).timestamp()  # The clocks go forward that Sunday.
