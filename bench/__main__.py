@@ -11,11 +11,11 @@ from pathlib import Path
 import click
 import psutil
 
-from bench import compare, drafts, profiles, proxy, replies, report, scale
+from bench import compare, documents, drafts, profiles, proxy, replies, report, scale
 from bench.daemons import ROOT, nanobot, relay, sayso
 from bench.isolation import isolated, start_again_isolated
 
-PARTS = ("compare", "start", "turn", "midturn", "stored", "long", "search", "replies", "drafts", "proxy")
+PARTS = ("compare", "start", "turn", "midturn", "stored", "long", "search", "replies", "drafts", "proxy", "documents")
 _OTHER_FILES = 200
 
 
@@ -85,6 +85,9 @@ class Bench:
     async def proxy(self) -> str:
         sizes = proxy.Sizes(1, 5, 1_000_000) if self.quick else proxy.Sizes(7, 100, 200_000_000)
         return report.proxy(await proxy.costs(self._home(), sizes))
+
+    async def documents(self) -> str:
+        return report.documents(await documents.times(self._home(), tries=1 if self.quick else 9))
 
 
 @click.command()

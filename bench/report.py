@@ -1,8 +1,10 @@
 """Results as Markdown tables."""
 
+import statistics
 from collections.abc import Iterable, Mapping, Sequence
 
 from bench.compare import Crowd, Quiet
+from bench.documents import PAGES, Times
 from bench.drafts import MODES, SMALL, CardTime, Taps, TurnTimes
 from bench.proxy import DIRECT, Costs
 from bench.replies import Cost
@@ -124,3 +126,13 @@ def proxy(results: Mapping[str, Costs]) -> str:
             ["Another chat's turn beside 200 downloads, p50 (ms)", *each("other_chat_ms")],
         ],
     )
+
+
+def documents(times: Times) -> str:
+    rows = {
+        "Message to the model having its first result": times.first,
+        f"Message to the model having all {PAGES} pages": times.whole,
+        "The same, once the file has been parsed": times.again,
+    }
+    heading = [f"A PDF of {PAGES} pages, each with a table", "p50 (ms)", "Slowest (ms)"]
+    return table(heading, ([what, statistics.median(each), max(each)] for what, each in rows.items()))

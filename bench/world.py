@@ -57,6 +57,7 @@ class World:
         self.thinking = 0
         """Model requests that are waiting out the delay."""
         self.first_request: Json = {}
+        self.last_request = b""
         self.first_poll: asyncio.Future[float] = asyncio.get_running_loop().create_future()
         self.requests: list[float] = []
         """When each model request arrived."""
@@ -161,6 +162,7 @@ class World:
     async def _model(self, request: web.Request) -> web.StreamResponse:
         raw = await request.read()
         self.requests.append(time.perf_counter())
+        self.last_request = raw
         self.first_request = self.first_request or json.loads(raw)
         if self.delay:
             self.thinking += 1

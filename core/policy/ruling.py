@@ -17,6 +17,11 @@ from .ways import include_all, touch_any
 
 MODE_DENY = "mode deny"
 """The `Verdict.rule` of a call that is blocked only because the mode lets nothing ask."""
+_LATER_OPTIONS: dict[str, dict[str, object]] = {
+    "read_file": {"part": "", "look": False},
+    "web_fetch": {"part": "", "line": 1, "look": False},
+}
+"""The options that tools gained after a release, with their defaults. One counts in a digest only once it is used."""
 
 
 def rule_on(
@@ -278,7 +283,10 @@ def _digest(call: RuledCall) -> str:
     """
     assessment = call.assessment
     in_widens = ("hosts", HOST_VIEW) if call.tool in COMMAND_TOOLS else ()
-    arguments = {name: value for name, value in call.arguments.items() if name not in in_widens}
+    unused = _LATER_OPTIONS.get(call.tool, {}).items()
+    arguments = {
+        name: value for name, value in call.arguments.items() if name not in in_widens and (name, value) not in unused
+    }
     fingerprint = assessment.fingerprint + assessment.files
     bound = json.dumps([call.tool, arguments, fingerprint, assessment.widens], sort_keys=True)
     return hashlib.sha256(bound.encode()).hexdigest()

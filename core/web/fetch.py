@@ -1,29 +1,40 @@
-"""Fetches one page from an address that was checked, and gives its main text."""
+"""Fetches one address that was checked, and gives a page's main text, or the bytes of a document or a picture."""
 
 import asyncio
 import re
-from dataclasses import dataclass
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
 
 import httpx
 
+from ...config.decoding import NotText, decode
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
+from ..pictures import formats as pictures
+from ..text.markup import clip
+from ..workspace.contents import Contents
+from ..workspace.documents import formats as documents
 from .dialing import CONNECT_TIMEOUT, addresses_of
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000
 """The most bytes of a page that are read."""
-MAX_TEXT = 200_000
-"""The most characters of a page's text that are given back."""
-_THE_REST = "For the rest, download it with the shell."
+_NOTICE, _FRAME = 80, 1000
+"""The most characters of a notice such as "Loading…", and of all that stands round an app that hasn't started."""
+_ASKS_FOR_SCRIPTS = re.compile(r"(enable|requires?|needs?|turn on|without) javascript|javascript is", re.IGNORECASE)
+_EMPTY_MOUNT = re.compile(r"""\sid=["']?(root|app|__next|__nuxt)["']?\s?>\s*</|<app-root>\s*</""")
 _HEADERS = {"User-Agent": "Sayso", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5", "Accept-Encoding": "gzip"}
 
 
 @dataclass(frozen=True, slots=True)
 class Page:
-    """What one fetch gave: the page's text, or the address that it redirects to."""
+    """What one fetch gave: the page's text, a document or a picture, or the address that it redirects to."""
 
     text: str = ""
+    is_cut: bool = False
+    """The page is over `MAX_BYTES`."""
+    needs_scripts: bool = False
+    file: Contents | None = None
     moved_to: httpx.URL | None = None
 
 
@@ -39,6 +50,11 @@ def parse_url(text: str) -> httpx.URL:
     except (httpx.InvalidURL, UnicodeError):
         pass
     raise ToolError(f"Give an http or https URL of at most {MAX_URL:,} characters, with no user name or password.")
+
+
+def file_name(url: httpx.URL) -> str:
+    """What messages call the file at an address."""
+    return clip(url.path.rstrip("/").rpartition("/")[2] or url.host, 200)
 
 
 async def fetch(url: httpx.URL, settings: WebSettings) -> Page:
@@ -63,27 +79,52 @@ async def _read(url: httpx.URL, answer: httpx.Response) -> Page:
         return Page(moved_to=parse_url(str(url.join(answer.headers["Location"]))))
     if not answer.is_success:
         raise ToolError(f"{url.host} answered {answer.status_code} {answer.reason_phrase}.")
-    kind = answer.headers.get("Content-Type", "text/html").partition(";")[0].strip().lower()
-    if not (kind.startswith("text/") or kind.endswith(("json", "xml"))):
-        raise ToolError(f"That is {kind}, not a page of text. Download it with the shell.")
-    body = bytearray()
-    async for chunk in answer.aiter_bytes():
+    kind = answer.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    name, chunks, body = file_name(url), answer.aiter_bytes(), bytearray()
+    await _fill(body, chunks, documents.HEAD)
+    head = bytes(body[: documents.HEAD])
+    if (is_document := documents.is_document(name, head)) or pictures.is_picture(head):
+        limit, stated = documents.MAX_BYTES if is_document else pictures.MAX_BYTES, answer.headers.get("Content-Length")
+        if int(stated or 0) > limit or await _fill(body, chunks, limit):
+            raise ToolError(f"{name} is over the limit of {limit:,} bytes. Download it with the shell.")
+        return Page(file=Contents("document" if is_document else "picture", bytes(body)))
+    if kind.startswith(("audio/", "video/")):
+        raise _unreadable(kind)
+    is_cut = await _fill(body, chunks, MAX_BYTES)
+    is_text = kind.startswith("text/") or kind.endswith(("json", "xml"))
+    charset = answer.encoding if is_text and answer.charset_encoding else None
+    return replace(await asyncio.to_thread(_as_text, bytes(body[:MAX_BYTES]), kind, charset, url), is_cut=is_cut)
+
+
+def _unreadable(kind: str) -> ToolError:
+    return ToolError(f"That is {kind or 'binary'}, not text, a document or a picture. Download it with the shell.")
+
+
+async def _fill(body: bytearray, chunks: AsyncIterator[bytes], limit: int) -> bool:
+    """Reads on until the body is over the limit or ends, and says whether it is over."""
+    while len(body) <= limit and (chunk := await anext(chunks, None)) is not None:
         body += chunk
-        if len(body) > MAX_BYTES:
-            break
-    kept = bytes(body[:MAX_BYTES])
-    text = kept.decode(answer.encoding or "utf-8", errors="replace")
-    if "html" in kind:
-        text = await asyncio.to_thread(_main_text, text if answer.charset_encoding else kept, url)
-    if len(text) > MAX_TEXT:
-        return Page(f"{text[:MAX_TEXT]}\n\n[Cut after {MAX_TEXT:,} characters. {_THE_REST}]")
-    if len(body) > MAX_BYTES:
-        return Page(f"{text}\n\n[Cut: only the page's first {MAX_BYTES:,} bytes were read. {_THE_REST}]")
-    return Page(text)
+    return len(body) > limit
 
 
-def _main_text(page: str | bytes, url: httpx.URL) -> str:
+def _as_text(body: bytes, kind: str, charset: str | None, url: httpx.URL) -> Page:
+    """`charset` is the encoding that the server states, if it states one."""
+    try:
+        text = body.decode(charset, errors="replace") if charset else decode(body).plain
+    except (NotText, UnicodeError, LookupError):
+        raise _unreadable(kind) from None
+    if kind and "html" not in kind:
+        return Page(text)
     import trafilatura
 
-    text = trafilatura.extract(page, str(url), output_format="markdown", include_links=True, favor_recall=True)
-    return text or "(The page has no readable text. It may need JavaScript.)"
+    main = trafilatura.extract(text, str(url), output_format="markdown", include_links=True, favor_recall=True) or ""
+    return Page(main, needs_scripts=_is_shell(text, main))
+
+
+def _is_shell(html: str, main_text: str) -> bool:
+    """Whether the page is only a frame that its scripts fill. It may have a notice, a menu and a footer."""
+    if not main_text:
+        return True
+    if len(main_text) > _FRAME or not re.search("<script", html, re.IGNORECASE):
+        return False
+    return bool(_ASKS_FOR_SCRIPTS.search(main_text) or _EMPTY_MOUNT.search(html) or len(main_text) < _NOTICE)

@@ -15,7 +15,7 @@ def test_a_quick_run_fills_every_table(tmp_path, needs):
     command = [sys.executable, "-m", "bench", "--quick", "--cache", tmp_path]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    comparison, start, turn, mid_turn, stored, long, search, replies, taps, turns, cards, proxy = (
+    comparison, start, turn, mid_turn, stored, long, search, replies, taps, turns, cards, proxy, documents = (
         [[cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines()[2:]]
         for table in run.stdout.split("\n\n")[1:]
     )
@@ -33,6 +33,7 @@ def test_a_quick_run_fills_every_table(tmp_path, needs):
     assert [len(row) for row in turns] == [5] * 8
     assert [row[0] for row in cards] == ["300"]
     assert [len(row) for row in proxy] == [4] * 8 and all(float(cell.replace(",", "")) > 0 for cell in proxy[0][1:])
+    assert [len(row) for row in documents] == [3] * 3
 
 
 @pytest.mark.skipif(isolated(), reason="this machine has no network")

@@ -38,7 +38,7 @@ async def test_an_edit_keeps_the_way_that_a_file_was_saved(bench):
 
 async def test_bad_input_is_named_and_raises_no_card(bench, tmp_path):
     workspace = bench.daemon.workspace()
-    (workspace / "wide.txt").write_text("text", encoding="utf-16")
+    (workspace / "program").write_bytes(b"\x7fELF" + bytes(range(256)))
     (workspace / "keys").write_text(f"key={KEY}\nport=1\n")
     (workspace / "out").symlink_to(tmp_path)
     (workspace / "dangling").symlink_to(tmp_path / "new")
@@ -50,7 +50,7 @@ async def test_bad_input_is_named_and_raises_no_card(bench, tmp_path):
         ("read_file", {"path": "."}, "is a folder"),
         ("read_file", {"path": "pipe"}, "not a regular file"),
         ("read_file", {"path": "loop"}, "does not exist"),
-        ("read_file", {"path": "wide.txt"}, "not UTF-8"),
+        ("read_file", {"path": "program"}, "is a binary file"),
         ("read_file", {"path": "keys", "line": 3}, "only 2 lines"),
         ("read_file", {"path": "a\0b"}, "NUL"),
         ("read_file", {"path": "keys"}, "key=[secret:TEST_MODEL_KEY]"),
@@ -122,7 +122,7 @@ async def test_long_files_and_big_folders_come_in_pages(bench):
 async def test_a_search_names_what_it_skipped(bench):
     workspace = bench.daemon.workspace()
     for number in range(12):
-        (workspace / f"{number:02}.bin").write_bytes(b"needle\xff")
+        (workspace / f"{number:02}.bin").write_bytes(b"needle" + bytes(range(256)))
     (workspace / ".venv").mkdir()
     (workspace / "plain").write_text("needle")
     (workspace / "link").symlink_to("plain")
@@ -133,8 +133,8 @@ async def test_a_search_names_what_it_skipped(bench):
     assert (await bench.call("search_files", pattern="needle")).splitlines() == [
         "plain:1: needle",
         "[Not entered unless given as path: .venv]",
-        f"[Not searched, not being UTF-8 text: {', '.join(f'{number:02}.bin' for number in range(10))}, and 2 more]",
-        "[Not searched, being over 20,000,000 bytes. The shell's grep can: huge]",
+        f"[Not searched, being binary: {', '.join(f'{number:02}.bin' for number in range(10))}, and 2 more]",
+        "[Not searched, being over 20,000,000 bytes. Use the shell: huge]",
         "[Symlinks, not followed: link]",
         "[Could not be read: pipe]",
     ]

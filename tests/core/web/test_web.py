@@ -116,8 +116,8 @@ class Site(Server):
                 return web.Response(text="word " * 1_000_000)
             case "slow":
                 await asyncio.Event().wait()
-            case "image":
-                return web.Response(body=b"\x89PNG", content_type="image/png")
+            case "archive":
+                return web.Response(body=b"PK\x05\x06" + bytes(18), content_type="application/zip")
             case "search" if query.get("format") == "json":
                 return web.json_response({"results": [{**found[0], "content": f"about {query['q']}"}]})
             case "brave" if request.headers.get("X-Subscription-Token") == "brave-test-key":
@@ -171,7 +171,7 @@ async def test_fetching(daemon, telegram, model, site):
         assert not other.visits
     assert "redirects over 10 times" in await fetched("moved")
     assert "answered 404" in await fetched("missing")
-    assert "image/png, not a page" in await fetched("image")
+    assert "application/zip, not text, a document or a picture" in await fetched("archive")
     huge = await fetched("huge")
     assert len(huge) < 210_000 and "Cut after 200,000 characters. For the rest" in huge
     assert "took over 5 seconds" in await fetched("slow")

@@ -1,0 +1,176 @@
+"""Reads a PDF page by page. PDFium opens and draws it, and anydoc finds each page's tables and columns."""
+
+import ctypes
+import io
+import math
+import re
+import time
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import anydoc
+import pypdfium2 as pdfium
+from pypdfium2 import raw
+
+from ....contracts.tools import ToolError
+from ..document import Document, Part
+
+_SECONDS_WITH_TABLES, _SECONDS_IN_ALL = 8, 14
+"""After these seconds of processor time, pages are read as plain text, and then no more are read."""
+_STAMP, _PAGE_NUMBER = 300, 40
+"""The most letters and digits that may be a mere stamp on a full-page picture, and a mere number on any other."""
+_DRAWING = 50
+"""The fewest shapes that may be a chart, or text that was turned into outlines."""
+_MARGIN = 0.995
+"""PDFium rounds a picture's sides up, and one that is over the limit would be shrunk again."""
+_WORD = re.compile(r"[^\W_]+")
+_NO_CHARACTER = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_SOFT_HYPHEN = "\ufffe"
+
+
+def read(name: str, data: bytes) -> Document:
+    pdf = _open(name, data)
+    parts: list[Part] = []
+    notes: list[str] = []
+    plain_from = 0
+    while len(parts) < len(pdf) and time.process_time() < _SECONDS_IN_ALL:
+        if not plain_from and time.process_time() > _SECONDS_WITH_TABLES:
+            plain_from = len(parts) + 1
+            notes.append(f"It is so long that tables are plain text from page {plain_from:,} on.")
+        try:
+            parts.append(_page(pdf, len(parts), with_tables=not plain_from))
+        except pdfium.PdfiumError:
+            parts.append(Part("", remark="damaged"))
+    if is_cut := len(parts) < len(pdf):
+        notes.append(f"Only the first {len(parts):,} of its {len(pdf):,} pages could be read in the time allowed.")
+    if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+        notes.append("It is an XFA form, whose real pages only Adobe's programs show.")
+    if attached := pdf.count_attachments():
+        notes.append(f"The files attached to it ({attached:,}) are not read.")
+    return Document("a PDF", "page", tuple(parts), tuple(notes), is_cut or any(p.remark == "damaged" for p in parts))
+
+
+def draw(name: str, data: bytes, indexes: list[int]) -> list[bytes]:
+    from ....pictures.decoding import LONGEST_SIDE, PIXELS  # It loads Pillow, which reading text does not need.
+
+    pdf, pictures = _open(name, data), []
+    for index in indexes:
+        page, encoded = pdf[index], io.BytesIO()
+        width, height = page.get_size()
+        scale = min(LONGEST_SIDE / max(width, height), math.sqrt(PIXELS / (width * height))) * _MARGIN
+        page.render(scale=scale).to_pil().save(encoded, "PNG", compress_level=1)
+        pictures.append(encoded.getvalue())
+    return pictures
+
+
+def _open(name: str, data: bytes) -> Any:
+    try:
+        pdf = pdfium.PdfDocument(data)
+    except pdfium.PdfiumError as error:
+        if error.err_code == raw.FPDF_ERR_PASSWORD:
+            raise ToolError(f"{name} is locked with a password. Ask for a copy without one.") from None
+        if error.err_code == raw.FPDF_ERR_SECURITY:
+            raise ToolError(f"{name} is locked with a certificate or DRM. Ask for a copy that is not.") from None
+        raise ToolError(f"{name} is a damaged or incomplete PDF.") from None
+    pdf.init_forms()
+    return pdf
+
+
+def _page(pdf: Any, index: int, *, with_tables: bool) -> Part:
+    page = pdf[index]
+    plain = page.get_textpage().get_text_range().replace("\r\n", "\n").strip()
+    is_garbled = len(_NO_CHARACTER.findall(plain)) * 3 > len(plain)
+    if is_scanned := is_garbled or _is_picture(page, len(_letters(plain))):
+        plain = "" if is_garbled else plain
+    text = _with_layout(pdf, index, plain) if plain and with_tables and not is_scanned else plain
+    annotations = "\n".join(dict.fromkeys(_annotations(pdf, page)))
+    page.close()
+    text = f"{text.replace(_SOFT_HYPHEN, '')}\n\n{annotations}".strip()
+    return Part(text, remark="scanned or drawn" if is_scanned else "", is_scanned=is_scanned)
+
+
+def _is_picture(page: Any, letters: int) -> bool:
+    if letters > _STAMP:
+        return False
+    covered = 0.0
+    for shape in page.get_objects(max_depth=1):
+        inside = page.get_objects(form=shape) if shape.type == raw.FPDF_PAGEOBJ_FORM else [shape]
+        if any(each.type == raw.FPDF_PAGEOBJ_IMAGE for each in inside):
+            left, bottom, right, top = shape.get_bounds()
+            covered += (right - left) * (top - bottom)
+    if letters > _PAGE_NUMBER:
+        return bool(covered * 2 > page.get_width() * page.get_height())
+    return covered > 0 or sum(1 for _ in page.get_objects([raw.FPDF_PAGEOBJ_PATH])) >= _DRAWING
+
+
+def _with_layout(pdf: Any, index: int, plain: str) -> str:
+    """anydoc marks no page breaks and refuses a whole file for one scan, so it gets one page at a time.
+
+    It also drops what it takes for a page number or a running head, and so its text is checked against PDFium's.
+    """
+    with pdfium.PdfDocument.new() as single:
+        single.import_pages(pdf, [index])
+        single.save(saved := io.BytesIO())
+    try:
+        markdown = anydoc.to_markdown_bytes(saved.getvalue(), "pdf", ocr="reject").strip()
+    except anydoc.ConvertError:
+        return plain
+    kept, whole = _letters(markdown), _letters(plain)
+    missing = Counter(whole) - Counter(kept)
+    if missing.total() * 10 > len(whole):
+        return plain
+    dropped = []
+    for line in plain.splitlines():
+        letters = Counter(_letters(line))
+        if letters and (letters <= missing or (letters & missing and any(w not in kept for w in _words(line)))):
+            dropped.append(line)
+            missing -= letters
+    return "\n\n".join([markdown, *dropped])
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(unicodedata.normalize("NFKD", text))
+
+
+def _letters(text: str) -> str:
+    return "".join(_words(text))
+
+
+def _annotations(pdf: Any, page: Any) -> Iterator[str]:
+    """A line for each form field and each comment, which are no part of a page's text."""
+    for index in range(raw.FPDFPage_GetAnnotCount(page)):
+        annotation = raw.FPDFPage_GetAnnot(page, index)
+        kind = raw.FPDFAnnot_GetSubtype(annotation)
+        if kind == raw.FPDF_ANNOT_WIDGET:
+            yield from _field(pdf.formenv, annotation)
+        elif kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP):
+            author, text = (_string(raw.FPDFAnnot_GetStringValue, annotation, key) for key in (b"T", b"Contents"))
+            if text:
+                yield f"{{comment{f' by {author}' if author else ''}: {text}}}"
+        raw.FPDFPage_CloseAnnot(annotation)
+
+
+def _field(form: Any, annotation: Any) -> Iterator[str]:
+    if not form:  # A program that merged or split the file has dropped its list of fields, and left them on the page.
+        name, value = (_string(raw.FPDFAnnot_GetStringValue, annotation, key) for key in (b"T", b"V"))
+        yield from [f"{{field {name}: {value}}}"] if value else []
+        return
+    kind = raw.FPDFAnnot_GetFormFieldType(form, annotation)
+    if kind in (raw.FPDF_FORMFIELD_PUSHBUTTON, raw.FPDF_FORMFIELD_SIGNATURE):
+        return
+    name = _string(raw.FPDFAnnot_GetFormFieldName, form, annotation)
+    label = _string(raw.FPDFAnnot_GetFormFieldAlternateName, form, annotation)
+    value = _string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
+    if kind in (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON):
+        value = "not ticked" if value in ("", "Off") else f"ticked ({value})"
+    yield f"{{field {name}{f' ({label})' if label and label != name else ''}: {value or '(empty)'}}}"
+
+
+def _string(getter: Callable[..., int], *arguments: Any) -> str:
+    """PDFium's getters give the size first, and then fill a buffer with UTF-16."""
+    size = getter(*arguments, None, 0)
+    buffer = ctypes.create_string_buffer(size)
+    getter(*arguments, ctypes.cast(buffer, ctypes.POINTER(raw.FPDF_WCHAR)), size)
+    return " ".join(buffer.raw[:-2].decode("utf-16-le", "replace").split())

@@ -1,0 +1,192 @@
+"""What the real parsers, in their confined process, make of each format."""
+
+import datetime
+import shutil
+import subprocess
+
+import pytest
+from reportlab.lib.pdfencrypt import StandardEncryption
+
+from sayso.core.contracts.tools import ToolError
+from sayso.core.limits.parsers import Parsers
+from sayso.core.workspace.documents.documents import Documents
+from sayso.core.workspace.documents.formats import HEAD, OLE, is_document
+from tests.core.workspace.documents import samples
+from tests.core.workspace.documents.samples import pdf, rezipped, saved, scan, workbook
+
+SHEET = "xl/worksheets/sheet1.xml"
+
+
+async def parsed(data, name="file"):
+    assert is_document(name, data[:HEAD])
+    return await Documents(Parsers(), None).parse(name, data)
+
+
+async def text(data, name="file"):
+    return "\n".join(part.text for part in (await parsed(data, name)).parts)
+
+
+def form(canvas):
+    canvas.drawString(72, 700, "Application")
+    canvas.acroForm.textfield(name="name", tooltip="Company", value="Café Example", x=150, y=600)
+    canvas.acroForm.checkbox(name="agrees", checked=True, x=150, y=500)
+    canvas.acroForm.checkbox(name="post", checked=False, x=250, y=500)
+    canvas.textAnnotation("Sign here")
+
+
+def columns(canvas):
+    for line in range(30):
+        for x, side in ((50, "left"), (320, "right")):
+            canvas.drawString(x, 780 - line * 14, f"the {side} column goes on and on in line {line}")
+
+
+def sideways(canvas):
+    canvas.setPageRotation(90)
+    canvas.translate(700, 0)
+    canvas.rotate(90)
+    samples.prices(canvas)
+
+
+def lone_number(canvas):
+    canvas.drawString(72, 700, "The amount that is due by the end of the month stands at the foot of this page.")
+    canvas.drawString(300, 20, "42")
+
+
+def recognised(canvas):
+    scan()(canvas)
+    layer = canvas.beginText(72, 700)
+    layer.setTextRenderMode(3)
+    layer.textLines("A scanner has recognised this line of the letter.\n" * 12)
+    canvas.drawText(layer)
+
+
+async def test_a_pdf_is_read_page_by_page_whatever_its_other_pages_are():
+    stamp = "Received by fax on 1 February 2024 at 13:05, envelope 0123-4567-89AB-CDEF, page 3 of 9"
+    data = pdf(samples.prices, scan(), scan(stamp=stamp), form, columns, "", lone_number, recognised, sideways)
+    pages = (await parsed(data)).parts
+    assert [number for number, page in enumerate(pages, 1) if page.is_scanned] == [2, 3]
+    table, _, stamped, filled, two, blank, numbered, layered, turned = (page.text for page in pages)
+    assert "|Tea|12|3.40|\n|Cake|5|11.00|" in table and turned == table
+    assert (stamped, blank) == (stamp, "")
+    assert filled.splitlines()[2:] == [
+        "{field name (Company): Café Example}",
+        "{field agrees: ticked (Yes)}",
+        "{field post: not ticked}",
+        "{comment: Sign here}",
+    ]
+    assert two.rindex("left") < two.index("right")
+    assert numbered.endswith("42") and layered.count("recognised") == 12
+
+
+async def test_a_pdf_that_only_forbids_copying_or_follows_some_junk_is_read():
+    assert "|Tea|12|3.40|" in await text(pdf(samples.prices, encrypt=StandardEncryption("", "owner", canCopy=0)))
+    assert "Hello there" in await text(b"Warning: headers already sent\n" + pdf("Hello there"), "bill.PDF")
+    assert not is_document("notes.txt", b"# %PDF-1.7 is how one starts")
+
+
+async def test_a_workbook_gives_exact_values():
+    sales, old, year = (await parsed(samples.sales())).parts
+    assert sales.text.splitlines() == [
+        "| Row | A | B | C | D |",
+        "|---|---|---|---|---|",
+        "| 1 | Quarterly report | (merged with A1) |  |  |",
+        "| 3 | Item | When | Share | Total |",
+        "| 4 | a\\|b<br>c | 2024-02-01 | 25.6% | 1234.5678 $ |",
+        "| 5 | 007 | 2024-02-01 13:05:00 | 0.3 | =D4*2 (not calculated) |",
+        "| 6 | North | 09:30:00 | 00501 | 1234567 |",
+        "| 7 | (merged with A6) | 30:00:00 | -5 | =1/0 (not calculated) |",
+        "",
+        "{comment on C7: A refund}",
+    ]
+    assert (sales.remark, sales.header) == ("6 rows, hidden rows 5, hidden columns C", (0, 1, 3))
+    assert (old.remark, old.text) == ("1 row, hidden", "| Row | C |\n|---|---|\n| 5 | last year |")
+    assert year.text.endswith("| 1 | TRUE |")
+
+
+async def test_a_formulas_result_counts_only_if_it_was_calculated():
+    def with_results(xml):
+        return xml.replace(b"<f>A1*2</f><v></v>", b"<f>A1*2</f><v>6</v>").replace(b"<v></v>", b"<v>0</v>")
+
+    book = workbook([3, "=A1*2", "=A1-3", datetime.date(2024, 2, 1)])
+    book.epoch = datetime.datetime(1904, 1, 1)
+    placeholder = rezipped(saved(book), {SHEET: with_results})
+    assert "| 1 | 3 | 6 | =A1-3 (not calculated) | 2024-02-01 |" in await text(placeholder)
+    book.calculation.fullCalcOnLoad = False
+    calculated = await text(rezipped(saved(book), {SHEET: with_results}))
+    assert calculated.endswith("| 1 | 3 | 6 | 0 | 2024-02-01 |\n\n{formulas: B1 =A1*2; C1 =A1-3}")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+async def test_a_web_page_named_as_a_workbook_is_a_sheet(encoding):
+    page = """<html><head><style>td {}</style></head><body><h1>Relevé du café, année passée</h1><table>
+    <tr><th colspan=2>Tea</th><th>Sum</th></tr><tr><td rowspan=2>12</td><td>34</td><td>5<br>6</td></tr>
+    <tr><td></td><td>7 &amp; 8</td></tr></table></body></html>"""
+    assert (await text(page.encode(encoding), "export.xls")).splitlines()[2:] == [
+        "| 1 | Relevé du café, année passée |  |  |",
+        "| 2 | Tea | (merged with A2) | Sum |",
+        "| 3 | 12 | 34 | 5 6 |",
+        "| 4 | (merged with A3) |  | 7 & 8 |",
+    ]
+
+
+async def test_word_shows_changes_comments_notes_and_headers():
+    found = await text(samples.contract())
+    assert found.startswith("{header: Confidential}\n\n# Terms\n\nThe fee for <site> *a_b* is ")
+    assert "{comment by Reviewer: Too high?} {deleted: 100}{inserted: 200}[^1]" in found
+    assert "| 12 | 34 |" in found and "[^1]: Before tax." in found
+
+
+async def test_slides_keep_their_order_and_notes():
+    first, blank, hidden, last = (await parsed(samples.deck())).parts
+    assert (first.text, blank.text) == ("## Welcome\n\n> Speak slowly", "")
+    assert (hidden.text, hidden.remark) == ("## Spare", "hidden")
+    assert "| 2024 | 34 |" in last.text
+
+
+async def test_a_file_that_cannot_be_read_gets_its_cause():
+    sales = samples.sales()
+    cases = [
+        (pdf("Hello", encrypt="password"), "locked with a password"),
+        (OLE + bytes(504) + "EncryptedPackage".encode("utf-16-le"), "locked with a password"),
+        (pdf("Hello")[:300], "damaged or incomplete PDF"),
+        (sales[: len(sales) // 2], "damaged or incomplete: its zip archive"),
+        (rezipped(sales, {SHEET: lambda xml: xml[:900]}), "damaged or incomplete"),
+        (OLE + bytes(2000), "no kind of document that can be read"),
+    ]
+    for data, cause in cases:
+        with pytest.raises(ToolError, match=f"^file is .*{cause}"):
+            await parsed(data)
+
+
+@pytest.mark.slow
+async def test_an_enormous_workbook_is_refused_or_cut():
+    empty = saved(workbook([1]))
+    with pytest.raises(ToolError, match=r"unpacks to 200,0\d\d,\d+ bytes, which is over the limit"):
+        await parsed(rezipped(empty, {SHEET: lambda xml: xml + b" " * 200_000_000}))
+    corners = workbook([1])
+    corners.active["XFD1048576"] = 2
+    with pytest.raises(ToolError, match="too large or complex to read"):
+        await parsed(saved(corners))
+    rows = b"<row><c><v>7</v></c></row>" * 999_999 + b"</sheetData>"
+    document = await parsed(rezipped(empty, {SHEET: lambda xml: xml.replace(b"</sheetData>", rows)}))
+    assert document.is_cut and document.parts[0].remark == "100,000 rows, cut after row 100,000 of 1,000,000"
+
+
+@pytest.mark.slow
+async def test_what_libreoffice_saves(tmp_path):
+    if not (soffice := shutil.which("soffice")):
+        return pytest.skip("needs LibreOffice")
+    tracked, struck = ["{deleted: ", "100}{inserted: 200}", "Too high?", "Confidential"], ["~~100~~200"]
+    values = ["| 2024-02-01 |", "| 2469.1356 |", "| 1234567 |", "#DIV/0!", "last year"]
+    cases = {
+        ("a.docx", samples.contract()): {"docx": tracked, "odt": tracked, "doc": struck, "rtf": struck},
+        ("a.xlsx", samples.sales()): {"xlsx": [*values, "25.6%"], "xls": values, "ods": values},
+        ("a.pptx", samples.deck()): {kind: ["Welcome", "> Speak slowly"] for kind in ("pptx", "odp", "ppt")},
+    }
+    for (name, data), kinds in cases.items():
+        (tmp_path / name).write_bytes(data)
+        for kind, expected in kinds.items():
+            command = [soffice, f"-env:UserInstallation={tmp_path.as_uri()}/profile", "--convert-to", kind]
+            subprocess.run([*command, "--outdir", "out", name], cwd=tmp_path, check=True, capture_output=True)
+            found = await text((tmp_path / f"out/a.{kind}").read_bytes())
+            assert [each for each in expected if each not in found] == [], found
