@@ -12,6 +12,7 @@ import httpx
 
 from sayso.config.load import load
 from sayso.gateway.cluster.checks import findings
+from tests.core.pictures.samples import RED, colours_in, plain
 from tests.daemon import ROOT
 from tests.gateway.cluster.commands import begin
 from tests.standins.model import KEY, Answer, do
@@ -44,6 +45,11 @@ async def test_previews_stop_cards_and_files_cross_processes(cluster, telegram, 
     await telegram.file("made.txt", theirs)
     await telegram.say("/undo", user=telegram.member)
     await until(lambda: not (daemon.workspace(telegram.id_of(telegram.member)) / "made.txt").exists())
+
+    # A gateway keeps the photo, and a worker shows it.
+    await telegram.say("Look at this.", files={"photo.png": ("image/png", plain(RED))})
+    await telegram.reply("Look at this.")
+    assert colours_in(model.bodies[-1]) == [RED]
 
     await cluster.settled()
     replies = await cluster.query("SELECT data FROM journal WHERE data::JSON ->> 'kind' = 'reply'")

@@ -1,5 +1,7 @@
 """Captions and cards' pictures on their way to a chat."""
 
+import asyncio
+
 import pytest
 from aiohttp import web
 
@@ -101,3 +103,15 @@ async def test_a_cards_picture_goes_only_where_the_card_does_and_never_holds_it_
         assert "The picture could not be sent here." in card.text
         await platform.click(card, "Approve")
         await platform.reply("Published.", count=number + 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("platform", [Telegram], indirect=True)
+async def test_a_card_arrives_while_the_upload_of_its_picture_hangs(bot, platform):
+    async def hang(method, arguments, perform):
+        return await (asyncio.Event().wait() if method == "sendPhoto" else perform())
+
+    await bot.start()
+    platform.intercept = hang
+    await platform.say(do("publish", path="inbox/poster"), files=FILES)
+    await platform.card("The picture could not be sent here.")
