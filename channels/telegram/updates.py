@@ -15,6 +15,7 @@ Files = tuple[IncomingFile, ...]
 
 _ALBUMS = 200
 _SPLIT_PASTE = 4000  # Clients cut a long paste into messages of nearly the full length.
+_NO_CONTENT = {"origin", "chat", "message_id", "link_preview_options"}  # Of a text in another chat, only these come.
 _CHANGES = {
     "checklist_tasks_done": "checklist_message",
     "checklist_tasks_added": "checklist_message",
@@ -129,7 +130,10 @@ class Reader:
         if not replied:
             return ""
         part = message.get("quote", {})
-        words = content.with_entities(part.get("text", ""), part.get("entities", ())) or content.words(replied)
+        words = content.with_entities(part.get("text", ""), part.get("entities", ()))
+        if not words and "origin" in replied and replied.keys() <= _NO_CONTENT:
+            words = "[Not shown to bots]"
+        words = words or content.words(replied)
         files = (label("File", file.name) for file in self._files(replied))
         said = lines(content.attributed(replied, words), *files, _chosen(message, replied))
         if "origin" in replied:

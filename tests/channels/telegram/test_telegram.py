@@ -4,6 +4,7 @@ import asyncio
 import re
 
 from aiohttp import web
+from PIL import Image
 
 from tests.standins.model import Answer, do
 from tests.standins.platform import Place
@@ -169,3 +170,21 @@ async def test_a_link_that_telegram_refuses_arrives_as_text(daemon, telegram, mo
     await daemon.start()
     await telegram.say("where")
     assert "https://example.org/guide" in (await telegram.reply("the guide")).text
+
+
+async def test_a_picture_that_is_no_photo_to_telegram_arrives_as_a_file(daemon, telegram, model):
+    await daemon.start()
+    daemon.workspace().mkdir(parents=True, exist_ok=True)
+    sizes = {"strip.png": (900, 20), "huge.png": (9000, 1100), "loop.gif": (9, 9), "refused.webp": (9, 9)}
+    for name, size in sizes.items():
+        Image.new("L", size).save(daemon.workspace() / name)
+
+    async def refuse(method, arguments, perform):
+        refused = method == "sendPhoto" and arguments["photo"].filename == "refused.webp"
+        return failure(400, "Bad Request: not enough rights to send photos") if refused else await perform()
+
+    telegram.intercept = refuse
+    await telegram.say("\n".join(do("send_file", path=name, caption=f"About {name[:4]}") for name in sizes))
+    await telegram.file("refused.webp")
+    sent = [(*message.files, message.text, message.pictures) for message in telegram.sent if message.files]
+    assert sent == [(name, f"About {name[:4]}", []) for name in sizes]
