@@ -7,6 +7,7 @@ import re
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -144,7 +145,7 @@ class Telegram:
             offset = {"offset": updates[-1]["update_id"] + 1} if updates else {}
 
     async def _take(self, host: p.Host, reader: Reader, updates: list[Json]) -> None:
-        for update in updates:
+        for update, following in zip(updates, [*updates[1:], {}], strict=True):
             query = update.get("callback_query")
             try:
                 event = reader.click(query) if query else reader.message(update)
@@ -152,7 +153,8 @@ class Telegram:
                 log.warning("Skipped Telegram update %s, which could not be read: %r", update["update_id"], problem)
                 continue
             if isinstance(event, p.Inbound):
-                await host.receive(event)
+                is_comment = _forwards_after(update, following)
+                await host.receive(replace(event, more_coming=True) if is_comment else event)
             elif isinstance(event, p.Click) and query:
                 answer = await host.click(event)
                 with contextlib.suppress(p.SendError):  # A late answer fails, but the click counts.
@@ -243,6 +245,12 @@ class Telegram:
 
     async def close(self) -> None:
         await self._request.shutdown()
+
+
+def _forwards_after(update: Json, following: Json) -> bool:
+    """Whether the next update is a forward by the same sender. A client sends the comment on one first."""
+    first, second = update.get("message", {}), following.get("message", {})
+    return "forward_origin" in second and first.get("from") == second.get("from")
 
 
 def _fits_a_photo(upload: p.Upload) -> bool:

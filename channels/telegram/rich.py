@@ -18,7 +18,7 @@ _MARKS = {
 """The styles without which a text would say something else."""
 _TARGETS = ("url", "email_address", "phone_number")
 _FILES = {"photo": "Photo", "video": "Video", "animation": "Animation", "audio": "Audio", "voice_note": "Voice note"}
-_MAX_SPAN = 500  # A rich message has no more blocks than this, and far fewer columns.
+_MAX_COLUMNS = 20  # Telegram's own limit.
 
 
 def rich_blocks(blocks: Sequence[Json]) -> str:
@@ -71,14 +71,14 @@ def _item(item: Json) -> str:
 
 def _rows(rows: Sequence[Sequence[Json]]) -> Iterator[list[str]]:
     """A cell that spans others leaves them empty, so that every value stays under its heading."""
-    covered: set[tuple[int, int]] = set()
+    free_from: dict[int, int] = {}  # By column, the first row that no cell above reaches into.
     for y, cells in enumerate(rows):
         row: list[str] = []
         for cell in cells:
-            while (y, len(row)) in covered:
+            while free_from.get(len(row), 0) > y:
                 row.append("")
-            across, down = (min(cell.get(span, 1), _MAX_SPAN) for span in ("colspan", "rowspan"))
-            covered |= {(y + dy, len(row) + dx) for dy in range(1, down) for dx in range(across)}
+            across = min(cell.get("colspan", 1), _MAX_COLUMNS)
+            free_from |= dict.fromkeys(range(len(row), len(row) + across), y + cell.get("rowspan", 1))
             row += [_text(cell.get("text")), *[""] * (across - 1)]
         yield row
 

@@ -20,6 +20,7 @@ from ...core.text.markup import escape
 from ..access.people import ADMITTED
 from ..daemon.app import App
 from ..features.approvals.in_chats import CardClick
+from ..features.questions.in_chats import PossibleAnswer, clicked_option
 from ..outbound.link import Link
 from . import downtime, edits
 from .addressed import Addressed
@@ -128,15 +129,17 @@ class Intake:
             await self.receive(Inbound(click.key, click.address, click.sender, click.data, chat_name=click.chat_name))
             return ""
         card_click = CardClick.read(click)
-        if card_click is None:
-            return "That button no longer works."
         answer = ""
 
         async def decide() -> list[Op]:
             nonlocal answer
-            decision = await card_click.decide(app.cards, person, address)
-            answer = decision.answer
-            return list(decision.ops)
+            if card_click:
+                decision = await card_click.decide(app.cards, person, address)
+                answer = decision.answer
+                return list(decision.ops)
+            attempt = await clicked_option(app.questions, click, person, address)
+            answer = attempt.remark if attempt else "That button no longer works."
+            return list(attempt.ops) if attempt else []
 
         await self._once(click.key, decide)
         return answer
@@ -177,6 +180,7 @@ class Intake:
             return [*_reply(address, answer), _ignored(message, "the sender has no access")]
         nearby = await NEARBY.get(app.store, address.key) or Nearby()
         addressed = message.addressed or (message.follow_up and nearby.speakers == (person.id,))
+        addressed = addressed or await PossibleAnswer(app.questions, message, person).is_meant_for_the_bot()
         seen = app.people.seen(person, address) if person.role != "stranger" else []
         if not addressed or person.role == "stranger":
             self._forwards.note_overheard(message)

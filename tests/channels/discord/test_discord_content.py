@@ -1,5 +1,7 @@
 """Discord's own kinds of content, and the edits that it never tells a bot of."""
 
+import pytest
+
 from sayso.channels.discord.render import payload
 from sayso.channels.document import paragraph
 from sayso.channels.protocol import Part
@@ -15,6 +17,11 @@ EMBED = {
     "image": {"url": "https://example.org/7.png"},
     "footer": {"text": "main"},
 }
+
+
+@pytest.fixture
+def bot(model, discord, make_daemon):
+    return make_daemon(model, discord)
 
 
 async def test_forwards_layouts_and_new_types_are_read(bot, discord, model):

@@ -68,7 +68,7 @@ async def test_an_edit_runs_no_command_and_stays_with_its_session(daemon, telegr
     await telegram.edit("echo two", "/run echo three")
     await telegram.say("the 14th")
     await telegram.reply("Echo: the 14th")
-    assert telegram.texts()[1:] == [STARTS_NOTHING, "Echo: the 14th"]
+    assert telegram.texts()[1:-1] == [STARTS_NOTHING] and "echo t" not in model.seen()
 
     await telegram.edit("the 14th", "the 20th")
     await telegram.say("/retry")
@@ -113,7 +113,7 @@ async def test_a_stream_of_edits_costs_one_entry_and_a_flood_is_cut(daemon, tele
         live = telegram.change(live, location=live["location"] | {"latitude": 52.0 + step})
     photo = telegram.post(caption="this one", **telegram.media("a.log", "text/plain", b"a"))
     await telegram.reply("Seen.", count=2)
-    assert model.seen().count("[Live location") == 2 and "[Live location: 81.0, 13.0]" in model.seen()
+    assert model.seen().count("[An edit") == 1 and model.seen().endswith("[Live location: 81.0, 13.0]")
 
     telegram.change(photo, **telegram.media("b.log", "text/plain", b"b"))
     await telegram.say("swapped")
@@ -136,13 +136,14 @@ async def test_a_forward_that_overtakes_the_answer_to_its_comment_still_makes_on
     group = telegram.group()
     comment = telegram.post(group, text="@sayso_test_bot sum this up")
     await until(lambda: model.requests)
-    telegram.post(group, date=comment["date"], **telegram.forwarded("the long story"))
+    telegram.post(group, date=comment["date"], **telegram.forwarded("the long story", {"a.log": ("text/plain", b"a")}))
     await taken_in(telegram)
     hold.set()
     await telegram.reply("A summary.", group)
     await daemon.settled()
     assert telegram.texts(group) == ["A summary."]
-    assert model.seen().endswith("[Forwarded from Member]\n> the long story") and "What should" not in model.seen()
+    assert "[Forwarded from Member]\n> the long story\n[Attached file: inbox/a.log" in model.seen()
+    assert "What should" not in model.seen()
 
     telegram.post(group, date=comment["date"] + 60, **telegram.forwarded("@sayso_test_bot a later one"))
     await taken_in(telegram)
