@@ -90,8 +90,12 @@ class Lineage:
     """How many prompts that were made by an agent's code deep the turn is."""
     prompted_by: Verbatim = ""
     """The ticket, or else the id, of the turn whose code made the nearest such prompt."""
-    program_answers: bool = False
-    """The program that asked for the work has said that it can answer questions."""
+    answering_request: Verbatim = ""
+    """The ticket of the request that the work is for, if its program has said that it can answer questions."""
+
+    @property
+    def program_answers(self) -> bool:
+        return bool(self.answering_request)
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,8 +74,9 @@ class Questions:
         return [q for q in await self._naming(address.chat) if q.address and q.address.room == address.room]
 
     async def holding_up(self, ticket: str) -> tuple[PosedQuestion, ...]:
-        """The waiting questions that keep a program's request from its outcome."""
-        return tuple(question for question in await self._naming(ticket) if question.wait.turn.works_for(ticket))
+        """The waiting questions that keep a program's request from its outcome, however deep in its work they are."""
+        found = ((question, question.wait.turn) for question in await self._naming(ticket))
+        return tuple(q for q, turn in found if turn.lineage.answering_request == ticket or turn.works_for(ticket))
 
     async def _naming(self, name: str) -> list[PosedQuestion]:
         """The waiting questions that hold this name. Decoding all the others would slow every message and poll."""

@@ -6,14 +6,13 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..contracts.calls import Status, ToolCall
-from ..contracts.cards import Card
 from ..contracts.ids import new_id
 from ..contracts.inbox import Stop
 from ..contracts.journal import Began, Direct, Entry, Reply, Result
 from ..contracts.people import Person
 from ..contracts.store import Op
 from ..contracts.tools import ToolError
-from ..contracts.turns import Coding, Lineage, Turn
+from ..contracts.turns import Coding, Lineage, Turn, Wait
 from ..loop.engine import Run
 from ..loop.hooks import TurnEnd
 from ..loop.inputs import stops
@@ -65,13 +64,13 @@ async def report(recorder: Recorder, drafted: Drafted, run: Run, turn_end: TurnE
 
 
 async def stop(
-    recorder: Recorder, drafted: Drafted, waiting_cards: Callable[[str], Awaitable[list[Card]]], run: Run, stop: Stop
+    recorder: Recorder, drafted: Drafted, waits_for_people: Callable[[str], Awaitable[list[Wait]]], run: Run, stop: Stop
 ) -> list[Op]:
     """Report on work that is stopped while it waits, after the chat has gone on to other turns."""
     if run.session.root:
         return []
     tasks = await TASKS.find(run.engine.store, scope=run.session.id, tag="running")
-    turns = [card.wait.turn for card in await waiting_cards(run.session.id)] + [t.wait.turn for t in tasks.values()]
+    turns = [wait.turn for wait in await waits_for_people(run.session.id)] + [t.wait.turn for t in tasks.values()]
     stopped = dict.fromkeys(_own_coding(turn) for turn in turns if stops(stop.person, turn))
     reported_anyway = _own_coding(run.turn) if run.state.tally else None
     ops: list[Op] = []

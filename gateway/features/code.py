@@ -10,6 +10,7 @@ from ...core.loop.engine import Run
 from ...core.tasks import coding
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
+from ..sdk.requests import waits_for_people
 
 
 def install(app: App) -> None:
@@ -19,7 +20,7 @@ def install(app: App) -> None:
 
     recorder = app.drafts.real_folder.recorder
     app.hooks.on_turn_end.add(partial(coding.report, recorder, drafted))
-    app.hooks.on_stop.add(partial(coding.stop, recorder, drafted, app.cards.waiting))
+    app.hooks.on_stop.add(partial(coding.stop, recorder, drafted, partial(waits_for_people, app)))
 
     @app.commands.add("code", "Do a coding task: read, plan, edit, verify", "TASK")
     async def code(call: Invocation) -> Answer:

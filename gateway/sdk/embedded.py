@@ -21,6 +21,7 @@ from ...config.settings import Settings
 from ...core.agents.spec import AgentSpec
 from ...core.contracts.cards import Card
 from ...core.contracts.events import Event, Rested
+from ...core.contracts.ids import new_id
 from ...core.contracts.journal import Reply
 from ...core.contracts.models import ModelRequest, Provider
 from ...core.contracts.people import LOCAL_OWNER
@@ -168,7 +169,7 @@ async def _app_in_lasting_home(config: Config, store: Store | None) -> AsyncIter
 @contextlib.contextmanager
 def program_as_caller(app: App, spec: AgentSpec, instance_id: str, *, answers: bool) -> Iterator[Caller]:
     """The program, as a caller that may prompt until the block ends. It is the local owner, and runs in no session."""
-    turn = Turn(LOCAL_OWNER, lineage=Lineage(program_answers=answers))
+    turn = Turn(LOCAL_OWNER, lineage=Lineage(answering_request=new_id() if answers else ""))
     caller = Caller(app, Session("", spec.name, instance_id), turn, seed=None)
     try:
         yield caller

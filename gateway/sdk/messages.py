@@ -100,7 +100,7 @@ async def prepare(app: App, agent: str, instance_id: str, message: Message, tick
     check_agent(app, agent)
     check_id(instance_id)
     session = await named_session(app, agent, instance_id, message.session or "", message.workspace)
-    lineage = Lineage(metadata=message.metadata, program_answers=message.questions)
+    lineage = Lineage(metadata=message.metadata, answering_request=ticket if message.questions else "")
     # Quiet, because the session may be a chat's, and the answer belongs to the caller.
     turn = Turn(LOCAL_OWNER, quiet=True, max_iterations=message.max_iterations, ticket=ticket, lineage=lineage)
     if not message.message.strip():

@@ -16,7 +16,7 @@ from ...core.contracts.journal import Direct, Mark, Notice, Parked, Reply, Said
 from ...core.contracts.questions import PosedQuestion
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Ingest, Op, Open, Put, Store
-from ...core.contracts.turns import Outcome, Turn
+from ...core.contracts.turns import Outcome, Turn, Wait
 from ...core.drafts.asking.decisions import DECISIONS
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import LoopStep, Run
@@ -212,10 +212,15 @@ async def add_up_outcomes(run: Run, step: LoopStep) -> Iterable[Op]:
     return ops
 
 
+async def waits_for_people(app: App, root: str) -> list[Wait]:
+    """The waits of a session's cards and questions, and of those of the work under it."""
+    cards, questions = await app.cards.waiting(root), await app.questions.waiting(root)
+    return [card.wait for card in cards] + [question.wait for question in questions]
+
+
 async def stop_waiting(app: App, run: Run, stop: Stop) -> Iterable[Op]:
     """The operations that end the requests whose cards or questions outlived their turns. A stop cancels those."""
-    root = run.session.root_id
-    waits = [card.wait for card in await app.cards.waiting(root)] + [q.wait for q in await app.questions.waiting(root)]
+    waits = await waits_for_people(app, run.session.root_id)
     turns = [wait.turn for wait in waits if wait.session == run.session.id]
     open_ticket = run.turn.ticket if run.state.tally else ""
     return [

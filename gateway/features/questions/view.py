@@ -31,8 +31,8 @@ def read_click(data: str) -> tuple[str, int] | None:
 
 
 def is_quoted(question: PosedQuestion, quote: str) -> bool:
-    """Whether a message that someone replied to is this question."""
-    return f"· {question.short_id}" in quote.partition("\n")[0]
+    """Whether a message that someone replied to is this question. A line that names its author may come first."""
+    return any(f"· {question.short_id}" in line for line in quote.splitlines()[:2])
 
 
 def draw(question: PosedQuestion, limits: Limits) -> list[Part]:
