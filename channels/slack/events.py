@@ -38,6 +38,14 @@ def _is_from_app(message: Json) -> bool:
     return "bot_id" in message or _user_of(message) in _SLACK_ITSELF
 
 
+def _editable(message: Json) -> str:
+    """What its author can change in a message. Only an app writes its own attachments."""
+    said = content.read(
+        message | {"attachments": [a for a in message.get("attachments", ()) if "from_url" not in a]}, {}
+    )
+    return lines(said.own, said.others) if "bot_id" in message else said.own
+
+
 def _thread_of(message: Json) -> str:
     """A thread's first message names itself as its thread, but is in the channel."""
     thread = message.get("thread_ts") or ""
@@ -87,20 +95,19 @@ class Reader:
     async def _edit(self, channel: str, event: Json) -> Inbound | None:
         """Slack also reports a change when it unfurls a link, counts a reply or loses a file. Those are no edits."""
         message, previous = event["message"], event.get("previous_message")
-        edited = message.get("edited", {})
-        if edited.get("user", "nobody") not in (message.get("user"), message.get("bot_id")) or self.is_own(message):
+        edited, from_app = message.get("edited", {}), "bot_id" in message
+        # An app that updates its blocks, as a poll does at each vote, leaves no mark of an edit.
+        if self.is_own(message) or not (from_app or edited.get("user", "nobody") == message.get("user")):
             return None
-        now = content.read(message, {})
-        if previous:
-            before = content.read(previous, {})
-            if (now == before) if _is_from_app(message) else (now.own == before.own):
-                return None
+        words = _editable(message)
+        if previous and words == _editable(previous):
+            return None
         inbound = await self._as_it_stands(channel, message)
         if inbound is None:
             return None
         # An edit's time is in whole seconds. The key is the same whether the edit comes as an event or from history.
-        words = hashlib.sha256(now.own.encode(errors="replace")).hexdigest()[:12]
-        key, sent = f"{inbound.key}:{edited['ts']}:{words}", float(event["ts"])
+        digest = hashlib.sha256(words.encode(errors="replace")).hexdigest()[:12]
+        key, sent = f"{inbound.key}:{event['ts'] if from_app else edited['ts']}:{digest}", float(event["ts"])
         return replace(inbound, key=key, edit_of=inbound.key, sent=sent)
 
     async def _as_it_stands(self, channel: str, message: Json) -> Inbound | None:

@@ -88,18 +88,20 @@ async def test_what_is_overheard_or_earlier_in_a_thread_is_read_as_fully(bot, sl
         shapes.poll("Lunch?", ["Pizza"]),
     ]
     seen = ["Member (slack:U1002):", "[Huddle", "see #ops #C7", "q.sql, SELECT 1]", "[Forwarded from Second]"]
-    seen += ["it is down", "| 12 | 34 |", "Polls (slack:BPOLL): Lunch? Pizza [Button: Vote]"]
+    seen += ["it is down", "| 12 | 34 |", "Polls (slack:BPOLL):", "Lunch? Pizza [Button: Vote]"]
     thread = await slack.thread("an incident")
     for message in said:
         await slack.add(thread, **message)
     await bot.start()
     await slack.connected()
-    await slack.add(slack.group(), user=BOT_USER[:-1], subtype="channel_join", text=f"<@{BOT_USER}> has joined")
+    await slack.add(slack.group(), user=slack.member, subtype="channel_join", text=f"<@{BOT_USER}> has joined")
     for message in said:
         await slack.add(slack.group(), **message)
+    await slack.change("A new poll", **shapes.poll("Lunch?", ["Pizza", "Soup"]))
     for place in (slack.group(), thread):
         await slack.reply("sum up", await slack.say("sum up", place=place, mention=True))
         assert [words for words in seen if words not in model.seen()] == []
+        assert ("Soup" in model.seen()) == (place != thread)
     assert len(model.requests) == 2
 
 
