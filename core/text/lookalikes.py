@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+import regex
+
 SPACES = " \t\u00a0\u1680\u2000\u2001\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000"
 UNSEEN = (
     "\u00ad\u061c\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2060\u2066\u2067\u2068\u2069"
@@ -19,6 +21,8 @@ _LOOKALIKES = {
 }
 _PLAIN = {char: plain for plain, chars in _LOOKALIKES.items() for char in chars}
 _ANY = re.compile(f"[{''.join(_PLAIN)}]")
+_HEAP = regex.compile(r"\p{M}{100}")
+"""More accents than any letter has. The time to normalize them grows with the square of their number."""
 _NAMED = 5
 
 
@@ -28,7 +32,7 @@ def fold(text: str) -> str:
         return text.replace("\t", " ")
     while found := _ANY.search(text):  # One pass for each kind is many times quicker than `translate`.
         text = text.replace(found[0], _PLAIN[found[0]])
-    return unicodedata.normalize("NFC", text)
+    return text if _HEAP.search(text) else unicodedata.normalize("NFC", text)
 
 
 def spelt(char: str) -> str:

@@ -32,6 +32,11 @@ def test_a_near_match_is_patched_and_the_rest_is_kept(saved, old, new, expected)
     assert Text("file", saved).patched(old, new, every=False).raw == expected
 
 
+def test_a_heap_of_accents_does_not_hang_the_search():
+    heap = "a" + "\u0301\u0323" * 500_000
+    assert Text("file", f"{heap} 1\u00a0kg").patched("1 kg", "2 kg", every=False).raw == f"{heap} 2\u00a0kg"
+
+
 @pytest.mark.parametrize(
     ("saved", "old", "said"),
     [
