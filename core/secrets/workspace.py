@@ -63,12 +63,12 @@ def _secrets_of(files: Sequence[tuple[str, Path]]) -> Secrets:
 
 
 def _readings(data: bytes) -> dict[str, str]:
-    """By codec, the file's text as a command prints it and as the file tools and cards show it."""
-    readings = {"utf-8": data.decode("utf-8-sig", errors="replace")}
+    """By codec, the file's text as the file tools and cards show it, and as a command prints it."""
+    readings = {}
     with contextlib.suppress(NotText):
         found = decode(data)
-        readings.setdefault(found.codec, found.plain)
-    return readings
+        readings[found.codec] = found.plain
+    return readings | {"utf-8": data.decode("utf-8-sig", errors="replace")}  # The last name for a value is its mask.
 
 
 def _as_printed(value: str, codec: str) -> str:
