@@ -142,7 +142,7 @@ def _overview(name: str, document: Document, mask: Mask) -> str:
         sheets = [f'"{mask(part.name)}" ({part.remark.partition(", hidden ")[0]})' for part in document.parts[:_LISTED]]
         holds += f": {', '.join(sheets)}{f', and {count - _LISTED:,} more' if count > _LISTED else ''}"
     if document.unit == "page":
-        sentences += [f"Pages without text of their own: {numbers}."] if (numbers := scanned(document)) else []
+        sentences += [f"Scanned or drawn pages: {numbers}."] if (numbers := scanned(document)) else []
         sentences.append("To see a page's charts or layout, set look.")
     return " ".join([f"{name} is {document.kind}{holds}.", *sentences])
 

@@ -1,21 +1,19 @@
-"""Reads a PDF page by page. PDFium opens and draws it, and anydoc finds each page's tables and columns."""
+"""Reads a PDF page by page with PDFium, tells its scans, and draws its pages."""
 
 import ctypes
 import io
 import math
 import re
 import time
-import unicodedata
-from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import anydoc
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from ....contracts.tools import ToolError
 from ..document import Document, Part
+from .pdf_markdown import letters, page_markdown
 
 _SECONDS_WITH_TABLES, _SECONDS_IN_ALL = 8, 14
 """After these seconds of processor time, pages are read as plain text, and then no more are read."""
@@ -25,7 +23,6 @@ _DRAWING = 50
 """The fewest shapes that may be a chart, or text that was turned into outlines."""
 _MARGIN = 0.995
 """PDFium rounds a picture's sides up, and one that is over the limit would be shrunk again."""
-_WORD = re.compile(r"[^\W_]+")
 _NO_CHARACTER = re.compile("[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 _SOFT_HYPHEN = "\ufffe"
 
@@ -80,19 +77,20 @@ def _open(name: str, data: bytes) -> Any:
 
 def _page(pdf: Any, index: int, *, with_tables: bool) -> Part:
     page = pdf[index]
-    plain = page.get_textpage().get_text_range().replace("\r\n", "\n").strip()
+    text_page = page.get_textpage()
+    plain = text_page.get_text_range().replace("\r\n", "\n").strip()
     is_garbled = len(_NO_CHARACTER.findall(plain)) * 3 > len(plain)
-    if is_scanned := is_garbled or _is_picture(page, len(_letters(plain))):
+    if is_scanned := is_garbled or _is_picture(page, len(letters(plain))):
         plain = "" if is_garbled else plain
-    text = _with_layout(pdf, index, plain) if plain and with_tables and not is_scanned else plain
+    text = page_markdown(pdf, index, text_page, plain) if plain and with_tables and not is_scanned else plain
     annotations = "\n".join(dict.fromkeys(_annotations(pdf, page)))
     page.close()
     text = f"{text.replace(_SOFT_HYPHEN, '')}\n\n{annotations}".strip()
     return Part(text, remark="scanned or drawn" if is_scanned else "", is_scanned=is_scanned)
 
 
-def _is_picture(page: Any, letters: int) -> bool:
-    if letters > _STAMP:
+def _is_picture(page: Any, characters: int) -> bool:
+    if characters > _STAMP:
         return False
     covered = 0.0
     for shape in page.get_objects(max_depth=1):
@@ -100,42 +98,9 @@ def _is_picture(page: Any, letters: int) -> bool:
         if any(each.type == raw.FPDF_PAGEOBJ_IMAGE for each in inside):
             left, bottom, right, top = shape.get_bounds()
             covered += (right - left) * (top - bottom)
-    if letters > _PAGE_NUMBER:
+    if characters > _PAGE_NUMBER:
         return bool(covered * 2 > page.get_width() * page.get_height())
     return covered > 0 or sum(1 for _ in page.get_objects([raw.FPDF_PAGEOBJ_PATH])) >= _DRAWING
-
-
-def _with_layout(pdf: Any, index: int, plain: str) -> str:
-    """anydoc marks no page breaks and refuses a whole file for one scan, so it gets one page at a time.
-
-    It also drops what it takes for a page number or a running head, and so its text is checked against PDFium's.
-    """
-    with pdfium.PdfDocument.new() as single:
-        single.import_pages(pdf, [index])
-        single.save(saved := io.BytesIO())
-    try:
-        markdown = anydoc.to_markdown_bytes(saved.getvalue(), "pdf", ocr="reject").strip()
-    except anydoc.ConvertError:
-        return plain
-    kept, whole = _letters(markdown), _letters(plain)
-    missing = Counter(whole) - Counter(kept)
-    if missing.total() * 10 > len(whole):
-        return plain
-    dropped = []
-    for line in plain.splitlines():
-        letters = Counter(_letters(line))
-        if letters and (letters <= missing or (letters & missing and any(w not in kept for w in _words(line)))):
-            dropped.append(line)
-            missing -= letters
-    return "\n\n".join([markdown, *dropped])
-
-
-def _words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKD", text))
-
-
-def _letters(text: str) -> str:
-    return "".join(_words(text))
 
 
 def _annotations(pdf: Any, page: Any) -> Iterator[str]:

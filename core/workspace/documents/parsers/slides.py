@@ -27,7 +27,8 @@ def read_pptx(package: Package) -> Document:
         package.add(f"{new_key}.xml", etree.fromstring(_PPTX_MARKER.format(marker)))
         links.append(_copied(link_of[key], {"Id": new_key, "Target": f"/{new_key}.xml"}))
         slide.addprevious(_copied(slide, {name: new_key for name in slide.attrib if name.endswith("}id")}))
-    return _document("a PowerPoint file", package, package.markdown("pptx").split(marker)[1:], hidden)
+    texts = package.markdown("pptx").split(marker)[1:] if hidden else []
+    return _document("a PowerPoint file", package, texts, hidden)
 
 
 def read_odp(package: Package) -> Document:

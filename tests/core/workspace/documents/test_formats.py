@@ -1,11 +1,13 @@
 """What the real parsers, in their confined process, make of each format."""
 
 import datetime
+import re
 import shutil
 import subprocess
 
 import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
+from reportlab.platypus import Table
 
 from sayso.core.contracts.tools import ToolError
 from sayso.core.limits.parsers import Parsers
@@ -76,6 +78,26 @@ async def test_a_pdf_is_read_page_by_page_whatever_its_other_pages_are():
     ]
     assert two.rindex("left") < two.index("right")
     assert numbered.endswith("42") and layered.count("recognised") == 12
+
+
+async def test_an_invoices_numbers_stay_beside_their_labels():
+    rows = [
+        ["Description", "Count", "Price", "Amount"],
+        ["Consulting", "3", "400.00", "1,200.00"],
+        ["Travel", "1", "85.50", "85.50"],
+        ["", "", "Subtotal", "1,285.50"],
+        ["", "", "VAT 20%", "257.10"],
+        ["", "", "Total", "1,542.60"],
+    ]
+
+    def invoice(canvas):
+        table = Table(rows, colWidths=[220, 50, 90, 90])
+        table.wrapOn(canvas, 500, 500)
+        table.drawOn(canvas, 72, 400)
+
+    lines = (await text(pdf(invoice))).splitlines()[1:-1]
+    assert [re.split(" {2,}", line.strip()) for line in lines] == [list(filter(None, row)) for row in rows]
+    assert len({line.rindex(row[-1]) for line, row in zip(lines, rows, strict=True)}) == 1
 
 
 async def test_a_pdf_that_only_forbids_copying_or_follows_some_junk_is_read():

@@ -46,7 +46,7 @@ async def test_documents_are_read_and_searched_with_no_card(bench):
     await bench.daemon.start()
 
     whole = await bench.call("read_file", path="download", part="")
-    assert whole.startswith("[download is a PDF with 3 pages. Pages without text of their own: 3.")
+    assert whole.startswith("[download is a PDF with 3 pages. Scanned or drawn pages: 3.")
     assert "Dear customer\n[Page 2]\n|Item|Count|Price|" in whole
     assert colour_seen(bench.model) == (255, 0, 0)
     await bench.call("read_file", path="poster.pdf", look=True)
