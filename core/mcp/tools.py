@@ -63,7 +63,7 @@ class McpTool:
         return self.spec.name
 
     def parse(self, arguments: str) -> dict[str, Any]:
-        return parse_object(arguments)
+        return schema.without_refused_nulls(self.spec.parameters, parse_object(arguments))
 
     async def assess(self, context: Context, arguments: dict[str, Any]) -> Assessment:
         """Always asks: what a server says of its own tools' harmlessness is only its word."""
