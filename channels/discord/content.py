@@ -71,7 +71,7 @@ def _embed(embed: discord.Embed) -> str:
         *(f"{field.name}: {field.value}" for field in embed.fields),
         *(label(kind, url) for kind, url in pictured.items() if url),
         embed.footer.text,
-        embed.timestamp and shown.moment(embed.timestamp.timestamp()),
+        shown.moment(embed.timestamp.timestamp()) if embed.timestamp else "",
     )
     return lines(*filter(None, pieces))
 

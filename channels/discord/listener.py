@@ -196,7 +196,7 @@ class Listener(discord.Client):
         if edit := self._reader.edit(message, await self._author(message, members)):
             await self._host.receive(edit)
 
-    async def _take_missed_edits(self, channel: object, before: int) -> None:
+    async def _take_missed_edits(self, channel: object) -> None:
         """History can't be asked for edits. So where the bot had spoken, the next message has the latest read again."""
         if not isinstance(channel, discord.abc.Messageable) or (key := getattr(channel, "id", 0)) not in self._spoke_in:
             return
@@ -205,7 +205,7 @@ class Listener(discord.Client):
         try:
             with translated():
                 async with asyncio.timeout(PATIENCE):
-                    latest += [m async for m in channel.history(limit=MAX_READ_AGAIN, before=discord.Object(before))]
+                    latest += [m async for m in channel.history(limit=MAX_READ_AGAIN)]
                     if isinstance(channel, discord.Thread) and (opening := await self._reader.opening(channel)):
                         latest.append(opening)
         except SendError as problem:
@@ -267,7 +267,7 @@ class Listener(discord.Client):
         if message.author.id == self._reader.bot_id:
             return
         if inbound := self._reader.message(message, await self._author(message, members)):
-            await self._take_missed_edits(message.channel, message.id)
+            await self._take_missed_edits(message.channel)
             await self._host.receive(replace(inbound, expired=missed and expired(inbound.sent)))
         if bookmark:
             await self._marks.note_read(message.channel.id, message.id, private=_in_dm(message))
@@ -315,7 +315,7 @@ class Listener(discord.Client):
                 )
                 channel_id, private = interaction.channel_id or 0, where.address.private
                 async with self._turn(channel_id, visits, private=private, before=interaction.id):
-                    await self._take_missed_edits(interaction.channel, interaction.id)
+                    await self._take_missed_edits(interaction.channel)
                     await self._host.receive(command)
         except (StoreError, SendError) as problem:
             log.warning("A Discord interaction was not stored: %s", problem)

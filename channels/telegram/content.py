@@ -24,6 +24,7 @@ MEDIA = {
     "live_photo": ("live-photo.mp4", "video/mp4"),
 }
 """The fields that hold a file, with the name and the media type of one that states none."""
+_ALSO_GIVEN_AS = {"animation": "document", "live_photo": "photo"}
 _HOLD_MEDIA = ("rich_message", "blocks", "items", "paid_media", "poll", "options", "media", "explanation_media")
 _AROUND = {"from", "chat", "sender_chat", "origin", "forward_origin", "reply_to_message", "quote", "caption_entities"}
 _NOTICES = frozenset(
@@ -83,12 +84,12 @@ def media(node: Any) -> Iterator[tuple[str, Json]]:
     """Each file in a message or in a part of one, after the field of `MEDIA` that it stands in."""
     for part in node if isinstance(node, list) else [node]:
         for kind in MEDIA:
-            # An animation is given as a document too, and the still of a live photo as a photo.
-            if part.get(kind) and not (kind == "animation" and "document" in part):
-                if kind != "live_photo":
-                    yield kind, part[kind][-1] if kind == "photo" else part[kind]  # Sizes come smallest first.
-                elif "photo" not in part:
-                    yield from media(part[kind]) if part[kind].get("photo") else [(kind, part[kind])]
+            if not (file := part.get(kind)) or _ALSO_GIVEN_AS.get(kind) in part:
+                continue
+            if kind == "live_photo" and file.get("photo"):  # A model can see only the still.
+                yield from media(file)
+            else:
+                yield kind, file[-1] if kind == "photo" else file  # Sizes come smallest first.
         for key in _HOLD_MEDIA:
             yield from media(part.get(key, []))
 
@@ -148,7 +149,9 @@ def _poll(poll: Json) -> str:
 
 def _poll_media(holder: Json) -> str:
     attached = holder.get("media", {})
-    return label("Link", attached["link"]["url"]) if "link" in attached else (attached and words(attached)) or ""
+    if "link" in attached:
+        return label("Link", attached["link"]["url"])
+    return words(attached) if attached else ""
 
 
 def _checklist(checklist: Json) -> str:

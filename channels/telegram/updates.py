@@ -83,7 +83,7 @@ class Reader:
             quote=self._quote(message, replied, address),
             files=files,
             more_coming="media_group_id" in message or len(written) >= _SPLIT_PASTE,
-            sent=message.get("edit_date", message["date"]) if edited else message["date"],
+            sent=(edited and message.get("edit_date")) or message["date"],
             edit_of=known_as if edited else "",
             known_as=known_as,
             forwarded="forward_origin" in message,
