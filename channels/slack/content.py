@@ -67,6 +67,13 @@ def files_pointed_at(message: Json) -> list[Json]:
     return [file for attachment in message.get("attachments", ()) for file in attachment.get("files", ())]
 
 
+def as_replied_to(shared: Json) -> Json:
+    """Sharing the bot's message where it was posted is Slack's way to reply to it. It needs no author and no files."""
+    blocks = [entry.get("message", {}).get("blocks") for entry in shared.get("message_blocks") or ()]
+    names = lines(*(label("File", name_of(file)) for file in shared.get("files", ())))
+    return {"text": blocks or shared.get("text"), "footer": {"type": "raw_text", "text": names}}
+
+
 def _by_author(message: Json, *, as_typed: bool = False) -> tuple[list[Any], list[Any]]:
     """A message's `text` and blocks: those that its sender wrote, and those that an app wrote in their name."""
     text, blocks = message.get("text"), message.get("blocks") or []

@@ -117,7 +117,7 @@ class Reader:
         if housekeeping or self.is_own(message) or (from_app and private):
             return None
         ts, thread = message["ts"], _thread_of(message)
-        message = await self._completed(message)
+        message = await self._completed(channel, message)
         mentioned = set() if from_app else content.people_addressed(message)
         called, in_our_thread = private or self.user_id in mentioned, self.memos.knows(channel, thread)
         said = await self._content(message, to_the_bot=not from_app)
@@ -141,7 +141,7 @@ class Reader:
             chat_name="" if private else await self.directory.channel_name(channel),
             quote="" if from_app else shown,
             files=self._incoming(message.get("files", ())),
-            quoted_files=self._incoming(self._pointed_at(channel, message)),
+            quoted_files=self._incoming(content.files_pointed_at(message)),
             sent=float(ts),
         )
 
@@ -187,10 +187,10 @@ class Reader:
     async def _opening(self, channel: str, thread: str) -> Json:
         """A thread's first message."""
         answer = await self.web.read("conversations.replies", channel=channel, ts=thread, limit=1)
-        return await self._completed(next(iter(answer.get("messages", ())), {}))
+        return await self._completed(channel, next(iter(answer.get("messages", ())), {}))
 
     async def _opening_files(self, channel: str, thread: str) -> Sequence[IncomingFile]:
-        return self._all_files(channel, await self._opening(channel, thread))
+        return self._all_files(await self._opening(channel, thread))
 
     async def _quoting_the_opening(self, channel: str, thread: str, inbound: Inbound) -> Inbound:
         """The first reply in a DM's thread starts a session, which has not seen what it replies to."""
@@ -199,12 +199,12 @@ class Reader:
         except SendError:
             return replace(inbound, quote=lines(UNREADABLE, inbound.quote))
         quote = lines(await self._line(opening, saved=True), inbound.quote)
-        return replace(inbound, quote=quote, quoted_files=(*self._all_files(channel, opening), *inbound.quoted_files))
+        return replace(inbound, quote=quote, quoted_files=(*self._all_files(opening), *inbound.quoted_files))
 
     async def _earlier(self, channel: str, thread: str, before: str) -> Sequence[str]:
         said = [m for m in await self.web.messages(channel, thread, latest=before) if m["ts"] < before]
         opening, replies = said[:1], said[1:]
-        told = [await self._line(await self._completed(message), saved=True) for message in opening]
+        told = [await self._line(await self._completed(channel, message), saved=True) for message in opening]
         if len(replies) > MAX_EARLIER:
             told.append(LEFT_OUT)
         return told + [await self._line(message) for message in replies[-MAX_EARLIER:]]
@@ -239,25 +239,25 @@ class Reader:
         text = bare(as_typed=False)
         return replace(said, own=(bare(as_typed=True) if _COMMAND.match(text) else text) or said.own)
 
-    async def _completed(self, message: Json) -> Json:
+    async def _completed(self, channel: str, message: Json) -> Json:
         """The message, with all that Slack can tell of its files and of those that it points at."""
         whole = dict(message)
         if "files" in message:
             whole["files"] = [await files.completed(self.web, file) for file in message["files"]]
         if "attachments" in message:
-            whole["attachments"] = [await self._completed(attachment) for attachment in message["attachments"]]
+            ours = (self.user_id, channel)
+            whole["attachments"] = [
+                content.as_replied_to(attached)
+                if (attached.get("author_id"), attached.get("channel_id")) == ours
+                else await self._completed(channel, attached)
+                for attached in message["attachments"]
+            ]
         return whole
 
-    def _pointed_at(self, channel: str, message: Json) -> list[Json]:
-        """What the bot sent in this very conversation is in its workspace already."""
-        ours = (self.user_id, channel)
-        others = [a for a in message.get("attachments", ()) if (a.get("author_id"), a.get("channel_id")) != ours]
-        return content.files_pointed_at({"attachments": others})
-
-    def _all_files(self, channel: str, message: Json) -> tuple[IncomingFile, ...]:
+    def _all_files(self, message: Json) -> tuple[IncomingFile, ...]:
         if self.is_own(message):
             return ()
-        return self._incoming([*message.get("files", ()), *self._pointed_at(channel, message)])
+        return self._incoming([*message.get("files", ()), *content.files_pointed_at(message)])
 
     def _incoming(self, described: Sequence[Json]) -> tuple[IncomingFile, ...]:
         return tuple(one for file in described for one in files.incoming(self.web, file))
