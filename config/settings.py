@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from .access import AccessSettings, Route
 from .agents import AgentName, AgentSettings
 from .approvals import ApprovalSettings
+from .browser import BrowserSettings
 from .budgets import BudgetSettings
 from .channels import DeliverySettings, DiscordSettings, SlackSettings, TelegramSettings
 from .cluster import RuntimeSettings
@@ -47,6 +48,7 @@ class Settings(Section):
     recall: RecallSettings = Field(default_factory=RecallSettings)
     review: ReviewSettings = Field(default_factory=ReviewSettings)
     web: WebSettings = Field(default_factory=WebSettings)
+    browser: BrowserSettings = Field(default_factory=BrowserSettings)
     mcp_servers: dict[ServerName, McpServer] = Field(default={}, alias="mcpServers")
     voice: VoiceSettings = Field(default_factory=VoiceSettings)
     telegram: TelegramSettings = Field(default_factory=TelegramSettings)

@@ -18,6 +18,7 @@ from temporalio import activity, worker
 from temporalio.client import Client
 
 from ...config.cluster import RuntimeSettings
+from ..browser.tables import RUNNING
 from ..contracts.events import Interrupt
 from ..contracts.runtime import Advance
 from ..contracts.store import StoreError
@@ -192,12 +193,12 @@ class Worker:
         return NextWake(0, f"{self._settings.task_queue}@{node}") if node else NextWake(_BEAT / 10)
 
     async def _bound_to(self, chat: str) -> str | None:
-        """Another worker, if it has background processes of this chat."""
-        launched = await self._store.records(LAUNCHED.kind, scope=chat)
-        if not launched or any(record.tag == self._node for record in launched):
+        """Another worker, if it has background processes or a browser of this chat."""
+        held = [record for table in (LAUNCHED, RUNNING) for record in await self._store.records(table.kind, scope=chat)]
+        if not held or any(record.tag == self._node for record in held):
             return None
         present = await nodes(self._store.database)
-        return next((record.tag for record in launched if record.tag in present), None)
+        return next((record.tag for record in held if record.tag in present), None)
 
     async def _while_mine(self, session: str, chat: str) -> float | None:
         advancing, beats = asyncio.ensure_future(self._advance(session)), itertools.count(1)

@@ -12,12 +12,13 @@ from ..contracts.turns import REVIEW, Turn
 from ..loop.engine import Engine, LoopStep, Run
 from ..policy.own_words import is_typed, own_lines, own_words
 from ..schedules.lookups import unread_jobs
+from ..tools.names import BROWSER
 from .exposures import EXPOSURES, Exposure
 
 REVIEWED_WORDS = "reviewed_words"
 """The mark that holds, in a review's session, the person's own words in the turns that it reads."""
 
-_WEB = {"web_fetch": "a web page", "web_search": "search results"}
+_WEB = {"web_fetch": "a web page", "web_search": "search results", BROWSER: "a web page"}
 _FROM_THE_NETWORK = "the output of a command that could reach the network"
 _LEAVES_THE_SANDBOX = re.compile(r'"(network|hosts?)"\s*:\s*(?!\s|false|null|\[\s*\])')
 _LOOKS_AT_HOST = re.compile(r'"host_view"\s*:\s*(?!\s|false|null)')

@@ -174,6 +174,10 @@ class Sandbox:
         layers = _present((*SYSTEM, *self.config.settings.sandbox.read_only), "read")
         return self._masked(workspace, layers, "write" if write else "read")
 
+    def own_program(self, folder: Path, needed: Iterable[Path]) -> View:
+        """What a program of Sayso's own sees that needs no workspace: the system, its folder and these paths."""
+        return self._masked(folder, _present((*SYSTEM, *needed), "read"), "read")
+
     def overflow(self, context: Context) -> Overflow:
         return Overflow(context.workspace, self.config.home)
 

@@ -1,6 +1,8 @@
 """Where an address came from. One that the model composed can carry data out, so only these need no say-so."""
 
 import asyncio
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -56,15 +58,21 @@ class UrlSources:
     async def assess(self, context: Context, url: httpx.URL) -> Assessment:
         """Whether reading this address needs a say-so."""
         # No lookup yet: even that would tell the name's owner whatever the name spells.
+        return _assessment(url, await self.of(context, url))
+
+    async def assess_for_scripts(
+        self, context: Context, url: httpx.URL, own_links: Collection[str], all_links: Collection[str]
+    ) -> Assessment:
+        """Like `assess`, for a browser. There a page's scripts read the fragment, so that must not be composed either.
+
+        `all_links` are those of the page that is open. `own_links` count as the links of a page that was given.
+        """
         source = await self.of(context, url)
-        return Assessment(
-            "allow" if source else "ask",
-            source.value if source else _COMPOSED,
-            Preview(str(url)),
-            warnings=() if source else (_COMPOSED,),
-            read_only=True,
-            parts=(CommandPart((site(url.raw_host.decode()),), read_only=False),),  # So a grant covers one host.
-        )
+        if source is None and str(url) in own_links and await self._may_follow_a_link(context):
+            source = UrlSource.LINK
+        if source and url.fragment and not (str(url) in all_links or await self._was_written(context, url)):
+            source = None
+        return _assessment(url, source)
 
     async def of(self, context: Context, url: httpx.URL) -> UrlSource | None:
         store, root, address = self.engine.store, context.session.root_id, comparable(url)
@@ -73,10 +81,18 @@ class UrlSources:
         async for text in own_words(self.engine, context):
             if _mentions_host(text, url) and address in await asyncio.to_thread(addresses_in, text):
                 return UrlSource.WORDS
-        if (await FOLLOWED.get(store, _turn_key(context.session, context.turn)) or 0) >= MAX_LINKS:
+        if not await self._may_follow_a_link(context):
             return None
         pages = await LINKS.find(store, scope=root, tag=_reader_and_host(context, url))
         return UrlSource.LINK if any(address in links for links in pages.values()) else None
+
+    async def _may_follow_a_link(self, context: Context) -> bool:
+        return (await FOLLOWED.get(self.engine.store, _turn_key(context.session, context.turn)) or 0) < MAX_LINKS
+
+    async def _was_written(self, context: Context, url: httpx.URL) -> bool:
+        """Whether the requester wrote the address's whole fragment."""
+        written = re.compile(rf"#{re.escape(str(url).partition('#')[2])}(?![\w/%=&-])")
+        return any([written.search(text) async for text in own_words(self.engine, context)])
 
     async def count_link(self, run: Run, step: LoopStep) -> list[Op]:
         """Counts a link as its fetch starts. Tasks share the count, so one that comes too late is judged again."""
@@ -87,6 +103,17 @@ class UrlSources:
         if (followed or 0) >= MAX_LINKS:
             raise Conflict
         return [FOLLOWED.put(key, (followed or 0) + 1, scope=run.session.root_id, expect=version)]
+
+
+def _assessment(url: httpx.URL, source: UrlSource | None) -> Assessment:
+    return Assessment(
+        "allow" if source else "ask",
+        source.value if source else _COMPOSED,
+        Preview(str(url)),
+        warnings=() if source else (_COMPOSED,),
+        read_only=True,
+        parts=(CommandPart((site(url.raw_host.decode()),), read_only=False),),  # So a grant covers one host.
+    )
 
 
 def note_results(context: Context, urls: list[str]) -> list[Op]:

@@ -60,7 +60,9 @@ def _differing_files(home: Path, unpacked: Path) -> Iterator[str]:
         if (here := Path(folder)) == home:
             # Undo's copies and the files of drafts go too, but their names would tell nobody anything.
             folders[:] = [name for name in folders if name not in SKIPPED and name not in ("undo", DRAFTS)]
-            names = [n for n in names if n not in SKIPPED and (not is_secrets(n) or (unpacked / n).exists())]
+            names = [name for name in names if name not in SKIPPED]
+            for listed in (folders, names):
+                listed[:] = [name for name in listed if not is_secrets(name) or (unpacked / name).exists()]
         for name in names:
             path = (here / name).relative_to(home)
             if not is_bulk(name) and not _same(home / path, unpacked / path):

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...config.load import Config
 from ...core.agents.spec import folder_name
+from ...core.browser import profiles
 from ...core.contracts.inbox import Ask
 from ...core.contracts.journal import Began, Said
 from ...core.contracts.outgoing import File
@@ -162,6 +163,9 @@ def _files(found: Traces, config: Config, agents: set[str]) -> None:
         for own in found.chats:
             if found.owns(f"{agent}/{own}"):
                 _files_of_instance(found, config, agent, own)
+    for path in profiles.used_by(config.home, found.ids):
+        if path not in found.paths:
+            found.add_path("browser profiles, with everyone's logins in them", path)
     if LOCAL_OWNER.id in found.ids:
         found.add_path("histories of what was typed", config.home / "chat-history")
     for name in {found.identity, *found.chats}:
@@ -171,6 +175,7 @@ def _files(found: Traces, config: Config, agents: set[str]) -> None:
 def _files_of_instance(found: Traces, config: Config, agent: str, own: str) -> None:
     folder = config.home / "instances" / agent / folder_name(own)
     found.add_path("workspaces", folder)
+    found.add_path("browser profiles", profiles.ProfileFile.of(config.home, agent, own).path)
     found.add_path("memory files", notes_of_instance(config.home, agent, own))
     recorder = Recorder(real(config.home / "undo"), config.settings.undo)
     found.add_path("undo histories", recorder.history(real(folder / "workspace")).folder)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...config.load import Config
+from ...core.browser import profiles
 from ...core.clock.leaps import expiry
 from ...core.contracts.outgoing import File
 from ...core.contracts.sessions import Session
@@ -46,6 +47,9 @@ async def sweep(config: Config, store: Store, since: float = 0.0) -> str:
     removed["failed sends"] = await _failed_sends(store, work_before)
     if kept.sessions:
         removed += await _tables_under(store, "sessions", kept.sessions)
+        unused_since = await expiry(store, kept.sessions)
+        with _logging_failure():
+            removed["browser profiles"] = await asyncio.to_thread(profiles.expire, config.home, unused_since)
     if kept.audit:
         removed += await _tables_under(store, "audit", kept.audit)
     await _stray_parts(store, work_before)
@@ -98,7 +102,7 @@ def _logging_failure() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        log.error("Some files of a draft could not be removed: %s", error)
+        log.error("Some old files could not be removed: %s", error)
 
 
 async def _is_needed(home: Path, store: Store, session: Session) -> bool:

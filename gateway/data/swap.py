@@ -5,6 +5,7 @@ import os
 import time
 from pathlib import Path
 
+from ...core.browser.folder import PROFILES
 from ...core.store.file_lock import is_locked
 from ..daemon.lock import lock_home
 
@@ -25,8 +26,8 @@ def is_bulk(name: str) -> bool:
 
 
 def is_secrets(name: str) -> bool:
-    """Of a file at the top of home: `.env`, or a copy such as `.env.bak`."""
-    return name.startswith(".env")
+    """Of a name at the top of home: `.env`, a copy such as `.env.bak`, or the folder with the browser's logins."""
+    return name.startswith(".env") or name == PROFILES
 
 
 def is_staged(home: Path) -> bool:

@@ -22,7 +22,7 @@ Sayso reads `config.toml` and `.env` in its home: `$SAYSO_HOME`, else `~/.sayso`
 
 - Every key is optional, unless it is marked. An unknown key is an error that names the nearest right one.
 - A duration is seconds, or text such as `"90s"`, `"1h30m"` or `"7d"`. A relative path starts at home.
-- Both files are UTF-8, with or without a BOM, and at most 1 MB.
+- Both files are text in [any common encoding](editing.md#encodings), of at most 1 MB.
 - `.env` holds secrets as `NAME=value`, and the environment wins over it. Its values are masked in logs, chats and
   model requests.
 """

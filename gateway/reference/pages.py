@@ -23,8 +23,8 @@ from ..inbound.commands import Command
 from .config_page import config_page, table
 
 _NOTE = "<!-- Generated from the code by `make docs`. -->\n"
-_EVERYTHING = {"web": {"search": "brave"}}
-"""Settings that turn on the tools that are off by default."""
+_EVERYTHING = {"web": {"search": "brave"}, "browser": {"enabled": False}}
+"""Settings that turn on the tools that are off by default. Whether there is a browser depends on the machine."""
 
 _TOOLS = """\
 # Tools
@@ -42,8 +42,9 @@ tasks share. A `host` command, an MCP tool and a tool of your own see the real w
 [come after the draft](approvals.md#what-comes-after-the-draft).
 
 `agents.NAME.tools` narrows an agent's tools. [MCP servers](web-and-mcp.md) and [`agent.py`](python-api.md) add more,
-and `web_search` needs `web.search`. The descriptions below are the ones that the model reads. An argument in bold is
-required. The arguments of one call, to any tool, take up to 4,000,000 characters of JSON.
+`web_search` needs `web.search`, and [`browser`](browser.md#the-tool) has a page of its own. The descriptions below are
+the ones that the model reads. An argument in bold is required. The arguments of one call, to any tool, take up to
+4,000,000 characters of JSON.
 """
 
 

@@ -16,7 +16,7 @@ from ...loop.endings import end
 from ...loop.engine import LoopStep, Run
 from ...loop.hooks import TurnEnd
 from ...text.markup import escape, portable
-from ...tools.names import CHANGING_TOOLS
+from ...tools.names import BROWSER, CHANGING_TOOLS
 from ..draft import Draft, DraftState
 from ..drafts import DRIVER, Drafts
 from ..notices import NEWS_TOLD
@@ -29,7 +29,7 @@ from .who_asks import is_left_to_another
 
 MAX_MENDINGS = 3
 """How often in a row a draft that can't be applied goes back to the agent."""
-_WORK_IN_DRAFT = (*CHANGING_TOOLS, "task")
+_WORK_IN_DRAFT = (*CHANGING_TOOLS, "task", BROWSER)
 
 
 @dataclass(frozen=True)

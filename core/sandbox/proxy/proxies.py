@@ -32,12 +32,18 @@ class Proxies:
 
     @contextlib.asynccontextmanager
     async def serving(self, context: Context, view: View, permit: Permit) -> AsyncIterator["Proxy"]:
-        """However the block ends, the last totals are stored."""
+        """The proxy of a command that sees this view."""
+        async with contextlib.AsyncExitStack() as afterwards, self.audited(context, permit) as proxy:
+            afterwards.push_async_callback(self._tell_undo, context, view, proxy.report)
+            yield proxy
+
+    @contextlib.asynccontextmanager
+    async def audited(self, context: Context, permit: Permit) -> AsyncIterator["Proxy"]:
+        """A proxy whose traffic is on record as this call's. However the block ends, the last totals are stored."""
         from .serving import proxy_for
 
         web, trust = self.sandbox.config.settings.web, self.sandbox.trust
         async with contextlib.AsyncExitStack() as afterwards, proxy_for(permit, web, trust) as proxy:
-            afterwards.push_async_callback(self._tell_undo, context, view, proxy.report)
             await afterwards.enter_async_context(recorded(proxy.report, partial(self._write, context)))
             yield proxy
 

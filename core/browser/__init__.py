@@ -1,0 +1,1 @@
+"""The `browser` tool: Chromium in the sandbox, the hosts that its pages may reach, and the logins that it keeps."""

@@ -1,0 +1,217 @@
+"""Real Chromium, through the daemon, on local sites."""
+
+import json
+import re
+import signal
+import tarfile
+from pathlib import Path
+from urllib.parse import parse_qs
+
+import psutil
+import pytest
+
+import tests.daemon
+from tests.accounts import Account
+from tests.auditing import audited, traffic_of
+from tests.core.browser.browsing import PASSWORD, REPORT
+from tests.standins.server import until
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
+
+
+def schema(request):
+    return json.dumps(next(tool for tool in request["tools"] if tool["function"]["name"] == "browser"))
+
+
+def profiles(daemon):
+    return list((daemon.home / "browser-profiles").glob("*"))
+
+
+def have_ended(processes):
+    return not any(process.is_running() and process.status() != psutil.STATUS_ZOMBIE for process in processes)
+
+
+@pytest.mark.parametrize("unprivileged", [False, True], ids=["own user", "unprivileged"])
+async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, shop, daemon, monkeypatch, unprivileged):
+    account = Account(daemon, unprivileged=unprivileged)
+    account.take_files()
+    if account.prefix:
+        monkeypatch.setattr(tests.daemon, "SAYSO", (*account.prefix, *tests.daemon.SAYSO))
+        daemon.fresh = True
+    await daemon.start()
+
+    page = await browsing.call(f"Look at {shop.url}", url=shop.url)
+    assert "Page: Shop" in page and "Drawn by a script" in page and "kept from" not in page
+    before, after = map(schema, browsing.model.requests[-2:])
+    assert len(before) <= 300 and "steps" not in before and "steps" in after
+
+    (chromium,) = browsing.chromiums()
+    assert ("--no-sandbox" in " ".join(chromium.cmdline())) == (account.uid == 0)
+    assert not (Path(f"/proc/{chromium.pid}/root") / daemon.folder.relative_to("/")).exists()
+    assert Path(f"/proc/{chromium.pid}/root/usr").exists()
+    assert not {"FORGE_TOKEN", "TELEGRAM_BOT_TOKEN"} & chromium.parent().environ().keys()
+
+    page = await browsing.sign_in()
+    assert "Hello, ada" in page and "Drawn by a script" in page
+    card = browsing.shown
+    assert "act on shop.example.org" in card and "act:shop.example.org" in card and shop.cdn.host in card
+    assert f'Type {json.dumps(PASSWORD)} into textbox "Password"' in card and '4. Click button "Sign in"' in card
+    assert any(message.files for message in browsing.telegram.sent)
+    (sent,) = shop.posts("/login")
+    assert parse_qs(sent.decode()) == {"name": ["ada"], "password": [PASSWORD], "plan": ["2"]}
+    assert "4711x" not in page and ': "42"' not in page and page.count("(password hidden)") == 3
+
+    # Chromium's own calls are in no record.
+    records = await audited(daemon, "--tool", "browser")
+    assert traffic_of(records[-1], shop.cdn)["received"]
+    assert {each["host"] for record in records for each in record["traffic"]} == {shop.site.name, shop.cdn.name}
+
+    await browsing.begin(action="act", steps=[browsing.step("click", 'button "Order"')])
+    await daemon.settled()
+    running = psutil.Process(daemon.process.pid).children(recursive=True)
+    await daemon.restart()
+    await until(lambda: have_ended(running), "the browser to end with the daemon")
+    assert "No page is open, so nothing was done" in await browsing.tap()
+    assert "Hello, ada" in await browsing.call(url=shop.url)
+    assert not shop.posts("/order")
+
+    running = browsing.chromiums()
+    await daemon.kill(signal.SIGTERM)
+    await until(lambda: have_ended(running), "the browser to end with the daemon")
+
+
+async def test_what_the_model_composed_or_typed_reaches_only_approved_hosts(browsing, shop, daemon):
+    await daemon.start(rules=[{"action": "deny", "tool": "browser", "command": "read:*.internal.example.org"}])
+    for url in ("file:///etc/hostname", "chrome://version", "javascript:alert(1)", "data:text/html,hi", "about:blank"):
+        assert "only http and https" in await browsing.call(url=url)
+    assert "Blocked" in await browsing.call("Open a.internal.example.org", url="a.internal.example.org")
+    assert not browsing.chromiums()
+
+    # A composed address asks, and neither a redirect nor a script takes it further.
+    result = await browsing.call(url=f"{shop.url}/away?private", tap="Allow for session")
+    assert "read:shop.example.org" in browsing.shown and f'hosts=["{shop.other.host}"]' in result
+    result = await browsing.call(url=f"{shop.url}/?private")
+    assert "Drawn by a script" not in result and f'hosts=["{shop.cdn.host}"]' in result
+    result = await browsing.call(f"Open {shop.url}", url=f"{shop.url}/#private")
+    assert "Drawn by a script" not in result
+    assert shop.cdn.connections == shop.other.connections == 0
+    assert "Drawn by a script" in await browsing.call(url=f"{shop.url}/?x", hosts=[shop.cdn.host], tap="Approve")
+
+    # The grant for reading doesn't cover acting, and that for acting covers no further host.
+    await browsing.sign_in(tap="Allow for session")
+    result = await browsing.call(action="act", steps=[browsing.step("type", 'textbox "Note"', "private")])
+    assert f'hosts=["{shop.other.host}"]' in result
+    assert "/hello?private" in [request.path for request in shop.cdn.requests]
+    assert shop.other.connections == 0
+    await browsing.call(url=f"{shop.other.url}/hello", tap="Deny")
+    assert shop.other.connections == 0
+
+
+async def test_links_dialogs_tabs_frames_and_downloads(browsing, shop, daemon, drafting):
+    await daemon.start(browser={"max_download_megabytes": 1})
+    home = await browsing.call(f"Look at {shop.url}", url=shop.url)
+    report, partner = browsing.ref('link "Report"'), browsing.step("click", 'link "Partner"')
+    await browsing.call(action="act", steps=[partner], tap="Deny")
+    assert "read:other.example.org" in browsing.shown
+
+    await browsing.call(action="download", ref=report)
+    assert browsing.result == f"Saved downloads/report.pdf ({len(REPORT)} bytes)."
+    await daemon.settled()
+    assert not (drafting.workspace / "downloads").exists()
+    await drafting.decide()
+    assert (drafting.workspace / "downloads/report.pdf").read_bytes() == REPORT
+    for name, cause in (("large.bin", "over the limit of 1 MB"), ("missing", "answered 404")):
+        assert cause in await browsing.call(f"Get {shop.url}/{name}", action="download", url=f"{shop.url}/{name}")
+
+    stale = browsing.step("click", 'button "Sign in"')
+    page = await browsing.call(action="act", steps=[browsing.step("click", 'link "About"')])
+    assert "About us" in page and "[Part 1 of 2." in page and "Paragraph 399" not in page
+    assert "Paragraph 399" in await browsing.call(action="read", part=2)
+    assert "has no element" in await browsing.call(action="act", steps=[stale])
+    assert "Page: Shop" in await browsing.call(action="back")
+    assert home != browsing.page
+
+    await browsing.sign_in(tap="Allow for session")
+    result = await browsing.call(action="act", steps=[browsing.step("click", 'button "Close"')])
+    assert "dismissed: 'Really?'" in result and not shop.posts("/close")
+    await browsing.call(action="act", steps=[browsing.step("click", 'button "Close"', confirm=True)])
+    assert len(shop.posts("/close")) == 1
+    assert 'button "Pressed"' in await browsing.call(action="act", steps=[browsing.step("click", 'button "Inner"')])
+    result = await browsing.call(action="act", steps=[browsing.step("click", 'button "Help"')])
+    assert "About us" in result and "A new tab has opened" in result
+    assert "Hello, ada" in await browsing.call(action="back")
+    assert "Hello, ada" in await browsing.call(action="scroll")
+
+    await browsing.call(action="screenshot")
+    assert "data:image/" in json.dumps(browsing.model.requests[-1]["messages"])
+    assert "hands out" in await browsing.call(action="act", steps=[browsing.step("click", 'button "Export"')])
+    saved = await browsing.call(action="download")
+    assert re.fullmatch(r"Saved downloads/\w*orders.csv \(5 bytes\)\.", saved)
+    assert "tea,2" in await browsing.call(tool="read_file", path=saved.split()[1])
+
+
+async def test_an_approval_holds_for_the_page_that_its_card_showed(browsing, shop, daemon):
+    await daemon.start(browser={"idle": "8s"})
+    await browsing.call(f"Look at {shop.url}", url=shop.url)
+    await browsing.sign_in()
+    order = browsing.step("click", 'button "Order"')
+    await browsing.begin(action="act", steps=[order])
+    await shop.change_price(20)
+    assert await browsing.tap() is None
+    assert "Asked again" in browsing.shown and not shop.posts("/order")
+    await shop.change_price(30)
+    assert await browsing.tap() is None
+    assert "keeps changing" in browsing.shown
+    await shop.change_price(40)
+    assert "Price: 40" in await browsing.tap()
+    assert len(shop.posts("/order")) == 1
+
+    await until(lambda: not browsing.chromiums(), "the idle browser to stop")
+    assert "No page is open" in await browsing.call(action="act", steps=[order])
+    await browsing.call(url=shop.url)
+    assert "has no element" in await browsing.call(action="act", steps=[{"do": "click", "ref": "e999"}])
+    assert len(shop.posts("/order")) == 1
+
+
+async def test_a_profile_is_one_instances_secret(browsing, shop, daemon, telegram, tmp_path):
+    await daemon.start(browser={"max_running": 1})
+    group = {"place": telegram.group(), "mention": True}
+    await browsing.call(f"Look at {shop.url}", url=shop.url, sender=group)
+    await browsing.sign_in(sender=group)
+    (first,) = browsing.chromiums()
+
+    # A member needs a say-so for the group's logins, and has none of them in a chat of their own.
+    member = {"user": telegram.member}
+    await browsing.call(action="read", sender=group | member, tap="Deny")
+    assert "someone else may have logged in" in browsing.shown
+    await daemon.settled()
+    assert "Sign in" in await browsing.call(f"Look at {shop.url}", url=shop.url, sender=member)
+    assert have_ended([first]) and len(browsing.chromiums()) == 1
+    await telegram.say("/stop", **member)
+    await until(lambda: not browsing.chromiums(), "/stop to end the browser")
+
+    (profile,) = profiles(daemon)
+    assert profile.stat().st_mode & 0o777 == 0o600
+    assert "outside the workspace" in await browsing.call(tool="read_file", path=str(profile))
+    assert "No such file" in await browsing.call(tool="shell", command=f"cat {profile}")
+    for flags in ((), ("--with-secrets",)):
+        archive = tmp_path / f"backup{len(flags)}.tar.gz"
+        assert "browser's logins" in (await daemon.cli("backup", str(archive), *flags)).out
+        with tarfile.open(archive) as packed:
+            assert any("browser-profiles" in name for name in packed.getnames()) == bool(flags)
+
+    assert "Hello, ada" in await browsing.call(url=shop.url, sender=group)
+    await telegram.say("/browser clear", **group)
+    question = await until(lambda: next((m for m in telegram.sent if "Erase" in m.buttons), None))
+    assert "shop.example.org" in question.text
+    await telegram.click(question, "Erase")
+    await until(lambda: not profiles(daemon) and not browsing.chromiums(), "the profile and its browser to go")
+
+    # Erasing a person takes a shared profile along, and a browser that still runs doesn't write it back.
+    assert "Sign in" in await browsing.call(url=shop.url, sender=group)
+    await browsing.sign_in(sender=group | member)
+    await daemon.settled()
+    erased = await daemon.cli("people", "erase", telegram.id_of(telegram.member), "--yes")
+    assert "browser profiles" in erased.out and not profiles(daemon)
+    assert "No page is open" in await browsing.call(action="read", sender=group)
+    assert not profiles(daemon)
