@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ...core.browser import tables as browser
 from ...core.clock import leaps
 from ...core.context import prompt
 from ...core.drafts.asking import decisions
@@ -38,6 +39,7 @@ def all_tables() -> tuple[Table[Any], ...]:
         decisions.DECISIONS,
         children.TASKS,
         process.LAUNCHED,
+        browser.RUNNING,
         process_wakes.DUE,
         pictures.SIZES,
         pictures.CONTENTS,

@@ -28,6 +28,7 @@ from ..health.faults import FIXES
 from ..health.verdict import unreadable_rows
 from ..http.endpoint import find_daemon
 from ..inbound.intake import IGNORED
+from .browser import check_browser
 from .drafts import check_drafts
 from .model_check import check_model
 from .platforms import PLATFORMS
@@ -67,6 +68,7 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
         **await _stored(config),
         "sandbox": await asyncio.to_thread(check_sandbox, config),
         "drafts": await asyncio.to_thread(check_drafts, config),
+        "browser": await asyncio.to_thread(check_browser, config),
         "service": _stale_services(config),
     }
     for subject, findings in found.items():
