@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from ..contracts.cards import CARD_EXPIRY
 from ..contracts.inbox import Alarm, Settled
+from ..contracts.questions import QUESTION_EXPIRY
 from ..contracts.store import Conflict, InboxRow, Store
 from ..store.table import Table
 
@@ -101,10 +102,9 @@ async def great_leap(store: Store, within: float) -> Leap | None:
 
 
 def ends_a_wait(row: InboxRow) -> bool:
-    """Whether it is the timer of a sleep or of a card, neither of which can be set again once it has gone off."""
-    return row.due > 0 and (
-        isinstance(row.input, Settled) or (isinstance(row.input, Alarm) and row.input.name == CARD_EXPIRY)
-    )
+    """Whether it is the timer of a sleep, a card or a question, none of which can be set again once it has gone off."""
+    is_an_expiry = isinstance(row.input, Alarm) and row.input.name in (CARD_EXPIRY, QUESTION_EXPIRY)
+    return row.due > 0 and (isinstance(row.input, Settled) or is_an_expiry)
 
 
 async def held_back(store: Store, rows: list[InboxRow]) -> list[InboxRow]:

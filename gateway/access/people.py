@@ -4,7 +4,8 @@ from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 from ...config.access import AccessSettings
-from ...core.clock.zone import is_known
+from ...config.load import Config
+from ...core.clock.zone import default_zone, is_known
 from ...core.contracts.people import LOCAL_OWNER, Address, Person, Role, is_errand
 from ...core.contracts.store import Op, Store
 from ...core.contracts.verbatim import Verbatim
@@ -100,3 +101,8 @@ class People:
             if address.room == alias or await PRESENT.get(self.store, f"{address.room} {alias}"):
                 return True
         return False
+
+
+async def terminals_zone(config: Config, store: Store) -> str:
+    """The zone in which commands print times: that of whoever holds the terminal, else the default."""
+    return await People(config.settings.access, store, ()).zone(LOCAL_OWNER.id) or default_zone(config)

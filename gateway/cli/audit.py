@@ -18,8 +18,8 @@ from ...core.contracts.tools import Action
 from ...core.contracts.traffic import HostTraffic
 from ...core.loop.endings import describe
 from ...core.policy.audit import Audited, is_with, read_audit
+from ..access.people import terminals_zone
 from ._shared import asynchronous, opened_store, print_rows
-from ._times import readers_zone
 
 _TABLE_ROWS = 50
 _HOSTS_IN_A_ROW = 3
@@ -63,7 +63,7 @@ async def command(limit: int | None, as_json: bool, **filters: Any) -> None:
     """List the calls that reached the gate, newest first."""
     rows, count = [], 0
     async with opened_store(config := load()) as store:
-        zone = await readers_zone(config, store)
+        zone = await terminals_zone(config, store)
         async for record in read_audit(store, **filters):
             if count == (limit or (None if as_json else _TABLE_ROWS)):
                 click.echo(f"These are the newest {count}. --limit shows more.", err=True)

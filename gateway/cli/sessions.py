@@ -14,13 +14,13 @@ from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
 from ...core.drafts.upkeep.erasing import contents
 from ...core.schedules.lookups import job_behind
+from ..access.people import terminals_zone
 from ..data.erasing import ALL, draft_folders, erasing_drafts, erasure, has_waiting_draft, under_way, with_children
 from ..data.retention import sweep
 from ..data.sqlite_file import leave_no_trace
 from ..data.transcript import Format, export
 from ._erasing import finish_erasing
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
-from ._times import readers_zone
 
 
 @click.group("sessions")
@@ -39,7 +39,7 @@ async def list_(instance: str | None, children: bool, limit: int | None, as_json
     config = load()
     async with opened_store(config) as store:
         found = [s for s in await store.sessions(instance=instance, limit=ALL) if children or not s.root]
-        zone = await readers_zone(config, store)
+        zone = await terminals_zone(config, store)
     shown = found[: limit or (None if as_json else 50)]
     print_rows(await _rows(config, shown, zone, as_json), as_json=as_json, empty="There are no sessions.")
     if len(shown) < len(found):
@@ -73,7 +73,7 @@ async def show(session_id: str, as_json: bool) -> None:
     """Print a session: what was said, and each call with its result."""
     async with opened_store(config := load()) as store:
         session = await _find(store, session_id)
-        _echo(await export(store, session, "json" if as_json else "md", await readers_zone(config, store)))
+        _echo(await export(store, session, "json" if as_json else "md", await terminals_zone(config, store)))
 
 
 @command.command("export")
@@ -85,7 +85,7 @@ async def export_(session_id: str, output: Path | None, form: Format | None) -> 
     """Write a whole session as Markdown or JSON."""
     form = form or ("json" if output and output.suffix.lower() == ".json" else "md")
     async with opened_store(config := load()) as store:
-        text = await export(store, await _find(store, session_id), form, await readers_zone(config, store))
+        text = await export(store, await _find(store, session_id), form, await terminals_zone(config, store))
     if output is None:
         return _echo(text)
     output.touch(0o600)
@@ -103,7 +103,7 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
     async with opened_store(config := load()) as store:
         chosen = [await _find(store, session_id) for session_id in session_ids]
         doomed = with_children(chosen, await store.sessions(limit=ALL))
-        print_rows(await _rows(config, doomed, await readers_zone(config, store), as_json=False), as_json=False)
+        print_rows(await _rows(config, doomed, await terminals_zone(config, store), as_json=False), as_json=False)
         on_disk = sum(map(contents, draft_folders(config.home, doomed)), Counter[str]())
         if on_disk:
             click.echo(f"These go too ({', '.join(f'{kind}: {count}' for kind, count in on_disk.items())}).")

@@ -12,12 +12,13 @@ import httpx
 
 from ...channels.protocol import Finding
 from ...config.load import Config, ConfigError, load, overridden
+from ...core.clock.zone import local_time
 from ...core.contracts.store import Store, StoreError
 from ...core.sandbox.protection.guard import close_left_open
 from ...core.store.integrity import Damaged
 from ...core.store.mounts import network_file_system
 from ...core.text.markup import clip
-from ..access.people import People
+from ..access.people import People, terminals_zone
 from ..daemon.lock import HomeBusy, lock_home
 from ..daemon.service_file import System, service_file
 from ..daemon.storage import NOTHING_LASTS, open_store
@@ -104,7 +105,7 @@ async def _stored(config: Config) -> dict[str, list[Finding]]:
                 "index": await check_index(config, store),
                 "agents": await _agents(config, store),
                 "access": await _access(config, store),
-                "ignored": await _ignored(store),
+                "ignored": await _ignored(config, store),
             }
             if config.settings.store.in_memory:  # This one is empty, and says nothing of the daemon's.
                 del found["ignored"]
@@ -162,13 +163,13 @@ async def _access(config: Config, store: Store) -> list[Finding]:
     return [Finding(True, "No chat account is an owner yet.", "`sayso setup` or `sayso run` gives a pairing code.")]
 
 
-async def _ignored(store: Store) -> list[Finding]:
-    findings = []
+async def _ignored(config: Config, store: Store) -> list[Finding]:
+    findings, zone = [], await terminals_zone(config, store)
     for note in reversed((await IGNORED.find(store, since=time.time() - _RECENT, limit=10)).values()):
         fix = (
             "`sayso people add ID` lets them in." if "no access" in note.reason else "Mention the bot, or reply to it."
         )
-        when = time.strftime("%a %H:%M", time.localtime(note.at))
+        when = local_time(note.at, zone)
         findings.append(Finding(True, f"{when}, {clip(note.sender, 100)} in {note.where}: {note.reason}.", fix))
     return findings or [Finding(True, "No message was ignored in the last 7 days.")]
 

@@ -16,6 +16,7 @@ from ...core.contracts.store import Send
 from ...core.store.codec import Codec
 from ..access.zones import note_told
 from ..daemon.app import App
+from ..features.questions.in_chats import shown_again
 from .routing import PINNED, conversation, local_place
 
 
@@ -54,7 +55,8 @@ async def attend(app: App, seat: Seat, frames: AsyncIterator[FromScreen], displa
     # A terminal on the daemon's own machine may be a login from anywhere, so its zone says nothing about the person.
     elsewhere = is_known(seat.zone) and seat.zone != machines_zone(app.config)
     told = await note_told(app.store, LOCAL_OWNER.id, seat.zone if elsewhere else "")
-    await app.engine.commit([PINNED.put(address.key, place), *cards, *told])
+    questions = await shown_again(app.questions, address)
+    await app.engine.commit([PINNED.put(address.key, place), *cards, *questions, *told])
     await app.engine.runtime.wake(session.id)
     terminal = app.links["local"].channel
     assert isinstance(terminal, Terminal)
