@@ -1,13 +1,12 @@
 """Finds the secret values in a workspace's `.env` files."""
 
-import contextlib
 import itertools
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ...config.decoding import NotText, decode
+from ...config.decoding import Decoded, NotText, decode
 from ..sandbox import nofollow
 from ..sandbox.view import MAX_LINKS, View, real
 from ..workspace.index.indexes import Indexes
@@ -48,10 +47,11 @@ def _secrets_of(files: Sequence[tuple[str, Path]]) -> Secrets:
     for name, path in sorted(files, key=lambda file: ".env" not in file[0]):  # The surest first.
         data = _start_of(path, room)
         room -= len(data)
-        for codec, text in _readings(data).items():
-            pairs = list(assignments(text))
+        for reading in _readings(data):
+            pairs = list(assignments(reading.plain))
             (examples if _TEMPLATE.search(name) else values).extend(pairs)
-            printed |= {(key, value): (key, _as_printed(value, codec)) for key, value in pairs if codec != "utf-8"}
+            if reading.is_wide:
+                printed |= {(key, value): (key, _as_printed(value, reading.codec)) for key, value in pairs}
     # A password that was left as the template has it, or is the database's name, stands all over the project.
     unchanged = {(name, value) for name, value in examples if is_words(value)}
     names = {value for name, value in values if names_an_account(name) and is_words(value)}
@@ -62,13 +62,14 @@ def _secrets_of(files: Sequence[tuple[str, Path]]) -> Secrets:
     return found
 
 
-def _readings(data: bytes) -> dict[str, str]:
-    """By codec, the file's text as the file tools and cards show it, and as a command prints it."""
-    readings = {}
-    with contextlib.suppress(NotText):
+def _readings(data: bytes) -> list[Decoded]:
+    """The file's text as the file tools and cards show it, and as a command prints it. The last names the masks."""
+    printed = Decoded(data.decode(errors="replace"), "utf-8")
+    try:
         found = decode(data)
-        readings[found.codec] = found.plain
-    return readings | {"utf-8": data.decode("utf-8-sig", errors="replace")}  # The last name for a value is its mask.
+    except NotText:
+        return [printed]
+    return [found] if found.is_wide else [found, printed]
 
 
 def _as_printed(value: str, codec: str) -> str:

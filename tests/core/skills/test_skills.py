@@ -83,7 +83,7 @@ async def test_a_learned_skill_needs_a_card_and_stays_in_its_chat_until_promoted
         (create | {"file": "../up.md"}, "inside the skill"),
         (create | {"name": "other"}, "must be other"),
         (create | {"content": "no front matter"}, "must start with"),
-        ({"action": "patch", "name": "backup", "old_text": "absent"}, "exactly once"),
+        ({"action": "patch", "name": "backup", "old_text": "absent"}, "does not occur in SKILL.md"),
         ({"action": "delete", "name": "research"}, "only an owner can remove"),
     ):
         assert refusal in await ask(telegram, do("skill_manage", **arguments))

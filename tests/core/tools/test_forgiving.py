@@ -5,6 +5,7 @@ import json
 import pytest
 
 from sayso.core.contracts.tools import ToolError
+from sayso.core.mcp.tools import McpTool
 from sayso.core.tools.declare import tool
 from sayso.core.tools.external import ExternalTool
 from tests.drafting import fill, git, make_repository
@@ -111,5 +112,7 @@ def test_null_is_left_out_only_where_a_schema_refuses_it():
     }
     definitions = {"text": text, "loop": {"anyOf": [{"$ref": "#/$defs/loop"}] * 9}}
     schema = {"properties": properties | {"needed": text}, "required": ["needed"], "$defs": definitions}
-    parsed = ExternalTool("find", "", schema, print).parse(json.dumps(dict.fromkeys(schema["properties"])))
-    assert list(parsed) == ["in0", "in1", "in2", "in3", "in4", "needed"]
+    external = ExternalTool("find", "", schema, print)
+    for described in (external, McpTool(connection=None, spec=external.spec, overflow=None)):
+        parsed = described.parse(json.dumps(dict.fromkeys(schema["properties"])))
+        assert list(parsed) == ["in0", "in1", "in2", "in3", "in4", "needed"]

@@ -164,7 +164,7 @@ def test_an_edit_keeps_what_people_wrote(tmp_path, text):
     assert (model.name, model.provider, owners) == ("new", "groq", ("slack:U1", "telegram:1"))
     assert re.findall(r"# (\w+)", (tmp_path / "config.toml").read_text()) == ["mine", "too", "owner"]
     assert [config.env[f"SET_{letter}"] for letter in "ABC"] == ["new", "kept", "it's a #\\n"]
-    assert (tmp_path / ".env").read_text().startswith("# mine\n\nSET_A=new # too\n")
+    assert (tmp_path / ".env").read_bytes().startswith("\ufeff# mine\r\n\r\nSET_A=new # too\r\n".encode())
 
 
 async def test_doctor_gives_a_fix_for_each_fault(daemon):
