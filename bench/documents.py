@@ -23,6 +23,8 @@ class Times:
     first: list[float] = field(default_factory=list)
     whole: list[float] = field(default_factory=list)
     again: list[float] = field(default_factory=list)
+    cpu: list[float] = field(default_factory=list)
+    """Of the daemon and the parser, for the first turn."""
 
 
 async def times(home: Path, *, tries: int) -> Times:
@@ -33,7 +35,9 @@ async def times(home: Path, *, tries: int) -> Times:
         workspace.mkdir(parents=True)
         _write(workspace / "report.pdf")
         async with started(sayso(pacing=False, workspace=workspace), workspace.parent / "home") as daemon:
+            before = daemon.cpu_seconds()
             arrivals = await _read(daemon.world, OWNERS[0])
+            result.cpu.append((daemon.cpu_seconds() - before) * 1000)
             result.first.append(arrivals[1])
             result.whole.append(arrivals[-1])
             result.again.append((await _read(daemon.world, OWNERS[1]))[-1])

@@ -133,6 +133,7 @@ def documents(times: Times) -> str:
         "Message to the model having its first result": times.first,
         f"Message to the model having all {PAGES} pages": times.whole,
         "The same, once the file has been parsed": times.again,
+        "CPU for the first of those turns, with the parser's": times.cpu,
     }
     heading = [f"A PDF of {PAGES} pages, each with a table", "p50 (ms)", "Slowest (ms)"]
     return table(heading, ([what, statistics.median(each), max(each)] for what, each in rows.items()))

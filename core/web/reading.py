@@ -9,6 +9,7 @@ from ...config.web import WebSettings
 from ..contracts.tools import Assessment, Context, Output, ToolError
 from ..loop.advance import load
 from ..loop.engine import Engine
+from ..tools.names import BROWSER
 from ..workspace.documents.documents import Documents
 from ..workspace.documents.excerpt import Wanted
 from ..workspace.documents.formats import MAX_BYTES as MAX_DOCUMENT
@@ -75,7 +76,7 @@ class WebReader:
 
     async def _about_scripts(self, context: Context) -> str:
         run = await load(self._engine, context.session.id)
-        if run and "browser" in await run.tools():
+        if run and BROWSER in await run.tools():
             way = "Open it with the browser tool."
         else:
             way = "To read it, this agent needs Sayso's browser extra, which an owner can install and offer."

@@ -33,7 +33,7 @@ def test_a_quick_run_fills_every_table(tmp_path, needs):
     assert [len(row) for row in turns] == [5] * 8
     assert [row[0] for row in cards] == ["300"]
     assert [len(row) for row in proxy] == [4] * 8 and all(float(cell.replace(",", "")) > 0 for cell in proxy[0][1:])
-    assert [len(row) for row in documents] == [3] * 3
+    assert [len(row) for row in documents] == [3] * 4
 
 
 @pytest.mark.skipif(isolated(), reason="this machine has no network")

@@ -20,6 +20,11 @@ def cell_name(row: int, column: int) -> str:
     return f"{letters(column)}{row + 1}"
 
 
+def digits_of(number: float) -> str:
+    """A whole number, which may be an id, in full. Any other to the 15 digits that a spreadsheet keeps."""
+    return str(int(number)) if number % 1 == 0 and abs(number) <= 2**53 else f"{number:.15g}"
+
+
 def sheet(name: str, rows: Rows, remarks: Iterable[str] = (), below: Sequence[str] = ()) -> Part:
     """Empty rows and columns are left out."""
     numbers = sorted(number for number, cells in rows.items() if cells)

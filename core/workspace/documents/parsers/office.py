@@ -60,7 +60,8 @@ def _read(name: str, data: bytes, package: Package | None) -> Document:
             return Document("an old Word file", "", (Part(text),), (_STRUCK,))
         case "rtf", _:
             text = markdown(_DELETED_IN_RTF.sub(rb"\\strike", data), "rtf")
-            return Document("an RTF file", "", (Part(text),), (_STRUCK,))
+            is_cut = not data.rstrip(b"\0\r\n ").endswith(b"}")
+            return Document("an RTF file", "", (Part(text),), (_STRUCK, *["Its end is missing."] * is_cut), is_cut)
         case "ppt", _:
             return Document("an old PowerPoint file", "", (Part(markdown(data, "ppt")),), (slides.NOTES,))
     raise ToolError(f"{name} is damaged, or is no kind of document that can be read. The shell can inspect it (file).")

@@ -5,6 +5,7 @@ anydoc gives cells as they are displayed, which turns 1,234,567 into "1,235", an
 
 import datetime
 import io
+from collections.abc import Sequence
 
 from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
@@ -33,7 +34,8 @@ def read(data: bytes, package: Package | None, *, is_ods: bool) -> Document:
         (top, left), most = sheet.start or (0, 0), min(max(room // max(sheet.width, 1), _FIRST_ROWS), MAX_ROWS)
         details = xlsx.of(about.name, top + most) if xlsx else Details()
         rows: grid.Rows = {}
-        for row, values in enumerate(sheet.to_python(nrows=most, preserve_errors=True), top):
+        table: Sequence[Sequence[object]] = sheet.to_python(nrows=most, preserve_errors=True)
+        for row, values in enumerate(table, top):
             styles = details.styles.get(row, {})
             rows[row] = {at: _text(value, styles.get(at)) for at, value in enumerate(values, left) if value != ""}
         room -= len(rows) * sheet.width
@@ -54,14 +56,14 @@ def read(data: bytes, package: Package | None, *, is_ods: bool) -> Document:
 
 
 def _text(value: object, style: NumberStyle | None) -> str:
-    """Dates are in ISO 8601, and numbers have the 15 digits that a spreadsheet keeps."""
+    """Dates are in ISO 8601."""
     match value:
         case str():
             return value
         case bool():
             return str(value).upper()
         case int() | float():
-            return style.applied(value) if style else f"{value:.15g}"
+            return style.applied(value) if style else grid.digits_of(value)
         case datetime.timedelta():
             minutes, seconds = divmod(round(abs(value.total_seconds())), 60)
             return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"

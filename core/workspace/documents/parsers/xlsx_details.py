@@ -7,7 +7,7 @@ from string import digits
 
 from lxml import etree
 
-from .grid import cell_name, letters
+from .grid import cell_name, digits_of, letters
 from .package import Element, Package, attribute
 
 _LISTED = 40
@@ -28,7 +28,7 @@ class NumberStyle:
     """The digits of a code that is padded with zeros."""
 
     def applied(self, value: float) -> str:
-        number = f"{value * 100:.15g}%" if self.is_percentage else f"{value:.15g}".zfill(self.width)
+        number = f"{value * 100:.15g}%" if self.is_percentage else digits_of(value).zfill(self.width)
         return f"{number} {self.unit}" if self.unit else number
 
 
@@ -103,11 +103,12 @@ class XlsxDetails:
 
 
 def _style(code: str) -> NumberStyle | None:
-    positive = code.partition(";")[0]
-    bare, literal = _LITERAL.sub("", positive), "".join("".join(found) for found in _LITERAL.findall(positive))
-    # Commas after the digits scale by thousands, and then the text beside them is no unit of the whole value.
-    is_unit = not re.search(r"[0#?],+(?![0#?])", bare) and re.search(r"[^\s\d()+\-./:]", literal)
-    style = NumberStyle("%" in bare, literal.strip(" ()+-") if is_unit else "", len(bare) * (set(bare) == {"0"}))
+    sections = code.split(";")[:2]  # For positive and for negative numbers.
+    literals = ["".join(map("".join, _LITERAL.findall(section))).strip(" ()+-") for section in sections]
+    bare, literal = _LITERAL.sub("", sections[0]), literals[0]
+    is_scaled = re.search(r"[0#?],+(?![0#?])", bare)  # By thousands, so its "k" is no unit of the whole value.
+    is_unit = not is_scaled and literal == literals[-1] and re.search(r"[^\s\d()+\-./:]", literal)
+    style = NumberStyle("%" in bare, literal if is_unit else "", len(bare) * (set(bare) == {"0"}))
     return style if style.is_percentage or style.unit or style.width > 1 else None
 
 

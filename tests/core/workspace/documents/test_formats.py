@@ -2,8 +2,8 @@
 
 import datetime
 import re
-import shutil
-import subprocess
+import zipfile
+from pathlib import Path
 
 import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
@@ -125,6 +125,21 @@ async def test_a_workbook_gives_exact_values():
     assert year.text.endswith("| 1 | TRUE |")
 
 
+async def test_a_format_gives_a_number_its_unit_and_never_its_rounding():
+    cases = [
+        (-12.5, r"_-* #,##0\ [$€-407]_-;\-* #,##0\ [$€-407]_-", "-12.5 €"),
+        (12, '0" %"', "12 %"),
+        (0.07, "0.0%", "7%"),
+        (-5, '0" DR";0" CR"', "-5"),
+        (5551234, r"###\-####", "5551234"),
+        (1234567890123456, "General", "1234567890123456"),
+    ]
+    book = workbook(*([value] for value, _, _ in cases))
+    for (cell,), (_, code, _) in zip(book.active.rows, cases, strict=True):
+        cell.number_format = code
+    assert re.findall(r"\| \d \| (.*) \|", await text(saved(book))) == [shown for _, _, shown in cases]
+
+
 async def test_a_formulas_result_counts_only_if_it_was_calculated():
     def with_results(xml):
         return xml.replace(b"<f>A1*2</f><v></v>", b"<f>A1*2</f><v>6</v>").replace(b"<v></v>", b"<v>0</v>")
@@ -178,6 +193,7 @@ async def test_a_file_that_cannot_be_read_gets_its_cause():
     for data, cause in cases:
         with pytest.raises(ToolError, match=f"^file is .*{cause}"):
             await parsed(data)
+    assert "Its end is missing." in (await parsed(rb"{\rtf1 The first half of a let")).notes
 
 
 @pytest.mark.slow
@@ -194,21 +210,24 @@ async def test_an_enormous_workbook_is_refused_or_cut():
     assert document.is_cut and document.parts[0].remark == "100,000 rows, cut after row 100,000 of 1,000,000"
 
 
+TRACKED, STRUCK = ["{deleted: ", "100}{inserted: 200}", "Too high?", "Confidential"], ["~~100~~200"]
+VALUES = ["| 2024-02-01 |", "| 2469.1356 |", "| 1234567 |", "#DIV/0!", "last year"]
+RESAVED = {
+    "contract.docx": TRACKED,
+    "contract.odt": TRACKED,
+    "contract.doc": STRUCK,
+    "contract.rtf": STRUCK,
+    "sales.xlsx": [*VALUES, "25.6%"],
+    "sales.xls": VALUES,
+    "sales.ods": VALUES,
+    **{f"deck.{kind}": ["Welcome", "> Speak slowly"] for kind in ("pptx", "odp", "ppt")},
+}
+
+
 @pytest.mark.slow
-async def test_what_libreoffice_saves(tmp_path):
-    if not (soffice := shutil.which("soffice")):
-        return pytest.skip("needs LibreOffice")
-    tracked, struck = ["{deleted: ", "100}{inserted: 200}", "Too high?", "Confidential"], ["~~100~~200"]
-    values = ["| 2024-02-01 |", "| 2469.1356 |", "| 1234567 |", "#DIV/0!", "last year"]
-    cases = {
-        ("a.docx", samples.contract()): {"docx": tracked, "odt": tracked, "doc": struck, "rtf": struck},
-        ("a.xlsx", samples.sales()): {"xlsx": [*values, "25.6%"], "xls": values, "ods": values},
-        ("a.pptx", samples.deck()): {kind: ["Welcome", "> Speak slowly"] for kind in ("pptx", "odp", "ppt")},
-    }
-    for (name, data), kinds in cases.items():
-        (tmp_path / name).write_bytes(data)
-        for kind, expected in kinds.items():
-            command = [soffice, f"-env:UserInstallation={tmp_path.as_uri()}/profile", "--convert-to", kind]
-            subprocess.run([*command, "--outdir", "out", name], cwd=tmp_path, check=True, capture_output=True)
-            found = await text((tmp_path / f"out/a.{kind}").read_bytes())
-            assert [each for each in expected if each not in found] == [], found
+@pytest.mark.parametrize("name", RESAVED)
+async def test_what_libreoffice_saves(name):
+    """The archive has the files of `samples.py`, after `soffice --convert-to`."""
+    with zipfile.ZipFile(Path(__file__).with_name("libreoffice.zip")) as archive:
+        found = await text(archive.read(name))
+    assert [each for each in RESAVED[name] if each not in found] == [], found

@@ -10,6 +10,7 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
+from tests.chatting import offered
 from tests.core.workspace.documents import samples
 from tests.core.workspace.documents.samples import pdf, saved, scan, workbook
 from tests.standins.model import KEY, do, images_of
@@ -151,3 +152,12 @@ async def test_web_fetch_reads_documents_and_pictures(bench):
         assert "huge.pdf is over the limit of 100,000,000 bytes" in await fetched("huge.pdf")
         assert "need JavaScript. To read it, this agent needs Sayso's browser extra" in await fetched("app")
         assert "seems to need" not in await fetched("article")
+
+
+@pytest.mark.slow
+async def test_a_page_that_needs_javascript_points_to_the_browser(bench, needs):
+    async with Files({"app": ("text/html", b"<body><div id=app></div><script src=a.js></script></body>")}) as site:
+        await bench.daemon.start(web={"allow_networks": ["127.0.0.1"]})
+        result = await bench.call("web_fetch", url=f"{site.url}/app", approve=True)
+    needs("browser" in offered(bench.model.requests[-1]), "Playwright, Chromium and bubblewrap")
+    assert result.endswith("Open it with the browser tool.]")
