@@ -59,7 +59,7 @@ class Chromium:
         seconds = max(self._timeout, _DOWNLOAD_WITHIN) if request == "download" else self._timeout
         line = await self._exchange(json.dumps([request, arguments]).encode() + b"\n", seconds)
         try:
-            reply = await asyncio.to_thread(Reply[shape].model_validate_json, line)  # type: ignore[valid-type]
+            reply: Reply[T] = await asyncio.to_thread(Reply[shape].model_validate_json, line)  # type: ignore[valid-type]
         except ValidationError:
             self.process.over.set()
             raise ToolError("The browser gave an answer that makes no sense, so it was stopped.") from None

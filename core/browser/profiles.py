@@ -135,6 +135,6 @@ def merged(kept: Storage, before: Storage, after: Storage) -> Storage:
     )
 
 
-def _by_key(storage: Storage) -> dict[tuple[str, ...], Cookie | OriginData]:
-    cookies = {(c.name, c.domain, c.path, str(getattr(c, "partitionKey", ""))): c for c in storage.cookies}
-    return {**cookies, **{(data.origin,): data for data in storage.origins}}
+def _by_key(storage: Storage) -> dict[str, Cookie | OriginData]:
+    cookies = {repr((c.name, c.domain, c.path, getattr(c, "partitionKey", ""))): c for c in storage.cookies}
+    return {**cookies, **{data.origin: data for data in storage.origins}}

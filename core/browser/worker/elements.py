@@ -55,12 +55,16 @@ class Element:
         return {"label": label[:300], "digest": digest([self.label, self.facts]), **told}
 
     async def is_unchanged(self) -> bool:
-        """An earlier step may change the text round it, as a row's total changes with its amount."""
+        """An earlier step may change the text round it, and the page's query, which a form's address may follow."""
+
+        def lasting(facts: dict[str, Any]) -> dict[str, Any]:
+            return facts | {"row": "", "sends_to": re.split("[?#]", facts["sends_to"])[0]}
+
         try:
             now = await self.handle.evaluate(_DESCRIBE)
         except Error:
             return False
-        return bool(now | {"row": ""} == self.facts | {"row": ""})
+        return lasting(now) == lasting(self.facts)
 
     async def perform(self, do: str, text: str) -> None:
         match do:

@@ -60,6 +60,7 @@ class Shop:
         site.routes |= {
             "/": self._home,
             "/about": _page(f"<title>About</title><h1>About us</h1>{long}"),
+            "/billing": _page('<script src="https://billing.example.org/pay.js"></script>'),
             "/frame": _page(_FRAME),
             "/login": self._login,
             "/report.pdf": _page(REPORT, "application/pdf"),

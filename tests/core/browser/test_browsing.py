@@ -1,5 +1,6 @@
 """Real Chromium, through the daemon, on local sites."""
 
+import io
 import json
 import re
 import signal
@@ -9,6 +10,7 @@ from urllib.parse import parse_qs
 
 import psutil
 import pytest
+from PIL import Image
 
 import tests.daemon
 from tests.accounts import Account
@@ -56,7 +58,9 @@ async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, sho
     card = browsing.shown
     assert "act on shop.example.org" in card and "act:shop.example.org" in card and shop.cdn.host in card
     assert f'Type {json.dumps(PASSWORD)} into textbox "Password"' in card and '4. Click button "Sign in"' in card
-    assert any(message.files for message in browsing.telegram.sent)
+    (picture,) = (data for message in browsing.telegram.sent for data in message.files.values())
+    colours = Image.open(io.BytesIO(picture)).convert("RGB").getcolors(2**24)
+    assert sum(count for count, (red, green, _) in colours if red - green > 50) > 5000, "the fields are marked"
     (sent,) = shop.posts("/login")
     assert parse_qs(sent.decode()) == {"name": ["ada"], "password": [PASSWORD], "plan": ["2"]}
     assert "4711x" not in page and ': "42"' not in page and page.count("(password hidden)") == 3
@@ -81,11 +85,18 @@ async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, sho
 
 
 async def test_what_the_model_composed_or_typed_reaches_only_approved_hosts(browsing, shop, daemon):
-    await daemon.start(rules=[{"action": "deny", "tool": "browser", "command": "read:*.internal.example.org"}])
+    internal = {"action": "deny", "tool": "browser", "command": "read:*.internal.example.org"}
+    await daemon.start(rules=[internal, {"action": "deny", "uses": "hosts:billing.example.org"}])
     for url in ("file:///etc/hostname", "chrome://version", "javascript:alert(1)", "data:text/html,hi", "about:blank"):
         assert "only http and https" in await browsing.call(url=url)
     assert "Blocked" in await browsing.call("Open a.internal.example.org", url="a.internal.example.org")
     assert not browsing.chromiums()
+
+    # A rule on a host holds even for a page that may reach any other.
+    billing = f"{shop.url}/billing"
+    assert 'hosts=["billing.example.org"]' in await browsing.call(f"Open {billing}", url=billing)
+    assert "Blocked" in await browsing.call(url=billing, hosts=["billing.example.org"])
+    assert daemon.query("SELECT 1 FROM records WHERE kind = 'exposure' AND data LIKE '%a web page%'")
 
     # A composed address asks, and neither a redirect nor a script takes it further.
     result = await browsing.call(url=f"{shop.url}/away?private", tap="Allow for session")
@@ -215,3 +226,9 @@ async def test_a_profile_is_one_instances_secret(browsing, shop, daemon, telegra
     assert "browser profiles" in erased.out and not profiles(daemon)
     assert "No page is open" in await browsing.call(action="read", sender=group)
     assert not profiles(daemon)
+
+
+async def test_a_browser_is_held_to_the_sandboxs_limits(browsing, shop, daemon):
+    await daemon.start(sandbox={"max_megabytes": 64})
+    assert "the limit of 64 MB of memory" in await browsing.call(f"Look at {shop.url}", url=shop.url)
+    await until(lambda: not browsing.chromiums(), "the browser to end")
