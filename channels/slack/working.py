@@ -3,6 +3,7 @@
 import contextlib
 import math
 import time
+import warnings
 from dataclasses import dataclass, field
 
 from ..protocol import SendError
@@ -37,6 +38,10 @@ class Signs:
     _allowances: dict[str, Allowance] = field(
         default_factory=lambda: {"status": Allowance(280), "reaction": Allowance(18)}
     )
+
+    def __post_init__(self) -> None:
+        # Its successor serves only apps that are declared as agents. Once Slack refuses it, the reaction is used.
+        warnings.filterwarnings("ignore", "assistant.threads.setStatus is deprecated", UserWarning)
 
     async def show(self, channel: str, thread: str, latest: str) -> None:
         """`latest` is the message that a sign outside a thread hangs on."""

@@ -241,4 +241,5 @@ async def test_a_sign_of_work_stays_through_a_command_and_never_longer(bot, slac
     await signs({latest_dm(): STATUS}, set())
     await bot.kill(signal.SIGTERM)
     assert not slack.statuses
+    assert "Warning" not in bot.log
     assert not bot.query("SELECT key FROM records WHERE key LIKE 'slack sign %'")
