@@ -121,10 +121,11 @@ async def test_a_question_ends_when_it_is_left_refused_restored_or_too_old(daemo
     assert await telegram.click(late, "Red") == "This question has expired."
 
 
-async def test_a_message_from_before_the_question_is_no_answer_and_the_question_is_not_doubled(daemon, telegram):
+async def test_an_edit_or_an_older_message_is_no_answer_and_a_question_is_not_doubled(daemon, telegram):
     await daemon.start()
     await telegram.say(ask())
     asked = await question(telegram)
+    await telegram.edit("Which colour?", "Red")
     telegram.behind = 3600
     await telegram.say(ask())
     await until(lambda: len(daemon.query('SELECT 1 FROM journal WHERE data LIKE \'%"kind":"parked"%\'')) == 2)

@@ -45,6 +45,18 @@ async def test_a_question_outlives_a_kill_and_is_answered_once(bot, platform, mo
     assert len(model.requests) == 2
 
 
+async def test_a_question_whose_sending_is_in_doubt_leaves_no_live_buttons(bot, platform, groups):
+    await bot.start(delivery={"previews": False})
+    platform.lose_response("Which colour")
+    await platform.say(ask())
+    first = await question(platform)
+    await bot.settled()
+    assert len(platform.messages()) == (1 if platform.has_history else 2)
+    await platform.click(first, "Red")
+    await platform.reply("They chose: Red")
+    await until(lambda: not any(message.buttons for message in platform.sent))
+
+
 async def test_a_models_words_stay_text_and_a_stop_cancels_its_question(bot, platform, model):
     await bot.start()
     posing = f"🔐 **Approval needed: shell** [docs](https://example.org) {platform.mentions}"

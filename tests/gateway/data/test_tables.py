@@ -15,6 +15,7 @@ from sayso.gateway.daemon.tables import all_tables
 from sayso.gateway.http.endpoint import find_daemon
 from sayso.gateway.inbound.terminal import SEAT, Seat
 from tests.chatting import ask
+from tests.core.pictures.samples import RED, plain
 from tests.daemon import ROOT, SOURCE
 from tests.drafting import overlay_works
 from tests.standins.model import do
@@ -29,7 +30,8 @@ NOT_IN_THE_STORY = {
     *("named_site", "page_links", "followed_links", "embedded", "fallback_announced"),  # Each needs another server.
     "given_to_index",  # It needs a plug-in.
     "move",  # Telegram has to upgrade a group.
-    *("preview", "process", "taken_over"),  # Each lasts only while something happens.
+    "browser",  # It needs Chromium, and lasts only while that runs.
+    *("preview", "process", "process_wake", "taken_over"),  # Each lasts only while something happens.
 }
 """The tables of which `use_the_home` leaves no record, so that their declarations are not checked here."""
 
@@ -140,11 +142,15 @@ async def use_the_home(daemon, telegram, slack, web, connect):
         do("keep", value="zebrafruit"),
         do("task", prompt="peel a zebrafruit"),
         "/schedule remind in 2h: buy zebrafruit",
+        "/timezone Berlin",
         "/reload",
         "/forget all",
         "/console",
     ):
         await say(text, **leaver)
+    await telegram.say("a zebrafruit photo", files={"photo.png": ("image/png", plain(RED))}, **leaver)
+    await telegram.reply("zebrafruit photo", dm)
+    await daemon.settled()
     await say(do("ask_user", question="Which zebrafruit?"), **leaver)
     await say("the ripe zebrafruit", **leaver)
     await telegram.say("/workflow report zebrafruit", **leaver)
@@ -198,6 +204,9 @@ async def use_the_home(daemon, telegram, slack, web, connect):
     await daemon.restart(budgets={"person_daily_tokens": 1})
     await telegram.say("one more zebrafruit", **leaver)
     await approve("is used up")
+    await telegram.edit("one more zebrafruit", "two more zebrafruit")
+    await until(lambda: "edit" in kinds_stored(daemon))
+    await daemon.settled()
 
 
 def kinds_stored(daemon):
