@@ -19,6 +19,7 @@ MODE_DENY = "mode deny"
 """The `Verdict.rule` of a call that is blocked only because the mode lets nothing ask."""
 _LATER_OPTIONS: dict[str, dict[str, object]] = {
     "read_file": {"part": "", "look": False},
+    "send_file": {"caption": ""},
     "web_fetch": {"part": "", "line": 1, "look": False},
 }
 """The options that tools gained after a release, with their defaults. One counts in a digest only once it is used."""

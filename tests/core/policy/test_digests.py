@@ -17,6 +17,7 @@ from sayso.core.policy.ruling import rule_on
     [
         ("web_fetch", {"url": "https://example.org"}, {"part": "", "line": 1, "look": False}),
         ("read_file", {"path": "a", "line": 1, "limit": 2000, "column": 1}, {"part": "", "look": False}),
+        ("send_file", {"path": "a"}, {"caption": ""}),
     ],
 )
 def test_a_new_option_counts_only_once_it_is_used(tool, released, added):
