@@ -15,6 +15,7 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 _EXPRESSIONS = ("unary_expression", "binary_expression", "parenthesized_expression")
 _BETWEEN_WORDS = re.compile(r"[ \t]([ \t]|\\\n)*")
 _BETWEEN_COMMANDS = re.compile(r"([ \t\n]([ \t\n]|\\\n)*)?")
+_ENDS_A_LINE = re.compile(r"(?<!\\)\n")
 _BARE = re.compile(r"(\\.|[^\s\\`$'\"();&|<>])+")
 _QUOTED = re.compile(r"(\\.|[^\\`$\"]|\$(?![\w({\[@*#?$!\\-]))*", re.DOTALL)
 # Other forms evaluate a variable's text as arithmetic or as a prompt, which can run commands.
@@ -138,8 +139,12 @@ class _Reader:
     def command(self, node: Node) -> None:
         children = self.flat(node)
         self.require(all(map(_BETWEEN_WORDS.fullmatch, self.gaps(children))))
-        words = []
-        for child in children:
+        words: list[Word] = []
+        for gap, child in zip(["", *self.gaps(children)], children, strict=False):
+            # After a long pipeline, the grammar can take the next line for more arguments, and find no fault in that.
+            if words and node.type == "command" and _ENDS_A_LINE.search(gap):
+                self.script.commands.append(words)
+                words = []
             if child.type.endswith("_redirect"):
                 self.statement(child)
             elif child.type == "variable_assignment" and node.type == "command":

@@ -510,6 +510,11 @@ def test_a_change_is_never_read_only_wherever_it_is_buried(stride):
     check()
 
 
+def test_a_hard_block_holds_on_the_line_after_a_long_pipeline():
+    commands = [f"ps aux | grep -v grep | sort{end}\n{it} && ls" for it in BLOCKED for end in ("", " -r", " > out")]
+    assert [command for command in commands if verdict(command) != "block"] == []
+
+
 def test_a_hard_block_holds_wherever_it_is_buried(stride):
     @settings(THOROUGH, max_examples=THOROUGH.max_examples // stride)
     @given(buried([command for command in BLOCKED if ".." not in command]))
