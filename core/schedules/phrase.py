@@ -12,8 +12,9 @@ MONTHS = (
 )
 _COUNTING = "one two three four five six seven eight nine ten eleven twelve"
 _NUMBERS = {word: number for number, word in enumerate(_COUNTING.split(), 1)}
-_NUMBERS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "forty-five": 45, "fifty": 50, "ninety": 90}
-_ORDINALS = {"first": "1st", "second": "2nd", "third": "3rd", "fourth": "4th"}
+_NUMBERS |= {"fifteen": 15, "twenty": 20, "thirty": 30, "forty": 40, "fifty": 50, "ninety": 90}
+_TENS_AND_ONES = re.compile(rf"\b(twenty|thirty|forty|fifty)[ -]({'|'.join(_COUNTING.split()[:9])})\b")
+_SPELLINGS = {"first": "1st", "second": "2nd", "third": "3rd", "fourth": "4th", "tmrw": "tomorrow", "tmr": "tomorrow"}
 
 _DAY = r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:days?)?"
 _MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]})?" for name in map(str.lower, MONTHS)) + "|sept)"
@@ -22,6 +23,7 @@ _EACH = r"(?:every|each)"
 _YEAR = r"(?: (?P<year>\d{4}))?"
 _PIECES = {
     "iso_date": r"(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)",
+    "spoken_clock": r"(?P<words>half past|(?:a )?quarter (?:past|to)) (?P<hour>[1-9]|1[0-2])(?: ?(?P<half>am|pm))?",
     "marked_clock": r"(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?P<half>am|pm)",
     "clock": r"(?P<hour>\d\d?):(?P<minute>\d\d)",
     "numeric_date": r"(?P<one>\d\d?)(?:/|\.(?=\d\d?\.))(?P<other>\d\d?)(?:[/.](?P<year>\d{4})?)?",
@@ -32,7 +34,7 @@ _PIECES = {
     "last_day": r"last day",
     "day_of_month": rf"(?P<day>\d\d?){_TH}(?: day)?",
     "days_ahead": r"(?P<name>today|tonight|tomorrow|day after tomorrow)",
-    "counted_days": r"in (?P<count>\d{1,4}|a) (?P<unit>day|week)s?",
+    "counted": r"in (?P<count>\d{1,4}|a) (?P<unit>day|week|month|year)s?",
     "next_week": r"next week",
     "weekday_range": rf"(?P<first>{_DAY})(?: ?[-–] ?| to | through )(?P<last>{_DAY})",
     "weekday": rf"(?:(?P<which>this|next) )?(?P<day>{_DAY})",
@@ -42,13 +44,15 @@ _PIECES = {
     "every": _EACH,
     "part_of_day": r"(?:(?P<this>this) |in the )?(?P<name>morning|afternoon|evening|night)",
     "bare_hour": r"(?P<hour>\d\d?)(?: o['’]?clock)?",
-    "filler": r"at|@|on|the|and|&|(?:my|local) time",
+    "filler": r"at|on|the|and|&|(?:my|local) time",
 }
 """Each is tried in this order, and is taken in by the method of `_Reader` that has its name."""
 _PATTERNS = {name: re.compile(rf"(?:{pattern})(?: |$)") for name, pattern in _PIECES.items()}
+_OF_THE_CLOCK = ("spoken_clock", "marked_clock", "clock", "named_clock", "bare_hour")
 _NAMES_A_DAY = re.compile(
-    rf"\b(?:today|tonight|tomorrow|daily|{'|'.join(WEEKDAYS)}|next (?:week|month)|{_EACH} (?:day|week|month)"
-    rf"|{_MONTH} \d\d?{_TH}?|\d\d?{_TH}? (?:of )?{_MONTH}|on the \d\d?{_TH})s?\b",
+    rf"\b(?:today|tonight|tomorrow|tmrw?|daily|{'|'.join(WEEKDAYS)}|on {_DAY}|tues?|thu(?:rs?)?|fri|week(?:day|end)"
+    rf"|(?:next|this|{_EACH}|in) (?:\S+ ){{0,3}}(?:day|week|fortnight|month|year)|(?:week|month|year)ly"
+    rf"|{_MONTH} \d\d?{_TH}?|\d\d?{_TH}? (?:of )?{_MONTH}|on the \d\d?{_TH}|\d\d?/\d\d?|\d{{4}}-\d\d?-\d\d?)s?\b",
     re.IGNORECASE,
 )
 
@@ -58,8 +62,9 @@ class Clock:
     """A time of day as it was written, which may leave open which half of the day it is in."""
 
     hour: int
-    minute: int | None = None
-    """None for an hour alone, as in "at 9"."""
+    minute: int = 0
+    is_digital: bool = False
+    """It was written like 9:30, and not like "at 9" or "half past 9"."""
     is_certain: bool = False
     """It had am or pm, or only a 24-hour clock shows it so. `hour` then counts to 23."""
     is_midnight: bool = False
@@ -73,6 +78,7 @@ class Phrase:
     clocks: list[Clock] = field(default_factory=list)
     part_of_day: str = ""
     days_ahead: int | None = None
+    months_ahead: int = 0
     weekdays: list[int] = field(default_factory=list)
     """Monday is 0."""
     which: str = ""
@@ -90,7 +96,7 @@ class Phrase:
 
 def in_digits(text: str) -> str:
     """The text in lower case, with digits for the numbers that people spell out."""
-    words = text.lower().split()
+    words = _TENS_AND_ONES.sub(lambda both: str(_NUMBERS[both[1]] + _NUMBERS[both[2]]), text.lower()).split()
     return " ".join(str(_NUMBERS.get(word, word)) for word in words)
 
 
@@ -100,8 +106,8 @@ def names_a_day(text: str) -> bool:
 
 
 def parse(text: str) -> Phrase:
-    words = re.sub(r"(?<![a-z])([ap])\.m\b\.?", r"\1m", in_digits(text.replace(",", " ")))
-    words = " ".join(_ORDINALS.get(word, word) for word in re.sub(r"(?<=[a-z])\.(?= |$)", "", words).split())
+    words = re.sub(r"(?<![a-z])([ap])\.m\b\.?", r"\1m", in_digits(text.replace(",", " ").replace("@", " at ")))
+    words = " ".join(_SPELLINGS.get(word, word) for word in re.sub(r"(?<=[a-z])\.(?= |$)", "", words).split())
     pieces, position = [], 0
     while position < len(words):
         matches = ((name, pattern.match(words, position)) for name, pattern in _PATTERNS.items())
@@ -113,9 +119,12 @@ def parse(text: str) -> Phrase:
             pieces.append((name, match.groupdict("")))
     if not pieces:
         raise NotATime(text)
-    reader = _Reader(text, Phrase())
+    reader = _Reader(text, words, Phrase())
     for name, parts in pieces:
         getattr(reader, name)(**parts)
+    clocks = [index for index, (name, _) in enumerate(pieces) if name in _OF_THE_CLOCK]
+    if clocks and any(name not in (*_OF_THE_CLOCK, "part_of_day") for name, _ in pieces[clocks[0] : clocks[-1]]):
+        raise ScheduleError(f"{text!r} gives its days different times. Schedule each by itself.")
     return reader.phrase
 
 
@@ -128,6 +137,8 @@ class _Reader:
     """Fills in a phrase, piece by piece."""
 
     text: str
+    words: str
+    """The text as it was taken apart: in lower case, with digits."""
     phrase: Phrase
 
     def _once(self, said_before: object) -> None:
@@ -173,8 +184,13 @@ class _Reader:
         if name == "tonight":
             self.part_of_day("", "night")
 
-    def counted_days(self, count: str, unit: str) -> None:
-        self._ahead((1 if count == "a" else int(count)) * (7 if unit == "week" else 1))
+    def counted(self, count: str, unit: str) -> None:
+        number = (1 if count == "a" else int(count)) * {"week": 7, "year": 12}.get(unit, 1)
+        if unit in ("day", "week") or not number:
+            self._ahead(number)
+        else:
+            self._once(self.phrase.months_ahead)
+            self.phrase.months_ahead = number
 
     def _ahead(self, days: int) -> None:
         self._once(self.phrase.days_ahead not in (None, days))
@@ -213,6 +229,16 @@ class _Reader:
         if this:
             self._ahead(0)
 
+    def spoken_clock(self, words: str, hour: str, half: str) -> None:
+        minute = 30 if words == "half past" else 15 if words.endswith("past") else 45
+        if minute == 45 and hour == "12":  # "A quarter to 12pm" is 11:45am, and yet is often meant as 11:45pm.
+            raise ScheduleError('Write "11:45am" or "11:45pm".')
+        shown = int(hour) if minute < 45 else int(hour) - 1 or 12
+        if half:
+            self.marked_clock(str(shown), str(minute), half)
+        else:
+            self.phrase.clocks.append(Clock(shown, minute))
+
     def marked_clock(self, hour: str, minute: str, half: str) -> None:
         if not 1 <= int(hour) <= 12:
             raise ScheduleError(f'{hour}{half} is not a time of day. Write it like "5pm" or "17:00".')
@@ -220,18 +246,18 @@ class _Reader:
 
     def named_clock(self, name: str) -> None:
         is_midnight = name == "midnight"
-        self.phrase.clocks.append(Clock(0 if is_midnight else 12, 0, True, is_midnight))
+        self.phrase.clocks.append(Clock(0 if is_midnight else 12, is_certain=True, is_midnight=is_midnight))
 
     def clock(self, hour: str, minute: str, is_certain: bool = False) -> None:
         if int(hour) > 23 or int(minute or 0) > 59:
             raise NotATime(self.text)
         is_certain = is_certain or hour.startswith("0") or int(hour) > 12
-        self.phrase.clocks.append(Clock(int(hour), int(minute) if minute else None, is_certain))
+        self.phrase.clocks.append(Clock(int(hour), int(minute or 0), bool(minute), is_certain))
 
     def bare_hour(self, hour: str) -> None:
-        # A number alone may be anything, such as the 2 of "every 2 Mondays" or the 15 of "Friday 15".
-        if not re.search(
-            rf"(?:\bat|@|\band) {hour}\b|\b{hour} (?:o['’]?clock|in the|this|tonight)", in_digits(self.text)
-        ):
+        # A number alone may be anything, such as the 2 of "every 2 Mondays" or the 15 of "the 1st and 15".
+        before = "at|and" if self.phrase.clocks else "at|tonight"
+        after = "o['’]?clock|in the|this|tonight|tomorrow (?:morning|afternoon|evening|night)"
+        if not re.search(rf"\b(?:{before}) {hour}\b|\b{hour} (?:{after})", self.words):
             raise NotATime(self.text)
         self.clock(hour, "")

@@ -31,7 +31,7 @@ def _days(phrase: Phrase) -> str:
     """The last three fields of the line."""
     weekdays = [(day + 1) % 7 for day in phrase.weekdays]
     dates, period = phrase.days_of_month, phrase.period
-    if phrase.days_ahead is not None or phrase.which or phrase.year is not None:
+    if phrase.days_ahead is not None or phrase.months_ahead or phrase.which or phrase.year is not None:
         raise ScheduleError(f"A job that repeats can't name a single day too. Write it like {_EXAMPLES}.")
     if phrase.month:
         if len(dates) == 1 and not weekdays and period in ("", "year"):

@@ -13,9 +13,12 @@ _OPENING = re.compile(
     rf"(?<=\s)(?:at|on|in|every|each|daily|hourly|today|tonight|tomorrow|this|next|{'|'.join(WEEKDAYS)})\b",
     re.IGNORECASE,
 )
-_A_CLOCK = re.compile(
-    r"\d ?[ap]m\b|\d:\d\d|\bat \d|\b(?:noon|midnight|morning|afternoon|evening|night)\b", re.IGNORECASE
+_MORE_OF_THE_TIME = re.compile(
+    r"\d ?[ap]m\b|\d:\d\d|\bat \d|\b(?:noon|midnight|morning|afternoon|evening|night|hourly)\b"
+    r"|\b(?:every|each|other|next|last|after|before|from|until|till|by|except|not|days?|weeks?|hours?|minutes?)$",
+    re.IGNORECASE,
 )
+"""In the text before a time: another time of day, or a last word that would change it, as in "the day after"."""
 
 
 def split_request(request: str, read: Callable[[str], When]) -> tuple[str, str] | None:
@@ -34,7 +37,7 @@ def split_request(request: str, read: Callable[[str], When]) -> tuple[str, str] 
         except NotATime:
             continue
         day_is_open = times.kind == "once" and not times.seconds and not names_a_day(when)
-        if (names_a_day(text) and (comes_last or day_is_open)) or (comes_last and _A_CLOCK.search(text)):
+        if (names_a_day(text) and (comes_last or day_is_open)) or (comes_last and _MORE_OF_THE_TIME.search(text)):
             raise ScheduleError(
                 "I can't tell which words are the time. Put all of it first, and then a colon, "
                 'like "tomorrow at 9am: call the bank".'

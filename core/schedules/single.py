@@ -16,11 +16,13 @@ def moment_of(phrase: Phrase, now: datetime) -> datetime:
         raise ScheduleError('That names more than one time. Schedule each by itself, or begin with "every".')
     if phrase.nth or phrase.period or -1 in phrase.days_of_month:
         raise ScheduleError('Write the date, like "March 3 at 9am", or end with "of every month" to repeat it.')
+    if phrase.months_ahead and not (phrase.clocks or phrase.part_of_day):
+        return datetime.combine(_day(phrase, now.time(), now), now.time(), now.tzinfo)
     if not phrase.clocks:
         raise ScheduleError('That has no time of day. Add one, like "at 9am" or "at 17:30".')
     at = time_of_day(phrase.clocks[0], phrase)
     names_day = phrase.days_ahead is not None or phrase.weekdays or phrase.days_of_month or phrase.which
-    if not names_day:
+    if not (names_day or phrase.months_ahead):
         return next_at(at, now)
     if is_after_midnight(phrase.clocks[0], phrase):
         if phrase.days_ahead != 0:
@@ -57,17 +59,20 @@ def _day(phrase: Phrase, at: time, now: datetime) -> date:
         days.append(_date(phrase, now.date()))
     if phrase.days_ahead is not None:
         days.append(now.date() + timedelta(days=phrase.days_ahead))
+    if phrase.months_ahead:
+        year, month = divmod(now.year * 12 + now.month - 1 + phrase.months_ahead, 12)
+        days.append(_existing(year, month + 1, now.day))
     if not days:
         return _weekday(phrase, at, now)
-    if days[0] != days[-1]:
-        raise ScheduleError(f"That names both {_named(days[0])} and {_named(days[-1])}. Write only one.")
+    if min(days) != max(days):
+        raise ScheduleError(f"That names both {_named(min(days))} and {_named(max(days))}. Write only one.")
     if phrase.weekdays and phrase.weekdays != [days[0].weekday()]:
         raise ScheduleError(
             f"{_dated(days[0])}, {days[0].year} is a {WEEKDAYS[days[0].weekday()]}, and not a "
             f"{WEEKDAYS[phrase.weekdays[0]]}. Write only the date or only the weekday."
         )
-    if phrase.which == "next week" and not phrase.days_of_month:
-        raise ScheduleError('Write the weekday or the date, like "Friday next week at 9am".')
+    if phrase.which == "next week":
+        raise ScheduleError('Write only the date, or only the weekday, like "Friday next week at 9am".')
     return days[0]
 
 

@@ -18,7 +18,7 @@ _EARLIEST_PLAIN = 7
 
 
 def time_of_day(clock: Clock, phrase: Phrase) -> time:
-    minute = clock.minute or 0
+    minute = clock.minute
     readings = [clock.hour] if clock.is_certain else [clock.hour % 12, clock.hour % 12 + 12]
     if phrase.part_of_day:
         fitting = [hour for hour in readings if hour in _HOURS[phrase.part_of_day]]
@@ -27,10 +27,9 @@ def time_of_day(clock: Clock, phrase: Phrase) -> time:
                 f'{clock.hour}:{minute:02} is not in the {phrase.part_of_day}. Write it like "tomorrow at 8pm".'
             )
         return time(fitting[0], minute)
-    in_working_day = phrase.repeats and sorted(phrase.weekdays) == [0, 1, 2, 3, 4]
-    if clock.is_certain or (clock.hour >= _EARLIEST_PLAIN and (clock.minute is not None or in_working_day)):
+    if clock.is_certain or (clock.is_digital and clock.hour >= _EARLIEST_PLAIN):
         return time(clock.hour, minute)
-    written = f"{clock.hour}" if clock.minute is None else f"{clock.hour}:{minute:02}"
+    written = f"{clock.hour}:{minute:02}" if minute else f"{clock.hour}"
     choices = '"noon" or "midnight"' if written == "12" else f'"{written}am" or "{written}pm"'
     raise ScheduleError(f'"{written}" can be in either half of the day. Write {choices}.')
 

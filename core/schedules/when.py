@@ -25,7 +25,7 @@ _LIKE_A_ZONE = re.compile(r"[a-z]{2,}/[a-z][\w/+-]+|(?:utc|gmt) ?[+-][\d:]+", re
 _SEASONAL = re.compile(r"[ecp][sd]t|mdt|ak[sd]t|[ce]es?t|nz[sd]t|aedt|gmt", re.IGNORECASE)
 """Abbreviations that hold for only part of the year."""
 _UNIT = re.compile(r"(?<=[\d ])(s|m|h|d|w)(?:ec|econd|in|inute|r|our|ay|eek)s?\b")
-_OTHER_LENGTHS = re.compile(r"^(?:hourly|(?:in )?(.+) from now)$")
+_FROM_NOW = re.compile(r"^(?:in )?(.+) from now\b", re.IGNORECASE)
 _IN_FIGURES = (
     (r"^(?:a )?half(?: an |-| )hour$", "30m"),
     (r"^(?:a )?quarter (?:of an )?hour$", "15m"),
@@ -35,6 +35,7 @@ _IN_FIGURES = (
     (r"(?<=[a-z])(?:,| and) (?=\d)", " "),
 )
 _CRON = re.compile(r"(?:[\d*,/-]+ ){2}[\d*,/lw-]+ \S+ \S+")
+_LONG_CRON = re.compile(r"(?:[\d*,/?-]+ ){4}\S+ \S+(?: \S+)?")
 _CLOCK = re.compile(r"(?:at )?(tomorrow (?:at )?)?([01]?\d|2[0-3]):([0-5]\d)")
 _DAILY = re.compile(r"every (day|weekday|(?:mon|tues|wednes|thurs|fri|satur|sun)day) (?:at )?(\d\d?):(\d\d)")
 _DAYS = {"day": "*", "weekday": "1-5"}
@@ -131,7 +132,7 @@ def _zone(name: str) -> str:
 def _length(text: str) -> tuple[bool, float] | None:
     """For "in 20m" or "every 2 hours": whether it repeats, and the seconds. None if the text goes by the clock."""
     words = in_digits(text).removesuffix(".")
-    word, _, rest = _OTHER_LENGTHS.sub(lambda other: f"in {other[1]}" if other[1] else "every 1h", words).partition(" ")
+    word, _, rest = ("every 1h" if words == "hourly" else _FROM_NOW.sub(r"in \1", words)).partition(" ")
     if word not in ("in", "every", "each"):
         return None
     for pattern, replacement in _IN_FIGURES:
@@ -139,7 +140,7 @@ def _length(text: str) -> tuple[bool, float] | None:
     try:
         span = float(seconds(_UNIT.sub(r"\1", f"1 {rest}" if rest.isalpha() else rest)))
     except ValueError:
-        if word == "in" and not re.search(r"\bat\b|\d ?[ap]m\b|\d:\d", rest):
+        if word == "in" and not re.search(r"\bat\b|\d ?[ap]m\b|\d:\d|^\d+ (?:month|year)|^the ", rest):
             raise NotATime(text, f"{rest!r} is not a length of time") from None
         return None
     if not 0 < span <= _FURTHEST:
@@ -152,6 +153,8 @@ def _by_the_clock(text: str, today: datetime) -> datetime | str:
     lower = text.lower()
     if _CRON.fullmatch(lower):
         return text
+    if _LONG_CRON.fullmatch(lower):
+        raise ScheduleError(f"{text!r} has too many fields. Cron has five: minute, hour, day, month and weekday.")
     # In the next two forms, an hour such as that of 5:30 is always one of the 24-hour clock.
     if daily := _DAILY.fullmatch(lower):
         return f"{int(daily[3])} {int(daily[2])} * * {_DAYS.get(daily[1], daily[1][:3])}"
@@ -160,7 +163,7 @@ def _by_the_clock(text: str, today: datetime) -> datetime | str:
         return datetime.combine(today + timedelta(days=1), at, today.tzinfo) if clock[1] else next_at(at, today)
     if written := _iso(text):
         return written.replace(tzinfo=written.tzinfo or today.tzinfo)
-    phrase = parse(text)
+    phrase = parse(_FROM_NOW.sub(r"in \1", text))
     return cron_line_of(phrase) if phrase.repeats else moment_of(phrase, today)
 
 

@@ -68,6 +68,13 @@ def test_single_times():
     next Monday 9:30; Monday 9:30am; Monday next week at 9:30 = Mon 27-02-15 09:30
     Wednesday at 9am; next Wednesday 9am; in a week at 9am = Wed 27-02-17 09:00
     Friday next week at 5pm; next week on Friday at 5pm = Fri 27-02-19 17:00
+    half past five pm; half past 5 in the afternoon; today at half past 5pm; @5:30pm = Wed 27-02-10 17:30
+    tonight at a quarter to nine; quarter to 9pm = Wed 27-02-10 20:45
+    a quarter to 1pm = Wed 27-02-10 12:45
+    tmrw 9am; 9 tomorrow morning; tomorrow @9am = Thu 27-02-11 09:00
+    in twenty-five minutes; twenty five minutes from now = Wed 27-02-10 10:40
+    in 2 months; two months from now; in 2 months at 10:15 = Sat 27-04-10 10:15
+    in a year at 9am; 12 months from now at 9am = Thu 28-02-10 09:00
     January 5 at 9am = Wed 28-01-05 09:00
     Feb 29 2028 at 9am = Tue 28-02-29 09:00
     """)
@@ -89,7 +96,7 @@ def test_times_in_another_zone():
 
 def test_times_that_repeat():
     assert not wrong("""
-    every weekday at 9; weekdays at 9am; every Mon-Fri at 9 = Thu 27-02-11 09:00, Fri 27-02-12 09:00
+    every weekday at 9:00; weekdays at 9am; every Mon-Fri at 9am = Thu 27-02-11 09:00, Fri 27-02-12 09:00
     every Monday and Thursday at 8am; Mondays, Thursdays 8:00 = Thu 27-02-11 08:00, Mon 27-02-15 08:00
     daily at 7pm; every day at 7pm; every evening at 7; 7pm each day = Wed 27-02-10 19:00, Thu 27-02-11 19:00
     every day at 9am and 5pm = Wed 27-02-10 17:00, Thu 27-02-11 09:00
@@ -104,15 +111,20 @@ def test_times_that_repeat():
     every March 3; every year on 3 March at 9am = Wed 27-03-03 09:00, Fri 28-03-03 09:00
     every half hour; every thirty minutes = Wed 27-02-10 10:45, Wed 27-02-10 11:15
     hourly; every hour = Wed 27-02-10 11:15, Wed 27-02-10 12:15
-    every weekday at 9 Berlin time; 0 8 * * * UTC = Thu 27-02-11 02:00, Fri 27-02-12 02:00
+    every weekday at 9am Berlin time; 0 8 * * * UTC = Thu 27-02-11 02:00, Fri 27-02-12 02:00
     """)
 
 
 def test_what_is_unclear_is_refused_with_what_to_write():
     assert not wrong("""
-    tomorrow at 9; at 9; Friday at 9 o'clock; every day at 9; every Monday at 9 = !Write "9am" or "9pm"
-    Friday at 5:30; daily at 5:30 = !Write "5:30am" or "5:30pm"
-    every weekday at 5 = !Write "5am" or "5pm"
+    tomorrow at 9; at 9; Friday at 9 o'clock; every day at 9; every weekday at 9 = !Write "9am" or "9pm"
+    Friday at 5:30; daily at 5:30; half past five = !Write "5:30am" or "5:30pm"
+    half past nine = !Write "9:30am" or "9:30pm"
+    quarter to 12pm = !Write "11:45am" or "11:45pm"
+    every Monday 9am and Thursday 5pm; weekdays at 9am and Saturdays at 10am = !different times
+    on the 1st and 15 of every month; March 3 and 14 = !can't read
+    the 3rd next week at 9am = !Write only the date
+    0 0 9 * * *; 0 0 9 ? * MON * = !Cron has five
     tomorrow at 12 = !Write "noon" or "midnight"
     03/04; 03/04 at 9am; 3.4.2027 9:00 = !Write "March 4" or "April 3"
     next Friday; tomorrow; March 3; tonight; tomorrow morning; every Monday; daily = !no time of day
@@ -122,7 +134,7 @@ def test_what_is_unclear_is_refused_with_what_to_write():
     February 3 at 9am = !write "February 3 2028"
     Friday March 3 at 2pm = !is a Wednesday, and not a Friday
     tomorrow Friday at 2pm = !is a Thursday, and not a Friday
-    tomorrow March 3 at 2pm = !names both
+    tomorrow March 3 at 2pm; in 2 months on March 3 = !names both
     February 30 at 9am; the 30th at 9am = !There is no February 30
     tonight at 9am; tomorrow morning at 5pm = !is not in the
     13pm; 0am = !not a time of day
@@ -133,7 +145,7 @@ def test_what_is_unclear_is_refused_with_what_to_write():
     every Monday tomorrow 9am = !can't name a single day
     every other Monday at 9am; every 2 days at 9am; Friday 15; 5pm-ish; yesterday 5pm; not Friday 5pm = !can't read
     before 5pm; Friday at 25:00; 13/13 9am; every day at 9am until Friday; last week 9am = !can't read
-    in a few minutes; in 2 months; in a while = !not a length of time
+    in a few minutes; in a few months; in a while = !not a length of time
     March 14 at 2:30am; 2027-03-14 02:30 = !The clocks skip 02:30 on Sunday, March 14
     November 7 at 1:30am; 2027-11-07 01:30 = !Write "2027-11-07 01:30-05:00" for the first, or "2027-11-07 01:30-06:00"
     2027-11-07 01:30-06:00 = Sun 27-11-07 01:30
@@ -159,12 +171,13 @@ def test_the_same_words_at_other_hours_and_in_other_zones():
     assert not wrong(small_hours, "2027-02-10 00:30")
     assert not wrong('next Monday 9am = !"February 15" or "February 22"', "2027-02-14 12:00")
     assert not wrong("next Friday 5pm = Fri 27-02-19 17:00", "2027-02-13 12:00")
+    assert not wrong("in a month = !There is no February 31", "2027-01-31 12:00")
     eve_of_summer = "tomorrow 9am = Sun 27-03-28 09:00\nin 24 hours = Sun 27-03-28 13:00\n2:30 = !clocks skip"
     assert not wrong(eve_of_summer, "2027-03-27 12:00", "Europe/Berlin")
 
 
 def test_only_times_on_the_default_clock_depend_on_the_zone():
-    depends = ["9am", "every weekday at 9", "0 9 * * *", "2027-03-01 09:00"]
+    depends = ["9am", "every weekday at 9am", "0 9 * * *", "2027-03-01 09:00"]
     others = ["in 1h", "every 2h", "*/5 * * * *", "9am Berlin time", "2027-03-01T09:00Z"]
     assert [text for text in depends + others if is_in_default_zone(text, reader()(text))] == depends
 
@@ -189,6 +202,11 @@ def test_a_sentence_is_split_into_its_time_and_its_text():
     at 5pm: call tomorrow = at 5pm | call tomorrow
     at 5pm to call the bank tomorrow; to call on Friday about dinner at 5pm = I can't tell which words
     to call at 5pm sharp in an hour; to call on March 3 the bank at 5pm = I can't tell which words
+    to call the day after tomorrow at 5pm; to call a week from Friday at 5pm = I can't tell which words
+    to water every other Monday at 9am; to water every 2 days at 9am; to run weekdays at 7am = I can't tell which words
+    to call tmrw at 5pm; to call 3/25 at 5pm; to call Fri at 5pm; to pay before Friday at 5pm = I can't tell which words
+    to leave 10 minutes before Friday 5pm; at 9am to stretch every 2 days = I can't tell which words
+    to renew it in 2 months at 9am = in 2 months at 9am | renew it
     to call the bank tomorrow at 9; tomorrow at 9 to call; tomorrow at 9: call = "9" can be in either half
     at teatime: tea = I can't read the time
     to call the bank; tomorrow at 9am; 5pm to = neither
@@ -223,7 +241,7 @@ def test_names_of_zones():
 _WORDS = (
     "every each on at the of in and next this last first day week month tomorrow tonight night noon midnight Friday "
     "mondays weekday March feb 0 00 1 9 12 29 31 99 0th 1st 31st 0000 2028 9999 5pm 9:30 3/4 13/1 0/0 2028-02-30 "
-    "0001-01-01 9999-12-31 * UTC Berlin time , half an hour days ٣"
+    "0001-01-01 9999-12-31 * UTC Berlin time , half an hour days months past quarter to ٣"
 )
 
 

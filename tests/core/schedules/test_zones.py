@@ -33,7 +33,7 @@ async def test_the_first_time_by_the_clock_asks_once_and_a_typed_city_moves_it(d
 
     first = await schedule(telegram, "remind me to call the bank on March 3 2091 at 9am")
     assert "next Sat 2091-03-03 09:00 Asia/Tokyo" in (await telegram.reply(QUESTION)).text
-    second = await schedule(telegram, "remind every weekday at 9: stand up")
+    second = await schedule(telegram, "remind every weekday at 9am: stand up")
     await ask(telegram, f"/schedule pause {second}")
     before = await jobs(daemon)
     await daemon.settled()
