@@ -33,6 +33,8 @@ class Invocation:
     """What follows the command's name."""
     sent: float = field(default_factory=time.time)
     """When the message was sent, which after downtime is long before it arrives."""
+    has_files: bool = False
+    """Its text is about the files, and so is no reply to a command's question."""
 
     @property
     def opening(self) -> str:
@@ -113,7 +115,7 @@ class CommandTable:
     async def answer(self, message: Invocation) -> Answer | None:
         """Run the command that the message holds or replies to. None if there is none."""
         if not (match := _COMMAND.fullmatch(message.text.strip())):
-            for take_reply in self.replies:
+            for take_reply in () if message.has_files else self.replies:
                 if answer := await take_reply(message):
                     return answer
             return None
