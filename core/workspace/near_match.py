@@ -138,6 +138,8 @@ class _Indents:
     @classmethod
     def of(cls, typed: Sequence[str], own: Sequence[str], starts_line: bool) -> "_Indents | None":
         """None unless they are equally deep at some width of a tab. Another depth is visible, and can change code."""
+        if not starts_line and _flat(typed[0]) == " " and typed[0] not in (" ", own[0]):
+            return None  # An indent is no gap between words: "    go()" is not in "if a: go()".
         pairs = [(typed[index], own[index]) for index in _indent_places(typed, starts_line)]
         for width in _TAB_WIDTHS:
             if all(_depth(one, width) == _depth(other, width) for one, other in pairs):

@@ -25,6 +25,7 @@ from sayso.core.workspace.text import Text
         ("all:\n\tcc a\n", "all:\n    cc a", "all:\n    cc b\n    strip b", "all:\n\tcc b\n\tstrip b\n"),
         ("\t\tgo()\n", "    go()", "    if a:\n      go()", "\t\tif a:\n\t\t\tgo()\n"),
         ("if a:\n  go()\n", "if a:\n\tgo()", "if a:\n\tif b:\n\t\tgo()", "if a:\n  if b:\n    go()\n"),
+        ("if a: go()\n\tgo()\n", "    go()", "    stop()", "if a: go()\n\tstop()\n"),
         ("a b\na\u00a0b\n", "a b", "x", "x\na\u00a0b\n"),
     ],
 )
@@ -58,6 +59,8 @@ def test_a_heap_of_accents_does_not_hang_the_search():
             "line 2:\n    go()\nIts indent is 4 spaces where old_text has 2 spaces.",
         ),
         ("if a:\n\tgo()\n", "if a:\ngo()", "line 2:\n\tgo()\nIt has"),
+        ("    if a: go()\n", "    go()", "line 1:\n    if a: go()"),
+        ("  x = 1\n  # max x = 1\n", "    x = 1", "Its indent is 2 spaces"),
         ("Cafe\u0301\u00a0x", "Cafe x", "does not occur"),
         ("something else\n", "quick brown fox", "No line is like it"),
         ("a\u00a0b", " ", "does not occur"),
