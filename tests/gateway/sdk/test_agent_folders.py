@@ -147,7 +147,7 @@ def test_new_adds_to_a_config_however_it_is_written_and_keeps_a_folders_files(co
         (home / "config.toml").write_bytes(config.encode())
     expected = merged(tomllib.loads((config or "").removeprefix("\ufeff")), {"agents": {"ops": {"dir": folder}}})
     assert CliRunner(env={"SAYSO_HOME": str(home)}).invoke(new, ["ops", "--dir", folder]).exit_code == 0
-    assert tomllib.loads((home / "config.toml").read_text()) == expected
+    assert tomllib.loads((home / "config.toml").read_text("utf-8-sig")) == expected
     assert {path.name: path.read_text() for path in Path(folder).iterdir()} == {"AGENTS.md": "Be brief."}
 
 
