@@ -13,6 +13,7 @@ from ...channels.protocol import (
     Host,
     Inbound,
     IncomingFile,
+    Indicator,
     Limits,
     Moved,
     Part,
@@ -69,8 +70,8 @@ __all__ = [  # noqa: RUF022
     "ExternalTool", "open_agent",
     # Channels
     "CURSOR", "Absent", "Address", "Block", "Button", "Channel", "ChannelError", "Click", "CommandInfo", "Doubtful",
-    "Finding", "Host", "Inbound", "IncomingFile", "Limits", "Moved", "Part", "Rate", "Refused", "Retry", "SendError",
-    "Span", "Upload", "Uploader",
+    "Finding", "Host", "Inbound", "IncomingFile", "Indicator", "Limits", "Moved", "Part", "Rate", "Refused", "Retry",
+    "SendError", "Span", "Upload", "Uploader",
     # Providers
     "Image", "ModelChoice", "ModelError", "ModelRequest", "Provider", "Reply", "ToolCall", "ToolResult", "Usage",
     "UserMessage",
