@@ -13,6 +13,7 @@ from ...core.loop.endings import describe
 from ...core.loop.engine import Engine
 from ...core.loop.inputs import stops
 from ...core.loop.state import State
+from ...core.store.unreadable import Unreadable
 from ...core.text.markup import code
 
 log = logging.getLogger(__name__)
@@ -60,7 +61,7 @@ class Heard:
                     return
                 if sign := _sign(await self.engine.journals.state(store, session_id), person):
                     return await self.engine.commit([Send(address, Text(sign))])
-        except StoreError as error:
+        except (StoreError, Unreadable) as error:
             log.debug("A waiting message got no sign: %s", error)
 
 

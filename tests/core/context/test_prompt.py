@@ -28,6 +28,7 @@ async def test_hi_costs_at_most_8000_bytes_with_every_default_tool(daemon, teleg
     assert {tool["function"]["name"] for tool in tools} >= {
         *("shell", "process", "read_file", "write_file", "patch_file", "list_files", "search_files", "send_file"),
         *("memory", "session_search", "skill_view", "skill_manage", "task", "schedule", "web_fetch", "web_search"),
+        "ask_user",
     }
     assert len(system(model).encode()) + len(json.dumps(tools, separators=(",", ":"))) <= 8000
 
