@@ -16,6 +16,11 @@ class BrowserSettings(Section):
     hosts: tuple[HostText, ...] = Field(
         default=(), description="Hosts that every page may reach, even with what the agent has typed."
     )
+    any_host_while_reading: bool = Field(
+        default=False,
+        description="Let a page reach every public host with no card, while it holds no login and nothing that the "
+        "model composed or typed.",
+    )
     idle: Duration = Field(default=300, description="A browser stops when it has not been used for this long.")
     idle_with_card: Duration = Field(
         default=4 * 3600, description="Takes the place of `idle` while a card waits for that browser."

@@ -13,7 +13,8 @@ from ..text.markup import clip
 from .browsers import NO_PAGE, Browser
 from .calls import Call, Step
 from .judging import fingerprint, listed, part, with_hosts, with_others_logins
-from .reach import host_of, own_hosts, site_of, web_addresses
+from .profiles import Profile, approved_for
+from .reach import beyond, host_of, own_hosts, site_of, web_addresses
 from .replies import Element, Inspection, PageText
 from .visit import Visit
 from .visits import Visits
@@ -36,6 +37,7 @@ class _Plan:
 
     visit: Visit
     seen: Inspection
+    profile: Profile | None
 
     @property
     def places(self) -> list[httpx.URL]:
@@ -54,11 +56,18 @@ class _Plan:
         return {host for place in self.places for host in own_hosts(place)}
 
     @property
+    def approved(self) -> set[Host]:
+        """What the page may reach with typed text in it, without a further say-so."""
+        return (
+            self.own | approved_for(self.profile, self.sites) | (self.visit.hosts if self.visit.is_limited else set())
+        )
+
+    @property
     def offered(self) -> set[Host]:
         """The other hosts that the page has loaded from or that its forms are sent to, and which are not approved."""
         forms = web_addresses(element.sends_to for element in self.seen.elements)
         loaded_from = set() if self.visit.is_limited else self.visit.loaded_from
-        return (loaded_from | set(map(host_of, forms))) - self.own - (self.visit.approved or set())
+        return beyond([*loaded_from, *map(host_of, forms)], self.approved)
 
     @property
     def digests(self) -> list[str]:
@@ -80,7 +89,7 @@ class Acting:
     async def assess(self, context: Context, browser: Browser, call: Call) -> Assessment:
         if any(MASK.search(step.text) for step in call.steps):
             raise ToolError("The text holds a masked secret, not the real value. The browser can't type secrets.")
-        plan = await self._plan(browser, call, with_picture=True)
+        plan = await self._plan(context, browser, call, with_picture=True)
         contents = plan.visit.contents.setdefault(context.call.arguments, [])
         if plan.seen.content not in contents[-1:]:
             contents.append(plan.seen.content)
@@ -97,23 +106,22 @@ class Acting:
             fingerprint=f"{plan.fingerprint} {'' if is_restless else plan.seen.content}",
             parts=tuple(part("act", site) for site in plan.sites),
         )
-        _, profile = await self.visits.now(context)
-        if plan.visit.profile_id and self.visits.are_others_logins(context, profile):
+        if plan.visit.profile_id and self.visits.are_others_logins(context, plan.profile):
             assessment = with_others_logins(assessment, plan.sites)
-        return with_hosts(assessment, call.hosts)
+        return with_hosts(assessment, self.visits.to_ask_for(context, call.hosts, plan.approved), plan.sites[0])
 
     async def run(self, context: Context, browser: Browser, call: Call) -> PageText:
         assert context.assessment
-        plan = await self._plan(browser, call, with_picture=False)
+        plan = await self._plan(context, browser, call, with_picture=False)
         visit, named = plan.visit, set(map(Host.parse, call.hosts))
         visit.contents.clear()
         if not context.assessment.fingerprint.startswith(plan.fingerprint):
             raise ToolError("The page changed just now, so nothing was done. Read it again.")
         # A grant is for the site. Only a card has shown the other hosts to someone.
-        visit.limit(plan.own | (plan.offered | named if context.card_id else set()))
+        shown = plan.offered | named if context.card_id else set()
+        visit.limit(plan.sites, plan.approved | shown)
         visit.named |= named
-        visit.sites.update(plan.sites)
-        await self.visits.enrol(context, visit, is_acting=True)
+        await self.visits.enrol(context, visit, plan.sites, plan.own | shown)
         await self.visits.connect(context, browser, afresh=False)
         steps = [step.model_dump() for step in call.steps]
         try:
@@ -123,10 +131,11 @@ class Acting:
                 raise
             raise ToolError(f"{error} The steps may or may not have been done. Check before you repeat them.") from None
 
-    async def _plan(self, browser: Browser, call: Call, *, with_picture: bool) -> _Plan:
-        if browser.visit is None:
+    async def _plan(self, context: Context, browser: Browser, call: Call, *, with_picture: bool) -> _Plan:
+        visit, profile = await self.visits.now(context)
+        if visit is None:
             raise ToolError(NO_PAGE)
-        return _Plan(browser.visit, await inspect(browser, [s.ref for s in call.steps], with_picture=with_picture))
+        return _Plan(visit, await inspect(browser, [s.ref for s in call.steps], with_picture=with_picture), profile)
 
 
 def _in_words(step: Step, element: Element, site: str) -> str:

@@ -102,7 +102,10 @@ class Chromium:
         remarks = [remark for remark in self._proxy.report.remarks if REFUSAL not in remark]
         if refused := self.reach.refused:
             hosts = json.dumps(refused)
-            remarks.append(f"[The page was kept from some hosts. To ask for those it needs, give hosts={hosts}.]")
+            remarks.append(
+                f"[The page was kept from hosts={hosts}. Only if it doesn't work without them, "
+                "open it again with all those that it needs, in one call.]"
+            )
         self._proxy.report.remarks.clear()
         refused.clear()
         return remarks

@@ -18,12 +18,12 @@ def part(right: Literal["read", "act", "logins", "save"], subject: str) -> Comma
     return CommandPart((f"{right}:{subject}",), read_only=False)
 
 
-def with_hosts(assessment: Assessment, named: Collection[str]) -> Assessment:
-    """The hosts that a call names are ways out of the sandbox, as a command's are."""
+def with_hosts(assessment: Assessment, named: Collection[str], site: str) -> Assessment:
+    """The hosts that a call asks for are ways out of the sandbox, as a command's are."""
     if not named:
         return assessment
-    warnings = (*assessment.warnings, f"The page can reach {', '.join(named)}.")
-    return replace(assessment, warnings=warnings, widens=tuple(HOSTS + host for host in named))
+    warning = f"Approving lets {site} reach {', '.join(named)}, now and later, also with what is typed there."
+    return replace(assessment, warnings=(*assessment.warnings, warning), widens=tuple(HOSTS + host for host in named))
 
 
 def with_others_logins(assessment: Assessment, sites: Iterable[str]) -> Assessment:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -32,9 +32,15 @@ class Profile(BaseModel):
     """A browser that began with an erased profile must not write that back."""
     people: set[str] = set()
     """The ids of those who have acted in it, and whose logins it may therefore hold."""
-    sites: dict[str, set[HostText]] = {}
-    """The sites that were acted on, each with the hosts that its pages may reach."""
+    sites: set[str] = set()
+    """The sites that were acted on, and whose logins it keeps."""
+    hosts: dict[str, set[HostText]] = {}
+    """For each site, the hosts that were approved for its pages."""
     storage: Storage = Field(default_factory=Storage)
+
+
+def approved_for(profile: Profile | None, sites: Iterable[str]) -> set[Host]:
+    return {Host.parse(host) for site in sites for host in profile.hosts.get(site, ())} if profile else set()
 
 
 class Erased(Exception):

@@ -1,6 +1,6 @@
 """Which hosts a page may reach. The proxy holds it to that, whatever happens in the browser."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -11,8 +11,9 @@ from ...config.hosts import WEB_PORTS, Host
 from ...config.rules import Rule
 from ..contracts.tools import Context, ToolError
 from ..contracts.ways import HOSTS, NETWORK, hosts_among
+from ..sandbox.command_call import MAX_HOSTS
 from ..sandbox.proxy.permit import Permit
-from ..sandbox.proxy.traffic import MAX_REFUSED, Refusal
+from ..sandbox.proxy.traffic import Refusal
 from ..tools.names import BROWSER
 from ..web.addresses import site
 
@@ -28,15 +29,19 @@ class Reach(Permit):
     withheld: frozenset[str] = frozenset()
     """The hosts that rules ask about or deny, with `*` for all."""
     refused: list[str] = field(default_factory=list, compare=False)
-    """The hosts that the page wanted in vain. Whoever tells the model empties the list."""
+    """The hosts that the page wanted in vain, as many as a call can name. Whoever tells the model empties the list."""
+
+    def allows(self, server: Host) -> bool:
+        is_listed = self.others is None or any(host.includes(server) for host in self.others)
+        return any(host.includes(server) for host in self.hosts) or (is_listed and not self.withholds(server))
+
+    def withholds(self, server: Host) -> bool:
+        return any(host == "*" or Host.parse(host).concerns(server) for host in self.withheld)
 
     def check(self, server: Host) -> None:
-        if any(host.includes(server) for host in self.hosts):
+        if self.allows(server):
             return
-        is_listed = self.others is None or any(host.includes(server) for host in self.others)
-        if is_listed and not any(host == "*" or Host.parse(host).concerns(server) for host in self.withheld):
-            return
-        if (name := str(as_named(server))) not in self.refused and len(self.refused) < MAX_REFUSED:
+        if (name := str(as_named(server))) not in self.refused and len(self.refused) < MAX_HOSTS:
             self.refused.append(name)
         raise Refusal(403, REFUSAL, server)
 
@@ -70,6 +75,15 @@ def own_hosts(url: httpx.URL) -> set[Host]:
     """The host of an address, with and without `www.`."""
     host = host_of(url)
     return {host} if host.is_address else {Host(name + site(host.name), host.port) for name in ("", "www.")}
+
+
+def beyond(hosts: Iterable[Host], approved: Collection[Host]) -> set[Host]:
+    return {host for host in hosts if not any(one.includes(host) for one in approved)}
+
+
+def subdomains(url: httpx.URL) -> set[Host]:
+    host = host_of(url)
+    return {Host(f"*.{site(host.name)}", host.port)} if "." in site(host.name) and not host.is_address else set()
 
 
 def web_addresses(texts: Iterable[str]) -> list[httpx.URL]:

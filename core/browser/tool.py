@@ -143,16 +143,18 @@ class BrowserTool:
     async def _run(self, context: Context, browser: Browser, call: Call, target: httpx.URL | None) -> Output:
         assert context.assessment
         ask = browser.chromium.ask
-        if target:
-            await self.opening.prepare(context, browser, target, call.hosts)
         if call.action == "download":
-            file = await ask("download", File, url=str(target or ""))
+            file = await (
+                self.opening.go(context, browser, target, call.hosts, "download", File)
+                if target
+                else ask("download", File, url="")
+            )
             return Output(f"Saved {await self.downloads.save(context, file)} ({len(file.data):,} bytes).")
         if call.action == "screenshot":
             picture = await self.pictures.keep(context, "screenshot.jpg", (await ask("screenshot", File)).data)
             return Output("This is what the browser shows.", attachments=(picture,))
         if target:
-            page = await ask("open", PageText, url=str(target))
+            page = await self.opening.go(context, browser, target, call.hosts, "open", PageText)
         elif call.action == "act":
             page = await self.acting.run(context, browser, call)
         else:

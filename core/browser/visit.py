@@ -1,5 +1,6 @@
 """A visit: the pages that share one window, and what the daemon knows of them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import httpx
@@ -13,14 +14,16 @@ from .replies import PageText, Storage
 class Visit:
     """It begins when another site is opened, with nothing left of the last one.
 
-    While it holds nothing that the model composed and no login, its pages may reach any public host. From then on it is
-    *limited*, to the site and the hosts that someone approved.
+    While it holds nothing that the model composed and no login, its pages also reach the site's subdomains, and its
+    address may redirect to another site. From then on it is *limited*, to the site and the hosts that someone approved,
+    because a subdomain or a redirect's target may be a stranger's.
     """
 
     sites: set[str]
     """The site that was opened, and those that were acted on since."""
-    approved: set[Host] | None
-    """The hosts to which it is limited. None if it is not."""
+    hosts: set[Host] = field(default_factory=set)
+    """What its pages reach without a call naming it."""
+    is_limited: bool = False
     named: set[Host] = field(default_factory=set)
     """The hosts that its calls have named."""
     loaded_from: set[Host] = field(default_factory=set)
@@ -36,10 +39,9 @@ class Visit:
     """For the arguments of each call that waits to act, the digests that the page's content has had."""
     id: str = field(default_factory=new_id)
 
-    @property
-    def is_limited(self) -> bool:
-        return self.approved is not None
-
-    def limit(self, hosts: set[Host]) -> None:
-        """Limit it, to these hosts and those that were approved before."""
-        self.approved = (self.approved or set()) | hosts
+    def limit(self, sites: Iterable[str], hosts: set[Host]) -> None:
+        """Limit it to these sites and hosts, beside those to which it was limited before."""
+        if not self.is_limited:
+            self.sites, self.hosts, self.is_limited = set(), set(), True
+        self.sites.update(sites)
+        self.hosts |= hosts

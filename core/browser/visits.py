@@ -1,7 +1,7 @@
 """Begins visits, limits them, and keeps the profile up to date with them."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 import httpx
@@ -11,7 +11,7 @@ from ...config.load import Config
 from ..contracts.tools import Context, ToolError
 from ..loop.engine import Engine
 from .browsers import Browser, Browsers
-from .profiles import Erased, Profile, ProfileFile, merged, part_for
+from .profiles import Erased, Profile, ProfileFile, approved_for, merged, part_for
 from .reach import Reach, own_hosts, site_of, withheld_by
 from .replies import Storage
 from .visit import Visit
@@ -39,14 +39,19 @@ class Visits:
         others = set(map(identity, profile.people if profile else ())) - {identity(context.person.id)}
         return bool(others) and context.person.role != "owner"
 
+    def to_ask_for(self, context: Context, named: Collection[str], approved: Collection[Host]) -> list[str]:
+        """Those of a call's hosts that the page doesn't reach already."""
+        reach = self._reach(context, (), approved)
+        return [host for host in dict.fromkeys(named) if not reach.allows(Host.parse(host))]
+
     async def begin(
         self, context: Context, browser: Browser, url: httpx.URL, profile: Profile | None, named: Collection[Host]
     ) -> Visit:
         """Replace the browser's visit. It has the profile's logins if the site is one of the profile's."""
-        settings, visit = self.config.settings.browser, Visit({site_of(url)}, None, set(named))
+        settings, visit = self.config.settings.browser, Visit({site_of(url)}, named=set(named))
         if profile and site_of(url) in profile.sites:
-            visit.approved = own_hosts(url) | set(map(Host.parse, profile.sites[site_of(url)]))
-            visit.profile_id, visit.stored = profile.id, part_for(profile.storage, visit.approved | visit.named)
+            visit.limit([site_of(url)], own_hosts(url) | approved_for(profile, [site_of(url)]))
+            visit.profile_id, visit.stored = profile.id, part_for(profile.storage, visit.hosts | visit.named)
         browser.visit = None
         await browser.chromium.ask(
             "begin",
@@ -62,35 +67,29 @@ class Visits:
 
     async def connect(self, context: Context, browser: Browser, *, afresh: bool) -> None:
         """Hold the browser to its visit's hosts. Unless `afresh`, its connections go on if those are as they were."""
-        visit, settings = browser.visit, self.config.settings
+        visit = browser.visit
         assert visit
-        free = map(Host.parse, settings.browser.hosts)
-        reach = Reach(
-            sorted(visit.named, key=str),
-            others=None if visit.approved is None else frozenset([*visit.approved, *free]),
-            withheld=withheld_by(settings.rules, context),
-        )
+        is_free = self.config.settings.browser.any_host_while_reading and not visit.is_limited
+        reach = self._reach(context, visit.named, None if is_free else visit.hosts)
         if afresh or reach != browser.chromium.reach:
             await browser.chromium.limit_to(context, reach)
 
-    async def enrol(self, context: Context, visit: Visit, *, is_acting: bool) -> None:
-        """Note the visit's sites and hosts in the profile, which it uses from now on.
+    async def remember(self, context: Context, visit: Visit, site: str, hosts: Collection[Host]) -> None:
+        """Note hosts that a card has approved for a site.
 
-        A host that only a grant or a rule has opened is left out, so that revoking that closes it again.
+        One that only a grant or a rule has opened must not be noted, so that revoking that closes it again.
         """
-        hosts = {str(host) for host in visit.approved or ()}
+        await self._change(context, visit, lambda profile: _approve(profile, [site], hosts))
 
-        def write() -> str:
-            with self._file(context).changing(visit.profile_id) as profile:
-                profile.people |= {context.person.id} if is_acting else set()
-                for site in visit.sites:
-                    profile.sites[site] = profile.sites.get(site, set()) | hosts
-                return profile.id
+    async def enrol(self, context: Context, visit: Visit, sites: Collection[str], hosts: Collection[Host]) -> None:
+        """Note who acts in a limited visit, and the hosts approved for these sites. It uses the profile from now on."""
 
-        try:
-            visit.profile_id = await asyncio.to_thread(write)
-        except Erased:
-            raise ToolError("The browser's profile has just been erased, so nothing was done.") from None
+        def change(profile: Profile) -> None:
+            profile.people.add(context.person.id)
+            profile.sites |= visit.sites
+            _approve(profile, sites, hosts)
+
+        visit.profile_id = await self._change(context, visit, change)
 
     async def save(self, context: Context, browser: Browser) -> list[str]:
         """Put what the visit's sites have stored in the profile. Gives what the model should know of a failure."""
@@ -99,7 +98,7 @@ class Visits:
             return []
 
         def write(storage: Storage) -> None:
-            now = part_for(storage, (visit.approved or set()) | visit.named)
+            now = part_for(storage, visit.hosts | visit.named)
             with self._file(context).changing(visit.profile_id) as profile:
                 profile.storage = merged(profile.storage, visit.stored, now)
             visit.stored = now
@@ -112,5 +111,28 @@ class Visits:
             return [f"[A new login would last only until the browser stops. {error}]"]
         return []
 
+    def _reach(self, context: Context, named: Collection[Host], approved: Collection[Host] | None) -> Reach:
+        settings = self.config.settings
+        others = None if approved is None else frozenset([*approved, *map(Host.parse, settings.browser.hosts)])
+        return Reach(sorted(named, key=str), others=others, withheld=withheld_by(settings.rules, context))
+
+    async def _change(self, context: Context, visit: Visit, change: Callable[[Profile], None]) -> str:
+        """Gives the profile's id."""
+
+        def write() -> str:
+            with self._file(context).changing(visit.profile_id) as profile:
+                change(profile)
+                return profile.id
+
+        try:
+            return await asyncio.to_thread(write)
+        except Erased:
+            raise ToolError("The browser's profile has just been erased, so nothing was done.") from None
+
     def _file(self, context: Context) -> ProfileFile:
         return ProfileFile.of(self.config.home, context.session.agent, context.session.instance_id)
+
+
+def _approve(profile: Profile, sites: Collection[str], hosts: Collection[Host]) -> None:
+    for site in sites:
+        profile.hosts.setdefault(site, set()).update(map(str, hosts))

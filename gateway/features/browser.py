@@ -67,16 +67,20 @@ async def _list_or_clear(app: App, browsers: Browsers, call: Invocation) -> Eras
     else:
         if profile is None:
             return Answer("The browser has no profile here, and so no logins.")
-        sites = sorted(profile.sites)
-        lines = [f"- {code(site)}, which reaches {code(', '.join(sorted(profile.sites[site])))}" for site in sites]
+        sites = sorted({*profile.sites, *profile.hosts})
+        lines = [
+            f"- {code(site)} {'may have a login, and ' * (site in profile.sites)}"
+            f"reaches {code(', '.join(sorted(profile.hosts.get(site, [site]))))}"
+            for site in sites
+        ]
         more = [f"- and {len(sites) - _SITES_LISTED:,} more"] if len(sites) > _SITES_LISTED else []
-        listing = "\n".join(["The browser keeps cookies and logins for:", *lines[:_SITES_LISTED], *more])
+        listing = "\n".join(["The browser's profile has these sites:", *lines[:_SITES_LISTED], *more])
     if not option:
         return Answer(f"{listing}\n\n/browser clear erases the profile.")
 
     async def erase() -> Answer:
         await asyncio.to_thread(file.erase)
         await browsers.stop(lambda browser: browser.session.instance == session.instance)
-        return Answer("The browser's profile is erased, with its logins.")
+        return Answer("The browser's profile is erased, with its logins and approved hosts.")
 
     return Erasure(listing, tuple(sites), erase)

@@ -20,7 +20,7 @@ _NOWHERE = "http://127.0.0.1:9"
 """The proxy for Chromium's own calls, such as those to Google. Nothing listens there. Only pages get the real one."""
 _ASKED_FOR_A_PAGE = ("content-autofill", "passwordsleakcheck-pa", "optimizationguide-pa", "safebrowsing")
 """The services under googleapis.com that Chromium calls in a page's name. Without the proxy, they are out of reach."""
-_OF_A_WINDOW = ("open", "back", "scroll", "read", "screenshot", "inspect", "act", "download", "storage")
+_OF_A_WINDOW = ("open", "redirect", "back", "scroll", "read", "screenshot", "inspect", "act", "download", "storage")
 
 
 class Server:

@@ -37,6 +37,9 @@ class Window:
         self._notes: list[str] = []
         self._loading: set[Request] = set()
         self._stirred = 0.0
+        self._going: Request | None = None
+        """The first request of the latest `open` or `download`."""
+        self._has_moved = asyncio.Event()
         self._is_acting = False
         self._answer: str | None = None
         """What the dialogs of the current step are accepted with. Without it, they are dismissed."""
@@ -61,12 +64,24 @@ class Window:
     async def open(self, url: str) -> dict[str, Any]:
         if not self._tabs:
             self._adopt(await self._context.new_page())
+        self._going, self._notes = None, []
+        self._has_moved.clear()
         try:
             await self._page.goto(url, wait_until="commit")
         except Error as error:
+            if "net::" in error.message and "ERR_ABORTED" not in error.message:
+                with contextlib.suppress(TimeoutError):  # Chromium's error page would interrupt the next `open`.
+                    await asyncio.wait_for(self._has_moved.wait(), _CLOSE_WITHIN)
             if STARTING not in error.message:
                 raise Failure(f"The page can't be opened: {cause_of(error)}.") from None
         return await self._settled()
+
+    async def redirect(self) -> str:
+        """Where the servers' redirects led the latest `open` or `download`, if there were any."""
+        request = self._going
+        while request and request.redirected_to:
+            request = request.redirected_to
+        return request.url if request and request.redirected_from else ""
 
     async def back(self) -> dict[str, Any]:
         devtools = await self._context.new_cdp_session(self._page)
@@ -141,7 +156,7 @@ class Window:
         """The file at this address, or without one the file that the page has handed out."""
         if not url:
             return await self._files.take()
-        tab = await self._context.new_page()
+        tab, self._going = await self._context.new_page(), None
         try:
             await self._files.fetch(tab, url)
             return await self._files.take()
@@ -228,6 +243,7 @@ class Window:
     def _on_navigated(self, frame: Frame) -> None:
         if self._tabs and frame is self._page.main_frame:
             self._refs.forget()
+            self._has_moved.set()
 
     def _on_download(self, download: Download) -> None:
         self._files.receive(download)
@@ -242,6 +258,8 @@ class Window:
             await (dialog.accept(self._answer or dialog.default_value) if accepts else dialog.dismiss())
 
     def _on_request(self, request: Request) -> None:
+        if self._going is None and request.is_navigation_request():
+            self._going = request
         if request.resource_type in _AWAITED:
             self._loading.add(request)
 

@@ -39,9 +39,17 @@ _ACCOUNT = """<!doctype html><title>Account</title><script src="{cdn}/app.js"></
 _FRAME = """<label><input type="checkbox"> PIN <input type="password" value="4711x"></label>
 <input type="password" value="42"> <button onclick="this.textContent = 'Pressed'">Inner</button>"""
 _SCRIPT = "addEventListener('DOMContentLoaded', () => document.body.append('Drawn by a script'))"
+_APP = "fetch('{other}/stock').then(answer => answer.text()).then(text => document.body.append(text))"
 
 
-def _page(text, content_type="text/html", **headers):
+def moved(url):
+    async def handle(request):
+        return web.Response(status=302, headers={"Location": url})
+
+    return handle
+
+
+def serving(text, content_type="text/html", **headers):
     async def handle(request):
         return web.Response(body=text, content_type=content_type, headers=headers)
 
@@ -55,21 +63,24 @@ class Shop:
         self.site, self.cdn, self.other, self.url = site, cdn, other, site.url
         self.price = "Price: 10"
         self._urls = {"cdn": cdn.url, "other": other.url}
-        cdn.routes["/app.js"] = _page(_SCRIPT, "text/javascript")
+        cdn.routes["/app.js"] = serving(_SCRIPT, "text/javascript")
+        cdn.routes["/stock.js"] = serving(_APP.format(**self._urls), "text/javascript")
+        other.routes["/stock"] = serving("Nine in stock", **{"Access-Control-Allow-Origin": "*"})
         long = "".join(f"<p>Paragraph {number} of a long text.</p>" for number in range(400))
         site.routes |= {
             "/": self._home,
-            "/about": _page(f"<title>About</title><h1>About us</h1>{long}"),
-            "/billing": _page('<script src="https://billing.example.org/pay.js"></script>'),
-            "/frame": _page(_FRAME),
+            "/about": serving(f"<title>About</title><h1>About us</h1>{long}"),
+            "/billing": serving('<script src="https://billing.example.org/pay.js"></script>'),
+            "/frame": serving(_FRAME),
+            "/app": serving(f'<body><script src="{cdn.url}/stock.js"></script>'),
             "/login": self._login,
-            "/report.pdf": _page(REPORT, "application/pdf"),
-            "/large.bin": _page(bytes(2**20 + 1), "application/octet-stream"),
+            "/report.pdf": serving(REPORT, "application/pdf"),
+            "/large.bin": serving(bytes(2**20 + 1), "application/octet-stream"),
             "/missing": self._missing,
             "/away": self._away,
             "/price": self._price,
             "/changes": self._changes,
-            **dict.fromkeys(("/order", "/close", "/shown", "/favicon.ico"), _page("")),
+            **dict.fromkeys(("/order", "/close", "/shown", "/favicon.ico"), serving("")),
         }
 
     def posts(self, path):

@@ -15,8 +15,9 @@ from PIL import Image
 import tests.daemon
 from tests.accounts import Account
 from tests.auditing import audited, traffic_of
-from tests.core.browser.browsing import PASSWORD, REPORT
+from tests.core.browser.browsing import PASSWORD, REPORT, moved
 from tests.standins.server import until
+from tests.standins.upstream import know_only
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
@@ -43,9 +44,11 @@ async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, sho
     await daemon.start()
 
     page = await browsing.call(f"Look at {shop.url}", url=shop.url)
-    assert "Page: Shop" in page and "Drawn by a script" in page and "kept from" not in page
+    assert "Page: Shop" in page and "Drawn by a script" not in page and f'hosts=["{shop.cdn.host}"]' in page
     before, after = map(schema, browsing.model.requests[-2:])
     assert len(before) <= 300 and "steps" not in before and "steps" in after
+
+    assert "kept from" not in await browsing.call(url=shop.url, hosts=[shop.cdn.host], tap="Approve")
 
     (chromium,) = browsing.chromiums()
     assert ("--no-sandbox" in " ".join(chromium.cmdline())) == (account.uid == 0)
@@ -56,7 +59,7 @@ async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, sho
     page = await browsing.sign_in()
     assert "Hello, ada" in page and "Drawn by a script" in page
     card = browsing.shown
-    assert "act on shop.example.org" in card and "act:shop.example.org" in card and shop.cdn.host in card
+    assert "act on shop.example.org" in card and "act:shop.example.org" in card
     assert f'Type {json.dumps(PASSWORD)} into textbox "Password"' in card and '4. Click button "Sign in"' in card
     (picture,) = (data for message in browsing.telegram.sent for data in message.files.values())
     colours = Image.open(io.BytesIO(picture)).convert("RGB").getcolors(2**24)
@@ -67,7 +70,7 @@ async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, sho
 
     # Chromium's own calls are in no record.
     records = await audited(daemon, "--tool", "browser")
-    assert traffic_of(records[-1], shop.cdn)["received"]
+    assert traffic_of(records[1], shop.cdn)["received"]
     assert {each["host"] for record in records for each in record["traffic"]} == {shop.site.name, shop.cdn.name}
 
     await browsing.begin(action="act", steps=[browsing.step("click", 'button "Order"')])
@@ -86,7 +89,8 @@ async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, sho
 
 async def test_what_the_model_composed_or_typed_reaches_only_approved_hosts(browsing, shop, daemon):
     internal = {"action": "deny", "tool": "browser", "command": "read:*.internal.example.org"}
-    await daemon.start(rules=[internal, {"action": "deny", "uses": "hosts:billing.example.org"}])
+    rules = [internal, {"action": "deny", "uses": "hosts:billing.example.org"}]
+    await daemon.start(rules=rules, browser={"any_host_while_reading": True})
     for url in ("file:///etc/hostname", "chrome://version", "javascript:alert(1)", "data:text/html,hi", "about:blank"):
         assert "only http and https" in await browsing.call(url=url)
     assert "Blocked" in await browsing.call("Open a.internal.example.org", url="a.internal.example.org")
@@ -116,6 +120,52 @@ async def test_what_the_model_composed_or_typed_reaches_only_approved_hosts(brow
     assert shop.other.connections == 0
     await browsing.call(url=f"{shop.other.url}/hello", tap="Deny")
     assert shop.other.connections == 0
+
+    # The setting frees only a page that was given and has no login.
+    shop.cdn.routes["/app"] = shop.site.routes["/app"]
+    assert "Nine in stock" in await browsing.call(f"Open {shop.cdn.url}/app", url=f"{shop.cdn.url}/app")
+
+
+async def test_a_page_reaches_other_hosts_once_they_are_approved_for_its_site(
+    browsing, shop, daemon, drafting, telegram
+):
+    await daemon.start()
+    app, cdn, api = f"{shop.url}/app", shop.cdn.host, shop.other.host
+    assert f'hosts=["{cdn}"]' in await browsing.call(f"Look at {app}", url=app)
+    assert shop.cdn.connections == 0
+    assert f'hosts=["{api}"]' in await browsing.call(url=app, hosts=[cdn], tap="Approve")
+    assert shop.other.connections == 0
+    assert "Nine in stock" in await browsing.call(url=app, hosts=[cdn, api], tap="Approve")
+    assert api in browsing.shown and cdn not in browsing.shown and "now and later" in browsing.shown
+
+    await daemon.settled()
+    await daemon.restart()
+    assert "Nine in stock" in await browsing.call(url=app)
+    assert "Nine in stock" in await browsing.call(url=app, hosts=[cdn, api])
+    await telegram.say("/browser")
+    assert "login" not in (await telegram.reply(f"{cdn}, {api}")).text
+
+    # They are approved for no other site, and in no other instance.
+    shop.cdn.routes["/app"] = shop.site.routes["/app"]
+    assert f'hosts=["{api}"]' in await browsing.call(f"Open {shop.cdn.url}/app", url=f"{shop.cdn.url}/app")
+    assert f'hosts=["{cdn}"]' in await browsing.call(f"Look at {app}", url=app, sender={"user": telegram.member})
+
+
+async def test_a_given_address_may_redirect_to_other_sites(browsing, shop, sites, daemon, drafting):
+    short, plain = await sites.start("short.example.org"), await sites.start("plain.example.org", tls=False)
+    know_only(daemon, {site.name: "127.0.0.1" for site in sites.started})
+    short.routes |= {"/1": moved(f"{plain.url}/2"), "/file": moved(f"{shop.url}/report.pdf")}
+    plain.routes["/2"] = moved(shop.url)
+    await daemon.start()
+
+    page = await browsing.call(f"Look at {short.url}/1", url=f"{short.url}/1")
+    assert "Page: Shop" in page and f'hosts=["{shop.cdn.host}"]' in page and "could not" not in page
+    assert "Hello, ada" in await browsing.sign_in()
+    assert "short" not in browsing.shown and "plain" not in browsing.shown
+    assert json.loads(profiles(daemon)[0].read_text())["sites"] == ["shop.example.org"]
+    assert shop.cdn.connections == 0
+    saved = await browsing.call(f"Get {short.url}/file", action="download", url=f"{short.url}/file")
+    assert saved == f"Saved downloads/report.pdf ({len(REPORT)} bytes)."
 
 
 async def test_links_dialogs_tabs_frames_and_downloads(browsing, shop, daemon, drafting):

@@ -4,12 +4,13 @@ import contextlib
 import os
 import time
 
+import httpx
 import pytest
 
 from sayso.config.hosts import Host
 from sayso.core.browser.parts import PART, shown
 from sayso.core.browser.profiles import Erased, ProfileFile, merged, part_for
-from sayso.core.browser.reach import Reach
+from sayso.core.browser.reach import Reach, subdomains
 from sayso.core.browser.replies import PageText, Storage
 from sayso.core.contracts.tools import ToolError
 from sayso.core.sandbox.proxy.traffic import Refusal
@@ -36,6 +37,20 @@ def test_a_rule_withholds_a_host_until_a_call_names_it():
         "a.example.org",
         servers[2],
     ]
+
+
+@pytest.mark.parametrize(
+    ("url", "hosts"),
+    [
+        ("https://www.example.org/", ["*.example.org"]),
+        ("https://shop.example.org:8443/", ["*.shop.example.org:8443"]),
+        ("https://www.org/", []),
+        ("http://localhost/", []),
+        ("http://192.0.2.7/", []),
+    ],
+)
+def test_subdomains_lie_below_the_site_itself(url, hosts):
+    assert list(map(str, subdomains(httpx.URL(url)))) == hosts
 
 
 def jar(*cookies, origins=()):
