@@ -46,7 +46,7 @@ class Posted:
 
 @dataclass(frozen=True, slots=True)
 class Interrupt:
-    """A `Stop` is in the session's inbox."""
+    """A `Stop`, or a `Note` that is awaited, is in the session's inbox."""
 
     session: str
     kind: Literal["interrupt"] = "interrupt"

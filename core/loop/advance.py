@@ -19,7 +19,7 @@ from .calls import Execution, plan_call
 from .endings import end
 from .engine import Engine, LoopStep, Run
 from .hooks import TurnEnd
-from .inputs import stops, take_input
+from .inputs import awaits_the_rest, stops, take_input
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 MAX_RESUMES = 5
 """How often a turn is picked up after an interruption, with no call ending in between, before it is given up."""
+_LOOK_AGAIN = 0.1  # The time of an awaited row moves as each file of its message is downloaded.
 current_session: ContextVar[str] = ContextVar("session", default="")
 """The id of the session that this task is advancing. Only log lines read it."""
 
@@ -76,10 +77,12 @@ async def _work_until_idle(run: Run, rows: list[InboxRow], interrupted: asyncio.
         now = time.time()
         if step := await take_input(run, [row for row in rows if row.due <= now]):
             await _commit(run, step)
-        elif run.state.busy:
-            await _do_next_step(run, interrupted)
-        else:
+        elif not run.state.busy:
             return min((row.due for row in rows), default=None)
+        elif awaits_the_rest(run, rows):
+            await asyncio.sleep(_LOOK_AGAIN)
+        else:
+            await _do_next_step(run, interrupted)
         rows = await run.engine.store.inbox(run.session.id)
 
 
@@ -130,7 +133,10 @@ async def _plan(run: Run) -> tuple[LoopStep, Execution | None]:
 
 
 async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[Any, Any, T]) -> T | None:
-    """The result of `work`, or None if it was cancelled because someone who may stop the turn has done so."""
+    """The result of `work`, or None if it was cancelled.
+
+    That happens when someone who may stop the turn does so, and when the model is answering half of a message.
+    """
     task = asyncio.create_task(work)
     try:
         while not task.done():
@@ -143,7 +149,8 @@ async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[
                 interrupted.clear()
                 rows = await run.engine.store.inbox(run.session.id)
                 stoppers = (row.input.person for row in rows if isinstance(row.input, Stop))
-                if not task.done() and any(stops(person, run.turn) for person in stoppers):
+                is_stopped = any(stops(person, run.turn) for person in stoppers)
+                if not task.done() and (is_stopped or awaits_the_rest(run, rows)):
                     return None
         if task.cancelled():  # Passed on, that would end this session's task, and leave its turn open.
             raise RuntimeError("something that it was waiting for was cancelled")

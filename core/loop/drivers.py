@@ -10,17 +10,14 @@ from ..context.window import Window
 from ..contracts.calls import ToolCall
 from ..contracts.events import Working, Wrote
 from ..contracts.ids import new_id
-from ..contracts.inbox import Note
 from ..contracts.journal import Direct, Notice, Reply, Result
 from ..contracts.models import Model, ModelError, ModelRequest
-from ..contracts.store import InboxRow, Take
 from ..text.markup import escape, fence
 from .endings import capped, end, out_of_time
 from .engine import LoopStep, Run
 
 _PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 """The ids of calls that every provider accepts in a history."""
-_LOOK_AGAIN = 0.1  # A row's time moves as each file of the message is downloaded.
 _CUT_SHORT = "Your last reply was cut at the output limit, and no call in it was run. Work in smaller pieces."
 
 
@@ -45,8 +42,6 @@ class ModelDriver:
             return out_of_time(run)
 
     async def _ask(self, run: Run, model: Model) -> LoopStep:
-        if step := await _wait_for_the_rest(run):
-            return step
         request = await self.window.prepare(run, model)
         if isinstance(request, LoopStep):
             return request
@@ -54,8 +49,6 @@ class ModelDriver:
             reply = await _call_model(run, model, request)
         except ModelError as error:
             return await self.window.recover(run, model, request, error)
-        if await _awaited(run):  # It answers half of a message, so only what it cost is kept.
-            return LoopStep([replace(reply, text="", calls=(), opaque={}, truncated=False)])
         if reply.calls:
             return LoopStep([reply], run.say(reply.text))
         if reply.truncated:
@@ -63,21 +56,6 @@ class ModelDriver:
             return LoopStep([reply, Notice(_CUT_SHORT)]) + end(run, "done", text.strip(), replied=True)
         answer = reply.text.strip() or "(The model gave an empty answer.)"
         return LoopStep([reply]) + end(run, "done", answer, replied=True)
-
-
-async def _awaited(run: Run) -> list[InboxRow]:
-    """The rows which say that more of the person's message is on its way, such as a forward after its comment."""
-    rows = await run.engine.store.inbox(run.session.id) if run.turn.chat else ()
-    return [row for row in rows if isinstance(row.input, Note) and row.input.awaited_by == run.turn.person.id]
-
-
-async def _wait_for_the_rest(run: Run) -> LoopStep | None:
-    """The step after which the loop takes in the rest of the person's message. None if no more is coming."""
-    while rows := await _awaited(run):
-        if all(row.due <= time.time() for row in rows):
-            return LoopStep(ops=[Take(row.key) for row in rows])
-        await asyncio.sleep(_LOOK_AGAIN)
-    return None
 
 
 async def step_before_model(run: Run) -> LoopStep | None:

@@ -13,7 +13,7 @@ from ..agents.spec import AgentSpec
 from ..contracts.calls import ToolCall
 from ..contracts.cards import Verdict
 from ..contracts.events import Interrupt, Posted
-from ..contracts.inbox import Stop
+from ..contracts.inbox import Note, Stop
 from ..contracts.journal import Entry
 from ..contracts.outgoing import Text
 from ..contracts.people import Directory, Person
@@ -137,7 +137,7 @@ class Engine:
             if isinstance(op, Send):
                 self.runtime.publish(Posted(op.session, op.address))
             elif isinstance(op, Ingest) and op.session != advancing:
-                if isinstance(op.input, Stop):
+                if isinstance(op.input, Stop) or (isinstance(op.input, Note) and op.input.awaited_by):
                     self.runtime.publish(Interrupt(op.session))
                 await self.runtime.wake(op.session, op.due)
 

@@ -69,6 +69,19 @@ def _joins(new: Turn, current: Turn) -> bool:
     return new.chat and (current.chat or current.joinable) and new.person.id == current.person.id
 
 
+def awaits_the_rest(run: Run, rows: Sequence[InboxRow]) -> bool:
+    """Whether the model would now answer half of a message, such as a comment whose forward is on its way."""
+    if run.state.calls or not run.turn.chat:
+        return False
+    for row in rows:
+        match row.input:
+            case Ask(turn) if turn.person.id == run.turn.person.id:
+                return False  # The first half is still queued, so the turn is busy with something else.
+            case Note(awaited_by=person_id) if person_id == run.turn.person.id:
+                return True
+    return False
+
+
 def _made_again(wait: Wait) -> list[Direct]:
     """The wait's call and its followers, under new ids."""
     first, *others = (

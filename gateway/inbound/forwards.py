@@ -15,6 +15,7 @@ class _Latest:
     sent: float
     went_to: Address | None
     """Where a request was taken up. None for a forward that was only overheard."""
+    forwarded: bool
     files: tuple[IncomingFile, ...] = ()
 
 
@@ -25,9 +26,13 @@ class Forwards:
     _latest: dict[tuple[Address, str], _Latest] = field(default_factory=dict)
 
     def after_request(self, message: Inbound) -> Address | None:
-        """Where the request went that this forward belongs to. None if it belongs to none."""
+        """Where the request went that this forward, or this comment on a forward, belongs to. None if there is none.
+
+        In a group, a comment is for the bot only if it says so itself.
+        """
         latest = self._just_before(message)
-        return latest.went_to if latest and message.forwarded else None
+        belongs = latest and (message.forwarded or (latest.forwarded and message.address.private))
+        return latest.went_to if latest and belongs else None
 
     def overheard_files(self, message: Inbound) -> tuple[IncomingFile, ...]:
         """The files of the forwards that were overheard just before this message."""
@@ -35,11 +40,11 @@ class Forwards:
         return latest.files if latest else ()
 
     def note_request(self, message: Inbound, went_to: Address) -> None:
-        self._note(message, _Latest(message.sent, went_to))
+        self._note(message, _Latest(message.sent, went_to, message.forwarded))
 
     def note_overheard(self, message: Inbound) -> None:
         if message.forwarded:
-            self._note(message, _Latest(message.sent, None, (*self.overheard_files(message), *message.files)))
+            self._note(message, _Latest(message.sent, None, True, (*self.overheard_files(message), *message.files)))
 
     def _just_before(self, message: Inbound) -> _Latest | None:
         latest = self._latest.get((message.address, message.sender.id))

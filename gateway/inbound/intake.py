@@ -29,7 +29,7 @@ from .forwards import Forwards
 from .masking import masked, masked_for
 from .overheard import NEARBY, Nearby, line_of
 
-_HOLD = 1.0  # Seconds that a turn waits for a forward, unless the forward's own arrival sets another time.
+_HOLD = 1.0  # Seconds that a turn waits for the rest of a request, unless that message's arrival sets another time.
 
 
 @dataclass(frozen=True, slots=True)

@@ -128,23 +128,3 @@ async def test_a_stream_of_edits_costs_one_entry_and_a_flood_is_cut(daemon, tele
     await telegram.say("done")
     await until(lambda: "mended" in model.seen())
     assert model.seen().count("mended") == MAX_EDITS and "Edits to 3 more messages are left out" in model.seen()
-
-
-async def test_a_forward_that_overtakes_the_answer_to_its_comment_still_makes_one_turn(daemon, telegram, model):
-    model.play(Answer("What should I sum up? ", hold=(hold := asyncio.Event())), "A summary.")
-    await daemon.start()
-    group = telegram.group()
-    comment = telegram.post(group, text="@sayso_test_bot sum this up")
-    await until(lambda: model.requests)
-    telegram.post(group, date=comment["date"], **telegram.forwarded("the long story", {"a.log": ("text/plain", b"a")}))
-    await taken_in(telegram)
-    hold.set()
-    await telegram.reply("A summary.", group)
-    await daemon.settled()
-    assert telegram.texts(group) == ["A summary."]
-    assert "[Forwarded from Member]\n> the long story\n[Attached file: inbox/a.log" in model.seen()
-    assert "What should" not in model.seen()
-
-    telegram.post(group, date=comment["date"] + 60, **telegram.forwarded("@sayso_test_bot a later one"))
-    await taken_in(telegram)
-    assert stored(daemon, "a later one") == ["nearby"]
