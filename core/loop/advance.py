@@ -44,7 +44,8 @@ async def advance(engine: Engine, session_id: str) -> float | None:
     stop_listening = engine.runtime.listen(session_id, hear)
     try:
         run, rows = await load(engine, session_id), await engine.store.inbox(session_id)
-        if run is None:  # Erased, with input still on its way.
+        if run is None:  # Erased, during a turn or with input still on its way.
+            engine.runtime.publish(Rested(session_id))
             await engine.commit([Take(row.key, required=False) for row in rows])
             return None
         await run.look_for_secrets()

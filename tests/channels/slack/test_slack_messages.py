@@ -220,6 +220,13 @@ async def test_a_sign_of_work_stays_through_a_command_and_never_longer(bot, slac
     await slack.say("/stop")
     await signs({}, set())
 
+    # A turn whose session is erased never ends.
+    _, hold = await work(slack.dm(slack.member), user=slack.member)
+    await until(lambda: slack.reactions, "the member's sign")
+    await bot.cli("people", "erase", slack.id_of(slack.member), "--yes")
+    hold.set()
+    await signs({}, set())
+
     # A crash leaves the signs up, and the next start takes them down.
     await work(slack.dm())
     await signs({}, {(*latest_dm(), REACTION)})
