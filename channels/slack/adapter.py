@@ -15,7 +15,7 @@ from .memos import Memos
 from .render import CAPTION_LIMIT, TEXT_LIMIT, has_links, measure, render
 from .streams import Streams, settled
 from .web import BadToken, Denied, Json, WebApi
-from .working import Signs
+from .working import SlackSigns
 
 _SKEW = 60.0  # Between this machine's clock and Slack's.
 _BAD_BLOCKS = {"invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long"}
@@ -38,7 +38,7 @@ class Slack:
     )
 
     _directory: Directory
-    _signs: Signs
+    _signs: SlackSigns
     _reader: Reader
     """Set before the first `alive`, and so before anything is sent."""
 
@@ -59,7 +59,7 @@ class Slack:
         if self._memos is None:
             self._memos = await Memos.load(host, self._started)
             self._directory = Directory(self._web, self._memos.dms)
-            self._signs = Signs(self._web, self._memos)
+            self._signs = SlackSigns(self._web, self._memos)
         self._reader = Reader(self._web, self._directory, self._memos, me["user_id"], me["bot_id"])
         while True:
             try:

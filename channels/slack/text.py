@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime
+
+from ..shown import moment
 
 _TOKEN = re.compile(r"<([^<>|\s][^<>|]*)(?:\|([^<>]*))?>|&(amp|lt|gt);")
 _NAMED = re.compile(r"<(?:[@#]|!subteam\^)(\w+)(?:\|@?([^<>]*))?>")
@@ -48,5 +49,4 @@ def linked(url: str, label: str) -> str:
 
 def dated(timestamp: float, label: str = "") -> str:
     """Slack draws a date in each reader's zone. Its label is in whichever the writer chose, so the moment is added."""
-    moment = f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
-    return f"{label} ({moment})" if label else moment
+    return f"{label} ({moment(timestamp)})" if label else moment(timestamp)

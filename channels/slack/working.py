@@ -28,7 +28,7 @@ class _Sign:
 
 
 @dataclass(slots=True)
-class Signs:
+class SlackSigns:
     """The signs that are up. Each is in the memos before it is in Slack, so that none outlasts a crash."""
 
     web: WebApi
