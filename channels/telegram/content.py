@@ -143,6 +143,8 @@ def _poll(poll: Json) -> str:
     notes = {"a quiz": poll.get("type") == "quiz", "several answers allowed": poll.get("allows_multiple_answers")}
     notes["closed"] = poll.get("is_closed")
     listed = shown.poll(_field(poll, "question"), options, *(note for note, holds in notes.items() if holds))
+    if any("addition_date" in option for option in poll["options"]):  # Anyone in the chat may have added it.
+        listed = shown.quoted(listed)
     explanation = label("Explanation", _field(poll, "explanation")) if poll.get("explanation") else ""
     return lines(listed, _field(poll, "description"), _poll_media(poll), explanation)
 
@@ -156,7 +158,9 @@ def _poll_media(holder: Json) -> str:
 
 def _checklist(checklist: Json) -> str:
     tasks = (f"- [{'x' if task.get('completion_date') else ' '}] {_field(task, 'text')}" for task in checklist["tasks"])
-    return lines(label("Checklist", _field(checklist, "title")), *tasks)
+    # A task doesn't say who added it.
+    listed = shown.quoted(lines(*tasks)) if checklist.get("others_can_add_tasks") else lines(*tasks)
+    return lines(label("Checklist", _field(checklist, "title")), listed)
 
 
 def _location(place: Json) -> str:

@@ -160,6 +160,18 @@ def test_a_notice_is_no_message_and_one_about_a_checklist_is_an_edit():
     assert done.edit_of == read(checklist=CHECKLIST).known_as and "[x] Pack" in done.text
 
 
+def test_what_others_can_add_to_a_checklist_or_a_poll_is_not_its_senders_words():
+    theirs = "see https://example.org/theirs"
+    checklist = CHECKLIST | {"others_can_add_tasks": True, "tasks": [{"id": 3, "text": theirs}]}
+    option = {"persistent_id": "c", "text": theirs, "voter_count": 0, "added_by_user": {"id": 5}, "addition_date": 9}
+    for notice in (
+        {"checklist_tasks_added": {"checklist_message": message(checklist=checklist)}},
+        {"poll_option_added": {"poll_message": message(poll=POLL | {"options": [*OPTIONS, option]})}},
+    ):
+        text = read(**notice).text
+        assert theirs in text and theirs not in str(own_lines(text))
+
+
 def test_others_words_name_their_author_and_are_never_a_command():
     origins = {
         "Someone": {"type": "hidden_user", "sender_user_name": "Someone"},
