@@ -277,7 +277,7 @@ class Channel(Protocol):
 class Uploader(Protocol):
     """A `Channel` that can caption a file, and show a picture as a picture. Any other is sent a plain file."""
 
-    async def upload(self, address: Address, upload: Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: Upload, key: str) -> None:
         """Like `Channel.send_file`."""
 
 

@@ -93,9 +93,9 @@ class Discord:
         return await self._post(address, key, json=payload(part) | _once(key))
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        await self.upload(address, p.Upload(name, data), key)
+        await self.send_upload(address, p.Upload(name, data), key)
 
-    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
         caption = payload(p.Part(upload.caption)) if upload.caption else {}
         described = json.dumps({"attachments": [{"id": 0, "filename": upload.name}], **caption, **_once(key)})
         file = {

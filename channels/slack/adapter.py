@@ -180,9 +180,9 @@ class Slack:
         await self._signs.clear(await self._directory.channel_of(address), address.thread)
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        await self.upload(address, p.Upload(name, data), key)
+        await self.send_upload(address, p.Upload(name, data), key)
 
-    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
         """Slack shows an image as a picture by itself. A caption has no live links, which it would unfurl."""
         if not upload.caption:
             return await self._share(address, upload, key)

@@ -228,9 +228,9 @@ class Telegram:
         await self._call("sendChatAction", **_target(address), action="typing")
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        await self.upload(address, p.Upload(name, data), key)
+        await self.send_upload(address, p.Upload(name, data), key)
 
-    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
         file, where = InputFile(upload.data, upload.name), _target(address)
         fields = ("caption", "caption_entities")
         if _fits_a_photo(upload):

@@ -86,9 +86,9 @@ class Terminal:
         await self._display(address, Draft(None))
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        await self.upload(address, p.Upload(name, data), key)
+        await self.send_upload(address, p.Upload(name, data), key)
 
-    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
         """A terminal shows no picture, so it gives the path of a copy to open."""
         path = self._downloads / key / Path(upload.name).name
         try:

@@ -91,9 +91,9 @@ class Web:
         self._transcript.draft(address, None)
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
-        await self.upload(address, p.Upload(name, data), key)
+        await self.send_upload(address, p.Upload(name, data), key)
 
-    async def upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
         note = FileNote(upload.name, len(upload.data), upload.picture)
         message = ChatMessage(key, time.time(), p.Part(upload.caption), files=(note,))
         await self._transcript.add(address, message, upload.data)

@@ -201,7 +201,7 @@ class Sender:
         await self.link.pace(self.row.send.address)
         channel = self.link.channel
         if isinstance(channel, Uploader):
-            await channel.upload(self._address, upload, self._key(number))
+            await channel.send_upload(self._address, upload, self._key(number))
         else:
             await channel.send_file(self._address, upload.name, upload.data, self._key(number))
 
