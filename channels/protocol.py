@@ -66,6 +66,8 @@ class Inbound:
     """It only passes on another message. It makes one turn with a comment that is sent just before or after it."""
     quoted_files: tuple[IncomingFile, ...] = ()
     """The files of the message in `quote`, unless the bot sent that. They are saved if this one is for the bot."""
+    quote_is_attached: bool = False
+    """`quote` is no other message, but what the platform shows under this one, such as a link's preview or an email."""
     opening_files: Callable[[], Awaitable[Sequence[IncomingFile]]] | None = None
     """Gives the files of the thread's first message. Called once, right after `earlier`. Raises `SendError`."""
 

@@ -62,6 +62,11 @@ def mentioned_in(node: Any) -> dict[str, str]:
     return found
 
 
+def shares_a_message(message: Json) -> bool:
+    """Whether it forwards another message, or links to one."""
+    return any(map(_is_shared, message.get("attachments") or ()))
+
+
 def files_pointed_at(message: Json) -> list[Json]:
     """The files of the messages that this one forwards or links to."""
     return [file for attachment in message.get("attachments", ()) for file in attachment.get("files", ())]

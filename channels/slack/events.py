@@ -116,7 +116,7 @@ class Reader:
         housekeeping = message.get("hidden") or _HOUSEKEEPING.fullmatch(message.get("subtype") or "")
         if housekeeping or self.is_own(message) or (from_app and private):
             return None
-        ts, thread = message["ts"], _thread_of(message)
+        ts, thread, points_at_another = message["ts"], _thread_of(message), content.shares_a_message(message)
         message = await self._completed(channel, message)
         mentioned = set() if from_app else content.people_addressed(message)
         called, in_our_thread = private or self.user_id in mentioned, self.memos.knows(channel, thread)
@@ -140,6 +140,7 @@ class Reader:
             from_app=from_app,
             chat_name="" if private else await self.directory.channel_name(channel),
             quote="" if from_app else shown,
+            quote_is_attached=bool(shown) and not points_at_another,
             files=self._incoming(message.get("files", ())),
             quoted_files=self._incoming(content.files_pointed_at(message)),
             sent=float(ts),
@@ -194,6 +195,7 @@ class Reader:
 
     async def _quoting_the_opening(self, channel: str, thread: str, inbound: Inbound) -> Inbound:
         """The first reply in a DM's thread starts a session, which has not seen what it replies to."""
+        inbound = replace(inbound, quote_is_attached=False)
         try:
             opening = await self._opening(channel, thread)
         except SendError:

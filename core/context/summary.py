@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..contracts.journal import Reply, Result, Said, Summary
 from ..contracts.models import Model, ModelError, ModelMessage, ModelRequest, UserMessage
+from ..contracts.others_words import quote_heading
 from ..contracts.usage import Usage
 from ..loop.engine import Run
 from ..providers.usage import total
@@ -139,7 +140,7 @@ def _take(lines: Sequence[str], piece: int, pieces_left: int) -> list[str]:
 
 
 def _own_words(said: Said) -> str:
-    quoted = [f"[In reply to]\n{quote(said.quote)}"] if said.quote else []
+    quoted = [quote_heading(said.quote_is_attached), quote(said.quote)] if said.quote else []
     files = [f"[Attached file: {file.path}]" for file in said.attachments]
     return "\n".join([*quoted, f"{said.person.label}: {said.text}", *files])
 

@@ -45,6 +45,8 @@ class Said(Stamped):
     text: str
     quote: str = ""
     """The message that this one replies to."""
+    quote_is_attached: bool = field(default=False, kw_only=True)
+    """`quote` is no other message, but what was shown under this one, such as a link's preview or an email."""
     overheard: tuple[str, ...] = ()
     """What others wrote nearby. Context, never a request."""
     attachments: tuple[Attachment, ...] = ()

@@ -75,7 +75,7 @@ class Addressed:
         if early:
             await app.engine.commit(early)
         saved, problems = await self._save()
-        if problems and not (saved or message.text):
+        if problems and not (saved or message.text or message.quote):
             answer = Answer()
         else:
             answer = await self._command(call) or self._conversation()
@@ -111,9 +111,9 @@ class Addressed:
     async def _queued(self, answer: Answer, saved: Sequence[Attachment], problems: Sequence[str]) -> Answer:
         """Adds the operations that queue the answer's request, with all that came with the message."""
         assert answer.request is not None
-        quote = cut(self.message.quote, MAX_TEXT, IN_THE_CHAT)
+        quote, attached = cut(self.message.quote, MAX_TEXT, IN_THE_CHAT), self.message.quote_is_attached
         entries = [
-            replace(entry, quote=quote, overheard=self.overheard, attachments=tuple(saved))
+            replace(entry, quote=quote, quote_is_attached=attached, overheard=self.overheard, attachments=tuple(saved))
             if isinstance(entry, Said)
             else entry
             for entry in answer.request.entries
@@ -156,7 +156,7 @@ class Addressed:
             notice = Notice(f"These files came with a command, and were saved: {', '.join(paths)}")
             ops.append(Ingest(self.session.id, Note((notice,))))
         # A reply is also how people call the bot or answer a card, so most commands mean nothing by their quote.
-        if self.message.quote and answer.takes_words:
+        if self.message.quote and not self.message.quote_is_attached and answer.takes_words:
             remarks.append("This command reads only your own words, and not the message that you replied to.")
         return _with_remarks(replace(answer, ops=[*ops, *answer.ops]), remarks)
 

@@ -119,7 +119,8 @@ def _said(edit: Inbound, person: Person, opening: str, new_files: Sequence[Incom
     heading = f"[An edit, and no new request. Their earlier message {which} now reads:]"
     files = [unfetched(file.name) for file in new_files]
     text = "\n".join([heading, cut(edit.text, MAX_TEXT, IN_THE_CHAT), *files])
-    return Said(person, text, cut(edit.quote, MAX_TEXT, IN_THE_CHAT), at=min(edit.sent, time.time()))
+    quoted, at = cut(edit.quote, MAX_TEXT, IN_THE_CHAT), min(edit.sent, time.time())
+    return Said(person, text, quoted, quote_is_attached=edit.quote_is_attached, at=at)
 
 
 async def _give_to_model(run: Run) -> LoopStep | None:

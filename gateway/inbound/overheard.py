@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...channels.earlier import unfetched
 from ...channels.protocol import Inbound
+from ...core.contracts.others_words import quote_heading
 from ...core.contracts.people import Person
 from ...core.contracts.store import Store
 from ...core.contracts.verbatim import Verbatim
@@ -83,7 +84,7 @@ def line_of(message: Inbound, person: Person, *, edited: bool = False) -> str:
     """A message as it is overheard."""
     files = (unfetched(file.name) for file in message.files)
     shown = [message.quote, *(unfetched(f.name) for f in message.quoted_files if f.name not in message.quote)]
-    quoted = ["[In reply to]", *shown] if any(shown) else []
+    quoted = [quote_heading(message.quote_is_attached), *shown] if any(shown) else []
     return " ".join([f"{person.label}:", *(["[Edited]"] if edited else []), message.text, *files, *quoted])
 
 

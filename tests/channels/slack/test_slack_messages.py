@@ -50,12 +50,26 @@ async def test_links_canvases_lists_and_emails_bring_their_files(bot, slack, mod
         file["url_private"] = file.pop("url_private_download")
     await send("read these", files=[canvas, tasks, {"id": email["id"], "filetype": "email"}])
     await slack.reply("inbox/Tasks.csv")
-    assert "> [Email]\n> From: Shop <shop@example.org>\n> Subject: Bill\n> Pay now" in model.seen()
+    assert "their message]\n> [Email]\n> From: Shop <shop@example.org>\n> Subject: Bill\n> Pay now" in model.seen()
+
+    # A link's preview is no message that was replied to.
+    await send("!schedule remind in 1h: read https://example.org/")
+    await slack.unfurl("remind in")
+    assert (await slack.reply("Scheduled")).text.startswith("Scheduled")
 
     slack.scopes.remove("canvases:read")
     method = slack.store_file("a.json", "application/json", b"", url_private_download=f"{slack.url}/api/auth.test")
     await send("", files=[canvas | {"title": "Secret"}, method])
     assert "not that of a file" in (await slack.reply("canvases:read")).text
+    await slack.add(
+        slack.dm(),
+        user=slack.owner,
+        text="",
+        attachments=[
+            shapes.shared({"ts": slack.next_ts(), "files": [method], **shapes.typed("a lead")}, "C500", "Member")
+        ],
+    )
+    await slack.reply("a lead")  # A forward's words arrive, though its file can't.
     assert {path.name: path.read_text() for path in inbox.iterdir()} == {
         "crash.log": "segfault",
         "Q1-Q2.html": "<h1>Plan</h1>",
