@@ -20,12 +20,16 @@ from .visit import Visit
 from .visits import Visits
 
 _CHANGES_ASKED_ABOUT = 2
-"""How many cards a page's changing text can outdate. With a clock on it, a page could otherwise never be acted on."""
+"""How many cards a page's changing text can outdate. With a ticker on it, a page could otherwise never be acted on."""
 _RESTLESS = "The page's text keeps changing, so this holds for these elements, whatever the rest of it says by then."
 
 
-async def inspect(browser: Browser, refs: list[str], *, with_picture: bool = False) -> Inspection:
-    seen = await browser.chromium.ask("inspect", Inspection, refs=refs, with_picture=with_picture)
+async def inspect(
+    browser: Browser, refs: list[str], *, with_picture: bool = False, with_content: bool = False
+) -> Inspection:
+    seen = await browser.chromium.ask(
+        "inspect", Inspection, refs=refs, with_picture=with_picture, with_content=with_content
+    )
     if len(seen.elements) != len(refs):
         raise ToolError("The browser described other elements than it was asked about.")
     return seen
@@ -89,7 +93,7 @@ class Acting:
     async def assess(self, context: Context, browser: Browser, call: Call) -> Assessment:
         if any(MASK.search(step.text) for step in call.steps):
             raise ToolError("The text holds a masked secret, not the real value. The browser can't type secrets.")
-        plan = await self._plan(context, browser, call, with_picture=True)
+        plan = await self._plan(context, browser, call, is_for_card=True)
         contents = plan.visit.contents.setdefault(context.call.arguments, [])
         if plan.seen.content not in contents[-1:]:
             contents.append(plan.seen.content)
@@ -97,7 +101,7 @@ class Acting:
         steps = zip(call.steps, plan.seen.elements, strict=True)
         lines = [f"{number}. {_in_words(*step, plan.sites[0])}" for number, step in enumerate(steps, 1)]
         body = "\n".join([clip(plan.seen.url, 500), *lines]) + listed(plan.offered)
-        picture = await self.pictures.keep(context, "page.jpg", plan.seen.picture)
+        picture = await self.pictures.keep(context, "page.jpg", plan.seen.picture) if plan.seen.picture else None
         assessment = Assessment(
             "ask",
             "it acts on a page",
@@ -106,13 +110,15 @@ class Acting:
             fingerprint=f"{plan.fingerprint} {'' if is_restless else plan.seen.content}",
             parts=tuple(part("act", site) for site in plan.sites),
         )
-        if plan.visit.profile_id and self.visits.are_others_logins(context, plan.profile):
+        # A site without its logins counts too, since a new login there would take their place.
+        has_logins = plan.visit.profile_id or (plan.profile and not plan.profile.sites.isdisjoint(plan.sites))
+        if has_logins and self.visits.are_others_logins(context, plan.profile):
             assessment = with_others_logins(assessment, plan.sites)
         return with_hosts(assessment, self.visits.to_ask_for(context, call.hosts, plan.approved), plan.sites[0])
 
     async def run(self, context: Context, browser: Browser, call: Call) -> PageText:
         assert context.assessment
-        plan = await self._plan(context, browser, call, with_picture=False)
+        plan = await self._plan(context, browser, call, is_for_card=False)
         visit, named = plan.visit, set(map(Host.parse, call.hosts))
         visit.contents.clear()
         if not context.assessment.fingerprint.startswith(plan.fingerprint):
@@ -131,11 +137,15 @@ class Acting:
                 raise
             raise ToolError(f"{error} The steps may or may not have been done. Check before you repeat them.") from None
 
-    async def _plan(self, context: Context, browser: Browser, call: Call, *, with_picture: bool) -> _Plan:
+    async def _plan(self, context: Context, browser: Browser, call: Call, *, is_for_card: bool) -> _Plan:
         visit, profile = await self.visits.now(context)
         if visit is None:
             raise ToolError(NO_PAGE)
-        return _Plan(visit, await inspect(browser, [s.ref for s in call.steps], with_picture=with_picture), profile)
+        # The requester sees the card too, before anyone has let them look at the page.
+        may_look = not (visit.profile_id and self.visits.are_others_logins(context, profile))
+        refs = [step.ref for step in call.steps]
+        seen = await inspect(browser, refs, with_picture=is_for_card and may_look, with_content=is_for_card)
+        return _Plan(visit, seen, profile)
 
 
 def _in_words(step: Step, element: Element, site: str) -> str:

@@ -35,8 +35,6 @@ _DESCRIBE = """element => {
     sends_to: form ? (element.hasAttribute('formaction') ? element.formAction : action) : '',
   };
 }"""
-_CONTENT = """() => [document.body?.innerText,
-  ...[...document.querySelectorAll('input, select, textarea')].map(field => [field.value, field.checked])]"""
 
 
 @dataclass(frozen=True)
@@ -109,12 +107,6 @@ class Refs:
             label = _STATES.sub("", labels[theirs[ref]]).lstrip(" -'")
             elements.append(Element(handle, locator, label, await handle.evaluate(_DESCRIBE)))
         return elements
-
-
-async def content_of(page: Page, elements: list[Element]) -> str:
-    """A digest of the text and the fields of the page, and of the frames that these elements are in."""
-    frames = dict.fromkeys([page.main_frame, *[await element.handle.owner_frame() for element in elements]])
-    return digest([await frame.evaluate(_CONTENT) for frame in frames if frame])
 
 
 def digest(value: Any) -> str:

@@ -7,8 +7,10 @@ import time
 from typing import Any
 
 from playwright.async_api import BrowserContext, Dialog, Download, Error, Frame, Page, Request, Response
+from playwright.async_api import TimeoutError as TooSlow
 
-from .elements import Element, Refs, content_of
+from .contents import Contents
+from .elements import Element, Refs
 from .failure import Failure, cause_of
 from .files import STARTING, Files
 from .passwords import Passwords
@@ -33,7 +35,7 @@ class Window:
     def __init__(self, context: BrowserContext, refs: Refs, files: Files, timeout: float) -> None:
         self._context, self._refs, self._files, self._timeout = context, refs, files, timeout
         self._tabs: list[Page] = []
-        self._passwords = Passwords()
+        self._passwords, self._contents = Passwords(), Contents()
         self._notes: list[str] = []
         self._loading: set[Request] = set()
         self._stirred = 0.0
@@ -55,7 +57,7 @@ class Window:
     @property
     def _page(self) -> Page:
         if not self._tabs:
-            raise Failure("No page is open. Open a url.")
+            raise Failure("No page is open: it never loaded, or has crashed or closed. Open its url again.")
         return self._tabs[-1]
 
     async def close(self) -> None:
@@ -68,6 +70,9 @@ class Window:
         self._has_moved.clear()
         try:
             await self._page.goto(url, wait_until="commit")
+        except TooSlow:
+            await _close(self._page)  # It would go on trying, and get in the way of the next address.
+            raise Failure(f"The site gave no answer in {self._timeout:g} seconds.") from None
         except Error as error:
             if "net::" in error.message and "ERR_ABORTED" not in error.message:
                 with contextlib.suppress(TimeoutError):  # Chromium's error page would interrupt the next `open`.
@@ -104,6 +109,15 @@ class Window:
 
     async def read(self) -> dict[str, Any]:
         page = self._page
+        try:
+            return await asyncio.wait_for(self._read(page), self._timeout + _STEP_WITHIN / 1000)
+        except TooSlow:
+            raise Failure("The page has nothing to show yet, as it is still loading or busy. Read it again.") from None
+        except TimeoutError:
+            await _close(page)
+            raise Failure("The page has stopped responding, so it was closed.") from None
+
+    async def _read(self, page: Page) -> dict[str, Any]:
         await self._passwords.collect(page)
         snapshot = await self._refs.snapshot(page)
         await self._passwords.collect(page)
@@ -124,13 +138,14 @@ class Window:
     async def screenshot(self) -> dict[str, str]:
         return {"name": "screenshot.jpg", "data": await self._picture([])}
 
-    async def inspect(self, refs: list[str], with_picture: bool) -> dict[str, Any]:
+    async def inspect(self, refs: list[str], with_picture: bool, with_content: bool) -> dict[str, Any]:
         elements = await self._refs.find(self._page, refs)
         picture = await self._picture(elements) if with_picture else ""
+        content = await self._contents.digest(self._page, elements) if with_content else ""
         return {
             "url": self._passwords.hide(self._page.url),
             "elements": [self._described(element) for element in elements],
-            "content": await content_of(self._page, elements),
+            "content": content,
             "picture": picture,
         }
 
@@ -243,6 +258,7 @@ class Window:
     def _on_navigated(self, frame: Frame) -> None:
         if self._tabs and frame is self._page.main_frame:
             self._refs.forget()
+            self._contents.forget()
             self._has_moved.set()
 
     def _on_download(self, download: Download) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import itertools
 import re
+from urllib.parse import quote
 
 import psutil
 from aiohttp import web
@@ -28,11 +29,13 @@ _ACCOUNT = """<!doctype html><title>Account</title><script src="{cdn}/app.js"></
 <button onclick="const a = document.createElement('a'); a.download = '../orders.csv';
   a.href = window.URL.createObjectURL(new Blob(['tea,2'])); a.click()">Export</button>
 <input aria-label="Note" oninput="for (const host of ['{cdn}', '{other}']) fetch(host + '/hello?' + this.value)">
-<iframe src="/frame"></iframe>
+<iframe src="/frame"></iframe> <p id="clock">0:00</p> <p id="slot">14:00</p>
 <script>
+  setInterval(() => clock.textContent = new Date().toISOString().slice(11, 19), 100);
   const follow = async () => {{
-    price.textContent = await (await fetch('/price')).text();
-    fetch('/shown?' + encodeURIComponent(price.textContent));
+    const news = await (await fetch('/price')).text();
+    (news.startsWith('Price') ? price : slot).textContent = news;
+    fetch('/shown?' + encodeURIComponent(news));
   }};
   new EventSource('/changes').onmessage = follow;
 </script>"""
@@ -66,6 +69,7 @@ class Shop:
         cdn.routes["/app.js"] = serving(_SCRIPT, "text/javascript")
         cdn.routes["/stock.js"] = serving(_APP.format(**self._urls), "text/javascript")
         other.routes["/stock"] = serving("Nine in stock", **{"Access-Control-Allow-Origin": "*"})
+        other.routes["/frame"] = serving(_FRAME)
         long = "".join(f"<p>Paragraph {number} of a long text.</p>" for number in range(400))
         site.routes |= {
             "/": self._home,
@@ -80,16 +84,21 @@ class Shop:
             "/away": self._away,
             "/price": self._price,
             "/changes": self._changes,
+            "/silent": self._silent,
+            "/endless": self._endless,
+            "/blocked": serving('<head><script src="/silent"></script></head>'),
+            "/busy": serving("<h1>Busy</h1><script>setTimeout(() => { for (;;); }, 100)</script>"),
+            "/checkout": serving(f'<h1>Pay</h1><iframe src="{other.url}/frame"></iframe>'),
             **dict.fromkeys(("/order", "/close", "/shown", "/favicon.ico"), serving("")),
         }
 
     def posts(self, path):
         return [request.body for request in self.site.requests if (request.method, request.path) == ("POST", path)]
 
-    async def change_price(self, price):
-        """Returns once the open page shows it."""
-        self.price = f"Price: {price}"
-        await until(lambda: any(request.path == f"/shown?Price%3A%20{price}" for request in self.site.requests))
+    async def show(self, news):
+        """Change the price, or else the time of delivery. Returns once the open page shows it."""
+        self.price = news
+        await until(lambda: any(request.path == f"/shown?{quote(news)}" for request in self.site.requests))
 
     async def _home(self, request):
         name = request.cookies.get("name")
@@ -105,6 +114,15 @@ class Shop:
 
     async def _away(self, request):
         return web.Response(status=302, headers={"Location": f"{self.other.url}/hello?{request.query_string}"})
+
+    async def _silent(self, request):
+        await asyncio.Event().wait()
+
+    async def _endless(self, request):
+        answer = web.StreamResponse(headers={"Content-Type": "text/html"})
+        await answer.prepare(request)
+        await answer.write(b"<h1>So far</h1>".ljust(2000))
+        await self._silent(request)
 
     async def _price(self, request):
         return web.Response(text=self.price)
@@ -170,13 +188,14 @@ class Browsing:
         ]
         return await self.call(action="act", steps=steps, **{"tap": "Approve"} | options)
 
-    def chromiums(self):
-        """The main process of each Chromium that the daemon runs."""
+    def chromiums(self, kind=None):
+        """The processes of the daemon's Chromiums that are of this kind, or else the main ones."""
         found = []
         for process in psutil.Process(self.daemon.process.pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 words = " ".join(process.cmdline())
-                found += [process] if "--remote-debugging-pipe" in words and "--type=" not in words else []
+                is_main = "--remote-debugging-pipe" in words and "--type=" not in words
+                found += [process] if (f"--type={kind}" in words if kind else is_main) else []
         return found
 
     @property

@@ -1,5 +1,6 @@
 """Real Chromium, through the daemon, on local sites."""
 
+import contextlib
 import io
 import json
 import re
@@ -145,6 +146,11 @@ async def test_a_page_reaches_other_hosts_once_they_are_approved_for_its_site(
     await telegram.say("/browser")
     assert "login" not in (await telegram.reply(f"{cdn}, {api}")).text
 
+    await browsing.call(f"Open {shop.url}/checkout", url=f"{shop.url}/checkout")
+    inner = browsing.step("click", 'button "Inner"')
+    assert 'button "Pressed"' in await browsing.call(action="act", steps=[inner], tap="Approve")
+    assert "in a frame of other.example.org" in browsing.shown and "act:other.example.org" in browsing.shown
+
     # They are approved for no other site, and in no other instance.
     shop.cdn.routes["/app"] = shop.site.routes["/app"]
     assert f'hosts=["{api}"]' in await browsing.call(f"Open {shop.cdn.url}/app", url=f"{shop.cdn.url}/app")
@@ -216,22 +222,44 @@ async def test_an_approval_holds_for_the_page_that_its_card_showed(browsing, sho
     await browsing.call(f"Look at {shop.url}", url=shop.url)
     await browsing.sign_in()
     order = browsing.step("click", 'button "Order"')
+    assert await browsing.call(action="act", steps=[order], tap="Approve"), "a running clock outdates no card"
     await browsing.begin(action="act", steps=[order])
-    await shop.change_price(20)
+    await shop.show("15:00")
     assert await browsing.tap() is None
-    assert "Asked again" in browsing.shown and not shop.posts("/order")
-    await shop.change_price(30)
+    assert "Asked again" in browsing.shown and len(shop.posts("/order")) == 1
+    await shop.show("Price: 30")
     assert await browsing.tap() is None
     assert "keeps changing" in browsing.shown
-    await shop.change_price(40)
+    await shop.show("Price: 40")
     assert "Price: 40" in await browsing.tap()
-    assert len(shop.posts("/order")) == 1
+    assert len(shop.posts("/order")) == 2
 
     await until(lambda: not browsing.chromiums(), "the idle browser to stop")
     assert "No page is open" in await browsing.call(action="act", steps=[order])
     await browsing.call(url=shop.url)
     assert "has no element" in await browsing.call(action="act", steps=[{"do": "click", "ref": "e999"}])
-    assert len(shop.posts("/order")) == 1
+    assert len(shop.posts("/order")) == 2
+
+
+async def test_a_page_that_hangs_or_crashes_says_so_and_the_next_one_opens(browsing, shop, daemon):
+    async def opened(path):
+        return await browsing.call(f"Open {shop.url}{path}", url=shop.url + path)
+
+    await daemon.start(browser={"timeout": "4s"})
+    assert "no answer in 4 seconds" in await opened("/silent")
+    page = await opened("/endless")
+    assert "So far" in page and "still loading" in page
+    assert "nothing to show yet" in await opened("/blocked")
+    assert "stopped responding" in await opened("/busy")
+    assert "Page: Shop" in await opened("/")
+
+    renderers = browsing.chromiums("renderer")
+    for renderer in renderers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            renderer.kill()
+    await until(lambda: have_ended(renderers), "the tab to crash")
+    assert "crashed" in await browsing.call(action="read")
+    assert "Page: Shop" in await opened("/")
 
 
 async def test_a_profile_is_one_instances_secret(browsing, shop, daemon, telegram, tmp_path):
@@ -245,6 +273,11 @@ async def test_a_profile_is_one_instances_secret(browsing, shop, daemon, telegra
     member = {"user": telegram.member}
     await browsing.call(action="read", sender=group | member, tap="Deny")
     assert "someone else may have logged in" in browsing.shown
+    pictures, order = sum(len(m.files) for m in telegram.sent), browsing.step("click", 'button "Order"')
+    for call in ({"action": "screenshot"}, {"url": shop.url}, {"action": "act", "steps": [order]}):
+        await browsing.call(f"Look at {shop.url}", sender=group | member, tap="Deny", **call)
+        assert "logins:shop.example.org" in browsing.shown
+    assert sum(len(m.files) for m in telegram.sent) == pictures and not shop.posts("/order")
     await daemon.settled()
     assert "Sign in" in await browsing.call(f"Look at {shop.url}", url=shop.url, sender=member)
     assert have_ended([first]) and len(browsing.chromiums()) == 1

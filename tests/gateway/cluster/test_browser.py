@@ -5,6 +5,7 @@ import shutil
 from aiohttp import web
 
 from tests.standins.model import do
+from tests.standins.upstream import know_only
 
 
 async def test_a_chat_follows_its_browser(cluster, telegram, sites, needs):
@@ -16,6 +17,7 @@ async def test_a_chat_follows_its_browser(cluster, telegram, sites, needs):
     site = await sites.start("shop.example.org", tls=False)
     site.routes["/"] = page
     sites.introduce(cluster.daemon)
+    know_only(cluster.daemon, {site.name: "127.0.0.1"})
     await cluster.start("gateway1", "worker1")
     await telegram.say(do("browser", url=site.url))
     await telegram.reply("Over HTTP")
