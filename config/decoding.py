@@ -14,7 +14,6 @@ STRAY = re.compile("[\udc80-\udcff]")
 _SAMPLE = 16_384
 _LEAD_IN = 64
 _NOT_ASCII = re.compile(rb"[\0\x80-\xff]")
-_PADDING = re.compile(rb"(?:\0\0\0\0){2,}+")
 _TERMINAL_CODES = bytes.maketrans(b"\a\b\x1b", b"   ")
 _NAMES = {
     "cp874": "Windows-874",
@@ -131,14 +130,12 @@ def readable(raw: str) -> str:
 def _sample(data: bytes) -> bytes:
     """The part of a file that tells its encoding. Of an ASCII file that is nothing, which chardet calls UTF-8.
 
-    chardet weighs only the start of what it is given, and takes a log's colours and padding for signs of a binary file.
-    Cuts are multiples of four bytes, so that the characters of UTF-16 and UTF-32 stay whole.
+    chardet weighs only the start of what it is given, and takes a log's colours for signs of a binary file.
     """
     if data.isascii() and b"\0" not in data:
         return b""
-    first = next(_NOT_ASCII.finditer(data)).start()
-    rest = data[max(first - _LEAD_IN, 0) // 4 * 4 :]
-    return _PADDING.sub(b"\0\0\0\0", rest)[:_SAMPLE].translate(_TERMINAL_CODES)
+    start = max(next(_NOT_ASCII.finditer(data)).start() - _LEAD_IN, 0) // 4 * 4  # Wide characters stay whole.
+    return data[start : start + _SAMPLE].translate(_TERMINAL_CODES)
 
 
 def _writing_back(codec: str, data: bytes) -> str:

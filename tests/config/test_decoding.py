@@ -26,7 +26,6 @@ LOG = "2026-01-01 12:00:00 INFO request served\n" * 10_000
         (LOG + RUSSIAN, "cp1251"),
         ("\x1b[31mERROR\x1b(B\x1b[m\n" * 3, "utf-8"),
         ("\x1b[31mFehler\x1b[0m: Größe überschritten\n" * 3, "cp1252"),
-        (LOG + "\0" * 50_000 + LOG, "utf-8"),
         ("GIF89a is old, and ~{<:Ky2;S{#,~} is no Chinese\n", "utf-8"),
         ('<meta charset="iso-8859-1">\né\n', "utf-8"),
     ],
