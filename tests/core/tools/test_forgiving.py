@@ -6,8 +6,10 @@ import pytest
 
 from sayso.core.contracts.tools import ToolError
 from sayso.core.mcp.tools import McpTool
+from sayso.core.sandbox.view import View
 from sayso.core.tools.declare import tool
 from sayso.core.tools.external import ExternalTool
+from sayso.core.workspace.names import locate
 from tests.drafting import fill, git, make_repository
 
 PRICES = "Name;Straße;Preis\r\nMüller;Hauptstraße\u00a05;12,50 €\r\nJosé;Café “Zoë”;3,00 €\r\n"
@@ -54,6 +56,15 @@ async def test_files_are_read_found_and_edited_as_they_were_saved(bench):
     assert await bench.call("write_file", path=TYPED, content="two\n", approve=True) == f"Wrote {SHOT}."
     assert "-one\n+two" in bench.card.text
     assert [file.read_text() for file in workspace.rglob("*.txt")] == ["two\n"]
+
+
+def test_a_lookalike_name_reaches_nothing_that_is_hidden(tmp_path):
+    fill(tmp_path, {"own home/key": "", "open one/key": ""})
+    view = View(tmp_path, {tmp_path: "write", tmp_path / "own home": "hidden"})
+    assert locate(view, "open\u00a0one/key") == tmp_path / "open one/key"
+    for path in ("own\u00a0home/key", "own ho\u200bme", "own\thome/new"):
+        with pytest.raises(ToolError, match="off limits"):
+            locate(view, path)
 
 
 async def test_skills_and_notes_are_patched_as_they_were_saved(bench):
