@@ -111,7 +111,7 @@ class CommandRunner:
             launcher = self.sandbox.launcher(view, stack.enter_context(contextlib.ExitStack()), kind)
             if call.host_view:
                 launcher = await stack.enter_async_context(self._look.launcher(launcher, view, context.mask))
-            env = self._environment(view, call)
+            env = self._environment(view, call, context.person.zone)
             if self._confined(call):
                 # Under Landlock, a program that can't be run would still shadow the system's own.
                 env["PATH"] = (
@@ -141,14 +141,15 @@ class CommandRunner:
         """Whether a sandbox will stand round the command."""
         return self.sandbox.backend.kind != "none" and not call.host
 
-    def _environment(self, view: View, call: CommandCall) -> dict[str, str]:
+    def _environment(self, view: View, call: CommandCall, zone: str) -> dict[str, str]:
+        """`zone` is the speaker's own, if they have one, so that `date` agrees with what the model is told."""
         config = self.sandbox.config
         passed = ("USER", "TZ", *config.settings.sandbox.env)
         path = self.sandbox.trusted_path(view.workspace) if call.host or call.secrets else self.sandbox.path
         fixed = {"PATH": path, "HOME": str(self.sandbox.user_home), "LANG": "C.UTF-8", "TERM": "dumb"}
         unattended = {"PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
-        zone = config.settings.schedules.timezone
-        local = {"TZ": zone.key} if zone else {}
+        default = config.settings.schedules.timezone
+        local = {"TZ": zone or str(default)} if zone or default else {}
         given = {name: config.env[name] for name in passed if name in config.env}
         return {**view.env, **fixed, **unattended, **given, **self.lending.variables(call), **local}
 
