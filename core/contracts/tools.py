@@ -93,6 +93,8 @@ class Assessment:
     """A digest of only those among them that it may run."""
     personal: bool = False
     """It touches only what is private to the requester, so they decide it, unless a rule asks about it."""
+    interrupts: bool = field(default=False, kw_only=True)
+    """It ends work that the requester is waiting for, so they are asked even where it would be allowed."""
     optional: bool = False
     """Nobody wants it enough to be asked, so it is refused in place of a card, unless a rule asks about it."""
     repeatable: bool = False

@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
@@ -95,6 +95,7 @@ class Visit:
     command: CommandTerms | None = None
     pushes: bool = False
     """The ledger's `push` stands for its command."""
+    entered: float = field(default_factory=time.time)
 
 
 class Draft:
@@ -117,9 +118,9 @@ class Draft:
         return self._held is not None
 
     @property
-    def has_commands(self) -> bool:
-        """Whether a command or a background process is running in it."""
-        return any(visit.command for visit in self._visits)
+    def latest_command_start(self) -> float | None:
+        """When the newest of the commands and background processes that run in it began. None if none runs."""
+        return max((visit.entered for visit in self._visits if visit.command), default=None)
 
     async def state(self) -> DraftState:
         """It costs one look at a file, unless the ledger has changed."""

@@ -74,6 +74,9 @@ class PolicyGate:
                 return replace(verdict, action="block", rule="not worth a card", grants=())
             if assessment.personal:
                 verdict = _left_to_requester(verdict, context.person)
+        if verdict.action == "allow" and assessment.interrupts:
+            asking = replace(verdict, action="ask", reason=assessment.reason, rule="", grants=())
+            verdict = _left_to_requester(asking, context.person)
 
         # 3. A call that is no longer what its card showed asks again, even if that very approval gave a grant.
         if card and not card.shows(verdict.digest):

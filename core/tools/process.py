@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..contracts.ids import new_id
-from ..contracts.inbox import Note, Stop
+from ..contracts.inbox import Alarm, Note, Stop
 from ..contracts.journal import Notice
 from ..contracts.outgoing import Text
 from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, StoreError
 from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
+from ..contracts.turns import Turn
 from ..contracts.ways import HOSTS
 from ..loop.engine import Engine, Run
 from ..sandbox.command_call import CommandCall, Hosts
@@ -28,6 +29,8 @@ from .process_wakes import wake_for
 
 MAX_RUNNING = 8
 """The most background processes that one session may have running."""
+PROCESS_GONE = "process_gone"
+"""The name of the alarm that a session gets when one of its processes has ended in any way, after that of a wake."""
 _ENDED_KEPT = 50
 _FIRST_WORDS = 0.5
 """Seconds to wait for output after a start or a write, which usually saves the model a poll."""
@@ -228,9 +231,8 @@ class Processes:
             process.unread += f"\n{hinted}"
         if await self._written_off(process):
             return
-        ops = await self._farewell(process.id, launched, process.ending, output)
-        if ran_its_course and (chat := await self.engine.store.session(process.chat)):
-            ops += wake_for(process.id, process.context.turn, chat)
+        wakes = process.context.turn if ran_its_course else None
+        ops = await self._farewell(process.id, launched, process.ending, output, wakes)
         await self.engine.commit(ops, patient=True)
 
     async def _output(self, context: Context, running: RunningCommand) -> str:
@@ -255,11 +257,15 @@ class Processes:
             return not await self.engine.store.record(LAUNCHED.kind, process.id)
         return False
 
-    async def _farewell(self, key: str, launched: Launched, ending: str, output: str) -> list[Op]:
-        """Tell the chat now, and the model when it is next called."""
+    async def _farewell(
+        self, key: str, launched: Launched, ending: str, output: str, wakes: Turn | None = None
+    ) -> list[Op]:
+        """Tell the chat now, and the model when it is next called. `wakes` is the turn that is owed a report."""
         command, ops = clip(launched.command, 120), list[Op]([LAUNCHED.delete(key)])
         if session := await self.engine.store.session(launched.session.root_id):
             ops.append(Ingest(session.id, Note((Notice(f"Background process {key} ({command}) {ending}."),))))
+            ops += wake_for(key, wakes, session) if wakes else []
+            ops.append(Ingest(session.id, Alarm(PROCESS_GONE, key)))
             if session.address:
                 text = f"Process {key}, {code(command)}, {ending}."
                 if len(output) > _LAST_WORDS:

@@ -7,10 +7,11 @@ the card waits, and a draft that can't be applied goes back to the agent in that
 from dataclasses import dataclass, replace
 
 from ...contracts.cards import APPLY_DRAFT
-from ...contracts.inbox import Ask, Settled
+from ...contracts.inbox import Alarm, Ask, Settled
 from ...contracts.journal import Direct, Reply, Result
 from ...contracts.store import Ingest, Op
 from ...contracts.tools import Context, ToolError
+from ...contracts.turns import Turn
 from ...loop.drivers import direct
 from ...loop.endings import end
 from ...loop.engine import LoopStep, Run
@@ -20,7 +21,7 @@ from ...tools.names import BROWSER, CHANGING_TOOLS
 from ..draft import Draft, DraftState
 from ..drafts import DRIVER, Drafts
 from ..notices import NEWS_TOLD
-from . import decisions
+from . import decisions, holding
 from .aftermath import ended_by_stop, give_up, is_attended, is_refusal, last_try
 from .cards import DraftCards
 from .decisions import DraftDecision
@@ -71,6 +72,26 @@ class Asking:
             return await self._after_question(run, turn_end)
         return await self._after_work(run)
 
+    async def after_process(self, run: Run, alarm: Alarm) -> LoopStep:
+        """Handles the alarm `PROCESS_GONE`. The last process to go ends the hold."""
+        timer = await holding.timer_of(run)
+        if timer is None or holding.held_until(self.drafts.draft_for(run)):
+            return LoopStep()
+        return LoopStep(ops=[holding.release(run.session)]) + await self.after_hold(run, timer)
+
+    async def after_hold(self, run: Run, timer: Alarm) -> LoopStep:
+        """Handles the alarm `HOLD_OVER`. A turn that is open or queued, such as a wake, asks when it ends."""
+        is_queued = any(isinstance(row.input, Ask) for row in await run.engine.store.inbox(run.session.id))
+        if is_queued or (run.state.tally and run.turn.driver != DRIVER):
+            return LoopStep()
+        state = await self._state(run)
+        if not (state.unasked and state.authors):
+            return LoopStep()
+        author = next((author for author in state.authors if author.id == timer.ref), state.authors[0])
+        person = await run.engine.directory.current(author)
+        question = Ingest(run.session.id, Ask(Turn(person, driver=DRIVER), ()))
+        return LoopStep(ops=[] if person.role == "stranger" else [question])
+
     async def _begin(self, run: Run) -> LoopStep:
         claim = await decisions.claim(run.engine.store, run.session)  # Of two that begin at once, one must look again.
         has_its_card = not (await self._state(run)).unasked and await self.cards.any_waits(run)
@@ -108,10 +129,14 @@ class Asking:
         # A chat has /draft apply for a draft whose card is gone. A program or a job has only its next turn.
         needs_a_card = bool(turn.ticket or waiting) or not is_attended(session)
         is_due = state.unasked or (needs_a_card and not await self._awaits_a_decision(run))
+        has_worked = any(call.name in _WORK_IN_DRAFT for call, _ in run.tally.calls)
+        if is_due and not needs_a_card and holding.is_in_a_chat(session, turn):
+            until = holding.held_until(self.drafts.draft_for(run))
+            if until and not await is_left_to_another(run):  # A task's command is no background process.
+                return await holding.hold(run, until, has_worked=has_worked)
         ops = await _queue_question(run) if is_due else []
         # A request that repeats an earlier one changes nothing in the draft, and its files are not real either.
-        relies_on_draft = is_due or any(call.name in _WORK_IN_DRAFT for call, _ in run.tally.calls)
-        if turn.ticket and relies_on_draft:
+        if turn.ticket and (is_due or has_worked):
             ops += decisions.stored({turn.ticket: _waiting_decision(run)})
         return ops
 

@@ -19,6 +19,7 @@ from ..layer.working_copy import WorkingCopy
 from ..names import some_of
 from ..notices import NEWS_TOLD
 from ..upkeep.backing_up import between_backups
+from .holding import is_in_a_chat
 
 DISCARD_DRAFT = "discard_draft"
 DISCARDED = "The draft is dropped. /redo brings it back."
@@ -66,7 +67,10 @@ class DraftTools:
         commands = await last_commands(self.drafts.engine, context.session, await draft.state(), context.mask)
         async with draft.visit(None) as visit:
             assessment = await draft.with_ledger(lambda: _assess(visit.working, context, commands))
-        return replace(assessment, warnings=(*assessment.warnings, _UNFINISHED)) if draft.has_commands else assessment
+        if draft.latest_command_start is None:
+            return assessment
+        interrupts = is_in_a_chat(context.session, context.turn)
+        return replace(assessment, warnings=(*assessment.warnings, _UNFINISHED), interrupts=interrupts)
 
 
 def _assess(working: WorkingCopy, context: Context, commands: list[str]) -> Assessment:

@@ -3,10 +3,12 @@
 from ....core.drafts.asking.aftermath import DROP, Aftermath
 from ....core.drafts.asking.cards import DraftCards
 from ....core.drafts.asking.cut_off import CutOff
+from ....core.drafts.asking.holding import HOLD_OVER, forget_hold
 from ....core.drafts.asking.question import Asking
 from ....core.drafts.asking.tools import DraftTools
 from ....core.drafts.drafts import DRIVER
 from ....core.drafts.notices import Telling
+from ....core.tools.process import PROCESS_GONE
 from ...daemon.app import App
 from .command import DraftCommand
 
@@ -18,10 +20,12 @@ def install(app: App) -> None:
     hooks.tools.add(*DraftTools(drafts).tools())
     hooks.drivers.add(DRIVER, asking.drive)
     hooks.alarms.add(DROP, aftermath.drop)
+    hooks.alarms.add(HOLD_OVER, asking.after_hold)
+    hooks.alarms.add(PROCESS_GONE, asking.after_process)
     hooks.needed_first.add(asking.needed_first)
     hooks.on_step.add(draft_cards.retract_outdated, aftermath.after_step, telling.obstacle)
     hooks.on_turn_end.add(asking.after_turn)
-    hooks.on_stop.add(aftermath.stop)
+    hooks.on_stop.add(aftermath.stop, forget_hold)
     hooks.prompt_layers.add("draft", telling.prompt_layer)
     hooks.before_model.add(telling.news)
     cut_off = CutOff(drafts)

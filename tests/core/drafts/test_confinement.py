@@ -172,12 +172,14 @@ async def test_a_server_shares_the_draft_until_that_is_applied_or_dropped(drafti
     )
     assert [results[1], results[3], *results[5:]] == ["real", "written", "edited", "served\nserved\nserved"]
     assert alive(sleep)
+    await drafting.command("/draft apply")
     await drafting.decide()
     await telegram.reply("stopped because the draft was applied")
     assert not alive(sleep)
     assert (drafting.read("page.txt"), drafting.read("served.txt")) == ("edited\n", "served\n" * 3)
 
     await drafting.turn("rm /tmp/server", serve, FETCH)
+    await drafting.command("/draft apply")
     await drafting.decide("Deny")
     await telegram.reply("stopped because the draft was dropped")
     assert not alive(sleep)

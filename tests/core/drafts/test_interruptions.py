@@ -62,6 +62,7 @@ async def test_a_file_that_a_process_removes_after_the_card_is_applied_and_then_
     daemon = await drafting.daemon.start()
     serve = "until [ -e /tmp/go ]; do sleep 0.05; done; rm -r run; touch /tmp/gone; sleep 600"
     await drafting.turn("mkdir run; echo 7 > run/pid; touch kept", ("process", {"action": "start", "command": serve}))
+    await drafting.command("/draft apply")
     (scratch,) = daemon.home.glob("drafts/*/tmp")
     (scratch / "go").touch()
     await until((scratch / "gone").exists)
@@ -74,6 +75,7 @@ async def test_a_file_that_a_process_removes_after_the_card_is_applied_and_then_
 async def test_a_process_that_only_reads_does_not_keep_a_draft_from_being_applied(drafting, telegram):
     await drafting.daemon.start()
     await drafting.turn("echo one > log", ("process", {"action": "start", "command": "tail -f log"}))
+    await drafting.command("/draft apply")
     await drafting.decide()
     assert drafting.read("log") == "one\n"
     await telegram.reply("because the draft was applied")

@@ -142,6 +142,7 @@ async def test_files_that_a_background_process_holds_open_catch_up_too(drafting)
     write_more()
     await reached(drafting, "end")
     await drafting.turn("echo agent >> read", f"{UNMARK} read; echo agent >> log")
+    await drafting.command("/draft apply")
     await drafting.decide()
     assert drafting.read("log") == f"person\n{LINES}early\nlate\nagent\n"
     assert drafting.read("binary") == "\0person\n"
@@ -152,6 +153,7 @@ async def test_a_live_writer_changes_nothing_that_was_approved_and_loses_nothing
     await drafting.daemon.start()
     writes = f"echo shown >&3; {waiting_for('more')}; echo later >&3; echo later > new; {waiting_for('end')}"
     await drafting.turn(in_background(f"exec 3>log; {writes}"), "until [ -e /tmp/more.waits ]; do sleep 0.02; done")
+    await drafting.command("/draft apply")
     (await reached(drafting, "more"))()
     await reached(drafting, "end")
     assert "later" not in (await drafting.decide()).text.partition("Last commands")[0]

@@ -100,6 +100,7 @@ async def test_rules_on_commands_hold_at_each_step(drafting, telegram):
     assert "shut the machine down" in results[0]
     assert all("rule 1 in the config denies it" in result for result in results[1:])
 
+    await drafting.turn(("process", {"action": "kill", "id": started.split()[1]}))
     await drafting.turn("truncate -s 0 made")
     assert "rule 2" in (await drafting.decide()).text
     assert not (drafting.workspace / "made").exists()

@@ -75,12 +75,14 @@ async def test_a_members_process_and_task_stay_theirs(drafting, telegram, model,
     waits = "until [ -e go ]; do sleep 0.01; done; echo 2 > billing/late; echo written"
     await drafting.turn(("process", {"action": "start", "command": "cat"}), **member)
     await drafting.turn(write("billing/new/owners"), **owner)
+    await drafting.command("/draft apply", **owner)
     await drafting.decide(place=place)
     assert drafting.read("billing/new/owners") == "x\n"
 
     await drafting.turn(("process", {"action": "start", "command": waits}), **member)
     await drafting.turn(write("go"), "until [ -e billing/late ]; do sleep 0.01; done", **owner)
-    assert any("Owners only" in text for text in telegram.texts(place))
+    await telegram.reply("Owners only", place)
+    await drafting.daemon.settled()
     assert not drafting.cards(place)
     await drafting.command("/draft discard", **owner)
 

@@ -24,7 +24,7 @@ async def test_the_agent_reports_a_process_that_ends_and_its_work_gets_a_card(dr
     group, sleep = telegram.group(), unique_sleep()
     command = f"echo begun > report.txt; {sleep}; echo done >> report.txt; echo 17 rows written"
     await drafting.turn(start(command), user=telegram.member, place=group)
-    assert "Applying stops any background process" in drafting.cards(group)[0].text
+    assert "The draft waits" in telegram.texts(group)[-1] and not drafting.cards(group)
 
     model.play(Answer(calls=[("shell", {"command": "echo checked >> report.txt"})]), "The export has 17 rows.")
     calls_before = len(model.requests)
@@ -42,6 +42,9 @@ async def test_the_agent_reports_a_process_that_ends_and_its_work_gets_a_card(dr
     (started,) = await drafting.turn(start(unique_sleep()))
     await drafting.turn(("process", {"action": "kill", "id": started.split()[1]}))
     await drafting.turn(start(f"touch new; {unique_sleep()}"))
+    await telegram.click(telegram.messages()[-1], "Ask now")
+    assert "Applying stops any background process" in (await telegram.card()).text
+    await daemon.settled()
     await drafting.decide()
     await telegram.reply("because the draft was applied")
     await drafting.turn(start(unique_sleep()))
@@ -49,6 +52,40 @@ async def test_the_agent_reports_a_process_that_ends_and_its_work_gets_a_card(dr
     await telegram.reply("was stopped.")
     await daemon.settled()
     assert len(model.requests) == calls_before + 2 + 5 * 2
+
+
+async def test_a_draft_that_applies_unasked_waits_for_its_processes_but_not_for_ever(drafting, daemon, telegram, model):
+    daemon.run_first("import os, sayso.core.drafts.asking.holding as h; h.LONGEST_HOLD = int(os.environ['HOLD'])")
+    daemon.env["HOLD"] = "600"
+    await daemon.start(approvals={"mode": "auto"})
+    build, check = unique_sleep(), unique_sleep()
+    await drafting.turn("echo source > a", start(f"{build}; cp a b"))
+    await drafting.turn()
+    assert sum("The draft waits" in text for text in telegram.texts()) == 1
+    model.play(Answer(calls=[start(f"{check}; cp b c")]), "Built.", "Checked.")
+    end_processes(build)
+    await telegram.reply("The draft waits", count=2)
+    end_processes(check)
+    await telegram.reply("Applied 3 files")
+    assert drafting.read("c") == "source\n" and telegram.texts()[-2] == "Checked."
+
+    await drafting.turn("touch stopped", start(unique_sleep()))
+    await telegram.say("/stop")
+    await telegram.reply("was stopped.")
+    await daemon.settled()
+    assert not (drafting.workspace / "stopped").exists() and not daemon.query("SELECT 1 FROM inbox")
+
+    await drafting.turn(start(unique_sleep()))
+    daemon.env["HOLD"] = "3"
+    await daemon.restart()
+    await telegram.reply("Applied 1 file")
+
+    server = unique_sleep()
+    await drafting.turn("touch page", start(server), user=telegram.member)
+    card = await telegram.card("Applying stops", telegram.dm(telegram.member))
+    assert alive(server)
+    await telegram.click(card, "Approve", user=telegram.member)
+    await until((drafting.workspace / "page").exists)
 
 
 async def test_a_chain_of_wakes_ends_at_its_cap_even_across_a_kill(drafting, daemon, telegram, model):

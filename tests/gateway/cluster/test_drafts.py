@@ -31,6 +31,7 @@ async def test_tasks_share_one_mount_and_another_worker_finishes_applying(drafti
     assert len(holders(cluster.daemon)) == 1
 
     await telegram.say(do("shell", command=WORK))
+    await telegram.click(await telegram.reply("The draft waits"), "Ask now")
     card = await telegram.card()
     await cluster.settled()
     wire.set(SWAP, skipped=2)
