@@ -11,15 +11,12 @@ from .ids import new_id
 from .people import Person
 from .sessions import Session
 from .store import Op
+from .tool_error import ToolError as ToolError
 from .turns import Awaited, Turn, Wait
 from .verbatim import Verbatim
 
 Risk = Literal["safe", "risky", "conditional"]
 Action = Literal["allow", "ask", "block"]
-
-
-class ToolError(Exception):
-    """The call can't be done. The message goes to the model."""
 
 
 @dataclass(frozen=True, slots=True)
