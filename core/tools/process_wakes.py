@@ -47,11 +47,14 @@ def wake_for(process_id: str, started_in: Turn, chat: Session) -> list[Op]:
     return [DUE.put(process_id, turn, scope=chat.id), Ingest(chat.id, Alarm(PROCESS_ENDED, process_id))]
 
 
-async def decide_on_wake(run: Run, alarm: Alarm) -> LoopStep:
-    """For `Hooks.alarms`. The journal has the notice of the process's end by now."""
+async def decide_on_wake(run: Run, alarm: Alarm, *, was_left: bool) -> LoopStep:
+    """Handles the alarm. The journal has the notice of the process's end by now.
+
+    A session that its chat has left for another doesn't wake, since no `/stop` would reach the turn.
+    """
     turn = await DUE.get(run.engine.store, alarm.ref)
     done = LoopStep(ops=[DUE.delete(alarm.ref)])
-    if turn is None or await _will_hear_anyway(run, turn):
+    if turn is None or was_left or await _will_hear_anyway(run, turn):
         return done
     if (await run.engine.directory.current(turn.person)).role == "stranger":
         return done

@@ -3,6 +3,7 @@
 import psutil
 
 from sayso.core.tools.process_wakes import MAX_WAKES
+from tests.core.questions.asking import ask, question
 from tests.standins.model import Answer, do, obedient, text_of
 from tests.standins.server import until
 from tests.workbench import alive, unique_sleep
@@ -119,6 +120,27 @@ async def test_a_chain_of_wakes_ends_at_its_cap_even_across_a_kill(drafting, dae
     await telegram.say("Go on.")
     await telegram.reply(f"Waiting, after {2 * (2 + MAX_WAKES)} calls.")
     await wake()
+
+
+async def test_a_wake_passes_anothers_question_but_not_a_new_session(drafting, daemon, telegram, model):
+    await daemon.start()
+    group, first, second = telegram.group(), unique_sleep(), unique_sleep()
+    await drafting.turn(start(first), start(second), place=group)
+    await telegram.say(ask(), user=telegram.member, place=group, mention=True)
+    asked = await question(telegram, place=group)
+    model.play("The first has ended.")
+    end_processes(first)
+    await telegram.reply("The first has ended.", group)
+    await telegram.click(asked, "Red", user=telegram.member)
+    await telegram.reply("They chose: Red", group)
+    await daemon.settled()
+
+    assert "new session" in await drafting.command("/new", user=telegram.member, place=group)
+    calls = len(model.requests)
+    end_processes(second)
+    await telegram.reply(f"{second}, ended", group)
+    await daemon.settled()
+    assert len(model.requests) == calls
 
 
 async def test_a_process_that_a_program_started_wakes_nobody(drafting, daemon, model):
