@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ....core.clock.places import city_of
 from ....core.contracts.inbox import Note
-from ....core.contracts.journal import Notice, Said
+from ....core.contracts.journal import Notice, Reply, Said
 from ....core.contracts.outgoing import Button, Text
 from ....core.contracts.people import Person, is_errand
 from ....core.contracts.sessions import Session
@@ -14,6 +14,7 @@ from ....core.contracts.verbatim import Verbatim
 from ....core.loop.advance import load
 from ....core.loop.engine import Run
 from ....core.loop.hooks import TurnEnd
+from ....core.questions.wording import option_meant
 from ....core.store.table import Table
 from ....core.store.upkeep import TheirsBy
 from ....core.text.markup import escape
@@ -100,13 +101,31 @@ class ZoneQuestion:
         return [Send(run.session.address, question), *ops]
 
     async def awaits(self, call: Invocation) -> bool:
-        """Whether this message is the person's first since the question. A later "Berlin" may answer anything."""
+        """Whether this message can answer only the question. Any other "Berlin" goes to the model, which can set it.
+
+        It is the person's first since, and the model has neither spoken since nor asked something of its own.
+        """
         asked = await self._asked(call.person)
         if not (asked and asked.is_open and asked.session == call.session.id):
             return False
+        if await self._answers_the_agent(call, asked):
+            return False
         run = await load(self.app.engine, call.session.id)
-        said = (entry for _, entry in (run.state.history if run else ()) if isinstance(entry, Said))
+        history = [entry for _, entry in (run.state.history if run else ())]
+        latest = next((entry for entry in reversed(history) if isinstance(entry, Reply)), None)
+        if latest and (latest.at > asked.at or "?" in latest.text):
+            return False
+        said = (entry for entry in history if isinstance(entry, Said))
         return not any(entry.person.id == call.person.id and entry.at > asked.at for entry in said)
+
+    async def _answers_the_agent(self, call: Invocation, asked: Asked) -> bool:
+        """Whether the message is rather for a question of the agent's: a later one, or one with this very option."""
+        questions = self.app.questions
+        return any(
+            questions.is_for(question, call.person, call.address)
+            and (question.created > asked.at or option_meant(call.text, question.options))
+            for question in await questions.waiting_in(call.address)
+        )
 
 
 def _is_private(session: Session) -> bool:
