@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from ...contracts.cards import APPLY_DRAFT
 from ...contracts.inbox import Alarm, Ask, Settled
 from ...contracts.journal import Direct, Reply, Result
+from ...contracts.questions import QUESTION_EXPIRY
 from ...contracts.store import Ingest, Op
 from ...contracts.tools import Context, ToolError
 from ...contracts.turns import Turn
@@ -131,6 +132,8 @@ class Asking:
         is_due = state.unasked or (needs_a_card and not await self._awaits_a_decision(run))
         has_worked = any(call.name in _WORK_IN_DRAFT for call, _ in run.tally.calls)
         if is_due and not needs_a_card and holding.is_in_a_chat(session, turn):
+            if not has_worked and await _awaits_an_answer(run):  # The turn that goes on after the answer will ask.
+                return []
             until = holding.held_until(self.drafts.draft_for(run))
             if until and not await is_left_to_another(run):  # A task's command is no background process.
                 return await holding.hold(run, until, has_worked=has_worked)
@@ -215,6 +218,12 @@ def _asks_for_itself(run: Run) -> bool:
 
 def _waiting_decision(run: Run) -> DraftDecision:
     return DraftDecision(run.turn.person, run.session.id, run.session.root_id)
+
+
+async def _awaits_an_answer(run: Run) -> bool:
+    """Whether some of the session's work has paused for a person's answer to `ask_user`."""
+    queued = (row.input for row in await run.engine.store.inbox(run.session.id))
+    return any(isinstance(value, Alarm) and value.name == QUESTION_EXPIRY for value in queued)
 
 
 def _has_acted(run: Run) -> bool:

@@ -158,6 +158,39 @@ async def test_the_drafts_card_waits_for_the_end_of_the_work(drafting, daemon, t
     await telegram.reply("They wrote: no")
 
 
+async def test_half_done_work_waits_through_a_bystander_a_summary_and_a_budget(drafting, daemon, telegram, model):
+    await daemon.start()
+    group = telegram.group()
+    await telegram.say(f"{do('write_file', path='a.txt', content='one')}\n{ask()}", place=group, mention=True)
+    asked = await question(telegram, place=group)
+    await drafting.turn(user=telegram.member, place=group)
+    assert not drafting.cards(group)
+    model.play("They are choosing a colour.")
+    assert "Compressed" in await drafting.command("/compress", place=group)
+
+    await daemon.restart(budgets={"daily_tokens": 1})
+    await telegram.say("Never mind. What is the weather?", place=group, mention=True)
+    await closed(asked, "Never mind.")
+    await telegram.card("budget", group)
+    await daemon.settled()
+    await drafting.decide(place=group)
+    assert all(part in model.seen() for part in ("choosing a colour", "Which colour?", "They wrote: Never mind."))
+    await drafting.decide(place=group)
+    assert drafting.read("a.txt") == "one"
+
+
+async def test_a_city_that_answers_a_question_sets_no_time_zone(daemon, telegram):
+    await daemon.start()
+    await telegram.say(ask("Which office?", ["Berlin", "Paris"]))
+    office = await question(telegram, "Which office?")
+    await telegram.say("/schedule tomorrow at 9am: sweep up")
+    await telegram.reply("Which time zone are you in?")
+    await telegram.say("Paris")
+    await closed(office, "Answered: Paris")
+    await telegram.say("/timezone")
+    await telegram.reply("You have no time zone of your own")
+
+
 async def test_the_terminal_asks_in_a_chat_and_for_one_answer(make_daemon, model, terminal, tmp_path):
     daemon = make_daemon(model)
     await terminal.open(daemon, tmp_path, "chat")
