@@ -44,7 +44,9 @@ class Addressed:
     async def answer(self) -> Answer:
         """What to say at once, and all that is to be stored. It has a `request` if a model will read the message."""
         app, message = self.app, self.message
-        call = Invocation(self.person, message.address, self.session, message.text, message.sent)
+        call = Invocation(
+            self.person, message.address, self.session, message.text, message.sent, has_files=bool(message.files)
+        )
         if message.expired:
             return await downtime.expired(app, call)
         if len(message.text) > MAX_TEXT:
