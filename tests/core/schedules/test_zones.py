@@ -8,7 +8,7 @@ import pytest
 
 from tests.chatting import ask
 from tests.core.schedules.scheduling import jobs, schedule
-from tests.standins.model import do
+from tests.standins.model import Answer, do
 from tests.standins.server import until
 
 QUESTION = "time zone are you in?"
@@ -129,6 +129,35 @@ async def test_a_later_city_is_conversation_and_the_model_can_still_set_it(daemo
     await telegram.click(card, "Approve")
     day = datetime.fromtimestamp(raised, ZoneInfo("UTC")) + timedelta(days=3)
     await telegram.reply(f"{day:%Y-%m-%d} 12:00 UTC")
+
+
+async def test_a_city_that_may_answer_the_model_goes_to_the_model(daemon, telegram, model):
+    await daemon.start(schedules={"timezone": "UTC"})
+    reminder = {"action": "remind", "when": "daily at 7pm", "text": "dinner"}
+    model.play(Answer(calls=[("schedule", reminder)]), Answer("Set. In which city shall I book a table?"))
+    await telegram.say("Remind me of dinner, and book a table")
+    await telegram.reply(QUESTION)
+    assert "Echo: Paris" in await ask(telegram, "Paris")
+
+    member = {"user": telegram.member}
+    await telegram.say("/schedule remind March 3 2091 at 9am: tea", **member)
+    await telegram.reply(QUESTION, telegram.dm(telegram.member))
+    await telegram.say("Paris", files={"trip.txt": ("text/plain", b"Day one")}, **member)
+    await telegram.reply("Echo: Paris", telegram.dm(telegram.member))
+    assert not daemon.query("SELECT 1 FROM records WHERE kind = 'zone'")
+
+
+async def test_slack_tells_each_persons_zone_so_nobody_is_asked(make_daemon, slack, model):
+    slack.daemon = daemon = make_daemon(model, slack)
+    slack.users[slack.owner]["tz"], slack.users[slack.member]["tz"] = "Asia/Tokyo", "America/Lima"
+    await daemon.start(schedules={"timezone": "Europe/Berlin"})
+    reminder = do("schedule", action="remind", when="March 3 2091 at 9am", text="tea")
+    for user, zone, offset in ((slack.owner, "Asia/Tokyo", "+0900"), (slack.member, "America/Lima", "-0500")):
+        await slack.say(f"{reminder}\n{do('shell', command='date +%z')}", user=user)
+        answer = await slack.reply(f"09:00 {zone}", slack.dm(user))
+        assert offset in answer.text and f"{zone}, " in model.seen()
+        await daemon.settled()
+        assert not questions(slack, slack.dm(user))
 
 
 @pytest.mark.slow
