@@ -14,6 +14,7 @@ from ....contracts.tools import ToolError
 MAX_UNPACKED = 200_000_000
 """The most bytes that a file's text may unpack to. Its pictures and films are never unpacked."""
 _TEXT = (".xml", ".rels", ".xhtml", ".html", ".htm", ".bin", "mimetype")
+_CHART = re.compile(r"/charts/chart\w*\.xml$")
 _ESCAPE = re.compile(r"\\([\\`*_\[\]<>~$&#!])")
 
 Element = Any
@@ -75,11 +76,28 @@ class Package:
         return [f"The pictures in it ({count:,}) are not shown."] if count else []
 
     def markdown(self, kind: anydoc.Format) -> str:
+        for path in self.paths:
+            if _CHART.search(path):
+                _fill_gaps(self.xml(path))
+        return markdown(self.saved(), kind)
+
+    def saved(self) -> bytes:
+        """Its text, with the changes."""
         with zipfile.ZipFile(saved := io.BytesIO(), "w") as copy:
             for path in sorted(self.paths):
                 changed = self._changed.get(path)
                 copy.writestr(path, self._zip.read(path) if changed is None else etree.tostring(changed))
-        return markdown(saved.getvalue(), kind)
+        return saved.getvalue()
+
+
+def _fill_gaps(chart: Element) -> None:
+    """A chart's series leaves out its empty points, and anydoc would give the later ones to the wrong labels."""
+    for point in list(chart.iter("{*}pt")):
+        before = point.getprevious()
+        first = int(before.get("idx", 0)) + 1 if before is not None and before.tag == point.tag else 0
+        for index in range(first, int(point.get("idx", 0))):
+            point.addprevious(empty := point.makeelement(point.tag, idx=str(index)))
+            etree.SubElement(empty, sibling_tag(point, "v")).text = " "
 
 
 def markdown(data: bytes, kind: anydoc.Format) -> str:

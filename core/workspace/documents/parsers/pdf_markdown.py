@@ -10,10 +10,11 @@ from typing import Any
 import anydoc
 import pypdfium2 as pdfium
 
-from .pdf_rows import Cell, laid_out, rows_of
+from .pdf_rows import Cell, characters, laid_out, rows_of, with_raised_digits
 
 _WORD = re.compile(r"[^\W_]+")
 _NO_LETTERS = re.compile(r"[\W_]+")
+_RAISED_NUMBER = re.compile(r"(\d(?:[\d,.]*\d)?)([⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+)")
 _LABEL = 35
 """The most letters in a cell that is taken for a number's label. A longer one may be another column's prose."""
 
@@ -23,6 +24,21 @@ def page_markdown(pdf: Any, index: int, text_page: Any, plain: str) -> str:
 
     It drops what it takes for a page number, and it can run the totals under a table together, as on an invoice.
     """
+    flat = characters(text_page)
+    printed = with_raised_digits(text_page, flat)
+    rows = rows_of(text_page, printed)
+    markdown = _checked_markdown(pdf, index, rows, plain)
+    for number, power in dict.fromkeys(_RAISED_NUMBER.findall(printed)) if printed != flat else ():
+        lowered = unicodedata.normalize("NFKC", power).replace("\u2212", "[-\u2212]")
+        digits = f"{re.escape(number)} ?{lowered}"
+        run_together = re.compile(rf"(?<!\d)(?<!\d[,.]){digits}(?![,.]?\d)")
+        if run_together.search(printed):  # The page has the same digits as a plain number too.
+            return laid_out(rows) if rows else markdown
+        markdown = run_together.sub(number + power, markdown)
+    return markdown
+
+
+def _checked_markdown(pdf: Any, index: int, rows: list[list[Cell]], plain: str) -> str:
     with pdfium.PdfDocument.new() as single:
         single.import_pages(pdf, [index])
         single.save(saved := io.BytesIO())
@@ -30,7 +46,6 @@ def page_markdown(pdf: Any, index: int, text_page: Any, plain: str) -> str:
         markdown = anydoc.to_markdown_bytes(saved.getvalue(), "pdf", ocr="reject").strip()
     except anydoc.ConvertError:
         markdown = ""
-    rows = rows_of(text_page)
     if _rows_broken(rows, markdown) > 1:  # One is a running head with its page number.
         return laid_out(rows)
     kept, whole = letters(markdown), letters(plain)
@@ -56,19 +71,24 @@ def _words(text: str) -> list[str]:
 
 
 def _rows_broken(rows: list[list[Cell]], markdown: str) -> int:
-    """How many printed rows have a number that the Markdown parts from the cell before it, or runs into another."""
+    """How many printed rows have a number that the Markdown parts from the cell before it, or runs into another.
+
+    A row counts twice if its number shares a table's cell with another, as a total can with the last item's amount.
+    """
     lines: set[str] = set()
     rows_with: dict[str, list[str]] = {}
     for line in markdown.splitlines():
         lines.add(whole := letters(line))
         for cell in line.split("|") if line.startswith("|") else ():
             rows_with.setdefault(letters(cell), []).append(whole)
-    broken = 0
+    broken, table_cells = 0, [cell for line in markdown.splitlines() if line[:1] == "|" for cell in line.split("|")]
     for row in rows:
         cells = [letters(cell.text) for cell in row] if len(row) > 1 else []
         if "".join(cells) not in lines:
             pairs = [(label, cell) for label, cell in pairwise(cells) if 0 < len(label) <= _LABEL and _is_number(cell)]
-            broken += not all(any(label in line for line in rows_with.get(number, ())) for label, number in pairs)
+            if not all(any(label in line for line in rows_with.get(number, ())) for label, number in pairs):
+                is_run_in = any(cell.endswith(f" {row[-1].text}") and _is_number(letters(cell)) for cell in table_cells)
+                broken += 1 + is_run_in
     return broken
 
 

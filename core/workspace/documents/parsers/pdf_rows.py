@@ -7,7 +7,10 @@ from typing import Any
 
 from pypdfium2 import raw
 
+from .raised import raised
+
 _WORD = re.compile(r"\S+")
+_NUMBER = re.compile(r"\d[\d,.\-\u2212]*\d")
 _GAP = 0.8
 """The narrowest gap between two cells, as a share of the text's height."""
 _WIDEST = 300
@@ -23,12 +26,34 @@ class Cell:
     right: float
 
 
-def rows_of(text_page: Any) -> list[list[Cell]]:
-    """From the top down. There are none if the text doesn't run from left to right."""
-    text, count, handle = text_page.get_text_range(), text_page.count_chars(), text_page.raw
-    if len(text) != count:  # Then a place in the text is not that of its character.
-        text = "".join(chr(min(raw.FPDFText_GetUnicode(handle, index), 0xFFFD)) for index in range(count))
-    words, first, last = [], raw.FS_RECTF(), raw.FS_RECTF()
+def characters(text_page: Any) -> str:
+    """The page's text, in which each character has the place by which PDFium knows it."""
+    text: str = text_page.get_text_range()
+    if len(text) == (count := text_page.count_chars()):
+        return text
+    return "".join(chr(min(raw.FPDFText_GetUnicode(text_page, index), 0xFFFD)) for index in range(count))
+
+
+def with_raised_digits(text_page: Any, text: str) -> str:
+    """`text` is the page's `characters`. The end of a number counts as raised if it is smaller and stands higher."""
+    handle, first, other = text_page.raw, raw.FS_RECTF(), raw.FS_RECTF()
+
+    def as_printed(number: re.Match[str]) -> str:
+        raw.FPDFText_GetLooseCharBox(handle, number.start(), first)
+        height, end = first.top - first.bottom, number.end()
+        while end > number.start() + 1:
+            raw.FPDFText_GetLooseCharBox(handle, end - 1, other)
+            if other.top - other.bottom > height * 0.85 or not height / 8 < other.bottom - first.bottom < height * 0.8:
+                break
+            end -= 1
+        return text[number.start() : end] + raised(text[end : number.end()])
+
+    return _NUMBER.sub(as_printed, text)
+
+
+def rows_of(text_page: Any, text: str) -> list[list[Cell]]:
+    """From the top down. There are none if the page's `characters` don't run from left to right."""
+    handle, words, first, last = text_page.raw, [], raw.FS_RECTF(), raw.FS_RECTF()
     backwards = 0
     for word in _WORD.finditer(text.replace("\ufffe", " ").replace("\x02", " ")):
         raw.FPDFText_GetLooseCharBox(handle, word.start(), first)

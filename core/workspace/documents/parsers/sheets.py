@@ -12,6 +12,7 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 from ..document import Document, Part
 from . import grid
 from .package import Package
+from .raised import raise_in_office
 from .xlsx_details import Details, NumberStyle, XlsxDetails
 
 MAX_ROWS = 100_000
@@ -22,7 +23,7 @@ _FIRST_ROWS = 100
 
 
 def read(data: bytes, package: Package | None, *, is_ods: bool) -> Document:
-    workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(_with_raised_digits(data, package) if package else data))
     xlsx = XlsxDetails(package) if package and package.main.endswith(".xml") else None
     parts, room, is_cut, uncalculated = [], MAX_CELLS, False, False
     for index, about in enumerate(workbook.sheets_metadata):
@@ -53,6 +54,14 @@ def read(data: bytes, package: Package | None, *, is_ods: bool) -> Document:
     notes += ["In this format a percentage is shown as a fraction, and money without its currency."] * (not xlsx)
     kind = "an OpenDocument spreadsheet" if is_ods else "an Excel workbook"
     return Document(kind, "sheet", tuple(parts), (*notes, *(package.picture_notes() if package else [])), is_cut)
+
+
+def _with_raised_digits(data: bytes, package: Package) -> bytes:
+    for path in package.related(package.main, "sharedStrings").values():
+        if path in package.paths and b'"superscript"' in package.open(path).read():
+            raise_in_office(package.xml(path))
+            return package.saved()
+    return data
 
 
 def _text(value: object, style: NumberStyle | None) -> str:

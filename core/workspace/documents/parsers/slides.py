@@ -7,6 +7,7 @@ from lxml import etree
 
 from ..document import Document, Part
 from .package import Element, Package, attribute
+from .raised import raise_in_office, raise_in_open_document
 
 NOTES = "Speaker's notes are quoted with >."
 _PPTX_MARKER = """<p:sld xmlns:p="http://schemas.openxmlformats.org/presentationml/2006/main"
@@ -23,7 +24,9 @@ def read_pptx(package: Package) -> Document:
     link_of = {link.get("Id"): link for link in links}
     for number, slide in enumerate(package.xml(main).findall("{*}sldIdLst/{*}sldId")):
         key, new_key = attribute(slide, "id"), f"marker{number}"
-        hidden.append(package.xml(paths.get(key, "")).get("show") in ("0", "false"))
+        root = package.xml(paths.get(key, ""))
+        raise_in_office(root)
+        hidden.append(root.get("show") in ("0", "false"))
         package.add(f"{new_key}.xml", etree.fromstring(_PPTX_MARKER.format(marker)))
         links.append(_copied(link_of[key], {"Id": new_key, "Target": f"/{new_key}.xml"}))
         slide.addprevious(_copied(slide, {name: new_key for name in slide.attrib if name.endswith("}id")}))
@@ -33,6 +36,7 @@ def read_pptx(package: Package) -> Document:
 
 def read_odp(package: Package) -> Document:
     root, marker, hidden = package.xml("content.xml"), uuid.uuid4().hex, []
+    raise_in_open_document(root)
     hiding = {
         attribute(style.getparent(), "name")
         for style in root.iter("{*}drawing-page-properties")

@@ -6,6 +6,8 @@ from lxml import etree
 
 from ..document import Document, Part
 from .package import Element, Package, attribute, sibling_tag
+from .raised import raise_in_office, raise_in_open_document
+from .word_signs import write_signs
 
 _CHANGES = {"ins": "inserted", "moveTo": "inserted", "del": "deleted", "moveFrom": "deleted"}
 _TRACKED = "It has tracked changes that nobody has accepted yet, shown as {inserted: …} and {deleted: …}."
@@ -22,6 +24,8 @@ def read_docx(package: Package) -> Document:
     has_changes = False
     for path in (main, *package.related(main, "footnotes", "endnotes").values()):
         root = package.xml(path)
+        write_signs(root)
+        raise_in_office(root)
         for reference in list(root.iter("{*}commentReference")):
             reference.getparent().addnext(_run(reference, comments.get(attribute(reference, "id"), "")))
         for change in list(root.iter(*(f"{{*}}{tag}" for tag in _CHANGES))):
@@ -57,6 +61,7 @@ def _docx_text(element: Element) -> str:
 
 def read_odt(package: Package) -> Document:
     root = package.xml("content.xml")
+    raise_in_open_document(root)
     regions = {attribute(region, "id"): region for region in root.iter("{*}changed-region")}
     has_changes = False
     for mark in list(root.iter("{*}change", "{*}change-start", "{*}change-end")):

@@ -119,6 +119,13 @@ def contract():
     return rezipped(saved(document), changes)
 
 
+def word(*runs):
+    """A paragraph whose runs have this XML."""
+    document = docx.Document()
+    document.add_paragraph()._p.extend(parse_xml(f"<w:r {_WORD}>{run}</w:r>") for run in runs)
+    return saved(document)
+
+
 def deck():
     """Its slides were reordered, so that their files' names are out of order."""
     show = pptx.Presentation()

@@ -5,7 +5,10 @@ import re
 import zipfile
 from pathlib import Path
 
+import pptx
 import pytest
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.platypus import Table
 
@@ -100,6 +103,12 @@ async def test_an_invoices_numbers_stay_beside_their_labels():
     assert len({line.rindex(row[-1]) for line, row in zip(lines, rows, strict=True)}) == 1
 
 
+async def test_a_lone_total_is_not_run_into_the_last_item():
+    with zipfile.ZipFile(Path(__file__).with_name("libreoffice.zip")) as archive:
+        found = await text(archive.read("invoice.pdf"))
+    assert re.search(r"Refund +1 +-50,00 +-50,00\n *Total +156,92\n", found), found
+
+
 async def test_a_pdf_that_only_forbids_copying_or_follows_some_junk_is_read():
     assert "|Tea|12|3.40|" in await text(pdf(samples.prices, encrypt=StandardEncryption("", "owner", canCopy=0)))
     assert "Hello there" in await text(b"Warning: headers already sent\n" + pdf("Hello there"), "bill.PDF")
@@ -171,6 +180,65 @@ async def test_word_shows_changes_comments_notes_and_headers():
     assert found.startswith("{header: Confidential}\n\n# Terms\n\nThe fee for <site> *a_b* is ")
     assert "{comment by Reviewer: Too high?} {deleted: 100}{inserted: 200}[^1]" in found
     assert "| 12 | 34 |" in found and "[^1]: Before tax." in found
+
+
+async def test_word_keeps_the_signs_and_fields_that_are_not_text():
+    def field(xml):
+        start, end = (f'<w:fldChar w:fldCharType="{kind}"' for kind in ("begin", "end"))
+        return f"{start}><w:ffData>{xml}</w:ffData></w:fldChar>", "<w:instrText>FORM</w:instrText>", f"{end}/>"
+
+    data = samples.word(
+        '<w:t>10</w:t><w:noBreakHyphen/><w:t>20</w:t><w:sym w:font="Symbol" w:char="F06D"/><w:t>g,10</w:t>',
+        '<w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>-6</w:t>',
+        '<w:sym w:font="Wingdings" w:char="F0FE"/><w:sym w:font="Webdings" w:char="F021"/>',
+        *field('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'),
+        *field('<w:checkBox><w:default w:val="1"/><w:checked w:val="0"/></w:checkBox>'),
+        *field('<w:ddList><w:result w:val="1"/><w:listEntry w:val="Basic"/><w:listEntry w:val="Gold"/></w:ddList>'),
+    )
+    assert await text(data) == "10-20μg,10⁻⁶☑{symbol}☒☐Gold"
+
+
+async def test_a_raised_digit_does_not_join_the_number_before_it():
+    def page(rest):
+        def draw(canvas):
+            line = canvas.beginText(50, 700)
+            for words, size, rise in (("The fee for the year is 5,000", 12, 0), ("1", 8, 4), (rest, 12, 0)):
+                line.setFont("Helvetica", size)
+                line.setRise(rise)
+                line.textOut(words)
+            canvas.drawText(line)
+
+        return draw
+
+    alone, beside = (await parsed(pdf(page(", before tax"), page(" and not 5,0001")))).parts
+    assert alone.text.endswith("is 5,000¹, before tax") and "is 5,000¹ and not 5,0001" in beside.text
+
+    runs = b'<si><r><t>5,000</t></r><r><rPr><vertAlign val="superscript"/></rPr><t>1</t></r></si>'
+    with zipfile.ZipFile(Path(__file__).with_name("libreoffice.zip")) as archive:
+        sales, deck = archive.read("sales.xlsx"), archive.read("deck.odp")
+    book = rezipped(sales, {"xl/sharedStrings.xml": lambda old: re.sub(rb"<si>.*?</si>", runs, old, count=1)})
+    assert "| 1 | 5,000¹ |" in await text(book)
+
+    style = b'<style:style style:name="Up"><style:text-properties style:text-position="super 58%"/></style:style>'
+    span, end = b'5,000<text:span text:style-name="Up">1</text:span>', b"</office:automatic-styles>"
+    assert "5,000¹" in await text(
+        rezipped(deck, {"content.xml": lambda old: old.replace(b"Welcome", span).replace(end, style + end)})
+    )
+
+
+async def test_a_charts_values_stay_with_their_labels_after_a_gap():
+    show, data = pptx.Presentation(), CategoryChartData()
+    data.categories = ["May", "June", "July", "August"]
+    data.add_series("Tea", (None, 7, None, 9))
+    shapes = show.slides.add_slide(show.slide_layouts[5]).shapes
+    shapes.add_chart(XL_CHART_TYPE.LINE, 0, 0, 4_000_000, 4_000_000, data)
+    shapes.title.text = "Sales in 10"
+    power = shapes.title.text_frame.paragraphs[0].add_run()
+    power.text = "3"
+    power.font._element.set("baseline", "30000")
+    found = await text(saved(show))
+    assert found.startswith("## Sales in 10³")
+    assert found.endswith("| May |  |\n| June | 7 |\n| July |  |\n| August | 9 |")
 
 
 async def test_slides_keep_their_order_and_notes():
