@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..contracts.tools import ToolError
 from ..limits.capped_process import CappedProcess, TooCostly
+from ..limits.parsers import AT_ONCE
 from ..workspace import match
 from ..workspace.contents import TooLarge, contents
 from ..workspace.documents.document import Document
@@ -61,29 +62,40 @@ class Search:
         return "\n".join([first_rows(rows) or "(no matches)", *self._gaps, *self.walk.notes()])
 
     async def _batches(self) -> AsyncIterator[_Texts]:
-        found = self._files()
-        while item := await asyncio.to_thread(lambda: next(found, None)):
-            if not isinstance(item, _Unparsed):
-                yield item
-                continue
-            name = self.walk.view.name(item.file)
-            try:
-                document = await self.documents.parse(name, item.data)
-            except ToolError as error:
-                if item.file == self.walk.top:
-                    raise
-                self._note_gap(item.file, f"Not searched: {error}")
-                continue
-            if pages := scanned(document):
-                self._note_gap(item.file, f"Scanned pages, which only read_file shows: {name} {argument(pages)}")
-            if document.is_cut:
-                self._note_gap(item.file, f"Searched only in part, being too large or damaged: {name}")
-            yield await asyncio.to_thread(self._parts, name, document)
+        loaded = self._files()
+        while files := await asyncio.to_thread(lambda: next(loaded, None)):
+            documents = [each for each in files if isinstance(each, _Unparsed)]
+            parsed = iter(await asyncio.gather(*map(self._parse, documents)))
+            batch: _Texts = []
+            for each in files:
+                batch += await self._texts_of(each.file, next(parsed)) if isinstance(each, _Unparsed) else [each]
+            if batch:
+                yield batch
 
-    def _files(self) -> Iterator[_Texts | _Unparsed]:
-        """Text files in batches, and documents one by one. What can't be searched is noted in the walk. It blocks."""
+    async def _parse(self, found: _Unparsed) -> Document | ToolError:
+        try:
+            return await self.documents.parse(self.walk.view.name(found.file), found.data)
+        except ToolError as error:
+            return error
+
+    async def _texts_of(self, file: Path, document: Document | ToolError) -> _Texts:
+        name = self.walk.view.name(file)
+        if isinstance(document, ToolError):
+            if file == self.walk.top:
+                raise document
+            self._note_gap(file, f"Not searched: {document}")
+            return []
+        if pages := scanned(document):
+            where = f"{name} {argument(pages)}" if document.unit else name
+            self._note_gap(file, f"Scanned pages, which only read_file shows: {where}")
+        if document.is_cut:
+            self._note_gap(file, f"Searched only in part, being too large or damaged: {name}")
+        return await asyncio.to_thread(self._parts, name, document)
+
+    def _files(self) -> Iterator[list[tuple[str, str] | _Unparsed]]:
+        """In batches, with as many documents as are parsed at once. The walk notes what it can't search. It blocks."""
         walk, size = self.walk, 0
-        batch: _Texts = []
+        batch: list[tuple[str, str] | _Unparsed] = []
         for file in walk:
             try:
                 found = None if walk.is_folder(file) else self._load(file)
@@ -92,14 +104,12 @@ class Search:
                     raise
                 walk.skip(file, _why_unread(walk.view.reach(file), error))
                 continue
-            if isinstance(found, tuple):
+            if found:
                 batch.append(found)
-                size += sum(map(len, found))
-            if batch and (size > _BATCH or isinstance(found, _Unparsed)):
+                size += sum(map(len, found)) if isinstance(found, tuple) else _BATCH // AT_ONCE
+            if size >= _BATCH:
                 yield batch
                 batch, size = [], 0
-            if isinstance(found, _Unparsed):
-                yield found
         if batch:
             yield batch
 
