@@ -11,6 +11,7 @@ from typing import Any
 
 from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
 from ..sandbox.view import View
+from ..workspace.documents.formats import HEAD, is_document, is_named_as_document
 from ..workspace.names import locate
 from ..workspace.text import Text, diff, load
 from ..workspace.workplace import Workplace, Workplaces
@@ -137,10 +138,12 @@ def _plan(view: View, request: _Request, pending: Mapping[Path, bytes], mask: _M
     source = view.reach(target)
     if path.endswith("/") or not next(above for above in source.parents if above.exists()).is_dir():
         raise ToolError(f"{path} can't be a file: it ends in a slash, or lies under another file.")
-    old: Text | None = None
-    if target in pending:
-        old = Text.decode(path, pending[target])
-    elif source.exists() or not request.creates:
-        old = Text.decode(path, load(source, path))
+    data = pending.get(target)
+    if data is None and (source.exists() or not request.creates):
+        data = load(source, path)
+    if is_document(path, data[:HEAD]) if data else is_named_as_document(path):
+        way = "To make or change one, use a library or a converter in the shell"
+        raise ToolError(f"{path} is a document, and this tool writes only plain text. {way}.")
+    old = None if data is None else Text.decode(path, data)
     new = request.change(old or Text(path), mask)
     return _Edit(target, old, new, new.encode())

@@ -21,6 +21,11 @@ def is_document(name: str, head: bytes) -> bool:
     return head.startswith((OLE, RTF)) or is_pdf(name, head) or is_html_workbook(name, head)
 
 
+def is_named_as_document(name: str) -> bool:
+    """Whether programs would fail to open a text under this name. They do open one called .xls or .doc."""
+    return _suffix(name) in (".pdf", ".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp")
+
+
 def is_pdf(name: str, head: bytes) -> bool:
     """Readers take a PDF with something before its signature, but a text may merely mention the signature."""
     before, signature, _ = head[:1024].partition(b"%PDF-")
