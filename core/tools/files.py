@@ -49,7 +49,7 @@ class ReadingTools:
     ) -> Output:
         """Read a text, PDF, Office or image file: up to limit lines, from line and column.
 
-        part: pages ("2-5") or a sheet. look: see PDF pages as images.
+        part: pages ("2-5") or a sheet. look: see PDF pages or pasted images.
         """
 
         def load(view: View) -> Contents:

@@ -19,6 +19,7 @@ from ...core.policy.cards import Cards
 from ...core.providers.registry import Models
 from ...core.questions.questions import Questions
 from ...core.sandbox.sandbox import Sandbox
+from ...core.workspace.documents.documents import Documents
 from ..access.admission import Admission
 from ..access.people import People
 from ..health.faults import Faults
@@ -43,6 +44,7 @@ class App:
     models: Models
     sandbox: Sandbox
     drafts: Drafts
+    documents: Documents
     heard: Heard
     announce: Announce
     """Posts in a chat for work that ran outside that chat's session."""

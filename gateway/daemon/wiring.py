@@ -26,6 +26,7 @@ from ...core.sandbox.sandbox import Sandbox
 from ...core.sandbox.view import real
 from ...core.secrets.masking import Secrets
 from ...core.secrets.recognising import is_secret, password_in
+from ...core.workspace.documents.documents import Documents
 from ...core.workspace.real_folder import RealFolder
 from ...core.workspace.undo.recorder import Recorder
 from ..access.admission import Admission
@@ -153,6 +154,7 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
         models=Models(config),
         sandbox=sandbox,
         drafts=Drafts(engine, sandbox, real_folder),
+        documents=Documents(engine.parsers, engine.pictures),
         heard=Heard(engine),
         announce=announcer(partial(session_in, router)),
         links=links,

@@ -14,6 +14,7 @@ from ...core.pictures.formats import IN_CHATS, format_of
 from ...core.sandbox import nofollow
 from ...core.sandbox.view import View
 from ...core.tools.declare import tool
+from ...core.workspace.documents.formats import HEAD, is_document
 from ...core.workspace.names import locate
 from ..daemon.app import App
 from ..inbound.attachments import safe_name
@@ -36,6 +37,8 @@ def install(app: App) -> None:
         place = await app.drafts.of(context)
         async with place.files(context) as view:
             name, data = await asyncio.to_thread(_read, context, view, path, limit)
+        if is_document(name, data[:HEAD]) and await app.documents.holds_secret(context, name, data):
+            raise _refusal(path)
         if picture := await size_in_chats(app.parsers, data):
             endings = IN_CHATS[format_of(data)]
             name += "" if name.lower().endswith(endings) else endings[0]
@@ -58,8 +61,12 @@ def _read(context: Context, view: View, path: str, limit: int) -> tuple[str, byt
     with contextlib.suppress(NotText):
         texts.add(decode(data).plain)
     if any(context.mask(text) != text for text in texts):
-        raise ToolError(f"{path} holds a secret, so it was not sent.")
+        raise _refusal(path)
     return safe_name(source.name), data
+
+
+def _refusal(path: str) -> ToolError:
+    return ToolError(f"{path} holds a secret, so it was not sent.")
 
 
 def _copy(folder: Path, context: Context, data: bytes) -> Path:

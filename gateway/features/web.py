@@ -10,14 +10,13 @@ from ...core.web.fetch import parse_url
 from ...core.web.reading import WebReader
 from ...core.web.search import search
 from ...core.web.sources import UrlSources, note_results
-from ...core.workspace.documents.documents import Documents
 from ...core.workspace.documents.excerpt import PartArgument, Wanted
 from ..daemon.app import App
 
 
 def install(app: App) -> None:
     settings, sources = app.settings.web, UrlSources(app.engine)
-    reader = WebReader(app.engine, settings, sources, Documents(app.parsers, app.pictures))
+    reader = WebReader(app.engine, settings, sources, app.documents)
 
     async def assess(context: Context, url: str, part: str, line: int, look: bool) -> Assessment:
         return await reader.assess(context, parse_url(url), Wanted(part, line, look=look))

@@ -17,7 +17,6 @@ from ...core.tools.files import ReadingTools
 from ...core.tools.files_edit import EditingTools
 from ...core.tools.process import Processes
 from ...core.tools.shell import Shell
-from ...core.workspace.documents.documents import Documents
 from ...core.workspace.undo.kept import KeptFiles
 from ...core.workspace.undo.other_tools import OtherTools
 from ...core.workspace.undo.tool import Undo
@@ -40,7 +39,7 @@ def install(app: App) -> None:
     processes = Processes(engine, commands, hints)
     app.hooks.tools.add(
         Shell(commands, hints).tool(),
-        *ReadingTools(sandbox, app.drafts, Documents(app.parsers, app.pictures)).tools(),
+        *ReadingTools(sandbox, app.drafts, app.documents).tools(),
         *EditingTools(app.drafts).tools.values(),
         processes.tool(),
         *Undo(engine, sandbox, recorder, guards, UndoWithDrafts(app.drafts)).tools(),

@@ -1,7 +1,15 @@
 """A document as text, in the parts by which a model asks for it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+MARK = re.compile(r"\{picture ([1-9]\d{0,5})\}")
+
+
+def mark(number: int) -> str:
+    """What stands in the text for one of a document's `pictures`."""
+    return f"{{picture {number}}}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +39,8 @@ class Document:
     """Sentences that a reader needs, so as not to misread it."""
     is_cut: bool = False
     """It has more than was read. A note or a remark says where it ends."""
+    pictures: tuple[str, ...] = ()
+    """Where an office file keeps the pictures that its text marks, from the first on."""
 
     def address(self, index: int) -> str:
         """The value of `part` that asks for one of its parts."""

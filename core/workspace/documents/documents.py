@@ -1,4 +1,4 @@
-"""Gives a tool a document's text and the pictures of its pages."""
+"""Gives a tool a document's text and its pages or pasted pictures to look at."""
 
 import asyncio
 import hashlib
@@ -40,15 +40,34 @@ class Documents:
         document = await self.parse(name, data)
         found = await asyncio.to_thread(excerpt, name, document, wanted, context.mask)
         pictures = []
-        if wanted.look and document.unit != "page":
-            found.lines.insert(1, "[Only the pages of a PDF can be shown as pictures.]")
+        if wanted.look and not found.to_draw and document.unit != "page":
+            found.lines.insert(1, "[This has no picture to show. Only the pages of a PDF can be drawn.]")
         try:
-            drawn = await self._parsers.run(name, entry.draw, name, data, found.to_draw) if found.to_draw else []
-            for index, picture in zip(found.to_draw, drawn, strict=False):
-                pictures.append(await self._pictures.keep(context, f"{name} page {index + 1}", picture))
+            drawn = await self._draw(name, data, document, found.to_draw) if found.to_draw else []
         except ToolError as error:  # The text is still worth having.
-            found.lines.insert(1, f"[Not every page could be shown as a picture. {error}]")
+            drawn = []
+            found.lines.insert(1, f"[No picture could be shown. {error}]")
+        for index, picture in zip(found.to_draw, drawn, strict=False):
+            called = f"{name} {'page' if document.unit == 'page' else 'picture'} {index + 1}"
+            try:
+                pictures.append(await self._pictures.keep(context, called, picture))
+            except ToolError as error:
+                found.lines.insert(1, f"[{error}]")
         return Output("\n".join(found.lines), attachments=tuple(pictures))
+
+    async def _draw(self, name: str, data: bytes, document: Document, indexes: list[int]) -> list[bytes]:
+        if document.unit == "page":
+            return await self._parsers.run(name, entry.draw, name, data, indexes)
+        paths = [path for index in indexes for path in document.pictures[index : index + 1]]
+        return await self._parsers.run(name, entry.unpack, data, paths)
+
+    async def holds_secret(self, context: Context, name: str, data: bytes) -> bool:
+        """Whether its text has one. A document that can't be read, such as a locked one, has none that is known."""
+        try:
+            document = await self.parse(name, data)
+        except ToolError:
+            return False
+        return await asyncio.to_thread(any, (context.mask(part.text) != part.text for part in document.parts))
 
     async def look_at(self, context: Context, name: str, picture: bytes) -> Output:
         return Output(f"[{name} is a picture.]", attachments=(await self._pictures.keep(context, name, picture),))

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Annotated
 
 from pydantic import Field
@@ -11,12 +12,12 @@ from pydantic import Field
 from ...contracts.tools import ToolError
 from ...text.lookalikes import fold
 from ...text.markup import clip
-from .document import Document, Part
+from .document import MARK, Document, Part
 
 MAX_BYTES = 30_000
 """The most text in one result."""
 MAX_PICTURES = 4
-"""The most pages that one result shows as pictures. Some providers take no more in a request."""
+"""The most pictures that one result shows. Some providers take no more in a request."""
 _LONGEST_LINE = 5000
 _PIECE = re.compile(rf".{{1,{_LONGEST_LINE}}}(?: |$)|.{{{_LONGEST_LINE}}}")
 _LISTED = 60
@@ -37,7 +38,7 @@ class Wanted:
     limit: int = 2000
     """The most lines."""
     look: bool = False
-    """Show the pages as pictures too."""
+    """Show a PDF's pages, or another document's pictures, too."""
 
 
 @dataclass(slots=True)
@@ -46,15 +47,22 @@ class Excerpt:
 
     lines: list[str]
     to_draw: list[int] = field(default_factory=list)
-    """The indexes of the pages that go with it as pictures."""
+    """The indexes of what goes with it: a PDF's pages, or another document's `pictures`."""
 
 
 def lines_of(part: Part, mask: Mask) -> list[str]:
     """The lines that `read_file` and `search_files` count. Secrets are masked before a long line is broken."""
     lines = mask(part.text).split("\n") if part.text else []
+    if MARK.search(part.text):  # A result can then end after any line, and has shown each picture that it marks.
+        lines = [piece for line in lines for piece in _few_pictures_each(line)]
     if max(map(len, lines), default=0) <= _LONGEST_LINE:
         return lines
     return [piece for line in lines for piece in _PIECE.findall(line) or [""]]
+
+
+def _few_pictures_each(line: str) -> list[str]:
+    cuts = [found.start() for found in MARK.finditer(line)][MAX_PICTURES::MAX_PICTURES]
+    return [line[start:end] for start, end in pairwise([0, *cuts, len(line)])]
 
 
 def argument(value: str) -> str:
@@ -73,18 +81,22 @@ def excerpt(name: str, document: Document, wanted: Wanted, mask: Mask) -> Excerp
         if start and start >= len(lines):
             raise ToolError(f"{_heading(document, index) or name} has only {len(lines):,} lines.")
         shown = _fitting(lines[start : start + lines_left], bytes_left)
+        is_seen, pasted = wanted.look or part.is_scanned, result.to_draw
+        if is_seen and document.pictures:
+            shown, pasted = _with_pictures(shown, result.to_draw, len(document.pictures))
         is_whole = start + len(shown) == len(lines)
-        is_drawn = document.unit == "page" and (wanted.look or part.is_scanned) and not start
+        is_drawn = document.unit == "page" and is_seen and not start
         if place and (not is_whole or bytes_left <= 0 or (is_drawn and len(result.to_draw) == MAX_PICTURES)):
             result.lines.append(f"[Next: {_next(document, chosen[place:])}{', look=true' * wanted.look}]")
             return result
         heading = [f"[{_heading(document, index)}]"] if document.unit else []
         header = [lines[at] for at in part.header if at < min(start, len(lines))]
         result.lines += [*heading, *header, *(shown or ["(no text)"] * (not is_drawn))]
-        result.to_draw += [index] * is_drawn
+        result.to_draw = pasted + [index] * is_drawn
         if not is_whole:
             end, where = start + len(shown), f"{_next(document, chosen)}, " if document.unit else ""
-            result.lines.append(f"[Lines {start + 1}-{end} of {len(lines)}. Next: {where}line={end + 1}]")
+            look = ", look=true" * wanted.look
+            result.lines.append(f"[Lines {start + 1}-{end} of {len(lines)}. Next: {where}line={end + 1}{look}]")
             return result
         bytes_left -= sum(len(line.encode()) + 1 for line in (*heading, *shown))
         lines_left, start = lines_left - len(shown), 0
@@ -144,6 +156,8 @@ def _overview(name: str, document: Document, mask: Mask) -> str:
     if document.unit == "page":
         sentences += [f"Scanned or drawn pages: {numbers}."] if (numbers := scanned(document)) else []
         sentences.append("To see a page's charts or layout, set look.")
+    if document.pictures:
+        sentences.append("To see the pictures that it marks, set look.")
     return " ".join([f"{name} is {document.kind}{holds}.", *sentences])
 
 
@@ -151,6 +165,16 @@ def _heading(document: Document, index: int) -> str:
     part = document.parts[index]
     called = f'"{part.name}"' if part.name else index + 1
     return document.unit and f"{document.unit.capitalize()} {called}{f': {part.remark}' if part.remark else ''}"
+
+
+def _with_pictures(lines: list[str], earlier: list[int], count: int) -> tuple[list[str], list[int]]:
+    """As many lines as there is room for the pictures of, and those pictures after the earlier ones."""
+    for at, line in enumerate(lines):
+        marked = [int(number) - 1 for number in MARK.findall(line) if int(number) <= count]
+        if len(more := list(dict.fromkeys([*earlier, *marked]))) > MAX_PICTURES:
+            return lines[:at], earlier
+        earlier = more
+    return lines, earlier
 
 
 def _fitting(lines: list[str], room: int) -> list[str]:

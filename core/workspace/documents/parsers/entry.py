@@ -1,5 +1,7 @@
 """The functions that the daemon calls in the child. Each format's libraries are imported only when it is met."""
 
+import io
+
 from ..document import Document
 from ..formats import HEAD, is_html_workbook, is_pdf
 
@@ -24,3 +26,11 @@ def draw(name: str, data: bytes, indexes: list[int]) -> list[bytes]:
     from . import pdf
 
     return pdf.draw(name, data, indexes)
+
+
+def unpack(data: bytes, paths: list[str]) -> list[bytes]:
+    """Some pictures of an office file. One that the file only links to is empty."""
+    import zipfile
+
+    with zipfile.ZipFile(io.BytesIO(data)) as package:
+        return [package.read(path) if path in package.namelist() else b"" for path in paths]

@@ -16,7 +16,8 @@ from .package import Package, markdown
 
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 """The stream in which Office wraps a file that has a password."""
-_STRUCK = "Headers and comments are left out, and text that a tracked change deletes is ~~struck~~."
+_NO_PICTURES = "Pictures are left out."
+_STRUCK = "Pictures, headers and comments are left out, and text that a tracked change deletes is ~~struck~~."
 _DELETED_IN_RTF = re.compile(rb"(?<!\\)\\deleted(?![a-z])")
 _DELETED_IN_DOC = re.compile(rb"\x00\x08(?=[\x01\x81].{0,100}?\x63\x48..\x64\x68)", re.DOTALL)
 """The property sprmCFRMarkDel, known by the deletion's author and date that follow it."""
@@ -54,7 +55,7 @@ def _read(name: str, data: bytes, package: Package | None) -> Document:
         case "odp", Package() as package:
             return slides.read_odp(package)
         case "epub", _:
-            return Document("an EPUB book", "", (Part(markdown(data, "epub")),))
+            return Document("an EPUB book", "", (Part(markdown(data, "epub")),), (_NO_PICTURES,))
         case "doc", _:
             text = markdown(_DELETED_IN_DOC.sub(_STRUCK_IN_DOC, data), "doc")
             return Document("an old Word file", "", (Part(text),), (_STRUCK,))
@@ -63,5 +64,5 @@ def _read(name: str, data: bytes, package: Package | None) -> Document:
             is_cut = not data.rstrip(b"\0\r\n ").endswith(b"}")
             return Document("an RTF file", "", (Part(text),), (_STRUCK, *["Its end is missing."] * is_cut), is_cut)
         case "ppt", _:
-            return Document("an old PowerPoint file", "", (Part(markdown(data, "ppt")),), (slides.NOTES,))
+            return Document("an old PowerPoint file", "", (Part(markdown(data, "ppt")),), (slides.NOTES, _NO_PICTURES))
     raise ToolError(f"{name} is damaged, or is no kind of document that can be read. The shell can inspect it (file).")

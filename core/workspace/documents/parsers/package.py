@@ -12,9 +12,10 @@ from lxml import etree
 from ....contracts.tools import ToolError
 
 MAX_UNPACKED = 200_000_000
-"""The most bytes that a file's text may unpack to. Its pictures and films are never unpacked."""
+"""The most bytes that a file's text may unpack to. Its pictures and films don't count."""
 _TEXT = (".xml", ".rels", ".xhtml", ".html", ".htm", ".bin", "mimetype")
 _CHART = re.compile(r"/charts/chart\w*\.xml$")
+_MEDIA = re.compile(r"((\w+/)?media|Pictures)/.")
 _ESCAPE = re.compile(r"\\([\\`*_\[\]<>~$&#!])")
 
 Element = Any
@@ -30,6 +31,7 @@ class Package:
         if (size := sum(entry.file_size for entry in entries)) > MAX_UNPACKED:
             raise ToolError(f"{name} unpacks to {size:,} bytes, which is over the limit of {MAX_UNPACKED:,}.")
         self.paths = {entry.filename for entry in entries}
+        self.media = {path for path in self._zip.namelist() if _MEDIA.match(path)}
 
     @property
     def is_encrypted(self) -> bool:
@@ -70,10 +72,6 @@ class Package:
             for link in self.relationships(path)
             if link.get("Type", "").rpartition("/")[2] in kinds
         }
-
-    def picture_notes(self) -> list[str]:
-        count = sum(bool(re.match(r"(\w+/media|Pictures)/.", path)) for path in self._zip.namelist())
-        return [f"The pictures in it ({count:,}) are not shown."] if count else []
 
     def markdown(self, kind: anydoc.Format) -> str:
         for path in self.paths:

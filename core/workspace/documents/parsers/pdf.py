@@ -19,6 +19,8 @@ _SECONDS_WITH_TABLES, _SECONDS_IN_ALL = 8, 14
 """After these seconds of processor time, pages are read as plain text, and then no more are read."""
 _STAMP, _PAGE_NUMBER = 300, 40
 """The most letters and digits that may be a mere stamp on a full-page picture, and a mere number on any other."""
+_LOGO = 0.05
+"""The largest share of a page that pictures may cover and go unmentioned."""
 _DRAWING = 50
 """The fewest shapes that may be a chart, or text that was turned into outlines."""
 _MARGIN = 0.995
@@ -80,26 +82,36 @@ def _page(pdf: Any, index: int, *, with_tables: bool) -> Part:
     text_page = page.get_textpage()
     plain = text_page.get_text_range().replace("\r\n", "\n").strip()
     is_garbled = len(_NO_CHARACTER.findall(plain)) * 3 > len(plain)
-    if is_scanned := is_garbled or _is_picture(page, len(letters(plain))):
+    covered = _share_of_pictures(page)
+    if is_scanned := is_garbled or _is_picture(page, len(letters(plain)), covered):
         plain = "" if is_garbled else plain
     text = page_markdown(pdf, index, text_page, plain) if plain and with_tables and not is_scanned else plain
     annotations = "\n".join(dict.fromkeys(_annotations(pdf, page)))
     page.close()
     text = f"{text.replace(_SOFT_HYPHEN, '')}\n\n{annotations}".strip()
-    return Part(text, remark="scanned or drawn" if is_scanned else "", is_scanned=is_scanned)
+    remark = "scanned or drawn" if is_scanned else "with a picture, which look shows" * (covered > _LOGO)
+    return Part(text, remark=remark, is_scanned=is_scanned)
 
 
-def _is_picture(page: Any, characters: int) -> bool:
-    if characters > _STAMP:
-        return False
-    covered = 0.0
-    for shape in page.get_objects(max_depth=1):
-        inside = page.get_objects(form=shape) if shape.type == raw.FPDF_PAGEOBJ_FORM else [shape]
-        if any(each.type == raw.FPDF_PAGEOBJ_IMAGE for each in inside):
-            left, bottom, right, top = shape.get_bounds()
+def _share_of_pictures(page: Any) -> float:
+    """How much of the page they cover. pypdfium2's own walk would make a Python object of every word and rule."""
+    handle, covered, sides = page.raw, 0.0, [ctypes.c_float() for _ in range(4)]
+    for index in range(raw.FPDFPage_CountObjects(handle)):
+        if _has_picture(shape := raw.FPDFPage_GetObject(handle, index)) and raw.FPDFPageObj_GetBounds(shape, *sides):
+            left, bottom, right, top = (side.value for side in sides)
             covered += (right - left) * (top - bottom)
+    return covered and covered / float(page.get_width() * page.get_height())
+
+
+def _has_picture(shape: Any) -> bool:
+    if (kind := raw.FPDFPageObj_GetType(shape)) != raw.FPDF_PAGEOBJ_FORM:
+        return bool(kind == raw.FPDF_PAGEOBJ_IMAGE)
+    return any(_has_picture(raw.FPDFFormObj_GetObject(shape, at)) for at in range(raw.FPDFFormObj_CountObjects(shape)))
+
+
+def _is_picture(page: Any, characters: int, covered: float) -> bool:
     if characters > _PAGE_NUMBER:
-        return bool(covered * 2 > page.get_width() * page.get_height())
+        return characters <= _STAMP and covered > 0.5
     return covered > 0 or sum(1 for _ in page.get_objects([raw.FPDF_PAGEOBJ_PATH])) >= _DRAWING
 
 

@@ -12,6 +12,7 @@ from python_calamine import CalamineWorkbook, CellError, SheetTypeEnum, SheetVis
 from ..document import Document, Part
 from . import grid
 from .package import Package
+from .pasted import Pasted
 from .raised import raise_in_office
 from .xlsx_details import Details, NumberStyle, XlsxDetails
 
@@ -24,7 +25,8 @@ _FIRST_ROWS = 100
 
 def read(data: bytes, package: Package | None, *, is_ods: bool) -> Document:
     workbook = CalamineWorkbook.from_filelike(io.BytesIO(_with_raised_digits(data, package) if package else data))
-    xlsx = XlsxDetails(package) if package and package.main.endswith(".xml") else None
+    pasted = package and Pasted(package)
+    xlsx = XlsxDetails(package, pasted) if package and pasted and package.main.endswith(".xml") else None
     parts, room, is_cut, uncalculated = [], MAX_CELLS, False, False
     for index, about in enumerate(workbook.sheets_metadata):
         remarks = [] if about.visible == SheetVisibleEnum.Visible else ["hidden"]
@@ -53,7 +55,8 @@ def read(data: bytes, package: Package | None, *, is_ods: bool) -> Document:
     notes += ["Some formulas were saved without their results."] * uncalculated
     notes += ["In this format a percentage is shown as a fraction, and money without its currency."] * (not xlsx)
     kind = "an OpenDocument spreadsheet" if is_ods else "an Excel workbook"
-    return Document(kind, "sheet", tuple(parts), (*notes, *(package.picture_notes() if package else [])), is_cut)
+    document = Document(kind, "sheet", tuple(parts), tuple(notes), is_cut)
+    return pasted.added_to(document) if pasted else document
 
 
 def _with_raised_digits(data: bytes, package: Package) -> bytes:

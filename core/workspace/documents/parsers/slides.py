@@ -7,6 +7,7 @@ from lxml import etree
 
 from ..document import Document, Part
 from .package import Element, Package, attribute
+from .pasted import Pasted
 from .raised import raise_in_office, raise_in_open_document
 
 NOTES = "Speaker's notes are quoted with >."
@@ -19,23 +20,25 @@ xmlns:t="urn:oasis:names:tc:opendocument:xmlns:text:1.0"><d:frame><d:text-box><t
 
 
 def read_pptx(package: Package) -> Document:
-    main, marker, hidden = package.main, uuid.uuid4().hex, []
+    main, marker, hidden, pasted = package.main, uuid.uuid4().hex, [], Pasted(package)
     paths, links = package.related(main, "slide"), package.relationships(main)
     link_of = {link.get("Id"): link for link in links}
     for number, slide in enumerate(package.xml(main).findall("{*}sldIdLst/{*}sldId")):
         key, new_key = attribute(slide, "id"), f"marker{number}"
         root = package.xml(paths.get(key, ""))
         raise_in_office(root)
+        pasted.mark_in_office(paths.get(key, ""))
         hidden.append(root.get("show") in ("0", "false"))
         package.add(f"{new_key}.xml", etree.fromstring(_PPTX_MARKER.format(marker)))
         links.append(_copied(link_of[key], {"Id": new_key, "Target": f"/{new_key}.xml"}))
         slide.addprevious(_copied(slide, {name: new_key for name in slide.attrib if name.endswith("}id")}))
     texts = package.markdown("pptx").split(marker)[1:] if hidden else []
-    return _document("a PowerPoint file", package, texts, hidden)
+    return pasted.added_to(_document("a PowerPoint file", texts, hidden))
 
 
 def read_odp(package: Package) -> Document:
-    root, marker, hidden = package.xml("content.xml"), uuid.uuid4().hex, []
+    root, marker, hidden, pasted = package.xml("content.xml"), uuid.uuid4().hex, [], Pasted(package)
+    pasted.mark_in_open_document(root)
     raise_in_open_document(root)
     hiding = {
         attribute(style.getparent(), "name")
@@ -46,7 +49,7 @@ def read_odp(package: Package) -> Document:
     for slide in root.findall("{*}body/{*}presentation/{*}page"):
         hidden.append(attribute(slide, "style-name") in hiding)
         slide.addprevious(etree.fromstring(_ODP_MARKER.format(marker)))
-    return _document("an OpenDocument presentation", package, package.markdown("odp").split(marker)[1:], hidden)
+    return pasted.added_to(_document("an OpenDocument presentation", package.markdown("odp").split(marker)[1:], hidden))
 
 
 def _copied(element: Element, changes: dict[str, str]) -> Element:
@@ -55,6 +58,6 @@ def _copied(element: Element, changes: dict[str, str]) -> Element:
     return made
 
 
-def _document(kind: str, package: Package, texts: list[str], hidden: list[bool]) -> Document:
+def _document(kind: str, texts: list[str], hidden: list[bool]) -> Document:
     parts = (Part(text.strip(), remark="hidden" if hides else "") for text, hides in zip(texts, hidden, strict=True))
-    return Document(kind, "slide", tuple(parts), (NOTES, *package.picture_notes()))
+    return Document(kind, "slide", tuple(parts), (NOTES,))

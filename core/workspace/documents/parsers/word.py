@@ -6,6 +6,7 @@ from lxml import etree
 
 from ..document import Document, Part
 from .package import Element, Package, attribute, sibling_tag
+from .pasted import Pasted
 from .raised import raise_in_office, raise_in_open_document
 from .word_signs import write_signs
 
@@ -15,7 +16,7 @@ _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 
 
 def read_docx(package: Package) -> Document:
-    main = package.main
+    main, pasted = package.main, Pasted(package)
     comments = {
         attribute(comment, "id"): _comment(attribute(comment, "author"), _docx_text(comment))
         for path in package.related(main, "comments").values()
@@ -24,6 +25,7 @@ def read_docx(package: Package) -> Document:
     has_changes = False
     for path in (main, *package.related(main, "footnotes", "endnotes").values()):
         root = package.xml(path)
+        pasted.mark_in_office(path)
         write_signs(root)
         raise_in_office(root)
         for reference in list(root.iter("{*}commentReference")):
@@ -37,7 +39,7 @@ def read_docx(package: Package) -> Document:
         for kind in ("header", "footer")
         for path in package.related(main, kind).values()
     ]
-    return _document("a Word file", package, package.markdown("docx"), margins, has_changes)
+    return pasted.added_to(_document("a Word file", package.markdown("docx"), margins, has_changes))
 
 
 def _spell_out(change: Element) -> None:
@@ -60,7 +62,8 @@ def _docx_text(element: Element) -> str:
 
 
 def read_odt(package: Package) -> Document:
-    root = package.xml("content.xml")
+    root, pasted = package.xml("content.xml"), Pasted(package)
+    pasted.mark_in_open_document(root)
     raise_in_open_document(root)
     regions = {attribute(region, "id"): region for region in root.iter("{*}changed-region")}
     has_changes = False
@@ -75,7 +78,7 @@ def read_odt(package: Package) -> Document:
         note.clear(keep_tail=True)
     styles = package.xml("styles.xml")
     margins = [(kind, _odt_text(each)) for kind in ("header", "footer") for each in styles.iter(f"{{*}}{kind}")]
-    return _document("an OpenDocument text", package, package.markdown("odt"), margins, has_changes)
+    return pasted.added_to(_document("an OpenDocument text", package.markdown("odt"), margins, has_changes))
 
 
 def _odt_text(element: Element) -> str:
@@ -86,7 +89,6 @@ def _comment(author: str, text: str) -> str:
     return f" {{comment{f' by {author}' if author else ''}: {text.strip()}}} "
 
 
-def _document(kind: str, package: Package, body: str, margins: Iterable[tuple[str, str]], tracked: bool) -> Document:
+def _document(kind: str, body: str, margins: Iterable[tuple[str, str]], tracked: bool) -> Document:
     lines = dict.fromkeys(f"{{{place}: {' '.join(text.split())}}}" for place, text in margins if text.strip())
-    notes = [_TRACKED] if tracked else []
-    return Document(kind, "", (Part("\n\n".join([*lines, body]).strip()),), (*notes, *package.picture_notes()))
+    return Document(kind, "", (Part("\n\n".join([*lines, body]).strip()),), (_TRACKED,) * tracked)

@@ -3,7 +3,7 @@
 from .package import Element, attribute, sibling_tag
 
 _FONTS = {
-    "Symbol": dict(zip("abdlmpsDSW-\xa3\xb0\xb1\xb3\xb4\xb8\xb9\xbb", "αβδλμπσΔΣΩ-≤°±≥×÷≠≈", strict=True)),  # noqa: RUF001
+    "Symbol": dict(zip("abdlmpsDSW-\xa3\xb0\xb1\xb3\xb4\xb8\xb9\xbb", "αβδλμπσΔΣΩ-≤°±≥×÷≠≈", strict=True)),
     "Wingdings": dict(zip("oqx\xa8\xfb\xfc\xfd\xfe", "☐☐☒☐✗✓☒☑", strict=True)),
     "Wingdings 2": dict(zip("OPRST\xa3", "✗✓☑☒☒☐", strict=True)),
 }

@@ -9,6 +9,7 @@ from lxml import etree
 
 from .grid import cell_name, digits_of, letters
 from .package import Element, Package, attribute
+from .pasted import Pasted
 
 _LISTED = 40
 """The most formulas, or ranges of hidden rows, that are named for one sheet."""
@@ -47,8 +48,8 @@ class Details:
 class XlsxDetails:
     """Reads the details of a workbook's sheets."""
 
-    def __init__(self, package: Package) -> None:
-        self._package, workbook = package, package.xml(package.main)
+    def __init__(self, package: Package, pasted: Pasted) -> None:
+        self._package, self._pasted, workbook = package, pasted, package.xml(package.main)
         paths = package.related(package.main, "worksheet")
         self._paths = {sheet.get("name"): paths.get(attribute(sheet, "id"), "") for sheet in workbook.iter("{*}sheet")}
         # A library that can't calculate saves 0 as each result, and asks the next program to work them out.
@@ -84,6 +85,7 @@ class XlsxDetails:
             for comment in self._package.xml(comments).iter("{*}comment"):
                 text = "".join(piece.text or "" for piece in comment.iter("{*}t"))
                 details.below.append(f"{{comment on {comment.get('ref')}: {' '.join(text.split())}}}")
+        details.below += self._pasted.on_sheet(path)
         return details
 
     def _read_row(self, cells: Element, row: int, details: Details, formulas: list[str]) -> None:

@@ -126,6 +126,14 @@ def word(*runs):
     return saved(document)
 
 
+def pasted_in_word(words, *colours):
+    document = docx.Document()
+    paragraph = document.add_paragraph(words)
+    for colour in colours:
+        paragraph.add_run().add_picture(io.BytesIO(saved(Image.new("RGB", (30, 40), colour), "PNG")))
+    return saved(document)
+
+
 def deck():
     """Its slides were reordered, so that their files' names are out of order."""
     show = pptx.Presentation()

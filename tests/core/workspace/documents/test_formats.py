@@ -1,12 +1,15 @@
 """What the real parsers, in their confined process, make of each format."""
 
 import datetime
+import io
 import re
 import zipfile
 from pathlib import Path
 
 import pptx
 import pytest
+from openpyxl.drawing.image import Image as Drawing
+from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 from reportlab.lib.pdfencrypt import StandardEncryption
@@ -79,6 +82,7 @@ async def test_a_pdf_is_read_page_by_page_whatever_its_other_pages_are():
         "{field post: not ticked}",
         "{comment: Sign here}",
     ]
+    assert [page.remark for page in pages[6:8]] == ["", "with a picture, which look shows"]
     assert two.rindex("left") < two.index("right")
     assert numbered.endswith("42") and layered.count("recognised") == 12
 
@@ -222,7 +226,7 @@ async def test_a_raised_digit_does_not_join_the_number_before_it():
     style = b'<style:style style:name="Up"><style:text-properties style:text-position="super 58%"/></style:style>'
     span, end = b'5,000<text:span text:style-name="Up">1</text:span>', b"</office:automatic-styles>"
     assert "5,000¹" in await text(
-        rezipped(deck, {"content.xml": lambda old: old.replace(b"Welcome", span).replace(end, style + end)})
+        rezipped(deck, {"content.xml": lambda old: old.replace(b">Welcome", b">" + span).replace(end, style + end)})
     )
 
 
@@ -239,6 +243,23 @@ async def test_a_charts_values_stay_with_their_labels_after_a_gap():
     found = await text(saved(show))
     assert found.startswith("## Sales in 10³")
     assert found.endswith("| May |  |\n| June | 7 |\n| July |  |\n| August | 9 |")
+
+
+async def test_a_pasted_picture_is_marked_where_it_stands():
+    photo = saved(Image.new("RGB", (30, 40)), "PNG")
+    show, book = pptx.Presentation(), workbook(["Receipts"])
+    for title in ("Receipt", "A title that says much more than a caption would say"):
+        shapes = show.slides.add_slide(show.slide_layouts[5]).shapes
+        shapes.title.text = title
+        shapes.add_picture(io.BytesIO(photo), 0, 0)
+    slides = await parsed(saved(show))
+    assert [("{picture 1}" in slide.text, slide.is_scanned) for slide in slides.parts] == [(True, True), (True, False)]
+    book.active.add_image(Drawing(io.BytesIO(photo)), "B2")
+    sheets = await parsed(saved(book))
+    assert sheets.parts[0].text.endswith("{picture 1}") and sheets.pictures == ("xl/media/image1.png",)
+    with zipfile.ZipFile(Path(__file__).with_name("libreoffice.zip")) as archive:
+        letter = await parsed(archive.read("scan.odt"))
+    assert (letter.parts[0].text, letter.parts[0].is_scanned, letter.notes) == ("{picture 1}", True, ())
 
 
 async def test_slides_keep_their_order_and_notes():

@@ -79,6 +79,50 @@ async def test_documents_are_read_and_searched_with_no_card(bench):
     assert (await bench.call("read_file", path="download")).endswith("A new letter")
 
 
+async def test_scans_that_were_pasted_into_word_are_shown(bench):
+    workspace, prose = (
+        bench.daemon.workspace(),
+        "These are the receipts of the whole trip, in the order of their dates.",
+    )
+    (workspace / "scan.docx").write_bytes(samples.pasted_in_word("Receipt", "red"))
+    (workspace / "trip.docx").write_bytes(samples.pasted_in_word(prose, "red", "tan", "gold", "lime", "blue"))
+    await bench.daemon.start()
+
+    assert "{picture 5}" in await bench.call("read_file", path="trip.docx")
+    assert not any(map(images_of, bench.model.requests[-1]["messages"]))
+    await bench.call("read_file", path="scan.docx")
+    assert colour_seen(bench.model) == (255, 0, 0)
+    assert "Next: line=2, look=true]" in await bench.call("read_file", path="trip.docx", look=True)
+    assert colour_seen(bench.model) == (0, 255, 0)
+    await bench.call("read_file", path="trip.docx", line=2, look=True)
+    assert colour_seen(bench.model) == (0, 0, 255)
+    assert (await bench.call("search_files", pattern="total")).endswith("only read_file shows: scan.docx]")
+
+
+async def test_an_edit_destroys_no_document_and_none_is_sent_with_a_secret(drafting):
+    letter = docx.Document()
+    letter.add_paragraph(KEY[:9]).add_run(KEY[9:])
+    files = {
+        "bill.pdf": pdf("Dear customer"),
+        "note.rtf": rb"{\rtf1\ansi Dear \b customer}",
+        "export.xls": b"<html><table><tr><td>Dear customer</td></tr></table></html>",
+        "letter.docx": saved(letter),
+        "keys.pdf": pdf(KEY),
+        "locked.pdf": pdf("Dear customer", encrypt="password"),
+    }
+    for name, data in files.items():
+        (drafting.workspace / name).write_bytes(data)
+    await drafting.daemon.start()
+    edits = await drafting.turn(
+        *(("write_file", {"path": name, "content": "Dear all"}) for name in [*list(files)[:4], "new.DOCX"]),
+        ("patch_file", {"path": "note.rtf", "old_text": "Dear", "new_text": "Hello"}),
+    )
+    assert [result for result in edits if "is a document" not in result] == []
+    assert {path.name: path.read_bytes() for path in drafting.workspace.iterdir()} == files and not drafting.cards()
+    sent = await drafting.turn(*(("send_file", {"path": name}) for name in files))
+    assert ["holds a secret" in result for result in sent] == [False, False, False, True, True, False]
+
+
 async def test_a_document_in_a_draft_or_in_tmp_is_read(drafting):
     (drafting.workspace / "old.pdf").write_bytes(pdf("Dear customer"))
     await drafting.daemon.start()
