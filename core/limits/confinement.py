@@ -89,16 +89,19 @@ def _readable() -> Iterator[str]:
     """Not all of `sys.path`, which may hold the folder that the daemon was started in, and so its `.env`."""
     core = os.path.dirname(os.path.dirname(__file__))
     python = (os.path.dirname(os.__file__), os.path.join(sys.base_prefix, "lib"))
-    for folder in (*_SYSTEM, *python, core, *filter(_holds_packages, sys.path)):
+    for folder in (*_SYSTEM, *python, core, *{home for each in sys.path for home in _packages(each)}):
         if os.path.isdir(folder):
             yield os.path.realpath(folder)
 
 
-def _holds_packages(folder: str) -> bool:
-    try:
-        return any(name.endswith(".dist-info") for name in os.listdir(folder))
-    except OSError:
-        return False
+def _packages(folder: str) -> Iterator[str]:
+    """Where the packages that are installed in a folder really are. An installer may have linked to its cache."""
+    with contextlib.suppress(OSError):
+        for name in os.listdir(folder):
+            if name.endswith(".dist-info"):
+                yield folder
+                if os.path.islink(metadata := os.path.join(folder, name, "METADATA")):
+                    yield os.path.dirname(os.path.dirname(os.path.realpath(metadata)))
 
 
 def _landlock() -> None:

@@ -23,6 +23,18 @@ def test_the_child_reaches_only_libraries(tmp_path, monkeypatch, needs):
         assert child.call(trials.reach, str(secret), server.getsockname()[1]) == ["import"]
 
 
+def test_the_child_loads_a_package_that_was_installed_as_links(tmp_path, monkeypatch):
+    for name in ("linked/__init__.py", "linked-1.dist-info/METADATA"):
+        real, link = tmp_path / "cache" / name, tmp_path / "site" / name
+        for file in (real, link):
+            file.parent.mkdir(parents=True)
+        real.write_text("WORD = 'found'")
+        link.symlink_to(real)
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    with CappedProcess(5) as child:
+        assert child.call(trials.load, "linked") == "found"
+
+
 def test_an_answer_is_plain_data_of_the_declared_type():
     with CappedProcess(5) as child:
         assert child.call(trials.echo, ("é\udc80\n", b"\xff")) == ("é\udc80\n", b"\xff")

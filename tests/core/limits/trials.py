@@ -27,6 +27,10 @@ def reach(secret: str, port: int) -> list[str]:
     return done
 
 
+def load(module: str) -> str:
+    return __import__(module).WORD
+
+
 def echo(value: object) -> tuple[str, bytes]:
     print("Libraries print.", flush=True)
     return value
