@@ -22,6 +22,7 @@ _BATCH = 500_000
 """Characters of files that are handed to the matcher at once."""
 _NAMED = 10
 """How many documents get a line of their own about what was not searched in them."""
+_AGAIN = "[The documents that were read are held for a while, so the same search gets further if it is run again.]"
 
 _Texts = list[tuple[str, str]]
 """Each text with the name by which a hit calls it."""
@@ -42,6 +43,7 @@ class Search:
     overflow: Overflow
     mask: Mask
     _gaps: list[str] = field(default_factory=list)
+    _has_parsed: bool = False
 
     async def run(self, pattern: str) -> str:
         rows: list[str] = []
@@ -59,7 +61,8 @@ class Search:
                     break
                 if len(rows) > MAX_ROWS:
                     break
-        return "\n".join([first_rows(rows) or "(no matches)", *self._gaps, *self.walk.notes()])
+        again = [_AGAIN] if self.walk.stopped_at and self._has_parsed else []
+        return "\n".join([first_rows(rows) or "(no matches)", *self._gaps, *self.walk.notes(), *again])
 
     async def _batches(self) -> AsyncIterator[_Texts]:
         loaded = self._files()
@@ -73,6 +76,7 @@ class Search:
                 yield batch
 
     async def _parse(self, found: _Unparsed) -> Document | ToolError:
+        self._has_parsed = True
         try:
             return await self.documents.parse(self.walk.view.name(found.file), found.data)
         except ToolError as error:

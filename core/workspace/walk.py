@@ -35,7 +35,7 @@ class Walk:
         self._globs, self._deadline = _globs(glob or "*"), time.monotonic() + SECONDS
         self._skipped: dict[str, list[str]] = defaultdict(list)
         self._unnamed: dict[str, int] = defaultdict(int)
-        self._stopped_at: Path | None = None
+        self.stopped_at: Path | None = None
 
     def __iter__(self) -> Iterator[Path]:
         """Breadth first, so that a cut list still shows the layout. Untracked folders are entered only by name."""
@@ -46,7 +46,7 @@ class Walk:
         while folders:
             for entry in self._entries(folders.popleft()):
                 if time.monotonic() > self._deadline:
-                    self._stopped_at = entry
+                    self.stopped_at = entry
                     return
                 if entry in hidden:
                     continue
@@ -75,8 +75,8 @@ class Walk:
         for why, names in self._skipped.items():
             more = f", and {self._unnamed[why]:,} more" if self._unnamed[why] else ""
             yield f"[{why}: {', '.join(names)}{more}]"
-        if self._stopped_at:
-            yield f"[Stopped after {SECONDS} seconds, at {self.view.name(self._stopped_at)}. Narrow it with path.]"
+        if self.stopped_at:
+            yield f"[Stopped after {SECONDS} seconds, at {self.view.name(self.stopped_at)}. Narrow it with path.]"
 
     def _entries(self, folder: Path) -> Iterator[Path]:
         try:
