@@ -16,7 +16,7 @@ import threading
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, get_type_hints
 
-from ..contracts.tools import ToolError
+from ..contracts.tool_error import ToolError
 from . import child
 
 T = TypeVar("T")

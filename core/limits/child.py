@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ..contracts.tools import ToolError
+from ..contracts.tool_error import ToolError
 from .confinement import confine
 
 RETURNED, REFUSED, OUT_OF_MEMORY, FAILED = "returned", "refused", "out of memory", "failed"

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from ..contracts.tools import ToolError
+from ..contracts.tool_error import ToolError
 from .capped_process import CappedProcess, ChildError, TooCostly
 
 T = TypeVar("T")

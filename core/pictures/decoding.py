@@ -9,7 +9,7 @@ from PIL import ExifTags, ImageOps, ImageStat
 from PIL import Image as Pillow
 
 from ..contracts.attachments import Image
-from ..contracts.tools import ToolError
+from ..contracts.tool_error import ToolError
 from .formats import format_of
 
 LONGEST_SIDE = 1568

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..contracts.attachments import Image
-from ..contracts.tools import ToolError
+from ..contracts.tool_error import ToolError
 from ..limits.parsers import Parsers
 from .formats import IN_CHATS, MAX_BYTES, format_of
 

@@ -8,7 +8,7 @@ import anydoc
 from lxml import etree
 from python_calamine import CalamineError, PasswordError
 
-from ....contracts.tools import ToolError
+from ....contracts.tool_error import ToolError
 from ..document import Document, Part
 from ..formats import OLE, ZIP
 from . import sheets, slides, word

@@ -9,7 +9,7 @@ from typing import IO, Any
 import anydoc
 from lxml import etree
 
-from ....contracts.tools import ToolError
+from ....contracts.tool_error import ToolError
 
 MAX_UNPACKED = 200_000_000
 """The most bytes that a file's text may unpack to. Its pictures and films don't count."""

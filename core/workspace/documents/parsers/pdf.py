@@ -11,7 +11,7 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from ....contracts.tools import ToolError
+from ....contracts.tool_error import ToolError
 from ..document import Document, Part
 from .pdf_markdown import letters, page_markdown
 
