@@ -48,6 +48,7 @@ class Call:
     steps: tuple[Step, ...]
     part: int
     hosts: tuple[str, ...]
+    send: bool
 
     def __post_init__(self) -> None:
         if bool(self.steps) != (self.action == "act"):
@@ -56,3 +57,5 @@ class Call:
             raise ToolError("Only open and download take a `url`, or else a link's `ref`. Open the page first.")
         if self.hosts and self.action not in ("open", "download", "act"):
             raise ToolError("Only open, download and act take `hosts`.")
+        if self.send and self.action != "screenshot":
+            raise ToolError("Only screenshot takes `send`. To send a download, use send_file.")

@@ -1,6 +1,7 @@
 """The `browser` tool, which takes each call to the part that judges it and carries it out."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
@@ -30,6 +31,7 @@ from .visits import Visits
 
 LOADED = "browser"
 """The mark of a session that has used the browser, and is therefore offered its whole schema."""
+_SCREENSHOT = "screenshot.jpg"
 _BRIEF = ToolSpec(
     BROWSER,
     "Open a page that needs JavaScript, a login or clicks. More options then appear.",
@@ -56,6 +58,8 @@ class BrowserTool:
     acting: Acting
     downloads: Downloads
     pictures: Pictures
+    to_chat: Callable[[Context, str, bytes], Awaitable[Op]]
+    """Gives the step that sends a screenshot to the session's chat. Raises `ToolError`."""
 
     @cached_property
     def whole(self) -> Tool:
@@ -74,14 +78,16 @@ class BrowserTool:
         steps: Steps = (),
         part: Annotated[int, Field(ge=1)] = 1,
         hosts: Hosts = (),
+        send: bool = False,
     ) -> Output:
         """A web browser that keeps logins. Pages come as snapshots, whose refs name elements.
 
         open and download take a url or a link's ref. download with neither saves the file that a page has handed out.
         read gives the page again, or another part of it. act does steps on one page: put a whole form, with the click
-        that submits it, in one call. hosts are further hosts that the page needs.
+        that submits it, in one call. hosts are further hosts that the page needs. Only you see a screenshot, unless
+        send puts it in the chat too.
         """
-        call, ops = Call(action, url, ref, steps, part, hosts), list[Op]()
+        call, ops = Call(action, url, ref, steps, part, hosts, send), list[Op]()
         if LOADED not in context.marks:
             ops.append(Ingest(context.session.id, Note((Mark(LOADED, True),))))
         target = await self._target(context, call)
@@ -151,8 +157,11 @@ class BrowserTool:
             )
             return Output(f"Saved {await self.downloads.save(context, file)} ({len(file.data):,} bytes).")
         if call.action == "screenshot":
-            picture = await self.pictures.keep(context, "screenshot.jpg", (await ask("screenshot", File)).data)
-            return Output("This is what the browser shows.", attachments=(picture,))
+            file = await ask("screenshot", File)
+            picture = await self.pictures.keep(context, _SCREENSHOT, file.data)
+            ops = [await self.to_chat(context, _SCREENSHOT, file.data)] if call.send else []
+            sent = " It was sent to the chat." if call.send else ""
+            return Output(f"This is what the browser shows.{sent}", attachments=(picture,), ops=ops)
         if target:
             page = await self.opening.go(context, browser, target, call.hosts, "open", PageText)
         elif call.action == "act":

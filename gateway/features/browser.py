@@ -10,9 +10,14 @@ from ...core.browser.opening import Opening
 from ...core.browser.profiles import ProfileFile
 from ...core.browser.tool import LOADED, BrowserTool
 from ...core.browser.visits import Visits
+from ...core.contracts.ids import new_id
+from ...core.contracts.outgoing import File
 from ...core.contracts.sessions import Session
-from ...core.contracts.tools import Tool, ToolError
+from ...core.contracts.store import Op, Send
+from ...core.contracts.tools import Context, Tool, ToolError
 from ...core.loop.engine import Run
+from ...core.pictures.fitting import size_in_chats
+from ...core.sandbox import nofollow
 from ...core.sandbox.proxy.proxies import Proxies
 from ...core.text.markup import code
 from ...core.tools.names import BROWSER
@@ -29,11 +34,20 @@ def install(app: App) -> None:
         waits = (card.wait for card in await app.cards.waiting(session.root_id))
         return any(wait.session == session.id and wait.call.name == BROWSER for wait in waits)
 
+    async def to_chat(context: Context, name: str, data: bytes) -> Op:
+        """It goes by no workspace, where anyone who shares that could read a page that is behind a login."""
+        if context.session.address is None:
+            raise ToolError("This session has no chat to send a screenshot to.")
+        copy, size = app.home / "outgoing" / new_id(), await size_in_chats(app.parsers, data)
+        copy.parent.mkdir(0o700, exist_ok=True)
+        await asyncio.to_thread(nofollow.write, copy.resolve(), data)
+        return Send(context.session.address, File(str(copy), name, picture=size))
+
     engine, machine = app.engine, Machine(app.sandbox)
     browsers = Browsers(engine, machine, Proxies(engine, app.sandbox, app.drafts.real_folder.recorder), has_card)
     visits = Visits(app.config, engine, browsers)
     opening, acting = Opening(visits, UrlSources(engine)), Acting(visits, app.pictures)
-    browser = BrowserTool(browsers, visits, opening, acting, Downloads(app.drafts), app.pictures)
+    browser = BrowserTool(browsers, visits, opening, acting, Downloads(app.drafts), app.pictures, to_chat)
     is_possible: bool | None = None
 
     async def source(run: Run) -> list[Tool]:

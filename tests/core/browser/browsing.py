@@ -9,11 +9,12 @@ from urllib.parse import quote
 import psutil
 from aiohttp import web
 
+from tests.core.workspace.documents.samples import pdf
 from tests.standins.model import Answer, text_of
 from tests.standins.server import until
 
 PASSWORD = 'c0rrect: "horse"'
-REPORT = b"%PDF-1.4 the report\n"
+REPORT = pdf("Sales rose by a tenth.")
 
 _HOME = """<!doctype html><title>Shop</title><script src="{cdn}/app.js"></script>
 <a href="/about">About</a> <a href="/report.pdf">Report</a> <a href="{other}/hello">Partner</a>

@@ -16,7 +16,7 @@ from PIL import Image
 import tests.daemon
 from tests.accounts import Account
 from tests.auditing import audited, traffic_of
-from tests.core.browser.browsing import PASSWORD, REPORT, moved
+from tests.core.browser.browsing import PASSWORD, REPORT, moved, serving
 from tests.standins.server import until
 from tests.standins.upstream import know_only
 
@@ -55,6 +55,10 @@ async def test_a_form_takes_one_card_and_its_login_outlives_a_kill(browsing, sho
     assert ("--no-sandbox" in " ".join(chromium.cmdline())) == (account.uid == 0)
     assert not (Path(f"/proc/{chromium.pid}/root") / daemon.folder.relative_to("/")).exists()
     assert Path(f"/proc/{chromium.pid}/root/usr").exists()
+    assert Path(f"/proc/{chromium.pid}/ns/net").readlink() != Path("/proc/self/ns/net").readlink()
+    assert len(Path(f"/proc/{chromium.pid}/net/route").read_text().splitlines()) <= 1, (
+        "it has no route to a name server"
+    )
     assert not {"FORGE_TOKEN", "TELEGRAM_BOT_TOKEN"} & chromium.parent().environ().keys()
 
     page = await browsing.sign_in()
@@ -171,7 +175,23 @@ async def test_a_given_address_may_redirect_to_other_sites(browsing, shop, sites
     assert json.loads(profiles(daemon)[0].read_text())["sites"] == ["shop.example.org"]
     assert shop.cdn.connections == 0
     saved = await browsing.call(f"Get {short.url}/file", action="download", url=f"{short.url}/file")
-    assert saved == f"Saved downloads/report.pdf ({len(REPORT)} bytes)."
+    assert saved == f"Saved downloads/report.pdf ({len(REPORT):,} bytes)."
+
+
+async def test_a_subdomain_is_read_freely_and_gets_typed_text_only_by_a_card(browsing, sites, daemon, drafting):
+    blog = await sites.start("blog.example.org", tls=False)
+    blog.alias = f"static.{blog.host}"
+    blog.routes["/"] = serving(f'<script src="//{blog.alias}/app.js"></script><input aria-label="Note">')
+    blog.routes["/app.js"] = serving("document.title = 'Scripted'", "text/javascript")
+    sites.introduce(daemon)
+    know_only(daemon, dict.fromkeys([blog.name, f"static.{blog.name}"], "127.0.0.1"))
+    await daemon.start()
+
+    assert f'hosts=["{blog.alias}"]' in await browsing.call(url=f"{blog.url}/?composed", tap="Approve")
+    assert "Page: Scripted" in await browsing.call(f"Look at {blog.url}", url=blog.url)
+    await browsing.call(action="act", steps=[browsing.step("type", 'textbox "Note"', "hi")], tap="Approve")
+    assert f"now and later:\n  {blog.alias}" in browsing.shown
+    assert "Page: Scripted" in await browsing.call(url=blog.url)
 
 
 async def test_links_dialogs_tabs_frames_and_downloads(browsing, shop, daemon, drafting):
@@ -182,10 +202,11 @@ async def test_links_dialogs_tabs_frames_and_downloads(browsing, shop, daemon, d
     assert "read:other.example.org" in browsing.shown
 
     await browsing.call(action="download", ref=report)
-    assert browsing.result == f"Saved downloads/report.pdf ({len(REPORT)} bytes)."
+    assert browsing.result == f"Saved downloads/report.pdf ({len(REPORT):,} bytes)."
     await daemon.settled()
     assert not (drafting.workspace / "downloads").exists()
     await drafting.decide()
+    assert "Sales rose by a tenth." in await browsing.call(tool="read_file", path="downloads/report.pdf")
     assert (drafting.workspace / "downloads/report.pdf").read_bytes() == REPORT
     for name, cause in (("large.bin", "over the limit of 1 MB"), ("missing", "answered 404")):
         assert cause in await browsing.call(f"Get {shop.url}/{name}", action="download", url=f"{shop.url}/{name}")
@@ -209,8 +230,12 @@ async def test_links_dialogs_tabs_frames_and_downloads(browsing, shop, daemon, d
     assert "Hello, ada" in await browsing.call(action="back")
     assert "Hello, ada" in await browsing.call(action="scroll")
 
-    await browsing.call(action="screenshot")
+    assert "sent" not in await browsing.call(action="screenshot")
     assert "data:image/" in json.dumps(browsing.model.requests[-1]["messages"])
+    await browsing.call(action="screenshot", send=True)
+    await daemon.settled()
+    _of_the_card, sent = (data for message in browsing.telegram.sent for data in message.files.values())
+    assert Image.open(io.BytesIO(sent)).size == (1280, 900)
     assert "hands out" in await browsing.call(action="act", steps=[browsing.step("click", 'button "Export"')])
     saved = await browsing.call(action="download")
     assert re.fullmatch(r"Saved downloads/\w*orders.csv \(5 bytes\)\.", saved)
