@@ -12,7 +12,7 @@ from ..contracts.journal import Notice
 from ..contracts.outgoing import Text
 from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Send, StoreError
-from ..contracts.tools import Assessment, Context, Preview, Tool, ToolError
+from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from ..contracts.turns import Turn
 from ..contracts.ways import HOSTS
 from ..loop.engine import Engine, Run
@@ -61,6 +61,8 @@ LAUNCHED = Table(
     work=Work("a background process", in_background=True),
 )
 """Scoped to the chat's session. In a cluster it is tagged with the worker, which then gets that chat's turns."""
+UNREAD = Table("process_output", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
+"""What a poll of an ended process gives, until it is read. Its wake may be on another worker, or after a restart."""
 
 
 @dataclass(slots=True)
@@ -79,6 +81,11 @@ class _Process:
     @property
     def chat(self) -> str:
         return self.context.session.root_id
+
+    @property
+    def report(self) -> str:
+        """What the model is told of it once it has ended."""
+        return f"Process {self.id} {self.ending}.\n{self.unread}".strip()
 
     def end(self, how: str) -> None:
         self.ending = self.ending or how
@@ -106,7 +113,7 @@ class Processes:
         text: str = "",
         hosts: Hosts = (),
         network: bool = False,
-    ) -> str:
+    ) -> str | Output:
         """Sandboxed background commands. poll gives new output; write sends text and a newline to stdin.
 
         In a chat you are woken when one ends, so end your turn rather than wait.
@@ -114,6 +121,10 @@ class Processes:
         if action == "list":
             rows = (f"{p.id} {p.ending or 'running'}: {clip(p.call.command, 200)}" for p in self._here(context))
             return "\n".join(rows) or "(no processes)"
+        if action == "poll" and id not in self._all:
+            key = _unread_key(context.session, id)
+            if stored := await UNREAD.get(self.engine.store, key):
+                return Output(stored, ops=[UNREAD.delete(key)])
         if action == "start":
             found = await self._start(context, CommandCall(command, network, hosts=hosts, background=True))
         else:
@@ -127,8 +138,8 @@ class Processes:
         if not found.ending:
             return f"Process {found.id} is running.\n{await self._output(context, found.running)}".strip()
         await asyncio.wait([found.watcher])  # So the open turn also hears of the end, and no wake follows.
-        output, found.unread = found.unread, ""
-        return f"Process {found.id} {found.ending}.\n{output}".strip()
+        report, found.unread = found.report, ""
+        return Output(report, ops=[UNREAD.delete(_unread_key(context.session, found.id))])
 
     async def stop(self, run: Run, stop: Stop) -> Iterable[Op]:
         for process in self._all.values():
@@ -233,6 +244,8 @@ class Processes:
             return
         wakes = process.context.turn if ran_its_course else None
         ops = await self._farewell(process.id, launched, process.ending, output, wakes)
+        if ran_its_course:
+            ops.append(UNREAD.put(_unread_key(launched.session, process.id), process.report, scope=process.chat))
         await self.engine.commit(ops, patient=True)
 
     async def _output(self, context: Context, running: RunningCommand) -> str:
@@ -274,3 +287,7 @@ class Processes:
                     text += f"\n{fence(output[-_LAST_WORDS:])}"
                 ops.append(Send(session.address, Text(text)))
         return ops
+
+
+def _unread_key(session: Session, process_id: str) -> str:
+    return f"{session.root_id} {process_id}"

@@ -39,6 +39,7 @@ def all_tables() -> tuple[Table[Any], ...]:
         decisions.DECISIONS,
         children.TASKS,
         process.LAUNCHED,
+        process.UNREAD,
         browser.RUNNING,
         process_wakes.DUE,
         pictures.SIZES,

@@ -143,6 +143,25 @@ async def test_a_wake_passes_anothers_question_but_not_a_new_session(drafting, d
     assert len(model.requests) == calls
 
 
+async def test_unread_output_outlasts_the_daemon_and_is_only_its_own_chats(drafting, daemon, telegram):
+    await daemon.start()
+    sleep = unique_sleep()
+    (started,) = await drafting.turn(start(f"{sleep}; echo $((6 * 7)) rows"))
+    poll = "process", {"action": "poll", "id": started.split()[1]}
+    await telegram.say(ask())
+    asked = await question(telegram)
+    end_processes(sleep)
+    await telegram.reply("42 rows")
+    await daemon.settled()
+    await daemon.restart()
+    await telegram.click(asked, "Red")
+    await telegram.reply("Background process")
+    await daemon.settled()
+    assert "has no process" in (await drafting.turn(poll, user=telegram.member))[0]
+    assert "42 rows" in (await drafting.turn(poll))[0]
+    assert not daemon.query("SELECT 1 FROM records WHERE kind = 'process_output'")
+
+
 async def test_a_process_that_a_program_started_wakes_nobody(drafting, daemon, model):
     await daemon.start()
     sleep = unique_sleep()

@@ -32,6 +32,7 @@ NOT_IN_THE_STORY = {
     "move",  # Telegram has to upgrade a group.
     "browser",  # It needs Chromium, and lasts only while that runs.
     *("preview", "process", "process_wake", "taken_over"),  # Each lasts only while something happens.
+    "process_output",  # It lasts only until the agent has read it.
 }
 """The tables of which `use_the_home` leaves no record, so that their declarations are not checked here."""
 
