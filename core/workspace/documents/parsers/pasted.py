@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..document import MARK, Document, Part, mark
-from .package import Element, Package, attribute
+from .package import Element, Package, attribute, sibling_tag
 
 _CAPTION = 40
 """The most letters and digits that may be the mere caption or title of a scan."""
@@ -21,11 +21,12 @@ class Pasted:
         for picture in self._package.xml(path).iter("{*}blip", "{*}imagedata"):
             if (image := images.get(attribute(picture, "embed") or attribute(picture, "id"))) is None:
                 continue
-            if picture.tag.endswith("imagedata"):
-                self._describe(picture.getparent(), "alt", image)
+            for old in picture.iterancestors("{*}pict", "{*}object"):  # Word's older form, which anydoc passes over.
+                old.addnext(text := old.makeelement(sibling_tag(old, "t")))
+                text.text = self._mark(image)
             for frame in picture.iterancestors("{*}pic", "{*}inline", "{*}anchor"):
                 for about in (*frame.findall("{*}nvPicPr/{*}cNvPr"), *frame.findall("{*}docPr")):
-                    self._describe(about, "descr", image)
+                    about.set("descr", f"{self._mark(image)} {about.get('descr', '')}".strip())
 
     def mark_in_open_document(self, root: Element) -> None:
         for frame in root.iter("{*}frame"):
@@ -51,9 +52,6 @@ class Pasted:
         """The rest of a mark's line is the picture's description, which is often just the name of its file."""
         words = "".join(MARK.split(line, 1)[0] for line in part.text.split("\n"))
         return replace(part, is_scanned=bool(MARK.search(part.text)) and sum(map(str.isalnum, words)) <= _CAPTION)
-
-    def _describe(self, element: Element, name: str, image: str) -> None:
-        element.set(name, f"{self._mark(image)} {element.get(name, '')}".strip())
 
     def _mark(self, image: str) -> str:
         return mark(self._numbers.setdefault(image, len(self._numbers) + 1))

@@ -261,6 +261,12 @@ async def test_a_pasted_picture_is_marked_where_it_stands():
         letter = await parsed(archive.read("scan.odt"))
     assert (letter.parts[0].text, letter.parts[0].is_scanned, letter.notes) == ("{picture 1}", True, ())
 
+    def older(xml):
+        shape = rb'<w:pict><v:shape><v:imagedata r:id="\1"/></v:shape></w:pict>'
+        return re.sub(rb'(?s)<w:drawing>.*r:embed="(\w+)".*</w:drawing>', shape, xml)
+
+    assert await text(rezipped(samples.pasted_in_word("", "red"), {"word/document.xml": older})) == "{picture 1}"
+
 
 async def test_slides_keep_their_order_and_notes():
     first, blank, hidden, last = (await parsed(samples.deck())).parts
