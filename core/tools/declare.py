@@ -26,8 +26,17 @@ _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _STARRED = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
-class _Untitled(GenerateJsonSchema):
-    """Titles repeat the names, and every byte of a schema is sent with every request."""
+class _Brief(GenerateJsonSchema):
+    """Leaves out what goes without saying, since every byte of a schema is sent with every request.
+
+    A title repeats the name, and an argument that is left out is taken to be empty.
+    """
+
+    def default_schema(self, schema: Any) -> dict[str, Any]:
+        written = super().default_schema(schema)
+        if written.get("default") in ("", []):
+            del written["default"]
+        return written
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
@@ -71,7 +80,7 @@ class FunctionTool:
 
     @cached_property
     def spec(self) -> ToolSpec:
-        schema = self._model.model_json_schema(schema_generator=_Untitled)
+        schema = self._model.model_json_schema(schema_generator=_Brief)
         schema = {key: value for key, value in schema.items() if key not in ("title", "additionalProperties")}
         description = f"{inspect.getdoc(self.function) or ''} {self.postscript}"
         return ToolSpec(self.name, " ".join(description.split()), schema)
