@@ -10,14 +10,10 @@ from ...core.browser.opening import Opening
 from ...core.browser.profiles import ProfileFile
 from ...core.browser.tool import LOADED, BrowserTool
 from ...core.browser.visits import Visits
-from ...core.contracts.ids import new_id
-from ...core.contracts.outgoing import File
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Op, Send
 from ...core.contracts.tools import Context, Tool, ToolError
 from ...core.loop.engine import Run
-from ...core.pictures.fitting import size_in_chats
-from ...core.sandbox import nofollow
 from ...core.sandbox.proxy.proxies import Proxies
 from ...core.text.markup import code
 from ...core.tools.names import BROWSER
@@ -25,6 +21,7 @@ from ...core.web.sources import UrlSources
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
 from ..inbound.confirming import Erasure, confirming
+from ..outbound.files import outgoing_file
 
 _SITES_LISTED = 50
 
@@ -38,10 +35,7 @@ def install(app: App) -> None:
         """It goes by no workspace, where anyone who shares that could read a page that is behind a login."""
         if context.session.address is None:
             raise ToolError("This session has no chat to send a screenshot to.")
-        copy, size = app.home / "outgoing" / new_id(), await size_in_chats(app.parsers, data)
-        copy.parent.mkdir(0o700, exist_ok=True)
-        await asyncio.to_thread(nofollow.write, copy.resolve(), data)
-        return Send(context.session.address, File(str(copy), name, picture=size))
+        return Send(context.session.address, await outgoing_file(app.home, app.parsers, context, name, data))
 
     engine, machine = app.engine, Machine(app.sandbox)
     browsers = Browsers(engine, machine, Proxies(engine, app.sandbox, app.drafts.real_folder.recorder), has_card)

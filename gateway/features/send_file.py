@@ -2,15 +2,10 @@
 
 import asyncio
 import contextlib
-import hashlib
-from pathlib import Path
 
 from ...config.decoding import NotText, decode
-from ...core.contracts.outgoing import File
 from ...core.contracts.store import Send
 from ...core.contracts.tools import Context, Output, ToolError
-from ...core.pictures.fitting import size_in_chats
-from ...core.pictures.formats import IN_CHATS, format_of
 from ...core.sandbox import nofollow
 from ...core.sandbox.view import View
 from ...core.tools.declare import tool
@@ -18,6 +13,7 @@ from ...core.workspace.documents.formats import HEAD, is_document
 from ...core.workspace.names import locate
 from ..daemon.app import App
 from ..inbound.attachments import safe_name
+from ..outbound.files import outgoing_file
 
 MAX_FILE = 50_000_000
 MAX_CAPTION = 4000
@@ -39,11 +35,8 @@ def install(app: App) -> None:
             name, data = await asyncio.to_thread(_read, context, view, path, limit)
         if is_document(name, data[:HEAD]) and await app.documents.holds_secret(context, name, data):
             raise _refusal(path)
-        if picture := await size_in_chats(app.parsers, data):
-            endings = IN_CHATS[format_of(data)]
-            name += "" if name.lower().endswith(endings) else endings[0]
-        copy = await asyncio.to_thread(_copy, app.home / "outgoing", context, data)
-        return Output(f"Sent {path}.", ops=[Send(address, File(str(copy), name, caption, picture))])
+        file = await outgoing_file(app.home, app.parsers, context, name, data, caption)
+        return Output(f"Sent {path}.", ops=[Send(address, file)])
 
     app.hooks.tools.add(send_file)
 
@@ -67,11 +60,3 @@ def _read(context: Context, view: View, path: str, limit: int) -> tuple[str, byt
 
 def _refusal(path: str) -> ToolError:
     return ToolError(f"{path} holds a secret, so it was not sent.")
-
-
-def _copy(folder: Path, context: Context, data: bytes) -> Path:
-    """The workspace may change before the chat's turn comes. A repeat of the call gets the same name."""
-    copy = folder / hashlib.sha256(f"{context.turn.id} {context.call.id}".encode()).hexdigest()
-    folder.mkdir(0o700, exist_ok=True)
-    nofollow.write(copy.resolve(), data)
-    return copy
