@@ -60,7 +60,7 @@ async def test_notes_are_capped_edited_by_hand_and_forgotten(daemon, telegram, m
     change = {"action": "replace", "target": "memory", "content": "Deploys are on\nMonday"}
     assert "it picks 2" in await ask(telegram, do("memory", **change, old_text="deploys"))
     await save(telegram, do("memory", **change, old_text="friday"))
-    assert path.read_text() == "# Ops\n- Deploys are on Monday\n- Deploys need Café\n"
+    assert path.read_bytes() == "\ufeff# Ops\r\n- Deploys are on Monday\r\n- Deploys need Café\r\n".encode()
     await save(telegram, do("memory", action="remove", target="memory", content="Café"))
     await save(telegram, remember("user", "Likes <b>tea</b>"))
     shown = await ask(telegram, "/memory")
