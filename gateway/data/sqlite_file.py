@@ -41,10 +41,15 @@ def session_folders(path: Path) -> list[Path]:
 
 
 def leave_no_trace(config: Config) -> None:
-    """Deleted rows are zeroed, but their words linger in the search index and the write-ahead log until this."""
+    """Take the words of deleted rows out of the files. It rewrites the database, and other writes wait meanwhile.
+
+    A deleted row is zeroed, but its words linger in the search index, in the write-ahead log, and in each page from
+    which SQLite had moved it.
+    """
     if not config.settings.store.url:
         with _connected(config.home / NAME) as connection:
             connection.executescript(
                 "PRAGMA secure_delete = ON; INSERT INTO postings (postings) VALUES ('optimize'); "
-                "PRAGMA wal_checkpoint(TRUNCATE);"
+                "PRAGMA wal_checkpoint(TRUNCATE); "  # This much needs no room on the disk, so it comes first.
+                "VACUUM; PRAGMA wal_checkpoint(TRUNCATE);"
             )
