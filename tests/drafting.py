@@ -6,7 +6,7 @@ import os
 import subprocess
 import tempfile
 
-from tests.standins.model import Answer, text_of
+from tests.standins.model import Answer, is_wake, text_of
 from tests.standins.server import until
 from tests.workbench import backend_works
 
@@ -70,9 +70,13 @@ class Drafting:
         first = len(self.model.requests)
         self.model.play(*(Answer(calls=[call]) for call in calls), f"Finished turn {next(self._turns)}.", *then)
         await self.platform.say("Go on.", mention="place" in sender, **sender)
-        await until(lambda: len(self.model.requests) > first, "the model to be asked")
+
+        def requests():
+            return [request for request in self.model.requests[first:] if not is_wake(request)]
+
+        await until(requests, "the model to be asked")
         await self.daemon.settled()
-        later = self.model.requests[first + 1 : first + 1 + len(calls)]
+        later = requests()[1 : 1 + len(calls)]
         return [next(text_of(m) for m in reversed(request["messages"]) if m["role"] == "tool") for request in later]
 
     def cards(self, place=None):

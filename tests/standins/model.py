@@ -55,6 +55,11 @@ def obedient(request):
     return Answer("\n\n".join([*results, *(f"Echo: {text}" for text in said)]))
 
 
+def is_wake(request):
+    """Whether the model is called only because a background process has ended."""
+    return text_of(request["messages"][-1]).startswith('[Sayso] Result of process {"action": "poll"')
+
+
 def is_object(text):
     try:
         return isinstance(json.loads(text), dict)
@@ -153,10 +158,19 @@ class Model(Server):
         model = {"provider": "openai-compatible", "name": "scripted", "base_url": f"{self.url}/v1"}
         return {"model": model | {"api_key_env": "TEST_MODEL_KEY"}}
 
-    def play(self, *answers):
-        """Give these answers in order, and then go back to the default script."""
+    def play(self, *answers, to_a_wake=False):
+        """Give these answers in order, and then go back to the default script.
+
+        A process can end at any moment, so its wake takes none of them unless they are meant for it.
+        """
         queue = list(answers)
-        self.script = lambda request: queue.pop(0) if queue else obedient(request)
+
+        def script(request):
+            if is_wake(request) and not to_a_wake:
+                return "Noted."
+            return queue.pop(0) if queue else obedient(request)
+
+        self.script = script
 
     def seen(self):
         """All the text of the latest request."""

@@ -48,10 +48,11 @@ async def test_what_is_under_home_is_named_when_missed_and_found_once_listed(ben
         assert "lies outside the sandbox" in await bench.shell(command)
     assert "lies outside the sandbox" not in await bench.shell("./missing; no-such-program")
     assert "~/.gitconfig" in await bench.shell("git -c user.useConfigOnly=true commit --allow-empty -m x")
-    seen = await bench.call("process", action="start", command="linter")
-    key = seen.split()[1]
+    hints = bench.model.seen().count("sandbox.read_only")
+    key = (await bench.call("process", action="start", command="linter")).split()[1]
     await bench.telegram.reply("exit code 127")
-    assert "sandbox.read_only" in seen + await bench.call("process", action="poll", id=key)
+    await bench.call("process", action="poll", id=key)  # The start or a wake may have read it first.
+    assert bench.model.seen().count("sandbox.read_only") > hints
 
     await start("--yolo", sandbox={"read_only": ["~/.pyenv", "~/.local", "~/.gitconfig"], "writable": ["~/.cache/pip"]})
     assert await bench.shell("cd ~/project && make test lint && runtests") == "tested\nlinted\ntested"

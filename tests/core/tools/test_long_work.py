@@ -27,7 +27,9 @@ async def test_the_agent_reports_a_process_that_ends_and_its_work_gets_a_card(dr
     await drafting.turn(start(command), user=telegram.member, place=group)
     assert "The draft waits" in telegram.texts(group)[-1] and not drafting.cards(group)
 
-    model.play(Answer(calls=[("shell", {"command": "echo checked >> report.txt"})]), "The export has 17 rows.")
+    model.play(
+        Answer(calls=[("shell", {"command": "echo checked >> report.txt"})]), "The export has 17 rows.", to_a_wake=True
+    )
     calls_before = len(model.requests)
     end_processes(sleep)
     await telegram.reply("The export has 17 rows.", group)
@@ -63,7 +65,7 @@ async def test_a_draft_that_applies_unasked_waits_for_its_processes_but_not_for_
     await drafting.turn("echo source > a", start(f"{build}; cp a b"))
     await drafting.turn()
     assert sum("The draft waits" in text for text in telegram.texts()) == 1
-    model.play(Answer(calls=[start(f"{check}; cp b c")]), "Built.", "Checked.")
+    model.play(Answer(calls=[start(f"{check}; cp b c")]), "Built.", "Checked.", to_a_wake=True)
     end_processes(build)
     await telegram.reply("The draft waits", count=2)
     end_processes(check)
@@ -128,7 +130,7 @@ async def test_a_wake_passes_anothers_question_but_not_a_new_session(drafting, d
     await drafting.turn(start(first), start(second), place=group)
     await telegram.say(ask(), user=telegram.member, place=group, mention=True)
     asked = await question(telegram, place=group)
-    model.play("The first has ended.")
+    model.play("The first has ended.", to_a_wake=True)
     end_processes(first)
     await telegram.reply("The first has ended.", group)
     await telegram.click(asked, "Red", user=telegram.member)
