@@ -31,7 +31,8 @@ _ROWS = {
     # Without the prompt's snapshot, which is most of the bytes, and which a session takes again when it needs one.
     "journal": 'session = :session AND data NOT LIKE \'%"kind":"snapshot"%\'',
     "inbox": "session = :session",
-    "records": "instr(data, :session) OR scope = :card",
+    # Without the notes by which edits find their messages. Those soon expire, and their keys are the platform's.
+    "records": "(instr(data, :session) OR scope = :card) AND kind != 'received'",
 }
 
 
