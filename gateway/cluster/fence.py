@@ -11,7 +11,18 @@ from ...core.contracts.people import Address
 from ..outbound.link import Link
 
 _NOT_ACTIVE = "this gateway is no longer the active one"
-_CALLS = ("send", "send_file", "upload", "edit", "delete", "preview", "typing", "show_working", "clear_working", "find")
+_CALLS = (
+    "send",
+    "send_file",
+    "send_upload",
+    "edit",
+    "delete",
+    "preview",
+    "typing",
+    "show_working",
+    "clear_working",
+    "find",
+)
 
 
 @dataclass(slots=True)
