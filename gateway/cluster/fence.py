@@ -43,8 +43,9 @@ class FencedLink(Link):
 class Severable:
     """A `Channel` whose calls can be ended without cancelling their callers, who may have sends to note."""
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel, self._severed = channel, False
+    def __init__(self, channel: Channel, active: Callable[[], bool]) -> None:
+        """No call begins unless `active`, since a lock is lost some time before anyone severs the calls."""
+        self._channel, self._active, self._severed = channel, active, False
         self._under_way: set[asyncio.Timeout] = set()
         # As real attributes, since from Python 3.12 `isinstance` with a protocol doesn't ask `__getattr__`.
         for name in _CALLS:
@@ -61,7 +62,7 @@ class Severable:
             self._under_way.pop().reschedule(0)
 
     async def _call(self, method: Callable[..., Awaitable[Any]], *arguments: Any, **named: Any) -> Any:
-        if self._severed:
+        if self._severed or not self._active():
             raise Absent(_NOT_ACTIVE)
         cut = asyncio.timeout(None)
         try:

@@ -65,12 +65,13 @@ class Standby:
         await self._link.channel.close()
 
     def _attach(self, channel: Channel) -> None:
-        self._calls = Severable(channel)
+        active = partial(self._lease.holds, self._lock)
+        self._calls = Severable(channel, active)
         self._link = self._app.links[self._name] = FencedLink(
             cast(Channel, self._calls) if self._bot else channel,
             self._app.settings.delivery.pacing,
             standby=self._bot,
-            active=partial(self._lease.holds, self._lock),
+            active=active,
         )
 
     def _receiving(self) -> Service:

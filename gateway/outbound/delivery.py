@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from ...channels.protocol import Absent, Doubtful, Moved, Refused, Retry, SendError
-from ...core.contracts.events import Event, Posted, Rested
+from ...core.contracts.events import Event, Posted
 from ...core.contracts.outgoing import ShowCard, Text
 from ...core.contracts.people import Address
 from ...core.contracts.store import Conflict, Op, OutboxRow, Send, Sending, StoreError
@@ -44,7 +44,11 @@ class Delivery:
     def __init__(self, app: App, link: Link) -> None:
         self._app, self._link = app, link
         self._previews = Previews(
-            app.engine, link, lambda address: address.key in self._lanes, enabled=app.settings.delivery.previews
+            app.engine,
+            link,
+            sending=lambda address: address.key in self._lanes,
+            wake=self.wake,
+            enabled=app.settings.delivery.previews,
         )
         self._lanes: dict[str, asyncio.Task[None]] = {}
         self._again: set[str] = set()
@@ -73,8 +77,6 @@ class Delivery:
         self._previews.hear(event)
         if isinstance(event, Posted) and event.address.platform == self._link.channel.name:
             self.wake(event.address)
-        elif isinstance(event, Rested) and event.session in self._previews.shown:
-            self.wake(self._previews.shown[event.session].address)
 
     def wake(self, address: Address) -> None:
         """Have the address's lane look at the outbox again, starting the lane if there is none."""
@@ -207,7 +209,7 @@ async def send_unstored(engine: Engine, link: Link, send: Send) -> None:
     """
     row = OutboxRow(engine.secrets.scrub(send), 0, "", time.time())
     failures = doubts = 0
-    no_previews = Previews(engine, link, lambda address: False, enabled=False)
+    no_previews = Previews(engine, link, sending=lambda _: False, wake=lambda _: None, enabled=False)
     while True:
         try:
             return await _UnstoredSender(engine, link, no_previews, row, doubts > 0).deliver()

@@ -66,6 +66,7 @@ class _Live:
     drawing: asyncio.Lock = field(default_factory=asyncio.Lock)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
     over: bool = False
+    """The turn has rested during a drawing, which is left to finish."""
     refused: bool = False
     """The platform takes no preview here, so typing is all that is shown."""
 
@@ -73,8 +74,17 @@ class _Live:
 class Previews:
     """Draws one channel's working turns from live events. A preview may be dropped at any time; a reply never is."""
 
-    def __init__(self, engine: Engine, link: Link, sending: Callable[[Address], bool], *, enabled: bool) -> None:
-        self._engine, self._link, self._sending, self._enabled = engine, link, sending, enabled
+    def __init__(
+        self,
+        engine: Engine,
+        link: Link,
+        *,
+        sending: Callable[[Address], bool],
+        wake: Callable[[Address], None],
+        enabled: bool,
+    ) -> None:
+        """`sending` tells whether an address's lane is at work, and `wake` has it replace or remove a preview."""
+        self._engine, self._link, self._sending, self._wake, self._enabled = engine, link, sending, wake, enabled
         self._live: dict[str, _Live] = {}
         self._signs = Signs(engine.store, link, link.channel) if isinstance(link.channel, Indicator) else None
         self.shown: dict[str, ShownPreview] = {}
@@ -88,8 +98,9 @@ class Previews:
             self._signs.hear(event)
         live = self._live.get(event.session)
         match event:
-            case Working() if live and not live.over:
-                live.working, live.text = event, []
+            case Working(_, address) if live and (not live.over or address == live.address):
+                # A drawing that outlasts its turn passes to the next one, so that `take` still waits for it.
+                live.working, live.text, live.over = event, [], False
                 live.changed.set()
             case Working(session, Address() as address) if address.platform == self._link.channel.name:
                 live = self._live[session] = _Live(event, address)
@@ -97,11 +108,18 @@ class Previews:
             case Wrote(_, text) if live:
                 live.text.append(text)
                 live.changed.set()
-            case Rested() if live:
+            case Rested() if live and live.drawing.locked():
                 live.over = True
-                if not live.drawing.locked():
+            case Rested(session):
+                if live:
                     live.task.cancel()
-                    del self._live[event.session]
+                    del self._live[session]
+                self._hand_over(session)
+
+    def _hand_over(self, session: str) -> None:
+        """Leave the preview of a turn that has rested to its lane. No drawing may be under way."""
+        if shown := self.shown.get(session):
+            self._wake(shown.address)
 
     def working(self, session: str) -> bool:
         return session in self._live and not self._live[session].over
@@ -151,7 +169,7 @@ class Previews:
         try:
             await asyncio.sleep(_FIRST)
             await link.ready.wait()
-            while not live.over:
+            while True:
                 live.changed.clear()
                 now, part = time.monotonic(), self._part(live)
                 stale = part != drawn or (address.private and limits.private_drafts and now - drawn_at > _RENEW)
@@ -167,7 +185,7 @@ class Previews:
                             typed_at = now
                             await link.channel.typing(link.outward(address))
                 if live.over:
-                    break
+                    return self._hand_over(session)
                 if part or drawn:
                     interval = limits.private_preview if address.private else limits.group_preview
                     await asyncio.sleep(interval if drawn else min(interval, 0.5))

@@ -118,6 +118,56 @@ async def test_a_preview_is_replaced_though_discord_hid_it_and_then_its_history(
         assert discord.texts() == ["Echo: hello", "The answer."] and not discord.refused
 
 
+async def test_a_preview_on_its_way_is_replaced_though_the_next_turn_has_begun(bot, slack, model):
+    await bot.start()
+    place = await slack.say("hello", place=slack.group(), mention=True)
+    await slack.reply("Echo: hello", place)
+    await bot.settled()
+    held, streams = [], len(slack.called("chat.startStream"))
+
+    async def intercept(method, _, perform):
+        if method in ("chat.startStream", "chat.postMessage") and len(held) < 2:
+            held.append(let_through := asyncio.Event())
+            await let_through.wait()
+        return await perform()
+
+    slack.intercept = intercept
+    model.play(Answer("The first answer. ", hold=(hold := asyncio.Event())), "The second answer.")
+    await slack.say("one", place=place, mention=True)
+    await until(lambda: held, "the preview")
+    await slack.say("/status", place=place, mention=True)  # Its answer keeps both replies in the outbox.
+    await until(lambda: len(held) == 2, "the command's answer")
+    await slack.say("two", user=slack.member, place=place, mention=True)
+    hold.set()
+    await until(lambda: len(bot.query("SELECT 1 FROM outbox")) == 3, "both replies")
+    preview, status = held
+    status.set()
+    await asyncio.sleep(1)  # Time for the replies to overtake the preview.
+    preview.set()
+    await until(lambda: len(slack.called("chat.startStream")) > streams)
+    await bot.settled()
+    assert slack.texts(place)[2:] == ["The first answer.", "The second answer."]
+
+
+async def test_a_preview_is_removed_if_its_turn_rests_while_it_is_being_stored(bot, slack, model):
+    await bot.start()
+    place = await slack.say("hello", place=slack.group(), mention=True)
+    await slack.reply("Echo: hello", place)
+    await bot.settled()
+    with contextlib.closing(sqlite3.connect(bot.home / "sayso.db", isolation_level=None)) as database:
+        # The commit that opens a task's session, and lets the turn rest, now lasts until a preview is due.
+        database.executescript("""
+            CREATE TABLE numbers AS WITH RECURSIVE up(n) AS (SELECT 1 UNION SELECT n + 1 FROM up LIMIT 400)
+                SELECT n FROM up;
+            CREATE TRIGGER slow AFTER INSERT ON sessions
+                BEGIN SELECT sum(a.n + b.n + c.n) FROM numbers a, numbers b, numbers c; END;
+        """)
+    model.play(Answer(calls=[("task", {"prompt": "wait"})]), Answer("working", hold=asyncio.Event()))
+    await slack.say("delegate", place=place, mention=True)
+    await until(lambda: slack.called("chat.delete"), lambda: slack.texts(place))
+    await until(lambda: slack.texts(place) == ["Echo: hello"], lambda: slack.texts(place))
+
+
 async def test_the_wait_does_not_grow_for_a_socket_that_keeps_dropping(bot, slack):
     await bot.start()
     for drops in (1, 2, 3):
