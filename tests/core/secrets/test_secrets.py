@@ -341,6 +341,7 @@ async def test_a_workspaces_secrets_are_masked_for_its_sessions_alone(daemon, te
     (daemon.workspace() / "late").write_text("LATE_TOKEN=tok_9fK2xQ7b\n")
     (daemon.workspace() / "late").rename(daemon.workspace() / "late.env")
     assert "LATE_TOKEN=[secret:LATE_TOKEN]" in (await telegram.reply("ended with exit code 0")).text
+    await daemon.settled()  # Its wake would otherwise come between the next call's card and its result.
 
     # A file that the command itself makes, and one that it takes away.
     made = await bench.shell("echo MAIL_TOKEN=$((3 ** 30)) | tee new.env; mv .env gone; cat gone", approve=True)
