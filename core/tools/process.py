@@ -136,7 +136,8 @@ class Processes:
         if action != "poll":
             await asyncio.wait([found.watcher], timeout=None if action == "kill" else _FIRST_WORDS)
         if not found.ending:
-            return f"Process {found.id} is running.\n{await self._output(context, found.running)}".strip()
+            output = await self._with_hint(found, await self._output(context, found.running))
+            return f"Process {found.id} is running.\n{output}".strip()
         await asyncio.wait([found.watcher])  # So the open turn also hears of the end, and no wake follows.
         report, found.unread = found.report, ""
         return Output(report, ops=[UNREAD.delete(_unread_key(context.session, found.id))])
@@ -237,9 +238,7 @@ class Processes:
         now = await self.engine.with_secrets_of(process.context.session, process.context.workspace, self.engine.secrets)
         context = replace(process.context, mask=lambda text: process.context.mask(now.text(text)))
         output = "\n".join([await self._output(context, process.running), *notes]).strip()
-        process.unread = output
-        if hinted := await self.hints.about_obstacle(process.context, process.call, output):
-            process.unread += f"\n{hinted}"
+        process.unread = await self._with_hint(process, output)
         if await self._written_off(process):
             return
         wakes = process.context.turn if ran_its_course else None
@@ -250,6 +249,11 @@ class Processes:
 
     async def _output(self, context: Context, running: RunningCommand) -> str:
         return await running.take(context.mask, await self.commands.overflow(context))
+
+    async def _with_hint(self, process: _Process, output: str) -> str:
+        """Output is read only once, so each piece of it gets the hint that it calls for."""
+        hinted = output and await self.hints.about_obstacle(process.context, process.call, output)
+        return f"{output}\n{hinted}" if hinted else output
 
     async def _until_over(self, process: _Process) -> None:
         async def end_if_written_off() -> None:

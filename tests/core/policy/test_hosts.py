@@ -59,7 +59,9 @@ async def test_a_granted_host_serves_any_command_of_one_person_until_it_is_revok
         shell(f"curl -sS {site.url}/hello"),
         **owner,
     )
-    await telegram.reply(f"Hello from {site.host}", group, count=1)
+    report = await telegram.reply("ended with exit code 0", group)
+    await daemon.settled()
+    assert f"Hello from {site.host}" in results[1] + report.text  # The start may have read it before the end.
     assert ["Hello from" in results[0], "Hello from" in results[2]] == [True, False]
     assert await drafting.turn(hello(other), **member) == [f"Hello from {other.host}"]
 

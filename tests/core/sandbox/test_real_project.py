@@ -53,6 +53,11 @@ async def test_what_is_under_home_is_named_when_missed_and_found_once_listed(ben
     await bench.telegram.reply("exit code 127")
     await bench.call("process", action="poll", id=key)  # The start or a wake may have read it first.
     assert bench.model.seen().count("sandbox.read_only") > hints
+    seen = await bench.call("process", action="start", command="linter; cat")  # This one goes on after its error.
+    key = seen.split()[1]
+    while "not found" not in seen:
+        seen = await bench.call("process", action="poll", id=key)
+    assert "is running" in seen and "sandbox.read_only" in seen
 
     await start("--yolo", sandbox={"read_only": ["~/.pyenv", "~/.local", "~/.gitconfig"], "writable": ["~/.cache/pip"]})
     assert await bench.shell("cd ~/project && make test lint && runtests") == "tested\nlinted\ntested"
