@@ -127,10 +127,7 @@ class Sender:
         if drawing is None:
             return await self._done()
         if drawing.message_id:
-            await self.link.pace(send.address)
-            with contextlib.suppress(Refused):  # Someone deleted the copy.
-                await channel.edit(self._address, drawing.message_id, drawing.part)
-            return await self._done()
+            return await self._redraw(drawing.message_id, drawing.part)
         await self.previews.remove(send.session)  # An edit notifies nobody, and a card must be noticed.
         if drawing.file and not self.row.parts:
             await self._file(0, drawing.file)
@@ -167,15 +164,19 @@ class Sender:
             return await self._done()
         *earlier, last = drawing.parts
         if drawing.message_id:
-            await self.link.pace(send.address)
-            with contextlib.suppress(Refused):  # Someone deleted it.
-                await channel.edit(self._address, drawing.message_id, last)
-            return await self._done()
+            return await self._redraw(drawing.message_id, last)
         await self.previews.remove(send.session)
         for number in range(self.row.parts, len(earlier)):
             await self._send(number, earlier[number])
             await self._commit(Sending(send.key, number + 1))
         return await self._done(drawing.sent_as(await self._send(len(earlier), last)))
+
+    async def _redraw(self, message_id: str, part: Part) -> None:
+        """Finish the row by editing a card's or a question's message."""
+        await self.link.pace(self.row.send.address)
+        with contextlib.suppress(Refused):  # Someone deleted it.
+            await self.link.channel.edit(self._address, message_id, part)
+        await self._done()
 
     async def _replace_preview(self, part: Part) -> bool:
         """Edit the session's preview into this part. Returns whether there was one that could be edited."""
