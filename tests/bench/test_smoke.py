@@ -10,6 +10,7 @@ from bench.isolation import can_isolate, isolated
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_a_quick_run_fills_every_table(tmp_path, needs):
     needs(can_isolate(), "a network namespace")
     command = [sys.executable, "-m", "bench", "--quick", "--cache", tmp_path]
