@@ -147,7 +147,8 @@ class Cards:
         """Another session's card will do only for a shared tool."""
         session, call = context.session, context.call
         question = (context.person.id, verdict.digest, verdict.needs, _followers_in(new_wait))
-        for card in await self.waiting(session.root_id):
+        waiting = await self.waiting(session.root_id)  # Read first, so that a card decided in between is not missed.
+        for card in (*waiting, *await self._decided_unheard(session.id)):
             if (card.requester.id, card.verdict.digest, card.verdict.needs, _followers_in(card.wait)) != question:
                 continue
             for wait in card.waits:
@@ -157,6 +158,13 @@ class Cards:
                 parked = Parked(call.id, replace(new_wait, ref=card.id))
                 return LoopStep([parked], [Ingest(session.id, Alarm("join", card.id))], verdict)
         return None
+
+    async def _decided_unheard(self, session_id: str) -> list[Card]:
+        """The cards whose decision is queued behind the session's open turn. To that turn they still wait."""
+        queued = (row.input for row in await self.engine.store.inbox(session_id))
+        decisions = (value for value in queued if isinstance(value, Settled) and value.status in ("approved", "denied"))
+        cards = [await CARDS.get(self.engine.store, decision.wait.ref) for decision in decisions]
+        return [card for card in cards if card]
 
     def _new_card(self, session: Session, wait: Wait, verdict: Verdict, deciders: list[Address]) -> Card:
         assessment, now = verdict.assessment, time.time()

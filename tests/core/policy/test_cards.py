@@ -3,7 +3,9 @@
 import asyncio
 import time
 
-from tests.core.policy.deciding import closed, handled, short_id
+import pytest
+
+from tests.core.policy.deciding import closed, short_id
 from tests.standins.model import Answer, do
 from tests.standins.server import until
 
@@ -72,7 +74,7 @@ async def test_typed_commands_name_a_card_when_several_wait(daemon, telegram):
     await telegram.say(do("shell", command="touch b"))
     second = await telegram.card("touch b")
     await telegram.say(do("shell", command="touch b"))
-    await handled(daemon, telegram)
+    await daemon.settled()
 
     await telegram.say("/approve")
     listing = await telegram.reply("Several are waiting")
@@ -118,6 +120,28 @@ async def test_stop_and_new_cancel_a_card(daemon, telegram):
     await daemon.settled()
     assert card.buttons, "a member can't cancel someone else's card"
     assert not list(daemon.workspace().iterdir())
+
+
+@pytest.mark.parametrize(("choice", "result", "runs"), [("Approve", "Result:", 1), ("Deny", "denied it", 0)])
+async def test_a_call_that_is_repeated_while_its_card_is_decided_gets_no_second_card(
+    daemon, telegram, model, choice, result, runs
+):
+    command, decided = "echo ran >> log", asyncio.Event()
+    await daemon.start()
+    (daemon.workspace() / "log").touch()
+    await telegram.say(do("shell", command=command))
+    card = await telegram.card(command)
+
+    model.play(Answer(calls=[("shell", {"command": command})], hold=decided))
+    await telegram.say("Is it done?")
+    await until(lambda: "Is it done?" in model.seen())
+    await telegram.click(card, choice)
+    decided.set()
+
+    await telegram.reply(result)
+    await daemon.settled()
+    assert [message for message in telegram.sent if message.is_card] == [card]
+    assert (daemon.workspace() / "log").read_text() == "ran\n" * runs
 
 
 async def test_expired_and_undeliverable_are_told_apart(daemon, telegram):
