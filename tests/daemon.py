@@ -73,6 +73,7 @@ class Daemon:
         self.fresh = not nurseries
         """Whether each command gets a new interpreter. Set it in a test of the start, of memory or of /proc."""
         self._nurseries = itertools.cycle(nurseries)
+        self._platforms = platforms
         self._packages = []
         self._first = folder / "first/sitecustomize.py"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder / "user"), "SAYSO_HOME": str(self.home)}
@@ -161,13 +162,17 @@ class Daemon:
         await self.start(*flags, **tables)
 
     @property
+    def has_heard_all(self):
+        return all(platform.all_heard_by(self) for platform in self._platforms)
+
+    @property
     def idle(self):
         work = """SELECT 1 FROM outbox WHERE error = '' UNION SELECT 1 FROM sessions WHERE busy
                   UNION SELECT 1 FROM inbox WHERE due <= strftime('%s') + 1 + ?"""
-        return not self.query(work, float(self.env.get("CLOCK_AHEAD", 0)))
+        return self.has_heard_all and not self.query(work, float(self.env.get("CLOCK_AHEAD", 0)))
 
     async def settled(self):
-        """Wait until every input is handled and every send is noted, so that a kill cuts nothing off."""
+        """Wait until all that was said is handled and every send is noted, so that a kill cuts nothing off."""
         await until(lambda: self.idle, "the daemon to settle")
 
     async def cli(self, *arguments, stdin="", cwd=None):

@@ -29,6 +29,11 @@ class Discord(Api):
     has_rich_messages = True
     names_authors = False
 
+    def __init__(self):
+        super().__init__()
+        self._said_in = {}
+        """The gateway session that was to carry each message from `say`, by the message's id."""
+
     @property
     def env(self):
         return {"DISCORD_BOT_TOKEN": TOKEN}
@@ -49,6 +54,11 @@ class Discord(Api):
     @property
     def listening(self):
         return self.gateway.connected
+
+    def all_heard_by(self, daemon):
+        """Discord takes no acknowledgements, so this looks in the database."""
+        due = (f"discord:{id}" for id, session in self._said_in.items() if session and session is self.gateway.session)
+        return all(daemon.query("SELECT 1 FROM claims WHERE key = ?", key) for key in due)
 
     async def tap(self, message, label, *, user=None):
         if self.listening:
@@ -100,6 +110,7 @@ class Discord(Api):
             fields |= {"type": 19, "message_reference": {"message_id": reply_to.id, "channel_id": channel}}
             fields["referenced_message"] = self.history[channel][reply_to.id]
         message = self.post(channel, user, f"<@{BOT}> {text}" if mention else text, **fields)
+        self._said_in[message["id"]] = self.gateway.session
         opens = mention and self.channels[channel]["type"] == 0
         return Place(channel, message["id"]) if opens else place
 

@@ -166,6 +166,10 @@ class Platform(Server):
         """Whether a click could reach the bot now."""
         return True
 
+    def all_heard_by(self, daemon):
+        """Whether the daemon has stored all that people have sent it."""
+        return True
+
     async def tap(self, message, label, *, user=None):
         """Press a button without waiting for an answer."""
         await self.click(message, label, user=user)

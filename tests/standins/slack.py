@@ -32,6 +32,8 @@ class Slack(WebApi, Platform):
         self.acks = {}
         """Payloads by envelope id."""
         self.envelopes = []
+        self._sent_on = {}
+        """The socket of each envelope, by its id."""
         self._tickets = set()
         self._ids = itertools.count(1)
         self._clicking = asyncio.Lock()
@@ -70,6 +72,9 @@ class Slack(WebApi, Platform):
     def listening(self):
         return bool(self.sockets)
 
+    def all_heard_by(self, daemon):
+        return all(envelope in self.acks or socket not in self.sockets for envelope, socket in self._sent_on.items())
+
     async def type_command(self, text, *, user):
         await self.say(f"!{text[1:]}", user=user)
 
@@ -102,6 +107,7 @@ class Slack(WebApi, Platform):
         envelope = {"type": kind, "envelope_id": f"e{next(self._ids)}", "payload": payload, **extra}
         self.envelopes.append(envelope)
         for socket in list(self.sockets)[-1:]:
+            self._sent_on[envelope["envelope_id"]] = socket
             with contextlib.suppress(ConnectionError):
                 await socket.send_json(envelope)
         return envelope["envelope_id"]

@@ -133,6 +133,9 @@ class Telegram(Platform):
     def server_error(self):
         return failure(500, "Internal Server Error")
 
+    def all_heard_by(self, daemon):
+        return not self.updates
+
     def count_from(self, number):
         """Go on with the ids of updates and messages where an earlier server stopped."""
         self._ids = itertools.count(number)

@@ -67,6 +67,7 @@ class Web(Platform):
         super().__init__()
         self.app.router.add_route("*", "/sayso/{path:.*}", self._forward)
         self._unsent, self._tabs, self._visitor = asyncio.Queue(), {}, None
+        self._sending = False
 
     env = {}
 
@@ -162,7 +163,12 @@ class Web(Platform):
     async def _send(self):
         while True:
             place, body = await self._unsent.get()
+            self._sending = True
             await self._post(f"chat/messages?thread={place.thread}", body)
+            self._sending = False
+
+    def all_heard_by(self, daemon):
+        return self._unsent.empty() and not self._sending
 
     async def _post(self, path, body):
         while True:

@@ -80,7 +80,7 @@ class Scene:
         """Kill the daemon where the wire has halted it, start it again, and let it do all that it has to."""
         await wire.kill()
         await self.daemon.start()
-        await until(lambda: not self.platform.updates and self.daemon.idle, lambda: self.daemon.log)
+        await until(lambda: self.daemon.idle, lambda: self.daemon.log)
 
 
 def holders(daemon):

@@ -74,7 +74,7 @@ async def test_a_kill_at_each_commit_of_a_turn_loses_and_repeats_nothing(daemon,
         card, *_ = await surviving(lambda: sent("Approval needed"))
         assert not log.exists()
         telegram.press(card, card.buttons["Approve"])
-        await surviving(lambda: sent("Result:") and not telegram.updates and daemon.idle)
+        await surviving(lambda: sent("Result:") and daemon.idle)
 
         (answer,) = {message.text for message in sent("Result:")}
         runs = log.read_text().count("ran") if log.exists() else 0

@@ -1,4 +1,4 @@
-"""Reads approval cards, and waits for what a decision sets off."""
+"""Reads approval cards, and waits for one to close."""
 
 import re
 
@@ -11,8 +11,3 @@ def short_id(card):
 
 async def closed(card, text):
     await until(lambda: text in card.text and not card.buttons, lambda: f"{text!r} in {card.text!r}")
-
-
-async def handled(daemon, telegram):
-    await until(lambda: not telegram.updates, "the daemon to take its updates")
-    await daemon.settled()

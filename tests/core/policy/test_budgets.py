@@ -9,7 +9,6 @@ from aiohttp import web
 from sayso.core.policy.spend import spend_by_day, today
 from sayso.core.store.sqlite import open_sqlite
 from tests.chatting import ask
-from tests.core.policy.deciding import handled
 from tests.core.policy.spending import fanning_out
 from tests.standins.model import Answer, do
 from tests.standins.platform import Place
@@ -141,7 +140,7 @@ async def test_a_persons_daily_cap_holds_across_a_restart_until_an_owner_raises_
     card = await telegram.card("The budget for telegram:1002 today is used up")
     assert list(card.buttons) == ["Approve", "Deny"]
     await telegram.say("three", user=telegram.member)
-    await handled(daemon, telegram)
+    await daemon.settled()
     await telegram.click(card, "Deny")
     await telegram.reply("I stopped at the budget of 10 tokens for telegram:1002 today. An owner declined", theirs)
     assert len(model.requests) == 1

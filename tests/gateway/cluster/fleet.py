@@ -104,11 +104,11 @@ class Cluster:
             await connection.close()
 
     async def settled(self):
-        """Wait until every input is handled and every send is noted."""
+        """Wait until all that was said is handled and every send is noted."""
         work = """SELECT 1 FROM outbox WHERE error = '' UNION SELECT 1 FROM sessions WHERE busy = 1
                   UNION SELECT 1 FROM inbox WHERE due <= extract(epoch FROM now()) + 1"""
         async with asyncio.timeout(60):
-            while await self.query(work):
+            while not self.daemon.has_heard_all or await self.query(work):
                 await asyncio.sleep(0.1)
 
     async def holder(self, lock):
