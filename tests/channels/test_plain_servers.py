@@ -109,7 +109,7 @@ async def test_slack(make_daemon, model, refusal):
 
 async def test_slack_with_history_and_names_out_of_order(make_daemon, model):
     async with Slack() as server:
-        bot = await make_daemon(model, server).start()
+        bot = await make_daemon(model, server).start(delivery={"previews": False})  # No preview could be edited.
         await server.reply("Echo: first", await server.say("first"))
         await bot.settled()
         await bot.kill()

@@ -32,7 +32,7 @@ class Discord(Api):
     def __init__(self):
         super().__init__()
         self._said_in = {}
-        """The gateway session that was to carry each message from `say`, by the message's id."""
+        """By the id of each message from `say`, the gateway session that was given it at once, if any."""
 
     @property
     def env(self):
@@ -109,8 +109,9 @@ class Discord(Api):
         if reply_to:
             fields |= {"type": 19, "message_reference": {"message_id": reply_to.id, "channel_id": channel}}
             fields["referenced_message"] = self.history[channel][reply_to.id]
+        session = None if self.delay else self.gateway.session
         message = self.post(channel, user, f"<@{BOT}> {text}" if mention else text, **fields)
-        self._said_in[message["id"]] = self.gateway.session
+        self._said_in[message["id"]] = session
         opens = mention and self.channels[channel]["type"] == 0
         return Place(channel, message["id"]) if opens else place
 

@@ -67,7 +67,7 @@ class Web(Platform):
         super().__init__()
         self.app.router.add_route("*", "/sayso/{path:.*}", self._forward)
         self._unsent, self._tabs, self._visitor = asyncio.Queue(), {}, None
-        self._sending = False
+        self._keys = []
 
     env = {}
 
@@ -152,6 +152,7 @@ class Web(Platform):
             "files": uploads,
             "reply_to": reply_to.id if reply_to else "",
         }
+        self._keys.append(body["key"])
         self._unsent.put_nowait((place, body))
         return place
 
@@ -163,12 +164,10 @@ class Web(Platform):
     async def _send(self):
         while True:
             place, body = await self._unsent.get()
-            self._sending = True
             await self._post(f"chat/messages?thread={place.thread}", body)
-            self._sending = False
 
     def all_heard_by(self, daemon):
-        return self._unsent.empty() and not self._sending
+        return all(daemon.query("SELECT 1 FROM claims WHERE key LIKE ?", f"% {key}") for key in self._keys)
 
     async def _post(self, path, body):
         while True:

@@ -80,7 +80,7 @@ def alerts(platform):
 async def test_a_damaged_outbox_is_told_once_even_across_a_restart_and_a_repair_ends_it(kind, model, make_daemon):
     async with kind() as platform:
         daemon, members = make_daemon(model, platform), platform.dm(platform.member)
-        await daemon.start()
+        await daemon.start(delivery={"previews": False})  # A preview needs no outbox, so a slow turn would show one.
         await platform.say("remember plums", user=platform.member)
         await platform.reply("Echo: remember plums", members)
         await daemon.settled()
