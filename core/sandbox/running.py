@@ -87,6 +87,11 @@ class RunningCommand(asyncio.SubprocessProtocol):
         self._flood, self._printed = flood, CommandOutput()
         self._loop, self._kernel_kills = asyncio.get_running_loop(), room.kernel_kills()
 
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Output and the exit may be reported before `subprocess_exec` returns, but never before this."""
+        assert isinstance(transport, asyncio.SubprocessTransport)
+        self.transport = transport
+
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self._printed.add(data)
         if self._flood and self._printed.count > self._flood:
@@ -151,7 +156,7 @@ async def running(
     command_argv = [*launcher.argv, bash, "--norc", "-c", command, "bash"]
     with os.fdopen(lifeline, "wb") as held, contextlib.ExitStack() as watching:
         try:
-            process.transport, _ = await asyncio.get_running_loop().subprocess_exec(
+            await asyncio.get_running_loop().subprocess_exec(
                 lambda: process,
                 *watcher_argv,
                 *command_argv,
