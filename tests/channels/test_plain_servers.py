@@ -173,7 +173,7 @@ async def test_discord(make_daemon, model):
 
 async def test_discord_with_history_and_threads_out_of_order(make_daemon, model):
     async with Discord() as server:
-        bot = await make_daemon(model, server).start()
+        bot = await make_daemon(model, server).start(delivery={"previews": False})  # No preview could be edited.
         await server.reply("Echo: first", await server.say("first"))
         await bot.kill()
         await server.say("missed")
