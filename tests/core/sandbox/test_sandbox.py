@@ -184,8 +184,8 @@ async def test_all_that_a_command_started_ends_with_it(bench, start):
 
     sleep = unique_sleep()
     assert await bench.shell(f"{sleep} & touch f; echo begun", approve=True) == "begun"
-    result = await bench.shell(f"echo begun > f; cat f; {sleep}", timeout=1, approve=True)
-    assert result.startswith("begun\n[stopped after 1 seconds")
+    result = await bench.shell(f"echo begun > f; cat f; {sleep}", timeout=3, approve=True)
+    assert result.startswith("begun\n[stopped after 3 seconds")
     await until(lambda: not alive(sleep))
 
     sleep = await begin()

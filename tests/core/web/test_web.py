@@ -151,7 +151,7 @@ async def test_a_local_address_is_refused_by_default(daemon, telegram, model, si
 
 
 async def test_fetching(daemon, telegram, model, site):
-    await daemon.start(web={"allow_networks": ["127.0.0.1"], "timeout": 5})
+    await daemon.start(web={"allow_networks": ["127.0.0.1"]})
     model.play(Answer(calls=[("web_fetch", {"url": f"{site.url}/article"})]))
     await telegram.say("look it up")
     card = await telegram.card(f"{site.url}/article")
@@ -174,7 +174,9 @@ async def test_fetching(daemon, telegram, model, site):
     assert "application/zip, not text, a document or a picture" in await fetched("archive")
     huge = await fetched("huge")
     assert len(huge) < 210_000 and "Cut after 200,000 characters. For the rest" in huge
-    assert "took over 5 seconds" in await fetched("slow")
+    await daemon.settled()
+    await daemon.restart(web={"timeout": 2})
+    assert "took over 2 seconds" in await fetched("slow")
 
 
 @pytest.mark.parametrize(("engine", "path"), [("searxng", "/"), ("brave", "/brave")])
