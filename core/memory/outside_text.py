@@ -47,6 +47,8 @@ async def note_exposure(run: Run, step: LoopStep) -> list[Op]:
 
 async def note_traffic(store: Store, context: Context, traffic: Sequence[HostTraffic]) -> list[Op]:
     """A command can reach a host that its call doesn't name: a free one, or one that its secret brings along."""
+    if context.call.name == BROWSER:
+        return []  # Each of its results is noted as a web page. Its traffic may be reported after that.
     root = context.session.root_id
     if not any(host.connections for host in traffic) or not await store.session(root):
         return []

@@ -131,6 +131,22 @@ async def test_what_the_model_composed_or_typed_reaches_only_approved_hosts(brow
     assert "Nine in stock" in await browsing.call(f"Open {shop.cdn.url}/app", url=f"{shop.cdn.url}/app")
 
 
+async def test_a_page_that_goes_on_fetching_is_still_noted_as_a_web_page(browsing, shop, daemon):
+    async def received():
+        (record,) = await audited(daemon, "--tool", "browser")
+        return sum(traffic["received"] for traffic in record["traffic"])
+
+    async def has_grown():
+        return await received() > at_the_result
+
+    shop.site.routes["/ticker"] = serving("<p>Prices</p><script>setInterval(() => fetch('/'), 700)</script>")
+    await daemon.start()
+    assert "Prices" in await browsing.call(f"Open {shop.url}/ticker", url=f"{shop.url}/ticker")
+    at_the_result = await received()
+    await until(has_grown)
+    assert daemon.query("SELECT data ->> 'what' FROM records WHERE kind = 'exposure'") == [("a web page",)]
+
+
 async def test_a_page_reaches_other_hosts_once_they_are_approved_for_its_site(
     browsing, shop, daemon, drafting, telegram
 ):
