@@ -23,14 +23,20 @@ def find_temporal():
     return shutil.which("temporal")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+def reserve_port():
+    """A port for a server that starts soon, which the system gives to nobody else meanwhile.
+
+    The end of a connection that closes first keeps its port in TIME_WAIT, for a minute on Linux. A server that names
+    the port can still listen there, since servers set SO_REUSEADDR.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener, socket.create_connection(listener.getsockname()):
+        listener.accept()[0].close()
+        return listener.getsockname()[1]
 
 
 class _Server:
     def __init__(self, folder, port=None):
-        self.folder, self.port, self.process = folder, port or free_port(), None
+        self.folder, self.port, self.process = folder, port or reserve_port(), None
         folder.mkdir(0o700, parents=True, exist_ok=True)
 
     async def _launch(self, command, probe, **options):

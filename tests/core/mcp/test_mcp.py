@@ -6,7 +6,6 @@ import json
 import os
 import re
 import signal
-import socket
 import sys
 
 import psutil
@@ -14,6 +13,7 @@ import pytest
 from aiohttp import web
 from mcp.types import Tool
 
+from deploy.cluster.servers import reserve_port
 from sayso.core.mcp.tools import spec_of
 from tests.chatting import ask
 from tests.core.pictures.samples import RED, colours_in
@@ -125,8 +125,7 @@ async def test_a_bad_server_fails_only_its_own_call(daemon, telegram, model):
 
 
 async def test_streamable_http(daemon, telegram):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = reserve_port()
     await daemon.start(
         "--yolo", mcpServers={"far": {"url": f"http://127.0.0.1:{port}/mcp", "headers": {"X-Team": "ops"}}}
     )
@@ -171,8 +170,7 @@ async def test_what_is_over_a_limit_is_left_out_and_named(daemon, telegram, mode
 @pytest.mark.parametrize("answers", ["json", "events"])
 @pytest.mark.slow
 async def test_an_http_server_has_the_same_limit_on_a_message(daemon, telegram, answers):
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]
+    port = reserve_port()
     server = await asyncio.create_subprocess_exec(sys.executable, "-P", OVERSIZED, str(port), answers)
     try:
         await daemon.start("--yolo", mcpServers={"big": {"url": f"http://127.0.0.1:{port}/mcp"}})

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import socket
 import subprocess
 import sys
 import tempfile
@@ -14,6 +15,13 @@ import pytest
 from deploy.cluster import servers
 from tests.daemon import ROOT
 from tests.standins.server import until
+
+
+def test_a_reserved_port_stays_in_use_and_yet_a_server_can_listen_there():
+    address = ("127.0.0.1", servers.reserve_port())
+    with socket.socket() as other, pytest.raises(OSError, match="in use"):
+        other.bind(address)
+    socket.create_server(address).close()
 
 
 @pytest.mark.slow
