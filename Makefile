@@ -23,7 +23,8 @@ test-slow: test-extras
 	$(PYTEST) -n auto -m slow $(ARGS)
 
 # The libraries behind the tests that are otherwise skipped.
-test-extras: $(VENV)/.with-dev $(VENV)/.with-local $(VENV)/.with-recall $(VENV)/.with-voice $(VENV)/.with-cluster
+test-extras: $(VENV)/.with-dev $(VENV)/.with-local $(VENV)/.with-recall $(VENV)/.with-voice $(VENV)/.with-cluster \
+	$(VENV)/.with-matrix
 
 lint: test-extras
 	$(BIN)/ruff check
