@@ -12,7 +12,8 @@ def pytest_generate_tests(metafunc):
     if "platform" in metafunc.fixturenames:
         wanted = [name for name in ("groups", "guests", "history", "rich_messages") if name in metafunc.fixturenames]
         able = [kind for kind in _platforms() if all(getattr(kind, f"has_{name}") for name in wanted)]
-        metafunc.parametrize("platform", able, ids=lambda kind: kind.name, indirect=True)
+        cases = [pytest.param(kind, id=kind.name, marks=kind.marks) for kind in able]
+        metafunc.parametrize("platform", cases, indirect=True)
 
 
 @pytest.fixture

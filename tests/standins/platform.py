@@ -91,6 +91,8 @@ class Platform(Server):
     """A forward tells who wrote the message."""
     keeps_previews = True
     """A preview in `group()` is a real message, whose id the bot must store."""
+    marks: ClassVar[tuple] = ()
+    """Pytest marks for each test on this platform, such as one that skips it where its server is not installed."""
     daemon = None
     """Set by the `bot` fixture, for a platform that calls the daemon rather than being called."""
 
