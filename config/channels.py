@@ -5,20 +5,24 @@ from pydantic import Field
 from .fields import Duration, Section, Url
 
 
-class TelegramSettings(Section):
+class PlatformSettings(Section):
+    """The base of a platform's table. A route can name each platform that has one in `Settings`."""
+
+
+class TelegramSettings(PlatformSettings):
     """Starts when `TELEGRAM_BOT_TOKEN` is set."""
 
     api_url: Url = Field(default="https://api.telegram.org", description="The Bot API server.")
     poll_timeout: Duration = Field(default=30, description="How long one poll for updates stays open.")
 
 
-class SlackSettings(Section):
+class SlackSettings(PlatformSettings):
     """Starts when `SLACK_BOT_TOKEN` and `SLACK_APP_TOKEN` are set."""
 
     api_url: Url = Field(default="https://slack.com/api/", description="The Web API.")
 
 
-class DiscordSettings(Section):
+class DiscordSettings(PlatformSettings):
     """Starts when `DISCORD_BOT_TOKEN` is set."""
 
     api_url: Url = Field(default="https://discord.com/api/v10", description="The REST API.")

@@ -42,7 +42,8 @@ def short_id(value: str) -> str:
 
 def qualified_id(value: str) -> str:
     platform, _, rest = (part.strip() for part in short_id(value).partition(":"))
-    if not (re.fullmatch(r"[A-Za-z][\w-]*", platform) and re.fullmatch(r"[^\s@]\S*", rest)):
+    # A bare "@name" is a handle, which can change hands. With a server after it, as on Matrix, it is an id.
+    if not (re.fullmatch(r"[A-Za-z][\w-]*", platform) and re.fullmatch(r"[^\s@]\S*|@[^\s:]+:\S+", rest)):
         raise ValueError(f'{value!r} is not an id; write it like "telegram:1001" (/whoami shows it)')
     return f"{platform.lower()}:{rest}"
 

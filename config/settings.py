@@ -9,7 +9,7 @@ from .agents import AgentName, AgentSettings
 from .approvals import ApprovalSettings
 from .browser import BrowserSettings
 from .budgets import BudgetSettings
-from .channels import DeliverySettings, DiscordSettings, SlackSettings, TelegramSettings
+from .channels import DeliverySettings, DiscordSettings, PlatformSettings, SlackSettings, TelegramSettings
 from .cluster import RuntimeSettings
 from .context import ContextSettings
 from .fields import Section
@@ -75,7 +75,8 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _names_exist(self) -> Self:
-        platforms = ("telegram", "slack", "discord", "web", *self.channels)
+        shipped = [name for name, table in self if isinstance(table, PlatformSettings) and name not in self.channels]
+        platforms = (*shipped, "web", *self.channels)
         for route in self.routes:
             if route.platform.lower() not in ("", *platforms):
                 raise ValueError(f"a route names the platform {route.platform!r}; there are {', '.join(platforms)}")
@@ -85,6 +86,9 @@ class Settings(Section):
             if hook.agent != "main" and hook.agent not in self.agents:
                 known = ", ".join(dict.fromkeys(("main", *self.agents)))
                 raise ValueError(f"the webhook {name} names the agent {hook.agent!r}; there are {known}")
+            if hook.deliver.startswith(tuple(f"{platform}:#" for platform in shipped)):
+                problem = f"{hook.deliver!r} is a chat's name; give its id, which /whoami shows there"
+                raise ValueError(f"webhooks.{name}.deliver: {problem}")
         check_names(self.rules, self.agents, self.access.people)
         return self
 

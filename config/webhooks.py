@@ -55,8 +55,6 @@ class WebhookSettings(Section):
     @field_validator("deliver")
     @classmethod
     def _names_a_chat(cls, chat: str) -> str:
-        if re.match(r"(slack|discord|telegram)\s*:\s*#", chat, re.IGNORECASE):
-            raise ValueError(f"{chat!r} is a chat's name; give its id, which /whoami shows there")
         return chat and qualified_id(chat)
 
     @field_validator("id")

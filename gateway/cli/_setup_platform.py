@@ -2,50 +2,68 @@
 
 import asyncio
 import contextlib
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from typing import Any
 
 import click
 
-from ...channels.protocol import ChannelError, SendError
-from ...channels.slack.manifest import COMMAND, manifest
+from ...channels.platforms import PLATFORMS
+from ...channels.protocol import ChannelError, Finding, SendError
+from ...channels.registration import PasswordPlatform, Platform
 from ...config.edit import set_keys, set_secrets
 from ...config.load import Config, load
 from ...core.contracts.people import Person
 from ..access.admission import Admission
 from ..access.pairing import Pairing
 from ..access.people import People
-from ..daemon.wiring import known_secrets, platforms
-from ..doctor.platforms import Platform
+from ..daemon.wiring import known_secrets
 from ..http.endpoint import find_daemon
-from . import discord
 from ._asking import SetupQuestions, heading
 from ._shared import opened_store
 
 
+def platform_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives the command an option for each token of each platform, and for each URL that has no default."""
+    for platform in reversed(list(PLATFORMS.values())):
+        for name in reversed(list(platform.tokens)):
+            flag = f"--{name.lower().replace('_', '-')}"
+            command = click.option(flag, metavar="TOKEN", help=f"By default, {name}.")(command)
+        for key in platform.required_urls:
+            flag = f"--{platform.name}-{key.replace('_', '-')}"
+            command = click.option(flag, metavar="URL", help=f"By default, {platform.name}.{key}.")(command)
+    return command
+
+
 def set_up_platform(asking: SetupQuestions, platform: Platform, given: Mapping[str, str]) -> None:
+    """`given` holds the values of `platform_options`, each under its option's name in upper case."""
     config = load()
-    was_set = platform.is_set(config)
+    was_set, table = platform.is_set(config), getattr(config.settings, platform.name)
     tokens = {name: given.get(name) or config.env.get(name, "") for name in platform.tokens}
-    if not (asking.interactive or any(tokens.values())):
+    urls = {key: given.get(f"{platform.name}_{key}".upper()) or getattr(table, key) for key in platform.required_urls}
+    if platform.is_replaced(config) or not (asking.interactive or any(tokens.values())):
         return
     heading(platform.title)
-    if asking.interactive and not all(name in given for name in tokens):
+    asks = asking.interactive and not (all(name in given for name in tokens) and all(urls.values()))
+    if asks:
         if not click.confirm(f"Use {platform.title}?", default=any(tokens.values())):
             return click.echo(f"To turn it off, remove {' and '.join(tokens)} from .env.") if was_set else None
+        if not asking.report(config, platform.lacks_library()):
+            return click.echo("Then run `sayso setup` again.")
         if not was_set:
             _show_steps(platform)
-        tokens = {name: asking.secret(label, tokens[name]) for name, label in platform.tokens.items()}
     while True:
-        trial = replace(config, env={**config.env, **tokens})
+        if asks:
+            urls = {key: asking.url(label, urls[key]) for key, label in platform.required_urls.items()}
+            tokens = _ask_for_tokens(asking, platform, _on_trial(platform, urls, tokens))
+        trial = _on_trial(platform, urls, tokens)
         if not any(tokens.values()):
             return click.echo("No token, so it is left out.")
         if not asking.checks or asking.report(trial, asyncio.run(platform.check(trial))):
             break
-        if not (asking.interactive and click.confirm("Try again?", default=True)):
+        if not (asks := asking.interactive and click.confirm("Try again?", default=True)):
             return click.echo("Not saved.")
-        tokens = {name: asking.secret(label, tokens[name]) for name, label in platform.tokens.items()}
+    set_keys(config.home, _dotted(platform, urls))
     set_secrets(config.home, tokens)
     if asking.interactive and asking.checks and not asyncio.run(_has_owner(config, platform)):
         if was_set and find_daemon(config.home):  # Two connections would split the bot's messages between them.
@@ -53,11 +71,34 @@ def set_up_platform(asking: SetupQuestions, platform: Platform, given: Mapping[s
         _pair(trial, platform)
 
 
+def _dotted(platform: Platform, urls: Mapping[str, str]) -> dict[str, str]:
+    return {f"{platform.name}.{key}": url for key, url in urls.items() if url}
+
+
+def _on_trial(platform: Platform, urls: Mapping[str, str], tokens: Mapping[str, str]) -> Config:
+    """The config as it would be if these were saved."""
+    config = load(overrides=_dotted(platform, urls))
+    return replace(config, env={**config.env, **tokens})
+
+
 def _show_steps(platform: Platform) -> None:
     for number, step in enumerate(platform.steps, 1):
         click.echo(f"  {number}. {step}")
-    if platform.name == "slack":
-        click.secho(f"\n{json.dumps(manifest('Sayso', COMMAND), separators=(',', ':'))}\n", dim=True)
+    if text := platform.to_paste():
+        click.secho(f"\n{text}\n", dim=True)
+
+
+def _ask_for_tokens(asking: SetupQuestions, platform: Platform, config: Config) -> dict[str, str]:
+    while isinstance(platform, PasswordPlatform) and asking.checks:
+        if not click.confirm("Sign in with the bot's password?", default=not platform.is_set(config)):
+            break
+        user = asking.text("The bot's user name", "")
+        password = click.prompt("Its password [hidden, and not kept]", hide_input=True)
+        try:
+            return dict(asyncio.run(platform.sign_in(config, user, password)))
+        except SendError as problem:
+            asking.report(config, [Finding(False, f"{platform.title} did not sign the bot in: {problem}.")])
+    return {name: asking.secret(label, config.env.get(name, "")) for name, label in platform.tokens.items()}
 
 
 async def _has_owner(config: Config, platform: Platform) -> bool:
@@ -67,10 +108,9 @@ async def _has_owner(config: Config, platform: Platform) -> bool:
 
 
 def _pair(config: Config, platform: Platform) -> None:
-    if platform.name == "discord":
-        click.echo("Discord lets you write only to a bot that is in one of your servers. This link adds it:")
-        with contextlib.suppress(click.ClickException):
-            click.get_current_context().invoke(discord.invite)
+    with contextlib.suppress(ChannelError, SendError):  # Listening fails too then, and says why.
+        if advice := asyncio.run(platform.before_pairing(config)):
+            click.echo(advice)
     try:
         owner = asyncio.run(_listen(config, platform))
     except (KeyboardInterrupt, ChannelError, SendError) as error:
@@ -87,7 +127,6 @@ async def _listen(config: Config, platform: Platform) -> Person:
         )
         click.secho("Waiting for it. Ctrl+C skips this.", dim=True)
 
-    channel = next(channel for channel in platforms(config) if channel.name == platform.name)
     async with opened_store(config, if_in_memory="The new owner is written to config.toml.") as store:
         admission = Admission(People(config.settings.access, store, ()))
-        return await Pairing(channel, admission, listening).owner()
+        return await Pairing(platform.adapter(config), admission, listening).owner()

@@ -4,16 +4,16 @@ import logging
 
 import click
 
+from ...channels.platforms import PLATFORMS
 from ...config.edit import set_keys, set_secrets
 from ...config.fields import qualified_id
 from ...config.load import load, overridden
 from ...core.secrets.masking import Secrets
 from ..daemon.logs import start_logging
-from ..doctor.platforms import PLATFORMS
 from ..http.endpoint import find_daemon
 from ._asking import SetupQuestions, heading
 from ._setup_model import set_up_model
-from ._setup_platform import set_up_platform
+from ._setup_platform import platform_options, set_up_platform
 from ._setup_sandbox import set_up_sandbox
 from ._setup_search import ENGINES, set_up_search
 from ._shared import yes_option
@@ -24,10 +24,7 @@ from ._shared import yes_option
 @click.option("--model", metavar="NAME", help="By default, the provider's usual one.")
 @click.option("--base-url", metavar="URL", help="The model server, where the provider doesn't imply it.")
 @click.option("--api-key", metavar="KEY", help="By default, the provider's variable, such as OPENAI_API_KEY.")
-@click.option("--telegram-bot-token", metavar="TOKEN", help="By default, TELEGRAM_BOT_TOKEN.")
-@click.option("--slack-bot-token", metavar="TOKEN", help="By default, SLACK_BOT_TOKEN.")
-@click.option("--slack-app-token", metavar="TOKEN", help="By default, SLACK_APP_TOKEN.")
-@click.option("--discord-bot-token", metavar="TOKEN", help="By default, DISCORD_BOT_TOKEN.")
+@platform_options
 @click.option("--search", type=click.Choice(ENGINES), help="The search engine. Brave's key comes from BRAVE_API_KEY.")
 @click.option("--search-url", metavar="URL", help="The SearXNG server.")
 @click.option("--owner", "owners", type=qualified_id, metavar="ID", multiple=True, help="Add an owner, unpaired.")
@@ -43,7 +40,7 @@ def command(
     owners: tuple[str, ...],
     no_check: bool,
     yes: bool,
-    **tokens: str | None,
+    **of_platforms: str | None,
 ) -> None:
     """Pick a model and a search engine, add chat platforms and pair their owner. Run it again to change any of them."""
     home, asking = load().home, SetupQuestions(interactive=not yes, checks=not no_check)
@@ -52,8 +49,8 @@ def command(
     set_secrets(home, {})
     set_keys(home, {"access.owners": list(owners)} if owners else {})
     set_up_model(asking, provider, model, base_url, api_key and api_key.strip())
-    given = {name.upper(): token.strip() for name, token in tokens.items() if token}
-    for platform in PLATFORMS:
+    given = {name.upper(): value.strip() for name, value in of_platforms.items() if value}
+    for platform in PLATFORMS.values():
         set_up_platform(asking, platform, given)
     set_up_sandbox(asking)
     set_up_search(asking, search, search_url)

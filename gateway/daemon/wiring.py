@@ -1,9 +1,11 @@
 """Builds the app from its config: the one place where the parts meet."""
 
+import logging
 import re
 from collections.abc import Iterator
 from functools import partial
 
+from ...channels.platforms import PLATFORMS
 from ...channels.protocol import Channel
 from ...config.agents import AgentSettings
 from ...config.fields import Section
@@ -71,6 +73,8 @@ from ..outbound.link import Link
 from ..sdk.chats import session_in
 from . import plugins
 from .app import App
+
+log = logging.getLogger(__name__)
 
 _FEATURES = (
     basics.install,
@@ -171,21 +175,11 @@ def build(config: Config, secrets: Secrets, store: Store, runtime: Runtime) -> A
 
 
 def platforms(config: Config) -> list[Channel]:
-    """An adapter for each platform that has its tokens. A library is imported only if it is used."""
-    settings, env = config.settings, config.env
+    """An adapter for each platform that has its tokens, and for each plug-in."""
     channels: list[Channel] = []
-    if token := env.get("TELEGRAM_BOT_TOKEN"):
-        from ...channels.telegram.adapter import Telegram
-
-        channels.append(Telegram(settings.telegram, token))
-    if "SLACK_BOT_TOKEN" in env or "SLACK_APP_TOKEN" in env:
-        from ...channels.slack.adapter import Slack
-
-        channels.append(Slack(settings.slack, env.get("SLACK_BOT_TOKEN", ""), env.get("SLACK_APP_TOKEN", "")))
-    if token := env.get("DISCORD_BOT_TOKEN"):
-        from ...channels.discord.adapter import Discord
-
-        channels.append(Discord(settings.discord, token))
-    if settings.channels:
-        channels += plugins.channels(config)
-    return channels
+    for platform in (platform for platform in PLATFORMS.values() if platform.is_set(config)):
+        if lacking := platform.lacks(config):  # The variable may be meant for another program, so all else starts.
+            log.warning("%s is left out: %s %s", platform.title, lacking[0].text, lacking[0].fix)
+        else:
+            channels.append(platform.adapter(config))
+    return [*channels, *plugins.channels(config)]

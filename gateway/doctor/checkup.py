@@ -10,6 +10,7 @@ from typing import get_args
 
 import httpx
 
+from ...channels.platforms import PLATFORMS
 from ...channels.protocol import Finding
 from ...config.load import Config, ConfigError, load, overridden
 from ...core.clock.zone import local_time
@@ -34,7 +35,6 @@ from .drafts import check_drafts
 from .mcp import check_mcp
 from .memory import check_memory
 from .model_check import check_model
-from .platforms import PLATFORMS
 from .plugins import check_index, require_plugins
 from .sandbox import check_sandbox
 from .search import check_search
@@ -59,7 +59,7 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
     secrets = known_secrets(config)
     secrets.add("PGPASSWORD", config.settings.store.password)
     slow: dict[str, Awaitable[list[Finding]]] = {"model": asyncio.create_task(check_model(config))}
-    slow |= {p.name: asyncio.create_task(p.check(config)) for p in PLATFORMS if p.is_set(config)}
+    slow |= {p.name: asyncio.create_task(p.check(config)) for p in PLATFORMS.values() if p.is_set(config)}
     if config.settings.web.search:
         slow["search"] = asyncio.create_task(check_search(config))
     if config.settings.store.is_postgres or config.settings.runtime.temporal:
@@ -92,7 +92,7 @@ def _config(config: Config) -> list[Finding]:
         findings.append(Finding(False, "Other users may read .env.", f"Run: chmod 600 {shlex.quote(str(env))}"))
     for name in overridden(config.home):
         findings.append(Finding(True, f"{name} in the environment wins over .env.", "Unset it, if .env is right."))
-    if not (config.settings.channels or any(platform.is_set(config) for platform in PLATFORMS)):
+    if not (config.settings.channels or any(platform.is_set(config) for platform in PLATFORMS.values())):
         findings.append(Finding(True, "No chat platform has a token.", "`sayso setup` adds one."))
     return findings
 
@@ -213,7 +213,7 @@ async def _daemon(config: Config) -> list[Finding]:
         else:
             text = f"It is not connected to {name}. {state['error']}".strip()
             findings.append(Finding(False, text, FIXES["channel"]))
-    for platform in PLATFORMS:
+    for platform in PLATFORMS.values():
         if platform.is_set(config) and platform.name not in channels:
             findings.append(Finding(True, f"It does not run {platform.name}.", "Run `sayso service reload`."))
     return findings

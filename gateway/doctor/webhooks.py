@@ -2,15 +2,14 @@
 
 import re
 
+from ...channels.platforms import PLATFORMS
 from ...channels.protocol import ChannelError, Finding, Refused, SendError
 from ...config.load import Config
 from ...config.webhooks import DEFAULT_PROMPT
 from ...core.agents.spec import AgentSpec
 from ...core.agents.triggers import Webhook
-from ...core.contracts.people import Address
 from ..daemon.app import App
 from ..sdk.chats import chat_address
-from .platforms import PLATFORMS
 
 _ALWAYS_THERE = ("web", "terminal")
 _ID_FIX = "Add the bot to the chat, send /whoami there, and put the chat's id in `deliver`."
@@ -50,34 +49,18 @@ async def _delivery(app: App, agent: AgentSpec, hook: Webhook) -> list[Finding]:
     if address.platform in (*_ALWAYS_THERE, *config.settings.channels):
         return []
     cannot = f"The webhook {agent.name}/{hook.name} can't post in {hook.deliver}"
-    platform = next((platform for platform in PLATFORMS if platform.name == address.platform), None)
+    platform = PLATFORMS.get(address.platform)
     if platform is None:
         return [Finding(False, f"{cannot}: there is no platform named {address.platform}.", _ID_FIX)]
     for name in platform.tokens:
         if not re.fullmatch("[!-~]+", config.env.get(name, "")):
             return [Finding(False, f"{cannot}: {name} holds no token.", "`sayso setup` adds one.")]
+    if lacking := platform.lacks(config):
+        return [Finding(False, f"{cannot}: {lacking[0].text}", lacking[0].fix)]
     try:
-        await _look_at_chat(config, address)
+        await platform.look_at_chat(config, address)
     except Refused as problem:
         return [Finding(False, f"{cannot}: {problem}.", _ID_FIX)]
     except (SendError, ChannelError) as problem:
         return [Finding(False, f"{cannot}: {str(problem).rstrip('.')}.", f"See what is said of {platform.name} here.")]
     return []
-
-
-async def _look_at_chat(config: Config, address: Address) -> None:
-    """Raises `SendError`. A platform's library is imported only if it is used."""
-    settings, env = config.settings, config.env
-    match address.platform:
-        case "telegram":
-            from ...channels.telegram import checks as telegram
-
-            await telegram.look_at_chat(settings.telegram, env["TELEGRAM_BOT_TOKEN"], address)
-        case "slack":
-            from ...channels.slack import checks as slack
-
-            await slack.look_at_chat(settings.slack, env["SLACK_BOT_TOKEN"], address)
-        case "discord":
-            from ...channels.discord import checks as discord
-
-            await discord.look_at_chat(settings.discord, env["DISCORD_BOT_TOKEN"], address)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..doctor.platforms import PLATFORMS
+from ...channels.platforms import PLATFORMS
 from .plan import Plan
 
-TOKENS = {platform.name: tuple(platform.tokens) for platform in PLATFORMS}
+TOKENS = {name: tuple(platform.tokens) for name, platform in PLATFORMS.items()}
 """The variables that start each platform. The first says which bot it is."""
 NOBODY = "A wildcard or an open policy admits nobody here. Name people or chats in [access]."
 NOT_AN_ID = "A name can change hands, so only ids are admitted. /whoami shows a person's."

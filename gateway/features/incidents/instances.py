@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ....channels.platforms import PLATFORMS
 from ....core.contracts.people import LOCAL_OWNER, Address
 from ....core.contracts.sessions import Session
 from ...daemon.app import App
@@ -12,7 +13,7 @@ Belonging = Literal["this chat", "another chat", "no chat"]
 _OF_THE_TERMINAL = (LOCAL_OWNER.id, "folder:")
 _MAX_SESSIONS = 100_000
 """A chat's session can be older than those of thousands of deliveries."""
-_PLATFORMS = ("telegram", "slack", "discord", "web")
+_PLATFORMS = (*PLATFORMS, "web")
 """Their chats keep their instances while they are switched off."""
 
 

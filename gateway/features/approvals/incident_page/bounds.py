@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from .....channels.platforms import PLATFORMS
 from .....core.contracts.cards import APPLY_DRAFT
 from .....core.contracts.journal import Began, Cleared, Parked
 from .....core.contracts.people import Address
@@ -25,8 +26,7 @@ from ...incidents.lookups import thread_sessions, work_behind
 from .finding import NoIncident, Start, links_of
 
 _FOR_ONE_PIECE_OF_WORK = ("webhook", "workflow", "admission", "held")
-_WITH_A_THREAD_FOR_EACH_ALERT = ("slack", "discord")
-"""Elsewhere, as with Telegram's topics, a thread may be a chat that lasts for months."""
+_WITH_A_THREAD_FOR_EACH_ALERT = [name for name, platform in PLATFORMS.items() if platform.has_short_threads]
 _ENDING_A_DRAFT = (APPLY_DRAFT, "discard_draft")
 
 

@@ -1,0 +1,13 @@
+"""The chat platforms that Sayso ships with."""
+
+from collections.abc import Mapping
+from importlib import import_module
+
+from .registration import Platform
+
+_FOLDERS = ("telegram", "slack", "discord")
+
+PLATFORMS: Mapping[str, Platform] = {
+    name: import_module(f".{name}.platform", __package__).PLATFORM for name in _FOLDERS
+}
+"""By name, in the order in which `sayso setup` offers them."""
