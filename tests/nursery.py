@@ -30,8 +30,8 @@ INTERPRETER_ENV = {"LANG": "C.UTF-8", "PYTHONPATH": str(SOURCE)}
 
 _LIBRARIES = ("anyio._backends._asyncio", "httpcore", "jsonschema", "mcp")
 """Libraries that are imported only inside functions, and that many tests reach."""
-_EXTRAS = ("asyncpg", "gguf", "numpy", "temporalio")
-"""Libraries that a nursery does without. Few tests reach them, and some start threads, which a fork loses."""
+_EXTRAS = ("asyncpg", "gguf", "numpy", "pytest", "temporalio")
+"""Libraries that a nursery does without. Few commands reach them, and some start threads, which a fork loses."""
 
 
 @contextlib.contextmanager

@@ -1,63 +1,27 @@
-"""A strict local Chat Completions server with a scripted model."""
+"""The scripted model of `sayso.testing`, behind a Chat Completions server that is as strict as a real one."""
 
-import asyncio
 import base64
-import inspect
 import io
-import itertools
 import json
 import re
-from dataclasses import dataclass, field
 
 from aiohttp import web
 from PIL import Image
 
-from tests.standins.server import Server
+from sayso.gateway.testing.model import (
+    KEY,
+    Answer,
+    ModelServer,
+    arguments_of,
+    do,
+    is_wake,
+    obedient,
+    pieces,
+    text_of,
+    written,
+)
 
-KEY = "sk-local-test-key-0123456789"
-
-
-@dataclass
-class Answer:
-    text: str = ""
-    calls: list = field(default_factory=list)
-    """`(name, arguments)` pairs. The arguments are a dict, or raw text."""
-    pause: float = 0.0
-    """Seconds between chunks."""
-    hold: asyncio.Event | None = None
-    """The stream stays open after its text until this is set."""
-    reasoning: str = ""
-    """Sent before the text, in the provider's own fields."""
-    cut_short: bool = False
-    """It ends at the output limit."""
-
-
-def do(name, /, **arguments):
-    """A line of a message that makes the default script call a tool."""
-    return f"DO {name} {json.dumps(arguments)}"
-
-
-def text_of(message):
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-
-
-def obedient(request):
-    """Makes the calls that new `do` lines ask for; else repeats the new results and messages.
-
-    It keeps no state, so a request that is repeated after a kill gets the same answer.
-    """
-    new = list(itertools.takewhile(lambda m: m["role"] in ("user", "tool"), reversed(request["messages"])))[::-1]
-    said = [re.sub(r"^\[\w{3} \d{4}-.*\]\n", "", text_of(m), flags=re.M) for m in new if m["role"] == "user"]
-    if calls := re.findall(r"^DO (\S+) (.*)$", "\n".join(said), re.M):
-        return Answer(calls=calls)
-    results = [f"Result: {text_of(m)}" for m in new if m["role"] == "tool"]
-    return Answer("\n\n".join([*results, *(f"Echo: {text}" for text in said)]))
-
-
-def is_wake(request):
-    """Whether the model is called only because a background process has ended."""
-    return text_of(request["messages"][-1]).startswith('[Sayso] Result of process {"action": "poll"')
+__all__ = ["KEY", "Answer", "Model", "arguments_of", "do", "is_wake", "obedient", "pieces", "text_of", "written"]
 
 
 def is_object(text):
@@ -65,25 +29,6 @@ def is_object(text):
         return isinstance(json.loads(text), dict)
     except ValueError:
         return False
-
-
-def arguments_of(arguments):
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-def pieces(text):
-    size = max(8, len(text) // 20)
-    return [text[start : start + size] for start in range(0, len(text), size)]
-
-
-async def written(answer):
-    """The answer's text, piece by piece and at its pace."""
-    for piece in pieces(answer.text):
-        yield piece
-        if answer.pause:
-            await asyncio.sleep(answer.pause)
-    if answer.hold:
-        await answer.hold.wait()
 
 
 def image_fault(url):
@@ -134,47 +79,12 @@ def pairing_fault(body):
     return f"calls have no results: {unanswered}" if unanswered else None
 
 
-class Model(Server):
-    path = "/v1/chat/completions"
-
+class Model(ModelServer):
     def __init__(self):
         super().__init__()
-        self.requests = []
-        """In the shape of Chat Completions, whatever the server's format."""
         self.bodies = []
-        """The same requests, as they were sent."""
-        self.script = obedient
-        """`request body -> Answer | str | web.Response`, plain or async."""
-        self._ids = itertools.count(1)
-        self.app.router.add_post(self.path, self._complete)
+        """The same as `requests`, as they were sent in the server's own format."""
         self.app.router.add_get("/v1/models", self._list)
-
-    @property
-    def env(self):
-        return {"TEST_MODEL_KEY": KEY}
-
-    @property
-    def config(self):
-        model = {"provider": "openai-compatible", "name": "scripted", "base_url": f"{self.url}/v1"}
-        return {"model": model | {"api_key_env": "TEST_MODEL_KEY"}}
-
-    def play(self, *answers, to_a_wake=False):
-        """Give these answers in order, and then go back to the default script.
-
-        A process can end at any moment, so its wake takes none of them unless they are meant for it.
-        """
-        queue = list(answers)
-
-        def script(request):
-            if is_wake(request) and not to_a_wake:
-                return "Noted."
-            return queue.pop(0) if queue else obedient(request)
-
-        self.script = script
-
-    def seen(self):
-        """All the text of the latest request."""
-        return "\n".join(text_of(message) for message in self.requests[-1]["messages"])
 
     def _fault(self, body, headers):
         """What only this format or provider refuses."""
@@ -207,37 +117,4 @@ class Model(Server):
             self.refused.append(fault)
             return self._error(400, fault)
         self.bodies.append(sent)
-        self.requests.append(body)
-        answer = self.script(body)
-        answer = await answer if inspect.isawaitable(answer) else answer
-        if isinstance(answer, web.StreamResponse):
-            return answer
-        return await self._stream(request, sent, Answer(answer) if isinstance(answer, str) else answer)
-
-    async def _stream(self, request, body, answer):
-        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
-        await response.prepare(request)
-
-        async def chunk(delta=None, finish=None, **extra):
-            choices = [] if delta is None else [{"index": 0, "delta": delta, "finish_reason": finish}]
-            await response.write(f"data: {json.dumps({'choices': choices, **extra})}\n\n".encode())
-
-        for piece in pieces(answer.reasoning):
-            await chunk({"reasoning_content": piece})
-        async for piece in written(answer):
-            await chunk({"content": piece})
-        for index, (name, arguments) in enumerate(answer.calls):
-            text = arguments_of(arguments)
-            first = {
-                "id": f"call_{next(self._ids)}",
-                "type": "function",
-                "function": {"name": name, "arguments": text[:5]},
-            }
-            await chunk({"tool_calls": [{"index": index, **first}]})
-            await chunk({"tool_calls": [{"index": index, "function": {"arguments": text[5:]}}]})
-        await chunk({}, "length" if answer.cut_short else "tool_calls" if answer.calls else "stop")
-        if body.get("stream_options", {}).get("include_usage"):
-            tokens = {"prompt_tokens": len(json.dumps(body)) // 4, "completion_tokens": len(answer.text) // 4 + 1}
-            await chunk(usage=tokens)
-        await response.write(b"data: [DONE]\n\n")
-        return response
+        return await self._follow_script(request, sent, body)
