@@ -283,8 +283,8 @@ class Channel(Protocol):
 class Uploader(Protocol):
     """A `Channel` that can caption a file, and show a picture as a picture. Any other is sent a plain file."""
 
-    async def send_upload(self, address: Address, upload: Upload, key: str) -> None:
-        """Like `Channel.send_file`."""
+    async def send_upload(self, address: Address, upload: Upload, key: str) -> str | None:
+        """Like `Channel.send_file`. Returns the id by which `Channel.delete` removes the file, or None."""
 
 
 @runtime_checkable

@@ -102,7 +102,7 @@ class Discord:
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
         await self.send_upload(address, p.Upload(name, data), key)
 
-    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> str:
         caption = payload(p.Part(upload.caption)) if upload.caption else {}
         described = json.dumps({"attachments": [{"id": 0, "filename": upload.name}], **caption, **_once(key)})
         file = {
@@ -111,7 +111,7 @@ class Discord:
             "filename": "file",
             "content_type": "application/octet-stream",
         }
-        await self._post(address, key, form=[{"name": "payload_json", "value": described}, file])
+        return await self._post(address, key, form=[{"name": "payload_json", "value": described}, file])
 
     async def _post(self, address: Address, key: str, **request: object) -> str:
         channel = await self._channel(address)

@@ -1,5 +1,6 @@
 """Receives from Slack over Socket Mode, and sends through its Web API."""
 
+import contextlib
 import time
 from typing import Any
 
@@ -90,13 +91,14 @@ class Slack:
         return str(answer["ts"])
 
     async def _write(self, method: str, part: p.Part | None, *, links: bool = False, **arguments: Any) -> Any:
+        edit = method == "chat.update"
         try:
-            return await self._web.call(method, **arguments, **(render(part, links=links) if part else {}))
+            return await self._web.call(method, **arguments, **(render(part, links=links, edit=edit) if part else {}))
         except Denied as problem:
             if not (part and problem.code in _BAD_BLOCKS):
                 raise
             # Slack's rules for blocks are not all documented. The words matter more than their styles.
-            return await self._web.call(method, **arguments, **render(part, plain=True))
+            return await self._web.call(method, **arguments, **render(part, plain=True, edit=edit))
 
     async def find(self, address: Address, part: p.Part | None, key: str, since: float) -> str | None:
         channel, upload = await self._directory.channel_of(address), self._reader.memos.uploads.get(key)
@@ -120,7 +122,18 @@ class Slack:
         await self._change("chat.update", address, message_id, part)
 
     async def delete(self, address: Address, message_id: str) -> None:
+        if message_id.startswith("F"):
+            return await self._delete_file(address, message_id)
         await self._change("chat.delete", address, message_id)
+
+    async def _delete_file(self, address: Address, file_id: str) -> None:
+        """A file and the message that shares it are two things. Only the file's description tells which that is."""
+        channel = await self._directory.channel_of(address)
+        shares = (await self._web.call("files.info", file=file_id))["file"].get("shares", {})
+        for share in (share for by_channel in shares.values() for share in by_channel.get(channel, ())):
+            with contextlib.suppress(Denied):  # An earlier try has deleted it.
+                await self._web.call("chat.delete", channel=channel, ts=share["ts"])
+        await self._web.call("files.delete", file=file_id)
 
     async def _change(self, method: str, address: Address, ts: str, part: p.Part | None = None) -> None:
         channel = await self._directory.channel_of(address)
@@ -212,20 +225,20 @@ class Slack:
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
         await self.send_upload(address, p.Upload(name, data), key)
 
-    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> str:
         """Slack shows an image as a picture by itself. A caption has no live links, which it would unfurl."""
         if not upload.caption:
             return await self._share(address, upload, key)
         caption = render(p.Part(upload.caption))
         try:
-            await self._share(address, upload, key, blocks=caption["blocks"])
+            return await self._share(address, upload, key, blocks=caption["blocks"])
         except Denied as problem:
             if problem.code not in _BAD_BLOCKS:
                 raise
-            await self._share(address, upload, key, initial_comment=caption["text"])
+            return await self._share(address, upload, key, initial_comment=caption["text"])
 
-    async def _share(self, address: Address, upload: p.Upload, key: str, **caption: Any) -> None:
-        """Every try uploads anew, because an upload can be completed only once."""
+    async def _share(self, address: Address, upload: p.Upload, key: str, **caption: Any) -> str:
+        """Returns the file's id. Every try uploads anew, because an upload can be completed only once."""
         channel = await self._directory.channel_of(address)
         file_id = await self._web.upload(upload.name, upload.data)
         await self._reader.memos.sharing(key, file_id)
@@ -237,6 +250,7 @@ class Slack:
             **caption,
         )
         self._signs.posted(channel, address.thread)
+        return file_id
 
     async def close(self) -> None:
         await self._web.close()

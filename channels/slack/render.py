@@ -1,6 +1,8 @@
 """Blocks as Block Kit rich text, whose strings Slack never parses: they can't ping anyone or end a code block."""
 
+import bisect
 import html
+import itertools
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -24,6 +26,9 @@ _LABEL = 75
 _ROW = 5  # A block takes 25 buttons, but Slack may fold those after the fifth into a menu.
 _SECTION = 3000
 _TEXT = 4000
+_EDITED_TEXT = 1000
+_SHORTCODE = 60
+"""Slack refuses an edit whose `text` is over 4,000 bytes once each emoji has become its `:name:`, of up to so many."""
 _NOT_IN_URL = (
     r"""\s<>"`\u3000-\u303f\uff00-\uff65"""  # With Chinese and Japanese punctuation, which has no space after it.
 )
@@ -45,7 +50,7 @@ def has_links(part: Part) -> bool:
     return not _is_edited_later(part) and any(leaf["type"] == "link" for b in part.blocks for leaf in _leaves(b, "all"))
 
 
-def render(part: Part, *, links: bool = False, plain: bool = False) -> Json:
+def render(part: Part, *, links: bool = False, plain: bool = False, edit: bool = False) -> Json:
     """The `text` and `blocks` of a message. Give it `links` only in a call that can turn unfurling off."""
     words = "\n".join(block.plain for block in part.blocks)
     live: Links = "all" if links and not _is_edited_later(part) else "none"
@@ -64,14 +69,31 @@ def render(part: Part, *, links: bool = False, plain: bool = False) -> Json:
         ]
         blocks += [{"type": "actions", "elements": buttons[i : i + _ROW]} for i in range(0, len(buttons), _ROW)]
     # Notifications, search and screen readers get `text` and not the blocks, so it has as much as fits.
-    return {"text": _fitted(_unmarked(words) if links else inert(words)), "blocks": blocks}
+    text = _fitted(_unmarked(words) if links else inert(words))
+    return {"text": _short(text) if edit else text, "blocks": blocks}
 
 
 def _fitted(text: str) -> str:
     escaped = html.escape(text, quote=False).encode(errors="replace")
     if len(escaped) <= _TEXT:
         return escaped.decode()
-    return re.sub(r"&\w*\Z", "", escaped[: _TEXT - len("…".encode())].decode(errors="ignore")) + "…"
+    return _cut(escaped[: _TEXT - len("…".encode())].decode(errors="ignore"))
+
+
+def _short(escaped: str) -> str:
+    """The start of an edit's `text`, which notifies nobody. Whatever could be an emoji counts as the longest."""
+    sizes = (_SHORTCODE if _may_be_emoji(char) else len(char.encode()) for char in escaped)
+    end = bisect.bisect(list(itertools.accumulate(sizes)), _EDITED_TEXT)
+    return escaped if end == len(escaped) else _cut(escaped[:end])
+
+
+def _may_be_emoji(char: str) -> bool:
+    """Unicode counts one of them, for information, as a letter."""
+    return char == "\u2139" or not (char.isascii() or char.isalpha() or char == _JOINER)
+
+
+def _cut(escaped: str) -> str:
+    return re.sub(r"&\w*\Z", "", escaped) + "…"
 
 
 def _unmarked(text: str) -> str:

@@ -253,18 +253,19 @@ class Telegram:
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
         await self.send_upload(address, p.Upload(name, data), key)
 
-    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
+    async def send_upload(self, address: Address, upload: p.Upload, key: str) -> str:
         file, where = InputFile(upload.data, upload.name), _target(address)
         fields = ("caption", "caption_entities")
         if _fits_a_photo(upload):
             try:
-                await self._formatted("sendPhoto", upload.caption, fields, {**where, "photo": file})
-                return
+                sent = await self._formatted("sendPhoto", upload.caption, fields, {**where, "photo": file})
+                return str(sent["message_id"])
             except p.Refused as problem:  # Telegram can't decode it, or the group allows files but no photos.
                 log.info("Telegram refused a photo, which goes as a file instead: %s", problem)
         # Telegram would take a WebP file for a sticker, which has no caption.
         as_it_is = {"disable_content_type_detection": True} if upload.data[8:12] == b"WEBP" else {}
-        await self._formatted("sendDocument", upload.caption, fields, {**where, "document": file, **as_it_is})
+        sent = await self._formatted("sendDocument", upload.caption, fields, {**where, "document": file, **as_it_is})
+        return str(sent["message_id"])
 
     async def close(self) -> None:
         await self._request.shutdown()

@@ -41,6 +41,7 @@ _METHODS = {  # Arguments (* marks a required one), scope ({} is the kind of con
     "chat.startStream": ("*channel *thread_ts markdown_text recipient_user_id recipient_team_id", "chat:write", 20),
     "chat.appendStream": ("*channel *ts *markdown_text", "chat:write", 100),
     "chat.stopStream": ("*channel *ts metadata", "chat:write", 20),
+    "files.delete": ("*file", "files:write", 50),
     "files.info": ("*file", "files:read", 100),
     "files.getUploadURLExternal": ("*filename *length", "files:write", 100),
     "files.completeUploadExternal": ("*files channel_id thread_ts blocks initial_comment", "files:write", 100),
@@ -82,6 +83,7 @@ class WebApi:
         self.can_stream = self.can_set_status = True
         self.page_size = 200
         self._recent = defaultdict(list)
+        self._shares = {}
         self._last_ts = 0
         self.app.router.add_route("*", "/api/{method}", self._handle)
         self.app.router.add_post("/upload/{id}", self._upload)
@@ -249,9 +251,9 @@ class WebApi:
         self.whispers.append((arguments["user"], place, content_of(arguments).text))
 
     async def _chat_update(self, arguments):
-        message = self._own(arguments, streaming=False)
+        message, content = self._own(arguments, streaming=False), content_of(arguments, edit=True)
         message.edits += 1
-        return self._show(message, content_of(arguments), arguments)
+        return self._show(message, content, arguments)
 
     async def _chat_delete(self, arguments):
         self.sent.remove(self._own(arguments, streaming=False))
@@ -303,8 +305,19 @@ class WebApi:
             raise Refusal("no_reaction", expected=True)
         self.reactions.remove(self._reaction(arguments))
 
+    def _file(self, arguments):
+        file = self.files[arguments["file"]][0]
+        if file.get("deleted"):
+            raise Refusal("file_deleted", expected=True)
+        return file
+
     async def _files_info(self, arguments):
-        return {"file": self.files[arguments["file"]][0]}
+        file = self._file(arguments)
+        return {"file": file | ({"shares": self._shares[file["id"]]} if file["id"] in self._shares else {})}
+
+    async def _files_delete(self, arguments):
+        """The message that shared it stays, and says that the file was deleted."""
+        self._file(arguments)["deleted"] = True
 
     async def _files_getUploadURLExternal(self, arguments):
         if not int(arguments["length"]):
@@ -325,6 +338,8 @@ class WebApi:
         content = content_of(said) if any(said.values()) else parsed("")
         message = await self._post(arguments["channel_id"], arguments.get("thread_ts", ""), files=shared, **said)
         self._show(message, content, said)
+        for file in shared:  # Only `files.info` tells of this.
+            self._shares[file["id"]] = {"private": {arguments["channel_id"]: [{"ts": message.id}]}}
         message.files = {file["name"]: data for file, data in files}
         message.pictures = [name for name, data in message.files.items() if _PICTURE.match(data)]
         return {"files": shared}

@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import unicodedata
 from dataclasses import dataclass, field
 
 _PING = re.compile(r"<(?:@[UW]\w+|!here|!channel|!everyone|!subteam\^\w+)[^>]*>")
@@ -30,11 +31,17 @@ def parsed(text):
     return Content(shown.replace("\u2060", ""), pings=_PING.findall(text), links=_LINK.findall(text))
 
 
-def content_of(arguments):
+def stored_size(text):
+    """In bytes, with each emoji as a shortcode. Most of Slack's are the emoji's name in Unicode, or near it."""
+    named = (f":{unicodedata.name(char)}:" if unicodedata.category(char) == "So" else char for char in text)
+    return len("".join(named).encode(errors="replace"))
+
+
+def content_of(arguments, *, edit=False):
     content, blocks = parsed(arguments.get("text", "")), arguments.get("blocks")
     if not (content.text or blocks):
         raise Refusal("no_text")
-    if len(arguments.get("text", "")) > 4000:
+    if (stored_size if edit else len)(arguments.get("text", "")) > 4000:
         raise Refusal("msg_too_long")
     if not blocks:
         return content
