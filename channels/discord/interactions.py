@@ -11,6 +11,7 @@ from ..document import paragraph
 from ..excerpt import excerpt
 from ..protocol import CommandInfo, SendError
 from ..split import split
+from .permissions import lacking_to_answer
 from .render import SUPPRESS_EMBEDS, TEXT_LIMIT, measure, render
 from .rest import Json, Rest
 
@@ -43,6 +44,14 @@ async def register(rest: Rest, application_id: int, commands: Sequence[CommandIn
 
 def command_text(data: Json) -> str:
     return " ".join([f"/{data['name']}", *(str(option.get("value", "")) for option in data.get("options", ()))])
+
+
+def why_not_here(interaction: discord.Interaction) -> str:
+    """Why a command can't be taken, if its answer could not be posted. Any other click needs no new message."""
+    is_command = not interaction.message or str(dict(interaction.data or {}).get("custom_id")).startswith("/")
+    if not (is_command and (lacking := lacking_to_answer(interaction))):
+        return ""
+    return f"I can't post here, so nothing was done. Write to me directly, or have me given: {', '.join(lacking)}."
 
 
 async def acknowledge(rest: Rest, interaction: discord.Interaction) -> bool:

@@ -315,6 +315,8 @@ class Listener(discord.Client):
         try:
             if interaction.guild_id and where.address.private:
                 answer = "Sayso doesn't work in this kind of channel."
+            elif obstacle := interactions.why_not_here(interaction):
+                answer = obstacle
             elif interaction.message:
                 message_id, button = str(interaction.message.id), str(data["custom_id"])
                 click = Click(key, where.address, message_id, sender, button, chat_name=where.name)

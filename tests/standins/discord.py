@@ -11,6 +11,7 @@ from tests.standins.discord_api import (
     FORUM,
     GENERAL,
     GUILD,
+    IN_DMS,
     JOINED,
     NAMES,
     STAFF_ROLE,
@@ -227,5 +228,6 @@ class Discord(Api):
         event = {"id": interaction, "token": token, "version": 1, "application_id": APPLICATION, "channel": channel}
         event |= {"channel_id": channel["id"], "attachment_size_limit": 10 * 2**20}
         who = {"guild_id": GUILD, "member": self.membership(user)} if "guild_id" in channel else {"user": account(user)}
+        event["app_permissions"] = str(self.permissions if "guild_id" in channel else IN_DMS)
         self.gateway.dispatch("INTERACTION_CREATE", event | who | fields)
         return state

@@ -20,6 +20,8 @@ ALERTS = "800000000000000009"
 """Another bot."""
 WEBHOOKS = {"alertmanager": "800000000000000011", "grafana": "800000000000000012"}
 VIEW, SEND, ATTACH, HISTORY, CREATE_THREADS, SEND_IN_THREADS = (1 << bit for bit in (10, 11, 15, 16, 35, 38))
+IN_DMS = ATTACH | 1 << 14 | 1 << 17 | 1 << 18
+"""An interaction's `app_permissions` in a DM, which lack those to view and to send."""
 JOINED = "2024-01-01T00:00:00+00:00"
 
 _CONTENT = {"content", "components", "allowed_mentions", "flags"}
@@ -323,7 +325,10 @@ class Api(Platform):
             raise Refusal(400, 50008, "Cannot send messages in a non-text channel")
         if place.chat in self.closed_dms:
             raise Refusal(403, 50007, "Cannot send messages to this user", expected=True)
+        self._need(channel, VIEW)
         self._need(channel, SEND_IN_THREADS if place.thread else SEND)
+        if self.channels[channel].get("thread_metadata", {}).get("locked"):
+            raise Refusal(403, 160005, "Thread is locked", expected=True)
         if arguments.get("enforce_nonce") and arguments["nonce"] in self.nonces:
             return self._message(None, *self.nonces[arguments["nonce"]])
         shown = Message("", place, "")
