@@ -6,7 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,6 +14,7 @@ from dotenv.parser import parse_stream
 from pydantic import BaseModel, ValidationError
 
 from .decoding import NotText, decode
+from .network import Network
 from .settings import Settings
 
 MAX_FILE = 1_000_000
@@ -34,6 +35,11 @@ class Config:
     """`.env` with the process's environment over it. Nothing else reads the environment."""
     secret_names: frozenset[str]
     """The names in `.env`."""
+    network: Network = field(init=False, repr=False, compare=False)
+    """The proxies and the trusted roots that `env` names. Every HTTP client comes from here."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "network", Network(self.env))
 
 
 def find_home() -> Path:
@@ -144,10 +150,10 @@ def _nearest(where: Sequence[str | int]) -> str:
 
 def _keys(shape: Any, prefix: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     if isinstance(shape, type) and issubclass(shape, BaseModel):
-        for name, field in shape.model_fields.items():
-            key = (*prefix, field.alias or name)
+        for name, described in shape.model_fields.items():
+            key = (*prefix, described.alias or name)
             yield key
-            yield from _keys(field.annotation, key)
+            yield from _keys(described.annotation, key)
     else:
         many = getattr(shape, "__origin__", None) in (dict, tuple, list)
         for argument in get_args(shape):

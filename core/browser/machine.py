@@ -64,10 +64,10 @@ class Machine:
     @cached_property
     def own_roots(self) -> list[str]:
         """The certificates in `SSL_CERT_FILE` that are not the public ones, which Chromium has already."""
-        if not self.sandbox.trust.is_custom:
+        if not self.sandbox.config.network.trust.is_custom:
             return []
         public = {"".join(root.split()) for root in _CERTIFICATE.findall(certifi.contents())}
-        trusted = _CERTIFICATE.findall(self.sandbox.trust.pem.decode(errors="replace"))
+        trusted = _CERTIFICATE.findall(self.sandbox.config.network.trust.pem.decode(errors="replace"))
         return [root for root in trusted if "".join(root.split()) not in public]
 
     @cached_property

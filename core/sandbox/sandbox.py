@@ -13,7 +13,6 @@ from typing import Literal
 from ...config.load import Config
 from ..agents.spec import AgentSpec
 from ..contracts.tools import Context, ToolError
-from ..web.trust import Trust
 from ..workspace.index.indexes import Indexes
 from ..workspace.overflow import Overflow
 from .bubblewrap import launching as bubblewrap
@@ -90,10 +89,6 @@ class Sandbox:
     def probe(self, kind: Kind) -> Probe:
         """What tries this kind of sandbox on this machine."""
         return Probe(partial(self.launcher, kind=kind), lambda: self.bash, _present(SYSTEM, "read"), self.config.home)
-
-    @cached_property
-    def trust(self) -> Trust:
-        return Trust(self.config.env)
 
     @cached_property
     def bash(self) -> str:

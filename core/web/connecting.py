@@ -1,6 +1,5 @@
 """Connects a command's proxy to a server: to the very address that was checked, or through an upstream proxy."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -8,12 +7,13 @@ import anyio
 from anyio.abc import ByteStream
 
 from ...config.hosts import Host
+from ...config.network import Network, NetworkError
+from ...config.network.failures import why_not_connected
+from ...config.network.proxies import UpstreamProxy
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
 from .dialing import PrivateAddress, UnknownName, addresses_of, dial
-from .trust import Trust
-from .tunnels import connect_to, tunnel_through, why_not_connected
-from .upstream_proxy import UpstreamProxy, upstream_proxy_for
+from .tunnels import connect_to, tunnel_through
 
 MAX_CONNECTING = 32
 """The most connections that one command is making at once. Each may hold a thread, to look up its name."""
@@ -38,8 +38,7 @@ class Connector:
     """Connects to the servers that a command names, directly or through the upstream proxy."""
 
     settings: WebSettings
-    env: Mapping[str, str]
-    trust: Trust
+    network: Network
     _unknown: set[str] = field(default_factory=set)
     """Names that were not found here. They aren't looked up again, since that can take seconds each time."""
     _connecting: anyio.Semaphore = field(default_factory=lambda: anyio.Semaphore(MAX_CONNECTING, fast_acquire=True))
@@ -50,13 +49,16 @@ class Connector:
             return await self._connect(server, is_plain_http)
 
     async def _connect(self, server: Host, is_plain_http: bool) -> Connection:
-        upstream = upstream_proxy_for(server, self.env, is_plain_http=is_plain_http)
+        try:
+            upstream = self.network.proxy_for(server, is_plain_http=is_plain_http)
+        except NetworkError as error:
+            raise ToolError(f"{error}.") from None
         if upstream is None:
             return Connection(await self._directly(server))
         await self._refuse_if_private(server.name)
         if is_plain_http and upstream.speaks_http:  # Many proxies refuse a tunnel to port 80.
-            return Connection(await connect_to(upstream, server, self.trust), forwarder=upstream)
-        return Connection(*await tunnel_through(upstream, server, self.trust))
+            return Connection(await connect_to(upstream, server, self.network.trust), forwarder=upstream)
+        return Connection(*await tunnel_through(upstream, server, self.network.trust))
 
     async def _directly(self, server: Host) -> ByteStream:
         assert server.port

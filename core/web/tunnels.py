@@ -1,8 +1,5 @@
 """Connects to an upstream proxy, and has it open a tunnel to a server. h11 and python-socks do the handshakes."""
 
-import os
-import socket
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -14,13 +11,11 @@ from python_socks import ProxyError, ProxyType
 from python_socks.async_.anyio import Proxy
 
 from ...config.hosts import Host
+from ...config.network.failures import HUNG_UP, PROXY_TIMEOUT, why_proxy_failed
+from ...config.network.proxies import UpstreamProxy
+from ...config.network.trust import BadRoots, Trust
 from ..contracts.tools import ToolError
 from .dialing import dial, look_up
-from .trust import Trust
-from .upstream_proxy import UpstreamProxy
-
-UPSTREAM_TIMEOUT = 30
-"""Seconds in which an upstream proxy must be reached, and must itself have reached the server."""
 
 
 async def connect_to(upstream: UpstreamProxy, server: Host, trust: Trust) -> ByteStream:
@@ -39,17 +34,6 @@ async def tunnel_through(upstream: UpstreamProxy, server: Host, trust: Trust) ->
         stream = await _connect(upstream, trust)
         async with _closed_on_failure(stream):
             return stream, await _ask_for_tunnel(stream, upstream, server)
-
-
-def why_not_connected(error: BaseException) -> str:
-    """The system's words for why a connection failed, which libraries wrap in errors of their own."""
-    if isinstance(error, socket.gaierror):
-        return "its name can't be found"
-    if isinstance(error, BaseExceptionGroup):
-        return why_not_connected(error.exceptions[0])
-    if isinstance(error, OSError) and error.errno and error.errno > 0:
-        return os.strerror(error.errno)
-    return why_not_connected(error.__cause__) if error.__cause__ else "it doesn't answer"
 
 
 async def _connect(upstream: UpstreamProxy, trust: Trust) -> ByteStream:
@@ -74,10 +58,8 @@ async def _ask_for_tunnel(stream: ByteStream, upstream: UpstreamProxy, server: H
     while not isinstance(event := http.next_event(), h11.Response):
         if event is h11.NEED_DATA:
             http.receive_data(await stream.receive())
-    if event.status_code == 407:
-        raise ToolError(f"Can't reach {server}: {upstream.why_unauthorized}.")
     if event.status_code >= 300:
-        raise ToolError(f"Can't reach {server}: {upstream} refused, with the status {event.status_code}.")
+        raise ToolError(f"Can't reach {server}: {upstream.why_refused(event.status_code)}.")
     return http.trailing_data[0]
 
 
@@ -94,21 +76,17 @@ async def _closed_on_failure(stream: ByteStream) -> AsyncIterator[None]:
 async def _explaining(upstream: UpstreamProxy, server: Host) -> AsyncIterator[None]:
     """Limits the block's time, and words its failure. The proxy is never quoted, since it could repeat a password."""
     try:
-        with anyio.fail_after(UPSTREAM_TIMEOUT):
+        with anyio.fail_after(PROXY_TIMEOUT):
             yield
         return
-    except TimeoutError:
-        cause = f"did not answer in {UPSTREAM_TIMEOUT} seconds"
-    except ssl.SSLCertVerificationError as error:
-        cause = f"has a certificate that Sayso doesn't trust: {error.verify_message}"
-    except ssl.SSLError:
-        cause = "did not answer in TLS; perhaps its URL should start with http://"
+    except BadRoots as error:
+        raise ToolError(f"{error}.") from None
     except OSError as error:
-        cause = f"can't be reached: {why_not_connected(error)}"
+        cause = why_proxy_failed(error)
     except ProxyError as error:  # These words are the library's own.
         cause = f"refused: {error}"
     except ValueError:  # Only SOCKS has such a limit.
         cause = "takes at most 255 ASCII characters in a user name or password"
     except (h11.RemoteProtocolError, anyio.EndOfStream, anyio.BrokenResourceError):
-        cause = "hung up, or is another kind of proxy than its URL says"
+        cause = HUNG_UP
     raise ToolError(f"Can't reach {server}: {upstream} {cause}.")

@@ -163,7 +163,7 @@ class Proxy:
         if self.interception:
             context = self.interception.towards_server
         else:
-            context = await anyio.to_thread.run_sync(lambda: self.connector.trust.context)
+            context = await anyio.to_thread.run_sync(lambda: self.connector.network.trust.context)
         try:
             with anyio.fail_after(HANDSHAKE_TIMEOUT):
                 return await TLSStream.wrap(Forgiving(server), hostname=host.name, ssl_context=context)

@@ -42,8 +42,8 @@ class Proxies:
         """A proxy whose traffic is on record as this call's. However the block ends, the last totals are stored."""
         from .serving import proxy_for
 
-        web, trust = self.sandbox.config.settings.web, self.sandbox.trust
-        async with contextlib.AsyncExitStack() as afterwards, proxy_for(permit, web, trust) as proxy:
+        web, network = self.sandbox.config.settings.web, self.sandbox.config.network
+        async with contextlib.AsyncExitStack() as afterwards, proxy_for(permit, web, network) as proxy:
             await afterwards.enter_async_context(recorded(proxy.report, partial(self._write, context)))
             yield proxy
 

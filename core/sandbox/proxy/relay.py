@@ -9,7 +9,7 @@ import anyio
 import h11
 
 from ....config.hosts import Host
-from ...web.upstream_proxy import UpstreamProxy
+from ....config.network.proxies import UpstreamProxy
 from .bound_secrets import BoundSecret, LastLogin, placeholders_in, put_in
 from .masking import Body, Compressed, Forms, Masked, Unchanged
 from .messages import CLOSE, Headers, Peer, for_the_far_end, header, is_last, listed, server_named, without
@@ -145,7 +145,7 @@ class Relay:
     async def _pass_answer(self, exchange: _Exchange) -> None:
         head = await self._final_head(exchange)
         if self.forwarder and head.status_code == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
-            raise Refusal(502, f"Can't reach {self.host}: {self.forwarder.why_unauthorized}.")
+            raise Refusal(502, f"Can't reach {self.host}: {self.forwarder.why_refused(407)}.")
         if head.status_code >= HTTPStatus.BAD_REQUEST or not self.is_encrypted:
             self._explain_placeholders(exchange)
         has_body = exchange.request.method != b"HEAD" and head.status_code not in (204, 304)

@@ -9,10 +9,11 @@ from collections.abc import AsyncIterator
 import anyio
 from anyio.abc import TaskGroup
 
+from ....config.network import Network
+from ....config.network.trust import Trust
 from ....config.web import WebSettings
 from ...web.connecting import Connector
 from ...web.tcp_stream import TcpStream
-from ...web.trust import Trust
 from ..bridge import Bridge
 from . import descriptors
 from .connection import Interception, Proxy
@@ -32,12 +33,12 @@ _RETRY = 0.1
 
 
 @contextlib.asynccontextmanager
-async def proxy_for(permit: Permit, web: WebSettings, trust: Trust) -> AsyncIterator[Proxy]:
+async def proxy_for(permit: Permit, web: WebSettings, network: Network) -> AsyncIterator[Proxy]:
     """When the block is over, so is every connection."""
-    interception, certificates = await asyncio.to_thread(_prepare, permit, trust)
+    interception, certificates = await asyncio.to_thread(_prepare, permit, network.trust)
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        bridge, connector = Bridge(theirs, permit.hosts, certificates), Connector(web, trust.env, trust)
+        bridge, connector = Bridge(theirs, permit.hosts, certificates), Connector(web, network)
         proxy = Proxy(permit, bridge, connector, interception, Report(), Pace())
         serving = asyncio.create_task(_Server(proxy).run(ours))
         try:

@@ -8,8 +8,7 @@ import ssl
 import pytest
 
 from sayso.config.hosts import Host
-from sayso.core.contracts.tools import ToolError
-from sayso.core.web.upstream_proxy import upstream_proxy_for
+from sayso.config.network import Network, NetworkError
 from tests.standins.upstream import UpstreamProxy, know_only
 from tests.workbench import backend_works
 
@@ -18,7 +17,7 @@ WITH_TOKEN = 'curl -sS -H "Authorization: Bearer $FORGE_TOKEN"'
 
 
 def chosen(server, *, is_plain_http=False, **env):
-    return upstream_proxy_for(Host.parse(server), env, is_plain_http=is_plain_http)
+    return Network(env).proxy_for(Host.parse(server), is_plain_http=is_plain_http)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def test_the_forms_of_a_proxys_url(value, parts):
     ],
 )
 def test_a_malformed_variable_is_named_and_not_quoted(value):
-    with pytest.raises(ToolError, match="HTTPS_PROXY") as raised:
+    with pytest.raises(NetworkError, match="HTTPS_PROXY") as raised:
         chosen("example.org:443", HTTPS_PROXY=value)
     assert "hunter2" not in str(raised.value) and "4471" not in str(raised.value)
 

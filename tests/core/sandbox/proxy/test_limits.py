@@ -11,11 +11,11 @@ import psutil
 import pytest
 
 from sayso.config.hosts import Host
+from sayso.config.network import Network
 from sayso.config.web import WebSettings
 from sayso.core.sandbox.proxy.permit import Permit
 from sayso.core.sandbox.proxy.serving import MAX_CONNECTIONS, proxy_for
 from sayso.core.web.connecting import MAX_CONNECTING
-from sayso.core.web.trust import Trust
 from tests.core.sandbox.proxy.wires import CHUNKED, OPEN, SECRET, Wire, request
 from tests.standins.server import until
 
@@ -127,7 +127,7 @@ async def test_a_port_that_others_can_reach_demands_the_password_and_leaves_no_t
             first, said = client.head()
             return int(first.split()[1]), "proxy-authenticate" in said
 
-    async with proxy_for(Permit([Host(SECRET)]), WebSettings(), Trust({})) as proxy:
+    async with proxy_for(Permit([Host(SECRET)]), WebSettings(), Network({})) as proxy:
         proxy.bridge.password = "a-password"
         with socket.create_server(("127.0.0.1", 0)) as listener:
             address = listener.getsockname()

@@ -1,6 +1,7 @@
 """Chooses the proxy through which Sayso reaches a server, from the usual variables."""
 
 import base64
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,14 +9,14 @@ from ipaddress import ip_address, ip_network
 from typing import Literal
 from urllib.parse import unquote, urlsplit
 
-from ...config.hosts import Host
-from ..contracts.tools import ToolError
+from ..hosts import Host
+from .failures import NetworkError
 
 Kind = Literal["http", "https", "socks5"]
 
 _KINDS: dict[str, Kind] = {"http": "http", "https": "https", "socks": "socks5", "socks5": "socks5", "socks5h": "socks5"}
 _USUAL_PORTS = {"http": 80, "https": 443, "socks5": 1080}
-_LOOPBACK = ("localhost", "127.0.0.0/8", "::1")
+_LOOPBACK = ("localhost", "127.0.0.0/8", "::1", "0.0.0.0", "::")
 """These never go to a proxy, which would take them for its own machine."""
 
 
@@ -50,21 +51,31 @@ class UpstreamProxy:
         """What each HTTP request to it must carry."""
         return [(b"Proxy-Authorization", self.authorization.encode())] if self.authorization else []
 
-    @property
-    def why_unauthorized(self) -> str:
-        """What to say when it answers 407."""
+    def why_refused(self, status: int) -> str:
+        """What to say when an HTTP proxy answers with this status."""
+        if status != 407:
+            return f"{self} refused, with the status {status}"
         if self.authorization:
             return f"{self} refused its user name and password (407)"
         return f"{self} wants a user name and password (407)"
 
 
 def upstream_proxy_for(server: Host, env: Mapping[str, str], *, is_plain_http: bool) -> UpstreamProxy | None:
-    """The proxy for a server and its port, or None to connect directly. Raises `ToolError` for a malformed variable."""
-    variable = _first_set(env, "http_proxy" if is_plain_http else "https_proxy", "all_proxy")
-    exceptions = env.get(_first_set(env, "no_proxy"), "").replace(",", " ").split()
-    if not variable or any(_covers(entry, server) for entry in (*_LOOPBACK, *exceptions)):
+    """The proxy for a server and its port, or None to connect directly. Raises `NetworkError` if it is malformed."""
+    if any(_covers(entry, server) for entry in (*_LOOPBACK, *exceptions(env))):
         return None
-    return _parsed(variable, env[variable].strip())
+    return usual_proxy(env, is_plain_http=is_plain_http)
+
+
+def usual_proxy(env: Mapping[str, str], *, is_plain_http: bool) -> UpstreamProxy | None:
+    """The proxy for a server that is no exception. Raises `NetworkError` if it is malformed."""
+    variable = _first_set(env, "http_proxy" if is_plain_http else "https_proxy", "all_proxy")
+    return _parsed(variable, env[variable].strip()) if variable else None
+
+
+def exceptions(env: Mapping[str, str]) -> list[str]:
+    """The entries of `NO_PROXY`."""
+    return env.get(_first_set(env, "no_proxy"), "").replace(",", " ").split()
 
 
 def _first_set(env: Mapping[str, str], *names: str) -> str:
@@ -78,7 +89,7 @@ def _covers(entry: str, server: Host) -> bool:
     if entry == "*":
         return True
     with suppress(ValueError):
-        network = ip_network(entry, strict=False)
+        network = ip_network(re.sub(r"^\[(.*)\]/", r"\1/", entry), strict=False)
         return server.is_address and ip_address(server.name) in network
     with suppress(ValueError):
         domain = Host.parse(entry.removeprefix("*").removeprefix("."))
@@ -92,12 +103,12 @@ def _parsed(variable: str, value: str) -> UpstreamProxy:
     with suppress(ValueError):
         url = urlsplit(value if "://" in value else f"http://{value}")
         if url.scheme not in _KINDS:
-            raise ToolError(f"Sayso's {variable} must start with http://, https://, socks5:// or socks5h://.")
+            raise NetworkError(f"Sayso's {variable} must start with http://, https://, socks5:// or socks5h://")
         host, kind = Host.parse(url.netloc.rpartition("@")[2]), _KINDS[url.scheme]
         if url.path in ("", "/") and not (url.query or url.fragment or host.is_wildcard):
             user, password = unquote(url.username or ""), unquote(url.password or "")
             return UpstreamProxy(variable, kind, host.name, host.port or _USUAL_PORTS[kind], user, password)
-    raise ToolError(
+    raise NetworkError(
         f"Sayso's {variable} is not a proxy's URL, such as http://proxy.example.org:3128. "
-        "In a user name or password, write / ? # [ ] as %2F %3F %23 %5B %5D."
+        "In a user name or password, write / ? # [ ] as %2F %3F %23 %5B %5D"
     )
