@@ -19,12 +19,18 @@ test: $(VENV)/.compiled
 
 # All that `make test` leaves out: chaos, the cluster, the browser, real models, packaging, the benchmark, whole sweeps,
 # and the tests that use up memory, disk or processor time until a limit trips.
-test-slow: test-extras
+test-slow: test-extras .synapse/.installed
 	$(PYTEST) -n auto -m slow $(ARGS)
 
 # The libraries behind the tests that are otherwise skipped.
 test-extras: $(VENV)/.with-dev $(VENV)/.with-local $(VENV)/.with-recall $(VENV)/.with-voice $(VENV)/.with-cluster \
 	$(VENV)/.with-matrix
+
+# The homeserver that Matrix is tested against.
+.synapse/.installed: tests/standins/synapse-requirements.txt
+	$(PYTHON) -m venv .synapse
+	$(if $(shell command -v uv),uv pip install --compile-bytecode --python .synapse/bin/python,.synapse/bin/python -m pip install) -q -r $<
+	@touch $@
 
 lint: test-extras
 	$(BIN)/ruff check
@@ -40,7 +46,7 @@ bench: $(VENV)/.with-dev .bench/peer/.installed
 	.bench/peer/bin/python -m pip install -q -r $<
 	@touch $@
 
-chaos: $(VENV)/.with-dev
+chaos: $(VENV)/.with-dev $(VENV)/.with-matrix .synapse/.installed
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 soak: $(VENV)/.with-dev

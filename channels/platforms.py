@@ -5,7 +5,7 @@ from importlib import import_module
 
 from .registration import Platform
 
-_FOLDERS = ("telegram", "slack", "discord")
+_FOLDERS = ("telegram", "slack", "discord", "matrix")
 
 PLATFORMS: Mapping[str, Platform] = {
     name: import_module(f".{name}.platform", __package__).PLATFORM for name in _FOLDERS

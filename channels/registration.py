@@ -3,10 +3,14 @@
 import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from ..config.load import Config
 from ..core.contracts.people import Address
 from .protocol import Channel, Finding
+
+CHANNEL_KEYS = "channel-keys"
+"""The folder in home where platforms keep keys of their own. A backup treats it as it does `.env`."""
 
 
 class Platform(ABC):
@@ -31,6 +35,9 @@ class Platform(ABC):
     @property
     def title(self) -> str:
         return self.name.capitalize()
+
+    def keys_folder(self, config: Config) -> Path:
+        return config.home / CHANNEL_KEYS / self.name
 
     def is_replaced(self, config: Config) -> bool:
         """Whether the config has a plug-in of this name, which then gets the name and the tokens."""

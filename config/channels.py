@@ -32,6 +32,20 @@ class DiscordSettings(PlatformSettings):
     )
 
 
+class MatrixSettings(PlatformSettings):
+    """Starts when `MATRIX_ACCESS_TOKEN` is set. It needs the extra `matrix`."""
+
+    homeserver: Url | None = Field(default=None, description="The homeserver, such as `https://matrix.example.org`.")
+    threads: bool = Field(default=True, description="A mention in a room opens a thread. Off, it is answered in place.")
+    events_per_second: float = Field(
+        default=0.2,
+        ge=0.001,
+        le=10_000,
+        description="What the homeserver allows the bot, which is `rc_message.per_second` in Synapse. "
+        "Previews use only what is spare, so raise this if the bot's limit is lifted.",
+    )
+
+
 class DeliverySettings(Section):
     """How replies go out."""
 

@@ -9,7 +9,14 @@ from .agents import AgentName, AgentSettings
 from .approvals import ApprovalSettings
 from .browser import BrowserSettings
 from .budgets import BudgetSettings
-from .channels import DeliverySettings, DiscordSettings, PlatformSettings, SlackSettings, TelegramSettings
+from .channels import (
+    DeliverySettings,
+    DiscordSettings,
+    MatrixSettings,
+    PlatformSettings,
+    SlackSettings,
+    TelegramSettings,
+)
 from .cluster import RuntimeSettings
 from .context import ContextSettings
 from .fields import Section
@@ -57,6 +64,7 @@ class Settings(Section):
     telegram: TelegramSettings = Field(default_factory=TelegramSettings)
     slack: SlackSettings = Field(default_factory=SlackSettings)
     discord: DiscordSettings = Field(default_factory=DiscordSettings)
+    matrix: MatrixSettings = Field(default_factory=MatrixSettings)
     channels: dict[str, dict[str, Any]] = Field(
         default={},
         description="Channels from other packages: a table of options for each `sayso.channels` entry point.",

@@ -33,7 +33,7 @@ _SETTINGS = {
 """The endings of settings' names, each with the shape of its value."""
 _LABELS = r"IDS?|USERS?|USERNAME|OWNERS?|CHAT|CHANNEL|NAME|HOST|HOSTNAME|DOMAIN|EMAIL"
 _LABEL = r"[\w .,:@#-]+"
-_CHAT = r"telegram:-?\d+(/\d+)?|slack:[A-Z0-9]{3,12}|discord:\d+"
+_CHAT = r"telegram:-?\d+(/\d+)?|slack:[A-Z0-9]{3,12}|discord:\d+|[a-z]+:(@[\w.=+-]+:[\w.-]+|![\w-]+(:[\w.-]+)?)"
 _LOOPBACK = r"\w+://(localhost|127\.0\.0\.1|0\.0\.0\.0)(:\d+)?(/\d*)?"
 
 _ABOUT_A_SECRET = (

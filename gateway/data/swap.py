@@ -5,8 +5,10 @@ import os
 import time
 from pathlib import Path
 
+from ...channels.registration import CHANNEL_KEYS
 from ...core.browser.folder import PROFILES
 from ...core.mcp.logins.folder import LOGINS
+from ...core.providers.table import KEPT_ROWS
 from ...core.store.file_lock import is_locked
 from ..daemon.lock import lock_home
 
@@ -17,6 +19,7 @@ ALERTS = "alerts.json"
 """Which faults the owners have been told of. No backup holds it, and a restore or a repair ends it."""
 LOCAL = frozenset(
     {"http-token", "http-token.lock", "daemon.json", "sayso.lock", "nodes", "guards", "locks", "logs", STAGE, REPLACED}
+    | {KEPT_ROWS}
 )
 """What belongs to this machine: no backup holds it, and no restore touches it."""
 
@@ -27,8 +30,8 @@ def is_bulk(name: str) -> bool:
 
 
 def is_secrets(name: str) -> bool:
-    """Of a name at the top of home: `.env`, a copy such as `.env.bak`, or a folder of logins."""
-    return name.startswith(".env") or name in (PROFILES, LOGINS)
+    """Of a name at the top of home: `.env`, a copy such as `.env.bak`, or a folder of logins or keys."""
+    return name.startswith(".env") or name in (PROFILES, LOGINS, CHANNEL_KEYS)
 
 
 def is_staged(home: Path) -> bool:

@@ -62,8 +62,9 @@ IGNORED = Table(
 async def _erase_memos_about(store: Store, traces: Traces) -> None:
     """An adapter ends the key of a memo about a person with their id, after a space or a colon."""
     for record in await store.records(MEMOS.kind):
-        last_word = record.key.replace(":", " ").rpartition(" ")[2]
-        if f"{record.scope}:{last_word}" in traces.ids:
+        last_word = record.key.rpartition(" ")[2].split(":")
+        endings = (":".join(last_word[start:]) for start in range(len(last_word)))  # An id may hold a colon itself.
+        if any(f"{record.scope}:{ending}" in traces.ids for ending in endings):
             traces.add("", MEMOS.delete(record.key))
 
 
@@ -96,7 +97,8 @@ class Intake:
         return [CommandInfo(c.name, c.description, c.usage) for c in self._app.commands.commands.values() if c.listed]
 
     async def moved(self, old: str, new: str) -> None:
-        await self._app.engine.commit([self._link.move(old, new)])
+        first = self._link.inward(Address(self._name, old)).chat  # A chat may move more than once.
+        await self._app.engine.commit([self._link.move(first, new)])
 
     async def recall(self) -> dict[str, str]:
         found = await MEMOS.find(self._app.store, scope=self._name)

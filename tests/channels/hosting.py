@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import tempfile
+from pathlib import Path
 
 from sayso import Address
-from sayso.channels.discord.adapter import Discord
-from sayso.channels.slack.adapter import Slack
-from sayso.channels.telegram.adapter import Telegram
+from sayso.channels.platforms import PLATFORMS
+from sayso.config.load import Config
 from sayso.config.settings import Settings
-from tests.daemon import merged
+from sayso.gateway.testing.daemon import merged
 from tests.standins.server import until
 
 
@@ -17,6 +18,7 @@ class KeepingHost:
 
     def __init__(self, platform):
         self.platform, self.messages, self.memos, self.is_alive = platform, {}, {}, False
+        self._home = tempfile.TemporaryDirectory()
 
     @contextlib.asynccontextmanager
     async def running(self, **tables):
@@ -33,9 +35,9 @@ class KeepingHost:
             await channel.close()
 
     def _adapter(self, tables):
-        settings, tokens = Settings.model_validate(merged(self.platform.config, tables)), self.platform.env.values()
-        kind = {"slack": Slack, "discord": Discord, "telegram": Telegram}[self.platform.name]
-        return kind(getattr(settings, self.platform.name), *tokens)
+        settings = Settings.model_validate(merged(self.platform.config, tables))
+        config = Config(Path(self._home.name), settings, self.platform.env, frozenset())
+        return PLATFORMS[self.platform.name].adapter(config)
 
     def address_of(self, place):
         return Address(self.platform.name, place.chat, place.thread, private=place == self.platform.dm())

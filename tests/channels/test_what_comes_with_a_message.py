@@ -4,6 +4,8 @@ import re
 
 from aiohttp import web
 
+from aiohttp import web
+
 from sayso.channels.earlier import MAX_EARLIER
 from sayso.gateway.inbound.overheard import MAX_LINES
 from tests.chatting import offered
@@ -114,6 +116,8 @@ async def test_a_thread_that_is_too_long_or_cannot_be_read_says_so(bot, platform
     async def refuse(method, _, perform):
         if method == "conversations.replies":
             return failure("access_denied")
+        if method == "relations":
+            return web.json_response({"errcode": "M_FORBIDDEN", "error": "Forbidden"}, status=403)
         refusal = {"message": "Missing Access", "code": 50001}
         return discord_api.answer(refusal, 403) if method == "history" else await perform()
 

@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.chaos.disk import enter_namespace
-from tests.chaos.driver import play
+from tests.chaos.driver import PLATFORMS, play
 from tests.chaos.fleet import Solo
 from tests.chaos.sabotage import SABOTAGE
 
@@ -26,7 +26,7 @@ async def main(options):
         mode = options.mode or ("ask" if seed % 2 else "draft")
         fleet = partial(Solo, sabotage=options.sabotage, drafts=mode == "draft")
         kills = min(ROUND, options.kills - done)
-        verdict = await play(folder, fleet, seed=seed, kills=kills, patience=options.patience)
+        verdict = await play(folder, fleet, seed=seed, kills=kills, on=options.on, patience=options.patience)
         counts, broken = counts + verdict.counts, broken + len(verdict.violations)
         took = time.monotonic() - began
         print(f"seed {seed}, {mode}: {kills} kills, {len(verdict.violations)} violations, {took:.0f} s")
@@ -46,6 +46,7 @@ parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc
 parser.add_argument("--kills", type=int, default=1000)
 parser.add_argument("--seed", type=int, default=1, help=f"of the first round; each has {ROUND} kills and the next seed")
 parser.add_argument("--mode", choices=("ask", "draft"), help="of every round; by default, drafts for even seeds")
+parser.add_argument("--on", nargs="+", choices=PLATFORMS, default=PLATFORMS, help="the platforms; by default, all")
 parser.add_argument("--patience", type=float, default=60, help="seconds without progress before a verdict is final")
 parser.add_argument("--sabotage", choices=SABOTAGE, default="", help="break this rule on purpose")
 options = parser.parse_args()

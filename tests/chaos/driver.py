@@ -12,11 +12,13 @@ from tests.chaos.people import People
 from tests.chaos.story import Story
 from tests.chaos.weather import Weather
 from tests.standins.discord import Discord
+from tests.standins.matrix import Matrix
 from tests.standins.model import Model
 from tests.standins.server import until
 from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
 
+PLATFORMS = {kind.name: kind for kind in (Telegram, Slack, Discord, Matrix)}
 _TICK = 0.1
 _BACKLOG = 12
 """People stop writing while this many requests are open, so the load follows the machine's speed."""
@@ -117,10 +119,11 @@ class Round:
 
 
 @contextlib.asynccontextmanager
-async def staged(folder, make_fleet, seed):
+async def staged(folder, make_fleet, seed, on=("telegram", "slack", "discord")):
     """A `Round` whose fleet is up and has answered everyone once."""
     async with contextlib.AsyncExitStack() as stack:
-        model, *platforms = [await stack.enter_async_context(kind()) for kind in (Model, Telegram, Slack, Discord)]
+        model = await stack.enter_async_context(Model())
+        platforms = [await stack.enter_async_context(PLATFORMS[name]()) for name in on]
         fleet = make_fleet(folder, model, platforms)
         story = Story(platforms, fleet.drafts)
         stack.push_async_callback(fleet.close)
@@ -151,8 +154,8 @@ async def final_verdict(stage, folder, patience=60):
     return verdict
 
 
-async def play(folder, make_fleet, *, seed, kills, patience=60):
+async def play(folder, make_fleet, *, seed, kills, on, patience=60):
     """Returns the checker's `Verdict`."""
-    async with staged(folder, make_fleet, seed) as stage:
+    async with staged(folder, make_fleet, seed, on) as stage:
         await stage.storm(stage.kills(kills))
         return await final_verdict(stage, folder, patience)

@@ -15,6 +15,7 @@ from tests.chaos.story import Story
 from tests.core.drafts.tripwire import Tripwire
 from tests.daemon import ROOT
 from tests.drafting import overlay_works
+from tests.standins.matrix import Matrix
 from tests.standins.platform import Message
 from tests.standins.server import until
 from tests.standins.telegram import Telegram
@@ -24,10 +25,17 @@ _OVERLAY = "bubblewrap, and an overlay in a user namespace"
 
 
 @pytest.mark.timeout(600)
-@pytest.mark.parametrize(("mode", "sign"), [("ask", "outcome said"), ("draft", "drafts' commands applied")])
-def test_a_short_storm_breaks_no_guarantee(mode, sign, needs):
+@pytest.mark.parametrize(
+    ("mode", "on", "sign"),
+    [
+        ("ask", "telegram slack discord", "outcome said"),
+        ("draft", "telegram slack discord", "drafts' commands applied"),
+        pytest.param("ask", "matrix", "outcome ran", marks=Matrix.marks),
+    ],
+)
+def test_a_short_storm_breaks_no_guarantee(mode, on, sign, needs):
     needs(mode == "ask" or overlay_works(), _OVERLAY)
-    command = [sys.executable, "-m", "tests.chaos", "--kills", "15", "--seed", "1", "--mode", mode]
+    command = [sys.executable, "-m", "tests.chaos", "--kills", "15", "--seed", "1", "--mode", mode, "--on", *on.split()]
     ran = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     assert re.search(r"^ +15 kills$", ran.stdout, re.M) and sign in ran.stdout

@@ -1,0 +1,1 @@
+"""Matrix: the client-server API over aiohttp, with matrix-nio for end-to-end encryption."""
