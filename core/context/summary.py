@@ -115,7 +115,7 @@ class Summariser:
             except ModelError as error:
                 self.spent.append(error.usage)
                 piece = len(transcript.encode()) // 2
-                if error.kind != "overflow" or piece < _SMALLEST_PIECE:
+                if error.kind not in ("overflow", "allowance") or piece < _SMALLEST_PIECE:
                     raise
                 continue
             self.spent.append(reply.usage)

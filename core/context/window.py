@@ -11,11 +11,12 @@ from ...config.context import ContextSettings
 from ..contracts.calls import ToolCall
 from ..contracts.events import Working
 from ..contracts.journal import Mark, Notice, Reply, Result, Said
-from ..contracts.models import Model, ModelError, ModelRequest, UserMessage
+from ..contracts.models import ADVICE, Model, ModelError, ModelRequest, UserMessage
 from ..loop.endings import end
 from ..loop.engine import LoopStep, Run
 from ..policy.spend import charge
 from ..providers.registry import Models
+from ..providers.remote import LEAST_OUTPUT
 from ..providers.usage import total
 from ..text.markup import escape
 from ..workspace.workplace import Workplaces
@@ -27,7 +28,7 @@ from .summary import Summariser, summary
 
 log = logging.getLogger(__name__)
 
-_OVERFLOW, _PUT_OFF, _REFUSED = "overflow", "uncompacted", "refused"
+_OVERFLOW, _PUT_OFF, _REFUSED, _FITTED = "overflow", "uncompacted", "refused", "fitted to the plan"
 _MAX_OVERFLOWS = 4
 _LEAST_SPILL = 1000
 
@@ -81,7 +82,7 @@ class Window:
         if (start := cut(run.state, room)) is None:
             return None
         summariser = _summariser(run, start, room)
-        if made := await summariser.by_model(self.models.cheap(run), model):
+        if made := await summariser.by_model(await self.models.cheap(run), model):
             return LoopStep([made])
         if fits:
             return LoopStep([Mark(_PUT_OFF, {"turn": run.turn.id})]) + _wasted(run, summariser)
@@ -97,6 +98,10 @@ class Window:
         failed = end(run, "failed", f"⚠️ {escape(str(error))}")
         if error.kind == "overflow":
             return await self._shrink(run, request) or end(run, "failed", _too_small(model, error))
+        if error.kind == "allowance":
+            return await self._fit_allowance(run, model, request, error.allowance or 0, failed)
+        if error.advice:
+            return LoopStep([Mark(ADVICE, error.advice)]) + failed
         if error.kind != "refused":
             return failed
         answered = max((seq for seq, entry in run.state.history if isinstance(entry, Reply)), default=0)
@@ -111,7 +116,7 @@ class Window:
 
     async def _shrink(self, run: Run, request: ModelRequest) -> LoopStep | None:
         """The window is smaller than was thought. For the rest of the turn, allow half of what was refused."""
-        model = self.models.of(run)  # The error may have told the provider its real window.
+        model = await self.models.of(run)  # The error may have told the provider its real window.
         before, budget = _in_this_turn(run, _OVERFLOW), self.budget(run, model, request)
         times = before["times"] + 1 if before.get("step") == run.tally.iterations else 1
         if times > _MAX_OVERFLOWS:
@@ -119,6 +124,20 @@ class Window:
         room = max(min(budget.used, budget.room) // 2, LEAST_ROOM * 8 >> times)
         mark = Mark(_OVERFLOW, {"turn": run.turn.id, "step": run.tally.iterations, "times": times, "room": room})
         return (await self._compact(run, model, room, fits=False) or LoopStep()) + LoopStep([mark])
+
+    async def _fit_allowance(
+        self, run: Run, model: Model, request: ModelRequest, allowance: int, failed: LoopStep
+    ) -> LoopStep:
+        """No fallback took a request that is too large for the plan. One summary is tried, if it could be enough."""
+        budget = self.budget(run, model, request)
+        room = allowance - budget.fixed - LEAST_OUTPUT
+        tried = _in_this_turn(run, _FITTED).get("step") == run.tally.iterations
+        if tried or room < LEAST_ROOM or budget.used < room // 2 or (start := cut(run.state, room)) is None:
+            return failed
+        summariser = _summariser(run, start, room)
+        if not (made := await summariser.by_model(await self.models.cheap(run), model)):
+            return _wasted(run, summariser) + failed
+        return LoopStep([made, Mark(_FITTED, {"turn": run.turn.id, "step": run.tally.iterations})])
 
     async def _rescue(self, run: Run, model: Model, request: ModelRequest, *, summarise: bool) -> LoopStep | None:
         """The same refusal twice running. If the model answers without the history, the history must go."""
@@ -142,14 +161,14 @@ class Window:
 
     async def compress(self, run: Run) -> LoopStep:
         """The driver of `/compress`: summarise everything so far."""
-        state, model = run.state, self.models.of(run)
+        state, model = run.state, await self.models.of(run)
         if not any(isinstance(entry, Said | Reply | Result) for _, entry in state.history):
             return end(run, "done", "There is nothing to compress.")
         if step := await self.prompt.refresh(run, model.label, await self._terms(run, model)):
             return step
         budget = self.budget(run, model, build_request(state, run.session.id, run.workspace))
         summariser = _summariser(run, state.seq, budget.room, run.turn.focus)
-        if not (made := await summariser.by_model(self.models.cheap(run), model)):
+        if not (made := await summariser.by_model(await self.models.cheap(run), model)):
             problem = f"⚠️ No summary could be made, so nothing changed. {escape(summariser.problem)}"
             return _wasted(run, summariser) + end(run, "failed", problem)
         after = len(made.text.encode()) // BYTES_A_TOKEN

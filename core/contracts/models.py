@@ -10,6 +10,11 @@ from .calls import ToolSpec
 from .journal import Reply, Result
 from .usage import Usage
 
+ADVICE = "advice"
+"""The key in `Reply.opaque`, and the name of the mark, that hold what the owners should know of a model's settings."""
+CUT_BY = "cut by"
+"""The key in `Reply.opaque` that names what cut a truncated reply short, if it wasn't the output limit."""
+
 
 @dataclass(frozen=True, slots=True)
 class UserMessage:
@@ -47,13 +52,20 @@ class ModelError(Exception):
     def __init__(
         self,
         message: str,
-        kind: Literal["unavailable", "refused", "credit", "overflow"] = "refused",
+        kind: Literal["unavailable", "refused", "credit", "overflow", "allowance"] = "refused",
         retry_after: float | None = None,
         *,
         usage: Usage | None = None,
+        allowance: int | None = None,
+        advice: str = "",
     ) -> None:
         super().__init__(message)
         self.kind = kind
+        """An overflow is too long for the model. An "allowance" is more than the account's plan takes at once."""
+        self.allowance = allowance
+        """The tokens that the plan takes at once, if the provider says."""
+        self.advice = advice
+        """A sentence for the owners, if a setting would help."""
         self.retry_after = retry_after
         self.usage = usage or Usage()
         """What the provider bills all the same, as for a reply that it declined to finish."""

@@ -5,13 +5,15 @@ import itertools
 import re
 import time
 from dataclasses import dataclass, replace
+from functools import partial
 
+from ..context.speaker_lines import SpeakerLines
 from ..context.window import Window
 from ..contracts.calls import ToolCall
 from ..contracts.events import Working, Wrote
 from ..contracts.ids import new_id
-from ..contracts.journal import Direct, Notice, Reply, Result
-from ..contracts.models import Model, ModelError, ModelRequest
+from ..contracts.journal import Direct, Notice, Reply, Result, Said
+from ..contracts.models import CUT_BY, Model, ModelError, ModelRequest
 from ..text.markup import escape, fence
 from .endings import capped, end, out_of_time
 from .engine import LoopStep, Run
@@ -37,7 +39,7 @@ class ModelDriver:
             return step
         try:
             async with asyncio.timeout(run.seconds_left):
-                return await self._ask(run, self.window.models.of(run))
+                return await self._ask(run, await self.window.models.of(run))
         except TimeoutError:
             return out_of_time(run)
 
@@ -51,6 +53,10 @@ class ModelDriver:
             return await self.window.recover(run, model, request, error)
         if reply.calls:
             return LoopStep([reply], run.say(reply.text))
+        if cutter := reply.opaque.get(CUT_BY):
+            text = f"{reply.text}\n\n⚠️ The answer was cut short by {cutter}. Try asking in another way."
+            told = Notice(f"Your last reply was cut short by {cutter}, and no call in it was run.")
+            return LoopStep([reply, told]) + end(run, "done", text.strip(), replied=True)
         if reply.truncated:
             text = f"{reply.text}\n\n⚠️ The answer was cut short at the model's output limit. Ask me to continue."
             return LoopStep([reply, Notice(_CUT_SHORT)]) + end(run, "done", text.strip(), replied=True)
@@ -76,19 +82,29 @@ async def _call_model(run: Run, model: Model, request: ModelRequest) -> Reply:
     """Get one reply, and publish its text for previews as it arrives, with secrets masked."""
     publish, session = run.engine.runtime.publish, run.session
     working = Working(session.id, None if run.turn.quiet else session.address, run.turn.person.id)
-    mask = run.secrets.stream()
+    said = [entry for _, entry in run.state.history if isinstance(entry, Said)]
+    without_lines = partial(SpeakerLines, said, session.agent)
+    mask, lines = run.secrets.stream(), without_lines()
+
+    def show(text: str) -> None:
+        if text and (shown := mask(text)):
+            publish(Wrote(session.id, shown))
 
     def on_text(text: str | None) -> None:
-        nonlocal mask
+        nonlocal mask, lines
         if text is None:
-            mask = run.secrets.stream()
+            mask, lines = run.secrets.stream(), without_lines()
             publish(working)
-        elif shown := mask(text):
-            publish(Wrote(session.id, shown))
+        else:
+            show(lines.feed(text))
 
     publish(working)
     began = time.monotonic()
     reply = await model.provider.complete(request, on_text)
+    show(lines.finish())
+    text = without_lines().whole(reply.text)
+    if text.strip() or reply.calls:  # An answer that is nothing but such a line was asked for.
+        reply = replace(reply, text=text)
     return replace(reply, calls=_with_distinct_ids(run, reply.calls), took=time.monotonic() - began)
 
 

@@ -104,7 +104,7 @@ class Review:
         if not lines:
             return LoopStep()
         # One character a token leaves room for the prompt and the calls.
-        transcript = _latest(lines, min(MAX_TRANSCRIPT, self.models.of(run).context_window))
+        transcript = _latest(lines, min(MAX_TRANSCRIPT, (await self.models.of(run)).context_window))
         turn = Turn(
             due.person,
             source=REVIEW,

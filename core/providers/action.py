@@ -15,8 +15,8 @@ from .usage import total
 from .wire import portable
 
 CORRECTIONS = 2
-"""How often a model is asked again after it has written a malformed action."""
-_FORM = OPEN + '{"tool": "NAME", "args": {"ARGUMENT": "VALUE"}}' + CLOSE
+"""How often a model is asked again after it has written a malformed call."""
+FORM = OPEN + '{"tool": "NAME", "args": {"ARGUMENT": "VALUE"}}' + CLOSE
 _TAG = re.compile(r"<(?=/?(action|result)\b)", re.IGNORECASE)
 
 
@@ -46,7 +46,7 @@ class ActionCodec:
             try:
                 calls = () if reply.truncated else tuple(map(_call, reader.blocks))
             except ValueError as error:
-                fault = f"[Sayso] Nothing was run, because an action is malformed: {error}. Write it again as {_FORM}"
+                fault = f"[Sayso] Nothing was run, because an action is malformed: {error}. Write it again as {FORM}"
                 plain = replace(plain, messages=(*plain.messages, replace(reply, calls=()), UserMessage(fault)))
                 on_text(None)
             else:
@@ -66,7 +66,7 @@ def _instructions(tools: Sequence[ToolSpec]) -> str:
             *lines,
             "",
             "To use a tool, write this, outside any code block, then stop and wait for its <result>:",
-            _FORM,
+            FORM,
         ]
     )
 

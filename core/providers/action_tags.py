@@ -35,7 +35,7 @@ class TagReader:
                 before, _, self._held = self._held.partition(OPEN)
                 self._prose += before
                 self._tags += 1
-                self._inside = self._tags <= MAX_TAGS and not _ends_in_quotation(self._prose)
+                self._inside = self._tags <= MAX_TAGS and not ends_in_quotation(self._prose)
                 self._prose += "" if self._inside else OPEN
             else:
                 cut = self._held.rfind("<")
@@ -66,7 +66,7 @@ class TagReader:
         return "" if self._inside else self._held
 
 
-def _ends_in_quotation(prose: str) -> bool:
+def ends_in_quotation(prose: str) -> bool:
     """Whether what follows `prose` is in a code block, a code span or a block quote."""
     if not prose.strip():
         return False

@@ -1,21 +1,26 @@
 """The Chat Completions wire format."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..contracts.attachments import Image
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
+from .effort import effort
 from .endpoint import Endpoint
-from .wire import CallDraft, Ending, HttpPost, Images, Json, ReplyDraft, Wire, own, portable
+from .wire import CallDraft, Ending, HttpPost, Images, Json, ReplyDraft, Wire, as_text, own, portable
 
-_ENDINGS: dict[str, Ending] = {
-    "length": "length",
-    "content_filter": "declined",
-    "error": "broken",
-    "insufficient_system_resource": "broken",
+_REASONS: dict[Ending, tuple[str, ...]] = {
+    "length": ("length", "max_tokens", "model_length"),
+    "filtered": ("recitation", "language"),
+    "declined": ("content_filter", "safety", "sensitive", "refusal", "blocklist", "prohibited_content", "spii"),
+    "bad call": ("function_call_filter", "malformed_function_call", "unexpected_tool_call", "too_many_tool_calls"),
+    "overflow": ("model_context_window_exceeded",),
+    "broken": ("error", "abort", "network_error", "insufficient_system_resource", "malformed_response"),
 }
+_ENDINGS = {reason: ending for ending, reasons in _REASONS.items() for reason in reasons}
 
 
 def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
@@ -35,7 +40,7 @@ def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
     if choice.reasoning == "none" and preset.no_reasoning:
         body |= preset.no_reasoning
     elif choice.reasoning:
-        body["reasoning_effort"] = choice.reasoning
+        body["reasoning_effort"] = effort(choice)
     return HttpPost("chat/completions", body | {"messages": messages})
 
 
@@ -91,7 +96,6 @@ class ChatReader:
     def __init__(self, draft: ReplyDraft) -> None:
         self._draft = draft
         self._by_index: dict[int, CallDraft] = {}
-        self._thinking = _Thinking()
 
     def feed(self, event: Json) -> bool:
         draft = self._draft
@@ -99,23 +103,19 @@ class ChatReader:
             self._count(usage)
         choice = (event.get("choices") or [{}])[0]
         delta = choice.get("delta") or choice.get("message") or {}
-        content = delta.get("content") or delta.get("refusal") or ""
-        if isinstance(content, list):
-            content = "".join(part.get("text") or "" for part in content if part.get("type", "text") == "text")
-        draft.write(self._thinking.after(content))
+        draft.write(_text(delta.get("content")) or as_text(delta.get("refusal")))
         for name in ("reasoning_content", "reasoning"):
-            if piece := delta.get(name):
+            if piece := _text(delta.get(name)):
                 draft.opaque[name] = draft.opaque.get(name, "") + piece
         for detail in delta.get("reasoning_details") or ():
             _add_detail(draft.opaque.setdefault("reasoning_details", []), detail)
         for call in delta.get("tool_calls") or ():
             self._add_call(call, whole="delta" not in choice)
-        if reason := choice.get("finish_reason"):
-            draft.ending = _ENDINGS.get(reason, "complete")
-        return any(value for name, value in delta.items() if name != "role")
+        if choice.get("finish_reason") and draft.ending in ("", "complete"):
+            draft.ending = _ending(choice)
+        return any(value or value == 0 for name, value in delta.items() if name != "role")
 
     def finish(self) -> None:
-        self._draft.write(self._thinking.rest())
         if any(call.extra for call in self._draft.calls):
             self._draft.opaque["call_fields"] = [call.extra for call in self._draft.calls]
 
@@ -135,8 +135,9 @@ class ChatReader:
         if index is not None:
             self._by_index[index] = call
         call.id, call.name = call.id or given, call.name or name
-        arguments = function.get("arguments") or ""
-        call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+        arguments = function.get("arguments")
+        if call.arguments or arguments not in ({}, []):  # Some servers open a call with an empty object.
+            call.arguments += as_text(arguments)
         if extra := piece.get("extra_content"):
             call.extra["extra_content"] = extra
 
@@ -147,7 +148,29 @@ class ChatReader:
         draft.output = max(int(usage.get("completion_tokens") or 0), int(usage.get("total_tokens") or 0) - draft.input)
         draft.cache_read = int(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0)
         draft.cache_write = int(details.get("cache_write_tokens") or 0)
-        draft.cost = float(usage["cost"]) if isinstance(usage.get("cost"), int | float) else None
+        draft.cost = _cost(usage)
+
+
+def _text(content: Any) -> str:
+    """Text comes as it is, or as a list of parts."""
+    if isinstance(content, list) and all(isinstance(part, dict) for part in content):
+        return "".join(as_text(part.get("text")) for part in content if part.get("type", "text") == "text")
+    return as_text(content)
+
+
+def _ending(choice: Json) -> Ending:
+    """The most exact reason counts. Gemini puts its own after a colon, and OpenRouter passes one on in a field."""
+    reasons = f"{choice['finish_reason']}:{choice.get('native_finish_reason') or ''}".lower().split(":")
+    return next((_ENDINGS[reason] for reason in map(str.strip, reversed(reasons)) if reason in _ENDINGS), "complete")
+
+
+def _cost(usage: Json) -> float | None:
+    """With the person's own key, OpenRouter's `cost` is only its fee. Without, it already holds the upstream cost."""
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    known = [part for part in parts if isinstance(part, int | float) and 0 <= part < math.inf]
+    return float(sum(known)) if len(known) == len(parts) else None
 
 
 def _closed(arguments: str) -> bool:
@@ -166,31 +189,6 @@ def _add_detail(details: list[Json], piece: Json) -> None:
         last |= {key: value for key, value in piece.items() if value} | {field: joined}
     else:
         details.append(dict(piece))
-
-
-class _Thinking:
-    """Holds back the `<think>` block with which some models open their text."""
-
-    def __init__(self) -> None:
-        self._held: str | None = ""
-
-    def after(self, piece: str) -> str:
-        if self._held is None:
-            return piece
-        self._held += piece
-        text = self._held.lstrip()
-        if text.startswith("<think>"):
-            text = text.partition("</think>")[2].lstrip()
-        elif "<think>".startswith(text):
-            text = ""
-        else:
-            text = self._held
-        if text:
-            self._held = None
-        return text
-
-    def rest(self) -> str:
-        return "" if self._held is None or "<think>" in self._held else self._held
 
 
 CHAT = Wire(post, ChatReader)

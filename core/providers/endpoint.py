@@ -1,13 +1,17 @@
 """A model's settings, completed from its preset and the environment."""
 
+import re
 import string
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from ...config.model import Api, ModelChoice, Price
+from ...config.model import VARIABLE, Api, ModelChoice, fits_a_header
 from ..contracts.models import ModelError
-from .presets import DEMONSTRATION, PRESETS, Preset
+from ..secrets.masking import Secrets
+from .facts import context_window
+from .presets import PRESETS, Preset
+from .table import Row
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +23,12 @@ class Endpoint:
     base_url: str
     key: str = field(repr=False)
     key_name: str = ""
+    own_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those of the `headers` setting and of the preset, filled in. Their names are in title case."""
+    header_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """What must not be shown of the `headers` setting, by the name that its mask shows."""
+    row: Row | None = None
+    """What the table says of the model, once it has been looked up."""
 
     @property
     def preset(self) -> Preset:
@@ -43,24 +53,23 @@ class Endpoint:
     def max_output(self) -> int | None:
         """The limit to send, if any."""
         needed = self.preset.max_output or (8192 if self.api == "messages" else None)
-        return self.choice.max_output or (needed and min(needed, context_window(self.choice) // 4))
+        return self.choice.max_output or (needed and min(needed, context_window(self.choice, self.row) // 4))
 
     @property
     def timeout(self) -> float:
         return self.choice.timeout or (900 if self.preset.local else 300)
 
     @property
-    def price(self) -> Price | None:
-        listed = self.preset.prices.get(self.choice.name)
-        if self.choice.price or not listed:
-            return self.choice.price
-        return Price(input=listed[0], output=listed[1], cache_read=listed[2], cache_write=listed[3])
-
-    @property
     def headers(self) -> dict[str, str]:
         if self.api == "messages":
-            return {"anthropic-version": "2023-06-01"} | ({"x-api-key": self.key} if self.key else {})
-        return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+            usual = {"Anthropic-Version": "2023-06-01"} | ({"X-Api-Key": self.key} if self.key else {})
+        else:
+            usual = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        return {**usual, **self.own_headers}
+
+    def masked(self, text: str) -> str:
+        """A server's words, which may quote what it was sent, with the key and the headers' values left out."""
+        return Secrets({**self.header_secrets, self.key_name or "KEY": self.key}).text(text)
 
     def url(self, path: str) -> str:
         base, mark, query = self.base_url.partition("?")
@@ -68,12 +77,6 @@ class Endpoint:
         if self.api == "messages" and not base.endswith("/v1"):
             base += "/v1"
         return f"{base}/{path}{self.preset.path_suffix}{mark}{query}"
-
-
-def context_window(choice: ModelChoice) -> int:
-    if choice.name == DEMONSTRATION:
-        return choice.context_window or 8192
-    return choice.context_window or PRESETS.get(choice.provider, Preset()).context_window
 
 
 def with_keys(env: Mapping[str, str]) -> list[str]:
@@ -101,13 +104,33 @@ def locate(choice: ModelChoice, env: Mapping[str, str]) -> Endpoint:
     missing = [] if choice.base_url else [name for name in _variables(preset.base_url) if not env.get(name)]
     if names and not key and (choice.api_key_env or not preset.local):
         missing.insert(0, names[0])
+    missing += [name for name in dict.fromkeys(choice.header_variables) if not env.get(name, "").strip()]
     if missing:
         raise ModelError(f"The provider {choice.provider} needs {' and '.join(missing)}, in .env or the environment.")
     if not (key.isascii() and key.isprintable()):
         raise ModelError(f"{key_name} holds a character that no key has; copy the key again.")
     if not (base_url := choice.base_url or preset.base_url.format_map(env)):
         raise ModelError(f"The provider {choice.provider} needs a base_url in config.toml.")
-    return Endpoint(choice, base_url, key, key_name)
+    return Endpoint(choice, base_url, key, key_name, _own_headers(choice, env), _header_secrets(choice, env))
+
+
+def _own_headers(choice: ModelChoice, env: Mapping[str, str]) -> dict[str, str]:
+    of_preset = PRESETS[choice.provider].header_variables
+    written = {header: f"${{{name}}}" for header, name in of_preset.items() if env.get(name, "").strip()}
+    headers = {}
+    for header, value in (written | choice.headers).items():
+        headers[header.title()] = filled = VARIABLE.sub(lambda variable: env[variable[1]].strip(), value)
+        if not fits_a_header(filled):
+            names = " or ".join(VARIABLE.findall(value))
+            raise ModelError(f"{names} holds what the header {header} can't carry; copy the value again.")
+    return headers
+
+
+def _header_secrets(choice: ModelChoice, env: Mapping[str, str]) -> dict[str, str]:
+    """Each variable's value, and each value that the config spells out, less a scheme such as `Bearer`."""
+    spelled_out = {header: value for header, value in choice.headers.items() if not VARIABLE.search(value)}
+    secrets = {header.replace("-", "_"): re.sub(r"^(Bearer|Basic) ", "", v) for header, v in spelled_out.items()}
+    return secrets | {name: env[name].strip() for name in choice.header_variables}
 
 
 def _variables(template: str) -> list[str]:

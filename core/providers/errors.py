@@ -20,7 +20,12 @@ _OVERFLOW = re.compile(
 _CREDIT = re.compile(
     "insufficient_quota|insufficient_credit|credit_balance_exhausted|credit balance is too low"
     r'|billing_hard_limit_reached|spend_limit_(exceeded|reached)|"code": 3036\b|"quotaid": "[^"]*perday'
+    "|reached your specified|key limit exceeded|budget limit exceeded|budget_exceeded|exceeded_current_quota"
+    "|insufficient balance|spending limit|free-models-per-day"
 )
+_OVER_ALLOWANCE = re.compile(r"request too large.{0,300}? tokens per (min|hour|day)")
+_ALLOWANCE_FIGURES = re.compile(r"limit (\d{1,12}), requested (\d{1,12})")
+_WORKSPACE = "anthropic-workspace-id"
 _BAD_KEY = re.compile("api_key_invalid|invalid_api_key|authentication_error")
 _PASSING = re.compile('tool_use_failed|overloaded|rate_limit|server_error|"api_error"')
 
@@ -31,6 +36,15 @@ class Rejected(ModelError):
     def __init__(self, message: str, said: str) -> None:
         super().__init__(message)
         self.said = said
+
+
+class OverAllowance(ModelError):
+    """One request is more than the plan takes in a minute, so no wait helps. `excess` is by how many tokens."""
+
+    def __init__(self, message: str, said: str) -> None:
+        figures = _ALLOWANCE_FIGURES.search(said)
+        super().__init__(message, "allowance", allowance=int(figures[1]) if figures else None)
+        self.excess = int(figures[2]) - int(figures[1]) if figures else 0
 
 
 def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: Any) -> ModelError:
@@ -44,19 +58,28 @@ def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: A
         status = code
     said = json.dumps(body).lower()
     words = _upstream(error) or error.get("message") or error.get("detail") or f"HTTP {status}"
-    words = clip(str(words), 400).rstrip(".")
+    words = clip(endpoint.masked(str(words)), 400).rstrip(".")
     model, wait = f"The model {endpoint.title}", _wait(headers, said)
 
     if _CREDIT.search(said) or (status == 402 and wait is None):
         return ModelError(f"{model} is out of credit: {words}.", "credit")
+    if _OVER_ALLOWANCE.search(said) or (status == 413 and "rate_limit" in said):
+        return OverAllowance(f"{model} can't take a request this large on the account's plan: {words}.", said)
+    if status < 500 and _WORKSPACE in words:
+        setting = endpoint.preset.header_variables.get(_WORKSPACE)
+        where = f"as {setting} in .env" if setting else f"as the header {_WORKSPACE} under headers in config.toml"
+        return ModelError(f"{model} needs the id of the key's workspace, {where}: {words}.")
     if _OVERFLOW.search(said) or status == 413:
         return ModelError(f"{model} can't take a conversation this long: {words}.", "overflow")
     if status == 401 or _BAD_KEY.search(said):
-        if endpoint.key:  # The provider's own words are left out, since they may quote the key.
-            return ModelError(f"{model} did not accept the key in {endpoint.key_name}.")
+        sent = [f"the key in {endpoint.key_name}"] if endpoint.key else []
+        sent += ["the headers in config.toml"] if endpoint.choice.headers else []
+        if sent:  # The provider's own words are left out, since they may quote a part of the key.
+            return ModelError(f"{model} did not accept {' or '.join(sent)}.")
         return ModelError(f"{model} needs a key: name its variable as api_key_env in config.toml.")
     if 300 <= status < 400:
-        return ModelError(f"{model} has moved to {clip(headers.get('location', 'elsewhere'), 200)}; check base_url.")
+        place = clip(endpoint.masked(headers.get("location", "elsewhere")), 200)
+        return ModelError(f"{model} has moved to {place}; check base_url.")
     if _is_temporary(status, headers, error, said):
         until = f" for {wait:.0f} more seconds" if wait and wait >= 2 else ""
         return ModelError(f"{model} is unavailable{until}: {words}.", "unavailable", wait)

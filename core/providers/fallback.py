@@ -37,12 +37,12 @@ class Fallbacks:
             except ModelError as error:
                 wasted.append(error.usage)
                 down = error.kind in ("unavailable", "credit")
-                if error.kind == "overflow" or (place == 0 and not down):
+                if error.kind == "overflow" or (place == 0 and error.kind == "refused"):
                     error.usage = total(wasted)
                     raise
                 log.warning("%s", error)
                 errors[place] = error
-                if down:
+                if down:  # A request that is over the plan's allowance says nothing of the next one.
                     self._down[place] = time.monotonic() + max(REST, error.retry_after or 0), error
                 on_text(None)
                 continue
@@ -51,10 +51,12 @@ class Fallbacks:
             if place == 0:
                 return reply
             name = "A fallback of the same name" if model.label == self._chain[0].label else model.label
-            notice = f"{errors[0]} {name} answers until it is back."
+            until = "such requests" if errors[0].kind == "allowance" else "until it is back"
+            notice = f"{errors[0]} {name} answers {until}."
             return replace(reply, origin=reply.origin or model.label, opaque=reply.opaque | {NOTICE: notice})
         others = " ".join(str(errors[place]) for place in range(1, len(self._chain)))
-        raise ModelError(f"{errors[0]} No fallback could take over. {others}", errors[0].kind, usage=total(wasted))
+        problem = f"{errors[0]} No fallback could take over. {others}"
+        raise ModelError(problem, errors[0].kind, usage=total(wasted), allowance=errors[0].allowance)
 
     async def close(self) -> None:
         """The providers belong to the registry."""

@@ -7,8 +7,9 @@ from ..contracts.attachments import Image
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
+from .claude_thinking import BINDING_BETA, thinking_fields
 from .endpoint import Endpoint
-from .wire import CallDraft, HttpPost, Images, Json, ReplyDraft, Wire, in_order, own
+from .wire import CallDraft, HttpPost, Images, Json, ReplyDraft, Wire, as_text, in_order, own
 
 _THINKING = ("thinking", "redacted_thinking")
 _DELTAS = {
@@ -30,16 +31,12 @@ def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
         ]
     if request.system.strip():
         body["system"] = [{"type": "text", "text": request.system, **cached}]
-    headers = {}
     thought = any(block["type"] in _THINKING for message in messages for block in message["content"])
-    if choice.reasoning == "none":
-        body["thinking"] = {"type": "disabled"}
-    elif choice.reasoning or (thought and choice.provider == "anthropic"):
-        # Thinking is bound to all that came before it, which a new snapshot or a compaction changes.
-        body["thinking"] = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
-        headers["anthropic-beta"] = "thinking-binding-controls-2026-08-01"
-        if choice.reasoning:
-            body["output_config"] = {"effort": choice.reasoning}
+    replays = thought and choice.provider == "anthropic"
+    body |= thinking_fields(choice.name, choice.reasoning, body["max_tokens"], replays_thinking=replays)
+    headers = {}
+    if "block_binding" in body.get("thinking", ()):
+        headers["Anthropic-Beta"] = ",".join(filter(None, (endpoint.own_headers.get("Anthropic-Beta"), BINDING_BETA)))
     return HttpPost("messages", body | {"messages": messages}, headers)
 
 
@@ -97,7 +94,7 @@ class MessagesReader:
             case "content_block_start":
                 self._open(event["index"], event["content_block"])
             case "content_block_delta" if name := _DELTAS.get(event["delta"]["type"]):
-                block, piece = self._blocks[event["index"]], event["delta"][name]
+                block, piece = self._blocks[event["index"]], as_text(event["delta"][name])
                 block[name] = (block.get(name) or "") + piece
                 if name == "text":
                     self._draft.write(piece)
@@ -130,6 +127,7 @@ class MessagesReader:
     def _open(self, index: int, block: Json) -> None:
         self._blocks[index] = block
         if block["type"] == "text":
+            block["text"] = as_text(block["text"])
             self._draft.write(block["text"])
 
     def _stop(self, message: Json) -> None:
@@ -138,6 +136,8 @@ class MessagesReader:
                 self._draft.ending = "length"
             case "refusal":
                 self._draft.ending = "declined"
+            case "schema_enforcement_failed":
+                self._draft.ending = "bad call"
             case "model_context_window_exceeded":
                 self._draft.ending = "overflow"
             case str():

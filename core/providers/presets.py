@@ -20,7 +20,13 @@ class Preset:
     model: str = ""
     """The model to use when none is named."""
     api: Api = "chat"
+    seller: str = ""
+    """The provider's id in the table of prices and windows."""
+    open_weights: str = ""
+    """Models whose names start so are in that table, though at another URL they are likely someone's own copy."""
+    reports_cost: bool = False
     context_window: int = 128_000
+    """For a model that the table doesn't have."""
     max_output: int | None = None
     """Set where the provider needs a limit, or where its own is too low."""
     max_output_field: str = "max_tokens"
@@ -39,8 +45,10 @@ class Preset:
     """What turns reasoning off, where the effort `none` doesn't."""
     cache_marks_for: str = ""
     """Models whose names start so cache only what is marked."""
-    prices: Mapping[str, tuple[float, float, float | None, float | None]] = field(default_factory=dict)
-    """US dollars for a million tokens in, out, read from the cache and written to it, in December 2026."""
+    efforts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The only levels of reasoning that models take, by how their names start."""
+    header_variables: Mapping[str, str] = field(default_factory=dict)
+    """Headers that some accounts need, each with the variable that holds its value."""
 
 
 # With no provider configured, the first whose key is in the environment is used.
@@ -50,9 +58,10 @@ PRESETS: Mapping[str, Preset] = {
         ("ANTHROPIC_API_KEY",),
         "claude-sonnet-5-5",
         api="messages",
+        seller="anthropic",
         context_window=200_000,
         max_output=16_384,
-        prices={"claude-sonnet-5-5": (2, 10, 0.1, 2.5), "claude-opus-5-5": (4, 20, 0.2, 5)},
+        header_variables={"anthropic-workspace-id": "ANTHROPIC_WORKSPACE_ID"},
     ),
     "openai": Preset(
         "https://api.openai.com/v1",
@@ -60,17 +69,15 @@ PRESETS: Mapping[str, Preset] = {
         "gpt-6.1-terra",
         api="responses",
         max_output_field="max_completion_tokens",
-        prices={
-            "gpt-6.1-terra": (1, 5, 0.05, 1.25),
-            "gpt-6-sol": (2, 10, 0.2, 2.5),
-            "gpt-6-luna": (0.1, 0.5, 0.01, 0.125),
-            "gpt-5.4-mini": (0.75, 4.5, 0.075, None),
-        },
+        seller="openai",
+        open_weights="gpt-oss",
     ),
     "openrouter": Preset(
         "https://openrouter.ai/api/v1",
         ("OPENROUTER_API_KEY",),
         "anthropic/claude-sonnet-5.5",
+        seller="openrouter",
+        reports_cost=True,
         reasoning_fields=("reasoning_details",),
         cache_marks_for="anthropic/",
     ),
@@ -78,34 +85,45 @@ PRESETS: Mapping[str, Preset] = {
         "https://generativelanguage.googleapis.com/v1beta/openai",
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         "gemini-3.8-flash",
+        seller="google",
         foreign_call={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
     ),
     "deepseek": Preset(
         "https://api.deepseek.com",
         ("DEEPSEEK_API_KEY",),
         "deepseek-flash",
+        seller="deepseek",
         images=0,
         foreign_reply={"reasoning_content": " "},
         no_reasoning={"thinking": {"type": "disabled"}},
+        efforts={"": ("low", "high", "max")},
     ),
     "groq": Preset(
         "https://api.groq.com/openai/v1",
         ("GROQ_API_KEY",),
         "openai/gpt-oss-120b",
+        seller="groq",
+        max_output=8192,
         images=4,
         reasoning_fields=(),
-        prices={"openai/gpt-oss-120b": (0.33, 0.71, 0.17, None)},
+        efforts={"openai/gpt-oss": ("low", "medium", "high")},
     ),
-    "akvan": Preset("https://agent.akvan.ai/api/agent/v1", ("AKVAN_API_KEY",), "openai/gpt-4o-mini", path_suffix="/"),
+    "akvan": Preset(
+        "https://agent.akvan.ai/api/agent/v1",
+        ("AKVAN_API_KEY",),
+        "openai/gpt-4o-mini",
+        reports_cost=True,
+        path_suffix="/",
+    ),
     "workersai": Preset(
         "https://api.cloudflare.com/client/v4/accounts/{CLOUDFLARE_ACCOUNT_ID}/ai/v1",
         ("CLOUDFLARE_API_TOKEN", "CLOUDFLARE_API_KEY"),
         "@cf/openai/gpt-oss-120b",
+        seller="cloudflare",
         context_window=24_000,
         max_output=4096,
         images=0,
         reasoning_fields=(),
-        prices={"@cf/openai/gpt-oss-120b": (0.35, 0.75, None, None)},
     ),
     "ollama": Preset(
         "http://localhost:11434/v1",

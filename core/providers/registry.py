@@ -12,11 +12,14 @@ from ..contracts.models import Model, ModelError, ModelRequest, Provider
 from ..loop.engine import Run
 from .action import ActionCodec
 from .embedded.provider import Embedded
-from .endpoint import Endpoint, completed, context_window, locate, most_images
+from .endpoint import Endpoint, completed, locate, most_images
+from .facts import context_window, price_in_words, window_source
 from .fallback import Fallbacks
 from .ollama import Ollama
 from .presets import PRESETS
 from .remote import Remote
+from .stray_calls import StrayCalls
+from .table import ModelTable, Row
 
 MARK = "model"
 """The mark that holds a session's `/model` choice."""
@@ -32,6 +35,9 @@ class Models:
         self._alone: dict[str, Model] = {}
         self._chains: dict[str, Provider] = {}
         self._added: list[str] = []
+        self._table = ModelTable(config.home)
+        self._listed: set[str] = set()
+        """The models whose window is the table's already."""
 
     def add(self, name: str, provider: Provider, context_window: int = 128_000) -> None:
         """Make `provider` the model called `name`. The name "default" replaces `[model]`."""
@@ -39,14 +45,40 @@ class Models:
         self._added.append(name)
         self._chains.clear()
 
-    def of(self, run: Run) -> Model:
+    def name_in(self, run: Run) -> str:
         """The session's `/model` choice, else its agent's model, else the default."""
-        return self.named(run.state.marks.get(MARK) or run.agent.model)
+        return run.state.marks.get(MARK) or run.agent.model or DEFAULT
 
-    def cheap(self, run: Run) -> Model:
+    async def of(self, run: Run) -> Model:
+        """The session's model."""
+        return await self.looked_up(self.name_in(run))
+
+    async def cheap(self, run: Run) -> Model:
         """The model for summaries and review: the cheaper one if there is one, else the session's."""
-        name = self._config.settings.model.cheap
-        return self.named(name) if name else self.of(run)
+        return await self.looked_up(self._config.settings.model.cheap or self.name_in(run))
+
+    async def looked_up(self, name: str = "") -> Model:
+        """Like `named`, whose window may be a guess until this has been called."""
+        name = name or DEFAULT
+        if name not in self._listed and (row := await self.row(name)):
+            self._listed.add(name)
+            choice = self.choice(name)
+            self._alone[name] = _sized(self._model(name), choice, context_window(choice, row))
+        return self.named(name)
+
+    async def row(self, name: str = "") -> Row | None:
+        """What the table says of the model."""
+        return None if (name or DEFAULT) in self._added else await self._table.row(self.choice(name))
+
+    async def window_source(self, name: str = "") -> str:
+        """Where the model's window comes from, in words that follow its size."""
+        if (name or DEFAULT) in self._added:
+            return "set by the program"
+        return window_source(self.choice(name), await self.row(name))
+
+    async def price_in_words(self, name: str = "") -> str:
+        """Empty for a model that a program has added."""
+        return "" if (name or DEFAULT) in self._added else price_in_words(self.choice(name), await self.row(name))
 
     def named(self, name: str = "") -> Model:
         """With its fallbacks. Never raises: a model that can't be used raises `ModelError` when it is called."""
@@ -57,7 +89,7 @@ class Models:
             chain: dict[object, Model] = {}
             for link in (name, *self._config.settings.model.fallbacks):
                 alone, choice = self._model(link), self.choice(link)
-                chain.setdefault((alone.label, choice.base_url, choice.api_key_env), alone)
+                chain.setdefault((alone.label, choice.base_url, choice.api_key_env, *choice.headers.items()), alone)
             self._chains[name] = Fallbacks(list(chain.values())) if len(chain) > 1 else model.provider
         return replace(model, provider=self._chains[name])
 
@@ -76,6 +108,7 @@ class Models:
         if table := settings.models.get(name):
             if not table.provider and not table.base_url:
                 shared = {key: getattr(default, key) for key in ("provider", "base_url", "api_key_env", "api")}
+                shared["headers"] = default.headers
                 table = table.model_copy(update={k: v for k, v in shared.items() if not getattr(table, k)})
             return completed(table, env)
         provider, _, model = name.partition(":")
@@ -101,11 +134,9 @@ class Models:
     def _model(self, name: str) -> Model:
         if name not in self._alone:
             choice = self.choice(name)
-            window = context_window(choice)
-            reserve = PRESETS[choice.provider].max_output if choice.provider in PRESETS else None
-            reserve = choice.max_output or min(reserve or 4096, window // 4)
             provider = _Deferred(lambda: self._provider(name, choice))
-            self._alone[name] = Model(choice.provider, choice.name, window, reserve, provider, most_images(choice))
+            model = Model(choice.provider, choice.name, 0, 0, provider, most_images(choice))
+            self._alone[name] = _sized(model, choice, context_window(choice))
         return self._alone[name]
 
     def _endpoint(self, choice: ModelChoice) -> Endpoint | None:
@@ -121,23 +152,27 @@ class Models:
 
     def _provider(self, name: str, choice: ModelChoice) -> Provider:
         def learn(window: int) -> None:
-            window = min(window, choice.context_window or window)
-            reserve = choice.max_output or min(4096, window // 4)
-            self._alone[name] = replace(self._alone[name], context_window=window, max_output=reserve)
+            self._alone[name] = _sized(self._alone[name], choice, min(window, choice.context_window or window))
 
         provider: Provider
         endpoint = self._endpoint(choice)
         if endpoint and choice.provider == "ollama":
             provider = Ollama(Remote(endpoint), learn)
         elif endpoint:
-            provider = Remote(endpoint)
+            provider = Remote(endpoint, self._table)
         elif choice.provider == "embedded":
             provider = Embedded(choice, self._config)
         else:
             provider = _from_plugin(choice, self._config.env)
         if choice.tool_calls == "action":
             provider = ActionCodec(provider)
-        return provider
+        return StrayCalls(provider, choice.name or choice.provider, uses_actions=choice.tool_calls == "action")
+
+
+def _sized(model: Model, choice: ModelChoice, window: int) -> Model:
+    """The model with this window, and with a share of it kept free for the reply."""
+    usual = PRESETS[choice.provider].max_output if choice.provider in PRESETS else None
+    return replace(model, context_window=window, max_output=choice.max_output or min(usual or 4096, window // 4))
 
 
 def _from_plugin(choice: ModelChoice, env: Mapping[str, str]) -> Provider:

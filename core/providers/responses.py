@@ -7,8 +7,9 @@ from ..contracts.attachments import Image
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply, Result
 from ..contracts.models import ModelRequest
+from .effort import effort
 from .endpoint import Endpoint
-from .wire import CallDraft, HttpPost, Images, Json, ReplyDraft, Wire, in_order, own
+from .wire import CallDraft, HttpPost, Images, Json, ReplyDraft, Wire, as_text, in_order, own
 
 
 def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
@@ -28,7 +29,7 @@ def post(endpoint: Endpoint, request: ModelRequest, images: Images) -> HttpPost:
     if endpoint.max_output:
         body["max_output_tokens"] = endpoint.max_output
     if choice.reasoning:
-        body["reasoning"] = {"effort": choice.reasoning}
+        body["reasoning"] = {"effort": effort(choice)}
     return HttpPost("responses", body | {"input": list(_items(endpoint, request, images))})
 
 
@@ -73,7 +74,7 @@ class ResponsesReader:
     def feed(self, event: Json) -> bool:
         kind: str = event.get("type", "")
         if kind in ("response.output_text.delta", "response.refusal.delta"):
-            self._write(event["delta"])
+            self._write(as_text(event["delta"]))
         elif kind == "response.output_item.done":  # The copy in `.added` may be incomplete.
             self._add(event["item"])
         elif kind in ("response.completed", "response.incomplete"):
@@ -101,7 +102,7 @@ class ResponsesReader:
             self._layout.append({"fields": {"id": item["id"]} if item.get("id") else {}, "call": True})
         elif item["type"] == "message":
             if not self._streamed:
-                self._write("".join(part.get("text") or part.get("refusal") or "" for part in item["content"]))
+                self._write("".join(as_text(p.get("text")) or as_text(p.get("refusal")) for p in item["content"]))
             fields = {key: value for key, value in item.items() if key != "content"}
             self._layout.append({"fields": fields, "characters": self._streamed})
             self._streamed = 0
@@ -114,8 +115,10 @@ class ResponsesReader:
         reason = (response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
             draft.ending = "declined"
+        elif response.get("status") in ("failed", "cancelled"):
+            draft.ending = "broken"
         else:
-            draft.ending = "length" if reason else "complete"
+            draft.ending = "length" if reason or response.get("status") == "incomplete" else "complete"
         details = usage.get("input_tokens_details") or {}
         draft.input, draft.output = int(usage.get("input_tokens") or 0), int(usage.get("output_tokens") or 0)
         draft.cache_read = int(details.get("cached_tokens") or 0)

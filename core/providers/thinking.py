@@ -1,14 +1,19 @@
-"""Keeps out of the preview and the reply the reasoning whose `<think>` tag was opened by the server's template."""
+"""Keeps reasoning out of the preview and the reply, even that whose `<think>` tag the server's template opened."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-_CLOSE = "</think>"
+from .reasoning_marks import OpeningReasoning
+
+_OPEN, _CLOSE = re.compile(r"<(seed:|mm:)?think>"), r"</(seed:|mm:)?think>"
+_END_OF_A_CLOSE = "think>"
 _ON_ITS_OWN_LINE = re.compile(rf"\n{_CLOSE}\n")
 _OUTSIDE_CODE = re.compile(rf"(?<!`){_CLOSE}")
-_LIKELY_NAMES = re.compile(r"think|reason|qwq|(?<![a-z0-9])r1(?![0-9])|qwen-?3\.[5-9]|glm|minimax|nemotron", re.I)
+_LIKELY_NAMES = re.compile(
+    r"think|reason|qwq|(?<![a-z0-9])r1(?![0-9])|qwen-?3\.[5-9]|glm|minimax|nemotron|seed-oss", re.I
+)
 
 Habit = Literal["no", "likely", "seen"]
 """Whether a model's replies begin inside their reasoning, with no tag to show it."""
@@ -28,22 +33,26 @@ class ReplyText:
     pieces: list[str] = field(default_factory=list)
     _shown: list[str] = field(default_factory=list)
     _holding: bool = True
+    _opening: OpeningReasoning = field(default_factory=OpeningReasoning)
 
     def add(self, piece: str, *, reasoned_apart: bool) -> None:
         """`reasoned_apart` says that the server has sent the reasoning in fields of its own."""
+        if not (piece := self._opening.feed(piece)):
+            return
         self.pieces.append(piece)
         if not self._holding:
             self._show(piece)
-        elif self.habit == "no" or reasoned_apart:
+        elif self.habit == "no" or reasoned_apart or self._opening.found:
             self._holding = False
             self._show("".join(self.pieces))
-        elif _CLOSE in "".join(self.pieces[-len(_CLOSE) :]) and (answer := self._after_reasoning()):
+        elif _END_OF_A_CLOSE in "".join(self.pieces[-8:]) and (answer := self._after_reasoning()):
             self._holding = False
             self._show(answer)
 
-    def finish(self, *, cut_short: bool, reasoned_apart: bool) -> str:
+    def finish(self, *, cut_short: bool, has_calls: bool, reasoned_apart: bool) -> str:
         """The answer. The preview then shows just that, and `habit` is what this reply has taught."""
-        if reasoned_apart:
+        self.pieces.append(self._opening.finish(may_be_unfinished=cut_short or has_calls))
+        if reasoned_apart or self._opening.found:
             self.habit = "no"
         answer = self._after_reasoning()
         if answer is not None:
@@ -54,9 +63,10 @@ class ReplyText:
             answer = "".join(self.pieces)
             if answer and not cut_short:  # One stray tag must not cost every chat its previews until a restart.
                 self.habit = "likely" if self.habit == "seen" else "no"
-        if answer != "".join(self._shown):
+        if not answer.startswith("".join(self._shown)):
             self.withdraw()
-            self._show(answer)
+        if rest := answer[sum(map(len, self._shown)) :]:
+            self._show(rest)
         return answer
 
     def withdraw(self) -> None:
@@ -76,6 +86,6 @@ class ReplyText:
         if closing is None:
             return None
         before = text[: closing.start()]
-        if "<think>" in before or before.count("```") % 2:
+        if _OPEN.search(before) or before.count("```") % 2:
             return None
         return text[closing.end() :].lstrip()

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, Literal, Protocol
 
 from pydantic_core import from_json
@@ -17,7 +18,8 @@ from .endpoint import Endpoint
 MAX_CALLS = 200
 
 Json = dict[str, Any]
-Ending = Literal["", "complete", "length", "declined", "overflow", "broken"]
+Ending = Literal["", "complete", "length", "filtered", "declined", "bad call", "overflow", "broken"]
+"""A filter cuts a reply where it is, and what came before stands. Nothing stands of one that is declined."""
 
 
 Images = Mapping[int, Sequence[Image]]
@@ -87,6 +89,13 @@ class Wire:
 
     post: Callable[[Endpoint, ModelRequest, Images], HttpPost]
     reader: Callable[[ReplyDraft], ReplyReader]
+
+
+def as_text(piece: object) -> str:
+    """A piece of text as it was written. Workers AI sends one that reads as JSON, such as 6 or true, as that value."""
+    if piece is None or isinstance(piece, str):
+        return piece or ""
+    return format(Decimal(repr(piece)), "f") if isinstance(piece, float) else json.dumps(piece, ensure_ascii=False)
 
 
 def own(reply: Reply, endpoint: Endpoint) -> Json:

@@ -24,7 +24,17 @@ _REMARKS = {
     "openai-compatible": "any other server, by its URL",
 }
 _OWN_KEY = "MODEL_API_KEY"
-_OF_ONE_PROVIDER = ("name", "base_url", "api_key_env", "api", "price", "context_window", "max_output", "tool_calls")
+_OF_ONE_PROVIDER = (
+    "name",
+    "base_url",
+    "api_key_env",
+    "api",
+    "price",
+    "context_window",
+    "max_output",
+    "tool_calls",
+    "headers",
+)
 
 
 def set_up_model(

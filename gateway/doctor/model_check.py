@@ -8,8 +8,10 @@ from dataclasses import replace
 from ...channels.protocol import Finding
 from ...config.load import Config
 from ...core.contracts.calls import ToolSpec
-from ...core.contracts.models import ModelError, ModelRequest, UserMessage
+from ...core.contracts.models import ADVICE, ModelError, ModelRequest, UserMessage
 from ...core.providers.embedded.weights import obtain, runnable
+from ...core.providers.facts import is_window_a_guess, rates
+from ...core.providers.presets import PRESETS
 from ...core.providers.registry import Models
 
 _SCHEMA = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
@@ -21,6 +23,7 @@ _REQUEST = ModelRequest(
 _FIXES = {
     "unavailable": "Check the network and model.base_url, and that the server is up.",
     "credit": "Add credit at the provider.",
+    "allowance": "Move to a larger plan at the provider, or name another model in model.fallbacks.",
 }
 _PATIENCE = 180
 
@@ -34,11 +37,27 @@ async def check_model(config: Config) -> list[Finding]:
     trial = Models(replace(config, settings=config.settings.model_copy(update={"model": alone})))
     try:
         first = await _try(trial, config)
+        facts = [await _facts(trial)] if first.ok else []
     finally:
         await trial.close()
     others = {*models.offered()[1:], *(agent.model for agent in config.settings.agents.values() if agent.model)}
     faults = {name: fault for name in sorted(others) if (fault := models.fault(name))}
-    return [first, *(Finding(False, f"{name}: {fault}", "Mend it in config.toml.") for name, fault in faults.items())]
+    mends = [Finding(False, f"{name}: {fault}", "Mend it in config.toml.") for name, fault in faults.items()]
+    return [first, *facts, *mends]
+
+
+async def _facts(models: Models) -> Finding:
+    """The model's window and price, where each comes from, and what to set where nobody knows."""
+    model, choice, row = await models.looked_up(), models.choice(), await models.row()
+    preset, advice = PRESETS.get(choice.provider), []
+    if row and row.deprecated:
+        advice.append("Its provider is retiring it; `sayso models` lists others.")
+    if is_window_a_guess(choice, row):
+        advice.append("Set model.context_window to its real window.")
+    if preset and not (preset.local or preset.reports_cost or rates(choice, row)):
+        advice.append("If it costs money, set model.price, or budgets in dollars can't count it.")
+    window = f"Its window is {model.context_window:,} tokens ({await models.window_source()})."
+    return Finding(True, f"{window} {await models.price_in_words()}", " ".join(advice))
 
 
 async def _try(models: Models, config: Config) -> Finding:
@@ -58,9 +77,12 @@ async def _try(models: Models, config: Config) -> Finding:
         return Finding(False, f"{model.label} gave no answer in {_PATIENCE} seconds.", _FIXES["unavailable"])
     except ModelError as error:
         usual = "Check the key in .env, and the model's name against `sayso models`."
-        return Finding(False, str(error), _FIXES.get(error.kind, usual))
+        return Finding(
+            False, str(error), "Mend [model] in config.toml." if error.advice else _FIXES.get(error.kind, usual)
+        )
     if any(call.name == "echo" and _has_word(call.arguments) for call in reply.calls):
-        return Finding(True, f"{model.label} made a tool call in {time.monotonic() - began:.1f} s.")
+        made = f"{model.label} made a tool call in {time.monotonic() - began:.1f} s."
+        return Finding(True, made, reply.opaque.get(ADVICE, ""))
     other = "action" if models.choice().tool_calls == "native" else "native"
     fix = f'Pick a model that can call tools, or try model.tool_calls = "{other}".'
     return Finding(False, f"{model.label} answered, but did not make the tool call that it was asked for.", fix)

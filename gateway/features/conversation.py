@@ -16,7 +16,7 @@ from ...core.loop.drivers import ModelDriver, step_before_model
 from ...core.loop.engine import LoopStep, Run
 from ...core.loop.journals import entries
 from ...core.providers.usage import total
-from ...core.text.markup import clip, code
+from ...core.text.markup import clip, code, escape
 from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
 
@@ -46,7 +46,7 @@ def install(app: App) -> None:
         return await asyncio.to_thread(instructions.project, *where, with_personal=instructions.is_owners_alone(run))
 
     async def metadata(run: Run) -> str:
-        model, address = app.models.of(run), run.session.address
+        model, address = app.models.named(app.models.name_in(run)), run.session.address
         facts = {
             "Workspace": run.workspace,
             "Platform": f"{address.platform} ({'private' if address.private else 'group'})" if address else "API",
@@ -82,12 +82,14 @@ def install(app: App) -> None:
         lines = [f"**This session:** {_line(own + children)}"]
         if children:
             lines.append(f"**Of that, tasks and reviews:** {_line(children)}")
-        model = app.models.of(run)
+        model, chosen = await app.models.of(run), app.models.name_in(run)
         if run.state.snapshot and not run.state.calls:
             budget = window.budget(run, model, build_request(run.state, run.session.id, run.workspace))
             taken, whole = budget.fixed + budget.used, model.context_window
             name = code(clip(model.label, 100))
             lines.append(f"**Context:** about {taken:,} of {whole:,} tokens ({taken / whole:.0%}) on {name}.")
+        source, price = await app.models.window_source(chosen), await app.models.price_in_words(chosen)
+        lines.append(f"**Model:** {escape(f'Its window is {source}. {price}'.strip())}")
         return Answer("\n\n".join(lines))
 
 

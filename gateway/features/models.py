@@ -1,12 +1,14 @@
-"""`/model`, and telling a chat when another model than the expected one answers."""
+"""`/model`, and telling a chat when a fallback answers, and the owners when a model needs another setting."""
 
 import hashlib
 import time
 from collections.abc import Iterable
+from functools import partial
 
 from ...core.contracts.ids import new_id
 from ...core.contracts.inbox import Note
 from ...core.contracts.journal import Mark, Reply
+from ...core.contracts.models import ADVICE
 from ...core.contracts.outgoing import MAX_BUTTON_DATA, Button, Text
 from ...core.contracts.store import Ingest, Op, Send
 from ...core.loop.advance import load
@@ -20,16 +22,17 @@ from ..inbound.commands import Answer, Invocation
 
 MAX_NAME = 200
 _BUTTONS = 20
-_ANNOUNCE_AGAIN = 3600.0
+_ANNOUNCE_AGAIN, _ADVISE_AGAIN = 3600.0, 86400.0
 
 ANNOUNCED = Table(
     "fallback_announced", float, kept="with its session", on_erase_person="with their sessions", on_restore="kept"
 )
-"""When a chat was last told that a model stands in, by address and model."""
+"""When a chat was last told that a model stands in, or given advice on one, by address and model."""
 
 
 def install(app: App) -> None:
     app.hooks.on_step.add(_announce)
+    app.hooks.on_step.add(partial(_advise, app))
 
     @app.commands.add("model", "Show or switch this session's model", "[name]")
     async def model(call: Invocation) -> Answer:
@@ -40,13 +43,13 @@ def install(app: App) -> None:
         name = next((known for known in app.models.offered() if known.lower() == name.lower()), name)
         if name and (name.lower() != "list" or name in app.models.offered()):
             return _switch(app, call, name, usual)
-        return _show(app, call, (run and run.state.marks.get(MARK)) or usual, usual)
+        return await _show(app, call, (run and run.state.marks.get(MARK)) or usual, usual)
 
 
-def _show(app: App, call: Invocation, current: str, usual: str) -> Answer:
-    model = app.models.named(current)
+async def _show(app: App, call: Invocation, current: str, usual: str) -> Answer:
+    model, source = await app.models.looked_up(current), await app.models.window_source(current)
     labels = {name: app.models.named(usual if name == DEFAULT else name).label for name in app.models.offered()}
-    lines = [f"This session uses {code(model.label)}, with a window of {model.context_window:,} tokens."]
+    lines = [f"This session uses {code(model.label)}, with a window of {model.context_window:,} tokens ({source})."]
     buttons = []
     if len(labels) > 1 or current != usual:
         lines += ["", *(f"- {escape(n)}" + (f": {code(label)}" if label != n else "") for n, label in labels.items())]
@@ -71,6 +74,23 @@ def _switch(app: App, call: Invocation, name: str, usual: str) -> Answer:
     if name not in app.models.offered():
         told += " The config doesn't list it; if the provider has no such model, `/model default` goes back."
     return Answer(told, [Ingest(call.session.id, note)])
+
+
+async def _advise(app: App, run: Run, step: LoopStep) -> Iterable[Op]:
+    """Pass a provider's advice on to the owners' own chats, at most once a day."""
+    given = [entry.opaque.get(ADVICE) for entry in step.entries if isinstance(entry, Reply)]
+    failed = [entry.value for entry in step.entries if isinstance(entry, Mark) and entry.name == ADVICE]
+    if not (advice := next(filter(None, [*given, *failed]), None)):
+        return ()
+    ops: list[Op] = []
+    for address in await app.people.owners_chats():
+        key = f"{address.key} advice {hashlib.sha256(advice.encode()).hexdigest()[:20]}"
+        if 0 <= time.time() - (await ANNOUNCED.get(app.store, key) or 0.0) < _ADVISE_AGAIN:
+            continue
+        ops.append(ANNOUNCED.put(key, time.time(), scope=run.session.root_id))
+        if not (failed and address == run.session.address and not run.turn.quiet):  # The failure itself says it there.
+            ops.append(Send(address, Text(f"⚠️ {escape(advice)}")))
+    return ops
 
 
 async def _announce(run: Run, step: LoopStep) -> Iterable[Op]:

@@ -204,7 +204,7 @@ _PRESETS = {"chat": "openai-compatible", "responses": "openai", "messages": "ant
 @cache
 def _provider(api):
     model = {"provider": _PRESETS[api], "name": "m", "base_url": "http://127.0.0.1:1/v1", "api_key_env": "KEY"}
-    return models_of({"model": model | {"retries": 0}}, {"KEY": "none"}).named().provider._make()
+    return models_of({"model": model | {"retries": 0}}, {"KEY": "none"}).named().provider._make().inner
 
 
 def streams(data):

@@ -9,7 +9,20 @@ from aiohttp import web
 from tests.standins.model import KEY, Model, arguments_of, image_fault, pieces, written
 
 FIELDS = {"model", "messages", "max_tokens", "stream", "system", "tools", "cache_control", "thinking", "output_config"}
+FIELDS |= {"temperature"}
 BINDING = "thinking-binding-controls-2026-08-01"
+THINKING = {
+    "claude-3-5-haiku-latest": set(),
+    "claude-sonnet-4-20250514": {"enabled", "disabled"},
+    "claude-haiku-4-5": {"enabled", "disabled"},
+    "claude-opus-4-5-20251101": {"enabled", "disabled"},
+    "claude-sonnet-4-6": {"enabled", "adaptive", "disabled"},
+    "claude-haiku-5-5": {"adaptive", "disabled"},
+    "claude-sonnet-5-5": {"adaptive", "between_tools"},
+    "claude-opus-5-5": {"adaptive"},
+    "claude-of-the-future": {"adaptive"},
+}
+"""The types of thinking that each model takes. Any other takes `adaptive` and `disabled`."""
 
 
 def digest(value):
@@ -30,6 +43,9 @@ class Anthropic(Model):
     def __init__(self):
         super().__init__()
         self._cache = {}
+        self.offered = ["scripted"]
+        self.workspace = ""
+        """The workspace that each request must name, as with a key that belongs to none."""
 
     @property
     def env(self):
@@ -53,6 +69,8 @@ class Anthropic(Model):
             return "max_tokens: Field required"
         if "block_binding" in body.get("thinking", {}) and BINDING not in headers.get("anthropic-beta", ""):
             return "thinking.block_binding: Extra inputs are not permitted"
+        if fault := self._workspace_fault(headers) or self._settings_fault(body):
+            return fault
         messages = body["messages"]
         if not messages or messages[-1]["role"] != "user":
             return "the conversation must end with a user message"
@@ -69,6 +87,39 @@ class Anthropic(Model):
             for block in (*blocks, *inner):
                 if fault := self._block_fault(block, body, position):
                     return fault
+        return None
+
+    def _workspace_fault(self, headers):
+        named = headers.get("anthropic-workspace-id")
+        if self.workspace and named is None:
+            return "anthropic-workspace-id is required when authenticating with an identity-linked API key"
+        if named is not None and named != (self.workspace or object()):
+            return "anthropic-workspace-id header must be a valid workspace ID."
+        return None
+
+    async def _list(self, request):
+        if fault := self._workspace_fault(request.headers):
+            return self._error(400, fault)
+        if not self._keyed(request):
+            return self._error(401, "invalid x-api-key")
+        return web.json_response({"data": [{"type": "model", "id": name} for name in self.offered]})
+
+    def _settings_fault(self, body):
+        model, thinking, effort = body["model"], body.get("thinking"), body.get("output_config", {}).get("effort")
+        taken = THINKING.get(model, {"adaptive", "disabled"})
+        if thinking and thinking["type"] not in taken:
+            if thinking["type"] == "adaptive":
+                return "adaptive thinking is not supported on this model"
+            return f'"thinking.type.{thinking["type"]}" is not supported for this model.'
+        if thinking and thinking["type"] == "enabled" and not 1024 <= thinking["budget_tokens"] < body["max_tokens"]:
+            return "`max_tokens` must be greater than `thinking.budget_tokens`, which is at least 1024"
+        efforts = {"low", "medium", "high", "max"} | (set() if model == "claude-sonnet-4-6" else {"xhigh"})
+        if effort and ("adaptive" not in taken or effort not in efforts):
+            return "This model does not support this effort parameter."
+        if "temperature" in body and taken and "enabled" not in taken:
+            return "`temperature` is deprecated for this model."
+        if not taken and body["max_tokens"] > 8192:
+            return f"max_tokens: {body['max_tokens']} > 8192, which is the maximum allowed number of output tokens"
         return None
 
     def _block_fault(self, block, body, position):

@@ -84,6 +84,8 @@ class Model(ModelServer):
         super().__init__()
         self.bodies = []
         """The same as `requests`, as they were sent in the server's own format."""
+        self.headers = []
+        """Those of each request."""
         self.app.router.add_get("/v1/models", self._list)
 
     def _fault(self, body, headers):
@@ -93,6 +95,10 @@ class Model(ModelServer):
         if any(images_of(m) and m["role"] != "user" for m in body.get("messages", ())):
             return "only a user message holds images"
         return next(filter(None, (image_fault(url) for m in body.get("messages", ()) for url in images_of(m))), None)
+
+    def _over_limit(self, body):
+        """The response to a sound request that the account may not make."""
+        return None
 
     def _as_chat(self, body):
         return body
@@ -116,5 +122,8 @@ class Model(ModelServer):
         if fault := self._fault(sent, request.headers) or pairing_fault(body := self._as_chat(sent)):
             self.refused.append(fault)
             return self._error(400, fault)
+        if (refusal := self._over_limit(sent)) is not None:
+            return refusal
         self.bodies.append(sent)
+        self.headers.append(request.headers)
         return await self._follow_script(request, sent, body)

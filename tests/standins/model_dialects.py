@@ -1,10 +1,12 @@
 """Chat Completions as each provider speaks it: what it sends oddly, and what it refuses."""
 
 import json
+import re
+from dataclasses import dataclass, replace
 
 from aiohttp import web
 
-from tests.standins.model import KEY, Model, arguments_of, images_of, pieces, written
+from tests.standins.model import KEY, Answer, Model, arguments_of, images_of, pieces, written
 
 DIALECTS = {
     "deepseek": "DEEPSEEK_API_KEY",
@@ -16,6 +18,20 @@ DIALECTS = {
     "akvan": "AKVAN_API_KEY",
 }
 COMMON = {"model", "messages", "stream", "stream_options", "tools", "temperature", "max_tokens", "reasoning_effort"}
+GROQ_EFFORTS = {"openai/gpt-oss-120b": ("low", "medium", "high"), "qwen/qwen3-32b": ("none", "default")}
+
+
+@dataclass
+class Stopped(Answer):
+    """An answer that ends for a reason of the provider's own."""
+
+    finish_reason: str = ""
+
+
+def as_workers_ai_sends(piece):
+    """A number is a token of its own, and goes out as a JSON number."""
+    tokens = re.split(r"(\d+\.\d*[1-9]|\d|true)", piece)
+    return [json.loads(token) if position % 2 else token for position, token in enumerate(tokens) if token]
 
 
 class Dialect(Model):
@@ -24,6 +40,11 @@ class Dialect(Model):
         self.path += "/" if provider == "akvan" else ""
         super().__init__()
         self.window, self.loaded = 4096, False
+        self.allowance = None
+        """Groq's tokens a minute. One request that is over it, with its output limit, is refused for good."""
+        self.over_allowance = 0
+        self.own_key = False
+        """Whether OpenRouter uses the person's own key at the model's provider."""
         self._signed = {"skip_thought_signature_validator"}
         self._details = []
         self.app.router.add_get("/api/ps", self._running)
@@ -71,6 +92,11 @@ class Dialect(Model):
             return f"unknown fields: {unknown}"
         if self.provider == "deepseek" and body.get("reasoning_effort", "low") not in ("low", "high", "max"):
             return "unknown reasoning_effort"
+        if self.provider == "groq" and "reasoning_effort" in body:
+            if not (efforts := GROQ_EFFORTS.get(body["model"])):
+                return "`reasoning_effort` is not supported with this model"
+            if body["reasoning_effort"] not in efforts:
+                return f"`reasoning_effort` must be one of {', '.join(f'`{effort}`' for effort in efforts)}"
         if self.provider == "workersai" and "max_tokens" not in body:
             return "the answer would stop at 256 tokens"
         if self.provider == "groq" and sum(len(images_of(message)) for message in body["messages"]) > 5:
@@ -89,7 +115,21 @@ class Dialect(Model):
                 return "Function call is missing a thought_signature, or has one that belongs elsewhere"
         return super()._fault(body, headers)
 
+    def _over_limit(self, body):
+        requested = len(json.dumps(body)) // 4 + body.get("max_tokens", 0)
+        if self.allowance is None or requested <= self.allowance:
+            return None
+        self.over_allowance += 1
+        message = (
+            f"Request too large for model `{body['model']}` in organization `org_1` service tier `on_demand` on tokens "
+            f"per minute (TPM): Limit {self.allowance}, Requested {requested}, please reduce your message size."
+        )
+        error = {"message": message, "type": "tokens", "code": "rate_limit_exceeded"}
+        return web.json_response({"error": error}, status=413)
+
     async def _stream(self, request, body, answer):
+        if self.provider == "groq" and len(answer.text) > (most := 4 * body.get("max_tokens", 2048)):
+            answer = replace(answer, text=answer.text[:most], cut_short=True)
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream; charset=utf-8"})
         await response.prepare(request)
         provider, self.loaded = self.provider, True
@@ -106,16 +146,23 @@ class Dialect(Model):
         for fields in self._reasoning(answer.reasoning):
             await delta(**fields)
         async for piece in written(answer):
-            await delta(content=[{"type": "text", "text": piece}] if provider == "workersai" else piece)
+            if provider != "workersai":
+                await delta(content=piece)
+                continue
+            for token in as_workers_ai_sends(piece):
+                await delta(content=[{"type": "text", "text": token}] if isinstance(token, str) else token)
         for call in self._calls(answer.calls):
             await delta(tool_calls=[call])
         if answer.cut_short or provider != "workersai":
-            await delta("length" if answer.cut_short else "stop")
+            await delta(getattr(answer, "finish_reason", "") or ("length" if answer.cut_short else "stop"))
         usage = {"prompt_tokens": 100, "completion_tokens": 10} | {
             "deepseek": {"prompt_cache_hit_tokens": 64},
             "gemini": {"completion_tokens": 4, "total_tokens": 110, "prompt_tokens_details": {"cached_tokens": 64}},
         }.get(provider, {"prompt_tokens_details": {"cached_tokens": 64}})
         usage |= {"cost": 0.25} if provider in ("openrouter", "akvan") else {}
+        if provider == "openrouter":
+            usage |= {"is_byok": self.own_key, "cost_details": {"upstream_inference_cost": 0.25}}
+            usage |= {"cost": 0.01} if self.own_key else {}
         await send(choices=None, **({"x_groq": {"usage": usage}} if provider == "groq" else {"usage": usage}))
         if provider != "gemini":
             await response.write(b"data: [DONE]\n\n")
@@ -149,4 +196,5 @@ class Dialect(Model):
             else:
                 named = {} if self.provider == "workersai" else {"id": call_id}
                 yield named | {"index": index, "function": {"name": name, "arguments": None}}
-                yield from (named | {"index": index, "function": {"arguments": piece}} for piece in pieces(text))
+                parts = as_workers_ai_sends(text) if self.provider == "workersai" else pieces(text)
+                yield from (named | {"index": index, "function": {"arguments": part}} for part in parts)

@@ -15,7 +15,8 @@ from ....config.model import ModelChoice
 from ...contracts.journal import Reply
 from ...contracts.models import ModelError, ModelRequest
 from ...text.markup import clip
-from ..endpoint import Endpoint, context_window
+from ..endpoint import Endpoint
+from ..facts import context_window
 from ..fallback import NOTICE
 from ..presets import DEMONSTRATION
 from ..remote import Remote

@@ -73,7 +73,7 @@ def _plan_model(account: Account) -> None:
     name, preset = re.sub(r"\[\w+\]$", "", written), PRESETS["anthropic"]
     if name in ("", "default", "best", "sonnet", "opus", "opusplan", "haiku"):
         family = "opus" if name == "best" else name.removesuffix("plan")
-        known = next((model for model in preset.prices if family and family in model), preset.model)
+        known = {"opus": "claude-opus-5-5", "haiku": "claude-haiku-5-5"}.get(family, preset.model)
         name = variables.get(f"ANTHROPIC_DEFAULT_{family.upper()}_MODEL", known)
     if key or written:
         plan_default(plan, [OthersModel("anthropic", name, key, variables.get("ANTHROPIC_BASE_URL", ""))])

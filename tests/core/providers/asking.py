@@ -1,18 +1,25 @@
 """Asks a local server through the real registry, with no daemon."""
 
 import contextlib
+import json
+import tempfile
 from dataclasses import replace
 from pathlib import Path
+
+import pytest
+from aiohttp import web
 
 from sayso.config.load import Config
 from sayso.config.settings import Settings
 from sayso.core.contracts.calls import ToolSpec
 from sayso.core.contracts.journal import Result
-from sayso.core.contracts.models import ModelRequest, UserMessage
+from sayso.core.contracts.models import ModelError, ModelRequest, UserMessage
 from sayso.core.providers.registry import Models
 
 NOTE = ToolSpec("note", "Take a note.", {"type": "object", "properties": {"text": {"type": "string"}}})
 HELLO = ModelRequest("Be brief.", (NOTE,), (UserMessage("hello"),), "telegram:1001")
+_HOME = tempfile.TemporaryDirectory()
+"""One for all of a process's tests, so that each model is looked up in the table only once."""
 
 
 class Preview:
@@ -24,8 +31,8 @@ class Preview:
         self.text = "" if piece is None else self.text + piece
 
 
-def models_of(tables, env):
-    return Models(Config(Path(), Settings.model_validate(tables), env, frozenset()))
+def models_of(tables, env, home=None):
+    return Models(Config(home or Path(_HOME.name), Settings.model_validate(tables), env, frozenset()))
 
 
 @contextlib.asynccontextmanager
@@ -36,6 +43,26 @@ async def registry(server, models=None, env=None, **settings):
         yield made
     finally:
         await made.close()
+
+
+async def ask(models, request=HELLO, name=""):
+    """The reply, and each piece that a chat was given of it."""
+    pieces = []
+    return await models.named(name).provider.complete(request, pieces.append), pieces
+
+
+async def failure(models, request=HELLO, name=""):
+    with pytest.raises(ModelError) as caught:
+        await ask(models, request, name)
+    return caught.value
+
+
+def error(status, message="No.", headers=None, **fields):
+    return web.json_response({"error": {"message": message, **fields}}, status=status, headers=headers)
+
+
+def events(*chunks):
+    return web.Response(text="".join(f"data: {json.dumps(c)}\n\n" for c in chunks), content_type="text/event-stream")
 
 
 def after(request, reply, *more):

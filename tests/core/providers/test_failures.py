@@ -2,7 +2,6 @@
 
 import asyncio
 import email.utils
-import json
 import time
 from dataclasses import replace
 
@@ -11,19 +10,11 @@ from aiohttp import web
 
 from sayso.core.contracts.calls import ToolCall
 from sayso.core.contracts.journal import Reply
-from sayso.core.contracts.models import ModelError, UserMessage
-from tests.core.providers.asking import HELLO, Preview, after, models_of, registry
+from sayso.core.contracts.models import UserMessage
+from tests.core.providers.asking import HELLO, Preview, after, error, events, failure, models_of, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import KEY, Answer, Model
 from tests.standins.model_dialects import Dialect
-
-
-def error(status, message="No.", headers=None, **fields):
-    return web.json_response({"error": {"message": message, **fields}}, status=status, headers=headers)
-
-
-def events(*chunks):
-    return web.Response(text="".join(f"data: {json.dumps(c)}\n\n" for c in chunks), content_type="text/event-stream")
 
 
 def google(status, **detail):
@@ -38,16 +29,15 @@ def akvan(status, **body):
     return web.json_response(body, status=status)
 
 
-async def failure(models, request=HELLO, name=""):
-    with pytest.raises(ModelError) as caught:
-        await models.named(name).provider.complete(request, Preview())
-    return caught.value
-
-
 HALF = {"choices": [{"delta": {"content": "Half", "tool_calls": [{"id": "a", "function": {"name": "note"}}]}}]}
 FINAL = [
     (error(429, "You exceeded your current quota.", code="insufficient_quota"), "credit", "your current quota."),
     (error(429, code="project_spend_limit_exceeded"), "credit", "out of credit"),
+    (error(400, "You have reached your specified API usage limits."), "credit", "usage limits."),
+    (error(400, "You have reached your specified workspace API usage limits."), "credit", "usage limits."),
+    (error(403, "Key limit exceeded (monthly limit).", code=403), "credit", "Key limit exceeded"),
+    (events({"error": {"message": "Key limit exceeded", "code": 403}}), "credit", "Key limit exceeded."),
+    (error(429, "Rate limit exceeded: free-models-per-day."), "credit", "out of credit"),
     (error(402, "Insufficient Balance"), "credit", "Insufficient Balance."),
     (error(400, "Your credit balance is too low."), "credit", "out of credit"),
     (error(429, details={"error_code": "enforced_spend_limit_reached"}), "credit", "out of credit"),
@@ -59,7 +49,9 @@ FINAL = [
     (error(400, code="context_length_exceeded"), "overflow", "this long"),
     (error(400, metadata={"raw": "This model's Maximum Context Length is 8192"}), "overflow", "this long"),
     (error(400, "Please reduce the length of the messages."), "overflow", "this long"),
-    (error(413, "Request too large on tokens per minute", code="rate_limit_exceeded"), "overflow", "this long"),
+    (error(413, "Request too large on tokens per minute", code="rate_limit_exceeded"), "allowance", "account's plan"),
+    (error(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 3, Requested 9."), "allowance", "Limit 3"),
+    (error(413, "Request exceeds the maximum size", type="request_too_large"), "overflow", "this long"),
     (error(400, "The input token count is too high"), "overflow", "this long"),
     (workers(413, 5021, "exceeded this model context window limit"), "overflow", "this long"),
     (error(500, type="exceed_context_size_error"), "overflow", "this long"),
@@ -85,6 +77,8 @@ PASSING = [
     (google(429, retryDelay="14s"), 14),
     (workers(429, 3040, "Out of capacity"), None),
     (error(400, code="tool_use_failed"), None),
+    (error(429, "Rate limit reached on tokens per minute (TPM): Limit 6000, Used 5034, Requested 1443."), None),
+    (events(HALF, {"choices": [{"finish_reason": "abort"}]}), None),
     (events(HALF), None),
     (events(HALF, {"choices": [{"finish_reason": "error"}]}), None),
     (events(HALF, {"error": {"message": "Upstream failed", "code": 502}}), None),

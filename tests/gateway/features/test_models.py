@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import pytest
 from aiohttp import web
 
 from tests.standins.anthropic import Anthropic
@@ -61,7 +62,8 @@ async def test_a_call_that_the_output_limit_cut_is_not_run_and_both_sides_are_to
 
 async def test_sayso_models_lists_a_provider_and_a_bad_choice_stops_the_start(daemon):
     listed = json.loads((await daemon.cli("models", "--json")).out)
-    assert listed == [{"name": "other", "context_window": 8192}, {"name": "scripted", "context_window": None}]
+    facts = [(row["name"], row["context_window"], row["window_from"], row["input_price"]) for row in listed]
+    assert facts == [("other", 8192, "provider", None), ("scripted", None, None, None)]
     async with Dialect("akvan") as akvan:
         daemon.env |= akvan.env
         daemon.configure(models={"plan": akvan.config["model"]})
@@ -117,3 +119,103 @@ async def test_a_reply_that_the_provider_declines_still_counts_as_spent(daemon, 
     await telegram.reply("declined to answer")
     await telegram.say("/budget")
     await telegram.reply("1,234 tokens")
+
+
+async def test_a_listed_model_has_a_window_and_a_price_everywhere(daemon, telegram):
+    async with Anthropic() as claude:
+        claude.offered = ["claude-3-haiku-20240307", "claude-sonnet-5-5"]
+        daemon.env |= claude.env
+        await daemon.start(model=claude.config["model"] | {"name": "claude-sonnet-5-5", "api_key_env": ""})
+        await telegram.say("hello")
+        await telegram.reply("Echo: hello")
+        await daemon.settled()
+        await telegram.say("/usage")
+        usage = (await telegram.reply("of 1,000,000 tokens")).text
+        assert "Cost $0.0" in usage and "cost $2 in and $10 out (from genai-prices)" in usage
+        await telegram.say("/model")
+        await telegram.reply("1,000,000 tokens (from genai-prices)")
+        assert "Its window is 1,000,000 tokens (from genai-prices)." in (await daemon.cli("doctor")).out
+        assert json.loads((await daemon.cli("models", "--json")).out)[0] == {
+            "name": "claude-3-haiku-20240307",
+            "context_window": 200_000,
+            "input_price": 0.25,
+            "output_price": 1.25,
+            "window_from": "genai-prices",
+            "price_from": "genai-prices",
+        }
+
+
+def on(server):
+    return server.config["model"] | {"api_key_env": "", "retries": 0}
+
+
+def warnings_in(telegram):
+    return [text for text in telegram.texts() if "⚠️" in text]
+
+
+async def test_a_request_over_the_plan_goes_to_the_fallback_with_one_warning(daemon, telegram, model):
+    async with Dialect("groq") as groq:
+        daemon.env |= groq.env
+        groq.allowance = 500
+        await daemon.start(model=on(groq) | {"fallbacks": ["spare"]}, models={"spare": model.config["model"]})
+        for word in ("one", "two"):
+            await telegram.say(word)
+            await telegram.reply(f"Echo: {word}")
+        await daemon.settled()
+    [warning] = warnings_in(telegram)
+    assert "on the account's plan" in warning and "Echo: one" in model.seen() and groq.over_allowance == 2
+
+
+async def test_with_no_fallback_the_history_is_summarised_only_if_that_can_fit_the_plan(daemon, telegram):
+    async with Dialect("groq") as groq:
+        daemon.env |= groq.env
+        await daemon.start(model=on(groq), review={"enabled": False})
+        groq.play("Noted.", "long " * 3000)
+        for message, answer in (("The word is heron.", "Noted."), ("Go on.", "long long")):
+            await telegram.say(message)
+            await telegram.reply(answer)
+            await daemon.settled()
+
+        groq.allowance = 500
+        await telegram.say("one")
+        await telegram.reply("on the account's plan")
+        await daemon.settled()
+        assert (len(warnings_in(telegram)), groq.over_allowance) == (1, 1)
+
+        groq.allowance = len(json.dumps(groq.bodies[0])) // 4 + 4000
+        groq.script = lambda request: "Fits." if "tools" in request else "A summary."
+        await telegram.say("two")
+        await telegram.reply("Fits.")
+        summarised = next(request for request in groq.requests if "tools" not in request)
+        assert "heron" in json.dumps(summarised) and "A summary." in groq.seen() and len(warnings_in(telegram)) == 1
+
+
+async def test_an_answer_that_a_filter_cut_says_so(daemon, telegram, model):
+    choice = {"message": {"content": "It was the best of"}, "finish_reason": "content_filter: RECITATION"}
+    model.play(web.json_response({"choices": [choice]}))
+    await daemon.start()
+    await telegram.say("recite")
+    assert "It was the best of" in (await telegram.reply("cut short by the provider's content filter")).text
+
+
+@pytest.mark.parametrize(("strays", "answer"), [(1, "Done."), (3, "nothing was run")])
+async def test_the_owner_hears_once_of_a_model_that_writes_calls_as_text(daemon, telegram, model, strays, answer):
+    await daemon.start()
+    for count, word in enumerate(("one", "two"), 1):
+        model.play(*strays * ['<tool_call>{"name": "list_files", "arguments": {}}</tool_call>'], "Done.")
+        await telegram.say(word, user=telegram.member)
+        await telegram.reply(answer, telegram.dm(telegram.member), count=count)
+        await daemon.settled()
+    [advice] = telegram.texts()
+    assert 'tool_calls = "action"' in advice
+    assert "<tool_call>" not in "".join(telegram.texts(telegram.dm(telegram.member)))
+
+
+async def test_a_header_s_variable_is_a_secret_in_chats_and_logs(daemon, telegram, model):
+    daemon.env["GATEWAY"] = secret = "gw-0123456789"
+    await daemon.start(model={"headers": {"X-Gateway": "${GATEWAY}"}, "retries": 1})
+    model.play(web.json_response({"error": {"message": f"Bad {secret}"}}, status=503), f"I saw {secret}.")
+    await telegram.say("hello")
+    await telegram.reply("I saw [secret:GATEWAY].")
+    logged = (await daemon.cli("logs")).out
+    assert model.headers[-1]["X-Gateway"] == secret and "Bad [secret:GATEWAY]" in logged and secret not in logged

@@ -1,0 +1,85 @@
+"""Drops the reasoning with which some models open their text, between marks that the server didn't take out."""
+
+import re
+
+_TAGS = ("think", "thinking", "thought", "thoughts", "reasoning", "seed:think", "mm:think")
+_CLOSING_MARKS = {
+    **{f"<{tag}>": f"</{tag}>" for tag in _TAGS},
+    "[think]": "[/think]",  # Magistral
+    "◁think▷": "◁/think▷",  # Kimi
+    "<|channel>thought": "<channel|>",  # Gemma
+    "<|start_thinking|>": "<|end_thinking|>",  # Command
+    "<|begin_of_thought|>": "<|end_of_thought|>",  # OpenThinker
+    "<|channel|>analysis<|message|>": "<|end|>",  # gpt-oss, whose next two marks lead to the answer and never close.
+    "<|start|>assistant": "",
+    "<|channel|>final<|message|>": "",
+}
+"""By the opening mark, in lower case."""
+_LONGEST = max(map(len, _CLOSING_MARKS))
+_MOST_BLOCKS = 100
+_JOINS_TWO_NAMES = re.compile(r",? (and|or|to|/) | ?(\.\.\.|…) ?|, ")
+_GOES_ON_AS_A_SENTENCE = re.compile(r"[,:;]? [a-z(]")
+
+
+class OpeningReasoning:
+    """Reads a reply piece by piece, and gives back its answer.
+
+    Only a mark at the very start opens reasoning. Anywhere else, the model is talking about the mark.
+    """
+
+    def __init__(self) -> None:
+        self.found = False
+        self._held: list[str] = []
+        """All since the start, or since the last block's end."""
+        self._opening = self._unsearched = ""
+        self._answering = False
+
+    def feed(self, piece: str) -> str:
+        """The text that is now certain to be the answer's."""
+        if self._answering:
+            return piece
+        self._held.append(piece)
+        if self._opening:  # Long reasoning is neither joined nor searched again for each piece.
+            closing, recent = _CLOSING_MARKS[self._opening], self._unsearched + piece
+            self._unsearched = recent[-len(closing) - 3 :]
+            if closing not in recent.lower():
+                return ""
+        elif not piece.strip() and not self._held[0].strip():  # Still nothing but spaces.
+            return ""
+        return self._read(ended=False)
+
+    def finish(self, *, may_be_unfinished: bool) -> str:
+        """The rest of the answer. `may_be_unfinished` says that an output limit or a call ended the text."""
+        if self._answering:
+            return ""
+        text = self._read(ended=True)
+        if not self._opening:
+            return text
+        held = "".join(self._held)
+        # A word in square brackets may be a link or a label.
+        is_prose = self._opening.startswith("[") or _GOES_ON_AS_A_SENTENCE.match(held.lstrip(), len(self._opening))
+        return held if is_prose and not may_be_unfinished else ""
+
+    def _read(self, *, ended: bool) -> str:
+        text, self._opening = "".join(self._held), ""
+        for _ in range(_MOST_BLOCKS):
+            rest = text.lstrip()
+            head = rest[:_LONGEST].lower()
+            opening = next((mark for mark in _CLOSING_MARKS if head.startswith(mark)), "")
+            if not opening:
+                if not ended and any(mark.startswith(head) for mark in _CLOSING_MARKS):
+                    self._held = [text]
+                    return ""
+                break
+            inside, closing = rest[len(opening) :], re.escape(_CLOSING_MARKS[opening])
+            # Reasoning may quote its own closing mark as code.
+            close = re.search(f"(?<!`){closing}|{closing}(?!`)" if closing else "", inside, re.IGNORECASE)
+            after = inside[close.end() :] if close else ""
+            if close is None or (closing and len(after) < 3 and not ended):
+                self._held, self._opening, self._unsearched = [text], opening, text[-_LONGEST:]
+                return ""
+            if _JOINS_TWO_NAMES.fullmatch(inside[: close.start()]) and _GOES_ON_AS_A_SENTENCE.match(after):
+                break
+            text, self.found = after, True
+        self._answering = True
+        return text.lstrip() if self.found else text
