@@ -10,6 +10,7 @@ from ...channels.protocol import Channel
 from ...config.agents import AgentSettings
 from ...config.fields import Section
 from ...config.load import Config
+from ...config.model import ModelChoice
 from ...core.agents.spec import AgentSpec
 from ...core.clock.zone import default_zone
 from ...core.context.prompt import SystemPrompt
@@ -127,7 +128,9 @@ def known_secrets(config: Config) -> Secrets:
 
 
 def _key_names(value: object) -> Iterator[str]:
-    """The value of every setting whose name ends in `_env`, however deeply nested."""
+    """The value of every setting whose name ends in `_env`, however deeply nested, and the variables in headers."""
+    if isinstance(value, ModelChoice):
+        yield from value.header_variables
     if isinstance(value, Section):
         for name, item in value:
             yield from [item] if name.endswith("_env") and isinstance(item, str) else _key_names(item)
