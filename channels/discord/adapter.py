@@ -9,6 +9,7 @@ import discord
 from discord.http import Route
 
 from ...config.channels import DiscordSettings
+from ...config.network import Network, network_error_in
 from ...core.contracts.people import Address
 from .. import protocol as p
 from ..document import CARD_MARK
@@ -57,9 +58,9 @@ class Discord:
     )
     _marks: Bookmarks
 
-    def __init__(self, settings: DiscordSettings, token: str) -> None:
+    def __init__(self, settings: DiscordSettings, token: str, network: Network) -> None:
         self._threads = settings.threads
-        self._rest = Rest(settings, token)
+        self._rest = Rest(settings, token, network)
         self._dms: dict[str, str] = {}
         """DM channels by user."""
         self._guilds: dict[str, str] = {}
@@ -80,9 +81,11 @@ class Discord:
         except discord.ConnectionClosed as closed:
             reason = f"Discord's gateway refused the connection with code {closed.code}."
             raise p.ChannelError(BAD_TOKEN if closed.code == 4004 else reason) from None
-        except AttributeError:  # The library tries to resume a first connection that it never had.
+        except AttributeError as error:  # The library tries to resume a first connection that it never had.
             if client.ws is not None:
                 raise
+            if blocked := network_error_in(error.__context__):
+                raise p.Retry(f"the gateway can't be reached: {blocked}") from None
         finally:
             await client.stop()
         raise p.Retry("the gateway can't be reached; check the network and discord.gateway_url")

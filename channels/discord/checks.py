@@ -3,6 +3,7 @@
 import discord
 
 from ...config.channels import DiscordSettings
+from ...config.network import Network
 from ...core.contracts.people import Address
 from ..protocol import ChannelError, Finding, Refused, SendError
 from .rest import Rest, application
@@ -14,9 +15,9 @@ _WITHOUT_MESSAGES = (
 )
 
 
-async def check(settings: DiscordSettings, token: str) -> list[Finding]:
+async def check(settings: DiscordSettings, token: str, network: Network | None = None) -> list[Finding]:
     try:
-        app = await application(settings, token)
+        app = await application(settings, token, network or Network({}))
     except ChannelError:
         fix = "Reset the token on the Bot page of the Developer Portal, and put it in DISCORD_BOT_TOKEN."
         return [Finding(False, "Discord refused the token.", fix)]
@@ -37,11 +38,11 @@ async def check(settings: DiscordSettings, token: str) -> list[Finding]:
     return findings
 
 
-async def look_at_chat(settings: DiscordSettings, token: str, address: Address) -> None:
+async def look_at_chat(settings: DiscordSettings, token: str, network: Network, address: Address) -> None:
     """Raises `SendError` if the bot can't see the channel, or nobody can post in it. Only a send can test a DM."""
     if address.private:
         return
-    rest = Rest(settings, token)
+    rest = Rest(settings, token, network)
     try:
         await rest.open()
         channel = await rest.channel("GET", address.thread or address.chat)

@@ -48,6 +48,7 @@ class Listener(discord.Client):
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         super().__init__(
             intents=discord.Intents(guilds=True, guild_messages=True, dm_messages=True, message_content=True),
+            connector=reader.rest.network.aiohttp_connector(limit=0),
             max_messages=None,
             enable_debug_events=True,
             http_trace=single_try(),

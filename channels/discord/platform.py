@@ -23,17 +23,17 @@ class _Discord(Platform):
     def adapter(self, config: Config) -> Channel:
         from .adapter import Discord
 
-        return Discord(config.settings.discord, config.env[TOKEN])
+        return Discord(config.settings.discord, config.env[TOKEN], config.network)
 
     async def ask(self, config: Config) -> list[Finding]:
         from .checks import check
 
-        return await check(config.settings.discord, config.env[TOKEN])
+        return await check(config.settings.discord, config.env[TOKEN], config.network)
 
     async def look_at_chat(self, config: Config, address: Address) -> None:
         from .checks import look_at_chat
 
-        await look_at_chat(config.settings.discord, config.env[TOKEN], address)
+        await look_at_chat(config.settings.discord, config.env[TOKEN], config.network, address)
 
     async def before_pairing(self, config: Config) -> str:
         link = await invite_link(config)
@@ -48,7 +48,7 @@ async def invite_link(config: Config, application_id: int | None = None) -> str:
 
     settings = config.settings.discord
     if application_id is None:
-        application_id = (await application(settings, config.env[TOKEN]))["id"]
+        application_id = (await application(settings, config.env[TOKEN], config.network))["id"]
     permissions = Permissions(**dict.fromkeys(_PERMISSIONS, True), create_public_threads=settings.threads)
     query = {"client_id": application_id, "scope": "bot applications.commands", "permissions": permissions.value}
     return f"https://discord.com/oauth2/authorize?{urlencode(query)}"

@@ -13,6 +13,7 @@ from discord.gateway import DiscordWebSocket
 from discord.http import HTTPClient, Route
 
 from ...config.channels import DiscordSettings
+from ...config.network import Network
 from ..excerpt import excerpt
 from ..protocol import ChannelError, Doubtful, Refused, Retry
 
@@ -77,9 +78,9 @@ def translated() -> Iterator[None]:
 class Rest:
     """Apart from the gateway's client, so that replies go out while that one is replaced or shut down."""
 
-    def __init__(self, settings: DiscordSettings, token: str) -> None:
+    def __init__(self, settings: DiscordSettings, token: str, network: Network) -> None:
         aim(settings)
-        self.token = token.strip()
+        self.token, self.network = token.strip(), network
         self._http: HTTPClient | None = None
         self.user_id = ""
 
@@ -88,7 +89,12 @@ class Rest:
             return
         if not (self.token.isascii() and self.token.isprintable()):
             raise ChannelError(BAD_TOKEN)
-        http = HTTPClient(asyncio.get_running_loop(), http_trace=single_try(), max_ratelimit_timeout=LONGEST_PAUSE)
+        http = HTTPClient(
+            asyncio.get_running_loop(),
+            self.network.aiohttp_connector(limit=0),
+            http_trace=single_try(),
+            max_ratelimit_timeout=LONGEST_PAUSE,
+        )
         async with contextlib.AsyncExitStack() as on_failure:
             on_failure.push_async_callback(http.close)
             with translated():
@@ -122,9 +128,9 @@ class Rest:
             await self._http.close()
 
 
-async def application(settings: DiscordSettings, token: str) -> Json:
+async def application(settings: DiscordSettings, token: str, network: Network) -> Json:
     """What Discord knows about the application that a bot token belongs to."""
-    rest = Rest(settings, token)
+    rest = Rest(settings, token, network)
     try:
         await rest.open()
         return dict(await rest.call(Route("GET", "/oauth2/applications/@me")))

@@ -5,6 +5,7 @@ import time
 from typing import Any
 
 from ...config.channels import SlackSettings
+from ...config.network import Network
 from ...core.contracts.people import Address
 from .. import protocol as p
 from .allowance import Allowance
@@ -43,9 +44,9 @@ class Slack:
     _reader: Reader
     """Set before the first `alive`, and so before anything is sent."""
 
-    def __init__(self, settings: SlackSettings, bot_token: str, app_token: str) -> None:
+    def __init__(self, settings: SlackSettings, bot_token: str, app_token: str, network: Network) -> None:
         self._bot_token, self._app_token, self._started = bot_token, app_token, time.time()
-        self._web = WebApi(settings.api_url, bot_token)
+        self._web = WebApi(settings.api_url, bot_token, network)
         self._streams = Streams(self._web)
         self._preview_edits = Allowance(30)
         self._memos: Memos | None = None

@@ -1,6 +1,7 @@
 """Checks a Slack app's two tokens and its scopes."""
 
 from ...config.channels import SlackSettings
+from ...config.network import Network
 from ...core.contracts.people import Address
 from ..protocol import Finding, Refused, SendError
 from .manifest import OPTIONAL, SCOPES
@@ -23,10 +24,10 @@ def misplaced(bot_token: str, app_token: str) -> list[Finding]:
     ]
 
 
-async def check(settings: SlackSettings, bot_token: str, app_token: str) -> list[Finding]:
+async def check(settings: SlackSettings, bot_token: str, app_token: str, network: Network) -> list[Finding]:
     if wrong := misplaced(bot_token, app_token):
         return wrong
-    web = WebApi(settings.api_url, bot_token)
+    web = WebApi(settings.api_url, bot_token, network)
     try:
         return [*await _bot(web), await _app(web, app_token)]
     except SendError as problem:
@@ -35,9 +36,9 @@ async def check(settings: SlackSettings, bot_token: str, app_token: str) -> list
         await web.close()
 
 
-async def look_at_chat(settings: SlackSettings, bot_token: str, address: Address) -> None:
+async def look_at_chat(settings: SlackSettings, bot_token: str, network: Network, address: Address) -> None:
     """Raises `SendError` if the bot can't post there."""
-    web = WebApi(settings.api_url, bot_token)
+    web = WebApi(settings.api_url, bot_token, network)
     try:
         if address.chat.startswith(("U", "W")):
             await web.call("users.info", user=address.chat)

@@ -7,11 +7,13 @@ from collections.abc import Coroutine
 from typing import Any
 from weakref import WeakValueDictionary
 
+import aiohttp
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
+from ...config.network import NetworkError
 from ..protocol import Click, Host, Retry, SendError
 from .events import Reader
 from .feed import Feed
@@ -43,11 +45,7 @@ class Connection(AsyncSocketModeHandler):
     async def serve(self, url: str) -> None:
         """Returns when Slack asks for a new connection, as it does every few hours. Raises on any failure."""
         try:
-            self.client.wss_uri = url
-            try:
-                await asyncio.wait_for(self.connect_async(), _CONNECT)  # type: ignore[no-untyped-call]
-            except TimeoutError:
-                raise Retry("the socket could not be opened") from None
+            await self._open(url)
             # Only now, so that no message falls between the history and the socket.
             self._start(self._feed.catch_up())
             while not self._ended.done():
@@ -65,6 +63,29 @@ class Connection(AsyncSocketModeHandler):
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.close_async()  # type: ignore[no-untyped-call]
+
+    async def _open(self, url: str) -> None:
+        """The library has no option for its session, and keeps trying in silence whatever the failure is."""
+
+        async def give_up_if_blocked(
+            request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+        ) -> aiohttp.ClientResponse:
+            try:
+                return await send(request)
+            except NetworkError as error:
+                self._fail(Retry(f"the socket could not be opened: {error}"))
+                raise
+
+        client, network = self.client, self._reader.web.network
+        await client.aiohttp_client_session.close()
+        client.aiohttp_client_session = network.aiohttp_session(middlewares=[give_up_if_blocked])
+        client.proxy, client.wss_uri = None, url
+        opening = self._start(self.connect_async())  # type: ignore[no-untyped-call]
+        await asyncio.wait([opening, self._ended], timeout=_CONNECT, return_when=asyncio.FIRST_COMPLETED)
+        if self._ended.done():
+            await self._ended
+        elif not opening.done():
+            raise Retry("the socket could not be opened")
 
     async def _renew(self, force: bool = False) -> None:
         if not self._ended.done():

@@ -23,20 +23,24 @@ class _Slack(Platform):
     def adapter(self, config: Config) -> Channel:
         from .adapter import Slack
 
-        return Slack(config.settings.slack, config.env.get(_BOT_TOKEN, ""), config.env.get(_APP_TOKEN, ""))
+        return Slack(config.settings.slack, *_tokens(config), config.network)
 
     async def ask(self, config: Config) -> list[Finding]:
         from .checks import check
 
-        return await check(config.settings.slack, config.env.get(_BOT_TOKEN, ""), config.env.get(_APP_TOKEN, ""))
+        return await check(config.settings.slack, *_tokens(config), config.network)
 
     async def look_at_chat(self, config: Config, address: Address) -> None:
         from .checks import look_at_chat
 
-        await look_at_chat(config.settings.slack, config.env[_BOT_TOKEN], address)
+        await look_at_chat(config.settings.slack, config.env[_BOT_TOKEN], config.network, address)
 
     def to_paste(self) -> str:
         return json.dumps(manifest("Sayso", COMMAND), separators=(",", ":"))
+
+
+def _tokens(config: Config) -> tuple[str, str]:
+    return config.env.get(_BOT_TOKEN, ""), config.env.get(_APP_TOKEN, "")
 
 
 PLATFORM = _Slack()

@@ -12,6 +12,7 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from yarl import URL
 
+from ...config.network import Network
 from .. import protocol as p
 
 Json = dict[str, Any]
@@ -70,19 +71,21 @@ def _sorted(response: Any) -> p.SendError:
 class WebApi:
     """The client for Slack's Web API. Its failures are raised as `SendError`."""
 
-    def __init__(self, api_url: str, token: str) -> None:
-        self._api_url, self._token = api_url, token
+    def __init__(self, api_url: str, token: str, network: Network) -> None:
+        self._api_url, self._token, self.network = api_url, token, network
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        return aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=300, sock_connect=15, sock_read=30))
+        return self.network.aiohttp_session(timeout=aiohttp.ClientTimeout(total=300, sock_connect=15, sock_read=30))
 
     @cached_property
     def client(self) -> AsyncWebClient:
         # By default the library repeats a call whose connection dropped, which can post twice. It also logs, with
         # tracebacks, the failures that Sayso reports in its own words.
         quiet = logging.Logger("slack", logging.CRITICAL)
-        return AsyncWebClient(self._token, self._api_url, session=self._session, retry_handlers=[], logger=quiet)
+        client = AsyncWebClient(self._token, self._api_url, session=self._session, retry_handlers=[], logger=quiet)
+        client.proxy = None  # It has read the process's variables. The session chooses.
+        return client
 
     async def call(self, method: str, **arguments: Any) -> Any:
         """Through the library's method of that name, which knows its encoding. None is left out."""
@@ -133,7 +136,7 @@ class WebApi:
             raise p.Refused("its address is not that of a file")
         headers = {"Authorization": f"Bearer {self._token}"}
         with _translated():
-            async with self._session.get(target, headers=headers, proxy=self.client.proxy) as response:
+            async with self._session.get(target, headers=headers) as response:
                 if response.status == 429 or response.status >= 500:
                     raise p.Retry(f"Slack answered HTTP {response.status}")
                 # Without the scope, Slack redirects to its sign-in page.
@@ -148,9 +151,11 @@ class WebApi:
         if not slot["upload_url"]:
             raise p.Refused("Slack gave no place to upload to")
         with _translated():
-            async with self._session.post(slot["upload_url"], data=data, proxy=self.client.proxy) as response:
+            async with self._session.post(slot["upload_url"], data=data) as response:
                 response.raise_for_status()
         return str(slot["file_id"])
 
     async def close(self) -> None:
-        await self._session.close()
+        vars(self).pop("client", None)  # With a closed session, the library would make one that knows no proxy.
+        if session := vars(self).pop("_session", None):
+            await session.close()

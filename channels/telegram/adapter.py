@@ -15,6 +15,7 @@ from telegram import Bot, File, InputFile, error
 from telegram.warnings import PTBDeprecationWarning, PTBUserWarning
 
 from ...config.channels import TelegramSettings
+from ...config.network import Network
 from ...core.contracts.people import Address
 from .. import protocol as p
 from ..document import Block
@@ -79,10 +80,10 @@ class Telegram:
         caption=CAPTION_LIMIT,
     )
 
-    def __init__(self, settings: TelegramSettings, token: str) -> None:
+    def __init__(self, settings: TelegramSettings, token: str, network: Network) -> None:
         self._poll_seconds = max(1, round(settings.poll_timeout))
         url = settings.api_url.rstrip("/")
-        self._request = Transport(url)
+        self._request = Transport(network)
         self._bot = Bot(token, f"{url}/bot", f"{url}/file/bot", self._request, self._request)
         self._links = Links()
 

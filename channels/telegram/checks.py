@@ -5,13 +5,16 @@ import contextlib
 from telegram import Bot, error
 
 from ...config.channels import TelegramSettings
+from ...config.network import Network
 from ...core.contracts.people import Address
 from ..protocol import Finding, Moved
 from .adapter import Telegram
+from .request import Transport
 
 
-async def check(settings: TelegramSettings, token: str) -> list[Finding]:
-    bot = Bot(token, f"{settings.api_url.rstrip('/')}/bot")
+async def check(settings: TelegramSettings, token: str, network: Network) -> list[Finding]:
+    transport = Transport(network)
+    bot = Bot(token, f"{settings.api_url.rstrip('/')}/bot", request=transport, get_updates_request=transport)
     try:
         me = await bot.get_me()
     except error.InvalidToken:
@@ -20,7 +23,7 @@ async def check(settings: TelegramSettings, token: str) -> list[Finding]:
         reason = problem.message.replace(token, "…")
         return [Finding(False, f"Telegram can't be reached: {reason}", "Check the network and telegram.api_url.")]
     finally:
-        await bot.request.shutdown()
+        await transport.shutdown()
     privacy = Finding(
         True,
         "Telegram's privacy mode is on, so in groups the bot sees commands and replies, but not mentions.",
@@ -32,9 +35,9 @@ async def check(settings: TelegramSettings, token: str) -> list[Finding]:
     ]
 
 
-async def look_at_chat(settings: TelegramSettings, token: str, address: Address) -> None:
+async def look_at_chat(settings: TelegramSettings, token: str, network: Network, address: Address) -> None:
     """Raises `SendError` if the bot can't post there."""
-    telegram = Telegram(settings, token)
+    telegram = Telegram(settings, token, network)
     try:
         with contextlib.suppress(Moved):  # The group became a supergroup, and Sayso follows it.
             await telegram.chat(address)

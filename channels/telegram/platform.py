@@ -17,17 +17,17 @@ class _Telegram(Platform):
     def adapter(self, config: Config) -> Channel:
         from .adapter import Telegram
 
-        return Telegram(config.settings.telegram, config.env[_TOKEN])
+        return Telegram(config.settings.telegram, config.env[_TOKEN], config.network)
 
     async def ask(self, config: Config) -> list[Finding]:
         from .checks import check
 
-        return await check(config.settings.telegram, config.env[_TOKEN])
+        return await check(config.settings.telegram, config.env[_TOKEN], config.network)
 
     async def look_at_chat(self, config: Config, address: Address) -> None:
         from .checks import look_at_chat
 
-        await look_at_chat(config.settings.telegram, config.env[_TOKEN], address)
+        await look_at_chat(config.settings.telegram, config.env[_TOKEN], config.network, address)
 
 
 PLATFORM = _Telegram()

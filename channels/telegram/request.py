@@ -5,20 +5,19 @@ Its own transport takes several times the CPU for a call, and time quadratic in 
 
 from functools import cached_property
 from typing import Any
-from urllib.parse import urlencode, urlsplit
-from urllib.request import getproxies, proxy_bypass
+from urllib.parse import urlencode
 
 import aiohttp
 from telegram.error import EndPointNotFound, NetworkError
 from telegram.request import BaseRequest, RequestData
 
-from ...config.certificates import trusted
+from ...config.network import Network, network_error_in
 
 _CONNECTIONS = 32
 _PATIENCE = 30.0
 _UPLOAD = 600.0
 _NO_SUCH_METHOD = {404, 405, 501}
-_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
+_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 class NeverLeft(NetworkError):
@@ -28,19 +27,12 @@ class NeverLeft(NetworkError):
 class Transport(BaseRequest):
     """The HTTP transport that the `Bot` is given in place of its own."""
 
-    def __init__(self, url: str) -> None:
-        self._url = urlsplit(url)
+    def __init__(self, network: Network) -> None:
+        self._network = network
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
-        # Not `trust_env`, with which aiohttp would look for the proxy again for each request, in a thread.
-        proxies = {} if proxy_bypass(self._url.netloc) else getproxies()
-        proxy = proxies.get(self._url.scheme) or proxies.get("all")
-        return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=_CONNECTIONS, ssl=trusted()),
-            proxy=f"http://{proxy}" if proxy and "://" not in proxy else proxy,
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
+        return self._network.aiohttp_session(limit=_CONNECTIONS, cookie_jar=aiohttp.DummyCookieJar())
 
     @property
     def read_timeout(self) -> float:
@@ -68,6 +60,8 @@ class Transport(BaseRequest):
                     raise EndPointNotFound("Telegram has no such method or file")
                 return response.status, await response.read()
         except (aiohttp.ClientError, TimeoutError) as error:
+            if blocked := network_error_in(error):
+                raise NeverLeft(str(blocked)) from error
             # Not the error's own words, which may hold the URL, and so the token.
             cause = ": ".join(filter(None, (type(error).__name__, getattr(error, "strerror", ""))))
             raise (NeverLeft if isinstance(error, _NO_CONNECTION) else NetworkError)(cause) from error

@@ -3,7 +3,8 @@
 import asyncio
 import ssl
 from functools import lru_cache
-from typing import Any, Protocol
+from http import HTTPStatus
+from typing import Any
 
 import aiohttp
 from aiohttp.connector import Connection
@@ -11,17 +12,13 @@ from yarl import URL
 
 from ..hosts import Host
 from .failures import HUNG_UP, PROXY_TIMEOUT, NetworkError, why_proxy_failed, why_untrusted
-from .proxies import UpstreamProxy
+from .proxies import ChooseProxy, UpstreamProxy
 from .trust import Trust
 
+MAX_HEADER = 100_000
+"""The most bytes in one header of an answer. aiohttp's own limit is too low for the security policies of many sites."""
 _KEEP_ALIVE = 30
 """Seconds for which an idle connection is kept."""
-
-
-class ChooseProxy(Protocol):
-    """Gives the proxy for a server, or None for a direct connection."""
-
-    def __call__(self, server: Host, /, *, is_plain_http: bool) -> UpstreamProxy | None: ...
 
 
 class NotConnected(aiohttp.ClientConnectorError, NetworkError):
@@ -50,12 +47,19 @@ class Connector(aiohttp.BaseConnector):
         self._choose = lru_cache(maxsize=256)(choose)
         self._pools: dict[tuple[UpstreamProxy | None, bool], aiohttp.TCPConnector] = {}
 
+    def session(self, **options: Any) -> aiohttp.ClientSession:
+        """A session that owns this connector."""
+        middlewares = (*options.pop("middlewares", ()), self._notice_refusal)
+        return aiohttp.ClientSession(
+            connector=self, middlewares=middlewares, **({"max_field_size": MAX_HEADER} | options)
+        )
+
     async def connect(
         self, req: aiohttp.ClientRequest, traces: list[Any], timeout: aiohttp.ClientTimeout
     ) -> Connection:
         if self.closed:
             raise aiohttp.ClientConnectionError("Connector is closed.")
-        server = Host(req.host.rstrip("."), req.port)
+        server = _server_of(req)
         try:
             proxy = self._choose(server, is_plain_http=not req.is_ssl())
             pool = self._prepare(req, proxy)
@@ -79,6 +83,18 @@ class Connector(aiohttp.BaseConnector):
         for pool in self._pools.values():
             await pool.close()
 
+    async def _notice_refusal(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """With no tunnel, a proxy's demand for a password comes as if it were the server's answer."""
+        response = await send(request)
+        if response.status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED and request.proxy and not request.is_ssl():
+            response.close()
+            proxy = self._choose(_server_of(request), is_plain_http=True)
+            assert proxy is not None
+            raise NotConnected(request, proxy.why_refused(response.status))
+        return response
+
     def _prepare(self, request: aiohttp.ClientRequest, proxy: UpstreamProxy | None) -> aiohttp.TCPConnector:
         """Points the request at the proxy, and returns the pool for it."""
         needs_roots = request.is_ssl() or (proxy is not None and proxy.kind == "https")
@@ -101,6 +117,10 @@ class Connector(aiohttp.BaseConnector):
                 options["ssl"] = self._trust.context
             self._pools[key] = _tunnelling(tunnel, options) if tunnel else aiohttp.TCPConnector(**options)
         return self._pools[key]
+
+
+def _server_of(request: aiohttp.ClientRequest) -> Host:
+    return Host(request.host.rstrip("."), request.port)
 
 
 def _tunnelling(proxy: UpstreamProxy, options: dict[str, Any]) -> aiohttp.TCPConnector:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
-from typing import Literal
-from urllib.parse import unquote, urlsplit
+from typing import Literal, Protocol
+from urllib.parse import quote, unquote, urlsplit
 
 from ..hosts import Host
 from .failures import NetworkError
@@ -40,6 +40,12 @@ class UpstreamProxy:
         return self.kind != "socks5"
 
     @property
+    def url(self) -> str:
+        """With its credentials, for another program. `socks5h` has the proxy look names up."""
+        credentials = f"{quote(self.user, safe='')}:{quote(self.password, safe='')}@" if self.authorization else ""
+        return f"{self.kind if self.speaks_http else 'socks5h'}://{credentials}{Host(self.name, self.port)}"
+
+    @property
     def authorization(self) -> str:
         """The value of `Proxy-Authorization`. Empty if it has no credentials."""
         if not (self.user or self.password):
@@ -58,6 +64,12 @@ class UpstreamProxy:
         if self.authorization:
             return f"{self} refused its user name and password (407)"
         return f"{self} wants a user name and password (407)"
+
+
+class ChooseProxy(Protocol):
+    """Gives the proxy for a server, or None for a direct connection."""
+
+    def __call__(self, server: Host, /, *, is_plain_http: bool) -> UpstreamProxy | None: ...
 
 
 def upstream_proxy_for(server: Host, env: Mapping[str, str], *, is_plain_http: bool) -> UpstreamProxy | None:

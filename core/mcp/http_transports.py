@@ -9,6 +9,7 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
+from ...config.network import Network
 from ..contracts.ids import new_id
 from .connection import HangUp
 from .messages import MAX_MESSAGE, OVERSIZED, Streams
@@ -26,6 +27,7 @@ class Unacceptable(httpx2.RequestError):
 class Streamable:
     """Streamable HTTP. A request that fails leaves the session, and the other requests on it, alone."""
 
+    network: Network
     url: str
     headers: Mapping[str, str]
     auth: httpx2.Auth | None
@@ -34,7 +36,7 @@ class Streamable:
 
     @contextlib.asynccontextmanager
     async def streams(self) -> AsyncIterator[Streams]:
-        async with _client(self.headers, self.auth) as client:
+        async with _client(self.network, self.headers, self.auth) as client:
             client.event_hooks["response"].append(partial(self._see, client))
             async with streamable_http_client(
                 self.url, http_client=client, max_sse_event_size=MAX_MESSAGE, keep_open_on_network_error=True
@@ -61,7 +63,7 @@ async def _is_forgotten(client: httpx2.AsyncClient, refused: httpx2.Request) -> 
 
 @contextlib.asynccontextmanager
 async def sse(
-    url: str, headers: Mapping[str, str], auth: httpx2.Auth | None, hang_up: HangUp
+    network: Network, url: str, headers: Mapping[str, str], auth: httpx2.Auth | None, hang_up: HangUp
 ) -> AsyncIterator[Streams]:
     """The older transport: one stream brings all the answers, and the session lasts as long as that does."""
 
@@ -77,17 +79,20 @@ async def sse(
             response.stream = _Unbroken(response.stream)
 
     def make_client(*_: object, **__: object) -> httpx2.AsyncClient:
-        return _client(headers, auth, end_if_refused, end_quietly)
+        return _client(network, headers, auth, end_if_refused, end_quietly)
 
     async with sse_client(url, httpx_client_factory=make_client, max_sse_event_size=MAX_MESSAGE) as streams:
         yield streams
 
 
 def _client(
-    headers: Mapping[str, str], auth: httpx2.Auth | None, *hooks: Callable[[httpx2.Response], Awaitable[None]]
+    network: Network,
+    headers: Mapping[str, str],
+    auth: httpx2.Auth | None,
+    *hooks: Callable[[httpx2.Response], Awaitable[None]],
 ) -> httpx2.AsyncClient:
     headers = {**headers, "Accept-Encoding": "identity"}
-    return httpx2.AsyncClient(headers=headers, auth=auth, timeout=_TIMEOUT, event_hooks={"response": [_cap, *hooks]})
+    return network.httpx2_client(headers=headers, auth=auth, timeout=_TIMEOUT, event_hooks={"response": [_cap, *hooks]})
 
 
 async def _cap(response: httpx2.Response) -> None:

@@ -12,6 +12,7 @@ from dotenv import dotenv_values
 
 from ...config.load import Config, ConfigError, read_text
 from ...config.mcp import McpServer
+from ...config.network import NetworkError
 from ..contracts.tools import ToolError
 from .relocation import CONTAINER_ENGINES, Launch, moved
 from .variables import filled
@@ -45,12 +46,20 @@ def plan_launch(settings: McpServer, config: Config, data: Path) -> Launch:
         raise ToolError(f"its command, {program}, is not installed or can't be run")
 
     if settings.shared:
-        return Launch([found, *args], {DATA: str(data), **env}, start)
+        return Launch([found, *args], {DATA: str(data), **_with_way_out(env, config)}, start)
     launch = Launch([found, *args], env, start)
     if not settings.cwd:
         launch = moved(launch, data)
     own = _data_variables(data, launch.program, env.get("HOME") or config.env.get("HOME") or str(Path.home()))
-    return replace(launch, env={**own, **launch.env})
+    return replace(launch, env={**own, **_with_way_out(launch.env, config)})
+
+
+def _with_way_out(env: Mapping[str, str], config: Config) -> dict[str, str]:
+    """Behind a proxy, a launcher such as npx can't even fetch the server without it."""
+    try:
+        return config.network.for_program(env)
+    except NetworkError as error:
+        raise ToolError(str(error)) from None
 
 
 def _daemons_folder(config: Config) -> Path:

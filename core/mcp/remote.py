@@ -1,7 +1,7 @@
 """A server that is reached over HTTP: which calls share a session, how one is made, and what its errors mean."""
 
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -55,7 +55,7 @@ class RemoteServer:
         login, auth = await self._login_of(context.person)
         key = SessionKey("" if self.settings.shared else context.session.instance, login.id if login else "")
         try:
-            yield key, RemoteEndpoint(self.name, self.settings, self.config.env, auth, has_login=login is not None)
+            yield key, RemoteEndpoint(self.name, self.settings, self.config, auth, has_login=login is not None)
         except LoginNeeded as needed:
             await self._explain(context, needed)
             raise
@@ -93,7 +93,7 @@ class RemoteEndpoint:
 
     name: str
     settings: McpServer
-    env: Mapping[str, str]
+    config: Config
     auth: "httpx2.Auth | None"
     has_login: bool
     _is_sse: bool = False
@@ -101,11 +101,11 @@ class RemoteEndpoint:
     async def connect(self, stack: contextlib.AsyncExitStack, hang_up: HangUp) -> "Client":
         from . import http_transports
 
-        url = filled(self.settings.url, self.env)
-        headers = {name: filled(value, self.env) for name, value in self.settings.headers.items()}
+        url = filled(self.settings.url, self.config.env)
+        headers = {name: filled(value, self.config.env) for name, value in self.settings.headers.items()}
 
         async def connect_by_sse() -> "Client":
-            transport = http_transports.sse(url, headers, self.auth, hang_up)
+            transport = http_transports.sse(self.config.network, url, headers, self.auth, hang_up)
             client = await stack.enter_async_context(client_on(transport, handshake_only=True))
             self._is_sse = True
             return client
@@ -113,7 +113,7 @@ class RemoteEndpoint:
         if self.settings.type == "sse":
             return await connect_by_sse()
         self._is_sse = False
-        transport = http_transports.Streamable(url, headers, self.auth)
+        transport = http_transports.Streamable(self.config.network, url, headers, self.auth)
         try:
             return await stack.enter_async_context(client_on(transport.streams()))
         except Exception as error:

@@ -3,7 +3,7 @@
 import asyncio
 import importlib.util
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,8 +11,10 @@ from typing import Any, Protocol
 
 import httpx
 
-from ...config.learning import RecallSettings
+from ...config.load import Config
+from ...config.network import Network, network_error_in, why_unreachable
 from ..limits.capped_answer import Oversize, capped
+from ..providers.hub import route_hub
 from ..text.markup import clip
 
 
@@ -28,15 +30,15 @@ class Embedder(Protocol):
     async def embed(self, texts: Sequence[str]) -> list[list[float]]: ...
 
 
-def embedder(settings: RecallSettings, env: Mapping[str, str]) -> Embedder | None:
+def embedder(config: Config) -> Embedder | None:
+    settings = config.settings.recall
     if not settings.enabled:
         return None
     if settings.base_url:
-        return RemoteEmbedder(
-            settings.model or "text-embedding-3-small", settings.base_url, env.get(settings.api_key_env, "")
-        )
+        key = config.env.get(settings.api_key_env, "")
+        return RemoteEmbedder(settings.model or "text-embedding-3-small", settings.base_url, key, config.network)
     installed = all(map(importlib.util.find_spec, ("onnxruntime", "tokenizers", "huggingface_hub")))
-    return LocalEmbedder(settings.model or "Xenova/all-MiniLM-L6-v2") if installed else None
+    return LocalEmbedder(settings.model or "Xenova/all-MiniLM-L6-v2", config.network) if installed else None
 
 
 @dataclass(slots=True)
@@ -46,10 +48,11 @@ class RemoteEmbedder:
     model: str
     base_url: str
     key: str
+    network: Network
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         try:
-            async with httpx.AsyncClient(timeout=60, event_hooks=capped()) as client:
+            async with self.network.httpx_client(timeout=60, event_hooks=capped()) as client:
                 response = await client.post(
                     f"{self.base_url.rstrip('/')}/embeddings",
                     headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
@@ -63,7 +66,7 @@ class RemoteEmbedder:
         except Oversize as error:
             raise EmbeddingError(f"the embeddings endpoint's answer is {error}") from None
         except httpx.HTTPError as error:
-            raise EmbeddingError(f"the embeddings endpoint can't be reached ({type(error).__name__})") from None
+            raise EmbeddingError(f"the embeddings endpoint can't be reached ({why_unreachable(error)})") from None
         except (ValueError, KeyError, TypeError, AttributeError):
             raise EmbeddingError("the embeddings endpoint did not answer with a vector for each text") from None
 
@@ -73,6 +76,7 @@ class LocalEmbedder:
     """The `Embedder` that runs a model on this machine."""
 
     model: str
+    network: Network
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
@@ -93,15 +97,15 @@ class LocalEmbedder:
                 ),
             )
         except Exception as error:  # The hub's and the runtime's errors share no narrower class.
-            raise EmbeddingError(
-                f"the model {self.model} can't be loaded: {str(error).partition(chr(10))[0]}"
-            ) from None
+            cause = str(network_error_in(error) or error).partition("\n")[0]
+            raise EmbeddingError(f"the model {self.model} can't be loaded: {cause}") from None
 
     def _file(self, name: str) -> str:
         if (folder := Path(self.model).expanduser()).is_absolute():
             return str(folder / name)
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+        route_hub(self.network)
         cached = try_to_load_from_cache(self.model, name)
         return cached if isinstance(cached, str) else hf_hub_download(self.model, name)
 

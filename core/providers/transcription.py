@@ -10,13 +10,17 @@ from typing import Any
 
 import httpx
 
+from ...config.network import Network, network_error_in, why_unreachable
 from ...config.voice import VoiceSettings
 from ..limits.capped_answer import Oversize, capped
 from ..text.markup import clip
+from .hub import route_hub
 
 log = logging.getLogger(__name__)
 
 MAX_SECONDS = 1800
+_PATIENCE = 600
+"""Seconds for the upload and the answer together."""
 _RATE = 16_000
 _WINDOW = 30 * _RATE  # All that Whisper hears at once.
 _LOCAL_MODEL, _SMALLER_MODEL = "Xenova/whisper-base", "Xenova/whisper-tiny"
@@ -32,6 +36,7 @@ class Transcriber:
 
     settings: VoiceSettings
     key: str
+    network: Network
     _one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
@@ -48,7 +53,10 @@ class Transcriber:
         model = self.settings.model or "gpt-transcribe"
         form = {"model": model, "languages[]" if "gpt-transcribe" in model else "language": self.settings.language}
         try:
-            async with httpx.AsyncClient(timeout=300, event_hooks=capped()) as client:
+            async with (
+                asyncio.timeout(_PATIENCE),
+                self.network.httpx_client(timeout=300, event_hooks=capped()) as client,
+            ):
                 response = await client.post(
                     f"{base_url.rstrip('/')}/audio/transcriptions",
                     headers={"Authorization": f"Bearer {self.key}"} if self.key else {},
@@ -60,20 +68,23 @@ class Transcriber:
             return str(response.json()["text"]).strip()
         except Oversize as error:
             raise VoiceError(f"the endpoint's answer is {error}") from None
-        except httpx.HTTPError as error:
-            raise VoiceError(f"the endpoint can't be reached ({type(error).__name__})") from None
+        except (httpx.HTTPError, TimeoutError) as error:
+            raise VoiceError(f"the endpoint can't be reached ({why_unreachable(error)})") from None
         except (ValueError, KeyError, TypeError):
             raise VoiceError("the endpoint's answer holds no text") from None
 
     @cached_property
     def _model(self) -> Any:
+        import httpx2
         import onnx_asr
 
+        route_hub(self.network)
         for name in [self.settings.model] if self.settings.model else [_LOCAL_MODEL, _SMALLER_MODEL]:
             try:
                 return onnx_asr.load_model(name, quantization="quantized", providers=["CPUExecutionProvider"])
-            except (OSError, ValueError, httpx.HTTPError) as error:
-                log.warning("The speech model %s can't be loaded: %s", name, str(error).partition("\n")[0])
+            except (OSError, ValueError, httpx2.HTTPError) as error:
+                cause = str(network_error_in(error) or error).partition("\n")[0]
+                log.warning("The speech model %s can't be loaded: %s", name, cause)
         raise VoiceError(f"the speech model {name} can't be loaded")
 
     def _local(self, audio: bytes) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...config.hosts import Host
+from ...config.network.programs import CERTIFICATE_VARIABLES
 from .proxy.git_settings import git_parameters, git_system_config
 
 _CERTIFICATES = ".sayso-certificates.pem"
@@ -16,11 +17,6 @@ _OWN_PROXY_VARIABLES = (
     *("npm_config_proxy", "npm_config_https_proxy"),
 )
 """Yarn reads no others. The rest would prefer a proxy that their settings name, which no command can reach."""
-_CERTIFICATE_VARIABLES = (
-    *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"),
-    *("NODE_EXTRA_CA_CERTS", "npm_config_cafile", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE", "DENO_CERT"),
-)
-"""Most of these replace the system's roots, so their file holds those too."""
 _LOOPBACK = ("localhost", "127.0.0.1", "0.0.0.0", "::1")
 
 
@@ -58,7 +54,7 @@ class Bridge:
         if not self.certificates:
             return files, variables
         roots = f"{home}/{_CERTIFICATES}"
-        variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, roots)
+        variables |= dict.fromkeys(CERTIFICATE_VARIABLES, roots)
         variables["SYSTEM_WGETRC"] = f"{home}/{_WGET_SETTINGS}"  # With GnuTLS, wget takes roots from no variable.
         files |= {_CERTIFICATES: self.certificates, _WGET_SETTINGS: f"ca_certificate = {roots}\n".encode()}
         return files, variables

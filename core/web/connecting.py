@@ -1,6 +1,5 @@
 """Connects a command's proxy to a server: to the very address that was checked, or through an upstream proxy."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anyio
@@ -12,14 +11,11 @@ from ...config.network.failures import why_not_connected
 from ...config.network.proxies import UpstreamProxy
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
-from .dialing import PrivateAddress, UnknownName, addresses_of, dial
+from .dialing import addresses_of, check_for_proxy, dial
 from .tunnels import connect_to, tunnel_through
 
 MAX_CONNECTING = 32
 """The most connections that one command is making at once. Each may hold a thread, to look up its name."""
-LOOKUP_TIMEOUT = 5
-"""Seconds after which a name that an upstream proxy will look up anyway counts as not found here."""
-_LOCAL_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".private", ".corp", ".home", ".lan", ".arpa")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +51,8 @@ class Connector:
             raise ToolError(f"{error}.") from None
         if upstream is None:
             return Connection(await self._directly(server))
-        await self._refuse_if_private(server.name)
+        if server.name not in self._unknown and not await check_for_proxy(server.name, self.settings):
+            self._unknown.add(server.name)
         if is_plain_http and upstream.speaks_http:  # Many proxies refuse a tunnel to port 80.
             return Connection(await connect_to(upstream, server, self.network.trust), forwarder=upstream)
         return Connection(*await tunnel_through(upstream, server, self.network.trust))
@@ -68,14 +65,3 @@ class Connector:
         except OSError as error:
             cause = why_not_connected(error)
         raise ToolError(f"Can't connect to {server.name} on port {server.port}: {cause}.")
-
-    async def _refuse_if_private(self, name: str) -> None:
-        """Behind a proxy, a machine often can't look up public names. So one that isn't found is left to the proxy."""
-        if name in self._unknown:
-            return
-        with suppress(UnknownName), anyio.move_on_after(LOOKUP_TIMEOUT):
-            await addresses_of(name, self.settings)
-            return
-        if "." not in name or name.endswith(_LOCAL_DOMAINS):
-            raise PrivateAddress(f"Refused: {name} is a local name, and has no address here to check.")
-        self._unknown.add(name)

@@ -2,6 +2,7 @@
 
 import socket
 from collections.abc import Sequence
+from contextlib import suppress
 
 import anyio
 
@@ -12,6 +13,9 @@ from .tcp_stream import TcpStream
 
 CONNECT_TIMEOUT = 10
 """Seconds for which one address is tried."""
+LOOKUP_TIMEOUT = 5
+"""Seconds after which a name that an upstream proxy will look up anyway counts as not found here."""
+_LOCAL_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".private", ".corp", ".home", ".lan", ".arpa")
 _HEAD_START = 0.25
 """Seconds after which the next address is tried too. On many networks, IPv6 neither works nor fails."""
 
@@ -33,6 +37,19 @@ async def addresses_of(name: str, settings: WebSettings) -> list[str]:
     if not all(reachable(address, settings.allow_networks) for address in resolved):
         raise PrivateAddress(f"Refused: {name} is a private or local address, and web.allow_networks doesn't list it.")
     return resolved
+
+
+async def check_for_proxy(name: str, settings: WebSettings) -> bool:
+    """Raises `PrivateAddress` for a name that a proxy must not be asked for. Returns whether it was found here.
+
+    Behind a proxy, a machine often can't look up public names. So one that isn't found is left to the proxy.
+    """
+    with suppress(UnknownName), anyio.move_on_after(LOOKUP_TIMEOUT):
+        await addresses_of(name, settings)
+        return True
+    if "." not in name or name.endswith(_LOCAL_DOMAINS):
+        raise PrivateAddress(f"Refused: {name} is a local name, and has no address here to check.")
+    return False
 
 
 async def look_up(name: str) -> list[str]:

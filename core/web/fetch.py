@@ -8,13 +8,16 @@ from dataclasses import dataclass, replace
 import httpx
 
 from ...config.decoding import NotText, decode
+from ...config.hosts import Host
+from ...config.network import Network, NetworkError
+from ...config.network.failures import PROXY_TIMEOUT
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
 from ..pictures import formats as pictures
 from ..text.markup import clip
 from ..workspace.contents import Contents
 from ..workspace.documents import formats as documents
-from .dialing import CONNECT_TIMEOUT, addresses_of
+from .dialing import CONNECT_TIMEOUT, UnknownName, addresses_of, check_for_proxy
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000
@@ -23,6 +26,7 @@ _NOTICE, _FRAME = 80, 1000
 """The most characters of a notice such as "Loading…", and of all that stands round an app that hasn't started."""
 _ASKS_FOR_SCRIPTS = re.compile(r"(enable|requires?|needs?|turn on|without) javascript|javascript is", re.IGNORECASE)
 _EMPTY_MOUNT = re.compile(r"""\sid=["']?(root|app|__next|__nuxt)["']?\s?>\s*</|<app-root>\s*</""")
+_TRY_HTTPS = " Through a proxy, plain HTTP needs a tunnel to an address that Sayso has checked. Try https://."
 _HEADERS = {"User-Agent": "Sayso", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5", "Accept-Encoding": "gzip"}
 
 
@@ -57,21 +61,41 @@ def file_name(url: httpx.URL) -> str:
     return clip(url.path.rstrip("/").rpartition("/")[2] or url.host, 200)
 
 
-async def fetch(url: httpx.URL, settings: WebSettings) -> Page:
-    """Connects to the very address that was checked, so that a second lookup can't give another."""
+async def fetch(url: httpx.URL, settings: WebSettings, network: Network) -> Page:
     failure: Exception | None = None
-    headers, name = _HEADERS | {"Host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
-    resolved = await addresses_of(url.raw_host.decode(), settings)
-    # A transport of its own keeps proxies out, since a proxy would look the name up again.
-    timeout = httpx.Timeout(None, connect=CONNECT_TIMEOUT)
-    async with httpx.AsyncClient(transport=httpx.AsyncHTTPTransport(), timeout=timeout) as http:
-        for address in resolved:
+    server = Host(url.raw_host.decode().rstrip("."), url.port or (443 if url.scheme == "https" else 80))
+    try:
+        proxy = network.proxy_for(server, is_plain_http=url.scheme == "http")
+    except NetworkError as error:
+        raise ToolError(f"{error}.") from None
+    headers = _HEADERS | {"Host": url.netloc.decode()}
+    name = {"sni_hostname": server.name} if url.scheme == "https" else {}
+    timeout = httpx.Timeout(None, connect=PROXY_TIMEOUT if proxy else CONNECT_TIMEOUT)
+    async with network.through(proxy).httpx_client(timeout=timeout) as http:
+        for host in await _checked_hosts(url, settings, is_proxied=proxy is not None):
             try:
-                async with http.stream("GET", url.copy_with(host=address), headers=headers, extensions=name) as answer:
+                async with http.stream("GET", url.copy_with(host=host), headers=headers, extensions=name) as answer:
                     return await _read(url, answer)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 failure = error
-    raise ToolError(f"Can't fetch {url.host}: {failure or type(failure).__name__}.")
+    hint = _TRY_HTTPS if proxy and url.scheme == "http" else ""
+    raise ToolError(f"Can't fetch {url.host}: {str(failure) or type(failure).__name__}.{hint}")
+
+
+async def _checked_hosts(url: httpx.URL, settings: WebSettings, *, is_proxied: bool) -> list[str]:
+    """What to connect to: the very addresses that were checked, so that a second lookup can't give another.
+
+    Only for HTTPS does a proxy get the name, which may be blocked here. Whatever address it finds, the request goes to
+    no server but one with a certificate for that name.
+    """
+    name = url.raw_host.decode()
+    if is_proxied and url.scheme == "https":
+        await check_for_proxy(name.rstrip("."), settings)
+        return [name.rstrip(".")]
+    try:
+        return await addresses_of(name, settings)
+    except UnknownName as error:
+        raise UnknownName(f"{error}{_TRY_HTTPS if is_proxied else ''}") from None
 
 
 async def _read(url: httpx.URL, answer: httpx.Response) -> Page:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import httpx
 
+from ...config.network import Network
 from ...config.web import WebSettings
 from ..contracts.tools import Assessment, Context, Output, ToolError
 from ..loop.advance import load
@@ -28,8 +29,11 @@ _THE_REST = "For the rest, download it with the shell."
 class WebReader:
     """Holds a fetched document for a while, so that each further part needs no download and no card."""
 
-    def __init__(self, engine: Engine, settings: WebSettings, sources: UrlSources, documents: Documents) -> None:
+    def __init__(
+        self, engine: Engine, settings: WebSettings, network: Network, sources: UrlSources, documents: Documents
+    ) -> None:
         self._engine, self._settings, self._sources, self._documents = engine, settings, sources, documents
+        self._network = network
         self._held = Recent[tuple[str, bytes]](MAX_DOCUMENT)
 
     async def assess(self, context: Context, url: httpx.URL, wanted: Wanted) -> Assessment:
@@ -65,7 +69,7 @@ class WebReader:
         try:
             async with asyncio.timeout(self._settings.timeout):
                 for _ in range(MAX_REDIRECTS + 1):
-                    page = await fetch(target, self._settings)
+                    page = await fetch(target, self._settings, self._network)
                     # A granted host's open redirect would pass what the model wrote to any other, even by a lookup.
                     if page.moved_to is None or (is_composed and site(page.moved_to.host) != site(first.host)):
                         return target, page

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import httpx
 
+from ...config.network import Network, why_unreachable
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
 from ..limits.capped_answer import Oversize, capped
@@ -25,7 +26,7 @@ class SearchResults:
     """Where the results lead. An address in a title or a snippet may be an echo of the query."""
 
 
-async def search(query: str, settings: WebSettings, key: str) -> SearchResults:
+async def search(query: str, settings: WebSettings, key: str, network: Network) -> SearchResults:
     if settings.search == "brave":
         if not key:
             raise ToolError(f"Search is not set up: {settings.search_key_env} is not set.")
@@ -34,7 +35,7 @@ async def search(query: str, settings: WebSettings, key: str) -> SearchResults:
         url = f"{(settings.search_url or '').rstrip('/').removesuffix('/search')}/search"
         asked, headers = {"format": "json"}, {}
     try:
-        async with httpx.AsyncClient(timeout=settings.timeout, event_hooks=capped()) as http:
+        async with network.httpx_client(timeout=settings.timeout, event_hooks=capped()) as http:
             answer = await http.get(url, params={"q": query, **asked}, headers={"Accept": "application/json"} | headers)
         if answer.status_code == 403 and settings.search == "searxng":
             raise ToolError("SearXNG answered 403. Its settings.yml must list json under search.formats.")
@@ -47,7 +48,7 @@ async def search(query: str, settings: WebSettings, key: str) -> SearchResults:
     except Oversize as error:
         raise ToolError(f"The search server's answer is {error}.") from None
     except httpx.HTTPError as error:
-        raise ToolError(f"The search server can't be reached ({type(error).__name__}).") from None
+        raise ToolError(f"The search server can't be reached ({why_unreachable(error)}).") from None
     except (ValueError, KeyError, TypeError, AttributeError):
         raise ToolError("The search server's answer is not a list of results.") from None
     if len(results) > len(shown):

@@ -20,7 +20,7 @@ async def command(words_only: bool) -> None:
     config = load()
     async with opened_store(config) as store:
         click.echo(f"Indexed {await store.reindex():,} messages by their words.")
-        chosen = None if words_only else embedder(config.settings.recall, config.env)
+        chosen = None if words_only else embedder(config)
         if chosen is None:
             return
         try:

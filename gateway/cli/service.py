@@ -6,7 +6,8 @@ import sys
 
 import click
 
-from ...config.load import ConfigError, load
+from ...config.load import Config, ConfigError, load, overridden
+from ...config.network import VARIABLES
 from ...core.providers.registry import Models
 from ..daemon.service_file import System, service_file
 from ..daemon.wiring import known_secrets
@@ -33,7 +34,8 @@ def install(system: System, only_print: bool) -> None:
     config = load()
     made = service_file(system, config.home, config.env)
     if only_print:
-        return click.echo(made.text, nl=False)
+        click.echo(made.text, nl=False)
+        return click.echo(_unseen(config), nl=False, err=True)
     if made.path.exists():
         report = [f"Replaced {made.path}. To run it from the new file, now and at every boot:", *made.restart]
     else:
@@ -41,9 +43,17 @@ def install(system: System, only_print: bool) -> None:
     made.path.parent.mkdir(parents=True, exist_ok=True)
     made.path.write_text(made.text, encoding="utf-8")
     click.echo("\n  ".join(report))
+    click.echo(_unseen(config), nl=False)
+
+
+def _unseen(config: Config) -> str:
+    """A line that names the keys, proxies and roots that only this shell has, or nothing if there are none."""
     masked = known_secrets(config).text
-    if exported := sorted(n for n, v in config.env.items() if n not in config.secret_names and masked(v) != v):
-        click.echo(f"The service won't see {', '.join(exported)}. Put what it needs in {config.home / '.env'}.")
+    exported = {*config.env} - config.secret_names | {*overridden(config.home)}
+    names = sorted(name for name in exported if name in VARIABLES or masked(config.env[name]) != config.env[name])
+    if not names:
+        return ""
+    return f"The service won't see {', '.join(names)}. Put what it needs in {config.home / '.env'}.\n"
 
 
 @command.command()

@@ -12,6 +12,7 @@ from pathlib import Path
 import click
 
 from ...config.load import Config, load
+from ...config.network import VARIABLES, Network, NetworkError
 from ...core.agents.spec import AgentSpec, folder_name
 from ...core.context.prompt import outdate
 from ...core.skills.library import Library, Place
@@ -66,7 +67,7 @@ async def list_(as_json: bool) -> None:
 async def add(source: str, names: tuple[str, ...], force: bool, yes: bool) -> None:
     """Copy the skills in a folder or a Git repository into home's skills/."""
     config = load()
-    with _fetched(source) as folder:
+    with _fetched(source, config.network) as folder:
         survey = Finder().survey(folder, to_add=True)
         found = survey.skills
         for unused in survey.unused:
@@ -205,7 +206,7 @@ def _explained() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _fetched(source: str) -> Iterator[Path]:
+def _fetched(source: str, network: Network) -> Iterator[Path]:
     if (path := Path(source).expanduser().absolute()).exists():
         yield path.resolve().parent if path.name == FILE else path.resolve()
         return
@@ -217,7 +218,12 @@ def _fetched(source: str) -> Iterator[Path]:
         # Links become plain files, so that a repository can't bring in this machine's own.
         git = ["git", "clone", "--quiet", "--depth=1", "--config=core.symlinks=false", "--", source, str(clone)]
         try:
-            subprocess.run(git, check=True, capture_output=True, text=True, errors="replace", timeout=_CLONE_SECONDS)
+            env = network.for_program({name: value for name, value in os.environ.items() if name not in VARIABLES})
+            subprocess.run(
+                git, env=env, check=True, capture_output=True, text=True, errors="replace", timeout=_CLONE_SECONDS
+            )
+        except NetworkError as error:
+            raise click.ClickException(f"{error}.") from None
         except subprocess.CalledProcessError as error:
             raise click.ClickException(f"git could not clone it: {clip(error.stderr, 400)}") from None
         except subprocess.TimeoutExpired:

@@ -9,7 +9,7 @@ from ...core.web.search import search
 async def check_search(config: Config) -> list[Finding]:
     web = config.settings.web
     try:
-        results = await search("weather", web, config.env.get(web.search_key_env, ""))
+        results = await search("weather", web, config.env.get(web.search_key_env, ""), config.network)
     except ToolError as error:
         needed = web.search_key_env if web.search == "brave" else "web.search_url"
         return [Finding(False, str(error), f"Check {needed}. `sayso setup` sets it.")]

@@ -22,7 +22,7 @@ _HEARD = "transcribed"  # The number of the latest entry whose voice notes were 
 
 def install(app: App) -> None:
     settings = app.settings.voice
-    transcriber = Transcriber(settings, app.config.env.get(settings.api_key_env, ""))
+    transcriber = Transcriber(settings, app.config.env.get(settings.api_key_env, ""), app.config.network)
 
     async def transcript(run: Run, note: Attachment) -> str:
         if not transcriber.available:

@@ -16,7 +16,7 @@ from ..daemon.app import App
 
 def install(app: App) -> None:
     settings, sources = app.settings.web, UrlSources(app.engine)
-    reader = WebReader(app.engine, settings, sources, app.documents)
+    reader = WebReader(app.engine, settings, app.config.network, sources, app.documents)
 
     async def assess(context: Context, url: str, part: str, line: int, look: bool) -> Assessment:
         return await reader.assess(context, parse_url(url), Wanted(part, line, look=look))
@@ -31,7 +31,7 @@ def install(app: App) -> None:
     @tool("safe", read_only=True)
     async def web_search(context: Context, query: Annotated[str, Field(min_length=1, max_length=400)]) -> Output:
         """Search the web."""
-        results = await search(query, settings, app.config.env.get(settings.search_key_env, ""))
+        results = await search(query, settings, app.config.env.get(settings.search_key_env, ""), app.config.network)
         return Output(results.text, ops=note_results(context, results.urls))
 
     app.hooks.on_step.add(sources.count_link)

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from ...config.approvals import Mode
 from ...config.load import Config
+from ...config.network import VARIABLES
 from ...config.settings import Settings
 from ...core.agents.spec import AgentSpec
 from ...core.contracts.cards import Card
@@ -137,7 +138,8 @@ async def app_for(
         settings = Settings.model_validate(tables)
     except ValidationError as error:
         raise ValueError(problems(error, "the settings")) from None
-    env = {"PATH": os.environ.get("PATH", os.defpath), **(env or {})}
+    way_out = {variable: os.environ[variable] for variable in VARIABLES if variable in os.environ}
+    env = {"PATH": os.environ.get("PATH", os.defpath), **way_out, **(env or {})}
     if home is None:
         opening = app_in_temporary_home(settings, env, store)
     else:

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
 from urllib.parse import urlsplit
 
 import httpx2
@@ -19,6 +20,7 @@ from mcp.client.oauth import (
 
 from ....config.load import Config
 from ....config.mcp import McpOAuth
+from ....config.network import network_error_in
 from ...contracts.tools import ToolError
 from ...secrets.login_addresses import RETURN_PATH, ReturnAddress
 from ...text.markup import clip
@@ -52,7 +54,9 @@ class Provider:
             "Sayso",
             store=TokenStore(LoginFiles(config.home), masks),
             server_settings={url: self._settings()},
-            http_client_factory=lambda: httpx2.AsyncClient(event_hooks={"request": [self._refuse_private_address]}),
+            http_client_factory=partial(
+                config.network.httpx2_client, event_hooks={"request": [self._refuse_private_address]}
+            ),
         )
 
     def auth(self, person_id: str) -> UserAuth:
@@ -130,6 +134,8 @@ def cause_of(error: OAuthError) -> str:
             f"{clip(error.issuer, 200)}, with the redirect URI {error.redirect_uri} , and put it in the server's "
             "oauth table"
         )
+    if blocked := network_error_in(error):
+        return str(blocked)
     if error.reason in _CAUSES:
         return _CAUSES[error.reason]
     message = clip(str(error), 400).rstrip(".")

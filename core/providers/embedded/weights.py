@@ -14,9 +14,11 @@ import psutil
 
 from ....config.load import Config
 from ....config.model import ModelChoice
+from ....config.network import network_error_in
 from ...contracts.models import ModelError
 from ...text.markup import clip
 from ..endpoint import context_window
+from ..hub import route_hub
 from ..presets import DEMONSTRATION
 
 DEMONSTRATION_NOTICE = (
@@ -64,6 +66,7 @@ def _obtain(choice: ModelChoice, config: Config, consent: Consent | None) -> Pat
 
     from huggingface_hub.errors import HTTPError  # type: ignore[attr-defined]
 
+    route_hub(config.network)
     try:
         if choice.name == DEMONSTRATION:
             return _demonstration(consent is not None)
@@ -72,7 +75,7 @@ def _obtain(choice: ModelChoice, config: Config, consent: Consent | None) -> Pat
     except (OSError, ValueError, RuntimeError, HTTPError) as error:
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"Hugging Face answered {status}" if status else clip(str(error), 160).rstrip(".")
-        raise ModelError(f"Can't download {choice.name}: {cause}.", "unavailable") from error
+        raise ModelError(f"Can't download {choice.name}: {network_error_in(error) or cause}.", "unavailable") from error
 
 
 def _from_hub(choice: ModelChoice, name: re.Match[str], token: str | None, consent: Consent | None) -> Path:

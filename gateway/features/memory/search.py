@@ -19,7 +19,7 @@ def install(app: App) -> None:
 
     @cache
     def recall() -> Recall | None:
-        if not (chosen := embedder(settings, app.config.env)):
+        if not (chosen := embedder(app.config)):
             return None
         made = Recall(app.store, chosen, settings.min_similarity, outside)
         app.hooks.on_close.add(made.close)

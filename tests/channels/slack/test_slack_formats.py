@@ -14,6 +14,7 @@ from sayso.channels.slack.streams import settled
 from sayso.channels.slack.text import readable
 from sayso.channels.split import split
 from sayso.config.channels import SlackSettings
+from sayso.config.network import Network
 from sayso.core.contracts.outgoing import Button
 from tests.standins.slack import Slack
 from tests.standins.slack_api import APP_TOKEN, BOT_TOKEN
@@ -97,12 +98,9 @@ def test_a_stream_never_has_to_take_text_back():
     assert "```\necho one\necho two\n```" in shown
 
 
-async def test_tokens_and_scopes_are_checked(monkeypatch):
-    for name in ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"):
-        monkeypatch.delenv(name, raising=False)
-
+async def test_tokens_and_scopes_are_checked():
     async def failures(bot_token=BOT_TOKEN, app_token=APP_TOKEN):
-        found = await check(SlackSettings(**slack.config["slack"]), bot_token, app_token)
+        found = await check(SlackSettings(**slack.config["slack"]), bot_token, app_token, Network({}))
         assert all(finding.fix for finding in found if not finding.ok)
         return [finding.text for finding in found if not finding.ok]
 
@@ -115,7 +113,11 @@ async def test_tokens_and_scopes_are_checked(monkeypatch):
             "Slack refused SLACK_APP_TOKEN.",
         ]
         slack.scopes -= OPTIONAL
-        advice = [f.text for f in await check(SlackSettings(**slack.config["slack"]), BOT_TOKEN, APP_TOKEN) if f.fix]
+        advice = [
+            f.text
+            for f in await check(SlackSettings(**slack.config["slack"]), BOT_TOKEN, APP_TOKEN, Network({}))
+            if f.fix
+        ]
         assert {text.split()[6].rstrip(",") for text in advice} == {"reactions:write", "canvases:read", "lists:read"}
         slack.scopes.remove("files:write")
         assert await failures() == ["The Slack app lacks the scope files:write, which it needs to send files."]

@@ -1,4 +1,4 @@
-"""The transport under python-telegram-bot: proxies, and whether a failed send may have arrived."""
+"""The transport under python-telegram-bot: what arrives, and whether a failed send may have arrived."""
 
 import pytest
 
@@ -6,6 +6,7 @@ from sayso.channels.markdown.blocks import parse
 from sayso.channels.protocol import Doubtful, Part, Retry
 from sayso.channels.telegram.adapter import Telegram
 from sayso.config.channels import TelegramSettings
+from sayso.config.network import Network
 from sayso.core.contracts.people import Address
 from tests.standins.server import Server
 from tests.standins.telegram import TOKEN
@@ -14,7 +15,7 @@ OWNER = Address("telegram", "1001", private=True)
 
 
 async def send(url):
-    adapter = Telegram(TelegramSettings(api_url=url), TOKEN)
+    adapter = Telegram(TelegramSettings(api_url=url), TOKEN, Network({}))
     try:
         await adapter.send(OWNER, Part(tuple(parse("a+b & c=é"))), "key")
         await adapter.send_file(OWNER, 'résumé\r\n"1".txt', b"data", "key")
@@ -22,16 +23,15 @@ async def send(url):
         await adapter.close()
 
 
-async def test_a_proxy_is_used_unless_the_host_is_exempt(telegram, monkeypatch):
-    async with Server() as gone:
-        pass
-    monkeypatch.setenv("http_proxy", telegram.url)
-    monkeypatch.setenv("no_proxy", "example.com")
-    await send(gone.url)
+async def test_words_and_names_arrive_as_they_are(telegram):
+    await send(telegram.url)
     assert telegram.texts() == ["a+b & c=é", ""]
     assert telegram.sent[1].files == {'résumé "1".txt': b"data"}
 
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+async def test_with_no_connection_nothing_was_sent():
+    async with Server() as gone:
+        pass
     with pytest.raises(Retry) as refused:
         await send(gone.url)
     assert TOKEN not in str(refused.value)

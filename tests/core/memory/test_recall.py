@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from sayso.config.network import Network
 from sayso.core.memory.embedders import LocalEmbedder
 from tests.chatting import ask
 from tests.standins.model import Answer, do
@@ -34,7 +35,7 @@ def minilm(needs):
 class Embeddings(Server):
     def __init__(self, folder):
         super().__init__()
-        self.model, self.texts, self.down = LocalEmbedder(str(folder)), [], False
+        self.model, self.texts, self.down = LocalEmbedder(str(folder), Network({})), [], False
         self.app.router.add_post("/v1/embeddings", self._embed)
 
     async def _embed(self, request):

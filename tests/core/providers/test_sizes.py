@@ -5,6 +5,7 @@ import gzip
 import pytest
 from aiohttp import web
 
+from sayso.config.network import Network
 from sayso.config.voice import VoiceSettings
 from sayso.config.web import WebSettings
 from sayso.core.contracts.models import ModelError
@@ -60,11 +61,11 @@ async def test_other_services_answers_that_never_end():
     over = "answer is over the limit of 20,000,000 bytes"
     async with Endless() as server:
         with pytest.raises(ToolError, match=over):
-            await search("tea", WebSettings(search="searxng", search_url=server.url), "")
+            await search("tea", WebSettings(search="searxng", search_url=server.url), "", Network({}))
         with pytest.raises(EmbeddingError, match=over):
-            await RemoteEmbedder("mini", server.url, "").embed(["tea"])
+            await RemoteEmbedder("mini", server.url, "", Network({})).embed(["tea"])
         with pytest.raises(VoiceError, match=over):
-            await Transcriber(VoiceSettings(base_url=server.url), "").transcribe("note.ogg", b"OggS")
+            await Transcriber(VoiceSettings(base_url=server.url), "", Network({})).transcribe("note.ogg", b"OggS")
 
 
 @pytest.mark.parametrize("kind", [Model, Responses, Anthropic])
