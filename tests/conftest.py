@@ -22,6 +22,7 @@ from sayso.gateway.http.endpoint import find_daemon
 from tests.daemon import Daemon
 from tests.drafting import Drafting, overlay_works
 from tests.nursery import nursery
+from tests.standins.abroad import Abroad, proxies_are_installed
 from tests.standins.discord import Discord
 from tests.standins.model import Model
 from tests.standins.server import until
@@ -141,6 +142,15 @@ async def sites(tmp_path):
 
 
 @pytest.fixture
+async def abroad(tmp_path, needs):
+    """Starts real proxies, and the TLS servers that only they can reach."""
+    needs(proxies_are_installed(), "tinyproxy, microsocks and bubblewrap")
+    async with Abroad(tmp_path / "abroad") as servers:
+        yield servers
+    assert not [request for server in servers.servers for request in server.refused]
+
+
+@pytest.fixture
 async def make_daemon(tmp_path, pytestconfig):
     """Makes daemons, not yet started, from a model server and platform servers. Ends them afterwards."""
     made = []
@@ -151,9 +161,7 @@ async def make_daemon(tmp_path, pytestconfig):
 
     yield make
     for daemon in made:
-        await daemon.kill()
-        print(daemon.log)
-        assert "Traceback" not in daemon.log or getattr(daemon, "may_trace", False)
+        await daemon.finish()
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@ import pkgutil
 
 import pytest
 
+from sayso.gateway.testing.suite.fixtures import lacking
 from tests import standins
 from tests.standins.platform import Platform
 
@@ -10,8 +11,7 @@ from tests.standins.platform import Platform
 def pytest_generate_tests(metafunc):
     """A test that asks for one of the fixtures below, such as `groups`, is left out on a platform that has none."""
     if "platform" in metafunc.fixturenames:
-        wanted = [name for name in ("groups", "guests", "history", "rich_messages") if name in metafunc.fixturenames]
-        able = [kind for kind in _platforms() if all(getattr(kind, f"has_{name}") for name in wanted)]
+        able = [kind for kind in _platforms() if not lacking(kind, metafunc.fixturenames)]
         cases = [pytest.param(kind, id=kind.name, marks=kind.marks) for kind in able]
         metafunc.parametrize("platform", cases, indirect=True)
 

@@ -62,6 +62,7 @@ class Web(Platform):
     has_groups = False
     has_guests = False
     keeps_previews = False
+    carries_half_characters = False  # The console refuses one, and its sender sees why.
 
     def __init__(self):
         super().__init__()
@@ -124,7 +125,7 @@ class Web(Platform):
             except aiohttp.ClientError:
                 return self.server_error()
 
-        return await (self.intercept(request.path, body.decode(), perform) if self.intercept else perform())
+        return await self.answer(request.path, body.decode(), perform)
 
     def posts(self, method, arguments):
         """No wire lies between the adapter and the transcript, so faults strike the page's own sends."""

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from sayso import Agent, AgentFileError, ScriptedModel, Webhook, try_agent
 from sayso.gateway.cli.new import command as new
-from tests.daemon import merged
+from sayso.gateway.testing.daemon import merged
 from tests.standins.model import do
 from tests.standins.server import until
 
