@@ -31,7 +31,7 @@ class OpeningReasoning:
         self.found = False
         self._held: list[str] = []
         """All since the start, or since the last block's end."""
-        self._opening = self._unsearched = ""
+        self._opening = self._recent = ""
         self._answering = False
 
     def feed(self, piece: str) -> str:
@@ -40,9 +40,9 @@ class OpeningReasoning:
             return piece
         self._held.append(piece)
         if self._opening:  # Long reasoning is neither joined nor searched again for each piece.
-            closing, recent = _CLOSING_MARKS[self._opening], self._unsearched + piece
-            self._unsearched = recent[-len(closing) - 3 :]
-            if closing not in recent.lower():
+            recent = self._recent + piece
+            self._recent = recent[-_LONGEST:]
+            if not _close_of(self._opening).search(recent, 1):
                 return ""
         elif not piece.strip() and not self._held[0].strip():  # Still nothing but spaces.
             return ""
@@ -71,15 +71,20 @@ class OpeningReasoning:
                     self._held = [text]
                     return ""
                 break
-            inside, closing = rest[len(opening) :], re.escape(_CLOSING_MARKS[opening])
-            # Reasoning may quote its own closing mark as code.
-            close = re.search(f"(?<!`){closing}|{closing}(?!`)" if closing else "", inside, re.IGNORECASE)
+            inside = rest[len(opening) :]
+            close = _close_of(opening).search(inside)
             after = inside[close.end() :] if close else ""
-            if close is None or (closing and len(after) < 3 and not ended):
-                self._held, self._opening, self._unsearched = [text], opening, text[-_LONGEST:]
+            if close is None or (close[0] and len(after) < 3 and not ended):
+                self._held, self._opening, self._recent = [text], opening, text[-_LONGEST:]
                 return ""
             if _JOINS_TWO_NAMES.fullmatch(inside[: close.start()]) and _GOES_ON_AS_A_SENTENCE.match(after):
                 break
             text, self.found = after, True
         self._answering = True
         return text.lstrip() if self.found else text
+
+
+def _close_of(opening: str) -> re.Pattern[str]:
+    """Reasoning may quote its own closing mark as code, which closes nothing."""
+    closing = re.escape(_CLOSING_MARKS[opening])
+    return re.compile(f"(?<!`){closing}|{closing}(?=[^`])" if closing else "", re.IGNORECASE)

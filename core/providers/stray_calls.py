@@ -92,8 +92,8 @@ def _is_bare_call(text: str, tools: Collection[str]) -> bool:
     except (ValueError, RecursionError):
         return False
     match value:
-        case {"name": str(name), "arguments": dict()} | {"name": str(name), "parameters": dict()}:
-            return name in tools and "description" not in value
+        case {"name": str(name), "arguments": dict(), **rest} | {"name": str(name), "parameters": dict(), **rest}:
+            return name in tools and "description" not in rest  # With one, it is a tool's definition.
     return False
 
 

@@ -17,7 +17,7 @@ from ....config.model import ModelChoice
 from ....config.network import network_error_in
 from ...contracts.models import ModelError
 from ...text.markup import clip
-from ..endpoint import context_window
+from ..facts import context_window
 from ..hub import route_hub
 from ..presets import DEMONSTRATION
 

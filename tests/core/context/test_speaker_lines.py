@@ -1,7 +1,6 @@
 """A `[time, speaker]` line that a model copies is taken out, and what only resembles one is not."""
 
 import asyncio
-import re
 
 import pytest
 
@@ -53,12 +52,11 @@ async def test_the_copy_reaches_no_preview_no_message_and_no_later_request(daemo
     model.script = lambda request: Answer(f"{line_of(request)}\nHello there, as I was saying.", hold=finish)
     await daemon.start()
     await telegram.say("hi")
-    previews = await until(lambda: [text for text in telegram.texts() if "Hello there" in text])
-    assert previews[0].startswith("Hello there")
+    await until(lambda: any("Hello there" in draft for draft in telegram.drafts))
     finish.set()
     await telegram.reply("Hello there")
     await daemon.settled()
-    assert not re.search(r"\d{4}-\d\d", "".join(telegram.texts()))
+    assert "[" not in "".join([*telegram.drafts, *telegram.texts()])
 
     model.script = line_of
     await telegram.say("what did my message start with?")

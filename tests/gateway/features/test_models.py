@@ -134,6 +134,7 @@ async def test_a_listed_model_has_a_window_and_a_price_everywhere(daemon, telegr
         assert "Cost $0.0" in usage and "cost $2 in and $10 out (from genai-prices)" in usage
         await telegram.say("/model")
         await telegram.reply("1,000,000 tokens (from genai-prices)")
+        claude.play(Answer(calls=[("echo", {"word": "sayso"})]))
         assert "Its window is 1,000,000 tokens (from genai-prices)." in (await daemon.cli("doctor")).out
         assert json.loads((await daemon.cli("models", "--json")).out)[0] == {
             "name": "claude-3-haiku-20240307",
