@@ -116,10 +116,9 @@ def _import_everything():
 
 
 def _fill_caches():
-    """Build the schemas and load the certificates, which each command would otherwise do at their first use."""
+    """Build the schemas, which each command would otherwise do at their first use."""
     from pydantic import BaseModel
 
-    from sayso.config.certificates import trusted
     from sayso.core.store.codec import Codec
 
     unbuilt = [BaseModel]
@@ -131,7 +130,6 @@ def _fill_caches():
     for found in gc.get_objects():
         if type(found) is Codec:
             found._adapter  # noqa: B018
-    trusted()
 
 
 def _serve(listener):

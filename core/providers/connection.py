@@ -8,12 +8,9 @@ from functools import cache
 from typing import Any
 
 import httpx
-from aiohttp import ClientConnectorError, ClientError
-from aiohttp.http import HttpProcessingError
-from httpx_aiohttp import HttpxAiohttpClient
 from httpx_sse import EventSource
 
-from ...config.certificates import trusted
+from ...config.network import Network, network_error_in
 from ..contracts.models import ModelError
 from ..limits.capped_answer import Oversize, capped
 from ..text.markup import clip
@@ -34,17 +31,13 @@ class Stalled(ModelError):
 class ProviderConnection:
     """The HTTP client for one model's endpoint. Each of its calls is one try."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, network: Network) -> None:
         self._endpoint = endpoint
         self._url = cache(lambda path: httpx.URL(endpoint.url(path)))  # httpx is slow to parse one.
-        # httpx's own pool takes time quadratic in the number of open streams.
-        self._client = HttpxAiohttpClient(
+        self._client = network.httpx_client(
             headers={"User-Agent": "sayso", **endpoint.headers},
-            verify=trusted(),
             event_hooks=capped(MAX_REPLY),
             timeout=httpx.Timeout(None, connect=15),
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=30),
-            mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
         )
 
     async def stream(self, post: HttpPost, reader: ReplyReader, draft: ReplyDraft) -> None:
@@ -93,9 +86,7 @@ class ProviderConnection:
         request = self._client.build_request("POST", self._url(post.path), content=content, headers=headers)
         try:
             return await self._client.send(request, stream=True)
-        except httpx.ConnectError as error:
-            if isinstance(error.__cause__, ClientConnectorError):
-                raise
+        except httpx.ReadError:
             # The server had just closed a connection that was kept alive, as llama.cpp does after every stream.
             return await self._client.send(request, stream=True)
 
@@ -140,7 +131,7 @@ class ProviderConnection:
             raise ModelError(f"The answer of the {model} is {error}.") from None
         except (httpx.ReadError, httpx.DecodingError) as error:
             raise ModelError(f"The {model} broke off its answer.", "unavailable") from error
-        except (httpx.TransportError, httpx.InvalidURL, ClientError, HttpProcessingError) as error:
+        except (httpx.TransportError, httpx.InvalidURL) as error:
             raise ModelError(f"Can't reach the {model}: {_cause(error)}.", "unavailable") from error
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             unknown = f"The {model} sent something that is not in the {self._endpoint.api} format; check base_url."
@@ -148,7 +139,9 @@ class ProviderConnection:
 
 
 def _cause(error: Exception) -> str:
+    if blocked := network_error_in(error):
+        return str(blocked)
     inner = getattr(error.__cause__, "os_error", None)
     if isinstance(inner, ConnectionRefusedError):
         return "nothing is listening there"
-    return clip(str(getattr(inner, "strerror", "") or error) or type(error).__name__, 200).rstrip(".")
+    return clip(str(error) or type(error).__name__, 200).rstrip(".")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...config.model import ModelChoice
+from ...config.network import Network
 from ..contracts.models import ModelError
 from .connection import ProviderConnection
 from .endpoint import locate
@@ -35,7 +36,7 @@ async def list_models(choice: ModelChoice, env: Mapping[str, str]) -> list[Offer
         search = endpoint.base_url.rstrip("/").removesuffix("/v1") + "/models/search?task=Text%20Generation"
         urls = [f"{search}&per_page={_PAGE}&page={page}" for page in range(1, _MAX_PAGES + 1)]
     offers: list[OfferedModel] = []
-    connection = ProviderConnection(endpoint)
+    connection = ProviderConnection(endpoint, Network(env))
     try:
         for url in urls:
             body = await connection.get(url)

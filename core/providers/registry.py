@@ -157,9 +157,9 @@ class Models:
         provider: Provider
         endpoint = self._endpoint(choice)
         if endpoint and choice.provider == "ollama":
-            provider = Ollama(Remote(endpoint), learn)
+            provider = Ollama(Remote(endpoint, self._config.network), learn)
         elif endpoint:
-            provider = Remote(endpoint, self._table)
+            provider = Remote(endpoint, self._config.network, self._table)
         elif choice.provider == "embedded":
             provider = Embedded(choice, self._config)
         else:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from ...config.network import Network
 from ..contracts.calls import ToolCall
 from ..contracts.ids import new_id
 from ..contracts.journal import Reply
@@ -41,11 +42,11 @@ _BLIND = re.compile("not support|support image|unknown variant|mmproj|multimodal
 class Remote:
     """The `Provider` for a model that is reached over HTTP."""
 
-    def __init__(self, endpoint: Endpoint, table: ModelTable | None = None) -> None:
+    def __init__(self, endpoint: Endpoint, network: Network, table: ModelTable | None = None) -> None:
         self.endpoint = endpoint
         """Its settings change for good once the model has refused one and answered without it."""
         self._table = table
-        self.connection = ProviderConnection(endpoint)
+        self.connection = ProviderConnection(endpoint, network)
         self._wire = _WIRES[endpoint.api]
         self._habit = habit_by_name(endpoint.choice.name) if endpoint.api == "chat" else "no"
         self.images = most_images(endpoint.choice)

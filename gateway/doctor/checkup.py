@@ -35,6 +35,7 @@ from .drafts import check_drafts
 from .mcp import check_mcp
 from .memory import check_memory
 from .model_check import check_model
+from .network import check_network
 from .plugins import check_index, require_plugins
 from .sandbox import check_sandbox
 from .search import check_search
@@ -70,6 +71,7 @@ async def checkup() -> AsyncIterator[tuple[str, Finding]]:
         slow["daemon"] = asyncio.create_task(_daemon(config))
     found = {
         "config": _config(config),
+        "network": await asyncio.to_thread(check_network, config),
         **await _stored(config),
         "sandbox": await asyncio.to_thread(check_sandbox, config),
         "drafts": await asyncio.to_thread(check_drafts, config),

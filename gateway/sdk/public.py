@@ -28,6 +28,7 @@ from ...channels.protocol import (
     Uploader,
 )
 from ...config.model import ModelChoice
+from ...config.network import Network
 from ...core.agents.triggers import Webhook
 from ...core.contracts import store as store_types
 from ...core.contracts.attachments import Image, Picture
@@ -71,6 +72,8 @@ __all__ = [  # noqa: RUF022
     "AgentFileError", "ScriptedModel", "Trial", "memory_store", "try_agent",
     # Sayso as a library
     "ExternalTool", "open_agent",
+    # Reaching other machines
+    "Network",
     # Channels
     "CURSOR", "Absent", "Address", "Block", "Button", "Channel", "ChannelError", "Click", "CommandInfo", "Doubtful",
     "Finding", "Host", "Inbound", "IncomingFile", "Indicator", "Limits", "Linker", "Moved", "Namer", "Part", "Rate",

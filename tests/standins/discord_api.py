@@ -102,7 +102,7 @@ class Api(Platform):
 
     @property
     def gateway_url(self):
-        return f"ws://127.0.0.1:{self.port}/gateway"
+        return f"{self.url.replace('http', 'ws', 1)}/gateway"
 
     def new_id(self):
         self._last_id = max(self._last_id + 1, int((time.time() - self.behind) * 1000 - 1420070400000) << 22)

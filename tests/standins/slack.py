@@ -19,6 +19,8 @@ _CHANNEL_TYPES = {"channels": "channel", "groups": "group", "im": "im", "mpim": 
 
 
 class Slack(WebApi, Platform):
+    socket_origin = ""
+    """Set it to have the sockets on another host, as the real Slack has them."""
     name = "slack"
     owner, member, stranger, second_owner = NAMES
     mentions = "<@U1002> <!channel> <!here|here> <!subteam^S1> @everyone"
@@ -295,7 +297,7 @@ class Slack(WebApi, Platform):
 
     async def _apps_connections_open(self, _):
         self._tickets.add(ticket := str(next(self._ids)))
-        return {"url": f"ws://127.0.0.1:{self.port}/socket/{ticket}"}
+        return {"url": f"{self.socket_origin or self.url.replace('http', 'ws', 1)}/socket/{ticket}"}
 
     async def _socket(self, request):
         if request.match_info["ticket"] not in self._tickets:

@@ -68,7 +68,7 @@ class Embedded:
             process.stdin.write(json.dumps(settings).encode() + b"\n")
             async for line in process.stdout:
                 if line.startswith(b"address "):
-                    return Remote(Endpoint(choice, f"{line.split()[1].decode()}/v1", key))
+                    return Remote(Endpoint(choice, f"{line.split()[1].decode()}/v1", key), self._config.network)
             errors.seek(0)
             lines = errors.read().decode(errors="replace").strip().splitlines() or ["it was killed"]
         cause = next((line for line in lines if "error" in line.lower()), lines[-1])

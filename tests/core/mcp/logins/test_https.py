@@ -1,7 +1,5 @@
 """A login as it is in real use: all over HTTPS, with the provider on another host than the server."""
 
-import asyncio
-import contextlib
 import io
 import ssl
 import tarfile
@@ -11,35 +9,9 @@ import trustme
 
 from sayso.gateway.http.endpoint import find_daemon
 from tests.core.mcp.logins.accounts import Accounts
+from tests.standins.abroad import TlsFront
 from tests.standins.mcp_oauth import OAuthServer
 from tests.standins.server import until
-
-
-class TlsProxy:
-    """Ends TLS, and passes the bytes on to the port `to` on loopback."""
-
-    def __init__(self, authority, host):
-        self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-        authority.issue_cert(host).configure_cert(self._tls)
-        self._host, self.to = host, 0
-
-    async def __aenter__(self):
-        self._server = await asyncio.start_server(self._pass_on, "127.0.0.1", 0, ssl=self._tls)
-        self.host = f"{self._host}:{self._server.sockets[0].getsockname()[1]}"
-        self.url = f"https://{self.host}"
-        return self
-
-    async def __aexit__(self, *_):
-        self._server.close()
-
-    async def _pass_on(self, reader, writer):
-        async def copy(source, target):
-            with contextlib.suppress(OSError), contextlib.closing(target):
-                while data := await source.read(65536):
-                    target.write(data)
-
-        inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", self.to)
-        await asyncio.gather(copy(reader, inner_writer), copy(inner_reader, writer))
 
 
 async def test_two_people_log_in_over_https_and_nothing_leaks(daemon, telegram, model, tmp_path):
@@ -49,9 +21,9 @@ async def test_two_people_log_in_over_https_and_nothing_leaks(daemon, telegram, 
     daemon.env["SSL_CERT_FILE"] = str(tmp_path / "authority.pem")
     member, group = telegram.member, telegram.group()
     async with (
-        TlsProxy(authority, "127.0.0.1") as server,
-        TlsProxy(authority, "localhost") as provider,
-        TlsProxy(authority, "localhost") as sayso,
+        TlsFront(authority, "127.0.0.1") as server,
+        TlsFront(authority, "localhost") as provider,
+        TlsFront(authority, "localhost") as sayso,
         OAuthServer(front={"origin": server.url, "issuer": provider.url}) as acme,
         httpx.AsyncClient(trust_env=False, verify=trusting, timeout=60) as browser,
     ):
