@@ -146,11 +146,13 @@ class Previews:
 
     async def remove(self, session: str) -> None:
         """Delete the session's preview from the chat."""
-        with contextlib.suppress(Refused):
+        try:
             if message_id := await self.take(session):
                 address = self.shown[session].address
                 await self._link.pace(address)
                 await self._link.channel.delete(self._link.outward(address), message_id)
+        except Refused as refusal:
+            log.info("A preview on %s could not be deleted: %s", self._link.channel.name, refusal)
         await self._engine.commit(self.forget(session), patient=True)
 
     async def close(self) -> None:
@@ -178,7 +180,8 @@ class Previews:
                         if part and stale and not self._sending(address) and link.spare(address):
                             try:
                                 await self._draw(session, live, part)
-                            except Refused:
+                            except Refused as refusal:
+                                log.info("A preview in %s was refused: %s", address.key, refusal)
                                 live.refused = True
                             drawn, drawn_at = part, now
                         elif now - typed_at > _TYPING and link.spare(address):

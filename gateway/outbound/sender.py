@@ -1,14 +1,13 @@
 """Sends one outbox row: parse once, split, pace, and go on from where a crash left off."""
 
 import asyncio
-import contextlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ...channels.document import Block
+from ...channels.document import Block, paragraph
 from ...channels.markdown.blocks import parse
 from ...channels.protocol import Absent, Moved, Part, Refused, Retry, SendError, Upload, Uploader
 from ...channels.split import split
@@ -175,7 +174,7 @@ class Sender:
         if drawing is None:
             return await self._done()
         if drawing.message_id:
-            return await self._redraw(drawing.message_id, drawing.part)
+            return await self._redraw(drawing.message_id, drawing.part, drawing.sent_as)
         await self.previews.remove(send.session)  # An edit notifies nobody, and a card must be noticed.
         if drawing.file and not self.row.parts:
             await self._file(0, drawing.file)
@@ -220,30 +219,47 @@ class Sender:
             return await self._done()
         *earlier, last = drawing.parts
         if drawing.message_id:
-            return await self._redraw(drawing.message_id, last)
+            return await self._redraw(drawing.message_id, last, drawing.sent_as)
         await self.previews.remove(send.session)
         for number in range(self.row.parts, len(earlier)):
             await self._send(number, earlier[number])
             await self._commit(Sending(send.key, number + 1))
         return await self._done(drawing.sent_as(await self._send(len(earlier), last)))
 
-    async def _redraw(self, message_id: str, part: Part) -> None:
-        """Finish the row by editing a card's or a question's message."""
+    async def _redraw(self, message_id: str, part: Part, sent_as: Callable[[str], Op]) -> None:
+        """Finish the row by editing a card's or a question's message.
+
+        Buttons that no longer work must not stay. So if the platform refuses the edit that takes them away, a short
+        one is tried, and then the message is replaced. One that can't be deleted either is most likely gone.
+        """
+        if await self._edit(message_id, part) or part.buttons or await self._edit(message_id, _ends_of(part)):
+            return await self._done()
         await self.link.pace(self.row.send.address)
-        with contextlib.suppress(Refused):  # Someone deleted it.
+        try:
+            await self.link.channel.delete(self._address, message_id)
+        except Refused as refusal:
+            if not self.row.parts:  # Or else an earlier try deleted it.
+                log.warning("The message %s in %s can't be replaced: %s", message_id, self._address.key, refusal)
+                return await self._done()
+        await self._commit(Sending(self.row.send.key, 1))
+        return await self._done(sent_as(await self._send(1, part)))
+
+    async def _edit(self, message_id: str, part: Part, level: int = logging.WARNING) -> bool:
+        """Returns whether the platform took the edit. A refusal is logged at this level."""
+        await self.link.pace(self.row.send.address)
+        try:
             await self.link.channel.edit(self._address, message_id, part)
-        await self._done()
+        except Refused as refusal:
+            log.log(level, "An edit of the message %s in %s was refused: %s", message_id, self._address.key, refusal)
+            return False
+        return True
 
     async def _replace_preview(self, part: Part) -> bool:
         """Edit the session's preview into this part. Returns whether there was one that could be edited."""
         if message_id := await self.previews.take(self.row.send.session):
-            await self.link.pace(self.row.send.address)
-            try:
-                await self.link.channel.edit(self._address, message_id, part)
-            except Refused:
-                await self.previews.remove(self.row.send.session)
-            else:
+            if await self._edit(message_id, part, logging.INFO):  # Nothing is lost, since a new message follows.
                 return True
+            await self.previews.remove(self.row.send.session)
         return False
 
     async def _send(self, number: int, part: Part) -> str:
@@ -280,6 +296,16 @@ class Sender:
     async def _commit(self, *ops: Op) -> None:
         # Patient, because a send that isn't noted would be made again.
         await self.engine.commit([*ops, *self.previews.forget(self.row.send.session)], patient=True)
+
+
+def _ends_of(part: Part) -> Part:
+    """A card or a question with only its title and its outcome."""
+    outcome = max(place for place, block in enumerate(part.blocks) if place == 0 or not block.tight)
+    if outcome < 2:
+        return part
+    return replace(
+        part, blocks=(part.blocks[0], paragraph("… The rest could not be kept here."), *part.blocks[outcome:])
+    )
 
 
 def _words(blocks: Sequence[Block]) -> str:

@@ -342,3 +342,29 @@ async def test_the_invite_link_asks_for_what_the_bot_needs(bot, discord):
     link = (await bot.cli("discord", "invite", "--application-id", "42")).out
     assert "client_id=42&" in link
     assert link.strip().endswith(f"permissions={discord.permissions - api.CREATE_THREADS}")
+
+
+async def test_a_command_where_the_bot_cant_post_says_what_is_lacking_and_does_nothing(bot, discord, model):
+    await bot.start()
+    await until(lambda: discord.commands)
+    thread, locked, permitted = await discord.thread("one"), await discord.thread("two"), discord.permissions
+    discord.channels[locked.thread]["thread_metadata"]["locked"] = True
+    discord.set_archived(locked.thread, False)
+    cases = (
+        (GENERAL, api.SEND, "Send Messages."),
+        (GENERAL, permitted, "View Channel, Send Messages."),
+        (thread, api.SEND_IN_THREADS, "Send Messages in Threads."),
+        (locked, 0, "Manage Threads (this thread is locked)."),
+    )
+    for place, taken, named in cases:
+        discord.permissions = permitted & ~taken
+        told = await discord.command("code", "never", place=place)
+        assert told.startswith("I can't post here, so nothing was done.") and told.endswith(f": {named}")
+
+    # A thread has a permission of its own, and a DM needs none.
+    discord.permissions = permitted & ~api.SEND
+    for place in (thread, discord.dm()):
+        assert await discord.command("whoami", place=place) == "/whoami"
+        await discord.reply(discord.owner, place)
+    await bot.settled()
+    assert len(discord.sent) == 2 and not model.requests and "failed for good" not in bot.log

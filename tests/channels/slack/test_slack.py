@@ -335,3 +335,40 @@ async def test_the_manifest_is_printed(bot, slack):
     refused = await bot.cli("slack", "manifest", "--command", "Two Words")
     assert refused.code == 2
     assert "lower-case" in refused.err
+
+
+@pytest.mark.parametrize(
+    "line", ["echo step {} of a long job that goes on and on and on >/dev/null", ": {} 🙂🚀✅ℹ️ 完成"]
+)
+async def test_a_long_card_is_edited_whole_once_it_is_decided(bot, slack, line):
+    await bot.start()
+    await slack.say(do("shell", command="\n".join(["touch done", *map(line.format, range(70))])))
+    card = await slack.card(line.format(69))
+    await slack.click(card, "Deny")
+    await until(lambda: not card.buttons)
+    assert line.format(69) in card.text and "Denied by Owner" in card.text and card.edits == 1
+    assert len(card.raw["text"].encode()) < 1100 and card.raw["text"].startswith("🔐 Approval request")
+
+
+async def test_slacks_own_notices_are_no_requests_for_access(bot, slack, model):
+    """They come in a DM of their own, with no `bot_id`, and some with no subtype either."""
+    slack.channels["DNOTICES"] = {"id": "DNOTICES", "kind": "im", "is_im": True, "user": "USLACK"}
+
+    async def notify():
+        for user in ("USLACK", "USLACKBOT"):
+            await slack.add(Place("DNOTICES"), user=user, text="You have been removed from #ops")
+            await slack.add(Place("DNOTICES"), user=user, subtype="channel_archive", text="<@U1001> archived <#C7>")
+            await slack.add(slack.group(), user=user, text=f"Reminder: <@{BOT_USER}> water the plants")
+
+    await bot.start()
+    await slack.connected()
+    await notify()
+    await bot.settled()
+    await bot.kill()
+    await notify()
+    await bot.start()
+    await slack.connected()
+    await notify()  # These are acknowledged only after those in history are read.
+    await slack.reply("Echo: hello", await slack.say("hello"))
+    await bot.settled()
+    assert [message.text for message in slack.sent] == ["Echo: hello"] and len(model.requests) == 1
