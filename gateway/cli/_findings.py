@@ -9,13 +9,15 @@ import click
 from ...channels.protocol import Finding
 from ...core.text.invisible import printable
 
-_COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
+_COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red", "skip": "yellow"}
 
 
-def print_finding(finding: Finding, lead: str = "") -> None:
+def print_finding(finding: Finding, lead: str = "", *, skipped: bool = False) -> None:
     """Its fix may end with commands, each on a line that starts with `$ `."""
     word = "FAIL"
-    if finding.ok:
+    if skipped:
+        word = "skip"
+    elif finding.ok:
         word = "note" if finding.fix else "ok"
     margin = " " * (len(lead) + 6)
     click.echo(

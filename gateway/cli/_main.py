@@ -2,8 +2,6 @@
 
 import importlib
 import pkgutil
-import tomllib
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +11,7 @@ from ...config.load import ConfigError, find_home
 from ...core.contracts.store import StoreError
 from ...core.store.unreadable import Unreadable
 from ..daemon.lock import HomeBusy
+from ..daemon.version import version
 from ..data.swap import is_half_swapped, swap_in
 
 
@@ -48,12 +47,7 @@ class _Subcommands(click.Group):
 def _print_version(ctx: click.Context, _: click.Parameter, asked: bool) -> None:
     if not asked or ctx.resilient_parsing:
         return
-    try:
-        version = metadata.version("sayso")
-    except metadata.PackageNotFoundError:  # A checkout that was never installed.
-        pyproject = Path(__file__).resolve().parents[2] / "pyproject.toml"
-        version = tomllib.loads(pyproject.read_text("utf-8"))["project"]["version"]
-    click.echo(f"sayso, version {version}")
+    click.echo(f"sayso, version {version()}")
     ctx.exit()
 
 

@@ -1,18 +1,16 @@
 """Asks a model for a real tool call."""
 
-import asyncio
 import json
 import time
-from dataclasses import replace
 
 from ...channels.protocol import Finding
 from ...config.load import Config
 from ...core.contracts.calls import ToolSpec
-from ...core.contracts.models import ADVICE, ModelError, ModelRequest, UserMessage
-from ...core.providers.embedded.weights import obtain, runnable
+from ...core.contracts.models import ADVICE, ModelRequest, UserMessage
 from ...core.providers.facts import is_window_a_guess, rates
 from ...core.providers.presets import PRESETS
 from ...core.providers.registry import Models
+from .trial_model import ask, fix_for_no_call, models_alone, obstacle
 
 _SCHEMA = {"type": "object", "properties": {"word": {"type": "string"}}, "required": ["word"]}
 _REQUEST = ModelRequest(
@@ -20,26 +18,19 @@ _REQUEST = ModelRequest(
     (ToolSpec("echo", "Send a word back.", _SCHEMA),),
     (UserMessage('Call the tool echo with the word "sayso".'),),
 )
-_FIXES = {
-    "unavailable": "Check the network and model.base_url, and that the server is up.",
-    "credit": "Add credit at the provider.",
-    "allowance": "Move to a larger plan at the provider, or name another model in model.fallbacks.",
-}
-_PATIENCE = 180
 
 
 async def check_model(config: Config) -> list[Finding]:
     """The default model alone, with no retry and no fallback to hide a fault."""
     models = Models(config)
-    if fault := models.fault():
-        return [Finding(False, fault, "Run `sayso setup`, or mend [model] in config.toml.")]
-    alone = config.settings.model.model_copy(update={"retries": 0, "fallbacks": ()})
-    trial = Models(replace(config, settings=config.settings.model_copy(update={"model": alone})))
+    trial = models_alone(config)
     try:
-        first = await _try(trial, config)
+        first = await obstacle(trial, config) or await _try(trial)
         facts = [await _facts(trial)] if first.ok else []
     finally:
         await trial.close()
+    if models.fault():
+        return [first]
     others = {*models.offered()[1:], *(agent.model for agent in config.settings.agents.values() if agent.model)}
     faults = {name: fault for name in sorted(others) if (fault := models.fault(name))}
     mends = [Finding(False, f"{name}: {fault}", "Mend it in config.toml.") for name, fault in faults.items()]
@@ -60,31 +51,15 @@ async def _facts(models: Models) -> Finding:
     return Finding(True, f"{window} {await models.price_in_words()}", " ".join(advice))
 
 
-async def _try(models: Models, config: Config) -> Finding:
+async def _try(models: Models) -> Finding:
     model, began = models.named(), time.monotonic()
-    if model.provider_name == "embedded":
-        try:
-            runnable()
-            await obtain(models.choice(), config, lambda question: False)
-        except ModelError as error:
-            return Finding(
-                False, str(error), "`sayso run` offers to download a model, and `sayso setup` picks another."
-            )
-    try:
-        async with asyncio.timeout(_PATIENCE):
-            reply = await model.provider.complete(_REQUEST, lambda text: None)
-    except TimeoutError:
-        return Finding(False, f"{model.label} gave no answer in {_PATIENCE} seconds.", _FIXES["unavailable"])
-    except ModelError as error:
-        usual = "Check the key in .env, and the model's name against `sayso models`."
-        return Finding(
-            False, str(error), "Mend [model] in config.toml." if error.advice else _FIXES.get(error.kind, usual)
-        )
+    reply = await ask(models, _REQUEST)
+    if isinstance(reply, Finding):
+        return reply
     if any(call.name == "echo" and _has_word(call.arguments) for call in reply.calls):
         made = f"{model.label} made a tool call in {time.monotonic() - began:.1f} s."
         return Finding(True, made, reply.opaque.get(ADVICE, ""))
-    other = "action" if models.choice().tool_calls == "native" else "native"
-    fix = f'Pick a model that can call tools, or try model.tool_calls = "{other}".'
+    fix = fix_for_no_call(models)
     return Finding(False, f"{model.label} answered, but did not make the tool call that it was asked for.", fix)
 
 

@@ -15,7 +15,7 @@ from ...core.store.codec import Codec
 from ...core.text.markup import clip, escape
 from ..daemon.app import App
 from ..data.swap import ALERTS
-from ..outbound.delivery import send_unstored
+from ..outbound.unstored import send_alert
 from .faults import Fault, Kind
 from .verdict import find_faults, is_calm, platform_links, unreadable_rows, works
 
@@ -143,7 +143,7 @@ class Alerts:
 
         async def in_order() -> None:
             async with self._order[address]:
-                await send_unstored(app.engine, link, send)
+                await send_alert(app.engine, link, send)
 
         self._sending.create_task(in_order())
         return True

@@ -12,6 +12,7 @@ from ...core.contracts.store import StoreError
 from ...core.store.unreadable import Unreadable
 from ..console.routes import routes as console_routes
 from ..daemon.app import App
+from ..doctor.live.routes import routes as live_check_routes
 from ..features.approvals.routes import routes as approval_routes
 from ..features.mcp.routes import routes as mcp_login_routes
 from ..features.questions.routes import routes as question_routes
@@ -42,6 +43,7 @@ EVERYTHING: tuple[Routes, ...] = (
     schedule_routes,
     workflow_routes,
     mcp_login_routes,
+    live_check_routes,
     console_routes,
 )
 

@@ -143,6 +143,9 @@ class Intake:
 
         async def decide() -> list[Op]:
             nonlocal answer
+            if awaited := self._link.awaited_clicks.get(click.data):
+                answer = awaited(click)
+                return []
             if card_click:
                 decision = await card_click.decide(app.cards, person, address)
                 answer = decision.answer

@@ -11,12 +11,10 @@ from ...core.contracts.events import Event, Posted
 from ...core.contracts.outgoing import ShowCard, Text
 from ...core.contracts.people import Address
 from ...core.contracts.store import Conflict, Op, OutboxRow, Send, Sending, StoreError
-from ...core.loop.engine import Engine
 from ...core.text.markup import escape
 from ..daemon.app import App
 from ..features.incidents.lookups import place_of, starts_a_thread
 from ..health.faults import Fault, cause
-from ..inbound.routing import Router
 from .link import MOVES, Link
 from .previews import Previews
 from .sender import Sender
@@ -120,8 +118,8 @@ class Delivery:
                         doubts += 1
                         doubtful = True
                     self._again.add(address.key)
-                    weight = failures if can_find_sent else _weighted(failures, doubts)
-                    await _back_off(self._link, address, error, weight)
+                    weight = failures if can_find_sent else weighted(failures, doubts)
+                    await back_off(self._link, address, error, weight)
                     continue
                 last_worked = time.monotonic()
                 self._app.faults.clear((self, address.key))
@@ -205,40 +203,12 @@ class Delivery:
             await asyncio.gather(self._previews.close(), *tasks, return_exceptions=True)
 
 
-class _UnstoredSender(Sender):
-    """The sender of a message that has no row in the outbox, and so no progress to note."""
-
-    async def _commit(self, *ops: Op) -> None:
-        return None
-
-
-async def send_unstored(engine: Engine, link: Link, send: Send) -> None:
-    """Deliver a message that can't wait in the outbox, because it says that the outbox or a lane has failed.
-
-    It goes by the same sender, pace and retries as any other, but it is lost if the process ends first.
-    """
-    row = OutboxRow(engine.secrets.scrub(send), 0, "", time.time())
-    failures = doubts = 0
-    no_previews = Previews(engine, link, sending=lambda _: False, wake=lambda _: None, enabled=False)
-    no_threads = Threads(engine.store, {}, Router((), engine.store))
-    while True:
-        try:
-            return await _UnstoredSender(engine, link, no_previews, row, doubts > 0, no_threads).deliver()
-        except (SendError, StoreError) as error:
-            failures += 1
-            if isinstance(error, Doubtful):
-                doubts += 1
-            if not isinstance(error, Retry | Doubtful) or doubts >= MAX_DOUBTFUL:
-                return log.error("An alert to %s was not sent: %s", send.address.key, error)
-            await _back_off(link, send.address, error, _weighted(failures, doubts))
-
-
-def _weighted(failures: int, doubts: int) -> int:
+def weighted(failures: int, doubts: int) -> int:
     """The count of failures to back off by. The few doubtful tries must span an outage too, so they weigh more."""
     return max(failures, 3 * doubts - 2)
 
 
-async def _back_off(link: Link, address: Address, error: Exception, failures: int) -> None:
+async def back_off(link: Link, address: Address, error: Exception, failures: int) -> None:
     """Wait before the next try: as long as the platform asked, or else twice as long with each failure."""
     expected = isinstance(error, SendError | StoreError | Conflict)
     log.warning("Sending to %s will be tried again: %s", address.key, error, exc_info=not expected)

@@ -1,11 +1,13 @@
 """One running channel: its health, its rate limits and its renamed chats."""
 
 import asyncio
+import copy
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ...channels.protocol import Channel, Rate
+from ...channels.protocol import Channel, Click, Rate
 from ...core.contracts.people import Address
 from ...core.contracts.store import Op
 from ...core.contracts.verbatim import Verbatim
@@ -59,6 +61,8 @@ class Link:
     """Another process of the cluster has this channel, so it isn't meant to be connected here."""
     moves: dict[str, str] = field(default_factory=dict)
     """New chat ids by first ids. Sayso goes on using the first, so that files and history stay put."""
+    awaited_clicks: dict[str, Callable[[Click], str]] = field(default_factory=dict)
+    """By their data, the buttons that nothing stored stands behind. Each function gives the answer for the clicker."""
     _overall: Pacer = field(init=False)
     _queue: asyncio.Lock = field(default_factory=asyncio.Lock)
     _chats: dict[str, Pacer] = field(default_factory=dict)
@@ -70,6 +74,12 @@ class Link:
     @property
     def trouble(self) -> str:
         return self.error or self.outage
+
+    def through(self, channel: Channel) -> "Link":
+        """A link for a wrapper around the same channel. The calls of both count against the same rate limits."""
+        twin = copy.copy(self)
+        twin.channel = channel
+        return twin
 
     def move(self, old: str, new: str) -> Op:
         """Note that the platform has given a chat a new id. Returns the operation that stores this."""
@@ -111,7 +121,8 @@ class Link:
     def _chat(self, address: Address) -> Pacer:
         if time.monotonic() - self._swept > 60:
             self._swept = time.monotonic()
-            self._chats = {chat: pacer for chat, pacer in self._chats.items() if pacer.delay() or pacer.calls}
+            for idle in [chat for chat, pacer in self._chats.items() if not (pacer.delay() or pacer.calls)]:
+                del self._chats[idle]
         if address.chat not in self._chats:
             limits = self.channel.limits
             rate = limits.private_rate if address.private else limits.group_rate
