@@ -12,7 +12,7 @@ STEPS = ("connect", "send", "edit", "stream", "long reply", "file", "card", "loo
 
 async def test_it_goes_through_a_running_daemon_and_leaves_nothing_behind(bot, platform, model, guests):
     model.script = capable
-    await bot.start(access={"owners": [platform.id_of(platform.owner), platform.id_of(platform.second_owner)]})
+    await bot.start(access={"owners": [platform.id_of(platform.owner), platform.id_of(platform.member)]})
     await platform.reply("Echo: before", await platform.say("before"))
     await bot.settled()
     before = stored(bot)
@@ -33,7 +33,7 @@ async def test_it_goes_through_a_running_daemon_and_leaves_nothing_behind(bot, p
     assert "went as 2 messages" in done.out
     assert platform.owner not in done.out and platform.id_of(platform.owner) in done.err
     await until(lambda: platform.texts() == ["Echo: before"], platform.texts)
-    assert stored(bot) == before and not platform.messages(platform.dm(platform.second_owner))
+    assert stored(bot) == before and not platform.messages(platform.dm(platform.member))
 
 
 async def test_with_no_daemon_what_people_write_is_answered_once_at_the_next_start(bot, platform, model, guests):
