@@ -15,9 +15,9 @@ _WITHOUT_MESSAGES = (
 )
 
 
-async def check(settings: DiscordSettings, token: str, network: Network | None = None) -> list[Finding]:
+async def check(settings: DiscordSettings, token: str, network: Network) -> list[Finding]:
     try:
-        app = await application(settings, token, network or Network({}))
+        app = await application(settings, token, network)
     except ChannelError:
         fix = "Reset the token on the Bot page of the Developer Portal, and put it in DISCORD_BOT_TOKEN."
         return [Finding(False, "Discord refused the token.", fix)]

@@ -10,6 +10,7 @@ import pytest
 
 from sayso.channels.discord.checks import check
 from sayso.config.channels import DiscordSettings
+from sayso.config.network import Network
 from tests.standins import discord_api as api
 from tests.standins.model import Answer, do
 from tests.standins.platform import Place
@@ -315,7 +316,9 @@ async def test_checks_name_the_fix(discord):
     settings = DiscordSettings(**discord.config["discord"])
 
     async def problems(token=api.TOKEN):
-        return [f"{finding.text} {finding.fix}" for finding in await check(settings, token) if not finding.ok]
+        return [
+            f"{finding.text} {finding.fix}" for finding in await check(settings, token, Network({})) if not finding.ok
+        ]
 
     assert await problems() == await problems(f" {api.TOKEN}\r\n") == []
     for token in ("wrong", "two\nlines"):
