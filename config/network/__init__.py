@@ -41,7 +41,8 @@ class Network:
 
     def aiohttp_session(self, *, limit: int = 100, **options: Any) -> "aiohttp.ClientSession":
         """`limit` is the most connections at once, or 0 for any number. The options are `aiohttp.ClientSession`'s."""
-        return self.aiohttp_connector(limit=limit).session(**options)
+        has_proxies = any(map(self.env.get, PROXY_VARIABLES))
+        return self.aiohttp_connector(limit=limit).session(has_proxies=has_proxies, **options)
 
     def aiohttp_connector(self, *, limit: int = 100) -> "Connector":
         """For a library that makes its own session. It overrules any proxy that the library names."""

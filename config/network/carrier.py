@@ -6,7 +6,7 @@ not used. httpx-aiohttp does the same, but reports a connection that broke after
 
 from collections.abc import AsyncIterator, Callable
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -21,7 +21,7 @@ _NOT_ADDED = ("User-Agent", "Accept", "Accept-Encoding", "Content-Type")
 class Body:
     """An answer's bytes. A subclass is also the `AsyncByteStream` of one library."""
 
-    library: ClassVar[ModuleType]
+    library: ModuleType
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
@@ -40,7 +40,7 @@ class Body:
 class Carrier:
     """A transport. A subclass is also the `AsyncBaseTransport` of the library that its `body` is for."""
 
-    body: ClassVar[type[Body]]
+    body: type[Body]
 
     def __init__(self, open_session: Callable[..., aiohttp.ClientSession]) -> None:
         self._open_session = open_session
@@ -89,7 +89,6 @@ def _headers(request: Any) -> list[tuple[str, str]]:
 
 def _translated(error: Exception, library: ModuleType) -> Exception:
     """As the library would raise it. aiohttp's own words are left out, since they may hold the URL, and so a key."""
-    kind: type[Exception]
     match error:
         case NetworkError():
             kind, cause = library.ConnectError, str(error)
@@ -107,4 +106,5 @@ def _translated(error: Exception, library: ModuleType) -> Exception:
             kind, cause = library.ReadError, "the connection broke"
         case _:
             kind, cause = library.RemoteProtocolError, "its answer is not valid HTTP"
-    return kind(cause)
+    translated: Exception = kind(cause)
+    return translated

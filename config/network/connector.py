@@ -11,7 +11,7 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from ..hosts import Host
-from .failures import HUNG_UP, PROXY_TIMEOUT, NetworkError, why_proxy_failed, why_untrusted
+from .failures import HUNG_UP, PROXY_TIMEOUT, SOCKS_LIMIT, NetworkError, why_proxy_failed, why_untrusted
 from .proxies import ChooseProxy, UpstreamProxy
 from .trust import Trust
 
@@ -47,12 +47,12 @@ class Connector(aiohttp.BaseConnector):
         self._choose = lru_cache(maxsize=256)(choose)
         self._pools: dict[tuple[UpstreamProxy | None, bool], aiohttp.TCPConnector] = {}
 
-    def session(self, **options: Any) -> aiohttp.ClientSession:
-        """A session that owns this connector."""
-        middlewares = (*options.pop("middlewares", ()), self._notice_refusal)
-        return aiohttp.ClientSession(
-            connector=self, middlewares=middlewares, **({"max_field_size": MAX_HEADER} | options)
-        )
+    def session(self, *, has_proxies: bool, **options: Any) -> aiohttp.ClientSession:
+        """A session that owns this connector. With no proxies, its requests are spared a middleware."""
+        if has_proxies:
+            options["middlewares"] = (*options.get("middlewares", ()), self._notice_refusal)
+        options.setdefault("max_field_size", MAX_HEADER)
+        return aiohttp.ClientSession(connector=self, **options)
 
     async def connect(
         self, req: aiohttp.ClientRequest, traces: list[Any], timeout: aiohttp.ClientTimeout
@@ -144,6 +144,8 @@ def _why_not_through(proxy: UpstreamProxy, server: Host, error: Exception, *, is
         return f"{proxy} {why_proxy_failed(TimeoutError())}"
     if isinstance(error, ProxyConnectionError) and isinstance(error.__cause__, OSError):
         return f"{proxy} {why_proxy_failed(error.__cause__)}"
+    if isinstance(error.__cause__, TypeError) and isinstance(error.__cause__.__context__, ssl.SSLError):
+        error = error.__cause__.__context__  # Early releases of Python 3.11 trip over a failure of TLS within TLS.
     is_at_proxy = not is_tls
     if isinstance(error, aiohttp.ClientConnectorError):
         is_at_proxy = (error.host, error.port) == (proxy.name, proxy.port)
@@ -154,4 +156,5 @@ def _why_not_through(proxy: UpstreamProxy, server: Host, error: Exception, *, is
         return f"{server}, through {proxy}, {why_untrusted(error)}"
     if isinstance(error, ssl.SSLError):
         return f"{server}, through {proxy}, did not answer in TLS"
-    return f"{proxy} {HUNG_UP}"
+    is_about_credentials = isinstance(error, ValueError) and not proxy.speaks_http
+    return f"{proxy} {SOCKS_LIMIT if is_about_credentials else HUNG_UP}"

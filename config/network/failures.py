@@ -7,6 +7,7 @@ import ssl
 PROXY_TIMEOUT = 30
 """Seconds in which a proxy must be reached, and must itself have reached the server."""
 HUNG_UP = "hung up, or is another kind of proxy than its URL says"
+SOCKS_LIMIT = "takes at most 255 ASCII characters in a user name or password"
 
 
 class NetworkError(Exception):

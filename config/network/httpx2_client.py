@@ -6,6 +6,7 @@ from typing import Any
 
 import aiohttp
 import httpx2
+from socksio import SOCKSError
 
 from ..hosts import Host
 from .carrier import Body, Carrier
@@ -45,10 +46,17 @@ class _BlockingTransport(httpx2.BaseTransport):
             pool = self._pool(proxy)
         except NetworkError as error:
             raise httpx2.ProxyError(str(error)) from error
+        is_connected = False
+
+        def note_progress(event: str, details: dict[str, Any]) -> None:
+            nonlocal is_connected
+            is_connected |= event.endswith("send_request_headers.started") and details["request"].method != b"CONNECT"
+
+        request.extensions["trace"] = note_progress
         try:
             return pool.handle_request(request)
-        except (httpx2.ProxyError, httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-            if cause := _why_not_connected(error, server, proxy):
+        except (httpx2.TransportError, SOCKSError) as error:
+            if not is_connected and (cause := _why_not_connected(error, server, proxy)):
                 raise httpx2.ProxyError(cause) from NetworkError(cause)  # The hub tries any other kind for minutes.
             raise
 
@@ -58,16 +66,19 @@ class _BlockingTransport(httpx2.BaseTransport):
 
     def _pool(self, proxy: UpstreamProxy | None) -> httpx2.HTTPTransport:
         if proxy not in self._pools:
-            through = proxy and httpx2.Proxy(
-                f"{proxy.kind}://{Host(proxy.name, proxy.port)}",
-                auth=(proxy.user, proxy.password) if proxy.authorization else None,
-                ssl_context=self._trust.context if proxy.kind == "https" else None,
-            )
+            through = self._described(proxy) if proxy else None
             self._pools[proxy] = httpx2.HTTPTransport(verify=self._trust.context, proxy=through)
         return self._pools[proxy]
 
+    def _described(self, proxy: UpstreamProxy) -> httpx2.Proxy:
+        return httpx2.Proxy(
+            f"{proxy.kind}://{Host(proxy.name, proxy.port)}",
+            auth=(proxy.user, proxy.password) if proxy.authorization else None,
+            ssl_context=self._trust.context if proxy.kind == "https" else None,
+        )
 
-def _why_not_connected(error: httpx2.TransportError, server: Host, proxy: UpstreamProxy | None) -> str:
+
+def _why_not_connected(error: Exception, server: Host, proxy: UpstreamProxy | None) -> str:
     """Empty if neither a proxy nor a certificate is the cause."""
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, OSError):

@@ -59,11 +59,11 @@ class UpstreamProxy:
 
     def why_refused(self, status: int) -> str:
         """What to say when an HTTP proxy answers with this status."""
-        if status != 407:
+        if status not in (401, 407):  # tinyproxy answers a wrong password with 401.
             return f"{self} refused, with the status {status}"
         if self.authorization:
-            return f"{self} refused its user name and password (407)"
-        return f"{self} wants a user name and password (407)"
+            return f"{self} refused its user name and password ({status})"
+        return f"{self} wants a user name and password ({status})"
 
 
 class ChooseProxy(Protocol):

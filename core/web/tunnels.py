@@ -11,7 +11,7 @@ from python_socks import ProxyError, ProxyType
 from python_socks.async_.anyio import Proxy
 
 from ...config.hosts import Host
-from ...config.network.failures import HUNG_UP, PROXY_TIMEOUT, why_proxy_failed
+from ...config.network.failures import HUNG_UP, PROXY_TIMEOUT, SOCKS_LIMIT, why_proxy_failed
 from ...config.network.proxies import UpstreamProxy
 from ...config.network.trust import BadRoots, Trust
 from ..contracts.tools import ToolError
@@ -86,7 +86,7 @@ async def _explaining(upstream: UpstreamProxy, server: Host) -> AsyncIterator[No
     except ProxyError as error:  # These words are the library's own.
         cause = f"refused: {error}"
     except ValueError:  # Only SOCKS has such a limit.
-        cause = "takes at most 255 ASCII characters in a user name or password"
+        cause = SOCKS_LIMIT
     except (h11.RemoteProtocolError, anyio.EndOfStream, anyio.BrokenResourceError):
         cause = HUNG_UP
     raise ToolError(f"Can't reach {server}: {upstream} {cause}.")

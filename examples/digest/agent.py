@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import httpx
 
-from sayso import Agent, Cron, Instance
+from sayso import Agent, Cron, Instance, Network
 
 REMEMBERED = 2000
 
@@ -22,7 +22,7 @@ async def headlines(http: httpx.AsyncClient, url: str) -> dict[str, str]:
 async def digest(payload: object, instance: Instance) -> None:
     seen: list[str] = await instance.state.get("seen", [])
     new, failed = {}, []
-    async with httpx.AsyncClient(follow_redirects=True, timeout=30) as http:
+    async with Network(instance.env).httpx_client(follow_redirects=True, timeout=30) as http:
         for url in instance.env["DIGEST_FEEDS"].split():
             try:
                 new |= {link: title for link, title in (await headlines(http, url)).items() if link not in seen}

@@ -2,10 +2,9 @@
 
 from typing import Any, Literal
 
-import httpx
 from pydantic import BaseModel, Field
 
-from sayso import Agent, Instance, Webhook
+from sayso import Agent, Instance, Network, Webhook
 
 
 class Triage(BaseModel):
@@ -21,7 +20,7 @@ async def triage(event: dict[str, Any], instance: Instance) -> Triage | None:
     text = {"title": issue["title"], "body": issue["body"] or ""}
     verdict = (await instance.prompt("Triage this issue.", untrusted=text, result=Triage)).data
     # The model has no tools and can only choose among three labels, so an issue's text can do no more than that.
-    async with httpx.AsyncClient(base_url=env.get("GITHUB_API_URL", "https://api.github.com")) as github:
+    async with Network(env).httpx_client(base_url=env.get("GITHUB_API_URL", "https://api.github.com")) as github:
         response = await github.post(
             f"/repos/{event['repository']['full_name']}/issues/{issue['number']}/labels",
             headers={"Authorization": f"Bearer {env['GITHUB_TOKEN']}", "Accept": "application/vnd.github+json"},

@@ -5,7 +5,7 @@ import contextlib
 import secrets
 import socket
 import time
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import httpx
 import uvicorn
@@ -61,7 +61,11 @@ class OAuthServer:
         """Refuse the newest protocol's greeting, so that a client opens a session."""
 
     async def __aenter__(self):
-        self._app = self._server().sse_app() if self._sse else self._server().streamable_http_app()
+        self._app = (
+            self._server().sse_app()
+            if self._sse
+            else self._server().streamable_http_app(host=urlsplit(self.origin).hostname)
+        )
         config = uvicorn.Config(self._serve, interface="asgi3", log_config=None, timeout_graceful_shutdown=0)
         self._uvicorn = _Uvicorn(config)
         self._serving = asyncio.create_task(self._uvicorn.serve([self._socket]))
