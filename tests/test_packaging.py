@@ -1,6 +1,11 @@
-"""An install adds the one name `sayso`, and works beside code that has the names of Sayso's folders."""
+"""An install adds the one name `sayso`, and works beside code that has the names of Sayso's folders.
+
+With nothing but an install, someone can follow the recipe for a channel as far as a passing contract suite.
+"""
 
 import ast
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -100,14 +105,20 @@ def new_environment(folder):
     return folder / "bin/python", site
 
 
-def pip_arguments(way, checkout, tmp_path):
+def install(python, *arguments):
+    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--no-cache-dir")
+    run(python, "-m", "pip", "install", *offline, *arguments)
+
+
+def pip_arguments(way, checkout):
     if way == "editable":
         return ["--editable", checkout]
     if way == "git":
         return [f"git+{checkout.as_uri()}"]
-    # `build` makes an sdist, and the wheel from that, as for a release.
-    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path / "dist", checkout)
-    return list((tmp_path / "dist").glob("*.whl"))
+    built = checkout.with_name(f"{checkout.name}-dist")
+    if not built.exists():  # `build` makes an sdist, and the wheel from that, as for a release.
+        run(sys.executable, "-m", "build", "--no-isolation", "--outdir", built, checkout)
+    return list(built.glob("*.whl"))
 
 
 @pytest.mark.slow
@@ -118,8 +129,7 @@ async def test_an_install_adds_one_name_and_works(way, checkout, mypy_cache, dae
     write_files(site, OTHER_LIBRARY)
     write_files(project := tmp_path / "project", PROJECT)
     before = files_in(site)
-    offline = ("--no-index", "--no-deps", "--no-build-isolation", "--ignore-installed", "--no-cache-dir")
-    run(python, "-m", "pip", "install", *offline, *pip_arguments(way, checkout, tmp_path))
+    install(python, *pip_arguments(way, checkout))
 
     # Nothing is overwritten, and only `sayso` is added, whole.
     after = files_in(site)
@@ -165,6 +175,40 @@ async def test_an_install_adds_one_name_and_works(way, checkout, mypy_cache, dae
 
     assert "0.1.0" in (await daemon.cli("--version")).out
     assert "0.1.0" in run(python, "-m", "sayso", "--version", cwd=project, env=daemon.env)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_the_recipes_channel_passes_the_installed_suite_and_a_broken_one_fails(checkout, tmp_path):
+    python, _ = new_environment(tmp_path / "venv")
+    install(python, *pip_arguments("wheel", checkout))
+    user, project = tmp_path / "user", tmp_path / "sayso-acme"
+    write_files(user, {".sayso/config.toml": "No daemon could start with this."})
+    users_home = files_in(user)
+    env = {"PATH": os.environ["PATH"], "HOME": str(user), "SAYSO_HOME": str(user / ".sayso")}
+
+    def run_suite(*options):
+        command = [python, "-m", "pytest", "--basetemp", tmp_path / "runs", *options]
+        return subprocess.run(command, cwd=project, env=env, capture_output=True, text=True).stdout
+
+    recipe = run(python, "-m", "sayso", "add", "channel", "acme", cwd=tmp_path, env=env)
+    files = dict(re.findall(r"^`([\w.]+)`:\n\n```\w+\n(.*?)^```", recipe, re.S | re.M))
+    write_files(project, files)
+    install(python, "--editable", project)
+
+    report = run_suite()
+    assert re.search(r"^=+ 18 passed, 5 skipped in ", report, re.M), report
+    assert "needs AcmeServer.has_topics" in report and "needs AcmeServer.has_rich_messages" in report
+    assert files_in(user) == users_home
+
+    # This adapter never finds what it has sent, and lets its text ping people. Its project is set up the other way.
+    adapter = files["sayso_acme.py"].replace('await self._call("find", chat=address.chat, key=key)', "None")
+    write_files(project, {"sayso_acme.py": adapter.replace('"quiet": True', '"quiet": False')})
+    settings = ("mode=auto", "default_fixture_loop_scope=session", "default_test_loop_scope=session")
+    report = run_suite("-k", "not_doubled or stays_text", *(f"--override-ini=asyncio_{line}" for line in settings))
+    assert re.search(r"^=+ 2 failed, 21 deselected in ", report, re.M), report
+    assert "assert (2, 2) == (1, 1)" in report
+    assert re.search(r"^E .*assert \['@everyone", report, re.M), report
 
 
 def test_a_library_that_fails_to_load_is_named_and_a_probe_loads_nothing(tmp_path):

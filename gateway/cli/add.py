@@ -15,7 +15,7 @@ _INCLUDE = re.compile(r"^<!-- include (\w+) (\S+) -->$", re.MULTILINE)
 @click.argument("kind", required=False)
 @click.argument("name", required=False)
 def command(kind: str | None, name: str | None) -> None:
-    """List the recipes, or print one: sayso add channel matrix | your-coding-agent"""
+    """List the recipes, or print one: sayso add channel zulip | your-coding-agent"""
     recipes = {
         Path(file.name).stem: file.read_text("utf-8") for file in _RECIPES.iterdir() if file.name.endswith(".md")
     }
@@ -26,7 +26,7 @@ def command(kind: str | None, name: str | None) -> None:
     if kind not in recipes:
         raise click.BadParameter(f"the recipes are {', '.join(sorted(recipes))}", param_hint="KIND")
     if not (name and re.fullmatch(r"[A-Za-z][A-Za-z0-9]{0,39}", name)):
-        raise click.BadParameter("give one word of letters and digits, such as matrix", param_hint="NAME")
+        raise click.BadParameter("give one word of letters and digits, such as zulip", param_hint="NAME")
     text = Template(recipes[kind]).substitute(name=name.lower(), Name=name.title(), NAME=name.upper())
     click.echo(_INCLUDE.sub(_source, text), nl=False)
 

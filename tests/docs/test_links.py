@@ -69,6 +69,7 @@ def test_each_kind_of_dead_end_is_noticed(tmp_path):
 
 def test_the_tests_that_the_guarantees_name_exist():
     named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/guarantees.md").read_text()))
-    code = "\n".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    files = [*ROOT.glob("tests/**/test_*.py"), *ROOT.glob("gateway/testing/suite/*.py")]
+    code = "\n".join(path.read_text() for path in files)
     assert named
     assert named - set(re.findall(r"def (test_\w+)", code)) == set()
