@@ -252,6 +252,7 @@ class Hub(Server):
 
 
 @pytest.mark.parametrize(("variable", "scheme", "in_file"), WAYS)
+@pytest.mark.slow
 async def test_a_model_is_downloaded_through_the_proxy(abroad, daemon, telegram, variable, scheme, in_file):
     pytest.importorskip("onnxruntime", reason="needs the recall extra")
     proxy, hub = await abroad.proxy(scheme), await abroad.serve(Hub, "hub.example.org")
