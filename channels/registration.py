@@ -3,14 +3,25 @@
 import importlib.util
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..config.load import Config
 from ..core.contracts.people import Address
 from .protocol import Channel, Finding
 
-CHANNEL_KEYS = "channel-keys"
-"""The folder in home where platforms keep keys of their own. A backup treats it as it does `.env`."""
+CHANNEL_SECRETS = "channel-secrets"
+"""The folder in home where platforms keep secrets that they make. A backup treats it as it does `.env`."""
+CHANNEL_DEVICES = "channel-devices"
+"""The one for what must never go back to an older copy, such as a ratchet. No backup or restore touches it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Folders:
+    """One platform's folders in `CHANNEL_SECRETS` and `CHANNEL_DEVICES`. They are made when they are first used."""
+
+    secrets: Path
+    device: Path
 
 
 class Platform(ABC):
@@ -36,8 +47,8 @@ class Platform(ABC):
     def title(self) -> str:
         return self.name.capitalize()
 
-    def keys_folder(self, config: Config) -> Path:
-        return config.home / CHANNEL_KEYS / self.name
+    def folders(self, config: Config) -> Folders:
+        return Folders(config.home / CHANNEL_SECRETS / self.name, config.home / CHANNEL_DEVICES / self.name)
 
     def is_replaced(self, config: Config) -> bool:
         """Whether the config has a plug-in of this name, which then gets the name and the tokens."""

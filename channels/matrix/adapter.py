@@ -7,7 +7,6 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from urllib.parse import quote
 
 from ...config.channels import MatrixSettings
@@ -16,6 +15,7 @@ from ...core.contracts.people import Address
 from .. import protocol as p
 from ..document import Span, paragraph
 from ..excerpt import excerpt
+from ..registration import Folders
 from . import ids, media, reactions, render
 from .allowance import Allowance
 from .api import Api, BadToken, path, patiently
@@ -49,10 +49,9 @@ class Matrix:
         caption=render.TEXT_LIMIT,
     )
 
-    def __init__(self, settings: MatrixSettings, api: Api, folder: Path, recovery_key: str) -> None:
-        """`folder` is where the encryption keys are kept."""
+    def __init__(self, settings: MatrixSettings, api: Api, folders: Folders, recovery_key: str) -> None:
         self._threads, self._allowance = settings.threads, Allowance(settings.events_per_second)
-        self._api, self._folder, self._recovery_key = api, folder, recovery_key
+        self._api, self._folders, self._recovery_key = api, folders, recovery_key
         self._made = time.time()
         self._signed_in: Client | None = None
         self._chores: set[asyncio.Task[None]] = set()
@@ -73,7 +72,7 @@ class Matrix:
             raise p.ChannelError(f"Matrix: {problem}.") from None
 
     async def _sign_in(self) -> None:
-        client = Client(self._api, await patiently(partial(who_am_i, self._api)), self._folder, self._allowance)
+        client = Client(self._api, await patiently(partial(who_am_i, self._api)), self._folders, self._allowance)
         try:
             await patiently(partial(client.open, self._recovery_key))
         except BaseException:

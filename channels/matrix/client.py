@@ -6,9 +6,9 @@ import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from ..protocol import ChannelError, Doubtful, Refused, Retry
+from ..registration import Folders
 from . import signing
 from .allowance import Allowance
 from .api import Api, Query, Rejected, path, patiently
@@ -43,10 +43,10 @@ async def who_am_i(api: Api) -> Identity:
 class Client:
     """One device of the bot's account. Its methods raise `SendError`."""
 
-    def __init__(self, api: Api, me: Identity, folder: Path, allowance: Allowance) -> None:
+    def __init__(self, api: Api, me: Identity, folders: Folders, allowance: Allowance) -> None:
         self.api, self.user, self.allowance = api, me.user, allowance
-        self._device, self._folder = me.device, folder
-        self._keys = KeyStore(folder, me.user, me.device)
+        self._device, self._secrets = me.device, folders.secrets
+        self._keys = KeyStore(folders.device, me.user, me.device)
         self.rooms, self.encryption = Rooms(api, me.user), Encryption(api, self._keys, me.user, me.device)
 
     async def open(self, recovery_key: str) -> None:
@@ -61,8 +61,9 @@ class Client:
 
     def _seed(self) -> bytes:
         """It outlasts the device, so that the bot's next one is signed by the same keys."""
-        file = self._folder / "signing-seed"
+        file = self._secrets / "signing-seed"
         if not (file.exists() and file.stat().st_size):
+            self._secrets.mkdir(0o700, parents=True, exist_ok=True)
             with open(os.open(file, os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0) as new:
                 new.write(os.urandom(32))
                 os.fsync(new.fileno())

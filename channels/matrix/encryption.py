@@ -18,7 +18,7 @@ from nio.crypto import Olm
 
 from ...core.contracts.ids import new_id
 from ..protocol import ChannelError, Retry
-from .api import Api, Rejected, path
+from .api import Api, path
 from .events import ENCRYPTED, RELATES_TO, Event, Json, list_at, number_at, table_at, text_at
 from .key_store import KeyStore
 from .rooms import Room
@@ -47,6 +47,8 @@ class Encryption:
             olm.account.shared = bool(published)
             return str(olm.account.identity_keys["ed25519"])
 
+        if published and not self._store.exists():  # No keys are made then, so that `sayso doctor` can tell too.
+            raise ChannelError(f"{FOREIGN_DEVICE} {FOREIGN_DEVICE_FIX}")
         if await self._store.use(own_key) != published and published:
             raise ChannelError(f"{FOREIGN_DEVICE} {FOREIGN_DEVICE_FIX}")
         await self._upload_keys()
@@ -106,14 +108,7 @@ class Encryption:
             return keys
 
         if keys := await self._store.use(fresh_keys):
-            try:
-                counts = await self._api.post("client/v3/keys/upload", keys)
-            except Rejected as refusal:
-                if "device_keys" in keys:
-                    raise
-                # Keys from a backup use ids again that were used since. The next ones have later ids.
-                log.info("Matrix refused some one-time keys: %s", refusal)
-                counts = {}
+            counts = await self._api.post("client/v3/keys/upload", keys)
             uploaded = nio.KeysUploadResponse(0, number_at(counts, "one_time_key_counts", _ONE_TIME_KEYS))
             await self._store.use(partial(Olm.handle_response, response=uploaded))
 

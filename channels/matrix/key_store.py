@@ -5,7 +5,6 @@ import contextlib
 import fcntl
 import hashlib
 import logging
-import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -43,6 +42,9 @@ class KeyStore:
         """Raises `Retry` if the keys can't be read or stored."""
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._in_a_transaction, work)
 
+    def exists(self) -> bool:
+        return self._file.exists()
+
     async def close(self) -> None:
         closed = asyncio.get_running_loop().run_in_executor(self._thread, self._forget)
         self._thread.shutdown(wait=False)
@@ -53,14 +55,14 @@ class KeyStore:
             olm = self._olm = self._olm or self._load()
             with olm.store.database.atomic():
                 return work(olm)
-        except (peewee.PeeweeException, sqlite3.Error, OSError) as error:
+        except (peewee.PeeweeException, OSError) as error:
             self._forget()  # What is in memory may be ahead of the disk.
             raise Retry(f"the encryption keys in {self._file} can't be used: {error}") from error
 
     def _load(self) -> Olm:
-        self._file.parent.parent.mkdir(0o700, exist_ok=True)
-        self._file.parent.mkdir(0o700, exist_ok=True)
-        self._file.touch(0o600)
+        self._file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        for file in (self._file, self._file.with_suffix(".lock")):
+            file.touch(0o600)
         lock = self._held.enter_context(self._file.with_suffix(".lock").open("a"))
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

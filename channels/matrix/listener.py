@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
+from ...core.contracts.ids import new_id
 from ..catch_up import expired
 from ..protocol import Click, Doubtful, Host, Refused, Retry, SendError
 from . import ids, reactions
@@ -28,18 +29,13 @@ KEY_WAIT = 15.0
 """Seconds that a message waits for its key, which comes another way and may be late."""
 _JOIN_WAIT = 600.0
 _POLL, _POLL_WHILE_WAITING = 25_000, 3_000
-_NOTHING: Json = {"not_types": ["*"]}
-_FILTER = json.dumps(
-    {
-        "presence": _NOTHING,
-        "account_data": _NOTHING,
-        "room": {
-            "timeline": {"limit": 50},
-            "ephemeral": _NOTHING,
-            "account_data": _NOTHING,
-        },
-    }
-)
+
+
+def _filter() -> str:
+    """No two runs have the same. For two minutes, Synapse would answer a repeated sync with what was new back then."""
+    nothing = {"not_types": ["*", new_id()]}
+    room = {"timeline": {"limit": 50}, "ephemeral": nothing, "account_data": nothing}
+    return json.dumps({"presence": nothing, "account_data": nothing, "room": room})
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +53,7 @@ class Listener:
     def __init__(self, client: Client, host: Host, reader: Reader, tell: Callable[[Event, str], None]) -> None:
         """`tell` has the sender of a reaction told what came of it."""
         self._client, self._host, self._reader, self._tell = client, host, reader, tell
+        self._filter = _filter()
         self._waiting: list[_Waiting] = []
 
     async def run(self, made: float) -> None:
@@ -80,11 +77,14 @@ class Listener:
             if not (is_stored or self._waiting):  # After a crash, what was waiting must come again.
                 await self._host.remember(own_position, position)
                 is_stored = True
-            await patiently(self._client.encryption.keep_up)
+            try:
+                await patiently(self._client.encryption.keep_up)
+            except Refused as refusal:  # Messages still arrive, and the next sync tries again.
+                log.warning("Matrix refused the bot's new keys: %s", refusal)
             wait = _POLL_WHILE_WAITING if self._waiting else _POLL
 
     async def _sync(self, position: str, wait: int) -> Json:
-        query = {"filter": _FILTER, "timeout": str(wait)} | ({"since": position} if position else {})
+        query = {"filter": self._filter, "timeout": str(wait)} | ({"since": position} if position else {})
         return await self._client.api.get("client/v3/sync", query)
 
     def _forget_changed(self, rooms: Json) -> None:

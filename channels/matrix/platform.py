@@ -30,13 +30,13 @@ class _Matrix(PasswordPlatform):
         from .signing import RECOVERY_KEY
 
         api, recovery_key = _api(config, config.env[_TOKEN]), config.env.get(RECOVERY_KEY, "")
-        return Matrix(config.settings.matrix, api, self.keys_folder(config), recovery_key)
+        return Matrix(config.settings.matrix, api, self.folders(config), recovery_key)
 
     async def ask(self, config: Config) -> list[Finding]:
         from .checks import check
 
         async with _opened(config, config.env[_TOKEN]) as api:
-            return await check(api, self.keys_folder(config))
+            return await check(api, self.folders(config).device)
 
     async def look_at_chat(self, config: Config, address: Address) -> None:
         from .checks import look_at_chat

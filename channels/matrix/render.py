@@ -16,7 +16,7 @@ _TAGS = {"code": "code", "bold": "strong", "italic": "em", "strike": "del"}
 _SCHEMES = ("https://", "http://", "mailto:")
 _LONGEST_URL = 2000
 _ADDRESS = re.compile(
-    r"""(?<![\w.@-])((?:https?://|(?:[\w-]{1,63}\.){1,10}[^\W\d]{2,63}(?::\d+)?(?=[/?#]))[^\s<>"]*[^\s<>".,:;!?')\]])""",
+    r"""((?:https?://|(?<![\w-])(?:[\w-]{1,63}\.){1,10}[^\W\d]{2,63}(?::\d+)?(?=[/?#]))[^\s<>"]*[^\s<>".,:;!?')\]])""",
     re.IGNORECASE,
 )
 """What an app would make a link of, and then have the homeserver fetch for a preview."""

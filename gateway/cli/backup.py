@@ -8,6 +8,8 @@ from pathlib import Path
 
 import click
 
+from ...channels.platforms import PLATFORMS
+from ...channels.registration import CHANNEL_SECRETS
 from ...config.load import Config, ConfigError, find_home, load
 from ...config.settings import Settings
 from ...core.browser.folder import PROFILES
@@ -19,7 +21,7 @@ from ..data.swap import DRAFTS, REPLACED
 
 @click.command("backup")
 @click.argument("path", type=click.Path(path_type=Path), default=".")
-@click.option("--with-secrets", is_flag=True, help="Include `.env`, and browser and MCP logins, all in plain text.")
+@click.option("--with-secrets", is_flag=True, help="Include `.env`, logins and keys, all in plain text.")
 def command(path: Path, with_secrets: bool) -> None:
     """Write Sayso's home to the archive PATH, or to a new one in the folder PATH. The daemon may keep running."""
     if not (home := find_home()).is_dir():
@@ -43,7 +45,8 @@ def command(path: Path, with_secrets: bool) -> None:
             if with_secrets
             else "It leaves out .env. Keep a copy of that, or use --with-secrets."
         )
-    for folder, logins in ((PROFILES, "the browser's logins"), (LOGINS, "people's MCP logins")):
+    keys = [(f"{CHANNEL_SECRETS}/{name}", f"{platform.title}'s keys") for name, platform in PLATFORMS.items()]
+    for folder, logins in ((PROFILES, "the browser's logins"), (LOGINS, "people's MCP logins"), *keys):
         if any((home / folder).glob("*")):
             click.echo(
                 f"It holds {logins}, so guard it as you do your passwords."

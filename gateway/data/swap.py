@@ -5,7 +5,7 @@ import os
 import time
 from pathlib import Path
 
-from ...channels.registration import CHANNEL_KEYS
+from ...channels.registration import CHANNEL_DEVICES, CHANNEL_SECRETS
 from ...core.browser.folder import PROFILES
 from ...core.mcp.logins.folder import LOGINS
 from ...core.providers.table import KEPT_ROWS
@@ -19,6 +19,7 @@ ALERTS = "alerts.json"
 """Which faults the owners have been told of. No backup holds it, and a restore or a repair ends it."""
 LOCAL = frozenset(
     {"http-token", "http-token.lock", "daemon.json", "sayso.lock", "nodes", "guards", "locks", "logs", STAGE, REPLACED}
+    | {CHANNEL_DEVICES}
     | {KEPT_ROWS}
 )
 """What belongs to this machine: no backup holds it, and no restore touches it."""
@@ -31,7 +32,7 @@ def is_bulk(name: str) -> bool:
 
 def is_secrets(name: str) -> bool:
     """Of a name at the top of home: `.env`, a copy such as `.env.bak`, or a folder of logins or keys."""
-    return name.startswith(".env") or name in (PROFILES, LOGINS, CHANNEL_KEYS)
+    return name.startswith(".env") or name in (PROFILES, LOGINS, CHANNEL_SECRETS)
 
 
 def is_staged(home: Path) -> bool:

@@ -15,7 +15,8 @@ from tests.standins.synapse import synapse_url
 
 _CALL = re.compile(r"/_matrix/\w+/(?:v\d/)?(?:rooms/(?P<room>[^/]+)/)?(?P<method>keys/[\w/]+|\w+)/?(?P<rest>.*)")
 _EXPECTED = ("M_NOT_FOUND", "M_DUPLICATE_ANNOTATION")
-"""Refusals that are only the answer to a fair question."""
+_MAY_BE_FORBIDDEN = ("state", "join")
+"""These refusals are only the answer to a fair question, such as whether the bot may enter a room."""
 
 
 class Relay(Platform):
@@ -25,14 +26,14 @@ class Relay(Platform):
         super().__init__()
         self.app.router.add_route("*", "/{path:.*}", self._pass_on)
         self.readers, self.private = {}, {}
-        self.calls = []
-        """The method and the arguments of each call that has reached Synapse."""
         self.reactions = {}
         """The bot's own, by id: the message's id and the key."""
         self.notices = {}
         """Where each of the bot's notices went and its text, by the id of the reaction that it answers."""
         self.devices = 0
         """How many devices the bot has published."""
+        self.slowed = 0
+        """How often Synapse's own rate limit has struck."""
         self._noted, self._by_id, self._held_until = set(), {}, {}
         self._latest, self._heard, self._batches, self._rewind = {}, set(), {}, 0
         self._passing = set()
@@ -73,15 +74,15 @@ class Relay(Platform):
         headers = {name: request.headers[name] for name in ("Authorization", "Content-Type") if name in request.headers}
         async with self.http.request(request.method, url, data=data, headers=headers) as response:
             body = await response.read()
-        self.calls.append((method, arguments))
         if self.posts(method, arguments) and began < self._held_until.get(arguments["room"], 0):
             self.refused.append("a message was sent again before its time")
         if response.ok:
             await self._note(method, arguments, data, body)
         elif response.status == 429:
+            self.slowed += 1
             if self.posts(method, arguments) and "▍" not in str(arguments):
                 self._held_until[arguments["room"]] = began + json.loads(body)["retry_after_ms"] / 1000
-        elif json.loads(body)["errcode"] not in _EXPECTED:
+        elif json.loads(body)["errcode"] not in (*_EXPECTED, *["M_FORBIDDEN"] * (method in _MAY_BE_FORBIDDEN)):
             self.refused.append((method, arguments, body))
         return web.Response(body=body, status=response.status, content_type=response.content_type)
 

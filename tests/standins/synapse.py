@@ -36,7 +36,10 @@ def _write_config(folder, port):
         "hs_token": "unused",
         "sender_localpart": "puppeteer",
         "rate_limited": False,
-        "namespaces": {"users": [{"exclusive": False, "regex": r"@u\..*"}]},
+        "namespaces": {
+            "users": [{"exclusive": False, "regex": r"@u\..*"}],
+            "aliases": [{"exclusive": False, "regex": "#.*"}],
+        },
     }
     config = {
         "server_name": SERVER,

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from sayso.channels.platforms import PLATFORMS
 from sayso.config.edit import set_keys, set_secrets
 from sayso.config.load import load
 from tests.daemon import SAYSO
@@ -42,7 +43,7 @@ async def test_setup_checks_each_token_and_pairs_an_owner_on_each_platform(model
         blank(daemon, model, *platforms)
         answers = ["nonsense", "openai-compatible", "no url", f"{model.url}/v1", KEY, "scripted", "y", "1:wrong", "y"]
         answers += [f" {telegram.env['TELEGRAM_BOT_TOKEN']} ", "y", *slack.env.values(), "y", *discord.env.values()]
-        answers += ["none"]
+        answers += ["n", "none"]
         setup = await asyncio.create_subprocess_exec(
             *SAYSO, "setup", env=daemon.env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
@@ -94,7 +95,7 @@ async def test_setup_offers_a_search_engine_and_saves_only_one_that_answers(daem
     model.script, engine = calls_echo, Server()
     engine.app.router.add_get("/{path:search|brave}", search)
     async with engine:
-        answers = "\n" * 4 + "n\n" * 3 + f"searxng\n{engine.url}/wrong\ny\nsearxng\n{engine.url}\n"
+        answers = "\n" * 4 + "n\n" * len(PLATFORMS) + f"searxng\n{engine.url}/wrong\ny\nsearxng\n{engine.url}\n"
         done = await daemon.cli("setup", stdin=answers)
         assert done.code == 0 and "answered 404" in done.out, done
         assert chosen() == ("searxng", engine.url)

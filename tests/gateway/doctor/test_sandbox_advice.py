@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from sayso.channels.platforms import PLATFORMS
 from sayso.config.load import load
 from tests.standins import sandbox_exec
 from tests.workbench import backend_works
@@ -43,7 +44,9 @@ async def test_doctor_names_each_setting_that_cannot_work(daemon):
 
 async def test_setup_offers_seatbelt_only_once_it_has_passed(daemon, tmp_path):
     async def setup(*flags, answer=""):
-        answers = "\n" * 4 + "n\n" * 3 + answer + "\n"  # The model and search stay, and no platform is added.
+        answers = (
+            "\n" * 4 + "n\n" * len(PLATFORMS) + answer + "\n"
+        )  # The model and search stay, and no platform is added.
         done = await daemon.cli("setup", "--no-check", *flags, stdin=answers)
         assert done.code == 0, done
         return done.out, load(daemon.home).settings.sandbox.backend

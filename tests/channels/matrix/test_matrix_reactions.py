@@ -1,0 +1,58 @@
+"""Reactions in the place of buttons, and Synapse's own rate limit."""
+
+from tests.standins.model import Answer, do
+from tests.standins.server import until
+
+
+def offered(matrix, message):
+    return [key for target, key in matrix.reactions.values() if target == message.id]
+
+
+async def test_a_card_offers_reactions_and_only_those_decide_it_even_while_the_bot_is_down(bot, matrix):
+    await bot.start(delivery={"previews": False})
+    struck = matrix.lose_response("touch made")
+    place = await matrix.say(do("shell", command="touch made"), place=matrix.group(), mention=True)
+    card, room = await matrix.card("touch made", place), place.chat
+    await bot.settled()
+    assert struck and offered(matrix, card) == list(card.buttons.values()) == ["✅", "❌", "1️⃣", "2️⃣"]
+
+    copy = {"msgtype": "m.text", "body": "Lunch? ✅", "sayso.buttons": card.raw["sayso.buttons"]}
+    bait = await matrix.post(copy, user=matrix.member, place=matrix.group())
+    for event_id, key in ((bait, "✅"), (card.id, "👍"), (card.id, "3️⃣")):
+        await matrix.react(room, event_id, key)
+    await bot.settled()
+    assert card.buttons and not matrix.notices
+
+    await bot.kill()
+    await matrix.react(room, card.id, "✅\ufe0f")
+    await bot.start()
+    await until(lambda: "Approved by" in card.text and not offered(matrix, card))
+    await until(lambda: list(bot.home.rglob("made")))
+
+
+async def test_someone_with_no_dm_is_answered_in_a_new_one(bot, matrix):
+    await bot.start()
+    visitor, room = await matrix.person("visitor"), matrix.group().chat
+    await matrix.people[matrix.owner].call("POST", "rooms/{}/invite", room, body={"user_id": visitor.user})
+    await visitor.join(room)
+    place = await matrix.say(do("shell", command="touch x"), place=matrix.group(), mention=True)
+    assert "can't decide" in await matrix.click(await matrix.card("touch x", place), "Approve", user=visitor.user)
+    assert matrix.rooms[visitor.user] not in matrix.encrypted  # They have no device that could read it.
+
+
+async def test_under_the_default_limit_a_long_preview_leaves_room_for_a_card_and_nothing_is_doubled(bot, matrix, model):
+    matrix.flood_control = True
+    model.play(Answer("word " * 120, [("shell", {"command": "touch x"})], pause=0.1), "All done.")
+    await bot.start(matrix={"events_per_second": None}, delivery={"pacing": True})
+    await matrix.say("go")
+    card = await matrix.card("touch x")
+    await until(lambda: len(offered(matrix, card)) == 4)
+    assert not matrix.slowed and matrix.sent[0].edits
+    await matrix.click(card, "Approve")
+    await matrix.reply("All done.")
+    asked = 0
+    while not matrix.slowed:
+        asked += 1
+        await matrix.reply("You are", await matrix.say("/whoami"), count=asked)
+    await bot.settled()
+    assert [message.is_card for message in matrix.sent] == [False, True, False] + [False] * asked
