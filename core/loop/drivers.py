@@ -5,7 +5,6 @@ import itertools
 import re
 import time
 from dataclasses import dataclass, replace
-from functools import partial
 
 from ..context.speaker_lines import SpeakerLines
 from ..context.window import Window
@@ -82,29 +81,35 @@ async def _call_model(run: Run, model: Model, request: ModelRequest) -> Reply:
     """Get one reply, and publish its text for previews as it arrives, with secrets masked."""
     publish, session = run.engine.runtime.publish, run.session
     working = Working(session.id, None if run.turn.quiet else session.address, run.turn.person.id)
-    said = [entry for _, entry in run.state.history if isinstance(entry, Said)]
-    without_lines = partial(SpeakerLines, said, session.agent)
-    mask, lines = run.secrets.stream(), without_lines()
+    lines = SpeakerLines((entry for _, entry in run.state.history if isinstance(entry, Said)), session.agent)
+    mask, heard, previewed = run.secrets.stream(), list[str](), list[str]()
 
     def show(text: str) -> None:
+        previewed.append(text)
         if text and (shown := mask(text)):
             publish(Wrote(session.id, shown))
 
     def on_text(text: str | None) -> None:
-        nonlocal mask, lines
+        nonlocal mask
         if text is None:
-            mask, lines = run.secrets.stream(), without_lines()
+            mask = run.secrets.stream()
+            lines.restart()
+            previewed.clear()
+            heard.clear()
             publish(working)
         else:
-            show(lines.feed(text))
+            heard.append(text)
+            show(lines.preview(text))
 
     publish(working)
     began = time.monotonic()
     reply = await model.provider.complete(request, on_text)
-    show(lines.finish())
-    text = without_lines().whole(reply.text)
-    if text.strip() or reply.calls:  # An answer that is nothing but such a line was asked for.
-        reply = replace(reply, text=text)
+    so_far, wanted = "".join(previewed), lines.whole("".join(heard), has_calls=bool(reply.calls))
+    if not wanted.startswith(so_far):  # The line that opened it was part of the answer.
+        on_text(None)
+        so_far = ""
+    show(wanted[len(so_far) :])
+    reply = replace(reply, text=lines.whole(reply.text, has_calls=bool(reply.calls)))
     return replace(reply, calls=_with_distinct_ids(run, reply.calls), took=time.monotonic() - began)
 
 

@@ -166,9 +166,9 @@ def _ending(choice: Json) -> Ending:
 
 def _cost(usage: Json) -> float | None:
     """With the person's own key, OpenRouter's `cost` is only its fee. Without, it already holds the upstream cost."""
-    parts = [usage.get("cost")]
-    if usage.get("is_byok"):
-        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    parts, upstream = [usage.get("cost")], (usage.get("cost_details") or {}).get("upstream_inference_cost")
+    if usage.get("is_byok", parts == [0] and upstream):  # A relay may leave the flag out.
+        parts.append(upstream)
     known = [part for part in parts if isinstance(part, int | float) and 0 <= part < math.inf]
     return float(sum(known)) if len(known) == len(parts) else None
 

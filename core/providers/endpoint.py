@@ -8,7 +8,9 @@ from urllib.parse import urlsplit
 
 from ...config.model import VARIABLE, Api, ModelChoice, fits_a_header
 from ..contracts.models import ModelError
-from ..secrets.masking import Secrets
+from ..secrets.headers import header_values
+from ..secrets.masking import SHORTEST, Secrets
+from ..secrets.recognising import is_common
 from .facts import context_window
 from .presets import PRESETS, Preset
 from .table import Row
@@ -25,8 +27,8 @@ class Endpoint:
     key_name: str = ""
     own_headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Those of the `headers` setting and of the preset, filled in. Their names are in title case."""
-    header_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """What must not be shown of the `headers` setting, by the name that its mask shows."""
+    header_values: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """What must not be shown of the `headers` setting, each after the name that its mask shows."""
     row: Row | None = None
     """What the table says of the model, once it has been looked up."""
 
@@ -69,7 +71,13 @@ class Endpoint:
 
     def masked(self, text: str) -> str:
         """A server's words, which may quote what it was sent, with the key and the headers' values left out."""
-        return Secrets({**self.header_secrets, self.key_name or "KEY": self.key}).text(text)
+        secrets = Secrets({self.key_name or "KEY": self.key})
+        secrets.add_all(self.header_values)
+        text = secrets.text(text)
+        for name, value in self.header_values:
+            if len(value) < SHORTEST and value[0].isalnum() and not is_common(value):  # Only as a word of its own.
+                text = re.sub(rf"(?<!\w)(?<!\[secret:){re.escape(value)}(?!\w)", f"[secret:{name}]", text)
+        return text
 
     def url(self, path: str) -> str:
         base, mark, query = self.base_url.partition("?")
@@ -111,7 +119,9 @@ def locate(choice: ModelChoice, env: Mapping[str, str]) -> Endpoint:
         raise ModelError(f"{key_name} holds a character that no key has; copy the key again.")
     if not (base_url := choice.base_url or preset.base_url.format_map(env)):
         raise ModelError(f"The provider {choice.provider} needs a base_url in config.toml.")
-    return Endpoint(choice, base_url, key, key_name, _own_headers(choice, env), _header_secrets(choice, env))
+    return Endpoint(
+        choice, base_url, key, key_name, _own_headers(choice, env), tuple(header_values(choice.headers, env))
+    )
 
 
 def _own_headers(choice: ModelChoice, env: Mapping[str, str]) -> dict[str, str]:
@@ -124,13 +134,6 @@ def _own_headers(choice: ModelChoice, env: Mapping[str, str]) -> dict[str, str]:
             names = " or ".join(VARIABLE.findall(value))
             raise ModelError(f"{names} holds what the header {header} can't carry; copy the value again.")
     return headers
-
-
-def _header_secrets(choice: ModelChoice, env: Mapping[str, str]) -> dict[str, str]:
-    """Each variable's value, and each value that the config spells out, less a scheme such as `Bearer`."""
-    spelled_out = {header: value for header, value in choice.headers.items() if not VARIABLE.search(value)}
-    secrets = {header.replace("-", "_"): re.sub(r"^(Bearer|Basic) ", "", v) for header, v in spelled_out.items()}
-    return secrets | {name: env[name].strip() for name in choice.header_variables}
 
 
 def _variables(template: str) -> list[str]:

@@ -15,7 +15,9 @@ _OVERFLOW = re.compile(
     "context_length_exceeded|exceeds the context window|maximum context length|reduce the length of the messages"
     "|input token count|number of tokens allowed|context window limit|exceed_context_size_error"
     "|exceeded max context length|prompt is too long|no user query found in messages|request too large"
-    "|input length exceeds the context length"
+    "|input length exceeds the context length|exceed context limit|maximum prompt length is|input is too long"
+    "|exceeds the available context size|maximum allowed input length|longer than the model'?s context length"
+    "|required for long context requests"
 )
 _CREDIT = re.compile(
     "insufficient_quota|insufficient_credit|credit_balance_exhausted|credit balance is too low"

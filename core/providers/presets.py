@@ -86,6 +86,7 @@ PRESETS: Mapping[str, Preset] = {
         ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         "gemini-3.8-flash",
         seller="google",
+        open_weights="gemma",
         foreign_call={"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}},
     ),
     "deepseek": Preset(
@@ -93,6 +94,7 @@ PRESETS: Mapping[str, Preset] = {
         ("DEEPSEEK_API_KEY",),
         "deepseek-flash",
         seller="deepseek",
+        open_weights="deepseek-r1",
         images=0,
         foreign_reply={"reasoning_content": " "},
         no_reasoning={"thinking": {"type": "disabled"}},

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
+from typing import Annotated
+
+from pydantic import Field
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,7 @@ class Rates:
 class Period:
     """The rates that hold from a date on, or between two times of each day, or else always. Both are in UTC."""
 
-    tiers: tuple[Rates, ...]
+    tiers: Annotated[tuple[Rates, ...], Field(min_length=1)]
     """From the smallest requests up."""
     since: date | None = None
     hours: tuple[time, time] | None = None

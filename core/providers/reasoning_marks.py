@@ -2,7 +2,9 @@
 
 import re
 
-_TAGS = ("think", "thinking", "thought", "thoughts", "reasoning", "seed:think", "mm:think")
+_PLAIN_TAGS = ("thinking", "thought", "thoughts", "reasoning")
+"""People also ask for these, in a prompt's layout or in a document."""
+_TAGS = ("think", "seed:think", "mm:think", *_PLAIN_TAGS)
 _CLOSING_MARKS = {
     **{f"<{tag}>": f"</{tag}>" for tag in _TAGS},
     "[think]": "[/think]",  # Magistral
@@ -18,7 +20,13 @@ _CLOSING_MARKS = {
 _LONGEST = max(map(len, _CLOSING_MARKS))
 _MOST_BLOCKS = 100
 _JOINS_TWO_NAMES = re.compile(r",? (and|or|to|/) | ?(\.\.\.|…) ?|, ")
+_SPEAKS_OF_THE_MARK = re.compile(
+    r" (is|was|has|isn't|(tag|block|token|element|marker|section|open|start|begin|mark|mean|wrap|tell|hold)s|tag|block)"
+    r"[ ,](?!(it|this|that|there|he|she) )"
+)
+"""No reasoning starts so, unless with a question."""
 _GOES_ON_AS_A_SENTENCE = re.compile(r"[,:;]? [a-z(]")
+_STAYS_ON_ITS_LINE = re.compile(r"[,:;]? +\S|-\w")
 
 
 class OpeningReasoning:
@@ -27,7 +35,10 @@ class OpeningReasoning:
     Only a mark at the very start opens reasoning. Anywhere else, the model is talking about the mark.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, asked: str = "") -> None:
+        """`asked` is what the reply answers, in lower case. A plain tag that it names is wanted in the answer."""
+        wanted = {f"<{tag}>" for tag in _PLAIN_TAGS if f"<{tag}>" in asked}
+        self._marks = [mark for mark in _CLOSING_MARKS if mark not in wanted]
         self.found = False
         self._held: list[str] = []
         """All since the start, or since the last block's end."""
@@ -57,7 +68,7 @@ class OpeningReasoning:
             return text
         held = "".join(self._held)
         # A word in square brackets may be a link or a label.
-        is_prose = self._opening.startswith("[") or _GOES_ON_AS_A_SENTENCE.match(held.lstrip(), len(self._opening))
+        is_prose = self._opening.startswith("[") or _STAYS_ON_ITS_LINE.match(held.lstrip(), len(self._opening))
         return held if is_prose and not may_be_unfinished else ""
 
     def _read(self, *, ended: bool) -> str:
@@ -65,14 +76,16 @@ class OpeningReasoning:
         for _ in range(_MOST_BLOCKS):
             rest = text.lstrip()
             head = rest[:_LONGEST].lower()
-            opening = next((mark for mark in _CLOSING_MARKS if head.startswith(mark)), "")
+            opening = next((mark for mark in self._marks if head.startswith(mark)), "")
             if not opening:
-                if not ended and any(mark.startswith(head) for mark in _CLOSING_MARKS):
+                if not ended and any(mark.startswith(head) for mark in self._marks):
                     self._held = [text]
                     return ""
                 break
             inside = rest[len(opening) :]
             close = _close_of(opening).search(inside)
+            if _CLOSING_MARKS[opening] and (close or ended) and _SPEAKS_OF_THE_MARK.match(inside):
+                break
             after = inside[close.end() :] if close else ""
             if close is None or (close[0] and len(after) < 3 and not ended):
                 self._held, self._opening, self._recent = [text], opening, text[-_LONGEST:]

@@ -21,11 +21,12 @@ from .errors import OverAllowance, Rejected
 from .facts import rates
 from .images import BLIND, REFUSED, attach, pictures
 from .messages import MESSAGES
+from .reasoning_marks import OpeningReasoning
 from .responses import RESPONSES
 from .table import ModelTable
 from .thinking import ReplyText, habit_by_name
 from .usage import total
-from .wire import Images, Json, ReplyDraft, own
+from .wire import Images, Json, ReplyDraft, own, unanswered
 
 log = logging.getLogger(__name__)
 
@@ -126,7 +127,7 @@ class Remote:
     async def _try(
         self, endpoint: Endpoint, request: ModelRequest, images: Images, on_text: Callable[[str | None], None]
     ) -> Reply:
-        choice, text = endpoint.choice, ReplyText(self._habit, on_text)
+        choice, text = endpoint.choice, ReplyText(self._habit, on_text, OpeningReasoning(unanswered(request)))
 
         def write(piece: str) -> None:
             if piece:

@@ -13,6 +13,7 @@ from ..contracts.usage import Usage
 from .action import CORRECTIONS, FORM
 from .action_tags import MAX_TAGS, ends_in_quotation
 from .usage import total
+from .wire import unanswered
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ _MARKS = (
 _MARK = re.compile("|".join(map(re.escape, _MARKS)))
 _CALL = re.compile(f"({_MARK.pattern})" + r"""(\s*[{<]|\s*\[\s*[{\w]|\s*[\w.:-]{1,80}(\s*[{<]|[>(\[])|invoke )""")
 """A mark, and after it the start of arguments or of another tag, perhaps after the tool's name."""
+_END = re.compile(r"</[\w:｜]*(tool_calls?|function(_calls?)?)>|<\|?tool_call(_end|s_section_end)?\|>|▁calls▁end｜>")
+_ABOUT_CALLS = re.compile(r"(tool|function)[ _-]?call|<function=")
 _LONGEST = max(map(len, _MARKS))
 _NEAR = 300
 """Characters after a mark within which a call names its tool."""
@@ -36,7 +39,10 @@ class StrayCalls:
     def __init__(self, inner: Provider, name: str, *, uses_actions: bool) -> None:
         self.inner = inner
         how = f"as {FORM}" if uses_actions else "through function calling, with no tags in your text"
-        self._correction = UserMessage(f"[Sayso] Nothing was run: your tool call arrived as text. Make it again {how}.")
+        self._correction = UserMessage(
+            f"[Sayso] Nothing was run or shown: your tool call arrived as text. Make it again {how}. "
+            "If it was only an example, give your whole answer again, with the example in a code block."
+        )
         self._problem = f"The model {name} wrote a tool call as text"
         fix = 'If its server has no tool calling for it, set tool_calls = "action" for it in config.toml.'
         self._fix = "" if uses_actions else fix
@@ -45,6 +51,7 @@ class StrayCalls:
         if not request.tools:
             return await self.inner.complete(request, on_text)
         tools, usage, advice = {tool.name for tool in request.tools}, Usage(), ""
+        asked = unanswered(request)
         for _ in range(1 + CORRECTIONS):
             preview = _Preview(on_text)
             try:
@@ -52,11 +59,13 @@ class StrayCalls:
             except ModelError as error:
                 error.usage = total([usage, error.usage])
                 raise
-            usage, start = total([usage, reply.usage]), _stray_call(reply.text, tools)
+            usage, start = total([usage, reply.usage]), _stray_call(reply.text, tools, asked)
             if start is None or reply.calls or reply.truncated:
+                text = reply.text if start is None else (reply.text[:start] + _after_calls(reply.text[start:])).rstrip()
                 if start is None:
                     preview.release()
-                text = reply.text if start is None else reply.text[:start].rstrip()
+                elif rest := text[start:]:
+                    on_text(rest)
                 return replace(
                     reply, text=text, usage=usage, opaque=reply.opaque | ({ADVICE: advice} if advice else {})
                 )
@@ -71,18 +80,29 @@ class StrayCalls:
         await self.inner.close()
 
 
-def _stray_call(text: str, tools: Collection[str]) -> int | None:
-    """Where the first call starts. One in code or in a quotation, or amid a sentence, is only an example."""
+def _stray_call(text: str, tools: Collection[str], asked: str) -> int | None:
+    """Where the first call starts. One in code or in a quotation, or amid a sentence, is only an example.
+
+    So is one of a tool that the model doesn't have, if the answer goes on after it or the question was about calls.
+    """
     if _is_bare_call(text, tools):
         return 0
     ends_in_markup = text.rstrip().endswith((">", "}", "]"))
+    may_be_an_example = _ABOUT_CALLS.search(asked) or _after_calls(text)
     for call in islice(_CALL.finditer(text), MAX_TAGS):
         before, near = text[: call.start()], text[call.start() : call.start() + _NEAR]
         opens_a_line = not before.rpartition("\n")[2].strip()
-        ends_the_reply = ends_in_markup and any(word in tools for word in re.findall(r"[\w-]+", near))
-        if (opens_a_line or ends_the_reply) and not ends_in_quotation(before):
+        names_a_tool = any(word in tools for word in re.findall(r"[\w-]+", _END.split(near)[0]))
+        is_meant = (opens_a_line or ends_in_markup) if names_a_tool else (opens_a_line and not may_be_an_example)
+        if is_meant and not ends_in_quotation(before):
             return call.start()
     return None
+
+
+def _after_calls(text: str) -> str:
+    """The prose that follows the last call. Empty if there is none, or if that call never closes."""
+    after = text[max((end.end() for end in _END.finditer(text)), default=len(text)) :]
+    return "" if _CALL.search(after) else after.rstrip()
 
 
 def _is_bare_call(text: str, tools: Collection[str]) -> bool:

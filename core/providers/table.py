@@ -7,12 +7,13 @@ import json
 import logging
 import sys
 import time
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import TypeAdapter
+from pydantic import Field, NonNegativeInt, TypeAdapter
 
 from ...config.model import ModelChoice
 from ..text.markup import clip
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 LIBRARY = "genai-prices"
 KEPT_ROWS = "model-facts.json"
 """The file in the home that holds the rows in use, so that a later start need not read the table."""
+_READER = Path(__file__).with_name("table_reader.py")
 _MOST_KEPT = 200
 _PATIENCE = 60.0
 _REST = 300.0
@@ -34,9 +36,9 @@ _REST = 300.0
 class Row:
     """What the table says of one model. It says nothing of images, tools or reasoning."""
 
-    context_window: int | None
+    context_window: NonNegativeInt | None
     deprecated: bool
-    periods: tuple[Period, ...]
+    periods: Annotated[tuple[Period, ...], Field(min_length=1)]
 
 
 class _Question(NamedTuple):
@@ -52,7 +54,7 @@ class _KeptRows:
 
 
 class ModelTable:
-    """Looks each model up once, in a child process, and keeps the answer until the library's version changes."""
+    """Looks each model up once, in a child process, and keeps the answer until the library or its reader changes."""
 
     def __init__(self, home: Path) -> None:
         self._path = home / KEPT_ROWS
@@ -86,7 +88,7 @@ class ModelTable:
         """A file that is missing, damaged or from another version is as good as an empty one."""
         version = "unknown"
         with contextlib.suppress(OSError, ValueError, importlib.metadata.PackageNotFoundError):
-            version = importlib.metadata.version(LIBRARY)
+            version = f"{importlib.metadata.version(LIBRARY)} {zlib.crc32(_READER.read_bytes()):x}"
             kept = TypeAdapter(_KeptRows).validate_json(self._path.read_bytes())
             if kept.version == version:
                 return version, dict(kept.rows)
@@ -119,10 +121,10 @@ def _question(choice: ModelChoice) -> _Question | None:
 
 async def _read_table(questions: Sequence[_Question]) -> list[Row | None] | None:
     """None if the table can't be read. Models then work as those that it doesn't have."""
-    pipe, script = asyncio.subprocess.PIPE, Path(__file__).with_name("table_reader.py")
+    pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
-            sys.executable, "-P", script, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+            sys.executable, "-P", _READER, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
         try:
             async with asyncio.timeout(_PATIENCE):

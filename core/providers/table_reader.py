@@ -20,22 +20,34 @@ _RATES = {
     "cache_write": "cache_write_mtok",
     "thousand_requests": "requests_kcount",
 }
+_GPT_INPUT = {400_000: 272_000, 1_050_000: 922_000}
+"""Of these windows, OpenAI keeps 128,000 tokens for the output, however short that is."""
+_RENT_OUT_SERVERS = ("modal",)
+"""Their hosts also serve people's own copies of a model, which have neither the listed price nor the listed window."""
+_KNOWN_CONSTRAINTS = (type(None), types.StartDateConstraint, types.TimeOfDateConstraint)
 
 
 def listed(url: str, seller: str, name: str) -> dict[str, Any] | None:
     """The model at whoever serves `url`, else at `seller`. A name alone finds nothing, since anyone may serve it."""
     providers = get_snapshot().providers
-    by_url = next((provider for provider in providers if re.match(provider.api_pattern, url)), None)
+    by_url = next((provider for provider in providers if _serves(provider, url)), None)
     provider = by_url or (find_provider_by_id(providers, seller) if seller else None)
-    model = provider and provider.find_model(name, all_providers=providers)
+    model = provider and provider.find_model(name.removeprefix("models/"), all_providers=providers)
     if not model:
         return None
     periods = model.prices if isinstance(model.prices, list) else [types.ConditionalPrice(prices=model.prices)]
+    window = model.context_window
     return {
-        "context_window": model.context_window,
+        "context_window": _GPT_INPUT.get(window, window) if window and "gpt-" in model.id else window,
         "deprecated": bool(model.deprecated),
-        "periods": [_period(period) for period in periods],
+        "periods": [_period(period) for period in periods if isinstance(period.constraint, _KNOWN_CONSTRAINTS)],
     }
+
+
+def _serves(provider: types.Provider, url: str) -> bool:
+    """Many of the table's patterns would also match a longer name, which is somebody else's host."""
+    found = re.match(rf"(?:{provider.api_pattern})(?:(?<=[./:])|(?![\w.-]))", url)
+    return bool(found) and provider.id not in _RENT_OUT_SERVERS
 
 
 def _period(period: types.ConditionalPrice) -> dict[str, Any]:

@@ -30,19 +30,19 @@ class ReplyText:
 
     habit: Habit
     on_text: Callable[[str | None], None]
+    opening: OpeningReasoning = field(default_factory=OpeningReasoning)
     pieces: list[str] = field(default_factory=list)
     _shown: list[str] = field(default_factory=list)
     _holding: bool = True
-    _opening: OpeningReasoning = field(default_factory=OpeningReasoning)
 
     def add(self, piece: str, *, reasoned_apart: bool) -> None:
         """`reasoned_apart` says that the server has sent the reasoning in fields of its own."""
-        if not (piece := self._opening.feed(piece)):
+        if not (piece := self.opening.feed(piece)):
             return
         self.pieces.append(piece)
         if not self._holding:
             self._show(piece)
-        elif self.habit == "no" or reasoned_apart or self._opening.found:
+        elif self.habit == "no" or reasoned_apart or self.opening.found:
             self._holding = False
             self._show("".join(self.pieces))
         elif _END_OF_A_CLOSE in "".join(self.pieces[-8:]) and (answer := self._after_reasoning()):
@@ -51,8 +51,8 @@ class ReplyText:
 
     def finish(self, *, cut_short: bool, has_calls: bool, reasoned_apart: bool) -> str:
         """The answer. The preview then shows just that, and `habit` is what this reply has taught."""
-        self.pieces.append(self._opening.finish(may_be_unfinished=cut_short or has_calls))
-        if reasoned_apart or self._opening.found:
+        self.pieces.append(self.opening.finish(may_be_unfinished=cut_short or has_calls))
+        if reasoned_apart or self.opening.found:
             self.habit = "no"
         answer = self._after_reasoning()
         if answer is not None:

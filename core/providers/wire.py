@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import takewhile
 from typing import Any, Literal, Protocol
 
 from pydantic_core import from_json
@@ -12,7 +13,7 @@ from pydantic_core import from_json
 from ..contracts.attachments import Image
 from ..contracts.calls import ToolCall
 from ..contracts.journal import Reply
-from ..contracts.models import ModelError, ModelRequest
+from ..contracts.models import ModelError, ModelRequest, UserMessage
 from .endpoint import Endpoint
 
 MAX_CALLS = 200
@@ -96,6 +97,12 @@ def as_text(piece: object) -> str:
     if piece is None or isinstance(piece, str):
         return piece or ""
     return format(Decimal(repr(piece)), "f") if isinstance(piece, float) else json.dumps(piece, ensure_ascii=False)
+
+
+def unanswered(request: ModelRequest) -> str:
+    """All that people have said since the model's last answer, in lower case."""
+    since = takewhile(lambda message: not isinstance(message, Reply) or message.calls, reversed(request.messages))
+    return "\n".join(message.text for message in since if isinstance(message, UserMessage)).lower()
 
 
 def own(reply: Reply, endpoint: Endpoint) -> Json:

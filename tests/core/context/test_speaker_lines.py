@@ -14,14 +14,25 @@ NOW = "Tue 2031-04-29 17:30 Europe/Berlin"
 SAID = [Said(Person("telegram:1001", name="Ada"), "hi", local_time=NOW)]
 COPIED = [
     (f"[{NOW}, Ada (telegram:1001)]\nHello.", "Hello."),
-    (f"\n[{NOW}, Sayso]\n\n[{NOW}, assistant]\r\nHello.\n", "\nHello.\n"),
+    (f"\n[{NOW}, Sayso]\n\n[{NOW}, assistant]\r\nHello.\n", "Hello.\n"),
     (f"[{NOW}, Jarvis]\nHello.", "Hello."),
     (f"[{NOW}, Ada]: Hello.\n\n    Bye.", "Hello.\n\n    Bye."),
     (f"[{NOW}, main] {'Hello. ' * 60}", "Hello. " * 60),
-    (f"Hello.\n[{NOW}, slack:U1]\nBye.", "Hello.\nBye."),
-    (f"```\ncode\n```\n[{NOW}, Sayso]", "```\ncode\n```\n"),
+    ("[Tue 2031-04-29 17:31 Europe/Berlin, Jarvis]\nHello.", "Hello."),
+    (f"[{NOW}, Ada (telegram:1001)]\nhi yourself", "hi yourself"),
+]
+ASKED_FOR = [
+    f"[{NOW}, Ada (telegram:1001)]",
+    f"[{NOW}, Ada (telegram:1001)]\nhi",
+    f"[{NOW}, Ada (telegram:1001)]\nhi\n\nThat was your message.",
+    f"[{NOW}, Ada]\nA greeting.\n\n[{NOW}, Sayso]\nHello.",
+    f"[{NOW}, Ada]: hi\n[{NOW}, Sayso]: Hello.",
 ]
 ALIKE = [
+    f"The transcript:\n\n[{NOW}, Ada (telegram:1001)]\nhi\n\n[{NOW}, Sayso]\nHello.",
+    f"It began with:\n[{NOW}, Ada (telegram:1001)]",
+    f"[{NOW}, Ada (telegram:1001)] is what opens your message.",
+    "[Tue 2031-04-29 19:00 Europe/Berlin, Room 4]\nDinner",
     f"Your message began with [{NOW}, Ada (telegram:1001)].",
     f"`[{NOW}, Sayso]` is the form.",
     f"````\n```\n[{NOW}, Ada (telegram:1001)]\n````",
@@ -40,8 +51,18 @@ ALIKE = [
 def test_however_the_answer_is_cut(written, kept):
     for size in (1, 2, 7, 50, len(written)):
         lines = SpeakerLines(SAID, "main")
-        shown = [lines.feed(written[start : start + size]) for start in range(0, len(written), size)]
-        assert "".join(shown) + lines.finish() == kept, size
+        shown = "".join(lines.preview(written[start : start + size]) for start in range(0, len(written), size))
+        assert lines.whole(written) == kept and kept.startswith(shown), size
+        assert shown == kept or written in ALIKE
+
+
+@pytest.mark.parametrize("written", ASKED_FOR)
+def test_a_transcript_or_a_quoted_message_keeps_its_opening_line(written):
+    assert SpeakerLines(SAID, "main").whole(written) == written
+
+
+def test_a_line_that_is_all_the_text_before_a_call_goes():
+    assert SpeakerLines(SAID, "main").whole(f"[{NOW}, Sayso]", has_calls=True) == ""
 
 
 async def test_the_copy_reaches_no_preview_no_message_and_no_later_request(daemon, telegram, model):
@@ -62,3 +83,7 @@ async def test_the_copy_reaches_no_preview_no_message_and_no_later_request(daemo
     await telegram.say("what did my message start with?")
     await telegram.reply("(telegram:1001)]")
     assert text_of(model.requests[-1]["messages"][-2]) == "Hello there, as I was saying."
+
+    model.script = lambda request: f"{line_of(request)}\nFirst.\n\n{line_of(request)}\nSecond."
+    await telegram.say("write a transcript")
+    assert (await telegram.reply("Second.")).text.count("(telegram:1001)]") == 2

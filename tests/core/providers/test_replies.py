@@ -1,12 +1,13 @@
 """What is no part of an answer stays out of it and out of its preview, and all that is stays in."""
 
 import json
+from dataclasses import replace
 
 import pytest
 from aiohttp import web
 
-from sayso.core.contracts.models import ADVICE, CUT_BY
-from tests.core.providers.asking import ask, events, failure, registry
+from sayso.core.contracts.models import ADVICE, CUT_BY, UserMessage
+from tests.core.providers.asking import HELLO, after, ask, events, failure, registry
 from tests.standins.anthropic import Anthropic
 from tests.standins.model import Answer, Model, text_of
 from tests.standins.model_dialects import Dialect, Stopped
@@ -73,6 +74,14 @@ async def test_openrouter_s_cost_holds_the_upstream_cost_exactly_once():
         assert (through_openrouter, (await ask(models))[0].usage.cost) == (0.25, pytest.approx(0.26))
 
 
+@pytest.mark.parametrize(("cost", "total"), [(0, 0.25), (0.25, 0.25)])
+async def test_with_no_flag_a_cost_of_nothing_shows_that_the_key_is_the_person_s_own(model, cost, total):
+    usage = {"cost": cost, "cost_details": {"upstream_inference_cost": 0.25}}
+    model.play(web.json_response({"choices": [{"message": {"content": "Hi"}}], "usage": usage}))
+    async with registry(model) as models:
+        assert (await ask(models))[0].usage.cost == total
+
+
 async def test_gemini_s_filters_end_a_reply_as_cut_off_declined_or_broken():
     half = {"text": "It was the best of", "calls": [("note", {})]}
     async with Dialect("gemini") as gemini, registry(gemini, retries=0) as models:
@@ -116,6 +125,7 @@ REASONED = [
     "<Thought>Private.</Thought> Hello there.",
     "<think></think><reasoning>Private.</reasoning>Hello there.",
     "<think>Private: `</think>` ends it, and </thought> doesn't.</think>Hello there.",
+    "<think> is it a greeting? Yes. </think> Hello there.",
     "[THINK]Private.[/THINK]Hello there.",
     "◁think▷Private.◁/think▷Hello there.",
     "<seed:think>Private.</seed:think>Hello there.",
@@ -129,6 +139,11 @@ ONLY_TALK = [
     "<think> is the tag that Qwen uses.",
     "<thinking> and </thinking> are Claude's.",
     "<think>...</think> holds the reasoning.",
+    "<thinking> is the tag that opens it, and </thinking> ends it. Use both.",
+    "<think> tags hold reasoning:\n```\n<think>hm</think>\n```",
+    "<thinking> Tags sind für das Nachdenken.",
+    "<think> 是一个标签。",
+    'Like so:\n<tool_call>\n{"name": "get_weather", "arguments": {}}\n</tool_call>\nPlease note the tags.',
     "<thinker>Plato</thinker>",
     "[Think](https://example.org) again.",
     "  <thin",
@@ -172,6 +187,24 @@ async def test_an_answer_that_only_talks_of_marks_keeps_every_character(make):
             assert (reply.text, "".join(pieces)) == (text, text), parts
 
 
+async def test_marks_that_the_person_asks_for_stay_until_the_next_question(model):
+    laid_out = "<reasoning>Both are even.</reasoning>\n<answer>Yes</answer>"
+    example = 'Like so:\n<tool_call>{"name": "get_weather", "arguments": {}}</tool_call>'
+    async with registry(model) as models:
+
+        async def answer(request, text):
+            model.play(text)
+            reply, pieces = await ask(models, request)
+            assert "".join(pieces) == reply.text
+            return reply
+
+        asked = replace(HELLO, messages=(UserMessage("Use <reasoning> and <answer>, not <think>. Or a tool call?"),))
+        assert (await answer(asked, example)).text == example
+        reply = await answer(asked, f"<think>Private.</think>{laid_out}")
+        assert reply.text == laid_out
+        assert (await answer(after(asked, reply, *HELLO.messages), laid_out)).text == "<answer>Yes</answer>"
+
+
 async def test_reasoning_that_never_closes_is_no_answer(model):
     async with registry(model) as models:
         for answer in (
@@ -211,6 +244,13 @@ async def test_markup_beside_a_real_call_or_before_the_output_limit_is_only_drop
             model.play(answer)
             reply, pieces = await ask(models)
             assert (reply.text, "".join(pieces).strip(), len(reply.calls)) == ("Let me look.", "Let me look.", calls)
+
+
+async def test_prose_after_such_markup_stays(model):
+    model.play(Answer(f"Before.\n{STRAY[0]}\nAfter.", [("note", {})]))
+    async with registry(model) as models:
+        reply, pieces = await ask(models)
+    assert reply.text == "".join(pieces) == "Before.\n\nAfter."
 
 
 async def test_a_model_that_should_write_actions_is_told_their_form(model):

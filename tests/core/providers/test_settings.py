@@ -50,6 +50,29 @@ async def test_headers_are_filled_in_and_sent_once_and_no_error_shows_them(make)
         assert "spelled-out" not in repr(models.choice())
 
 
+async def test_no_error_shows_a_short_value_a_part_of_a_value_or_one_without_its_scheme(model):
+    headers = {"X-Pin": "k3y9", "X-Both": "spelled-out-half;${PIN}", "X-Gateway": "${GATEWAY}"}
+    async with registry(model, env={"PIN": "77ab", "GATEWAY": f"bearer {SECRET}"}, headers=headers) as models:
+        model.play(error(400, f"Got 'k3y9', 77ab, spelled-out-half and {SECRET} in req_77abc"))
+        told = str(await failure(models))
+    assert "Got '[secret:X_Pin]', [secret:PIN], [secret:X_Both] and [secret:GATEWAY] in req_77abc" in told
+
+
+@pytest.mark.parametrize(
+    ("status", "words"),
+    [
+        (400, "Input tokens exceed the configured limit of 272000 tokens. Please reduce the length of the messages."),
+        (400, "input length and `max_tokens` exceed context limit: 197000 + 16384 > 200000"),
+        (400, "This model's maximum prompt length is 131072 but the request contains 537812 tokens."),
+        (429, "Extra usage is required for long context requests."),
+    ],
+)
+async def test_a_window_that_is_less_than_the_listed_one_is_an_overflow(model, status, words):
+    model.play(error(status, words))
+    async with registry(model) as models:
+        assert (await failure(models)).kind == "overflow"
+
+
 async def test_headers_stay_with_their_provider_and_join_sayso_s_own():
     settings = {"headers": {"anthropic-beta": "mine"}, "reasoning": "low"}
     async with Anthropic() as claude, registry(claude, {"small": {"name": "b"}}, **settings) as models:
