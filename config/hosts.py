@@ -16,6 +16,7 @@ MAX_NAME = 253
 _WITH_PORT = re.compile(r"(?P<name>\[[^\]]*\]|[^:]*)(:(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"([a-z0-9_][a-z0-9_-]{0,62}\.)*[a-z_][a-z0-9_-]{0,62}")
 """The last label starts with no digit, so that no name is an address in another spelling, such as `0x7f.1`."""
+_LOCAL_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".private", ".corp", ".home", ".lan", ".arpa")
 _FORMS = "example.org, example.org:8443, *.example.org or [2001:db8::1]"
 
 
@@ -58,6 +59,13 @@ class Host:
     @property
     def is_address(self) -> bool:
         return ":" in self.name or self.name.rpartition(".")[2].isdecimal()
+
+    @property
+    def looks_local(self) -> bool:
+        """Whether it is a private address, or a name that no public name server has. Nothing is looked up."""
+        with suppress(ValueError):
+            return not ip_address(self.name).is_global
+        return "." not in self.name or self.name.endswith(_LOCAL_DOMAINS)
 
     def includes(self, other: "Host") -> bool:
         """Whether it stands for all that the other does."""

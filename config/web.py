@@ -13,6 +13,10 @@ class WebSettings(Section):
     allow_networks: tuple[IPvAnyNetwork, ...] = Field(
         default=(), description="Private addresses that `web_fetch` may reach, such as `10.1.0.0/16`."
     )
+    names_to_proxy: Literal["none", "https", "all"] = Field(
+        default="https",
+        description="For which URLs `web_fetch` lets [a proxy](proxy.md#private-addresses) look the name up.",
+    )
     timeout: Duration = Field(default=30, description="The longest that a fetch or a search may take.")
     search: Literal["searxng", "brave"] | None = Field(default=None, description="Turns `web_search` on.")
     search_url: Url | None = Field(default=None, description="The SearXNG server, or a replacement for Brave's API.")

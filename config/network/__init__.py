@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..hosts import Host
 from .failures import NetworkError, network_error_in, why_unreachable
 from .programs import PROXY_VARIABLES, VARIABLES, certificate_variables, proxy_variables
-from .proxies import UpstreamProxy, upstream_proxy_for
+from .proxies import UpstreamProxy, proxies_with_credentials, upstream_proxy_for
 from .trust import Trust
 
 if TYPE_CHECKING:  # These are heavy, and many commands make no request.
@@ -67,12 +67,14 @@ class Network:
 
         return blocking_client(self.proxy_for, self.trust, **options)
 
-    def for_program(self, own: Mapping[str, str]) -> dict[str, str]:
+    def for_program(self, own: Mapping[str, str], *, may_have_password: bool) -> dict[str, str]:
         """A program's own variables, and those that send it this way. Raises `NetworkError` for a malformed one.
 
-        If its own say anything about proxies, even with an empty value, it gets none of these proxies.
+        If its own say anything about proxies, even with an empty value, it gets none of these proxies. Nor does it
+        if they have a password that it may not have.
         """
-        proxies = {} if any(name in own for name in PROXY_VARIABLES) else proxy_variables(self.env)
+        is_withheld = not may_have_password and proxies_with_credentials(self.env)
+        proxies = {} if is_withheld or any(name in own for name in PROXY_VARIABLES) else proxy_variables(self.env)
         roots = {} if "SSL_CERT_FILE" in own else certificate_variables(self.trust)
         return {**proxies, **roots, **own}
 

@@ -1,6 +1,7 @@
 """The aiohttp connector that sends each request directly, or through the proxy for its URL."""
 
 import asyncio
+import logging
 import ssl
 from functools import lru_cache
 from http import HTTPStatus
@@ -11,9 +12,19 @@ from aiohttp.connector import Connection
 from yarl import URL
 
 from ..hosts import Host
-from .failures import HUNG_UP, PROXY_TIMEOUT, SOCKS_LIMIT, NetworkError, why_proxy_failed, why_untrusted
+from .failures import (
+    HUNG_UP,
+    PROXY_TIMEOUT,
+    SOCKS_LIMIT,
+    NetworkError,
+    advice_if_local,
+    why_proxy_failed,
+    why_untrusted,
+)
 from .proxies import ChooseProxy, UpstreamProxy
 from .trust import Trust
+
+log = logging.getLogger(__name__)
 
 MAX_HEADER = 100_000
 """The most bytes in one header of an answer. aiohttp's own limit is too low for the security policies of many sites."""
@@ -45,6 +56,7 @@ class Connector(aiohttp.BaseConnector):
         super().__init__(limit=limit)
         self._trust, self._always_tunnel = trust, always_tunnel
         self._choose = lru_cache(maxsize=256)(choose)
+        self._warned_of: set[Host] = set()
         self._pools: dict[tuple[UpstreamProxy | None, bool], aiohttp.TCPConnector] = {}
 
     def session(self, *, has_proxies: bool, **options: Any) -> aiohttp.ClientSession:
@@ -71,12 +83,16 @@ class Connector(aiohttp.BaseConnector):
             except aiohttp.ClientConnectorCertificateError as error:
                 assert isinstance(error.certificate_error, ssl.SSLCertVerificationError)
                 raise NotConnected(req, f"{server} {why_untrusted(error.certificate_error)}") from None
+        advice = "" if self._always_tunnel else advice_if_local(server)
+        if advice and server not in self._warned_of:  # With plain HTTP, the proxy's error page passes for an answer.
+            self._warned_of.add(server)
+            log.warning("Requests to %s go through %s. %s.", server, proxy, advice)
         try:
             async with asyncio.timeout(PROXY_TIMEOUT):
                 return await pool.connect(req, traces, timeout)
         except Exception as error:  # The libraries' errors share no narrower class, and may hold the password.
             cause = _why_not_through(proxy, server, error, is_tls=req.is_ssl())
-        raise NotConnected(req, cause)
+        raise NotConnected(req, f"{cause}. {advice}" if advice else cause)
 
     async def close(self, *, abort_ssl: bool = False) -> None:
         await super().close()

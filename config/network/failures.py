@@ -4,6 +4,8 @@ import os
 import socket
 import ssl
 
+from ..hosts import Host
+
 PROXY_TIMEOUT = 30
 """Seconds in which a proxy must be reached, and must itself have reached the server."""
 HUNG_UP = "hung up, or is another kind of proxy than its URL says"
@@ -38,6 +40,11 @@ def why_not_connected(error: BaseException) -> str:
     if isinstance(error, OSError) and error.errno and error.errno > 0:
         return os.strerror(error.errno)
     return why_not_connected(error.__cause__) if error.__cause__ else "it doesn't answer"
+
+
+def advice_if_local(server: Host) -> str:
+    """For a server that goes by a proxy, which often can't reach this machine's own network. Empty for a public one."""
+    return f"If {server.name} is on your own network, add it to NO_PROXY" if server.looks_local else ""
 
 
 def why_untrusted(error: ssl.SSLCertVerificationError) -> str:

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
@@ -83,6 +83,22 @@ def usual_proxy(env: Mapping[str, str], *, is_plain_http: bool) -> UpstreamProxy
     """The proxy for a server that is no exception. Raises `NetworkError` if it is malformed."""
     variable = _first_set(env, "http_proxy" if is_plain_http else "https_proxy", "all_proxy")
     return _parsed(variable, env[variable].strip()) if variable else None
+
+
+def proxies_with_credentials(env: Mapping[str, str]) -> list[UpstreamProxy]:
+    """Those in use that have a user name or a password. A malformed variable gives none."""
+    found = []
+    for is_plain_http in (False, True):
+        with suppress(NetworkError):
+            found.append(usual_proxy(env, is_plain_http=is_plain_http))
+    return [proxy for proxy in dict.fromkeys(found) if proxy and proxy.authorization]
+
+
+def proxy_secrets(env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Each text that gives a proxy's password away, after its variable. An error page may quote the header."""
+    for proxy in proxies_with_credentials(env):
+        for text in (env[proxy.variable], proxy.url, proxy.authorization.removeprefix("Basic ")):
+            yield proxy.variable, text
 
 
 def exceptions(env: Mapping[str, str]) -> list[str]:

@@ -64,7 +64,7 @@ class Trust:
 
         All clients share it, because each takes 25 ms to load and a mebibyte to keep.
         """
-        if self.env.get("SSL_CERT_DIR") and not self.folders:
+        if self.env.get("SSL_CERT_DIR") and not (self.folders or self.is_custom):
             raise BadRoots(f"SSL_CERT_DIR names {self.env['SSL_CERT_DIR']}, which is not a folder")
         try:
             context = ssl.create_default_context(cafile=self.file, capath=":".join(map(str, self.folders)) or None)

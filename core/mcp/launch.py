@@ -55,9 +55,12 @@ def plan_launch(settings: McpServer, config: Config, data: Path) -> Launch:
 
 
 def _with_way_out(env: Mapping[str, str], config: Config) -> dict[str, str]:
-    """Behind a proxy, a launcher such as npx can't even fetch the server without it."""
+    """Behind a proxy, a launcher such as npx can't even fetch the server without it.
+
+    A proxy's password is a secret like any other, so a server has it only if its own `env` asks.
+    """
     try:
-        return config.network.for_program(env)
+        return config.network.for_program(env, may_have_password=False)
     except NetworkError as error:
         raise ToolError(str(error)) from None
 

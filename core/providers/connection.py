@@ -11,8 +11,10 @@ import httpx
 from httpx_sse import EventSource
 
 from ...config.network import Network, network_error_in
+from ...config.network.proxies import proxy_secrets
 from ..contracts.models import ModelError
 from ..limits.capped_answer import Oversize, capped
+from ..secrets.masking import Secrets
 from ..text.markup import clip
 from .endpoint import Endpoint
 from .errors import refusal
@@ -32,7 +34,8 @@ class ProviderConnection:
     """The HTTP client for one model's endpoint. Each of its calls is one try."""
 
     def __init__(self, endpoint: Endpoint, network: Network) -> None:
-        self._endpoint = endpoint
+        self._endpoint, self._of_proxies = endpoint, Secrets()
+        self._of_proxies.add_all(proxy_secrets(network.env))
         self._url = cache(lambda path: httpx.URL(endpoint.url(path)))  # httpx is slow to parse one.
         self._client = network.httpx_client(
             headers={"User-Agent": "sayso", **endpoint.headers},
@@ -118,8 +121,8 @@ class ProviderConnection:
                 body = response.json()
             except Oversize as error:  # The status still says whether another try can help.
                 body = f"Its answer is {error}."
-            except ValueError:
-                body = response.text
+            except ValueError:  # It may be a proxy's page, which is masked before it is cut.
+                body = self._of_proxies.text(response.text)
             raise refusal(self._endpoint, response.status_code, response.headers, body)
 
     @contextlib.contextmanager

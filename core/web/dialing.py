@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import anyio
 
+from ...config.hosts import Host
 from ...config.web import WebSettings
 from ..contracts.tools import ToolError
 from .addresses import reachable
@@ -15,7 +16,6 @@ CONNECT_TIMEOUT = 10
 """Seconds for which one address is tried."""
 LOOKUP_TIMEOUT = 5
 """Seconds after which a name that an upstream proxy will look up anyway counts as not found here."""
-_LOCAL_DOMAINS = (".local", ".localdomain", ".internal", ".intranet", ".private", ".corp", ".home", ".lan", ".arpa")
 _HEAD_START = 0.25
 """Seconds after which the next address is tried too. On many networks, IPv6 neither works nor fails."""
 
@@ -39,17 +39,16 @@ async def addresses_of(name: str, settings: WebSettings) -> list[str]:
     return resolved
 
 
-async def check_for_proxy(name: str, settings: WebSettings) -> bool:
-    """Raises `PrivateAddress` for a name that a proxy must not be asked for. Returns whether it was found here.
+async def check_for_proxy(name: str, settings: WebSettings) -> list[str]:
+    """Raises `PrivateAddress` for a name that a proxy must not be asked for. Returns the addresses found here.
 
-    Behind a proxy, a machine often can't look up public names. So one that isn't found is left to the proxy.
+    Behind a proxy, a machine often can't look up public names, so there may be none.
     """
     with suppress(UnknownName), anyio.move_on_after(LOOKUP_TIMEOUT):
-        await addresses_of(name, settings)
-        return True
-    if "." not in name or name.endswith(_LOCAL_DOMAINS):
+        return await addresses_of(name, settings)
+    if Host(name).looks_local:
         raise PrivateAddress(f"Refused: {name} is a local name, and has no address here to check.")
-    return False
+    return []
 
 
 async def look_up(name: str) -> list[str]:

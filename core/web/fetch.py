@@ -17,7 +17,7 @@ from ..pictures import formats as pictures
 from ..text.markup import clip
 from ..workspace.contents import Contents
 from ..workspace.documents import formats as documents
-from .dialing import CONNECT_TIMEOUT, UnknownName, addresses_of, check_for_proxy
+from .dialing import CONNECT_TIMEOUT, addresses_of, check_for_proxy
 
 MAX_URL = 8000
 MAX_BYTES = 3_000_000
@@ -26,7 +26,7 @@ _NOTICE, _FRAME = 80, 1000
 """The most characters of a notice such as "Loading…", and of all that stands round an app that hasn't started."""
 _ASKS_FOR_SCRIPTS = re.compile(r"(enable|requires?|needs?|turn on|without) javascript|javascript is", re.IGNORECASE)
 _EMPTY_MOUNT = re.compile(r"""\sid=["']?(root|app|__next|__nuxt)["']?\s?>\s*</|<app-root>\s*</""")
-_TRY_HTTPS = " Through a proxy, plain HTTP needs a tunnel to an address that Sayso has checked. Try https://."
+_ONLY_CHECKED = "The proxy is given only an address that Sayso has checked, unless web.names_to_proxy allows the name."
 _HEADERS = {"User-Agent": "Sayso", "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5", "Accept-Encoding": "gzip"}
 
 
@@ -40,6 +40,10 @@ class Page:
     needs_scripts: bool = False
     file: Contents | None = None
     moved_to: httpx.URL | None = None
+
+
+class _NameWithheld(ToolError):
+    """No request was made, and a proxy that was given the name might have found the server."""
 
 
 def has_scheme(text: str) -> bool:
@@ -62,40 +66,54 @@ def file_name(url: httpx.URL) -> str:
 
 
 async def fetch(url: httpx.URL, settings: WebSettings, network: Network) -> Page:
-    failure: Exception | None = None
-    server = Host(url.raw_host.decode().rstrip("."), url.port or (443 if url.scheme == "https" else 80))
+    """If a proxy can't take plain HTTP to a checked address, this asks for the same page over HTTPS."""
+    try:
+        return await _fetch(url, settings, network)
+    except _NameWithheld as plain:
+        if url.scheme == "https" or url.port:
+            raise
+        try:
+            return await _fetch(url.copy_with(scheme="https"), settings, network)
+        except ToolError as secure:
+            raise ToolError(f"{plain} HTTPS was tried too: {secure}") from None
+
+
+async def _fetch(url: httpx.URL, settings: WebSettings, network: Network) -> Page:
+    """Connects to the very addresses that were checked, so that a second lookup can't give another.
+
+    By default a proxy gets the name only for HTTPS, since the name may be blocked here. Whatever address it finds,
+    the request goes to no server but one with a certificate for that name.
+    """
+    name = url.raw_host.decode()
+    server = Host(name.rstrip("."), url.port or (443 if url.scheme == "https" else 80))
     try:
         proxy = network.proxy_for(server, is_plain_http=url.scheme == "http")
     except NetworkError as error:
         raise ToolError(f"{error}.") from None
+    if proxy is None:
+        hosts = await addresses_of(name, settings)
+    else:
+        hosts = await check_for_proxy(server.name, settings)
+        if settings.names_to_proxy in ("all", url.scheme):
+            hosts = [server.name]
+    # Only a tunnel keeps an address apart from the name, which an HTTP proxy would otherwise take from the URL.
+    is_pinned = hosts != [server.name]
+    way = network.through(proxy) if is_pinned else network
     headers = _HEADERS | {"Host": url.netloc.decode()}
-    name = {"sni_hostname": server.name} if url.scheme == "https" else {}
-    timeout = httpx.Timeout(None, connect=PROXY_TIMEOUT if proxy else CONNECT_TIMEOUT)
-    async with network.through(proxy).httpx_client(timeout=timeout) as http:
-        for host in await _checked_hosts(url, settings, is_proxied=proxy is not None):
+    tls = {"sni_hostname": server.name} if url.scheme == "https" else {}
+    cause, is_withheld = "its name can't be found here", proxy is not None and is_pinned
+    async with way.httpx_client(
+        timeout=httpx.Timeout(None, connect=PROXY_TIMEOUT if proxy else CONNECT_TIMEOUT)
+    ) as http:
+        for host in hosts:
             try:
-                async with http.stream("GET", url.copy_with(host=host), headers=headers, extensions=name) as answer:
+                async with http.stream("GET", url.copy_with(host=host), headers=headers, extensions=tls) as answer:
                     return await _read(url, answer)
             except (httpx.HTTPError, httpx.InvalidURL) as error:
-                failure = error
-    hint = _TRY_HTTPS if proxy and url.scheme == "http" else ""
-    raise ToolError(f"Can't fetch {url.host}: {str(failure) or type(failure).__name__}.{hint}")
-
-
-async def _checked_hosts(url: httpx.URL, settings: WebSettings, *, is_proxied: bool) -> list[str]:
-    """What to connect to: the very addresses that were checked, so that a second lookup can't give another.
-
-    Only for HTTPS does a proxy get the name, which may be blocked here. Whatever address it finds, the request goes to
-    no server but one with a certificate for that name.
-    """
-    name = url.raw_host.decode()
-    if is_proxied and url.scheme == "https":
-        await check_for_proxy(name.rstrip("."), settings)
-        return [name.rstrip(".")]
-    try:
-        return await addresses_of(name, settings)
-    except UnknownName as error:
-        raise UnknownName(f"{error}{_TRY_HTTPS if is_proxied else ''}") from None
+                cause = str(error) or type(error).__name__
+                is_withheld &= isinstance(error, httpx.ConnectError)
+    failure = f"Can't fetch {url.host}: {cause}."
+    raise _NameWithheld(f"{failure} {_ONLY_CHECKED}") if is_withheld else ToolError(failure)
 
 
 async def _read(url: httpx.URL, answer: httpx.Response) -> Page:

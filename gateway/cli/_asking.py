@@ -9,6 +9,7 @@ from ...channels.protocol import Finding
 from ...config.fields import Url
 from ...config.load import Config
 from ..daemon.wiring import known_secrets
+from ..doctor.network import local_servers_by_proxy
 from ._findings import print_finding
 
 
@@ -44,8 +45,8 @@ class SetupQuestions:
 
     def report(self, config: Config, findings: list[Finding]) -> bool:
         """Prints them. Returns whether all is well."""
-        for finding in known_secrets(config).scrub(findings):
-            print_finding(finding, "  ")
         well = all(finding.ok for finding in findings)
+        for finding in known_secrets(config).scrub(findings if well else [*findings, *local_servers_by_proxy(config)]):
+            print_finding(finding, "  ")
         self.failed |= not (well or self.interactive)
         return well

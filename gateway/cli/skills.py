@@ -218,7 +218,8 @@ def _fetched(source: str, network: Network) -> Iterator[Path]:
         # Links become plain files, so that a repository can't bring in this machine's own.
         git = ["git", "clone", "--quiet", "--depth=1", "--config=core.symlinks=false", "--", source, str(clone)]
         try:
-            env = network.for_program({name: value for name, value in os.environ.items() if name not in VARIABLES})
+            own = {name: value for name, value in os.environ.items() if name not in VARIABLES}
+            env = network.for_program(own, may_have_password=True)
             subprocess.run(
                 git, env=env, check=True, capture_output=True, text=True, errors="replace", timeout=_CLONE_SECONDS
             )

@@ -11,6 +11,7 @@ from ...config.agents import AgentSettings
 from ...config.fields import Section
 from ...config.load import Config
 from ...config.model import ModelChoice
+from ...config.network.proxies import proxy_secrets
 from ...core.agents.spec import AgentSpec
 from ...core.clock.zone import default_zone
 from ...core.context.prompt import SystemPrompt
@@ -124,7 +125,9 @@ def known_secrets(config: Config) -> Secrets:
             return True
         return name in config.secret_names and is_secret(name, value)
 
-    return Secrets({name: value for name, value in config.env.items() if is_known(name, value)})
+    secrets = Secrets({name: value for name, value in config.env.items() if is_known(name, value)})
+    secrets.add_all(proxy_secrets(config.env))
+    return secrets
 
 
 def _key_names(value: object) -> Iterator[str]:

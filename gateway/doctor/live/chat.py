@@ -192,14 +192,10 @@ class ChatCheck:
         count, left = len(channel.standing), await self._remove_all()
         if channel.in_doubt:
             left.append(f"{counted(len(channel.in_doubt), 'send')} got no answer, and may have left a message.")
-        file_stays = [f"{samples.FILE_NAME} stays, as this channel gives a file no id."] * bool(
-            channel.files_without_id
-        )
+        stays = f" {samples.FILE_NAME} stays, as this channel gives a file no id." if channel.files_without_id else ""
         if left:
-            raise Failed(
-                " ".join([*left, *file_stays]), "You can delete what is left yourself. Its buttons do nothing."
-            )
-        return " ".join([f"Removed {counted(count, 'message')}.", *file_stays])
+            raise Failed(" ".join(left) + stays, "You can delete what is left yourself. Its buttons do nothing.")
+        return f"Removed {counted(count, 'message')}.{stays}"
 
     async def _end_sending(self) -> None:
         """Learn the ids of the messages that were on their way when their step ended."""

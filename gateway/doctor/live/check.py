@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from dataclasses import replace
 
 from ....channels.platforms import PLATFORMS
+from ....config.network.programs import PROXY_VARIABLES
 from ....core.contracts.people import Address
 from ...access.people import ADMITTED
 from ...daemon.app import App
@@ -69,7 +70,7 @@ async def _redactor(app: App) -> Redactor:
 
 def _facts(app: App, model: str) -> dict[str, str]:
     """Of a proxy, only which variables are set. Its address says where someone works."""
-    proxies = sorted({name.upper() for name, value in app.config.env.items() if value and _is_proxy(name)})
+    proxies = sorted({name.upper() for name in PROXY_VARIABLES if app.config.env.get(name)})
     return {
         "sayso": version(),
         "python": platform.python_version(),
@@ -77,7 +78,3 @@ def _facts(app: App, model: str) -> dict[str, str]:
         "model": model,
         "proxy": ", ".join(proxies) or "none",
     }
-
-
-def _is_proxy(variable: str) -> bool:
-    return variable.upper() in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")

@@ -13,6 +13,7 @@ LONGEST = 600
 _READ = 5000
 _WORD = r"""[^\s'"(<,=@]"""
 _SHAPES = {
+    r"(?i)(upstream proxy) \S+ (?=\()": r"\1 ",  # Its address says where someone works. Its variable follows.
     r"(?<=://)\S*@": "[hidden]@",  # A URL's user and password.
     r"(://[^\s?#]*[?#])[^\s'\")]+": r"\1[hidden]",  # Its query.
     r"/(?:home|Users)/[^/\s]+": "~",
@@ -32,6 +33,7 @@ class Redactor:
         self._secrets = secrets
         folders = {Path.home(): "~", home: "[home]", home.resolve(): "[home]"}
         masks = dict.fromkeys(filter(None, people), "[person]")
+        masks |= {env[name]: f"[{name}]" for name in ("SSL_CERT_FILE", "SSL_CERT_DIR") if env.get(name)}
         masks |= {str(folder): mask for folder, mask in folders.items() if folder.name}
         # In any case of letters, since a library may put an error's whole text in lower case.
         masks |= {value: mask for value in env.values() if (mask := secrets.text(value)) != value}

@@ -71,10 +71,7 @@ class Steps:
             outcome, text, fix = "failed", str(failure), failure.fix
         except Exception as error:  # A fault in an adapter or a provider is just what the check is there to find.
             log.exception("The live check's step %r failed on %s", step.name, self.subject)
-            outcome, text, fix = (
-                "failed",
-                f"{type(error).__name__}: {error}",
-                "This looks like a bug. Please report it.",
-            )
+            outcome, text = "failed", f"{type(error).__name__}: {error}"
+            fix = "This looks like a bug. Please report it."
         self.results.append(Result(self.subject, step.name, outcome, text, fix, round(time.monotonic() - began, 1)))
         return outcome

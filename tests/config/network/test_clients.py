@@ -93,6 +93,8 @@ async def test_a_failure_on_the_way_is_not_sent_and_names_its_cause(abroad, sche
     env, named = {"ALL_PROXY": proxy.url, "SSL_CERT_FILE": str(abroad.roots)}, f"127.0.0.1:{proxy.port} (ALL_PROXY)"
     await each_fails(env, impostor.url, impostor.host, "SSL_CERT_FILE")
     await each_fails(env, "https://unknown.example.org", named, "refused")
+    with pytest.raises(httpx.ConnectError, match=r"If chat\.lan is on your own network, add it to NO_PROXY"):
+        await by_httpx(Network(env), "https://chat.lan")
     await each_fails(env | {"ALL_PROXY": proxy.url.replace(PASSWORD, f"{PASSWORD}x")}, site.url, named, "refused")
     if scheme == "https":
         await each_fails({"ALL_PROXY": proxy.url}, site.url, named, "SSL_CERT_FILE")
@@ -129,6 +131,7 @@ async def test_the_roots_are_those_of_the_file_or_the_folder(abroad, tmp_path):
     for get in NOT_SENT:
         assert await get(Network({"SSL_CERT_FILE": str(abroad.roots)}), site.url) == "Hello"
         assert await get(Network({"SSL_CERT_DIR": f"{tmp_path}:{abroad.roots.parent}"}), site.url) == "Hello"
+        assert await get(Network({"SSL_CERT_FILE": str(abroad.roots), "SSL_CERT_DIR": "/none"}), site.url) == "Hello"
     (tmp_path / "words").write_text("No certificate")
     await each_fails({}, site.url, site.front.host, "SSL_CERT_FILE")
     await each_fails({"SSL_CERT_FILE": str(tmp_path / "none")}, site.url, "(SSL_CERT_FILE) can't be read")

@@ -1,6 +1,8 @@
 """Each kind of client in the real daemon, through real proxies and over TLS."""
 
+import asyncio
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -8,16 +10,19 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
+from sayso.channels.platforms import PLATFORMS
 from tests.chatting import ask
 from tests.core.mcp.logins.accounts import Accounts
+from tests.live_check import capable
 from tests.standins.abroad import PASSWORD
 from tests.standins.discord import Discord
 from tests.standins.mcp_oauth import OAuthServer
-from tests.standins.model import Model, do
+from tests.standins.model import KEY, Answer, Model, do
 from tests.standins.server import Server, until
 from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
 from tests.standins.transcriptions import Transcriptions
+from tests.standins.upstream import UpstreamProxy
 
 WAYS = [
     pytest.param("HTTPS_PROXY", "http", True, id="http-in-file"),
@@ -137,7 +142,7 @@ async def test_web_fetch_keeps_away_from_private_addresses_behind_a_proxy(abroad
     assert "is a private or local address" in await fetched(public.leads_to)
     assert "is a private or local address" in await fetched(f"{public.url}/moved")
     assert "is a local name" in await fetched(f"{local.url}/page")
-    assert "Can't find rebound.example.org" in await fetched(f"http://rebound.example.org:{private.port}/page")
+    assert "its name can't be found here" in await fetched(f"http://rebound.example.org:{private.port}/page")
     assert proxy.asked == {public.front.host}
     # The proxy finds a private server under this name, but that one has no certificate for it.
     assert "SSL_CERT_FILE" in await fetched(f"https://rebound.example.org:{private.front.port}/page")
@@ -146,6 +151,98 @@ async def test_web_fetch_keeps_away_from_private_addresses_behind_a_proxy(abroad
     async with plain:
         assert "The page's words" in await fetched(f"http://plain.example.org:{plain.port}/page")
     assert plain.hosts == [f"plain.example.org:{plain.port}"] and f"{plain.host}:{plain.port}" in proxy.asked
+
+
+@pytest.mark.parametrize(
+    ("names_to_proxy", "asked"),
+    [
+        ("none", {"found": ["CONNECT 127.0.0.2:80", "CONNECT 127.0.0.2:443"], "blocked": []}),
+        ("https", {"found": ["CONNECT 127.0.0.2:80", "CONNECT {}:443"], "blocked": ["CONNECT {}:443"]}),
+        ("all", {"found": ["GET http://{}/page"], "blocked": ["GET http://{}/page"]}),
+    ],
+)
+async def test_a_plain_page_is_fetched_though_the_proxy_has_no_tunnel_to_port_80(
+    abroad, daemon, telegram, names_to_proxy, asked
+):
+    async with UpstreamProxy() as proxy, Services() as site:
+        for name in (f"{kind}.example.org" for kind in asked):
+            proxy.routes |= {f"{name}:80": site.port, f"{name}:443": (await abroad.publish(name, site.port)).port}
+        proxy.routes["127.0.0.2:443"] = proxy.routes["found.example.org:443"]
+        knows = {"found.example.org": "127.0.0.2", "private.example.org": "127.0.0.1"}
+        abroad.introduce(daemon, knows=knows, ALL_PROXY=proxy.url)
+        await daemon.start(rules=ALLOW_ALL, web={"allow_networks": ["127.0.0.2/32"], "names_to_proxy": names_to_proxy})
+
+        async def fetched(name):
+            proxy.asked.clear()
+            return await ask(telegram, f"Read http://{name}/page\n{do('web_fetch', url=f'http://{name}/page')}")
+
+        for kind, requests in asked.items():
+            answer = await fetched(name := f"{kind}.example.org")
+            assert proxy.asked == [request.format(name) for request in requests]
+            assert ("The page's words" if requests else "web.names_to_proxy") in answer
+        for name in ("private.example.org", "wiki.internal"):
+            assert "Refused" in await fetched(name) and not proxy.asked
+
+
+async def test_a_local_model_behind_the_proxy_is_pointed_out_and_the_error_page_gives_no_password(
+    abroad, daemon, model, telegram
+):
+    advice = "If llm.lan is on your own network, add it to NO_PROXY"
+    async with UpstreamProxy() as proxy:
+        variables = {"knows": {"llm.lan": "127.0.0.1"}, "HTTP_PROXY": proxy.url.removeprefix("http://")}
+        abroad.introduce(daemon, in_file=False, **variables)
+        daemon.configure(browser={"enabled": False}, sandbox={"backend": "none"})
+        await daemon.start(model={"base_url": f"http://llm.lan:{model.port}/v1", "retries": 0})
+        answer = await ask(telegram, "hello")
+        setup, doctor = await daemon.cli("setup", "-y"), await daemon.cli("doctor")
+        assert "The proxy could not handle" in answer
+        assert all(advice in said for said in (daemon.log, setup.out, doctor.out))
+        for said in (answer, daemon.log, setup.out, doctor.out):
+            assert not proxy.shows_password(said) and "Basic YnVpbGR" not in said
+        daemon.env["NO_PROXY"] = "llm.lan"
+        await daemon.restart()
+        assert "Echo: hello again" in await ask(telegram, "hello again")
+
+
+async def test_setup_checks_and_pairs_through_the_proxy(abroad, make_daemon, tmp_path):
+    proxy, model = await abroad.proxy("socks5"), await abroad.serve(Model, "model.example.org")
+    telegram = await abroad.serve(Telegram, "telegram.example.org")
+    model.script = lambda _: Answer(calls=[("echo", {"word": "sayso"})])
+    daemon = make_daemon(model, telegram)
+    daemon.config = {key: value for key, value in daemon.config.items() if key not in ("model", "access")}
+    daemon.configure()
+    abroad.introduce(daemon, ALL_PROXY=proxy.url)
+    answers, out = tmp_path / "answers", tmp_path / "out"
+    answers.write_text(f"openai-compatible\n{model.url}/v1\n{KEY}\nscripted\ny\n\n" + "n\n" * len(PLATFORMS) + "none\n")
+    with answers.open() as typed, out.open("wb") as said:
+        setup = await daemon.spawn("setup", stdin=typed, stdout=said, stderr=said)
+    try:
+        [code] = await until(lambda: re.findall(r"private chat: (\S+)\n", out.read_text()), out.read_text)
+        await telegram.say(code)
+        await telegram.reply("You are now an owner")
+        assert await setup.wait() == 0, out.read_text()
+    finally:
+        if setup.returncode is None:
+            setup.kill()
+    assert "made a tool call" in out.read_text() and PASSWORD not in out.read_text()
+    assert proxy.asked == {model.front.host, telegram.front.host}
+    assert proxy.url in (daemon.home / ".env").read_text()
+
+
+async def test_the_live_check_goes_through_the_proxy_and_its_report_does_not_say_where_that_is(abroad, make_daemon):
+    proxy, model = await abroad.proxy("http"), await abroad.serve(Model, "model.example.org")
+    telegram = await abroad.serve(Telegram, "telegram.example.org")
+    daemon, model.script = make_daemon(model, telegram), capable
+    daemon.configure(delivery={"previews": False})
+    abroad.introduce(daemon, HTTPS_PROXY=proxy.url)
+    checking = asyncio.create_task(daemon.cli("doctor", "--live"))
+    await telegram.tap(await telegram.card("A check of Sayso's cards"), "Approve")
+    assert (await checking).code == 0 and proxy.asked == {model.front.host, telegram.front.host}
+
+    await proxy.stop()
+    report = (await daemon.cli("doctor", "--live")).out.partition("```")[2]
+    assert report.count("the upstream proxy (HTTPS_PROXY) can't be reached") == 2, report
+    assert f"127.0.0.1:{proxy.port}" not in report and PASSWORD not in report
 
 
 async def test_a_reply_waits_for_the_proxy_and_arrives_once(abroad, make_daemon, model):
@@ -265,20 +362,32 @@ async def test_a_model_is_downloaded_through_the_proxy(abroad, daemon, telegram,
     assert downloaded.read_bytes() == b"some words" and proxy.asked == {hub.front.host, files.host}
 
 
-async def test_a_local_mcp_server_is_sent_the_same_way_unless_it_has_its_own(abroad, daemon, telegram, tmp_path):
-    proxy, site = await abroad.proxy("socks"), await abroad.serve(Services, "site.example.org")
+async def test_a_local_mcp_server_has_the_proxys_password_only_if_it_asks(abroad, daemon, telegram, tmp_path):
+    proxy, site = await abroad.proxy("socks5h"), await abroad.serve(Services, "site.example.org")
     abroad.introduce(daemon, ALL_PROXY=proxy.url, NO_PROXY=EXCEPTIONS)
     server = f"exec {sys.executable} -IS {Path(__file__).parents[2] / 'standins/mcp_notes.py'}"
     fetch = f"{sys.executable} -c 'import httpx; print(httpx.get(\"{site.url}/page\").text)'"
+    first = {"asking": fetch, "usual": "env", "apart": "env"}
     servers = {
-        "usual": {"command": "sh", "args": ["-c", f"{fetch} > {tmp_path}/page; {server}"]},
-        "apart": {"command": "sh", "args": ["-c", f"env > {tmp_path}/env; {server}"], "env": {"ALL_PROXY": ""}},
+        name: {"command": "sh", "args": ["-c", f"{first[name]} > {tmp_path}/{name}; {server}"]} for name in first
     }
-    await daemon.start(mcpServers=servers, rules=ALLOW_ALL)
-    for name in servers:
+    servers["asking"]["env"], servers["apart"]["env"] = {"HTTPS_PROXY": "${ALL_PROXY}"}, {"ALL_PROXY": ""}
+
+    async def output_of(name):
         await ask(telegram, do("mcp_tools", server=name))
-    assert (tmp_path / "page").read_text() == "The page's words\n"
-    assert "socks" not in (tmp_path / "env").read_text()
+        return (tmp_path / name).read_text()
+
+    await daemon.start(mcpServers=servers, rules=ALLOW_ALL, browser={"enabled": False})
+    assert await output_of("asking") == "The page's words\n"
+    assert "socks" not in await output_of("usual")
+    assert any(text.endswith("are not told of it: usual.") for _, text in (await findings(daemon))["network"])
+
+    abroad.introduce(daemon, ALL_PROXY=f"socks://127.0.0.1:{proxy.port}", NO_PROXY=EXCEPTIONS)
+    await daemon.restart()
+    told = (await output_of("usual")).splitlines()
+    assert f"HTTPS_PROXY=socks5h://127.0.0.1:{proxy.port}" in told
+    assert "NO_PROXY=localhost,127.0.0.1,::1,.corp.example.org" in told
+    assert "socks" not in await output_of("apart")
 
 
 async def test_a_service_is_not_installed_in_silence_without_the_shells_proxy(daemon):

@@ -236,13 +236,16 @@ async def test_a_provider_that_refuses_a_calls_result_fails_with_no_secret_in_th
         ("@ann:example.org is not in !abc:example.org.", "[id] is not in [id]."),
         ("channel 900000000000000001, user U024BE7LH", "channel [id], user [id]"),
         ("Wrong key sk-ab*****wxyz for org_01hx2b3c4d5e6f7g8h9j0k", "Wrong key [hidden] for [hidden]"),
+        ("the upstream proxy gw.example.org:3128 (ALL_PROXY) refused", "the upstream proxy (ALL_PROXY) refused"),
+        ("/etc/acme/roots.pem can't be read", "[SSL_CERT_FILE] can't be read"),
         ("two\nlines \x1b[2J", "two lines [2J"),
         ("anthropic:claude-haiku-4-5-20251001 got HTTP 400 (50013) for SLACK_BOT_TOKEN, from @BotFather", None),
         ("cloudflare:@cf/meta/llama-3.3-70b-instruct-fp8-fast", None),
     ],
 )
 def test_a_report_hides_what_is_private_and_keeps_what_helps(text, shown):
-    assert Redactor(Secrets(), {}, ["1001", "Ann Lee"], Path("/srv/sayso"))(text) == (shown or text)
+    env = {"SSL_CERT_FILE": "/etc/acme/roots.pem"}
+    assert Redactor(Secrets(), env, ["1001", "Ann Lee"], Path("/srv/sayso"))(text) == (shown or text)
 
 
 def test_a_secret_at_the_cut_is_hidden_whole():
