@@ -10,7 +10,6 @@ from ...channels.protocol import Channel
 from ...config.agents import AgentSettings
 from ...config.fields import Section
 from ...config.load import Config
-from ...config.model import ModelChoice
 from ...config.network.proxies import proxy_secrets
 from ...core.agents.spec import AgentSpec
 from ...core.clock.zone import default_zone
@@ -28,6 +27,7 @@ from ...core.sandbox.protection.guard import guards_of
 from ...core.sandbox.protection.held import HeldFiles
 from ...core.sandbox.sandbox import Sandbox
 from ...core.sandbox.view import real
+from ...core.secrets.headers import header_secrets
 from ...core.secrets.masking import Secrets
 from ...core.secrets.recognising import is_secret, password_in
 from ...core.workspace.documents.documents import Documents
@@ -127,13 +127,13 @@ def known_secrets(config: Config) -> Secrets:
 
     secrets = Secrets({name: value for name, value in config.env.items() if is_known(name, value)})
     secrets.add_all(proxy_secrets(config.env))
+    for model in (config.settings.model, *config.settings.models.values()):
+        secrets.add_all(header_secrets(model.headers, config.env))
     return secrets
 
 
 def _key_names(value: object) -> Iterator[str]:
-    """The value of every setting whose name ends in `_env`, however deeply nested, and the variables in headers."""
-    if isinstance(value, ModelChoice):
-        yield from value.header_variables
+    """The value of every setting whose name ends in `_env`, however deeply nested."""
     if isinstance(value, Section):
         for name, item in value:
             yield from [item] if name.endswith("_env") and isinstance(item, str) else _key_names(item)

@@ -220,3 +220,13 @@ async def test_a_header_s_variable_is_a_secret_in_chats_and_logs(daemon, telegra
     await telegram.reply("I saw [secret:GATEWAY].")
     logged = (await daemon.cli("logs")).out
     assert model.headers[-1]["X-Gateway"] == secret and "Bad [secret:GATEWAY]" in logged and secret not in logged
+
+
+async def test_a_key_that_the_config_spells_out_in_a_header_is_masked_and_a_title_is_not(daemon, telegram, model):
+    headers = {"Helicone-Auth": "Bearer correct-horse", "X-Relay": "a81f0c77d2e94b", "X-Title": "Garden Club"}
+    (daemon.workspace() / "notes.md").write_text("correct-horse a81f0c77d2e94b Garden Club")
+    await daemon.start(model={"headers": headers})
+    model.play(Answer(calls=[("read_file", {"path": "notes.md"})]), "Garden Club has correct-horse.")
+    await telegram.say("hello")
+    await telegram.reply("Garden Club has [secret:Helicone_Auth].")
+    assert "[secret:Helicone_Auth] [secret:X_Relay] Garden Club" in model.seen()
