@@ -24,7 +24,7 @@ class Folders:
     device: Path
 
 
-class Platform(ABC):
+class ShippedPlatform(ABC):
     """A platform as `run`, `setup` and `doctor` know it. Each has a subclass in its folder's `platform.py`.
 
     A method imports the platform's library itself, so that an unused one is never loaded.
@@ -100,7 +100,7 @@ class Platform(ABC):
         return ""
 
 
-class PasswordPlatform(Platform):
+class PasswordPlatform(ShippedPlatform):
     """A platform where the bot is an ordinary account, so `setup` can get the tokens by signing in."""
 
     @abstractmethod

@@ -5,13 +5,13 @@ from urllib.parse import urlencode
 from ...config.load import Config
 from ...core.contracts.people import Address
 from ..protocol import Channel, Finding
-from ..registration import Platform
+from ..registration import ShippedPlatform
 
 TOKEN = "DISCORD_BOT_TOKEN"
 _PERMISSIONS = ("view_channel", "send_messages", "attach_files", "read_message_history", "send_messages_in_threads")
 
 
-class _Discord(Platform):
+class _Discord(ShippedPlatform):
     name = "discord"
     tokens = {TOKEN: "Bot token"}
     steps = (

@@ -18,7 +18,7 @@ from ..excerpt import excerpt
 from ..registration import Folders
 from . import ids, media, reactions, render
 from .allowance import Allowance
-from .api import Api, BadToken, path, patiently
+from .api import Api, BadToken, Rejected, path, patiently
 from .client import SEND_KEY, Client, who_am_i
 from .events import RELATES_TO, Event, Json, text_at
 from .listener import Listener
@@ -52,39 +52,48 @@ class Matrix:
     def __init__(self, settings: MatrixSettings, api: Api, folders: Folders, recovery_key: str) -> None:
         self._threads, self._allowance = settings.threads, Allowance(settings.events_per_second)
         self._api, self._folders, self._recovery_key = api, folders, recovery_key
-        self._made = time.time()
-        self._signed_in: Client | None = None
+        self._started = time.time()
+        self._connected: Client | None = None
         self._chores: set[asyncio.Task[None]] = set()
 
     @property
     def _client(self) -> Client:
-        if self._signed_in is None:
+        if self._connected is None:
             raise p.Retry("the bot has not reached its homeserver yet")
-        return self._signed_in
+        return self._connected
 
     async def run(self, host: p.Host) -> None:
         try:
-            if self._signed_in is None:
-                await self._sign_in()
+            if self._connected is None:
+                await self._connect()
             reader = Reader(self._client, self._threads, lambda: [command.name for command in host.commands()])
-            await Listener(self._client, host, reader, self._tell_clicker).run(self._made)
+            await Listener(self._client, host, reader, self._tell_clicker).run(self._started)
         except BadToken as problem:
             raise p.ChannelError(f"Matrix: {problem}.") from None
 
-    async def _sign_in(self) -> None:
+    async def _connect(self) -> None:
         client = Client(self._api, await patiently(partial(who_am_i, self._api)), self._folders, self._allowance)
         try:
             await patiently(partial(client.open, self._recovery_key))
         except BaseException:
             await client.close()
             raise
-        self._signed_in = client
+        self._connected = client
 
     async def send(self, address: Address, part: p.Part, key: str) -> str:
         room = await self._client.rooms.at(address)
-        event_id = await self._client.send(room, reactions.content(part) | _in_thread(address), key)
+        event_id = await self._post(room, address, reactions.content(part), key)
         await reactions.offer(self._client, room.id, event_id, reactions.offered(part))
         return ids.message_id(address, room.id, event_id)
+
+    async def _post(self, room: Room, address: Address, content: Json, key: str) -> str:
+        if address.thread:
+            try:
+                return await self._client.send(room, content | _in_thread(address), key)
+            except Rejected as refusal:
+                if refusal.status != 400:  # With 400, the thread is in an earlier room, as after an upgrade.
+                    raise
+        return await self._client.send(room, content, key)
 
     async def send_file(self, address: Address, name: str, data: bytes, key: str) -> None:
         await self.send_upload(address, p.Upload(name, data), key)
@@ -92,14 +101,14 @@ class Matrix:
     async def send_upload(self, address: Address, upload: p.Upload, key: str) -> str:
         room = await self._client.rooms.at(address)
         content = await media.uploaded(self._api, upload, encrypt=room.is_encrypted)
-        return ids.message_id(address, room.id, await self._client.send(room, content | _in_thread(address), key))
+        return ids.message_id(address, room.id, await self._post(room, address, content, key))
 
     async def find(self, address: Address, part: p.Part | None, key: str, since: float) -> str | None:
         client, searched = self._client, 0
         room = await client.rooms.at(address)
         async for event in client.history(room.id, {"filter": json.dumps({"senders": [client.user]})}):
             if text_at(event.content, SEND_KEY) == key:
-                await reactions.offer(client, room.id, event.id, reactions.offered(part) if part else ())
+                await reactions.offer_missing(client, room.id, event.id, reactions.offered(part) if part else ())
                 return ids.message_id(address, room.id, event.id)
             if (searched := searched + 1) >= _ALWAYS_SEARCHED and event.sent < since - _CLOCK_SKEW:
                 break
@@ -110,10 +119,10 @@ class Matrix:
         new = reactions.content(part)
         fallback = {"msgtype": "m.text", "body": excerpt(f"* {new['body']}", _EDIT_FALLBACK), "m.mentions": {}}
         relation = {RELATES_TO: {"rel_type": "m.replace", "event_id": event_id}}
+        # The edit comes last, since each try at it would use up an event that the reactions need.
+        await reactions.offer_missing(self._client, room.id, event_id, reactions.offered(part))
         await self._client.send(room, fallback | relation | {"m.new_content": new}, new_id())
-        if part.buttons:
-            await reactions.offer(self._client, room.id, event_id, reactions.offered(part))
-        elif part.card or part.question:
+        if (part.card or part.question) and not part.buttons:
             self._in_background(partial(reactions.withdraw, self._client, room.id, event_id))
 
     async def delete(self, address: Address, message_id: str) -> None:
@@ -153,7 +162,7 @@ class Matrix:
             return ""
 
     def _tell_clicker(self, reaction: Event, answer: str) -> None:
-        """Nothing in a room is for one person's eyes, so they are told in private, by a notice that rings no bell."""
+        """Nothing in a room is for one person's eyes, so they are told in private, by a notice."""
 
         async def tell() -> None:
             room, blocks = await self._client.rooms.private_chat(reaction.sender), [paragraph(answer)]
@@ -184,15 +193,13 @@ class Matrix:
             for chore in self._chores:
                 chore.cancel()
             await asyncio.gather(*self._chores, return_exceptions=True)
-            client, self._signed_in = self._signed_in, None
+            client, self._connected = self._connected, None
             if client:
                 await client.close()
             await self._api.aclose()
 
 
 def _in_thread(address: Address) -> Json:
-    if not address.thread:
-        return {}
     first = ids.room_and_event(address, address.thread)[1]
     posing_as_a_reply = {"is_falling_back": True, "m.in_reply_to": {"event_id": first}}
     return {RELATES_TO: {"rel_type": "m.thread", "event_id": first} | posing_as_a_reply}

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ...config.channels import MatrixSettings
 from ...core.contracts.people import Address
 from ..protocol import ChannelError, Finding, Refused, SendError
 from . import ids, signing
@@ -16,7 +17,7 @@ _NEEDED_VERSION = "v1.11"
 _WHERE = "Check the network and matrix.homeserver. Chat apps show that URL under Help & About."
 
 
-async def check(api: Api, folder: Path) -> list[Finding]:
+async def check(api: Api, settings: MatrixSettings, folder: Path) -> list[Finding]:
     """It opens no keys, which a running daemon holds."""
     try:
         versions = list_at(await api.get("client/versions"), "versions")
@@ -39,6 +40,9 @@ async def check(api: Api, folder: Path) -> list[Finding]:
         findings.append(Finding(True, f"The account has signed Sayso's device, {me.device}."))
     elif keys.device:
         findings.append(Finding(True, signing.UNSIGNED, signing.UNSIGNED_FIX))
+    if "events_per_second" not in settings.model_fields_set:
+        slow = "Under Synapse's default rate limit, a second card within a minute arrives slowly."
+        findings.append(Finding(True, slow, "docs/matrix.md shows how to lift it for the bot."))
     return findings
 
 

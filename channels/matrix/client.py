@@ -13,7 +13,7 @@ from . import signing
 from .allowance import Allowance
 from .api import Api, Query, Rejected, path, patiently
 from .encryption import Encryption
-from .events import ENCRYPTED, MESSAGE, Event, Json, list_at, table_at, text_at
+from .events import ENCRYPTED, MAX_ID, MESSAGE, Event, Json, list_at, table_at, text_at
 from .key_store import KeyStore
 from .rooms import Room, Rooms
 
@@ -99,6 +99,8 @@ class Client:
 
     async def event(self, room_id: str, event_id: str) -> Event | None:
         """As it was first sent, and decrypted. None if the bot can't see it or read it."""
+        if len(event_id.encode(errors="replace")) > MAX_ID:
+            return None
         try:
             raw = await self.api.get(path("client/v3/rooms/{}/event/{}", room_id, event_id))
         except Rejected:

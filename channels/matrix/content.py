@@ -12,7 +12,8 @@ POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
 WRITTEN = (MESSAGE, "m.sticker", *POLLS)
 """The types of the events that people write, and expect to be read."""
 _FORWARD_MARKS = ("m.forwarded", "org.matrix.msc4553.forwarded", "com.famedly.app.forwarded")
-_LINK = re.compile(r"""<a\s[^<>]*?href=["']([^"'<>]*)["'][^<>]*>([^<]*)""", re.IGNORECASE)
+_LINK = re.compile(r"<a(\s[^<>]*)>([^<]*)", re.IGNORECASE)
+_HREF = re.compile(r"""\shref=["']([^"']*)""", re.IGNORECASE)
 _QUOTED_REPLY = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")
 """Older apps start a reply with a copy of the message that it answers."""
 _USER_LINKS = "https://matrix.to/#/"
@@ -70,7 +71,8 @@ def _body(content: Json) -> str:
 def _links(content: Json) -> list[tuple[str, str]]:
     """Each link's address and label."""
     markup = text_at(content, "formatted_body").rpartition("</mx-reply>")[2]
-    return [(html.unescape(url), html.unescape(label)) for url, label in _LINK.findall(markup)]
+    found = ((_HREF.search(attributes), label) for attributes, label in _LINK.findall(markup))
+    return [(html.unescape(href[1]), html.unescape(label)) for href, label in found if href]
 
 
 def _labels_for(content: Json, user: str) -> list[str]:

@@ -186,9 +186,12 @@ def _take_room_key(olm: Olm, message: Json) -> None:
 
 def _decrypt(olm: Olm, event: Event) -> Json | None:
     with _passing_over_nonsense():
-        key = olm.inbound_group_store.get(event.room, event.content["sender_key"], event.content["session_id"])
+        # The sender's key and device are optional in an event, so the room key is found by its own id alone.
+        wanted = event.content["session_id"]
+        key = next(keys[wanted] for keys in olm.inbound_group_store[event.room].values() if wanted in keys)
         text, index = key.decrypt(event.content["ciphertext"])
-        sealed = nio.MegolmEvent.from_dict(event.raw)
+        named = event.content | {"sender_key": key.sender_key, "device_id": ""}
+        sealed = nio.MegolmEvent.from_dict(event.raw | {"content": named})
         if olm.message_index_ok(index, sealed):  # Otherwise someone has copied another event's ciphertext.
             return table_at(json.loads(text))
     return None

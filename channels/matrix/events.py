@@ -7,6 +7,8 @@ Json = dict[str, Any]
 
 MESSAGE, REACTION, ENCRYPTED, MEMBER = "m.room.message", "m.reaction", "m.room.encrypted", "m.room.member"
 RELATES_TO = "m.relates_to"
+MAX_ID = 255
+"""The most bytes in the id of a room or an event. A longer one is never looked up."""
 
 
 def table_at(data: object, *path: str) -> Json:

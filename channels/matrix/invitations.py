@@ -11,7 +11,7 @@ from .events import MEMBER, Event, Json, list_at, table_at, text_at
 
 log = logging.getLogger(__name__)
 
-NOT_BY_STRANGERS = "Only someone who has access to this bot can add it to a room."
+NOT_BY_STRANGERS = "Only someone who has access to this bot can add it to a room. Write to it directly first."
 
 
 async def answer_invitation(client: Client, host: Host, room_id: str, invited: Json) -> None:
@@ -20,19 +20,19 @@ async def answer_invitation(client: Client, host: Host, room_id: str, invited: J
     own = next((e for e in state if e.type == MEMBER and text_at(e.raw, "state_key") == client.user), None)
     if own is None:
         return
-    try:
-        if own.content.get("is_direct") is True:
-            await client.rooms.mark_direct(own.sender, room_id)  # First, since joining ends the invitation.
-        elif not (people := await host.people()):  # Nobody is paired yet, so it waits for the next start.
-            return
-        elif ids.ours(own.sender) not in people:
-            log.info("Matrix: %s has no access, so their invitation to %s is declined.", own.sender, room_id)
-            await client.api.post(path("client/v3/rooms/{}/leave", room_id), {"reason": NOT_BY_STRANGERS})
-            return
+    rooms, has_access, is_direct = (
+        client.rooms,
+        ids.ours(own.sender) in await host.people(),
+        own.content.get("is_direct"),
+    )
+    if is_direct:
+        await rooms.mark_direct(own.sender, room_id)  # First, since joining ends the invitation.
+    if has_access or is_direct:
         await client.api.post(path("client/v3/rooms/{}/join", room_id), {})
-        client.rooms.changed(room_id)
-    except Refused as refusal:
-        log.warning("Matrix: the bot could not answer its invitation to %s: %s", room_id, refusal)
+        rooms.changed(room_id)
+    if not (has_access or (is_direct and rooms.partner(await rooms.get(room_id)))):
+        log.info("Matrix: %s has no access, so their invitation to %s is declined.", own.sender, room_id)
+        await client.api.post(path("client/v3/rooms/{}/leave", room_id), {"reason": NOT_BY_STRANGERS})
 
 
 async def follow_upgrade(client: Client, tombstone: Event) -> None:
@@ -44,10 +44,13 @@ async def follow_upgrade(client: Client, tombstone: Event) -> None:
 
 
 async def note_upgrade(client: Client, host: Host, room_id: str) -> None:
-    """A group keeps its files, history and access in its new room, but only if each room names the other."""
+    """A chat keeps its files, history and access in its new room, but only if each room names the other."""
     with contextlib.suppress(Refused):
         room = await client.rooms.get(room_id)
-        if old := text_at(room.state, "m.room.create", "predecessor", "room_id"):
-            state = await client.api.get_if_there(path("client/v3/rooms/{}/state/m.room.tombstone/", old))
-            if text_at(state, "replacement_room") == room_id:
-                await host.moved(ids.ours(old), ids.ours(room_id))
+        old_id = text_at(room.state, "m.room.create", "predecessor", "room_id")
+        if not old_id or (old := await client.rooms.get(old_id)).replaced_by != room_id:
+            return
+        if partner := client.rooms.partner(old):
+            await client.rooms.mark_direct(partner, room_id)
+        else:
+            await host.moved(ids.ours(old.id), ids.ours(room_id))

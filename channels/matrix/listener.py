@@ -3,31 +3,30 @@
 The homeserver keeps all events, so catching up after downtime is only a sync from an older position.
 """
 
-import contextlib
 import json
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 from ...core.contracts.ids import new_id
 from ..catch_up import expired
-from ..protocol import Click, Doubtful, Host, Refused, Retry, SendError
+from ..protocol import Click, Doubtful, Host, Refused, Retry
 from . import ids, reactions
 from .api import patiently
 from .client import Client
-from .events import MEMBER, REACTION, Event, Json, list_at, table_at, text_at
+from .events import REACTION, Event, Json, table_at, text_at
 from .invitations import answer_invitation, follow_upgrade, note_upgrade
 from .reader import Reader
+from .timeline import Timeline
 
 log = logging.getLogger(__name__)
 
-MAX_MISSED = 20_000
-"""The most events of one room that are read after downtime."""
 KEY_WAIT = 15.0
 """Seconds that a message waits for its key, which comes another way and may be late."""
-_JOIN_WAIT = 600.0
+LONGEST_WAIT = 3600.0
+"""Seconds for which Sayso tries to read or join a room that fails while the others work."""
 _POLL, _POLL_WHILE_WAITING = 25_000, 3_000
 
 
@@ -38,13 +37,17 @@ def _filter() -> str:
     return json.dumps({"presence": nothing, "account_data": nothing, "room": room})
 
 
-@dataclass(frozen=True, slots=True)
-class _Waiting:
-    """Something that could not be done yet, and must not hold up the other rooms."""
+class _NoKeyYet(Exception):
+    """An event can't be decrypted, and its key may still come."""
 
-    attempt: Callable[[bool], Awaitable[bool]]
-    """Is told whether this is the last try, and returns whether it is done."""
-    until: float
+
+@dataclass(frozen=True, slots=True)
+class _Step:
+    """Something to do about one room. If it fails, it is tried after each sync, and holds nothing else up."""
+
+    what: str
+    do: Callable[[], Awaitable[None]]
+    began: float = field(default_factory=time.monotonic)
 
 
 class Listener:
@@ -53,136 +56,87 @@ class Listener:
     def __init__(self, client: Client, host: Host, reader: Reader, tell: Callable[[Event, str], None]) -> None:
         """`tell` has the sender of a reaction told what came of it."""
         self._client, self._host, self._reader, self._tell = client, host, reader, tell
-        self._filter = _filter()
-        self._waiting: list[_Waiting] = []
+        self._filter, self._position_memo = _filter(), f"position {client.user}"
+        self._waiting: list[_Step] = []
 
-    async def run(self, made: float) -> None:
-        """With nothing remembered, it reads what was sent since `made`."""
-        memos, own_position = await self._host.recall(), f"position {self._client.user}"
-        if "since" not in memos:  # A first start, or one after a restore, when what came since may have been answered.
-            await self._host.remember(own_position, None)
-            await self._host.remember("since", str(made))
-            memos = {"since": str(made)}
-        position, is_stored, wait = memos.get(own_position, ""), True, 0
+    async def run(self, started: float) -> None:
+        """With nothing remembered, it reads only what was sent after the time `started`."""
+        position, first_listened = await self._where_to_start(started)
+        must_store, wait = not position, 0
         while True:
             sync = await patiently(partial(self._sync, position, wait))
             await self._client.encryption.receive(sync)
-            rooms = table_at(sync, "rooms")
-            self._forget_changed(rooms)
-            self._host.alive()
-            await self._try_again()
-            await self._take_rooms(rooms, position, 0.0 if position else float(memos["since"]))
-            is_stored = is_stored and bool(position) and not any(map(partial(table_at, rooms), ("join", "invite")))
-            position = text_at(sync, "next_batch")
-            if not (is_stored or self._waiting):  # After a crash, what was waiting must come again.
-                await self._host.remember(own_position, position)
-                is_stored = True
+            await self._take_rooms(table_at(sync, "rooms"), position, 0.0 if position else first_listened)
+            position, must_store = text_at(sync, "next_batch"), must_store or bool(table_at(sync, "rooms"))
+            if must_store and not self._waiting:  # After a crash, whatever was waiting must come again.
+                await self._host.remember(self._position_memo, position)
+                must_store = False
             try:
                 await patiently(self._client.encryption.keep_up)
             except Refused as refusal:  # Messages still arrive, and the next sync tries again.
                 log.warning("Matrix refused the bot's new keys: %s", refusal)
             wait = _POLL_WHILE_WAITING if self._waiting else _POLL
 
+    async def _where_to_start(self, started: float) -> tuple[str, float]:
+        """The stored position, and the time at which the bot first listened, which stands in for a missing one."""
+        memos = await self._host.recall()
+        if "since" in memos:
+            return memos.get(self._position_memo, ""), float(memos["since"])
+        # This is a first start, or one after a restore, when what came after the backup may have been answered.
+        await self._host.remember(self._position_memo, None)
+        await self._host.remember("since", str(started))
+        return "", started
+
     async def _sync(self, position: str, wait: int) -> Json:
         query = {"filter": self._filter, "timeout": str(wait)} | ({"since": position} if position else {})
         return await self._client.api.get("client/v3/sync", query)
 
-    def _forget_changed(self, rooms: Json) -> None:
-        """At once for all rooms, so that nothing private goes to one that someone has just entered."""
-        for room_id, news in table_at(rooms, "join").items():
-            events = (*list_at(news, "state", "events"), *list_at(news, "timeline", "events"))
-            if table_at(news, "timeline").get("limited") or any("state_key" in table_at(raw) for raw in events):
-                self._client.rooms.changed(room_id)
-        for room_id in table_at(rooms, "leave"):
-            self._client.rooms.changed(room_id)
+    async def _take_rooms(self, rooms: Json, position: str, not_before: float) -> None:
+        client = self._client
+        timelines = [Timeline(client, room, table_at(news)) for room, news in table_at(rooms, "join").items()]
+        # First of all, so that nothing private goes to a room that someone has just entered.
+        for room in (*(one.room for one in timelines if one.may_change_state), *table_at(rooms, "leave")):
+            client.rooms.changed(room)
+        self._host.alive()
+        waiting, self._waiting = self._waiting, []
+        for step in waiting:
+            await self._try(step, again=True)
+        for room, invited in table_at(rooms, "invite").items():
+            answer = partial(answer_invitation, client, self._host, room, table_at(invited))
+            await self._try(_Step(f"the invitation to {room}", answer))
+        for timeline in timelines:
+            await self._try(_Step(f"the room {timeline.room}", partial(self._read, timeline, position, not_before)))
 
-    async def _take_rooms(self, rooms: Json, position: str, since: float) -> None:
-        for room_id, invited in table_at(rooms, "invite").items():
-            await self._do_or_wait(partial(self._answer_invitation, room_id, table_at(invited)), _JOIN_WAIT)
-        for room_id, news in table_at(rooms, "join").items():
-            await self._take_room(room_id, table_at(news), position, since)
-
-    async def _take_room(self, room_id: str, news: Json, position: str, since: float) -> None:
+    async def _try(self, step: _Step, *, again: bool = False) -> None:
+        """The first try outlasts a short fault, so that events keep their order."""
+        is_stuck = again or any(other.what == step.what for other in self._waiting)
         try:
-            latest = [Event(room_id, table_at(raw)) for raw in list_at(news, "timeline", "events")]
-            state = [Event(room_id, table_at(raw)) for raw in list_at(news, "state", "events")]
-            is_new = any(self._membership(event)[1] == "join" for event in (*state, *latest))
-            if is_new:
-                await patiently(partial(note_upgrade, self._client, self._host, room_id))
-            for event in await self._unread(room_id, news, "" if is_new else position, since):
-                await self._do_or_wait(partial(self._take, event), KEY_WAIT)
-        except Refused as refusal:
-            log.warning("Matrix: the room %s can't be read: %s", room_id, refusal)
+            await (step.do() if is_stuck else patiently(step.do))
+        except (Refused, Retry, Doubtful, _NoKeyYet) as problem:
+            if isinstance(problem, Refused) or time.monotonic() - step.began > LONGEST_WAIT:
+                log.warning("Matrix: Sayso passes over %s: %s", step.what, problem)
+            else:
+                self._waiting.append(step)
 
-    def _membership(self, event: Event) -> tuple[str, str]:
-        """The bot's membership before and after the event. Both are empty if it doesn't change that."""
-        if event.type != MEMBER or text_at(event.raw, "state_key") != self._client.user:
-            return "", ""
-        change = text_at(event.raw, "unsigned", "prev_content", "membership"), text_at(event.content, "membership")
-        return change if change[0] != change[1] else ("", "")
+    async def _read(self, timeline: Timeline, position: str, not_before: float) -> None:
+        if timeline.is_newly_joined:
+            await note_upgrade(self._client, self._host, timeline.room)
+        for event in await timeline.unread(position, not_before):
+            if event.is_state and event.type == "m.room.tombstone":
+                await self._try(_Step(f"the upgrade of {event.room}", partial(follow_upgrade, self._client, event)))
+            elif not (event.is_state or event.sender == self._client.user):
+                take = partial(self._take, event, time.monotonic() + KEY_WAIT)
+                await self._try(_Step(f"an event in {event.room}", take))
 
-    async def _unread(self, room_id: str, news: Json, position: str, since: float) -> list[Event]:
-        """Oldest first. In a room that is new to the bot, they go back to its invitation, and no further."""
-
-        async def newest_first() -> AsyncIterator[Event]:
-            timeline = table_at(news, "timeline")
-            for raw in reversed(list_at(timeline, "events")):
-                yield Event(room_id, table_at(raw))
-            if (timeline.get("limited") or not position) and (start := text_at(timeline, "prev_batch")):
-                gap = {"from": start, "to": position} if position else {"from": start}
-                async for event in self._client.history(room_id, gap):
-                    yield event
-
-        unread: list[Event] = []
-        async for event in newest_first():
-            before, after = self._membership(event)
-            if after == "invite" or (after == "join" and before != "invite") or event.sent < since:
-                break
-            if len(unread) == MAX_MISSED:
-                log.warning("Matrix: only the latest %s events in %s are read.", f"{MAX_MISSED:,}", room_id)
-                break
-            unread.append(event)
-        return unread[::-1]
-
-    async def _do_or_wait(self, attempt: Callable[[bool], Awaitable[bool]], seconds: float) -> None:
-        if not await attempt(False):
-            self._waiting.append(_Waiting(attempt, time.monotonic() + seconds))
-
-    async def _try_again(self) -> None:
-        self._waiting = [one for one in self._waiting if not await one.attempt(time.monotonic() > one.until)]
-
-    async def _answer_invitation(self, room_id: str, invited: Json, is_last: bool) -> bool:
-        try:
-            await answer_invitation(self._client, self._host, room_id, invited)
-        except (Retry, Doubtful) as problem:  # The room's own homeserver may be down.
-            if is_last:
-                log.warning("Matrix: the bot could not join %s, and must be invited again: %s", room_id, problem)
-            return is_last
-        return True
-
-    async def _take(self, sealed: Event, is_last: bool) -> bool:
-        """Returns False while the event's key is missing."""
-        if sealed.type == "m.room.tombstone" and sealed.is_state:
-            with contextlib.suppress(SendError):
-                await patiently(partial(follow_upgrade, self._client, sealed))
-        if sealed.sender == self._client.user or sealed.is_state:
-            return True
+    async def _take(self, sealed: Event, key_is_due: float) -> None:
         event = await self._client.encryption.opened(sealed)
-        if event is None and not is_last:
-            return False
-        try:
-            await patiently(partial(self._hand_over, event) if event else partial(self._give_up_on, sealed))
-        except Refused as refusal:
-            log.warning("Matrix: an event in %s can't be read: %s", sealed.room, refusal)
-        return True
-
-    async def _give_up_on(self, sealed: Event) -> None:
-        log.warning("Matrix: a message from %s in %s came without its key.", sealed.sender, sealed.room)
-        if sealed.relation in ("", "m.thread"):
-            await self._host.receive(await self._reader.sealed(sealed))
-
-    async def _hand_over(self, event: Event) -> None:
-        if event.type == REACTION:
+        if event is None:
+            if time.monotonic() < key_is_due:
+                raise _NoKeyYet
+            log.warning("Matrix: a message from %s in %s came without its key.", sealed.sender, sealed.room)
+            if sealed.relation in ("", "m.thread"):
+                await self._host.receive(await self._reader.sealed(sealed))
+        elif event.type == REACTION:
             await self._click(event)
         elif message := await self._reader.message(event):
             if message.address.private and not message.edit_of:
@@ -192,8 +146,8 @@ class Listener:
     async def _click(self, reaction: Event) -> None:
         if expired(reaction.sent) or not (pressed := await reactions.pressed(self._client, reaction)):
             return
-        (message, data), room = pressed, await self._client.rooms.get(reaction.room)
-        address = self._client.rooms.address(room, message.thread)
+        (message, data), room = pressed, await self._client.rooms.at_the_time_of(reaction)
+        address = self._client.rooms.address(room, reaction.sender, message.thread)
         message_id, name = ids.message_id(address, room.id, message.id), "" if address.private else room.name
         click = Click(reaction.id, address, message_id, room.person(reaction.sender), data, name)
         if answer := await self._host.click(click):

@@ -36,7 +36,7 @@ class _Matrix(PasswordPlatform):
         from .checks import check
 
         async with _opened(config, config.env[_TOKEN]) as api:
-            return await check(api, self.folders(config).device)
+            return await check(api, config.settings.matrix, self.folders(config).device)
 
     async def look_at_chat(self, config: Config, address: Address) -> None:
         from .checks import look_at_chat

@@ -43,10 +43,19 @@ async def offer(client: Client, room_id: str, event_id: str, keys: Collection[st
             await client.send_as_is(room_id, REACTION, relation, f"{key} {event_id}")
 
 
+async def offer_missing(client: Client, room_id: str, event_id: str, keys: Collection[str]) -> None:
+    if keys:
+        there = [text_at(own.content, RELATES_TO, "key") for own in await _own(client, room_id, event_id)]
+        await offer(client, room_id, event_id, [key for key in keys if key not in there])
+
+
+async def _own(client: Client, room_id: str, event_id: str) -> list[Event]:
+    return [event async for event in client.related(room_id, event_id, "m.annotation") if event.sender == client.user]
+
+
 async def withdraw(client: Client, room_id: str, event_id: str) -> None:
     """Take the bot's own reactions off a message, as the homeserver's limit has events to spare."""
-    own = [event async for event in client.related(room_id, event_id, "m.annotation") if event.sender == client.user]
-    for reaction in own:
+    for reaction in await _own(client, room_id, event_id):
         await client.allowance.wait_for_spare()
         await client.delete(room_id, reaction.id)
 

@@ -8,7 +8,7 @@ from ...core.contracts.people import Address
 from ..catch_up import expired
 from ..commands import command_in
 from ..earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
-from ..protocol import Inbound, IncomingFile
+from ..protocol import Doubtful, Inbound, IncomingFile
 from ..shown import label
 from . import content, ids, media
 from .api import patiently
@@ -41,8 +41,8 @@ class Reader:
 
     async def sealed(self, event: Event) -> Inbound:
         """Stands for a message that can't be decrypted. Nothing shows whether one in a group was for the bot."""
-        room = await self.client.rooms.get(event.room)
-        address = self.client.rooms.address(room, event.thread)
+        room = await self.client.rooms.at_the_time_of(event)
+        address = self.client.rooms.address(room, event.sender, event.thread)
         return Inbound(
             event.id,
             address,
@@ -56,14 +56,16 @@ class Reader:
         )
 
     async def _message(self, event: Event) -> Inbound:
-        client, room = self.client, await self.client.rooms.get(event.room)
-        address, bot = client.rooms.address(room, event.thread), (client.user, room.person(client.user).name)
+        client, room = self.client, await self.client.rooms.at_the_time_of(event)
+        address = client.rooms.address(room, event.sender, event.thread)
+        bot = client.user, room.person(client.user).name
         human = text_at(event.content, "msgtype") != "m.notice"  # Bots send notices, which no bot may answer.
         called, text = content.calls(event.content, *bot), content.words(event)
         if called:
             text = content.without_name(text, event.content, *bot) or text
         command = command_in(text) if human else None
         replied = await self._current(event.room, event.replies_to) if event.replies_to else None
+        unreadable = UNREADABLE if event.replies_to else ""
         to_bot = replied is not None and replied.sender == client.user
         to_others = any(user != client.user for user in list_at(event.content, "m.mentions", "user_ids"))
         is_known_command = command is not None and command.name in self.commands()
@@ -79,7 +81,7 @@ class Reader:
             follow_up=human and bool(event.thread) and not (to_others or forwarded),
             from_app=not human,
             chat_name="" if address.private else room.name,
-            quote=self._line(room, replied, pointed_at=True) if replied else UNREADABLE * bool(event.replies_to),
+            quote=self._line(room, replied, pointed_at=True) if replied else unreadable,
             files=files,
             more_coming=bool(files) or forwarded,  # Each is a message of its own, as are the words that go with it.
             earlier=partial(self._thread_so_far, room, event) if event.thread else None,
@@ -94,7 +96,10 @@ class Reader:
 
     async def _current(self, room_id: str, event_id: str) -> Event | None:
         """Another message, as it reads now. None if it is deleted or can't be read."""
-        event = await patiently(partial(self.client.event, room_id, event_id))
+        try:
+            event = await patiently(partial(self.client.event, room_id, event_id))
+        except Doubtful:  # The request itself must not wait for it.
+            return None
         is_written = event and event.type in content.WRITTEN and event.content
         return await self.client.as_it_reads_now(event) if event and is_written else None
 

@@ -9,7 +9,7 @@ from ...core.contracts.people import Address, Person
 from ..protocol import Doubtful, Refused, Retry
 from . import ids
 from .api import Api, path
-from .events import MEMBER, Event, Json, list_at, table_at, text_at
+from .events import MAX_ID, MEMBER, Event, Json, list_at, table_at, text_at
 
 MEGOLM = "m.megolm.v1.aes-sha2"
 _DIRECT = "client/v3/user/{}/account_data/m.direct"
@@ -17,13 +17,20 @@ _DIRECT = "client/v3/user/{}/account_data/m.direct"
 
 @dataclass(slots=True)
 class Room:
-    """A room's present state."""
+    """A room's state."""
 
     id: str
     members: dict[str, str] = field(default_factory=dict)
     """The display name of each user who has joined or is invited."""
     state: dict[str, Json] = field(default_factory=dict)
     """The content of its other state events, by type."""
+    members_changed: float = 0.0
+    """When someone last came or went."""
+
+    @property
+    def replaced_by(self) -> str:
+        """The id of the room that it was upgraded to, if it was."""
+        return text_at(self.state, "m.room.tombstone", "replacement_room")
 
     @property
     def is_encrypted(self) -> bool:
@@ -57,6 +64,8 @@ class Rooms:
         self._known: dict[str, Room] = {}
         self._changes = 0
         self._direct: dict[str, list[str]] = {}
+        self._uninvited: dict[str, str] = {}
+        """The room that was made for each person whose invitation has not gone through yet."""
         self._opening = asyncio.Lock()
 
     async def load(self) -> None:
@@ -65,12 +74,23 @@ class Rooms:
 
     async def get(self, room_id: str) -> Room:
         """Raises `Refused` if the bot has never been in it."""
+        if len(room_id.encode(errors="replace")) > MAX_ID:
+            raise Refused("that is not a room's id")
         while room_id not in self._known:
             changes = self._changes
             state = await self._api.get_list(path("client/v3/rooms/{}/state", room_id))
             if changes == self._changes:
                 self._known[room_id] = _room(room_id, (Event(room_id, raw) for raw in state))
         return self._known[room_id]
+
+    async def at_the_time_of(self, event: Event) -> Room:
+        """After downtime, a room that is private now may not have been when the event was sent, or the reverse."""
+        room = await self.get(event.room)
+        if event.sent > room.members_changed or not any(room.id in rooms for rooms in self._direct.values()):
+            return room
+        context = await self._api.get(path("client/v3/rooms/{}/context/{}", room.id, event.id), {"limit": 0})
+        then = _room(room.id, (Event(room.id, table_at(raw)) for raw in list_at(context, "state")))
+        return then if then.members else room  # A homeserver may keep no state from before the bot's joining.
 
     def changed(self, room_id: str) -> None:
         self._known.pop(room_id, None)
@@ -82,9 +102,10 @@ class Rooms:
         is_private = len(others) == 1 and self._user in room.members and room.is_closed
         return others[0] if is_private and room.id in self._direct.get(others[0], ()) else ""
 
-    def address(self, room: Room, thread: str = "") -> Address:
-        partner = self.partner(room)
-        chat = Address(ids.NAME, ids.ours(partner or room.id), private=bool(partner))
+    def address(self, room: Room, sender: str, thread: str) -> Address:
+        """Where an event of this sender's belongs."""
+        is_private = self.partner(room) == sender
+        chat = Address(ids.NAME, ids.ours(sender if is_private else room.id), private=is_private)
         return Address(chat.platform, chat.chat, thread and ids.message_id(chat, room.id, thread), chat.private)
 
     async def mark_direct(self, user: str, room_id: str) -> None:
@@ -105,9 +126,11 @@ class Rooms:
         if not (within := message_id or address.thread):
             return await self.private_chat(user)
         room = await self.get(ids.room_and_event(address, within)[0])
-        if self.partner(room) != user:
+        if self.partner(room) == user and (message_id or not room.replaced_by):
+            return room
+        if message_id:
             raise Refused("that room is no longer a private chat")
-        return room
+        return await self.private_chat(user)
 
     async def private_chat(self, user: str) -> Room:
         if room := await self._find_private_chat(user):
@@ -118,30 +141,42 @@ class Rooms:
     async def _find_private_chat(self, user: str) -> Room | None:
         for room_id in reversed(self._direct.get(user, [])):
             with contextlib.suppress(Refused):
-                if self.partner(room := await self.get(room_id)) == user:
+                if self.partner(room := await self.get(room_id)) == user and not room.replaced_by:
+                    self._uninvited.pop(user, None)
                     return room
         return None
 
     async def _open_private_chat(self, user: str) -> Room:
+        """In two steps, or each try would leave a room behind while the person's own homeserver is down."""
+        try:
+            room_id = self._uninvited[user] = self._uninvited.get(user) or await self._make_room_for(user)
+            await self.mark_direct(user, room_id)
+            invitation = {"membership": "invite", "is_direct": True}
+            await self._api.put(path("client/v3/rooms/{}/state/m.room.member/{}", room_id, user), invitation)
+        except Doubtful as problem:  # No message has left yet.
+            raise Retry(str(problem)) from problem
+        finally:
+            self.changed(self._uninvited.get(user, ""))
+        self._uninvited.pop(user, None)
+        return await self.get(room_id)
+
+    async def _make_room_for(self, user: str) -> str:
         """It is encrypted, unless the person has no device that could read it."""
         devices = await self._api.post("client/v3/keys/query", {"device_keys": {user: []}})
         encryption = {"type": "m.room.encryption", "state_key": "", "content": {"algorithm": MEGOLM}}
-        request = {"preset": "trusted_private_chat", "is_direct": True, "invite": [user]}
-        state = [encryption] if table_at(devices, "device_keys", user) else []
-        try:
-            made = await self._api.post("client/v3/createRoom", request | {"initial_state": state})
-        except Doubtful as problem:  # At worst there is an empty room, and no message yet.
-            raise Retry(str(problem)) from problem
-        await self.mark_direct(user, room_id := text_at(made, "room_id"))
-        return await self.get(room_id)
+        can_decrypt = table_at(devices, "device_keys", user) or table_at(devices, "failures")
+        request = {"preset": "private_chat", "initial_state": [encryption] if can_decrypt else []}
+        return text_at(await self._api.post("client/v3/createRoom", request), "room_id")
 
 
 def _room(room_id: str, state: Iterable[Event]) -> Room:
     room = Room(room_id)
     for event in state:
         key = text_at(event.raw, "state_key")
-        if event.type == MEMBER and text_at(event.content, "membership") in ("join", "invite"):
-            room.members[key] = text_at(event.content, "displayname")
+        if event.type == MEMBER:
+            room.members_changed = max(room.members_changed, event.sent)
+            if text_at(event.content, "membership") in ("join", "invite"):
+                room.members[key] = text_at(event.content, "displayname")
         elif not key:
             room.state[event.type] = event.content
     return room

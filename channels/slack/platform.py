@@ -5,13 +5,13 @@ import json
 from ...config.load import Config
 from ...core.contracts.people import Address
 from ..protocol import Channel, Finding
-from ..registration import Platform
+from ..registration import ShippedPlatform
 from .manifest import COMMAND, manifest
 
 _BOT_TOKEN, _APP_TOKEN = "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"
 
 
-class _Slack(Platform):
+class _Slack(ShippedPlatform):
     name = "slack"
     tokens = {_BOT_TOKEN: "Bot User OAuth Token (xoxb-…)", _APP_TOKEN: "App-level token (xapp-…)"}
     steps = (

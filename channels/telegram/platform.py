@@ -3,12 +3,12 @@
 from ...config.load import Config
 from ...core.contracts.people import Address
 from ..protocol import Channel, Finding
-from ..registration import Platform
+from ..registration import ShippedPlatform
 
 _TOKEN = "TELEGRAM_BOT_TOKEN"
 
 
-class _Telegram(Platform):
+class _Telegram(ShippedPlatform):
     name = "telegram"
     tokens = {_TOKEN: "Bot token"}
     steps = ("Open https://t.me/BotFather and send /newbot.", "Pick a name, and copy the token that it gives.")

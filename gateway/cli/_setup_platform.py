@@ -10,7 +10,7 @@ import click
 
 from ...channels.platforms import PLATFORMS
 from ...channels.protocol import ChannelError, Finding, SendError
-from ...channels.registration import PasswordPlatform, Platform
+from ...channels.registration import PasswordPlatform, ShippedPlatform
 from ...config.edit import set_keys, set_secrets
 from ...config.load import Config, load
 from ...core.contracts.people import Person
@@ -35,7 +35,7 @@ def platform_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def set_up_platform(asking: SetupQuestions, platform: Platform, given: Mapping[str, str]) -> None:
+def set_up_platform(asking: SetupQuestions, platform: ShippedPlatform, given: Mapping[str, str]) -> None:
     """`given` holds the values of `platform_options`, each under its option's name in upper case."""
     config = load()
     was_set, table = platform.is_set(config), getattr(config.settings, platform.name)
@@ -71,24 +71,24 @@ def set_up_platform(asking: SetupQuestions, platform: Platform, given: Mapping[s
         _pair(trial, platform)
 
 
-def _dotted(platform: Platform, urls: Mapping[str, str]) -> dict[str, str]:
+def _dotted(platform: ShippedPlatform, urls: Mapping[str, str]) -> dict[str, str]:
     return {f"{platform.name}.{key}": url for key, url in urls.items() if url}
 
 
-def _on_trial(platform: Platform, urls: Mapping[str, str], tokens: Mapping[str, str]) -> Config:
+def _on_trial(platform: ShippedPlatform, urls: Mapping[str, str], tokens: Mapping[str, str]) -> Config:
     """The config as it would be if these were saved."""
     config = load(overrides=_dotted(platform, urls))
     return replace(config, env={**config.env, **tokens})
 
 
-def _show_steps(platform: Platform) -> None:
+def _show_steps(platform: ShippedPlatform) -> None:
     for number, step in enumerate(platform.steps, 1):
         click.echo(f"  {number}. {step}")
     if text := platform.to_paste():
         click.secho(f"\n{text}\n", dim=True)
 
 
-def _ask_for_tokens(asking: SetupQuestions, platform: Platform, config: Config) -> dict[str, str]:
+def _ask_for_tokens(asking: SetupQuestions, platform: ShippedPlatform, config: Config) -> dict[str, str]:
     while isinstance(platform, PasswordPlatform) and asking.checks:
         if not click.confirm("Sign in with the bot's password?", default=not platform.is_set(config)):
             break
@@ -101,13 +101,13 @@ def _ask_for_tokens(asking: SetupQuestions, platform: Platform, config: Config) 
     return {name: asking.secret(label, config.env.get(name, "")) for name, label in platform.tokens.items()}
 
 
-async def _has_owner(config: Config, platform: Platform) -> bool:
+async def _has_owner(config: Config, platform: ShippedPlatform) -> bool:
     async with opened_store(config, if_in_memory="Only the owners in config.toml count.") as store:
         people = People(config.settings.access, store, (platform.name,))
         return bool(await people.owners_chats())
 
 
-def _pair(config: Config, platform: Platform) -> None:
+def _pair(config: Config, platform: ShippedPlatform) -> None:
     with contextlib.suppress(ChannelError, SendError):  # Listening fails too then, and says why.
         if advice := asyncio.run(platform.before_pairing(config)):
             click.echo(advice)
@@ -120,7 +120,7 @@ def _pair(config: Config, platform: Platform) -> None:
     click.secho(f"{''.join(filter(str.isprintable, owner.label))} is an owner.", fg="green")
 
 
-async def _listen(config: Config, platform: Platform) -> Person:
+async def _listen(config: Config, platform: ShippedPlatform) -> Person:
     def listening() -> None:
         click.echo(
             f"To become the owner, send the bot this code in a private chat: {click.style(admission.code, bold=True)}"

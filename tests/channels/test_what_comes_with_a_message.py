@@ -4,8 +4,6 @@ import re
 
 from aiohttp import web
 
-from aiohttp import web
-
 from sayso.channels.earlier import MAX_EARLIER
 from sayso.gateway.inbound.overheard import MAX_LINES
 from tests.chatting import offered

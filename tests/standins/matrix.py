@@ -88,12 +88,10 @@ class Matrix(Relay):
         self.encrypted |= {room} if encrypted else set()
         return room
 
-    async def take_invitation(self, room, request):
+    async def take_invitation(self, room, user):
         """The person joins a DM that the bot has opened."""
-        [user] = request["invite"]
         await self.people[user].join(room)
         self.readers[room], self.rooms[user], self.private[room] = self.people[user], room, user
-        self.encrypted |= {room} if request["initial_state"] else set()
 
     async def apply_rate_limit(self):
         """Synapse's own limit holds for the bot only with `flood_control`."""

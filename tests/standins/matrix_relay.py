@@ -92,7 +92,9 @@ class Relay(Platform):
         elif method == "keys/upload":
             self.devices += "device_keys" in json.loads(data)
         elif method == "createRoom":
-            await self.take_invitation(json.loads(body)["room_id"], json.loads(data))
+            self.encrypted |= {json.loads(body)["room_id"]} if json.loads(data)["initial_state"] else set()
+        elif method == "state" and data:
+            await self.take_invitation(arguments["room"], arguments["rest"][1])
         elif method == "redact":
             self.reactions.pop(arguments["rest"][0], None)
             self.sent[:] = [message for message in self.sent if message is not self._by_id.get(arguments["rest"][0])]

@@ -75,6 +75,19 @@ async def test_a_late_key_is_waited_for_across_a_kill_and_a_missing_one_is_told(
     assert matrix.texts() == ["Echo: late key"]
 
 
+async def test_a_message_need_not_name_its_device_and_a_copied_one_is_not_read(bot, matrix, model):
+    await bot.start()
+    await until(lambda: matrix.devices)
+    owner, dm = matrix.people[matrix.owner], matrix.rooms[matrix.owner]
+    sealed = await owner.encrypt(dm, "m.room.message", {"msgtype": "m.text", "body": "pay once"}, "first")
+    for _ in range(2):
+        await owner.send(
+            dm, "m.room.encrypted", {key: sealed[key] for key in ("algorithm", "ciphertext", "session_id")}
+        )
+    await matrix.reply("Echo: after", await matrix.say("after"))
+    assert " ".join(matrix.texts()).count("pay once") == 1
+
+
 async def test_nonsense_for_the_device_stops_nothing(bot, matrix):
     await bot.start()
     await until(lambda: matrix.devices)

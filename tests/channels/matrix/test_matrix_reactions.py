@@ -1,5 +1,11 @@
 """Reactions in the place of buttons, and Synapse's own rate limit."""
 
+import contextlib
+
+from sayso.channels.document import paragraph
+from sayso.channels.protocol import Part, Retry
+from sayso.core.contracts.outgoing import Button
+from tests.channels.hosting import KeepingHost
 from tests.standins.model import Answer, do
 from tests.standins.server import until
 
@@ -56,3 +62,23 @@ async def test_under_the_default_limit_a_long_preview_leaves_room_for_a_card_and
         await matrix.reply("You are", await matrix.say("/whoami"), count=asked)
     await bot.settled()
     assert [message.is_card for message in matrix.sent] == [False, True, False] + [False] * asked
+
+
+async def test_an_edit_that_brings_buttons_gets_through_one_event_at_a_time(matrix):
+    async def one_event_a_try(method, _, perform):
+        if method == "send" and not allowed:
+            return matrix.too_many(1)
+        if method == "send":
+            allowed.pop()
+        return await perform()
+
+    host, part = KeepingHost(matrix), Part((paragraph("Which?"),), (Button("One", "/a"), Button("Two", "/b")))
+    async with host.running() as channel:
+        group = host.address_of(matrix.group())
+        message_id, matrix.intercept = await channel.send(group, Part(part.blocks), "key"), one_event_a_try
+        for _ in range(3):
+            allowed = [True]
+            with contextlib.suppress(Retry):
+                await channel.edit(group, message_id, part)
+    [message] = matrix.sent
+    assert (message.edits, list(message.buttons), len(offered(matrix, message))) == (1, ["One", "Two"], 2)

@@ -45,10 +45,11 @@ async def test_nothing_from_before_its_invitation_or_its_first_start_is_acted_on
 async def test_a_stranger_can_open_a_dm_and_cannot_add_the_bot_to_a_room(bot, matrix):
     await bot.start()
     room = await matrix.open_room(by=matrix.stranger)
+    posing = await matrix.open_room(matrix.member, by=matrix.stranger, is_direct=True)
     await matrix.open_dm(matrix.stranger, encrypted=False)
     await matrix.reply("You don't have access", await matrix.say("hello", user=matrix.stranger))
-    left = await bots_membership(matrix, room)
-    assert (left["membership"], left["reason"]) == ("leave", NOT_BY_STRANGERS)
+    for left in [await bots_membership(matrix, one) for one in (room, posing)]:
+        assert (left["membership"], left["reason"]) == ("leave", NOT_BY_STRANGERS)
 
 
 async def test_only_a_closed_direct_room_of_two_is_private(bot, matrix, model):
@@ -96,7 +97,7 @@ async def test_a_room_that_is_upgraded_keeps_its_files_and_no_other_can_claim_th
         return (await matrix.reply("", await matrix.say("/run ls inbox", place=Place(room)))).text
 
     await bot.start()
-    owner, room = matrix.people[matrix.owner], matrix.group().chat
+    room = matrix.group().chat
     files = {"plan.txt": ("text/plain", b"the plan")}
     await matrix.reply("keep", await matrix.say("keep", place=Place(room), mention=True, files=files))
     claiming = await matrix.open_room(
@@ -104,9 +105,7 @@ async def test_a_room_that_is_upgraded_keeps_its_files_and_no_other_can_claim_th
     )
     assert "plan.txt" not in await listed(claiming)
     for _ in range(2):
-        room = (await owner.call("POST", "rooms/{}/upgrade", room, body={"new_version": "12"}))["replacement_room"]
-        matrix.readers[room] = owner
-        await owner.call("POST", "rooms/{}/invite", room, body={"user_id": matrix.bot.user})
+        room = await upgraded(matrix, room)
         assert "plan.txt" in await listed(room)
 
 
@@ -141,6 +140,7 @@ async def test_malformed_events_and_forged_edits_change_nothing(bot, matrix, mod
         ("m.room.message", text | {"m.relates_to": {"m.in_reply_to": {"event_id": "$../gone"}}, "m.mentions": {}}),
         ("m.room.message", text | {"m.relates_to": [], "formatted_body": 7, "m.forwarded": None}),
         ("m.room.message", {"msgtype": "m.file", "body": "", "info": {"size": "big"}, "file": {"key": 1}}),
+        ("m.room.message", text | {"m.relates_to": {"m.in_reply_to": {"event_id": "$" + "a" * 20_000}}}),
         ("m.poll.start", {"m.poll": {"question": 1, "answers": [None, {"m.text": [3]}]}}),
         ("m.reaction", {"m.relates_to": "✅"}),
     ]:
@@ -160,3 +160,77 @@ async def test_a_reply_quotes_the_message_as_it_reads_now(bot, matrix, model):
     event_id = await matrix.post({"msgtype": "m.text", "body": body} | reply, place=matrix.group())
     await matrix.reply("book it", Place(matrix.group().chat, event_id))
     assert re.search(r"\[In reply to\]\n> Member \(.*\): at one", model.seen()) and "noon" not in model.seen()
+
+
+async def test_after_downtime_a_message_is_as_private_as_it_was_when_it_was_sent(bot, matrix, model):
+    await bot.start()
+    await matrix.reply("Echo: my secret", await matrix.say("my secret"))
+    await bot.settled()
+    await bot.kill()
+    owner, member, dm = matrix.people[matrix.owner], matrix.people[matrix.member], matrix.rooms[matrix.owner]
+
+    async def let_the_member_in():
+        await owner.call("POST", "rooms/{}/invite", dm, body={"user_id": matrix.member})
+        await member.join(dm)
+        matrix.changes += 1
+
+    await let_the_member_in()
+    for user in (matrix.member, matrix.owner):
+        await matrix.say("small talk", user=user, place=Place(dm))
+    await member.call("POST", "rooms/{}/leave", dm, body={})
+    await matrix.say("for your eyes")
+    await let_the_member_in()
+    del matrix.private[dm]
+    await bot.start()
+    assert (await matrix.reply("Echo: for your eyes")).raw["room"] != dm
+    assert len(model.requests) == 2 and "small talk" not in model.seen()
+    await matrix.reply("what", await matrix.say("what", user=matrix.member, place=Place(dm), mention=True))
+    assert "small talk" in model.seen() and "your eyes" not in model.seen() and "secret" not in model.seen()
+
+
+async def upgraded(matrix, room):
+    owner = matrix.people[matrix.owner]
+    new = (await owner.call("POST", "rooms/{}/upgrade", room, body={"new_version": "12"}))["replacement_room"]
+    matrix.readers[new] = owner
+    await owner.call("POST", "rooms/{}/invite", new, body={"user_id": matrix.bot.user})
+    return new
+
+
+async def test_an_upgraded_dm_stays_private_and_an_old_threads_answer_goes_to_the_new_room(bot, matrix, model):
+    await bot.start()
+    await matrix.reply("Echo: quinces", await matrix.say("quinces"))
+    dm = await upgraded(matrix, matrix.rooms[matrix.owner])
+    matrix.rooms[matrix.owner], matrix.private[dm] = dm, matrix.owner
+    matrix.encrypted.add(dm)
+    assert (await matrix.reply("Echo: more", await matrix.say("more"))).raw["room"] == dm
+    assert "quinces" in model.seen()
+
+    thread = await matrix.say(do("shell", command="touch x"), place=matrix.group(), mention=True)
+    card = await matrix.card("touch", thread)
+    group = Place(await upgraded(matrix, matrix.group().chat))
+    await matrix.reply("You are", await matrix.say("/whoami", place=group))
+    await matrix.say(f"/approve {card.text.splitlines()[0].split()[-1]}")
+    await matrix.reply("Result", group)
+    assert all(b"same room" in refusal[2] for refusal in matrix.refused)
+    matrix.refused.clear()
+
+
+async def test_a_room_that_fails_holds_up_no_other_and_loses_nothing(bot, matrix):
+    async def fail_for_the_group(method, arguments, perform):
+        is_struck = method == "state" and arguments["room"] == matrix.group().chat
+        return matrix.server_error() if is_struck else await perform()
+
+    await bot.start()
+    await matrix.reply("Echo: one", await matrix.say("one"))
+    matrix.intercept = fail_for_the_group
+    await matrix.people[matrix.owner].call(
+        "PUT", "rooms/{}/state/m.room.topic/", matrix.group().chat, body={"topic": "x"}
+    )
+    place = await matrix.say("stuck", place=matrix.group(), mention=True)
+    for word in ("two", "three"):
+        await matrix.reply(f"Echo: {word}", await matrix.say(word))
+    await bot.kill()
+    assert not matrix.messages(place)
+    matrix.intercept = None
+    await bot.start()
+    await matrix.reply("Echo: stuck", place)

@@ -6,7 +6,7 @@ import re
 from sayso.config.load import load
 from tests.daemon import SAYSO
 from tests.standins.matrix_people import PASSWORD
-from tests.standins.model import Answer
+from tests.standins.model import Answer, do
 from tests.standins.platform import Place
 
 
@@ -23,7 +23,6 @@ async def test_setup_signs_in_and_pairs_an_owner_in_a_new_encrypted_dm(bot, matr
     try:
         setup.stdin.write("\n".join(answers).encode())
         said = (await asyncio.wait_for(setup.stdout.readuntil(b"Waiting for it"), 60)).decode()
-        room = await matrix.open_room(matrix.member)
         await matrix.open_dm(matrix.owner)
         await matrix.say(re.findall(r"private chat: (\S+)", said)[-1])
         await matrix.reply("You are now an owner")
@@ -38,6 +37,7 @@ async def test_setup_signs_in_and_pairs_an_owner_in_a_new_encrypted_dm(bot, matr
     assert config.settings.access.owners == (matrix.id_of(matrix.owner),)
     assert PASSWORD not in (bot.home / ".env").read_text() + said
 
+    room = await matrix.open_room(matrix.member)
     await bot.start()
     await matrix.reply("Echo: hello", await matrix.say("hello"))
     await matrix.reply("Echo: all", await matrix.say("all", place=Place(room), mention=True))
@@ -63,3 +63,13 @@ async def test_doctor_and_the_log_name_what_is_wrong(bot, matrix):
     await bot.logged("the homeserver refused MATRIX_ACCESS_TOKEN; run `sayso setup`")
     assert matrix.bot.token not in bot.log
     matrix.refused.clear()
+
+
+async def test_the_homeserver_is_reached_through_a_proxy_over_tls(bot, matrix, abroad):
+    proxy, front = await abroad.proxy("socks5"), await abroad.publish("matrix.example.org", matrix.port)
+    abroad.introduce(bot, ALL_PROXY=proxy.url)
+    await bot.start(matrix={"homeserver": front.url})
+    await matrix.reply("keep", await matrix.say("keep", files={"a.bin": ("application/octet-stream", b"\0abc")}))
+    await matrix.say(do("send_file", path="inbox/a.bin"))
+    assert await matrix.file("a.bin") == b"\0abc"
+    assert "knows the bot" in (await bot.cli("doctor")).out and proxy.asked == {front.host}
