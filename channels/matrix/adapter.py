@@ -1,10 +1,7 @@
 """Connects to a Matrix homeserver and sends to it."""
 
-import asyncio
 import json
-import logging
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from urllib.parse import quote
@@ -17,21 +14,19 @@ from ..document import Span, paragraph
 from ..excerpt import excerpt
 from ..registration import Folders
 from . import ids, media, reactions, render
-from .allowance import Allowance
+from .allowance import FOR_A_CARD, Allowance
 from .api import Api, BadToken, Rejected, path, patiently
+from .chores import Chores
 from .client import SEND_KEY, Client, who_am_i
 from .events import RELATES_TO, Event, Json, text_at
 from .listener import Listener
 from .reader import Reader
 from .rooms import Room
 
-log = logging.getLogger(__name__)
-
 _CLOCK_SKEW = 3600.0
 _ALWAYS_SEARCHED = 50
 _TYPING_MILLISECONDS = 6000
 _EDIT_FALLBACK = 300
-_CHORES_GRACE = 2.0
 
 
 class Matrix:
@@ -54,7 +49,7 @@ class Matrix:
         self._api, self._folders, self._recovery_key = api, folders, recovery_key
         self._started = time.time()
         self._connected: Client | None = None
-        self._chores: set[asyncio.Task[None]] = set()
+        self._chores = Chores()
 
     @property
     def _client(self) -> Client:
@@ -83,8 +78,15 @@ class Matrix:
     async def send(self, address: Address, part: p.Part, key: str) -> str:
         room = await self._client.rooms.at(address)
         event_id = await self._post(room, address, reactions.content(part), key)
-        await reactions.offer(self._client, room.id, event_id, reactions.offered(part))
+        await self._offer(room, event_id, part)
         return ids.message_id(address, room.id, event_id)
+
+    async def _offer(self, room: Room, event_id: str, part: p.Part) -> None:
+        """Add the reactions that the message lacks."""
+        needed, optional = reactions.by_need(part)
+        await reactions.offer(self._client, room.id, event_id, needed)
+        if optional:
+            self._chores.start(event_id, partial(reactions.offer, self._client, room.id, event_id, optional, wait=True))
 
     async def _post(self, room: Room, address: Address, content: Json, key: str) -> str:
         if address.thread:
@@ -108,7 +110,7 @@ class Matrix:
         room = await client.rooms.at(address)
         async for event in client.history(room.id, {"filter": json.dumps({"senders": [client.user]})}):
             if text_at(event.content, SEND_KEY) == key:
-                await reactions.offer_missing(client, room.id, event.id, reactions.offered(part) if part else ())
+                await self._offer(room, event.id, part or p.Part(()))
                 return ids.message_id(address, room.id, event.id)
             if (searched := searched + 1) >= _ALWAYS_SEARCHED and event.sent < since - _CLOCK_SKEW:
                 break
@@ -120,10 +122,10 @@ class Matrix:
         fallback = {"msgtype": "m.text", "body": excerpt(f"* {new['body']}", _EDIT_FALLBACK), "m.mentions": {}}
         relation = {RELATES_TO: {"rel_type": "m.replace", "event_id": event_id}}
         # The edit comes last, since each try at it would use up an event that the reactions need.
-        await reactions.offer_missing(self._client, room.id, event_id, reactions.offered(part))
+        await self._offer(room, event_id, part)
         await self._client.send(room, fallback | relation | {"m.new_content": new}, new_id())
         if (part.card or part.question) and not part.buttons:
-            self._in_background(partial(reactions.withdraw, self._client, room.id, event_id))
+            self._chores.start(event_id, partial(reactions.withdraw, self._client, room.id, event_id))
 
     async def delete(self, address: Address, message_id: str) -> None:
         room, event_id = await self._locate(address, message_id)
@@ -133,7 +135,7 @@ class Matrix:
         return await self._client.rooms.at(address, message_id), ids.room_and_event(address, message_id)[1]
 
     async def preview(self, address: Address, part: p.Part, key: str, message_id: str | None, person: str) -> str:
-        if self._allowance.seconds_to_spare():
+        if self._allowance.seconds_to_spare(FOR_A_CARD):
             raise p.Retry("the homeserver's limit has no event to spare")
         if message_id is None:
             return await self.send(address, part, key)
@@ -165,34 +167,19 @@ class Matrix:
         """Nothing in a room is for one person's eyes, so they are told in private, by a notice."""
 
         async def tell() -> None:
+            await self._allowance.wait_for_spare(1)  # What the tap has set off goes first.
             room, blocks = await self._client.rooms.private_chat(reaction.sender), [paragraph(answer)]
             if room.id != reaction.room:
                 link = self._link(reaction.room, reaction.target("m.annotation"))
                 blocks.append(paragraph(Span("The message that you reacted to", url=link), tight=True))
             await self._client.send(room, render.content(blocks) | {"msgtype": "m.notice"}, f"answer {reaction.id}")
 
-        self._in_background(tell)
-
-    def _in_background(self, chore: Callable[[], Awaitable[None]]) -> None:
-        """For what no message should wait for, and a crash may lose."""
-
-        async def do() -> None:
-            try:
-                await patiently(chore)
-            except p.SendError as problem:
-                log.warning("Matrix: a reaction was not answered or not removed: %s", problem)
-
-        self._chores.add(task := asyncio.create_task(do()))
-        task.add_done_callback(self._chores.discard)
+        self._chores.start(reaction.sender, tell)  # Only their latest, so that nobody can queue up hundreds.
 
     async def close(self) -> None:
         try:
-            if self._chores:
-                await asyncio.wait(self._chores, timeout=_CHORES_GRACE)
+            await self._chores.close()
         finally:
-            for chore in self._chores:
-                chore.cancel()
-            await asyncio.gather(*self._chores, return_exceptions=True)
             client, self._connected = self._connected, None
             if client:
                 await client.close()

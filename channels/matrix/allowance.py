@@ -1,12 +1,14 @@
-"""Keeps previews and tidying from using up the events that a homeserver allows the bot."""
+"""Keeps what can wait from using up the events that a homeserver allows the bot."""
 
 import asyncio
 import time
 
 _BURST = 10
 """Synapse's default. It allows this many events at once, and then gives them back at a steady rate."""
-_KEPT = 6
-"""Enough for a card with its reactions, and for an answer."""
+FOR_A_CARD = 6
+"""The events of an answer and of a card's two copies, which previews and tidying leave free."""
+FOR_A_DECISION = 3
+"""The events that follow an approval."""
 
 
 class Allowance:
@@ -25,10 +27,10 @@ class Allowance:
     def run_out(self) -> None:
         self.spend(_BURST)
 
-    def seconds_to_spare(self) -> float:
-        """How long it is until one event can be done without."""
-        return max(0.0, self._in_use() + 1 + _KEPT - _BURST) / self._per_second
+    def seconds_to_spare(self, leaving: int) -> float:
+        """How long it is until one event can be sent, and still leave so many."""
+        return max(0.0, self._in_use() + 1 + leaving - _BURST) / self._per_second
 
-    async def wait_for_spare(self) -> None:
-        while seconds := self.seconds_to_spare():
+    async def wait_for_spare(self, leaving: int) -> None:
+        while seconds := self.seconds_to_spare(leaving):
             await asyncio.sleep(seconds)

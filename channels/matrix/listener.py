@@ -27,6 +27,7 @@ KEY_WAIT = 15.0
 """Seconds that a message waits for its key, which comes another way and may be late."""
 LONGEST_WAIT = 3600.0
 """Seconds for which Sayso tries to read or join a room that fails while the others work."""
+_STORE_WHEN_QUIET = 600.0
 _POLL, _POLL_WHILE_WAITING = 25_000, 3_000
 
 
@@ -58,19 +59,23 @@ class Listener:
         self._client, self._host, self._reader, self._tell = client, host, reader, tell
         self._filter, self._position_memo = _filter(), f"position {client.user}"
         self._waiting: list[_Step] = []
+        self._store_at = 0.0
+        """When the position is next stored. That is at once, unless nothing came but the bot's own events."""
 
     async def run(self, started: float) -> None:
         """With nothing remembered, it reads only what was sent after the time `started`."""
         position, first_listened = await self._where_to_start(started)
-        must_store, wait = not position, 0
+        wait = 0
         while True:
             sync = await patiently(partial(self._sync, position, wait))
             await self._client.encryption.receive(sync)
             await self._take_rooms(table_at(sync, "rooms"), position, 0.0 if position else first_listened)
-            position, must_store = text_at(sync, "next_batch"), must_store or bool(table_at(sync, "rooms"))
-            if must_store and not self._waiting:  # After a crash, whatever was waiting must come again.
+            position = text_at(sync, "next_batch")
+            if (
+                time.monotonic() >= self._store_at and not self._waiting
+            ):  # What is waiting must come again after a crash.
                 await self._host.remember(self._position_memo, position)
-                must_store = False
+                self._store_at = time.monotonic() + _STORE_WHEN_QUIET
             try:
                 await patiently(self._client.encryption.keep_up)
             except Refused as refusal:  # Messages still arrive, and the next sync tries again.
@@ -105,10 +110,12 @@ class Listener:
             answer = partial(answer_invitation, client, self._host, room, table_at(invited))
             await self._try(_Step(f"the invitation to {room}", answer))
         for timeline in timelines:
-            await self._try(_Step(f"the room {timeline.room}", partial(self._read, timeline, position, not_before)))
+            if not timeline.is_only_an_echo:
+                await self._try(_Step(f"the room {timeline.room}", partial(self._read, timeline, position, not_before)))
 
     async def _try(self, step: _Step, *, again: bool = False) -> None:
         """The first try outlasts a short fault, so that events keep their order."""
+        self._store_at = 0.0
         is_stuck = again or any(other.what == step.what for other in self._waiting)
         try:
             await (step.do() if is_stuck else patiently(step.do))

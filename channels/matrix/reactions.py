@@ -8,6 +8,7 @@ from ..document import paragraph
 from ..excerpt import excerpt
 from ..protocol import Part
 from . import render
+from .allowance import FOR_A_CARD, FOR_A_DECISION
 from .api import Rejected
 from .client import Client
 from .events import REACTION, RELATES_TO, Event, Json, table_at, text_at
@@ -35,18 +36,21 @@ def content(part: Part) -> Json:
     return render.content((*part.blocks, legend)) | {BUTTONS: {key: button.data for key, button in buttons.items()}}
 
 
-async def offer(client: Client, room_id: str, event_id: str, keys: Collection[str]) -> None:
-    """Safe to repeat. Where the bot may not react, people can still add the reaction themselves, or type a command."""
-    for key in keys:
+def by_need(part: Part) -> tuple[list[str], list[str]]:
+    """The reactions that must come with the message, and those that can follow: a card's offers of a grant."""
+    optional = [key for key in offered(part) if part.card and key in _NUMBERS]
+    return [key for key in offered(part) if key not in optional], optional
+
+
+async def offer(client: Client, room_id: str, event_id: str, keys: Collection[str], *, wait: bool = False) -> None:
+    """Add those that are missing. Where the bot may not react, people can still add one, or type a command."""
+    there = [text_at(own.content, RELATES_TO, "key") for own in await _own(client, room_id, event_id)] if keys else []
+    for key in (key for key in keys if key not in there):
+        if wait:
+            await client.allowance.wait_for_spare(FOR_A_DECISION)
         relation = {RELATES_TO: {"rel_type": "m.annotation", "event_id": event_id, "key": key}}
         with contextlib.suppress(Rejected):
             await client.send_as_is(room_id, REACTION, relation, f"{key} {event_id}")
-
-
-async def offer_missing(client: Client, room_id: str, event_id: str, keys: Collection[str]) -> None:
-    if keys:
-        there = [text_at(own.content, RELATES_TO, "key") for own in await _own(client, room_id, event_id)]
-        await offer(client, room_id, event_id, [key for key in keys if key not in there])
 
 
 async def _own(client: Client, room_id: str, event_id: str) -> list[Event]:
@@ -56,7 +60,7 @@ async def _own(client: Client, room_id: str, event_id: str) -> list[Event]:
 async def withdraw(client: Client, room_id: str, event_id: str) -> None:
     """Take the bot's own reactions off a message, as the homeserver's limit has events to spare."""
     for reaction in await _own(client, room_id, event_id):
-        await client.allowance.wait_for_spare()
+        await client.allowance.wait_for_spare(FOR_A_CARD)
         await client.delete(room_id, reaction.id)
 
 

@@ -33,6 +33,11 @@ class Timeline:
         return self._has_a_gap or any(event.is_state for event in (*self._events("state"), *self._events("timeline")))
 
     @property
+    def is_only_an_echo(self) -> bool:
+        """Nothing has happened but what the bot sent."""
+        return not self.may_change_state and all(event.sender == self.client.user for event in self._events("timeline"))
+
+    @property
     def is_newly_joined(self) -> bool:
         return any(self._became(event) == "join" for event in (*self._events("state"), *self._events("timeline")))
 

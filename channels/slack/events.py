@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ...core.contracts.people import Address, Person
+from ..commands import command_in
 from ..earlier import LEFT_OUT, MAX_EARLIER, UNREADABLE, unfetched
 from ..protocol import Click, Inbound, IncomingFile, SendError
 from ..shown import label, lines, title_first
@@ -23,9 +24,6 @@ _HOUSEKEEPING = re.compile(
 )
 """The subtypes of Slack's notes about a conversation, such as that someone joined. Nobody expects an answer to them."""
 _SLACK_ITSELF = ("USLACKBOT", "USLACK")
-_NAME = r"[a-z][\w-]*(?:[:.][\w-]+)*"  # A skill's command may be `git:commit` or `speckit.plan`.
-_BANG = re.compile(rf"!({_NAME})(?=\s|$)", re.IGNORECASE)
-_COMMAND = re.compile(rf"[!/]{_NAME}(\s|$)", re.IGNORECASE)
 _THE_BOT = "\ufdd0"  # Stands for the bot's name until its mention is taken out. No text has this character.
 _SPLIT_PASTE = 3900
 
@@ -124,10 +122,10 @@ class Reader:
         said = await self._content(message, to_the_bot=not from_app)
         text = said.own
         # Slack runs no slash command in a thread, so `!stop` stands for `/stop`.
-        bang = _BANG.match(text)
+        bang = command_in(text) if text.startswith("!") else None
         if bang and not from_app:
-            called = called or (in_our_thread and any(c.name == bang[1].lower() for c in self.memos.host.commands()))
-            text = f"/{text[1:]}" if called or in_our_thread else text
+            called = called or (in_our_thread and any(c.name == bang.name for c in self.memos.host.commands()))
+            text = bang.text if called or in_our_thread else text
         follow_up = bool(thread) and not (called or from_app or mentioned)
         unsaved = () if called else message.get("files", ())
         shown = lines(said.others, *map(files.glimpse, (*unsaved, *content.files_pointed_at(message))))
@@ -244,7 +242,7 @@ class Reader:
             return re.sub(rf"@{_THE_BOT}[,:]?[ \xa0]?", "", own).strip()
 
         text = bare(as_typed=False)
-        return replace(said, own=(bare(as_typed=True) if _COMMAND.match(text) else text) or said.own)
+        return replace(said, own=(bare(as_typed=True) if command_in(text) else text) or said.own)
 
     async def _completed(self, channel: str, message: Json) -> Json:
         """The message, with all that Slack can tell of its files and of those that it points at."""

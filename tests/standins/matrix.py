@@ -31,6 +31,7 @@ class Matrix(Relay):
         super().__init__()
         self._tag, self._encrypted_group = uuid.uuid4().hex[:8], encrypted_group
         self.owner, self.member, self.stranger = map(self._user, ("owner", "member", "stranger"))
+        self.second_owner = self._user("second")
         self.mentions = f"@room {self.member} https://matrix.to/#/{self.member}"
         self.apps = {app: PostingApp((self._user(app),), "") for app in ("alertmanager", "grafana", "pagerduty")}
         self.people, self.rooms, self.encrypted = {}, {}, set()
@@ -48,15 +49,15 @@ class Matrix(Relay):
         self.admin = Account(self.http, "", admin_token())
         self.bot = Account(self.http, f"@sayso.{self._tag}:{SERVER}", register(f"sayso.{self._tag}"))
         await self.apply_rate_limit()
-        owner, member, stranger = [await self.person(role) for role in ("owner", "member", "stranger")]
-        for person in (owner, member, stranger):
-            is_encrypted = person is not stranger
+        for role in ("owner", "member", "stranger", "second"):
+            person, is_encrypted = await self.person(role), role in ("owner", "member")
             if is_encrypted or self._encrypted_group:
                 await person.open_app()
             await self.bot.join(await self.open_dm(person.user, encrypted=is_encrypted))
         direct = {user: [room] for user, room in self.rooms.items()}
         await self.bot.call("PUT", "user/{}/account_data/m.direct", self.bot.user, body=direct)
-        self._group = await self.open_room(self.member, self.stranger, encrypted=self._encrypted_group, name="Ops")
+        others = self.member, self.stranger, self.second_owner
+        self._group = await self.open_room(*others, encrypted=self._encrypted_group, name="Ops")
         await self.bot.join(self._group)
         return await super().__aenter__()
 

@@ -19,6 +19,7 @@ async def test_a_card_offers_reactions_and_only_those_decide_it_even_while_the_b
     struck = matrix.lose_response("touch made")
     place = await matrix.say(do("shell", command="touch made"), place=matrix.group(), mention=True)
     card, room = await matrix.card("touch made", place), place.chat
+    await until(lambda: len(offered(matrix, card)) == 4)
     await bot.settled()
     assert struck and offered(matrix, card) == list(card.buttons.values()) == ["✅", "❌", "1️⃣", "2️⃣"]
 
@@ -52,7 +53,7 @@ async def test_under_the_default_limit_a_long_preview_leaves_room_for_a_card_and
     await bot.start(matrix={"events_per_second": None}, delivery={"pacing": True})
     await matrix.say("go")
     card = await matrix.card("touch x")
-    await until(lambda: len(offered(matrix, card)) == 4)
+    await until(lambda: offered(matrix, card)[:2] == ["✅", "❌"])
     assert not matrix.slowed and matrix.sent[0].edits
     await matrix.click(card, "Approve")
     await matrix.reply("All done.")

@@ -9,17 +9,22 @@ from aiohttp import web
 from sayso.config.access import Route
 from tests.drafting import overlay_works
 from tests.standins import slack_messages as shapes
+from tests.standins.discord import Discord
+from tests.standins.matrix import Matrix
 from tests.standins.model import Answer, do
 from tests.standins.platform import Place
 from tests.standins.server import until
 from tests.standins.slack import Slack
 
 DISK = "[FIRING:1] DiskFull (web-1:9100 critical)"
+WITH_THREADS = [pytest.param(kind, id=kind.name, marks=kind.marks) for kind in (Slack, Discord, Matrix)]
 
 
 @pytest.fixture
-def platform(request):
-    return request.getfixturevalue(request.param)
+async def platform(request):
+    async with request.param() as server:
+        yield server
+    assert not server.refused
 
 
 async def on_call(make_daemon, model, platform, *, tables=None, **keys):
@@ -34,7 +39,7 @@ def every_text(platform):
     return [message.text for message in platform.sent]
 
 
-@pytest.mark.parametrize("platform", ["slack", "discord"], indirect=True)
+@pytest.mark.parametrize("platform", WITH_THREADS, indirect=True)
 async def test_an_alert_is_diagnosed_in_its_thread_once_however_often_it_is_posted(make_daemon, model, platform):
     daemon = await on_call(make_daemon, model, platform, prompt="Find the cause.")
     model.play(Answer("The log fills it.", calls=[("write_file", {"path": "fix", "content": "x"})]))
@@ -274,7 +279,7 @@ async def test_over_the_limit_people_are_told_once_and_then_given_the_list(make_
     await slack.reply("Echo:", await slack.post_alert("[FIRING:1] Down (web-3)"))
 
 
-@pytest.mark.parametrize("platform", ["slack", "discord"], indirect=True)
+@pytest.mark.parametrize("platform", WITH_THREADS, indirect=True)
 async def test_after_downtime_only_what_is_fresh_and_still_fires_is_diagnosed(make_daemon, model, platform):
     daemon = await on_call(make_daemon, model, platform)
     await platform.reply("Echo:", await platform.say("hello", place=platform.group(), mention=True))

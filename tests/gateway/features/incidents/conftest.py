@@ -4,11 +4,12 @@ import pytest
 
 from tests.gateway.features.incidents.team import Team
 from tests.standins.discord import Discord
+from tests.standins.matrix import Matrix
 from tests.standins.slack import Slack
 from tests.standins.telegram import Telegram
 
 
-@pytest.fixture(params=[Slack, Discord, Telegram], ids=lambda kind: kind.name)
+@pytest.fixture(params=[Slack, Discord, Telegram, pytest.param(Matrix, marks=Matrix.marks)], ids=lambda kind: kind.name)
 async def platform(request):
     async with request.param() as server:
         yield server

@@ -15,7 +15,7 @@ from tests.gateway.features.incidents.team import (
 )
 from tests.standins.model import do
 
-GROUP_NAMES = {"slack": "#ops", "discord": "#general", "telegram": "ops"}
+GROUP_NAMES = {"slack": "#ops", "discord": "#general", "telegram": "ops", "matrix": "Ops"}
 
 
 async def test_an_alert_is_diagnosed_decided_and_remembered_in_its_thread(team, platform, model):
