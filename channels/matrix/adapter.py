@@ -118,6 +118,8 @@ class Matrix:
 
     async def edit(self, address: Address, message_id: str, part: p.Part) -> None:
         room, event_id = await self._locate(address, message_id)
+        if await self._client.is_deleted(room.id, event_id):  # The homeserver would take the edit, and hide it.
+            raise p.Refused("the message was deleted")
         new = reactions.content(part)
         fallback = {"msgtype": "m.text", "body": excerpt(f"* {new['body']}", _EDIT_FALLBACK), "m.mentions": {}}
         relation = {RELATES_TO: {"rel_type": "m.replace", "event_id": event_id}}

@@ -107,6 +107,10 @@ class Client:
             return None
         return await self.encryption.opened(Event(room_id, raw))
 
+    async def is_deleted(self, room_id: str, event_id: str) -> bool:
+        raw = await self.api.get_if_there(path("client/v3/rooms/{}/event/{}", room_id, event_id))
+        return not table_at(raw, "content")
+
     async def as_it_reads_now(self, event: Event) -> Event:
         edit = event.latest_edit and await self.encryption.opened(event.latest_edit)
         return (edit and event.edited_by(edit)) or event

@@ -108,6 +108,8 @@ class Relay(Platform):
             self.reactions[event_id] = relation["event_id"], relation["key"]
         elif relation.get("rel_type") == "m.replace":
             edited = self._by_id[relation["event_id"]]
+            if edited not in self.sent:
+                self.refused.append(f"an edit of a deleted message, which nobody sees: {content}")
             edited.edits += 1
             self._draw(edited, content["m.new_content"])
         elif content.get("msgtype") == "m.notice":

@@ -1,9 +1,10 @@
 """Invitations, what makes a room private, and what people's apps and others' programs put in one."""
 
+import asyncio
 import re
 
 from sayso.channels.matrix.invitations import NOT_BY_STRANGERS
-from tests.standins.model import do
+from tests.standins.model import Answer, do
 from tests.standins.platform import Place
 from tests.standins.server import until
 
@@ -234,3 +235,15 @@ async def test_a_room_that_fails_holds_up_no_other_and_loses_nothing(bot, matrix
     matrix.intercept = None
     await bot.start()
     await matrix.reply("Echo: stuck", place)
+
+
+async def test_an_answer_whose_preview_was_deleted_arrives_as_a_new_message(bot, matrix, model):
+    """Synapse takes an edit of a deleted message, and nobody ever sees it."""
+    model.play(Answer("The whole answer.", hold=(finish := asyncio.Event())))
+    await bot.start()
+    await matrix.say("think")
+    preview = await until(lambda: next((message for message in matrix.sent if message.is_preview), None))
+    await matrix.people[matrix.owner].call("PUT", "rooms/{}/redact/{}/1", preview.raw["room"], preview.id, body={})
+    matrix.sent.remove(preview)
+    finish.set()
+    await matrix.reply("The whole answer.")
