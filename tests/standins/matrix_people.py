@@ -5,6 +5,7 @@ import functools
 import hashlib
 import hmac
 import json
+import logging
 import time
 import uuid
 from urllib.parse import quote
@@ -86,6 +87,7 @@ class Person(Account):
         """Sign in on a new device that can encrypt, in place of the last one."""
         import nio
 
+        logging.getLogger("nio").setLevel(logging.ERROR)
         await self.close()
         login = {"type": "m.login.application_service", "identifier": {"type": "m.id.user", "user": self.user}}
         session = await Account(self.http, "", PUPPETEER).call("POST", "login", body=login)

@@ -69,8 +69,9 @@ class Relay(Platform):
     async def _perform(self, request, data, method, arguments):
         await self.apply_rate_limit()
         url, began = URL(synapse_url() + request.rel_url.raw_path_qs, encoded=True), time.monotonic()
-        if method == "sync" and self._rewind and "since" in arguments:
-            url, self._rewind = url.update_query(since=list(self._batches)[-self._rewind - 1 :][0]), 0
+        if method == "sync" and self._rewind and arguments.get("since") in self._batches:
+            earlier = list(self._batches)[: list(self._batches).index(arguments["since"]) + 1]
+            url, self._rewind = url.update_query(since=earlier[-self._rewind - 1 :][0]), 0
         headers = {name: request.headers[name] for name in ("Authorization", "Content-Type") if name in request.headers}
         async with self.http.request(request.method, url, data=data, headers=headers) as response:
             body = await response.read()
