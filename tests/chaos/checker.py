@@ -9,7 +9,8 @@ from tests.chaos.story import id_on, listing
 _FAILURE = re.compile("⚠️ (Sayso kept stopping|The model .* (is unavailable|broke off)|I couldn't finish this)")
 _APPLIED = re.compile(r"^Applied (\d+) files? ", re.M)
 _OF_A_DRAFT = re.compile(
-    rf"{_APPLIED.pattern}|The draft(?: of .*?)? (is dropped|had changed|was applied|was not applied|could not be dropped)"
+    rf"{_APPLIED.pattern}|The draft(?: of .*?)? "
+    r"(is dropped|had changed|was applied|was not applied|could not be dropped)"
 )
 """These read the same for many drafts, so a second one is no double."""
 _CUT_OFF = "was cut off while it ran"
