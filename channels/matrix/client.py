@@ -13,7 +13,7 @@ from . import signing
 from .allowance import Allowance
 from .api import Api, Query, Rejected, path, patiently
 from .encryption import Encryption
-from .events import ENCRYPTED, MAX_ID, MESSAGE, Event, Json, list_at, table_at, text_at
+from .events import ENCRYPTED, MESSAGE, Event, Json, is_too_long, list_at, table_at, text_at
 from .key_store import KeyStore
 from .rooms import Room, Rooms
 
@@ -47,12 +47,14 @@ class Client:
         self.api, self.user, self.allowance = api, me.user, allowance
         self._device, self._secrets = me.device, folders.secrets
         self._keys = KeyStore(folders.device, me.user, me.device)
-        self.rooms, self.encryption = Rooms(api, me.user), Encryption(api, self._keys, me.user, me.device)
+        self.rooms, self.encryption = Rooms(api, me.user), Encryption(api, self._keys, me.device)
 
     async def open(self, recovery_key: str) -> None:
         await self.rooms.load()
-        await self.encryption.publish()
         keys = await signing.published(self.api, self.user, self._device)
+        await self.encryption.publish(keys)
+        if not keys.device:  # A new device has keys to sign only now.
+            keys = await signing.published(self.api, self.user, self._device)
         if not keys.is_signed:
             try:
                 await signing.sign_device(self.api, keys, await asyncio.to_thread(self._seed), recovery_key)
@@ -77,7 +79,7 @@ class Client:
         if not room.is_encrypted:
             return await self.send_as_is(room.id, MESSAGE, content | {SEND_KEY: key}, key)
         try:
-            sealed = await self.encryption.sealed(room, MESSAGE, content)
+            sealed = await self.encryption.sealed(room, content)
         except Doubtful as problem:  # That is about the keys. The message has not left.
             raise Retry(str(problem)) from problem
         return await self.send_as_is(room.id, ENCRYPTED, sealed | {SEND_KEY: key}, key)
@@ -99,7 +101,7 @@ class Client:
 
     async def event(self, room_id: str, event_id: str) -> Event | None:
         """As it was first sent, and decrypted. None if the bot can't see it or read it."""
-        if len(event_id.encode(errors="replace")) > MAX_ID:
+        if is_too_long(event_id):
             return None
         try:
             raw = await self.api.get(path("client/v3/rooms/{}/event/{}", room_id, event_id))

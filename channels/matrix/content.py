@@ -9,14 +9,18 @@ from . import media
 from .events import MESSAGE, RELATES_TO, Event, Json, list_at, table_at, text_at
 
 POLLS = ("m.poll.start", "org.matrix.msc3381.poll.start")
-WRITTEN = (MESSAGE, "m.sticker", *POLLS)
-"""The types of the events that people write, and expect to be read."""
+_WRITTEN = (MESSAGE, "m.sticker", *POLLS)
 _FORWARD_MARKS = ("m.forwarded", "org.matrix.msc4553.forwarded", "com.famedly.app.forwarded")
 _LINK = re.compile(r"<a(\s[^<>]*)>([^<]*)", re.IGNORECASE)
 _HREF = re.compile(r"""\shref=["']([^"']*)""", re.IGNORECASE)
 _QUOTED_REPLY = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")
 """Older apps start a reply with a copy of the message that it answers."""
 _USER_LINKS = "https://matrix.to/#/"
+
+
+def is_written(event: Event) -> bool:
+    """Whether someone wrote it, expects it to be read, and has not deleted it."""
+    return event.type in _WRITTEN and bool(event.content)
 
 
 def is_forwarded(content: Json) -> bool:

@@ -19,9 +19,10 @@ from nio.crypto import Olm
 from ...core.contracts.ids import new_id
 from ..protocol import ChannelError, Retry
 from .api import Api, path
-from .events import ENCRYPTED, RELATES_TO, Event, Json, list_at, number_at, table_at, text_at
+from .events import ENCRYPTED, MESSAGE, RELATES_TO, Event, Json, list_at, number_at, table_at, text_at
 from .key_store import KeyStore
 from .rooms import Room
+from .signing import Published
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +34,14 @@ _ONE_TIME_KEYS = "signed_curve25519"
 class Encryption:
     """The bot's device. It gives room keys to every device that the homeserver lists for a room's members."""
 
-    def __init__(self, api: Api, store: KeyStore, user: str, device: str) -> None:
-        self._api, self._store, self._user, self._device = api, store, user, device
+    def __init__(self, api: Api, store: KeyStore, device: str) -> None:
+        self._api, self._store, self._device = api, store, device
         self._sealing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._device_changes = 0
 
-    async def publish(self) -> None:
+    async def publish(self, known: Published) -> None:
         """Make the device known. Raises `ChannelError` rather than overwrite another program's keys."""
-        known = await self._api.post("client/v3/keys/query", {"device_keys": {self._user: [self._device]}})
-        published = text_at(known, "device_keys", self._user, self._device, "keys", f"ed25519:{self._device}")
+        published = text_at(known.device, "keys", f"ed25519:{self._device}")
 
         def own_key(olm: Olm) -> str:
             olm.account.shared = bool(published)
@@ -90,13 +90,13 @@ class Encryption:
         content = table_at(plain, "content") | {RELATES_TO: relation}
         return Event(event.room, event.raw | {"type": text_at(plain, "type"), "content": content})
 
-    async def sealed(self, room: Room, kind: str, content: Json) -> Json:
-        """The content of an encrypted event, once each device in the room has been sent its key."""
+    async def sealed(self, room: Room, content: Json) -> Json:
+        """The content of an encrypted message, once each device in the room has been sent its key."""
         async with self._sealing[room.id]:
             await self._learn_devices(room.members)
             if await self._store.use(partial(_needs_a_new_key, room=room)):
                 await self._share_a_new_key(room)
-            sealed = await self._store.use(partial(_encrypt, room=room, plain={"type": kind, "content": content}))
+            sealed = await self._store.use(partial(_encrypt, room=room, plain={"type": MESSAGE, "content": content}))
         return sealed | ({RELATES_TO: content[RELATES_TO]} if RELATES_TO in content else {})
 
     async def _upload_keys(self) -> None:

@@ -7,8 +7,12 @@ Json = dict[str, Any]
 
 MESSAGE, REACTION, ENCRYPTED, MEMBER = "m.room.message", "m.reaction", "m.room.encrypted", "m.room.member"
 RELATES_TO = "m.relates_to"
-MAX_ID = 255
-"""The most bytes in the id of a room or an event. A longer one is never looked up."""
+_MAX_ID_BYTES = 255
+
+
+def is_too_long(room_or_event_id: str) -> bool:
+    """No room or event has such an id, so it is never looked up."""
+    return len(room_or_event_id.encode(errors="replace")) > _MAX_ID_BYTES
 
 
 def table_at(data: object, *path: str) -> Json:

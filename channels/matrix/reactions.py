@@ -38,8 +38,9 @@ def content(part: Part) -> Json:
 
 def by_need(part: Part) -> tuple[list[str], list[str]]:
     """The reactions that must come with the message, and those that can follow: a card's offers of a grant."""
-    optional = [key for key in offered(part) if part.card and key in _NUMBERS]
-    return [key for key in offered(part) if key not in optional], optional
+    keys = offered(part)
+    optional = [key for key in keys if part.card and key in _NUMBERS]
+    return [key for key in keys if key not in optional], optional
 
 
 async def offer(client: Client, room_id: str, event_id: str, keys: Collection[str], *, wait: bool = False) -> None:

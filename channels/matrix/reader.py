@@ -29,7 +29,7 @@ class Reader:
     """The names of the chat commands."""
 
     async def message(self, event: Event) -> Inbound | None:
-        if event.type not in content.WRITTEN or not event.content:
+        if not content.is_written(event):
             return None
         if not (original_id := event.target("m.replace")):
             return await self._message(event)
@@ -100,8 +100,7 @@ class Reader:
             event = await patiently(partial(self.client.event, room_id, event_id))
         except Doubtful:  # The request itself must not wait for it.
             return None
-        is_written = event and event.type in content.WRITTEN and event.content
-        return await self.client.as_it_reads_now(event) if event and is_written else None
+        return await self.client.as_it_reads_now(event) if event and content.is_written(event) else None
 
     def _line(self, room: Room, event: Event, *, pointed_at: bool = False) -> str:
         """Another message than the request. The files of one that is pointed at are saved, unless it is the bot's."""
@@ -126,7 +125,7 @@ class Reader:
                 break
             elif (event := await client.encryption.opened(sealed)) is None:
                 lines.append(f"{room.person(sealed.sender).label}: {UNREADABLE}")
-            elif event.type in content.WRITTEN and event.content:
+            elif content.is_written(event):
                 lines.append(self._line(room, await client.as_it_reads_now(event)))
         opening = await self._current(room.id, request.thread)
         first = self._line(room, opening, pointed_at=opening.sender != client.user) if opening else UNREADABLE

@@ -9,7 +9,7 @@ from ...core.contracts.people import Address, Person
 from ..protocol import Doubtful, Refused, Retry
 from . import ids
 from .api import Api, path
-from .events import MAX_ID, MEMBER, Event, Json, list_at, table_at, text_at
+from .events import MEMBER, Event, Json, is_too_long, list_at, table_at, text_at
 
 MEGOLM = "m.megolm.v1.aes-sha2"
 _DIRECT = "client/v3/user/{}/account_data/m.direct"
@@ -74,7 +74,7 @@ class Rooms:
 
     async def get(self, room_id: str) -> Room:
         """Raises `Refused` if the bot has never been in it."""
-        if len(room_id.encode(errors="replace")) > MAX_ID:
+        if is_too_long(room_id):
             raise Refused("that is not a room's id")
         while room_id not in self._known:
             changes = self._changes

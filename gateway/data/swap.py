@@ -19,8 +19,7 @@ ALERTS = "alerts.json"
 """Which faults the owners have been told of. No backup holds it, and a restore or a repair ends it."""
 LOCAL = frozenset(
     {"http-token", "http-token.lock", "daemon.json", "sayso.lock", "nodes", "guards", "locks", "logs", STAGE, REPLACED}
-    | {CHANNEL_DEVICES}
-    | {KEPT_ROWS}
+    | {CHANNEL_DEVICES, KEPT_ROWS}
 )
 """What belongs to this machine: no backup holds it, and no restore touches it."""
 
