@@ -1,6 +1,6 @@
 """Who is an owner, a member or a stranger, and where owners can be reached."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ...config.access import AccessSettings
@@ -11,6 +11,7 @@ from ...core.contracts.store import Op, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
 from ...core.store.upkeep import TheirsBy, TheirsIf
+from .names import NAMES, note_name, stored_name
 from .zones import note_told, stored_zone
 
 ADMITTED = Table(
@@ -51,14 +52,43 @@ class People:
         return replace(person, role=await self._role(person), zone=await self.zone(person.id))
 
     async def speaking(self, sender: Person) -> Person:
-        """Like `current`, for a sender as an adapter gave them. The zone that their platform tells is remembered."""
+        """Like `current`, for a sender as an adapter gave them. Their name and their zone are remembered."""
         person = await self.current(sender)
-        if person.role == "stranger" or not sender.zone or not is_known(sender.zone):
+        if person.role == "stranger":
             return person
-        if news := await note_told(self.store, sender.id, sender.zone):
-            await self.store.commit(news)
-            return await self.current(sender)
-        return person
+        news = await note_name(self.store, sender)
+        if sender.zone and is_known(sender.zone):
+            news += await note_told(self.store, sender.id, sender.zone)
+        if not news:
+            return person
+        await self.store.commit(news)
+        return await self.current(sender)
+
+    async def name(self, person_id: str) -> str:
+        """What the person is called, as their platform or else the config has it. Empty if neither does."""
+        if name := await stored_name(self.store, (person_id, *self.aliases(person_id))):
+            return name
+        admitted = await ADMITTED.get(self.store, person_id)
+        if admitted and admitted.name:
+            return admitted.name
+        identity = self.identity(person_id)
+        return "" if identity == person_id else identity
+
+    async def names(self, person_ids: Iterable[str]) -> dict[str, str]:
+        """The `name` of each, by id."""
+        return {person_id: await self.name(person_id) for person_id in dict.fromkeys(person_ids)}
+
+    async def matching(self, text: str) -> set[str]:
+        """The ids of the known people whose id or name holds this text, in any case, with all their other ids."""
+        known = [
+            *(await NAMES.find(self.store)).items(),
+            *((person.id, person.name) for person in (await ADMITTED.find(self.store)).values()),
+            *((person_id, name) for name, ids in self.settings.people.items() for person_id in ids),
+            *((person_id, "") for person_id in (LOCAL_OWNER.id, *self.settings.owners, *self.settings.members)),
+        ]
+        wanted = text.casefold()
+        found = (person_id for person_id, name in known if wanted in f"{name} ({person_id})".casefold())
+        return {alias for person_id in found for alias in self.aliases(person_id)}
 
     async def zone(self, person_id: str, told: str = "") -> str:
         """Their own zone, or empty. `told` is that of the device in their hands, which only their choice overrules."""

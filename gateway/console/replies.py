@@ -10,6 +10,8 @@ from ..http.wire import Refusal
 
 PAGE = 50
 """How many rows a page of the console gets at a time."""
+MAX_SHOWN = 20_000
+"""Characters of one step. `sayso sessions export` gives all of it."""
 
 
 def plain(value: Any) -> Any:
@@ -31,3 +33,10 @@ def number(request: web.Request, name: str) -> float | None:
     except ValueError:
         pass
     raise Refusal(400, f"{name} must be a number, 0 or more.")
+
+
+def shortened(text: str, command: str = "sayso sessions export") -> str:
+    """As much of the text as a page shows, and the command that gives the rest."""
+    if len(text) <= MAX_SHOWN:
+        return text
+    return f"{text[:MAX_SHOWN]}\n… and {len(text) - MAX_SHOWN:,} more characters, which `{command}` gives"

@@ -1,4 +1,4 @@
-"""The routes that read: who is signed in, the sessions, and Sayso's health."""
+"""The routes that read: who is signed in, what waits, and Sayso's health."""
 
 import contextlib
 from collections.abc import Awaitable
@@ -12,17 +12,14 @@ from ...core.contracts.store import OutboxRow, StoreError
 from ...core.text.markup import clip, portable
 from ..daemon.app import App
 from ..health.verdict import fault_json, find_faults
-from ..http.wire import Refusal
 from ..inbound.intake import IGNORED, Ignored
 from ..outbound.link import Link
 from .guard import ConsoleGuard
-from .replies import PAGE, number, plain, reply
+from .replies import reply
 from .signins import hide_links
-from .turns import read_turns, usage_of
 
 T = TypeVar("T")
 
-MAX_SESSIONS = 1000
 MAX_FAILED = 100
 
 
@@ -43,19 +40,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             waiting = await app.cards.count_waiting()
         return reply({"approvals": waiting, "health": troubles + len(await find_faults(app))})
 
-    async def sessions(request: web.Request, person: Person) -> web.Response:
-        found = await store.sessions(limit=MAX_SESSIONS + 1)
-        return reply({"sessions": found[:MAX_SESSIONS], "more": len(found) > MAX_SESSIONS})
-
-    async def session(request: web.Request, person: Person) -> web.Response:
-        if not (found := await store.session(request.match_info["id"])):
-            raise Refusal(404, "There is no such session.")
-        turns = await read_turns(store, found.id)
-        end = int(number(request, "until") or len(turns))
-        shown = [plain(turn) | {"usage": usage_of([turn])} for turn in turns[max(0, end - PAGE) : end]]
-        seconds = sum(step.took for turn in turns for step in turn.steps)
-        return reply({"session": found, "count": len(turns), "usage": usage_of(turns), "took": seconds, "turns": shown})
-
     async def health(request: web.Request, person: Person) -> web.Response:
         channels = [
             {
@@ -75,11 +59,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         sends = {"failed": failed[:MAX_FAILED], "more_failed": len(failed) > MAX_FAILED}
         return reply({"faults": faults, "channels": channels, "ignored": ignored} | sends)
 
-    pages = (me, counts, sessions, health)
-    return [
-        *(guard.owners("GET", page.__name__, page) for page in pages),
-        guard.owners("GET", "sessions/{id}", session),
-    ]
+    return [guard.owners("GET", page.__name__, page) for page in (me, counts, health)]
 
 
 async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:

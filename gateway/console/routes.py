@@ -8,16 +8,18 @@ from pydantic import Field
 from ...core.contracts.people import LOCAL_OWNER
 from ..daemon.app import App
 from ..features.approvals import console as approvals
+from ..features.drafts import console as drafts
+from ..features.memory import console as memory
 from ..features.schedules import console as schedules
 from ..features.workflows import console as workflows
 from ..http.wire import Body, Refusal, read_body
-from . import actions, chat, reports
+from . import actions, allowed, chat, reports, sessions, skills
 from .guard import ConsoleGuard
 
 _STATIC = Path(__file__).with_name("static")
 # Stated here, because some systems' own tables give scripts a type that browsers refuse.
 _TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_PAGES = (chat, reports, actions, approvals, schedules, workflows)
+_PAGES = (chat, reports, actions, sessions, approvals, drafts, allowed, memory, skills, schedules, workflows)
 """The modules that have the routes behind the pages."""
 
 

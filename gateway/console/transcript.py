@@ -28,6 +28,7 @@ FILES = Table("web_file", str, kept="with its session", on_erase_person="with th
 """Base64, under the key of the message that offers it."""
 THREADS = Table("web_thread", str, kept="with its session", on_erase_person="with their sessions", on_restore="kept")
 """The title of each conversation, by address. Tagged with the chat."""
+TABLES = (MESSAGES, FILES, THREADS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,9 +24,7 @@ from ...core.loop.journals import entries
 from ...core.providers.usage import total
 from ...core.text.invisible import visible
 from ...core.text.markup import unescape
-
-MAX_SHOWN = 20_000
-"""Characters of one step. `sayso sessions export` gives all of it."""
+from .replies import shortened
 
 
 @dataclass(slots=True)
@@ -125,10 +123,3 @@ class _Reader:
     def _go_on(self, call_id: str, at: float) -> TimelineItem:
         self._calls[call_id].waited += at - self._parked.pop(call_id, at)
         return self._calls[call_id]
-
-
-def shortened(text: str, command: str = "sayso sessions export") -> str:
-    """As much of the text as a page shows, and the command that gives the rest."""
-    if len(text) <= MAX_SHOWN:
-        return text
-    return f"{text[:MAX_SHOWN]}\n… and {len(text) - MAX_SHOWN:,} more characters, which `{command}` gives"

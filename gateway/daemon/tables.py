@@ -13,7 +13,7 @@ from ...core.store.table import Table
 from ...core.tasks import children
 from ...core.tools import process, process_wakes
 from ...core.web import sources
-from ..access import admission, people, zones
+from ..access import admission, names, people, zones
 from ..console import signins, transcript
 from ..features import models
 from ..features.app_triggers import tables as app_triggers
@@ -52,14 +52,13 @@ def all_tables() -> tuple[Table[Any], ...]:
         sources.LINKS,
         sources.FOLLOWED,
         admission.PAIRING,
+        names.NAMES,
         people.ADMITTED,
         people.PRESENT,
         zones.ZONES,
         signins.LINKS,
         signins.SIGNINS,
-        transcript.MESSAGES,
-        transcript.FILES,
-        transcript.THREADS,
+        *transcript.TABLES,
         models.ANNOUNCED,
         confirming.QUESTIONS,
         overheard.NEARBY,

@@ -4,7 +4,15 @@ import shutil
 import pytest
 from playwright.async_api import async_playwright, expect
 
-from tests.standins.web import Visitor
+from tests.standins.web import Visitor, Web
+
+
+@pytest.fixture
+async def proxied(make_daemon, model):
+    """A daemon with no bot token, behind a reverse proxy that adds a prefix."""
+    async with Web() as proxy:
+        proxy.daemon = make_daemon(model, proxy)
+        yield proxy.daemon
 
 
 @pytest.fixture

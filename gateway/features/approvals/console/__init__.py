@@ -1,0 +1,11 @@
+"""The routes behind the console's pages of approvals, the audit log and spend."""
+
+from aiohttp import web
+
+from ....console.guard import ConsoleGuard
+from ....daemon.app import App
+from . import audit, cards, spend
+
+
+def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
+    return [route for page in (cards, audit, spend) for route in page.routes(app, guard)]
