@@ -31,14 +31,15 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         listed = [{"name": c.name, "usage": c.usage, "description": c.description} for c in commands]
         return reply({"id": person.id, "name": person.name, "commands": listed})
 
-    async def counts(request: web.Request, person: Person) -> web.Response:
+    async def pulse(request: web.Request, person: Person) -> web.Response:
+        """What every page asks for again and again. Without an answer, the page says that Sayso is offline."""
         troubles = len(await _if_readable(store.failed_sends())) + sum(
             bool(link.trouble) for link in app.links.values()
         )
         waiting = 0
         with contextlib.suppress(StoreError):
             waiting = await app.cards.count_waiting()
-        return reply({"approvals": waiting, "health": troubles + len(await find_faults(app))})
+        return reply({"counts": {"approvals": waiting, "health": troubles + len(await find_faults(app))}})
 
     async def health(request: web.Request, person: Person) -> web.Response:
         channels = [
@@ -59,7 +60,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         sends = {"failed": failed[:MAX_FAILED], "more_failed": len(failed) > MAX_FAILED}
         return reply({"faults": faults, "channels": channels, "ignored": ignored} | sends)
 
-    return [guard.owners("GET", page.__name__, page) for page in (me, counts, health)]
+    return [guard.owners("GET", page.__name__, page) for page in (me, pulse, health)]
 
 
 async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from aiohttp import web
 from pydantic import Field
 
-from ...core.contracts.people import LOCAL_OWNER
+from ...core.contracts.people import LOCAL_OWNER, Person
 from ..daemon.app import App
 from ..features.approvals import console as approvals
 from ..features.drafts import console as drafts
@@ -44,6 +44,11 @@ def routes(app: App) -> list[web.RouteDef]:
     async def sign_in(request: web.Request) -> web.Response:
         return await guard.sign_in(request, (await read_body(request, _SignIn)).token)
 
+    async def about_link(request: web.Request, person: Person) -> web.Response:
+        """Whoever is signed in and opens a spent link is simply let in."""
+        token = (await read_body(request, _SignIn)).token
+        return web.json_response({"is_spent": await guard.signins.is_spent(token)})
+
     async def new_link(request: web.Request) -> web.Response:
         link, ops = await guard.signins.link(LOCAL_OWNER, f"http://{request.host}")
         await app.engine.commit(ops)
@@ -56,6 +61,7 @@ def routes(app: App) -> list[web.RouteDef]:
         web.get("/console/static/{name:.+}", guard.anyone(static)),
         web.post("/console/links", new_link),
         web.post("/console/api/signin", guard.anyone(sign_in)),
+        guard.owners("POST", "link", about_link),
         guard.owners("POST", "signout", guard.sign_out),
         *(route for module in _PAGES for route in module.routes(app, guard)),
     ]

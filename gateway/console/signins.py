@@ -80,6 +80,10 @@ class SignIns:
             return None
         return person
 
+    async def is_spent(self, token: str) -> bool:
+        """Whether a link can no longer be redeemed."""
+        return await self._holder(LINKS, digest(token)) is None
+
     async def person(self, secret: str) -> Person | None:
         return await self._holder(SIGNINS, digest(secret))
 

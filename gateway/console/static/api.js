@@ -1,17 +1,35 @@
 // Talks to the daemon. Every path is relative, so that a proxy may add a prefix.
 
+const storedIn = (storage) => ({
+  get: (name) => JSON.parse(storage.getItem(`${location.pathname} ${name}`)),
+  set: (name, value) => storage.setItem(`${location.pathname} ${name}`, JSON.stringify(value)),
+  remove: (name) => storage.removeItem(`${location.pathname} ${name}`),
+});
+
 /** What this browser keeps for this console. */
-export const kept = {
-  get: (name) => JSON.parse(localStorage.getItem(`${location.pathname} ${name}`)),
-  set: (name, value) => localStorage.setItem(`${location.pathname} ${name}`, JSON.stringify(value)),
-};
+export const kept = storedIn(localStorage);
+/** What only this tab keeps. It outlasts a reload. */
+export const keptByTab = storedIn(sessionStorage);
 
 export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 export const newId = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(10)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-/** With a body it is a POST. The error that it throws has the `status`, which is 0 if nothing answered. */
+/** Whether the daemon answers. The window gets the event `connection` when that changes. */
+export const connection = { lostAt: null, answeredAt: null };
+
+function noteAnswer(isAnswered) {
+  const wasAnswered = connection.lostAt === null;
+  if (isAnswered) Object.assign(connection, { lostAt: null, answeredAt: Date.now() / 1000 });
+  else connection.lostAt ??= Date.now() / 1000;
+  if (isAnswered !== wasAnswered) dispatchEvent(new Event("connection"));
+}
+
+/**
+ * With a body it is a POST. The error that it throws has the `status`, which is 0 if nothing answered, and
+ * `isOffline` if the daemon itself didn't, as when a proxy answers in its place.
+ */
 export async function request(path, body, signal) {
   const headers = {
     "X-Console-Key": kept.get("key") ?? "",
@@ -23,11 +41,14 @@ export async function request(path, body, signal) {
     headers,
     signal,
   }).catch(() => null);
+  const { error } = (response?.ok ? null : await response?.json().catch(() => null)) ?? {};
+  const isOffline = !response || (response.status >= 502 && typeof error !== "string");
+  const wasCalledOff = signal?.aborted && signal.reason.name !== "TimeoutError";
+  if (!wasCalledOff) noteAnswer(!isOffline);
   if (response?.ok) return response;
   if (response?.status === 401) dispatchEvent(new Event("signedout"));
-  const { error } = (await response?.json().catch(() => null)) ?? {};
-  const message = error ?? (response ? `The server answered ${response.status}.` : "Sayso can't be reached.");
-  throw Object.assign(new Error(message), { status: response?.status ?? 0 });
+  const message = isOffline ? "Sayso can't be reached." : (error ?? `The server answered ${response.status}.`);
+  throw Object.assign(new Error(message), { status: response?.status ?? 0, isOffline });
 }
 
 export const api = async (...args) => (await request(...args)).json();
@@ -63,23 +84,34 @@ export async function follow(path, signal, hear) {
   }
 }
 
-/** Draws what `path()` gives, now and whenever it changes. Returns a function that looks again at once. */
-export function watch(path, signal, draw, fail) {
-  let last,
-    latest = 0;
+/**
+ * Draws what `path()` gives, now and whenever it changes. Returns a function that looks again at once.
+ * What was drawn stays while the daemon is offline, which the frame says. Any other error goes to `fail`.
+ */
+export function watch(path, signal, draw, fail, patience = 60_000) {
+  let last, looking;
   async function look() {
-    const mine = ++latest;
-    const outcome = await request(path(), undefined, signal)
+    looking?.abort();
+    const mine = (looking = new AbortController());
+    const outcome = await request(path(), undefined, AbortSignal.any([signal, mine.signal, AbortSignal.timeout(patience)]))
       .then((response) => response.text())
       .catch((error) => error);
-    if (signal.aborted || mine !== latest) return;
-    if (outcome instanceof Error) return last ?? fail?.(outcome);
-    if (outcome !== last) draw(JSON.parse((last = outcome)));
+    if (signal.aborted || mine !== looking) return;
+    looking = null;
+    if (typeof outcome === "string") {
+      if (outcome !== last) draw(JSON.parse((last = outcome)));
+    } else if (last === undefined || (outcome.status && !outcome.isOffline)) {
+      last = undefined;
+      fail?.(outcome);
+    }
   }
+  const lookIfIdle = () => looking || look();
+  document.addEventListener("visibilitychange", () => document.hidden || lookIfIdle(), { signal });
+  addEventListener("connection", () => connection.lostAt || lookIfIdle(), { signal });
   (async () => {
-    for (await look(); !signal.aborted;) {
+    while (!signal.aborted) {
+      lookIfIdle();
       await pause(document.hidden ? 15_000 : 3000);
-      await look();
     }
   })();
   return look;

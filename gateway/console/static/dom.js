@@ -33,10 +33,13 @@ export function toast(text) {
   setTimeout(() => note.remove(), 5000);
 }
 
-/** A button that ignores presses while its action runs, and shows the action's answer or its error. */
+/**
+ * A button that ignores presses while its action runs, and shows the action's answer or its error.
+ * It ignores the second click of a double click too, since the first may have moved it under the pointer.
+ */
 export function button(label, action, style = "") {
-  async function press({ currentTarget: element }) {
-    if (element.ariaBusy) return;
+  async function press({ currentTarget: element, detail: clicks }) {
+    if (element.ariaBusy || clicks > 1) return;
     element.ariaBusy = "true";
     try {
       toast((await action())?.answer);

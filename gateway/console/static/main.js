@@ -1,95 +1,75 @@
-// Draws the frame, and in it the page that the address names.
+// Shows the page that the address names, or the way to sign in.
 
-import { api, kept, pause, watch } from "./api.js";
-import { button, h, put } from "./dom.js";
-import { icon } from "./icons.js";
-import { signIn } from "./signin.js";
+import { api, kept, pause } from "./api.js";
+import { h, put } from "./dom.js";
+import { frame } from "./frame.js";
+import { forgetPlaces, here, keepPlace } from "./place.js";
+import { signIn, tokenInAddress } from "./signin.js";
+import allowed from "./pages/allowed.js";
 import approvals from "./pages/approvals.js";
 import audit from "./pages/audit.js";
 import chat from "./pages/chat.js";
 import health from "./pages/health.js";
+import memory from "./pages/memory.js";
+import review from "./pages/review.js";
 import schedules from "./pages/schedules.js";
 import sessions from "./pages/sessions.js";
+import skills from "./pages/skills.js";
 import spend from "./pages/spend.js";
 
-const PAGES = { chat, approvals, sessions, audit, schedules, health, spend };
-const app = document.getElementById("app"),
-  root = document.documentElement;
-const titled = (name) => name[0].toUpperCase() + name.slice(1);
-let me,
-  counts = {},
-  leaving = new AbortController();
+const PAGES = { chat, approvals, review, sessions, allowed, memory, skills, audit, schedules, health, spend };
+const app = document.getElementById("app");
+/** Once someone is signed in: who it is, the frame's way to show a page, and what ends the frame. */
+let signedIn = null;
+let leaving = new AbortController();
 
+/** Ends the page that is shown, and gives the signal that will end the next. */
 function leave() {
   leaving.abort();
   return (leaving = new AbortController()).signal;
 }
 
-function switchTheme() {
-  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  const wanted = (root.dataset.theme || system) === "dark" ? "light" : "dark";
-  kept.set("theme", (root.dataset.theme = wanted === system ? "" : wanted));
-}
-
-function showSignIn(token) {
+function showSignIn() {
   leave();
-  me = null;
-  put(app, signIn(token, route));
+  signedIn?.ending.abort();
+  signedIn = null;
+  forgetPlaces();
+  put(app, signIn(route));
 }
 
-function navigation(current, signal) {
-  const badges = Object.fromEntries(Object.keys(PAGES).map((name) => [name, h(`span.badge.${name}`)]));
-  function count(now) {
-    counts = now;
-    for (const [name, number] of Object.entries(now)) put(badges[name], number && `${number}`);
-    document.title = `${now.approvals ? `(${now.approvals}) ` : ""}${titled(current)} · Sayso`;
+async function enter(signal) {
+  while (!signal.aborted) {
+    const me = await api("me", undefined, AbortSignal.timeout(10_000)).catch((error) => error);
+    if (signal.aborted) return;
+    if (!(me instanceof Error)) {
+      const ending = new AbortController();
+      const { element, show } = frame(me, ending.signal);
+      put(app, element);
+      signedIn = { me, show, ending };
+      return;
+    }
+    put(app, h("main.signin", h("p.problem", { role: "alert" }, me.message), h("p", "This page keeps trying.")));
+    await pause(2000);
   }
-  count(counts);
-  watch(() => "counts", signal, count);
-  const link = (name) =>
-    h(
-      "a",
-      { href: `#/${name}`, "aria-current": name === current && "page" },
-      icon(name),
-      h("span", titled(name)),
-      badges[name],
-    );
-  return h("nav", { "aria-label": "Pages" }, Object.keys(PAGES).map(link));
-}
-
-function account() {
-  const tool = (name, label, action) =>
-    Object.assign(button(icon(name), action, "quiet"), { title: label, ariaLabel: label });
-  return h(
-    "div.account",
-    h("div.who", h("bdi", me.name || "Owner"), h("small", me.id)),
-    tool("theme", "Switch between light and dark", switchTheme),
-    tool("leave", "Sign out", () => api("signout", {}).then(() => showSignIn())),
-  );
 }
 
 async function route() {
-  const token = location.hash.match(/^#signin=(\w+)/)?.[1];
-  if (token || !kept.get("key")) return showSignIn(token);
+  if (tokenInAddress() || !kept.get("key")) return showSignIn();
   const signal = leave();
-  while (!me && !signal.aborted) {
-    me = await api("me").catch(async (error) => {
-      if (!signal.aborted) put(app, h("main.signin", h("p.problem", error.message)));
-      await pause(2000);
-    });
-  }
+  if (!signedIn) await enter(signal);
   if (signal.aborted) return;
-  const [, asked, argument = ""] = location.hash.split("/");
-  const name = Object.hasOwn(PAGES, asked) ? asked : "chat";
-  const main = h(`main.page.${name}`, { tabindex: -1 }, PAGES[name]({ me, argument, signal }));
-  const brand = h("div.brand", h("img", { src: "static/logo.svg", alt: "" }), "Sayso");
-  put(app, h("div.frame", brand, navigation(name, signal), main, account()));
-  ((matchMedia("(pointer: fine)").matches && main.querySelector("textarea")) || main).focus();
+  const { page, argument, query } = here();
+  const name = Object.hasOwn(PAGES, page) ? page : "chat";
+  const main = h(`main.page.${name}`, { tabindex: -1 });
+  keepPlace(name, main, signal);
+  signedIn.show(name, put(main, PAGES[name]({ me: signedIn.me, argument, query, signal })));
+  const box = name === "chat" && matchMedia("(pointer: fine)").matches && main.querySelector("textarea");
+  (box || main).focus({ preventScroll: true });
 }
 
-root.dataset.theme = kept.get("theme") ?? "";
+document.documentElement.dataset.theme = kept.get("theme") ?? "";
 addEventListener("hashchange", route);
-// Another tab may have signed in as someone else.
-addEventListener("storage", ({ key }) => key?.endsWith(" key") && location.reload());
-addEventListener("signedout", () => showSignIn());
+// Another tab may have signed in as someone else, or signed out.
+addEventListener("storage", ({ key }) => key === `${location.pathname} key` && location.reload());
+addEventListener("signedout", () => app.querySelector(".signin h1") || showSignIn());
 route();

@@ -3,6 +3,7 @@
 import { watch } from "./api.js";
 import { h, put } from "./dom.js";
 import { moment } from "./format.js";
+import { setQuery } from "./place.js";
 
 const TONES = {
   good: ["ok", "done", "approved", "allow", "connected", "active"],
@@ -15,6 +16,8 @@ export const pill = (word) =>
 export const when = (at) => (at ? h("time", { title: new Date(at * 1000).toLocaleString() }, moment(at)) : "–");
 export const empty = (text) => h("p.empty", text);
 export const sessionLink = (id, label) => h("a", { href: `#/sessions/${encodeURIComponent(id)}`, dir: "auto" }, label);
+
+export const person = ({ id, name }) => h("bdi", { title: id }, name || id);
 
 /** Pieces of text side by side. Each keeps its own direction. */
 export const meta = (...pieces) =>
@@ -39,26 +42,61 @@ export const select = (label, options, onchange) =>
     Object.entries(options).map(([value, text]) => new Option(text, value)),
   );
 
+/**
+ * A row of fields whose values stand in `query` and in the address. `fields` maps each name to a label, or to
+ * `{label, type}` or `{label, options}`. `onchange` gets the name, once typing has paused.
+ */
+export function filters(query, onchange, fields) {
+  let typing;
+  function field([name, given]) {
+    const { label, type = "search", options } = typeof given === "string" ? { label: given } : given;
+    function changed({ target }) {
+      const value = target.value.trim();
+      if (value) query.set(name, value);
+      else query.delete(name);
+      setQuery({ [name]: value });
+      clearTimeout(typing);
+      typing = setTimeout(() => target.isConnected && onchange(name), type === "search" && !options ? 200 : 0);
+    }
+    const control = options
+      ? select(label, options, changed)
+      : h("input", { type, name, dir: "auto", maxlength: 200, placeholder: label, "aria-label": label, oninput: changed });
+    control.value = query.get(name) ?? "";
+    return type === "date" ? h("label.dated", h("span", label), control) : control;
+  }
+  return h("div.tools.filters", { role: "search" }, Object.entries(fields).map(field));
+}
+
 export const list = (rows, whenNone) => (rows.length ? h("div.list", rows) : empty(whenNone));
 
 /** A row that opens. Its key lets it stay open when the page is drawn again. */
 export const fold = (key, summary, ...body) =>
   h("details", { "data-key": key }, h("summary.row", summary), h("div.inside", body));
 
+/** The controls in an element, each with a name that a redraw keeps: its row's key, and its place in that row. */
+function controlsIn(element) {
+  const counts = new Map();
+  return [...element.querySelectorAll("a, button, summary, input, select, textarea")].map((control) => {
+    const row = control.closest("[data-key]")?.dataset.key ?? "";
+    counts.set(row, (counts.get(row) ?? 0) + 1);
+    return { control, name: row ? `${row} ${counts.get(row)}` : `${counts.get(row)} ${control.textContent}` };
+  });
+}
+
 /** Fills an element anew, keeping what was open and where the keyboard was. */
 export function redraw(element, ...children) {
-  const focusable = () => [...element.querySelectorAll("a, button, summary")];
-  const focused = focusable().indexOf(document.activeElement),
-    label = document.activeElement.textContent;
-  const open = new Set([...element.querySelectorAll("details[open]")].map((each) => each.dataset.key));
+  const focused = controlsIn(element).find(({ control }) => control === document.activeElement)?.name;
+  const wasOpen = new Map([...element.querySelectorAll("details")].map((each) => [each.dataset.key, each.open]));
   put(element, children);
-  for (const each of element.querySelectorAll("details")) each.open = open.has(each.dataset.key);
-  if (focusable()[focused]?.textContent === label) focusable()[focused].focus({ preventScroll: true });
+  for (const each of element.querySelectorAll("details")) each.open = wasOpen.get(each.dataset.key) ?? each.open;
+  if (focused === undefined) return;
+  const successor = controlsIn(element).find(({ name }) => name === focused)?.control;
+  (successor ?? element.closest("main"))?.focus({ preventScroll: true });
 }
 
 /** An element that shows `draw(data)` and keeps it current, and a function that looks again at once. */
 export function live(path, signal, draw) {
-  const element = h("div.stack");
-  const failed = (error) => put(element, empty(error.message));
+  const element = h("div.stack.live");
+  const failed = (error) => put(element, h("p.empty.problem", error.message));
   return [element, watch(path, signal, (data) => redraw(element, draw(data)), failed)];
 }

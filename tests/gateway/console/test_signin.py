@@ -15,7 +15,7 @@ from tests.standins.server import until
 from tests.standins.web import local_link
 
 READS = (
-    *("me", "counts", "approvals", "sessions", "sessions/x", "audit", "schedules", "health", "spend"),
+    *("me", "pulse", "approvals", "sessions", "sessions/x", "audit", "schedules", "health", "spend"),
     *("chat/events", "chat/threads", "chat/messages", "chat/files/x", "audit/incident?id=nothing"),
 )
 CHANGES = ("signout", "approvals/x", "schedules/x/run", "runs/x/stop", "failed/retry", "chat/messages", "chat/clicks")

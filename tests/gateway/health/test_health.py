@@ -139,7 +139,7 @@ async def test_the_console_and_a_caller_with_no_token_learn_of_damage_that_nothi
             public = await http.get(f"{find_daemon(daemon.home).url}/healthz")
         assert (public.status_code, public.json()["faults"]) == (503, [{"kind": "damage"}])
         assert [(f["kind"], f["fix"]) for f in (await visitor("health"))["faults"]] == [("damage", fault["fix"])]
-        assert (await visitor("counts"))["health"] == 1
+        assert (await visitor("pulse"))["counts"]["health"] == 1
         await telegram.reply("is damaged")
         mend()
         await health(daemon)

@@ -1,0 +1,112 @@
+// What stands around every page: the navigation with its counts, the account, the tab's title, and word of an outage.
+
+import { api, connection, kept, watch } from "./api.js";
+import { button, h, put } from "./dom.js";
+import { moment } from "./format.js";
+import { icon } from "./icons.js";
+import { lastAddress } from "./place.js";
+
+const MAIN_PAGES = ["chat", "approvals", "sessions", "allowed"];
+/** On a phone these are behind "More". */
+const OTHER_PAGES = ["memory", "skills", "audit", "schedules", "health", "spend"];
+const LISTED_UNDER = { review: "approvals" };
+/** Milliseconds of silence after which a daemon that hangs counts as offline. */
+const PATIENCE = 10_000;
+const MOST_COUNTED = 99;
+
+const root = document.documentElement;
+const titled = (name) => name[0].toUpperCase() + name.slice(1);
+const shown = (count) => (count > MOST_COUNTED ? `${MOST_COUNTED}+` : count ? `${count}` : "");
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  const wanted = (root.dataset.theme || system) === "dark" ? "light" : "dark";
+  kept.set("theme", (root.dataset.theme = wanted === system ? "" : wanted));
+}
+
+async function signOut() {
+  await api("signout", {});
+  kept.remove("key");
+  history.replaceState(null, "", location.pathname);
+  dispatchEvent(new Event("signedout"));
+}
+
+function account(me) {
+  const tool = (name, label, action) =>
+    Object.assign(button(icon(name), action, "quiet"), { title: label, ariaLabel: label });
+  return h(
+    "div.account",
+    h("div.who", h("bdi", me.name || "Owner"), h("small", me.id)),
+    tool("theme", "Switch between light and dark", switchTheme),
+    tool("leave", "Sign out", signOut),
+  );
+}
+
+function navigation(signal) {
+  const link = (name) => [name, h("a", icon(name), h("span", titled(name)), h(`span.badge.${name}`))];
+  const links = Object.fromEntries([...MAIN_PAGES, ...OTHER_PAGES].map(link));
+  const more = h("button.more", { "aria-label": "More" }, icon("more"), h("span", "More"), h("span.badge.health"));
+  const setOpen = (isOpen) => (more.ariaExpanded = `${isOpen}`);
+  const toggle = ({ target }) => setOpen(more.contains(target) && more.ariaExpanded !== "true");
+  document.addEventListener("click", toggle, { signal });
+  document.addEventListener("keydown", ({ key }) => key === "Escape" && setOpen(false), { signal });
+  setOpen(false);
+
+  /** Each link leads to where the person last was on its page. That of the current page leads to its start. */
+  function point(current) {
+    for (const [name, each] of Object.entries(links)) {
+      each.href = name === current ? `#/${name}` : lastAddress(name);
+      each.ariaCurrent = name === (LISTED_UNDER[current] ?? current) ? "page" : null;
+    }
+    if (current === "chat") links.chat.href = location.hash || "#/chat";
+    more.classList.toggle("current", OTHER_PAGES.includes(current));
+  }
+
+  const of = (names) => names.map((name) => links[name]);
+  return { element: h("nav", { "aria-label": "Pages" }, of(MAIN_PAGES), more, h("div.others", of(OTHER_PAGES))), point };
+}
+
+export function frame(me, signal) {
+  const nav = navigation(signal);
+  const outage = h("div.outage", { role: "alert" });
+  const brand = h("div.brand", h("img", { src: "static/logo.svg", alt: "" }), "Sayso");
+  const element = h("div.frame", brand, nav.element, outage, h("main"), account(me));
+  let current = "chat",
+    counts = {};
+
+  function showState() {
+    const isOffline = connection.lostAt !== null;
+    root.classList.toggle("offline", isOffline);
+    for (const [name, count] of Object.entries(counts)) {
+      for (const badge of element.querySelectorAll(`.badge.${name}`)) put(badge, !isOffline && shown(count));
+    }
+    const state = isOffline ? "Offline · " : counts.approvals ? `(${shown(counts.approvals)}) ` : "";
+    document.title = `${state}${titled(current)} · Sayso`;
+  }
+
+  function showOutage() {
+    const since = `It last answered at ${moment(connection.answeredAt)}, so this page may be out of date. Reconnecting…`;
+    put(outage, connection.lostAt && h("p", h("strong", "Sayso is offline."), ` ${since}`));
+    showState();
+  }
+
+  function hear(news) {
+    counts = news.counts;
+    showState();
+  }
+
+  watch(() => "pulse", signal, hear, null, PATIENCE);
+  addEventListener("connection", showOutage, { signal });
+  signal.addEventListener("abort", () => {
+    root.classList.remove("offline");
+    document.title = "Sayso";
+  });
+
+  function show(name, main) {
+    current = name;
+    element.querySelector("main").replaceWith(main);
+    nav.point(name);
+    showState();
+  }
+  return { element, show };
+}
