@@ -5,8 +5,10 @@ import { button, h } from "./dom.js";
 const TAGS = { bold: "strong", italic: "em", strike: "s", code: "code" };
 const TIME_TO_READ = 500;
 
-function span({ text, styles, url }) {
+/** Only a card may link into the console, since no model writes one. */
+function span({ text, styles, url }, inCard) {
   const styled = styles.reduce((inner, style) => h(TAGS[style], { dir: style === "code" && "ltr" }, inner), text);
+  if (inCard && /^#\/review\/[\w-]+$/.test(url)) return h("a", { href: url }, styled);
   if (!/^(https?:\/\/|mailto:)/i.test(url)) return styled;
   return h("a", { href: url, title: url, target: "_blank", rel: "noopener noreferrer" }, styled);
 }
@@ -32,7 +34,7 @@ function block({ kind, spans, language, prefix, quoted, tight }, inCard) {
   const drawn =
     kind === "code"
       ? code(text, language, inCard || !/^.*\n─+┼/.test(text))
-      : h(kind === "heading" ? "h3" : "p", { dir: inCard ? "ltr" : "auto" }, spans.map(span));
+      : h(kind === "heading" ? "h3" : "p", { dir: inCard ? "ltr" : "auto" }, spans.map((each) => span(each, inCard)));
   if (prefix) {
     drawn.classList.add("item");
     drawn.dataset.marker = prefix.trim();
