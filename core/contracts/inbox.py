@@ -48,6 +48,8 @@ class Alarm:
     name: Verbatim
     ref: Verbatim
     kind: Literal["alarm"] = "alarm"
+    asked_at: float = 0.0
+    """When a person asked for it, if one did. Its handler runs only once the session is between two steps."""
 
 
 @dataclass(frozen=True, slots=True)

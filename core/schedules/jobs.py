@@ -399,7 +399,7 @@ class Jobs:
             case "run" if job.paused and needs_an_owner:
                 raise ScheduleError("Someone else paused that job. Resume it, which asks an owner.")
             case "run":
-                return [Ingest(job.session.id, Alarm(JOB_NOW, job.id))]
+                return [Ingest(job.session.id, Alarm(JOB_NOW, job.id, asked_at=time.time()))]
             case "remove" if job.person.id == DECLARER.id and by.id != DECLARER.id:
                 raise ScheduleError("This job is a cron trigger. Pause it, or take it out of agent.py and restart.")
             case "remove":

@@ -34,6 +34,8 @@ KEPT = 20
 
 Starter = Callable[[Job, Turn], Awaitable[tuple[str, list[Op]]]]
 """Starts a job's work as the given turn, and says in which session."""
+WaitingCards = Callable[[str], Awaitable[list[Card]]]
+"""Gives a session's waiting cards. That of a draft outlasts the run which made it."""
 
 
 async def occurrences_of(store: Store, job: Job, limit: int | None = None) -> list[Occurrence]:
@@ -51,6 +53,20 @@ async def delivery_of(store: Store, job: Job, occurrence: Occurrence) -> str:
     return "sent"
 
 
+async def why_skipped(store: Store, directory: Directory, waiting_cards: WaitingCards, job: Job, due: float) -> str:
+    """Why a run that is due at this time does not take place. Empty if it does."""
+    if (await directory.current(job.person)).role == "stranger":
+        return "Its maker no longer has access."
+    if job.kind == "reminder":
+        return ""
+    for record, earlier in await OCCURRENCES.rows(store, scope=job.session.id):
+        # An alarm waits for the step that is under way, and that step may have been the run's last.
+        ended_meanwhile = earlier.status != "skipped" and earlier.due <= due < record.at <= time.time()
+        if earlier.status == "running" or ended_meanwhile:
+            return "The run before it had not ended."
+    return "The draft of an earlier run was not decided." if await waiting_cards(job.session.id) else ""
+
+
 @dataclass(slots=True)
 class Occurrences:
     """Runs each job as it falls due, records how that went, and posts the answer."""
@@ -60,8 +76,7 @@ class Occurrences:
     announce: Announce
     starters: Mapping[Kind, Starter]
     """For the kinds of job whose work is neither a prompt nor a reminder."""
-    waiting_cards: Callable[[str], Awaitable[list[Card]]]
-    """Gives a session's waiting cards. That of a draft outlasts the run which made it."""
+    waiting_cards: WaitingCards
 
     async def fire(self, run: Run, alarm: Alarm) -> LoopStep:
         """Handles a job's timer, or someone's request to run the job now.
@@ -76,7 +91,7 @@ class Occurrences:
             problem = "can't be read, so it did not run. Remove it and schedule it again."
             return LoopStep(ops=await self._warn(run, job, problem))
         if alarm.name == JOB_NOW:  # An extra run, which leaves the job's timer as it is.
-            return LoopStep(ops=await self._occur(run, job, due=now, late=False))
+            return LoopStep(ops=await self._occur(run, job, due=alarm.asked_at or now, late=False))
         if job.due is None or job.due > now:  # It was paused or set again after this timer.
             return LoopStep()
 
@@ -103,14 +118,10 @@ class Occurrences:
         occurrence = Occurrence(new_id(), due, late, "running")
         maker = await self.directory.current(job.person)
         job = replace(job, person=replace(job.person, zone=maker.zone))  # For this run, they have their present zone.
-        if maker.role == "stranger":
-            ops += await self._finish(job, occurrence, "skipped", why="Its maker no longer has access.")
+        if why := await why_skipped(self.store, self.directory, self.waiting_cards, job, due):
+            ops += await self._finish(job, occurrence, "skipped", why=why)
         elif job.kind == "reminder":
             ops += await self._finish(job, occurrence, "done", job.text)
-        elif any(old.status == "running" for old in earlier):
-            ops += await self._finish(job, occurrence, "skipped", why="The run before it had not ended.")
-        elif await self.waiting_cards(job.session.id):
-            ops += await self._finish(job, occurrence, "skipped", why="The draft of an earlier run was not decided.")
         else:
             ops += await self._start(job, occurrence, earlier)
         return ops

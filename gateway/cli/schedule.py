@@ -64,7 +64,10 @@ def _change(verb: str, summary: str) -> None:
             if verb == "run" and not call.lasting:
                 raise click.ClickException("Jobs run in the daemon. Start `sayso run` first.")
             job = await (call("DELETE", path) if verb == "remove" else call("POST", f"{path}/{verb}"))
-        click.echo(f"{job['id']}: {'started' if verb == 'run' else job['state']}.")
+        if "skipped" in job:
+            click.echo(f"{job['id']}: skipped. {job['skipped']}")
+        else:
+            click.echo(f"{job['id']}: {'started' if verb == 'run' else job['state']}.")
 
 
 _change("pause", "Stop a job from running until it is resumed.")

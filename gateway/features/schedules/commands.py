@@ -19,13 +19,12 @@ from ....core.text.markup import clip, code, escape, unescape
 from ....core.tools.declare import tool
 from ...daemon.app import App
 from ...inbound.commands import Answer, Invocation
-from .jobs import add_job, jobs_of
+from .jobs import DONE, add_job, jobs_of, why_not_now
 from .timezone import set_zone
 from .zone_question import ZoneQuestion
 
 _NEW = re.compile(r"(?:(add|remind|workflow)\s+(?:me\s+)?)?(.+)", re.DOTALL | re.IGNORECASE)
 _KINDS: dict[str, Kind] = {"": "prompt", "add": "prompt", "remind": "reminder", "workflow": "workflow"}
-_DONE = {"pause": "Paused", "resume": "Resumed", "run": "Started", "remove": "Removed"}
 _LISTED = 100
 _USAGE = f"""\
 - `/schedule every 2h: check the disk` has the agent do something.
@@ -59,7 +58,9 @@ def install(app: App) -> None:
         if verb == "list":
             return await listing(session.instance, person), []
         ops = await jobs.change(job_id, cast(Change, verb), person, session.instance)
-        return f"{'Asked an owner to resume' if _asks_an_owner(ops) else _DONE[verb]} {code(job_id)}.", ops
+        if verb == "run" and (why := await why_not_now(app, job_id)):
+            return f"Skipped {code(job_id)}. {why}", ops
+        return f"{'Asked an owner to resume' if _asks_an_owner(ops) else DONE[verb]} {code(job_id)}.", ops
 
     def scheduled(job: Job) -> str:
         return f"Scheduled {code(job.id)}: {escape(job.state_in(job.person.zone))}."

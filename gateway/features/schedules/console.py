@@ -9,31 +9,40 @@ from ....core.contracts.store import Conflict
 from ....core.schedules.errors import ScheduleError
 from ....core.schedules.jobs import Change
 from ...console.guard import ConsoleGuard
-from ...console.replies import reply
+from ...console.replies import PAGE, number, reply
 from ...daemon.app import App
 from ...http.wire import Refusal
 from ..workflows.console import latest_runs
-from .jobs import job_json, jobs_of
+from .jobs import DONE, job_json, jobs_of, why_not_now
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     jobs = jobs_of(app)
 
     async def page(request: web.Request, person: Person) -> web.Response:
-        """The page shows the workflows' runs below the jobs."""
-        listed = [await job_json(app, job, person) for job in await jobs.listed()]
-        return reply({"jobs": listed} | await latest_runs(app))
+        """The jobs are in the order of their titles, which no pause or run changes. The workflows' runs follow."""
+        wanted, start = request.query.get("q", "").casefold(), int(number(request, "start") or 0)
+        found = [job for job in await jobs.listed() if wanted in f"{job.name} {job.text} {job.person.label}".casefold()]
+        found.sort(key=lambda job: (job.title.casefold(), job.id))
+        start = min(start, max(len(found) - 1, 0) // PAGE * PAGE)
+        listed = [
+            await job_json(app, job, person) | {"name": await app.people.name(job.person.id) or job.person.name}
+            for job in found[start : start + PAGE]
+        ]
+        return reply({"jobs": listed, "start": start, "page": PAGE, "count": len(found)} | await latest_runs(app))
 
     async def change_job(request: web.Request, person: Person) -> web.Response:
         job_id, change = request.match_info["id"], cast(Change, request.match_info["change"])
         while True:
             try:
-                await app.engine.commit(await jobs.change(job_id, change, person))
+                ops = await jobs.change(job_id, change, person)
+                why = await why_not_now(app, job_id) if change == "run" else ""
+                await app.engine.commit(ops)
             except Conflict:  # It fell due meanwhile.
                 continue
             except ScheduleError as error:
                 raise Refusal(409, str(error)) from None
-            return reply({})
+            return reply({"answer": f"Skipped. {why}" if why else f"{DONE[change]}."})
 
     return [
         guard.owners("GET", "schedules", page),

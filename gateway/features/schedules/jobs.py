@@ -1,5 +1,6 @@
 """What the chat, HTTP and the console share: adding a job, starting its work, and showing it as JSON."""
 
+import time
 from typing import Any
 
 from ....core.contracts.inbox import Ask
@@ -8,11 +9,14 @@ from ....core.contracts.sessions import Session
 from ....core.contracts.store import Ingest, Op
 from ....core.contracts.turns import Turn
 from ....core.schedules.jobs import Job, Jobs, Kind
-from ....core.schedules.occurrences import delivery_of, occurrences_of
+from ....core.schedules.occurrences import delivery_of, occurrences_of, why_skipped
 from ....core.text.markup import portable
 from ....core.workflows.starting import definition, read_input, start
 from ...daemon.app import App
 from ...sdk.handlers import for_handler
+
+DONE = {"pause": "Paused", "resume": "Resumed", "run": "Started", "remove": "Removed"}
+"""The word for each change to a job, once it is made."""
 
 
 def jobs_of(app: App) -> Jobs:
@@ -49,6 +53,12 @@ async def add_job(
         asked_at=asked_at,
         provisional=provisional,
     )
+
+
+async def why_not_now(app: App, job_id: str) -> str:
+    """Why a run that has just been asked for will be skipped. Empty if it will start."""
+    job = await jobs_of(app).get(job_id)
+    return await why_skipped(app.store, app.people, app.cards.waiting, job, time.time())
 
 
 async def start_handler(job: Job, turn: Turn) -> tuple[str, list[Op]]:

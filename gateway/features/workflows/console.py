@@ -18,7 +18,10 @@ from .as_json import run_json
 async def latest_runs(app: App) -> dict[str, Any]:
     """A page of runs, newest first, and whether there are more."""
     runs = list((await RUNS.find(app.store, limit=PAGE + 1)).values())[::-1]
-    shown = [run_json(run) | {"session": run.session_id} for run in runs[:PAGE]]
+    shown = [
+        run_json(run) | {"session": run.session_id, "name": await app.people.name(run.person.id) or run.person.name}
+        for run in runs[:PAGE]
+    ]
     return {"runs": shown, "more_runs": len(runs) > PAGE}
 
 
@@ -27,6 +30,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         if not (run := await RUNS.get(app.store, request.match_info["id"])):
             raise Refusal(404, "There is no such run.")
         await app.engine.commit([Ingest(run.session_id, Stop(person))])
-        return reply({})
+        return reply({"answer": "Stopping."})
 
     return [guard.owners("POST", "runs/{id}/stop", stop_run)]

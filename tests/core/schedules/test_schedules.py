@@ -5,6 +5,7 @@ import contextlib
 import json
 import re
 import sqlite3
+import time
 
 from sayso.core.contracts.inbox import Ask, Stop
 from sayso.core.contracts.journal import Said
@@ -14,7 +15,7 @@ from sayso.core.contracts.turns import Turn
 from sayso.core.store.sqlite import open_sqlite
 from tests.chatting import ask
 from tests.core.schedules.scheduling import jobs, schedule
-from tests.standins.model import do, text_of
+from tests.standins.model import Answer, do, text_of
 from tests.standins.server import until
 
 OCCURRENCES = "SELECT data FROM records WHERE kind = 'occurrence' ORDER BY at"
@@ -36,6 +37,25 @@ async def test_a_reminder_needs_no_model_and_joins_the_history(daemon, telegram,
     await telegram.reply("finished. Last run: done; delivery: sent")
 
 
+async def test_a_run_that_is_asked_for_or_falls_due_during_the_last_answer_is_skipped(daemon, telegram, model):
+    await daemon.start()
+    model.play(Answer("All is well.", hold=(held := asyncio.Event())))
+    job = await schedule(telegram, "in 3s: check the disk")
+    due = time.time() + 3
+    await telegram.say(f"/schedule run {job}")
+    await until(lambda: model.requests)
+    assert (await daemon.cli("schedule", "run", job)).out == f"{job}: skipped. The run before it had not ended.\n"
+    await until(lambda: time.time() > due)
+    held.set()
+    await until(lambda: len(daemon.query(OCCURRENCES)) == 3)
+    await daemon.settled()
+    assert [run["status"] for run in (await jobs(daemon))[job]["runs"]] == ["done", "skipped", "skipped"]
+    assert len(model.requests) == 1
+
+    assert (await daemon.cli("schedule", "run", job)).out == f"{job}: started.\n"
+    await telegram.reply("⏰", count=2)
+
+
 async def test_a_job_asks_with_its_makers_rights_and_makes_no_jobs(daemon, telegram, model):
     member = telegram.dm(telegram.member)
     await daemon.start()
@@ -49,7 +69,7 @@ async def test_a_job_asks_with_its_makers_rights_and_makes_no_jobs(daemon, teleg
     card = await telegram.card(f"through the scheduled job {job}")
     assert "Member (telegram:1002)" in card.text
     await telegram.say(f"/schedule run {job}", user=telegram.member)
-    await telegram.reply("Started", member, count=2)
+    await telegram.reply(f"Skipped {job}. The run before it had not ended.", member)
     await daemon.settled()
     await daemon.restart()
     await telegram.click(card, "Approve")

@@ -37,6 +37,7 @@ export default function health({ signal }) {
   const failure = (row) =>
     h(
       "div.row",
+      { "data-key": row.key },
       h("div.main", h("bdi.gist", row.what), meta(row.chat, when(row.at)), h("p.problem", row.error)),
       retry("Retry", [row]),
     );
@@ -53,5 +54,13 @@ export default function health({ signal }) {
       ignored.length && [h("h2", "Lately ignored"), list(ignored.map(ignoredMessage))],
     ],
   );
-  return [heading("Health", "Whether messages are getting in and out."), body];
+  const offline = fault({
+    problem: "Sayso doesn't answer, so nothing is known of its channels.",
+    fix: "Check this device's connection. If that works, run “sayso doctor” where Sayso runs.",
+  });
+  return [
+    heading("Health", "Whether messages are getting in and out."),
+    h("div.only-offline", list([offline])),
+    h("div.only-online", body),
+  ];
 }

@@ -4,42 +4,46 @@ import { api } from "../api.js";
 import { button, h } from "../dom.js";
 import { moment } from "../format.js";
 import { code } from "../parts.js";
-import { empty, fold, heading, list, live, meta, pill, sessionLink, when } from "../widgets.js";
+import { setQuery } from "../place.js";
+import { empty, filters, fold, heading, list, live, meta, person, pill, sessionLink, when } from "../widgets.js";
 
-export default function schedules({ signal }) {
-  const post = (path, answer) =>
-    api(path, {})
-      .then(look)
-      .then(() => ({ answer }));
+export default function schedules({ query, signal }) {
+  const post = (path) => api(path, {}).finally(look);
 
-  function job({ id, title, text, kind, when: written, zone, next, state, chat, instance, by, runs }) {
-    const change = (label, verb, answer) => button(label, () => post(`schedules/${id}/${verb}`, answer));
-    const remove = () => confirm(`Remove “${title}”?`) && post(`schedules/${id}/remove`, "Removed.");
+  function from(start) {
+    query.set("start", start);
+    setQuery({ start: start || "" });
+    return look();
+  }
+
+  function job({ id, title, text, kind, when: written, zone, next, state, chat, instance, by, name, runs }) {
+    const change = (label, verb) => button(label, () => post(`schedules/${id}/${verb}`));
+    const remove = () => confirm(`Remove “${title}”?`) && post(`schedules/${id}/remove`);
     return fold(
       id,
       [
         h("div.main", h("bdi.title", title), meta(kind, `${written} (${zone})`, next && `next ${moment(next)}`)),
         pill(next ? "active" : state),
       ],
-      meta(chat ?? instance, `by ${by}`, sessionLink(`job-${id}`, "Session")),
+      meta(["by ", person({ id: by, name })], chat ?? instance, sessionLink(`job-${id}`, "Session")),
       text !== title && h("p.prose", { dir: "auto" }, text),
       runs.map(({ due, status, delivery, output }) =>
         h("div", meta(pill(status), when(due), delivery), output && h("p.prose", { dir: "auto" }, output)),
       ),
       h(
         "div.buttons",
-        change("Run now", "run", "Started."),
-        state === "paused" ? change("Resume", "resume", "Resumed.") : next && change("Pause", "pause", "Paused."),
+        change("Run now", "run"),
+        state === "paused" ? change("Resume", "resume") : next && change("Pause", "pause"),
         button("Remove", remove, "danger"),
       ),
     );
   }
 
-  function run({ id, workflow, instance, by, started, status, state, input, results, output, session }) {
+  function run({ id, workflow, instance, by, name, started, status, state, input, results, output, session }) {
     return fold(
       id,
       [
-        h("div.main", h("bdi.title", workflow), meta(when(started), state !== status && state, `by ${by}`)),
+        h("div.main", h("bdi.title", workflow), meta(when(started), state !== status && state, ["by ", person({ id: by, name })])),
         pill(status),
       ],
       meta(id, sessionLink(session, instance)),
@@ -48,21 +52,32 @@ export default function schedules({ signal }) {
       status === "running" &&
         h(
           "div.buttons",
-          button("Stop", () => post(`runs/${id}/stop`, "Stopping."), "danger"),
+          button("Stop", () => post(`runs/${id}/stop`), "danger"),
         ),
     );
   }
 
   const [body, look] = live(
-    () => "schedules",
+    () => `schedules?${query}`,
     signal,
-    ({ jobs, runs, more_runs }) => [
+    ({ jobs, start, page, count, runs, more_runs }) => [
       h("h2", "Jobs"),
-      list(jobs.map(job), "Nothing is scheduled. Ask for a reminder or a regular job in any chat."),
+      list(
+        jobs.map(job),
+        query.get("q") ? "No job matches." : "Nothing is scheduled. Ask for a reminder or a regular job in any chat.",
+      ),
+      count > page &&
+        h(
+          "div.buttons",
+          start > 0 && button("Previous", () => from(Math.max(0, start - page))),
+          start + page < count && button("Next", () => from(start + page)),
+          meta(`${start + 1} to ${start + jobs.length} of ${count}`),
+        ),
       h("h2", "Workflow runs"),
       list(runs.map(run), "No workflow has run yet."),
       more_runs && empty("Older runs are not shown. Their steps are under Sessions."),
     ],
   );
-  return [heading("Schedules", "Work that runs by itself."), body];
+  const search = filters(query, () => from(0), { q: "Job or person" });
+  return [heading("Schedules", "Work that runs by itself.", search), body];
 }
