@@ -49,15 +49,17 @@ async def browse(needs):
     expect.set_options(timeout=30_000)
     troubles = []
 
-    async def open_link(link, **options):
-        page = await (await browser.new_context(locale="en-US", **options)).new_page()
+    async def open_link(link, *, sign_in=True, **options):
+        tabs = await browser.new_context(locale="en-US", **options)
         origin = "/".join(link.split("/")[:3])
-        page.on("pageerror", lambda error: troubles.append(error.stack))
-        page.on("console", lambda said: re.search("Security Policy|Trusted", said.text) and troubles.append(said.text))
-        page.on("request", lambda sent: origin in sent.url[: len(origin) + 5] or troubles.append(sent.url))
+        tabs.on("weberror", lambda raised: troubles.append(raised.error.stack))
+        tabs.on("console", lambda said: re.search("Security Policy|Trusted", said.text) and troubles.append(said.text))
+        tabs.on("request", lambda sent: origin in sent.url[: len(origin) + 5] or troubles.append(sent.url))
+        page = await tabs.new_page()
         await page.goto(link)
-        await page.get_by_role("button", name="Sign in").click()
-        await page.get_by_role("navigation").wait_for()
+        if sign_in:
+            await page.get_by_role("button", name="Sign in").click()
+            await page.get_by_role("navigation", name="Pages").wait_for()
         return page
 
     async with async_playwright() as playwright:

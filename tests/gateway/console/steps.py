@@ -3,6 +3,7 @@
 from playwright.async_api import expect
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
+PAGES = ("Chat", "Approvals", "Sessions", "Allowed", "Memory", "Skills", "Audit", "Schedules", "Health", "Spend")
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True, "color_scheme": "dark"}
 
 
@@ -20,9 +21,11 @@ async def write(page, text):
 
 
 async def go(page, name):
-    link = page.get_by_role("navigation").get_by_role("link", name=name)
+    pages = page.get_by_role("navigation", name="Pages")
+    await pages.wait_for()
+    link = pages.get_by_role("link", name=name)
     if not await link.is_visible():
-        await button(page.get_by_role("navigation"), "More").click()
+        await button(pages, "More").click()
     await link.click()
     await expect(page.locator(f"main.{name.lower()}")).to_be_visible()
 

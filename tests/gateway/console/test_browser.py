@@ -7,10 +7,9 @@ from aiohttp import web
 from playwright.async_api import expect
 
 from sayso.gateway.http.endpoint import find_daemon
-from tests.gateway.console.steps import MARKUP, button, go, style
+from tests.gateway.console.steps import MARKUP, PAGES, button, go, style
 from tests.standins.model import Answer
 
-PAGES = ("Chat", "Approvals", "Sessions", "Audit", "Schedules", "Health", "Spend")
 WORKFLOW = """
 from sayso import Agent, Sleep, Workflow
 
