@@ -18,6 +18,10 @@ const PATHS = {
   attach: "M12 5v14M5 12h14",
   send: "M12 19V5M6 11l6-6 6 6",
   file: "M6 3h8l5 5v13H6zM14 3v5h5",
+  list: "M4 5h16v14H4zM9.5 5v14",
+  rename: "M4 20l1-4.5L16.5 4 20 7.5 8.5 19zM14 6.5l3.5 3.5",
+  delete: "M4 7h16M9 7V4h6v3M6.5 7l1 13h9l1-13",
+  latest: "M12 5v14M6 13l6 6 6-6",
   theme: "M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z",
   leave: "M10 4H5v16h5M15 8l4 4-4 4M19 12H9",
 };
