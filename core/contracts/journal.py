@@ -76,6 +76,8 @@ class Reply(Stamped):
     truncated: bool = False
     """The model ran into its output limit."""
     took: float = 0.0
+    stopped: bool = field(default=False, kw_only=True)
+    """A person stopped the model here, so it never said what it had used."""
     kind: Literal["reply"] = "reply"
 
 
@@ -86,6 +88,8 @@ class Direct(Stamped):
     call: ToolCall
     before: str = field(default="", kw_only=True)
     """The id of an open call that this one goes ahead of, and which runs only if this one succeeds."""
+    stands_for: str = field(default="", kw_only=True)
+    """The id of the call that this one makes again, because its wait outlasted its turn."""
     kind: Literal["direct"] = "direct"
 
 

@@ -3,14 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from .ids import new_id
 from .inbox import Input
 from .journal import Entry
 from .outgoing import Outgoing
 from .people import Address
-from .sessions import Session
+from .sessions import Session, SessionKind
 from .verbatim import Verbatim
 
 
@@ -190,6 +190,77 @@ class Hit:
     session: str
     seq: int
     entry: Entry
+
+
+@dataclass(frozen=True, slots=True)
+class SessionQuery:
+    """Which sessions to find, among all instances. A field that is left empty holds for every session.
+
+    The words, the person and the times must all be true of one place in a session, such as a message.
+    """
+
+    words: str = ""
+    """Plain text in any script. One message must have all of its words, or else the session's title and id."""
+    person: str = ""
+    """Part of the id of the person whose turn it is, in any case."""
+    person_ids: frozenset[str] = frozenset()
+    """The ids of further people whom `person` means, since their names hold it."""
+    agent: str = ""
+    instance: str = ""
+    kind: SessionKind | Literal[""] = ""
+    root: str = ""
+    """Only the children of this session."""
+    since: float | None = None
+    until: float | None = None
+    """Only what came before this time."""
+    after: str = ""
+    """The `following` of the page before."""
+    limit: int = 50
+
+
+@dataclass(frozen=True, slots=True)
+class FoundSession:
+    """A session, and the last turn in it that matches a query."""
+
+    session: Session
+    at: float
+    seq: int | None = None
+    """The number of the first entry that matches in that turn. None if the session as a whole does."""
+    person: str = ""
+    """The id of the person whose turn that entry is in."""
+
+
+@dataclass(frozen=True, slots=True)
+class SessionPage:
+    """One page of the sessions that match a query, the latest match first."""
+
+    found: Sequence[FoundSession] = ()
+    following: str = ""
+    """The `after` of the next page. Empty on the last."""
+    unindexed: int = 0
+    """How many sessions can't be searched yet, as after an upgrade."""
+
+
+class BadQuery(ValueError):
+    """A `SessionQuery` that can't be answered. The message is a sentence for whoever asked."""
+
+    @classmethod
+    def of_cursor(cls) -> "BadQuery":
+        return cls("That is no page of this listing. Start again from the newest.")
+
+
+@runtime_checkable
+class SessionFinder(Protocol):
+    """A store that can search all of its sessions. This is optional: any other store's sessions are only listed.
+
+    However long a search takes, it holds up none of the store's other calls. It stops when it is cancelled.
+    """
+
+    async def find_sessions(self, query: SessionQuery) -> SessionPage:
+        """One page. Together, a query's pages hold each matching session once. Raises `BadQuery`."""
+
+    async def find_entries(self, session_id: str, words: str, limit: int) -> list[int]:
+        """The numbers of the session's messages that have all of the words, in order: the last `limit` of them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,19 +7,23 @@ from ..clock.zone import local_time
 from ..contracts.calls import ToolCall
 from ..contracts.ids import new_id
 from ..contracts.inbox import Alarm, Ask, Input, Note, Settled, Stop
-from ..contracts.journal import Began, Cleared, Direct, Entry, Result, Said
+from ..contracts.journal import Began, Cleared, Direct, Entry, Notice, Reply, Result, Said
 from ..contracts.people import Person
 from ..contracts.store import InboxRow, Op, Take
 from ..contracts.turns import Outcome, Turn, Wait
 from .endings import OUTCOMES, end
 from .engine import LoopStep, Run
 
+_STOPPED = "The person stopped you at this point. Go on only if they ask for it."
+
 
 async def take_input(run: Run, rows: Sequence[InboxRow]) -> LoopStep | None:
     """The step for the first row that can enter now. None if all must wait for the open turn."""
     for index, row in enumerate(rows):
         if isinstance(row.input, Stop):
-            return await _stop(run, row.input, rows[:index]) + LoopStep(ops=[Take(row.key)])
+            stop = row.input
+            stopped = await _stop_turn(run, stop) if stop.only_turn else await _stop(run, stop, rows[:index])
+            return stopped + LoopStep(ops=[Take(row.key)])
     for row in rows:
         if step := await _enter(run, row.input):
             return step + LoopStep(ops=[Take(row.key)])
@@ -85,11 +89,10 @@ def awaits_the_rest(run: Run, rows: Sequence[InboxRow]) -> bool:
 
 def _made_again(wait: Wait) -> list[Direct]:
     """The wait's call and its followers, under new ids."""
-    first, *others = (
-        replace(call, id=f"call_{new_id()}") for call in (wait.call, *(follower.call for follower in wait.followers))
-    )
-    needed_by = others[0].id if others and wait.followers[0].depends else ""
-    return [Direct(first, before=needed_by), *map(Direct, others)]
+    calls = (wait.call, *(follower.call for follower in wait.followers))
+    first, *others = (Direct(replace(call, id=f"call_{new_id()}"), stands_for=call.id) for call in calls)
+    needed_by = others[0].call.id if others and wait.followers[0].depends else ""
+    return [replace(first, before=needed_by), *others]
 
 
 def _settle(calls: Sequence[ToolCall], settled: Settled) -> list[Entry]:
@@ -113,6 +116,11 @@ def stops(stopper: Person, turn: Turn) -> bool:
     return stopper.role == "owner" or stopper.id == turn.person.id
 
 
+def ends(stop: Stop, turn: Turn) -> bool:
+    """Whether this stop is for the turn, and comes from someone who may stop it."""
+    return stop.only_turn in ("", turn.id) and stops(stop.person, turn)
+
+
 async def _stop(run: Run, stop: Stop, earlier: Sequence[InboxRow]) -> LoopStep:
     """End the open turn and drop what was queued before the stop, as far as the person may."""
     ops: list[Op] = []
@@ -125,5 +133,20 @@ async def _stop(run: Run, stop: Stop, earlier: Sequence[InboxRow]) -> LoopStep:
     for handler in run.engine.hooks.on_stop:
         ops += await handler(run, stop)
     if run.state.tally and stops(stop.person, run.turn):
-        return end(run, "stopped", "") + LoopStep(ops=ops)
+        return end(run, "stopped", "") + LoopStep(ops=[*ops, *await _on_turn_stop(run, stop)])
     return LoopStep(ops=ops)
+
+
+async def _stop_turn(run: Run, stop: Stop) -> LoopStep:
+    """End the one turn that the stop names, and keep what it had written. One that has come to rest is left so."""
+    if not (run.state.busy and ends(stop, run.turn)):
+        return LoopStep()
+    written = "".join(run.unfinished_reply).strip()
+    kept = [Reply(written, stopped=True)] if written else []
+    ending = end(run, "stopped", written, replied=bool(kept), spares_waits=True)
+    told = LoopStep(ops=[*run.say("Stopped."), *await _on_turn_stop(run, stop)])
+    return LoopStep([*kept, Notice(_STOPPED)]) + ending + told
+
+
+async def _on_turn_stop(run: Run, stop: Stop) -> list[Op]:
+    return [op for handler in run.engine.hooks.on_turn_stop for op in await handler(run, stop)]

@@ -15,10 +15,11 @@ import asyncpg
 
 from ..contracts.ids import new_id
 from ..contracts.store import Conflict
+from .database import READS_ASIDE, Statement
 from .postgres_schema import prepare
 from .postgres_server import FAILURES, Connection, PostgresServer, lock_key
 from .sql import SqlStore
-from .statements import Statement
+from .terms import Sought
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +29,9 @@ _TIMEOUT = 60.0
 _BAD_VALUE = (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError)
 _PASSING = ("08", "40", "57", "25P03", "53300")
 """States of a lost connection, a deadlock, a server that is restarting, a timed-out transaction, no free connection."""
+
+_PLANNED_AFRESH = "SET LOCAL plan_cache_mode = force_custom_plan; SET LOCAL jit = off; SET LOCAL enable_seqscan = off"
+"""A search's best plan depends on its values. It reads only through indexes, and compiling it would outlast it."""
 
 _RECEIPT = """
 INSERT INTO receipts VALUES ($1, $2, now()) ON CONFLICT (slot)
@@ -55,6 +59,7 @@ class Postgres:
         self._slots: list[str] = []
         self._numbers = itertools.count(1)
         self._complained = 0.0
+        self._aside = asyncio.Semaphore(READS_ASIDE)
 
     async def write(self, batch: Sequence[Statement]) -> None:
         """Each write leaves its number in a row of `receipts`, so that trying it again can't apply it twice."""
@@ -85,6 +90,19 @@ class Postgres:
             except FAILURES as error:
                 await self._bear(error, began)
 
+    async def read_aside(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]:
+        try:
+            # `_connection` would cut the connection of a read that is cancelled, and the server would go on with it.
+            async with self._aside, self._pool.acquire() as connection, connection.transaction(readonly=True):
+                await connection.execute(_PLANNED_AFRESH)
+                return [tuple(row) for row in await connection.fetch(_numbered(sql), *values)]
+        except FAILURES as error:
+            raise self.server.explain(error) from error
+
+    def landmarks_with(self, words: Sequence[Sought]) -> tuple[str, Sequence[Any]]:
+        match = " & ".join(f"'{word.term}':*" if word.is_prefix else f"'{word.term}'" for word in words)
+        return "SELECT id FROM landmarks WHERE landmark_terms(terms) @@ ?::TEXT::TSQUERY", [match]
+
     async def holding(self, instance: str, terms: Sequence[str], limit: int) -> list[int]:
         # The addition keeps the planner from walking the primary key in search of a rare word.
         sql = (
@@ -93,8 +111,8 @@ class Postgres:
         )
         return [row[0] for row in await self.read(sql, instance, " ".join(terms), instance, limit)]
 
-    async def clear_passages(self) -> None:
-        await self.write([Statement("TRUNCATE passages", ())])
+    def clearing_search(self) -> list[Statement]:
+        return [Statement("TRUNCATE passages, landmarks", ())]
 
     async def scan(self, *, at_once: bool) -> None:
         """The server's files are its own. Damage there shows as the error of a read or a write."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..contracts.store import StoreError
 from .integrity import connect
-from .sql import TABLES
+from .sql import SEARCH_TABLES, TABLES
 from .sqlite import LENIENT_TEXT, migrations
 
 _BATCH = 500
@@ -32,7 +32,7 @@ def salvage(source: Path, target: Path) -> set[str]:
             raise StoreError(f"{source} has the format {version}, which this Sayso can't repair. Restore a backup.")
         new.executescript(";".join([*migrations()[:version], f"PRAGMA user_version = {version}"]))
         new.execute("BEGIN")
-        incomplete = {table for table in TABLES if table != "passages" and not _copy(old, new, table, present)}
+        incomplete = {table for table in TABLES if table not in SEARCH_TABLES and not _copy(old, new, table, present)}
         new.execute("COMMIT")
     return incomplete
 

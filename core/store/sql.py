@@ -8,17 +8,21 @@ from typing import Any, TypeVar
 from ..contracts.journal import Entry
 from ..contracts.people import Address
 from ..contracts.sessions import Session
-from ..contracts.store import Delete, Hit, InboxRow, Op, OutboxRow, Put, Record, StoreError
+from ..contracts.store import Delete, Hit, InboxRow, Op, OutboxRow, Put, Record, SessionPage, SessionQuery, StoreError
+from . import backfill, finding
 from .codec import ENTRY, INPUT, SEND, SESSION, Codec
-from .database import Database
+from .database import Database, Statement
 from .search import search
-from .statements import Statement, index, statements
+from .statements import passage, statements
+from .terms import terms_of
 from .unreadable import UnreadableRows
 from .vectors import SqlVectors
 
 T = TypeVar("T")
 
-TABLES = ("sessions", "journal", "inbox", "outbox", "claims", "records", "counters", "passages", "vectors")
+SEARCH_TABLES = ("passages", "landmarks")
+"""The tables that `reindex` rebuilds from the others."""
+TABLES = ("sessions", "journal", "inbox", "outbox", "claims", "records", "counters", "vectors", *SEARCH_TABLES)
 _ALL = 2**62
 _PAGE = 2000
 _RECORD = "SELECT kind, key, data, scope, tag, at, version FROM records"
@@ -195,14 +199,22 @@ class SqlStore:
     async def search(self, instance: str, query: str, limit: int = 10) -> list[Hit]:
         return await search(self.database, self.unreadable, instance, query, limit)
 
+    async def find_sessions(self, query: SessionQuery) -> SessionPage:
+        return await finding.find_sessions(self.database, self.unreadable, query)
+
+    async def find_entries(self, session_id: str, words: str, limit: int) -> list[int]:
+        return await finding.find_entries(self.database, session_id, words, limit)
+
     async def reindex(self) -> int:
-        await self.database.clear_passages()
+        await self.database.write([Statement("UPDATE sessions SET indexed = 0", ()), *self.database.clearing_search()])
+        async for batch in backfill.batches(self.database, self.unreadable):
+            await self.database.write(batch.statements)
         for (session,) in await self._read("SELECT id FROM sessions ORDER BY updated"):
             start = 0
             sql = "SELECT seq, data FROM journal WHERE session = ? AND seq >= ? ORDER BY seq LIMIT ?"
             while page := await self._read(sql, session, start, _PAGE):
                 entries = ((seq, self.unreadable.load(ENTRY, data, "journal", session, seq)) for seq, data in page)
-                steps = [step for seq, entry in entries if entry for step in index(session, seq, entry)]
+                steps = [step for seq, entry in entries if entry for step in passage(session, seq, terms_of(entry))]
                 await self.database.write(steps)
                 start = page[-1][0] + 1
         return int((await self._read("SELECT COUNT(*) FROM passages"))[0][0])

@@ -17,10 +17,12 @@ from typing import Any
 import aiosqlite
 
 from ..contracts.store import Conflict, StoreError
+from .database import Statement
 from .integrity import Damaged, Scans, explain
 from .mounts import network_file_system
 from .sql import SqlStore
-from .statements import Statement
+from .sqlite_aside import AsideReader
+from .terms import Sought
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +30,8 @@ _OWN_FAULT = (Conflict, sqlite3.IntegrityError, sqlite3.ProgrammingError, Unicod
 """These fail one write, and the rest of its group goes ahead."""
 _GLANCE = 0.001
 """Seconds after which a read starts again in a thread."""
+WORD_INDEXES = {"passages": "postings", "landmarks": "landmark_terms"}
+"""The full-text index of each table that has one."""
 LENIENT_TEXT = partial(str, encoding="utf-8", errors="surrogateescape")
 """Reads a text column so that stray bytes spoil only their own row, and not every read that includes it."""
 
@@ -111,6 +115,7 @@ class Sqlite:
         self._name, self._writer, self._reader = name, writer, reader
         self._glance = _Glance(name) if reader is not writer else None
         self._scans = Scans(Path(name)) if reader is not writer else None
+        self._aside = AsideReader(Path(name), LENIENT_TEXT) if reader is not writer else None
         self._writing = asyncio.Lock()
         # A database in memory has one connection, where a read would see half of a transaction.
         self._reading = self._writing if reader is writer else contextlib.nullcontext()
@@ -159,16 +164,31 @@ class Sqlite:
         except sqlite3.Error as error:
             raise self._explain(error) from error
 
+    async def read_aside(self, sql: str, *values: Any) -> Sequence[Sequence[Any]]:
+        if self._aside is None:  # No second connection can reach a database in memory.
+            return await self._read_in_thread(sql, *values)
+        try:
+            return await self._aside.read(sql, values)
+        except sqlite3.Error as error:
+            raise self._explain(error) from error
+
+    def landmarks_with(self, words: Sequence[Sought]) -> tuple[str, Sequence[Any]]:
+        match = " ".join(f'"{word.term}"*' if word.is_prefix else f'"{word.term}"' for word in words)
+        return "SELECT rowid FROM landmark_terms(?)", [match]
+
     async def holding(self, instance: str, terms: Sequence[str], limit: int) -> list[int]:
         match = " ".join(f'"{instance.encode().hex()}x{term}"' for term in terms)
         # FTS5 does all its work in one step of the statement, where a glance could not be cut short.
         rows = await self._read_in_thread("SELECT rowid FROM postings(?) ORDER BY rowid DESC LIMIT ?", match, limit)
         return [row[0] for row in rows]
 
-    async def clear_passages(self) -> None:
-        # Rows without terms are passed over by the trigger, which would look for them in the index.
-        steps = ("INSERT INTO postings (postings) VALUES ('delete-all')", "UPDATE passages SET terms = ''")
-        await self.write([Statement(sql, ()) for sql in (*steps, "DELETE FROM passages")])
+    def clearing_search(self) -> list[Statement]:
+        steps = []
+        for table, index in WORD_INDEXES.items():
+            # Rows without terms are passed over by the trigger, which would look for them in the index.
+            steps += [f"INSERT INTO {index} ({index}) VALUES ('delete-all')", f"UPDATE {table} SET terms = ''"]
+            steps.append(f"DELETE FROM {table}")
+        return [Statement(sql, ()) for sql in steps]
 
     async def scan(self, *, at_once: bool) -> None:
         if self._scans and await self._scans.run(at_once=at_once) and self._corrupt and not self._scans.problem:
@@ -193,6 +213,8 @@ class Sqlite:
     async def close(self) -> None:
         if self._scans:
             await self._scans.close()
+        if self._aside:
+            self._aside.close()
         if self._flusher:
             await self._flusher
         if self._glance:

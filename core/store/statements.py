@@ -1,24 +1,15 @@
 """Store operations as SQL that every supported database accepts."""
 
 import time
-from collections.abc import Iterator
-from typing import Any, NamedTuple, assert_never
+from collections.abc import Iterator, Sequence
+from typing import assert_never
 
 from ..contracts import store as op
 from ..contracts.journal import Entry, Summary
+from . import landmarks
 from .codec import ENTRY, INPUT, SEND, SESSION
-from .terms import searchable, terms
-
-
-class Statement(NamedTuple):
-    """One SQL statement of a commit, with its values."""
-
-    sql: str
-    values: tuple[Any, ...]
-    required: bool = False
-    """Changing no row is a conflict."""
-    queue: str = ""
-    """Commits that name the same queue go one at a time, so that no later row shows before an earlier one."""
+from .database import Statement
+from .terms import terms_of
 
 
 def statements(change: op.Op) -> Iterator[Statement]:
@@ -30,20 +21,17 @@ def statements(change: op.Op) -> Iterator[Statement]:
                 (seq + len(entries), int(busy), now, session, seq),
                 required=True,
             )
-            for number, entry in enumerate(entries, seq):
-                yield Statement("INSERT INTO journal VALUES (?, ?, ?)", (session, number, ENTRY.dump(entry)))
-                yield from index(session, number, entry)
-                if isinstance(entry, Summary):
-                    yield Statement("UPDATE sessions SET start_seq = ? WHERE id = ?", (entry.start, session))
+            yield from _journalled(session, list(enumerate(entries, seq)))
         case op.Claim(key):
             yield Statement("INSERT INTO claims VALUES (?, ?) ON CONFLICT DO NOTHING", (key, now), required=True)
         case op.Open(opened):
             lane = opened.address.key if opened.address else ""
             yield Statement(
-                "INSERT INTO sessions (id, instance, lane, data, updated) VALUES (?, ?, ?, ?, ?) "
-                "ON CONFLICT DO NOTHING",
-                (opened.id, opened.instance, lane, SESSION.dump(opened), now),
+                "INSERT INTO sessions (id, instance, lane, data, updated, root, kind, indexed) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING",
+                (opened.id, opened.instance, lane, SESSION.dump(opened), now, opened.root, opened.kind),
             )
+            yield landmarks.of_new_session(opened, now)
         case op.Ingest(session, value, due, key, batch):
             if batch:
                 yield Statement(
@@ -103,6 +91,7 @@ _BY_SESSION = (
     ("sessions", "id"),
     ("journal", "session"),
     ("passages", "session"),
+    ("landmarks", "session"),
     ("vectors", "session"),
     ("inbox", "session"),
     ("outbox", "session"),
@@ -110,12 +99,27 @@ _BY_SESSION = (
 )
 
 
-def index(session: str, seq: int, entry: Entry) -> Iterator[Statement]:
-    if found := terms(searchable(entry)):
+def _journalled(session: str, entries: Sequence[tuple[int, Entry]]) -> Iterator[Statement]:
+    """Statements that are alike come together, since SQLite then runs them in one call."""
+    for seq, entry in entries:
+        yield Statement("INSERT INTO journal VALUES (?, ?, ?)", (session, seq, ENTRY.dump(entry)))
+    with_terms = [(seq, entry, terms_of(entry)) for seq, entry in entries]
+    for seq, _, its_terms in with_terms:
+        yield from passage(session, seq, its_terms)
+    for seq, entry, its_terms in with_terms:
+        yield from landmarks.of_entry(session, seq, entry, its_terms)
+    for _, entry in entries:
+        if isinstance(entry, Summary):
+            yield Statement("UPDATE sessions SET start_seq = ? WHERE id = ?", (entry.start, session))
+
+
+def passage(session: str, seq: int, its_terms: str) -> Iterator[Statement]:
+    """The entry's row for the search of one instance, if it has terms."""
+    if its_terms:
         yield Statement(
             "INSERT INTO passages (instance, session, seq, terms) SELECT instance, id, ?, ? FROM sessions "
             "WHERE id = ? ON CONFLICT DO NOTHING",
-            (seq, " ".join(found), session),
+            (seq, its_terms, session),
         )
 
 

@@ -12,8 +12,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..contracts.store import Embedding, Neighbour
-from .database import Database
-from .statements import Statement
+from .database import Database, Statement
 
 _MEASURED = 200
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,22 @@ import click
 from ...config.load import Config, load
 from ...core.clock.zone import on_the_clock
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Store
+from ...core.contracts.store import BadQuery, SessionQuery, Store
 from ...core.drafts.upkeep.erasing import contents
+from ...core.loop.titles import opening_of
 from ...core.schedules.lookups import job_behind
+from ...core.store.listing import between_days, every_match, find_sessions
+from ...core.store.terms import MAX_QUERY
 from ...core.text.invisible import printable
-from ..access.people import terminals_zone
+from ..access.people import People, terminals_zone
 from ..data.erasing import ALL, draft_folders, erasing_drafts, erasure, has_waiting_draft, under_way, with_children
 from ..data.retention import sweep
 from ..data.sqlite_file import leave_no_trace
 from ..data.transcript import Format, export
 from ._erasing import finish_erasing
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
+
+_DAY = click.DateTime(["%Y-%m-%d"])
 
 
 @click.group("sessions")
@@ -30,26 +36,66 @@ def command() -> None:
 
 
 @command.command("list")
+@click.option("--search", metavar="WORDS", default="", help="Only those with a message that has all of these words.")
+@click.option("--person", metavar="TEXT", default="", help="Only this person's, by part of a name or an id.")
+@click.option("--agent", metavar="NAME", default="", help="Only this agent's.")
+@click.option("--from", "first", type=_DAY, metavar="YYYY-MM-DD", help="Only those used on this day or later.")
+@click.option("--to", "last", type=_DAY, metavar="YYYY-MM-DD", help="Only those used on this day or earlier.")
 @click.option("--instance", metavar="AGENT/ID", help="Only this instance, such as main/telegram:1001.")
 @click.option("--all", "children", is_flag=True, help="Also the sessions of tasks, handlers and reviews.")
 @click.option("--limit", type=click.IntRange(1), help="The newest this many. By default 50; with --json, all.")
 @json_option
 @asynchronous
-async def list_(instance: str | None, children: bool, limit: int | None, as_json: bool) -> None:
-    """List sessions, most recently used first, and say which have a waiting draft."""
-    config = load()
+async def list_(
+    *,
+    search: str,
+    person: str,
+    agent: str,
+    first: datetime | None,
+    last: datetime | None,
+    instance: str | None,
+    children: bool,
+    limit: int | None,
+    as_json: bool,
+) -> None:
+    """List or search sessions, the latest first, and say which have a waiting draft."""
+    config, is_search = load(), any((search, person, agent, first, last))
     async with opened_store(config) as store:
-        found = [s for s in await store.sessions(instance=instance, limit=ALL) if children or not s.root]
-        zone = await terminals_zone(config, store)
-    shown = found[: limit or (None if as_json else 50)]
-    print_rows(await _rows(config, shown, zone, as_json), as_json=as_json, empty="There are no sessions.")
+        if is_search:
+            query = SessionQuery(words=search, person=person, agent=agent, instance=instance or "")
+            found = await _search(config, store, query, first, last)
+        else:
+            found = await store.sessions(instance=instance, limit=ALL)
+        found = [session for session in found if children or not session.root]
+        shown = found[: limit or (None if as_json else 50)]
+        rows = await _rows(config, store, shown, as_json)
+    print_rows(rows, as_json=as_json, empty="No session matches." if is_search else "There are no sessions.")
     if len(shown) < len(found):
         click.echo(f"These are the newest {len(shown)} of {len(found):,}. --limit shows more.", err=True)
 
 
-async def _rows(config: Config, sessions: list[Session], zone: str, as_json: bool) -> list[dict[str, Any]]:
+async def _search(
+    config: Config, store: Store, query: SessionQuery, first: datetime | None, last: datetime | None
+) -> list[Session]:
+    if max(len(query.words), len(query.person)) > MAX_QUERY:
+        raise click.ClickException(f"--search and --person take at most {MAX_QUERY} characters.")
+    named = await People(config.settings.access, store, ()).matching(query.person) if query.person else ()
+    zone = await terminals_zone(config, store)
+    try:
+        since, until = between_days(first.date() if first else None, last.date() if last else None, zone)
+        if unindexed := (await find_sessions(store, SessionQuery(limit=1))).unindexed:
+            remedy = "The daemon indexes them as it runs, and so does `sayso reindex --words-only`."
+            click.echo(f"Sessions that can't be searched yet: {unindexed:,}. {remedy}", err=True)
+        query = replace(query, person_ids=frozenset(named), since=since, until=until)
+        return [found.session async for found in every_match(store, query)]
+    except BadQuery as error:
+        raise click.ClickException(str(error)) from None
+
+
+async def _rows(config: Config, store: Store, sessions: list[Session], as_json: bool) -> list[dict[str, Any]]:
     """A table has the column for drafts only if one waits."""
-    rows = [_row(session, zone, as_json) for session in sessions]
+    people, zone = People(config.settings.access, store, ()), await terminals_zone(config, store)
+    rows = [await _row(store, people, session, zone, as_json) for session in sessions]
     waiting = [await has_waiting_draft(config.home, session) for session in sessions]
     if as_json or any(waiting):
         for row, waits in zip(rows, waiting, strict=True):
@@ -58,12 +104,22 @@ async def _rows(config: Config, sessions: list[Session], zone: str, as_json: boo
     return rows
 
 
-def _row(session: Session, zone: str, as_json: bool) -> dict[str, Any]:
+async def _row(store: Store, people: People, session: Session, zone: str, as_json: bool) -> dict[str, Any]:
+    opening = await opening_of(store, session)
+    person_id = opening.person.id if opening.person else ""
+    name = (await people.name(person_id) or opening.person.name) if opening.person else ""
     row = {"id": session.id, "instance": session.instance, "chat": session.address.key if session.address else ""}
     if as_json:
         updated = datetime.fromtimestamp(session.updated, UTC).isoformat(timespec="seconds")
-        return row | {"updated": updated, "title": session.title, "root": session.root}
-    return row | {f"used ({zone})": f"{on_the_clock(session.updated, zone):%Y-%m-%d %H:%M}", "title": session.title}
+        return row | {
+            "updated": updated,
+            "title": opening.title,
+            "root": session.root,
+            "person": person_id,
+            "name": name,
+        }
+    used = f"{on_the_clock(session.updated, zone):%Y-%m-%d %H:%M}"
+    return row | {f"used ({zone})": used, "begun by": name or person_id, "title": opening.title}
 
 
 @command.command()
@@ -104,7 +160,7 @@ async def delete(session_ids: tuple[str, ...], force: bool, yes: bool) -> None:
     async with opened_store(config := load()) as store:
         chosen = [await _find(store, session_id) for session_id in session_ids]
         doomed = with_children(chosen, await store.sessions(limit=ALL))
-        print_rows(await _rows(config, doomed, await terminals_zone(config, store), as_json=False), as_json=False)
+        print_rows(await _rows(config, store, doomed, as_json=False), as_json=False)
         on_disk = sum(map(contents, draft_folders(config.home, doomed)), Counter[str]())
         if on_disk:
             click.echo(f"These go too ({', '.join(f'{kind}: {count}' for kind, count in on_disk.items())}).")

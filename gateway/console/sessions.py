@@ -1,31 +1,99 @@
-"""The routes behind the console's page of sessions."""
+"""The routes behind the console's pages of sessions."""
+
+import asyncio
+import re
 
 from aiohttp import web
 
+from ...core.contracts.journal import Entry, Reply, Said
 from ...core.contracts.people import Person
+from ...core.contracts.sessions import Session
+from ...core.contracts.store import SessionFinder
+from ...core.store.marking import marked
+from ...core.store.terms import MAX_QUERY, MAX_TEXT, sought
+from ...core.text.invisible import visible
 from ..daemon.app import App
 from ..http.wire import Refusal
 from .guard import ConsoleGuard
-from .replies import PAGE, number, plain, reply
-from .turns import read_turns, usage_of
+from .outlines import Outlines
+from .replies import number, reply, shortened
+from .session_list import filter_choices, parameter, session_list
+from .session_page import Wanted, session_page
+from .turns import calls_in, text_of
 
-MAX_SESSIONS = 1000
+MAX_MATCHES = 1000
+"""The most messages of one session that a search goes through."""
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    store = app.store
+    store, outlines = app.store, Outlines()
+
+    async def named_session(request: web.Request) -> Session:
+        session = await store.session(request.match_info["id"])
+        if session is None:
+            outlines.forget(request.match_info["id"])
+            raise Refusal(404, "There is no such session.")
+        return session
+
+    async def named_entry(request: web.Request) -> Entry:
+        session, seq = await named_session(request), int(request.match_info["seq"])
+        for found, entry in await store.journal(session.id, seq, 1):
+            if found == seq:
+                return entry
+        raise Refusal(404, "There is no such step.")
+
+    async def filters(request: web.Request, person: Person) -> web.Response:
+        return reply(filter_choices(app))
 
     async def sessions(request: web.Request, person: Person) -> web.Response:
-        found = await store.sessions(limit=MAX_SESSIONS + 1)
-        return reply({"sessions": found[:MAX_SESSIONS], "more": len(found) > MAX_SESSIONS})
+        return reply(await session_list(app, request, app.engine.zone_of(person)))
 
     async def session(request: web.Request, person: Person) -> web.Response:
-        if not (found := await store.session(request.match_info["id"])):
-            raise Refusal(404, "There is no such session.")
-        turns = await read_turns(store, found.id)
-        end = int(number(request, "until") or len(turns))
-        shown = [plain(turn) | {"usage": usage_of([turn])} for turn in turns[max(0, end - PAGE) : end]]
-        seconds = sum(step.took for turn in turns for step in turn.steps)
-        return reply({"session": found, "count": len(turns), "usage": usage_of(turns), "took": seconds, "turns": shown})
+        wanted = Wanted(
+            first=_whole(request, "from"),
+            last=_whole(request, "until"),
+            key=_step_key(request),
+            call_id=parameter(request, "call"),
+            words=sought(parameter(request, "q", MAX_QUERY)),
+        )
+        found = await named_session(request)
+        return reply(await session_page(app, outlines.of(found.id), found, wanted))
 
-    return [guard.owners("GET", "sessions", sessions), guard.owners("GET", "sessions/{id}", session)]
+    async def matches(request: web.Request, person: Person) -> web.Response:
+        found, words = await named_session(request), parameter(request, "q", MAX_QUERY)
+        if not isinstance(store, SessionFinder):
+            raise Refusal(400, "This store can't search its sessions by words.")
+        numbers = await store.find_entries(found.id, words, MAX_MATCHES + 1)
+        return reply({"matches": numbers[-MAX_MATCHES:], "more": len(numbers) > MAX_MATCHES})
+
+    async def whole_entry(request: web.Request, person: Person) -> web.Response:
+        """A message is given as far as search sees it, so that whatever was found can be shown."""
+        entry, words = await named_entry(request), sought(parameter(request, "q", MAX_QUERY))
+        text = text_of(entry)
+        if not isinstance(entry, Said | Reply):
+            pieces = marked(shortened(text), ())
+        else:
+            pieces = await asyncio.to_thread(marked, text[:MAX_TEXT], words)
+            if len(text) > MAX_TEXT:
+                pieces.append(("\n… and more, which `sayso sessions export` gives", False))
+        return reply({"text": pieces, "arguments": [visible(shortened(call.arguments)) for call in calls_in(entry)]})
+
+    return [
+        guard.owners("GET", "session-filters", filters),
+        guard.owners("GET", "sessions", sessions),
+        guard.owners("GET", "sessions/{id}", session),
+        guard.owners("GET", "sessions/{id}/matches", matches),
+        guard.owners("GET", r"sessions/{id}/entries/{seq:[0-9]{1,15}}", whole_entry),
+    ]
+
+
+def _step_key(request: web.Request) -> str:
+    key = parameter(request, "at")
+    if key and not re.fullmatch(r"[0-9]{1,15}(\.[0-9]{1,15})?", key):
+        raise Refusal(400, "at must be the number of a step, such as 12 or 12.0.")
+    return key
+
+
+def _whole(request: web.Request, name: str) -> int | None:
+    value = number(request, name)
+    return None if value is None else int(value)

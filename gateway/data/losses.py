@@ -10,6 +10,7 @@ from ...config.load import ConfigError, load
 from ...core.contracts.store import StoreError
 from ...core.drafts.folders import DraftFolder
 from ...core.drafts.upkeep.stored import all_folders, waits
+from ...core.loop.titles import opening_of
 from ...core.store.sqlite import open_sqlite
 from ...core.text.invisible import printable
 from ...core.text.markup import clip
@@ -47,12 +48,13 @@ async def _sessions_since(home: Path, made: float) -> list[str]:
             return []
         store = await open_sqlite(home / sqlite_file.NAME)
         try:
-            sessions = await store.sessions(limit=ALL)
+            used = [session for session in await store.sessions(limit=ALL) if session.updated > made]
+            titles = [(await opening_of(store, session)).title or session.id for session in used]
         finally:
             await store.close()
     except (StoreError, ConfigError):
         return []
-    return [f"{clip(s.instance, 60)}: {clip(s.title, 60) or s.id}" for s in sessions if s.updated > made]
+    return [f"{clip(session.instance, 60)}: {clip(title, 60)}" for session, title in zip(used, titles, strict=True)]
 
 
 def _differing_files(home: Path, unpacked: Path) -> Iterator[str]:

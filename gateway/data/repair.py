@@ -13,9 +13,9 @@ from ...core.loop.advance import MAX_RESUMES
 from ...core.loop.state import State
 from ...core.providers.registry import MARK as MODEL_MARK
 from ...core.store.codec import ENTRY, INPUT, SEND, SESSION, Codec
-from ...core.store.database import marks
-from ...core.store.sql import SqlStore
-from ...core.store.statements import Statement, statements
+from ...core.store.database import Statement, marks
+from ...core.store.sql import SEARCH_TABLES, SqlStore
+from ...core.store.statements import statements
 from ...core.store.table import Table
 from ...core.store.unreadable import KEYS, Row
 from ..daemon.tables import all_tables
@@ -53,7 +53,7 @@ async def plan_repair(store: SqlStore, incomplete: Collection[str]) -> Repair:
     for session_id in gone | {session for (session,) in await store.database.read(orphans)}:
         for seq, data in await store.database.read("SELECT seq, data FROM journal WHERE session = ?", session_id):
             repair.rows[Row("journal", (session_id, seq))] = data
-        repair.steps.append(Statement("DELETE FROM passages WHERE session = ?", (session_id,)))
+        repair.steps += [Statement(f"DELETE FROM {table} WHERE session = ?", (session_id,)) for table in SEARCH_TABLES]
     repair.steps += [Statement(f"DELETE {row.source}", row.key) for row in repair.rows]
     for kind, key in (row.key for row in repair.rows if row.table == "records"):
         if (stand_in := tables[kind].if_unreadable) and (record := await store.record(kind, key)):

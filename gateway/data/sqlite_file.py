@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...config.load import Config
 from ...core.store import integrity
+from ...core.store.sqlite import WORD_INDEXES
 
 NAME = "sayso.db"
 
@@ -47,9 +48,10 @@ def leave_no_trace(config: Config) -> None:
     which SQLite had moved it.
     """
     if not config.settings.store.url:
+        merging = "".join(f"INSERT INTO {index} ({index}) VALUES ('optimize'); " for index in WORD_INDEXES.values())
         with _connected(config.home / NAME) as connection:
             connection.executescript(
-                "PRAGMA secure_delete = ON; INSERT INTO postings (postings) VALUES ('optimize'); "
+                f"PRAGMA secure_delete = ON; {merging}"
                 "PRAGMA wal_checkpoint(TRUNCATE); "  # This much needs no room on the disk, so it comes first.
                 "VACUUM; PRAGMA wal_checkpoint(TRUNCATE);"
             )

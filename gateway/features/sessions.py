@@ -1,6 +1,7 @@
 """The commands that go back over a chat's history: /sessions, /resume, /retry and /export."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...core.clock.zone import local_time
@@ -13,7 +14,9 @@ from ...core.contracts.turns import Turn
 from ...core.loop.advance import load
 from ...core.loop.journals import entries
 from ...core.loop.state import WITHDRAW
+from ...core.loop.titles import opening_of
 from ...core.sandbox import nofollow
+from ...core.store.terms import MAX_QUERY
 from ...core.text.markup import clip, code, escape
 from ..daemon.app import App
 from ..data.transcript import Format, export
@@ -21,9 +24,12 @@ from ..inbound.commands import Answer, Invocation, leave
 from .basics import draft_left_behind, has_draft
 
 _SEARCHED = 5000
+_HITS = 200
+"""How many of an instance's messages a search looks at."""
 _PAGE = 10
 _BUTTONS = 5
 _FORMATS: dict[str, Format] = {"": "md", "md": "md", "markdown": "md", "json": "json"}
+_EMPTY = "(empty)"
 _TRANSCRIBED = "[Voice note, transcribed]"
 _AGAIN = "The person asks you to try this again. What you already did stays done, so check before repeating it."
 
@@ -36,21 +42,16 @@ def install(app: App) -> None:
         found = await app.store.sessions(instance=call.session.instance, address=call.session.address, limit=_SEARCHED)
         return [session for session in found if is_conversation(session) and session.address == call.session.address]
 
-    @command("sessions", "List this chat's sessions", "[PAGE]")
+    @command("sessions", "List or search this chat's sessions", "[PAGE|WORDS]")
     async def sessions(call: Invocation) -> Answer:
-        page = max(int(call.text), 1) if call.text.isdecimal() and len(call.text) < 5 else 1
-        found = await here(call)
-        lines, buttons = [], []
-        for session in found[(page - 1) * _PAGE :][:_PAGE]:
-            title, current = await _title(app, session), session.id == call.session.id
-            when = escape(local_time(session.updated, app.engine.zone_of(call.person)))
-            lines.append(f"- {code(session.id[:8])} {when}: {escape(title)}{' **(current)**' if current else ''}")
-            if not current:
-                buttons.append(Button(clip(title, 30), f"/resume {session.id}"))
-        if not lines:
+        if call.text and not (call.text.isdecimal() and len(call.text) < 4):
+            return await _search(app, call, await here(call))
+        page, found = max(int(call.text or 1), 1), await here(call)
+        shown = found[(page - 1) * _PAGE :][:_PAGE]
+        if not shown:
             return Answer("There are no more sessions." if found else "This chat has no sessions yet.")
         more = f" /sessions {page + 1} lists older ones." if len(found) > page * _PAGE else ""
-        return Answer("\n".join([*lines, f"\n/resume ID goes back to one.{more}"]), buttons=tuple(buttons[:_BUTTONS]))
+        return await _listing(app, call, shown, more)
 
     @command("resume", "Go back to an earlier session", "[ID]")
     async def resume(call: Invocation) -> Answer:
@@ -62,7 +63,8 @@ def install(app: App) -> None:
             return Answer("Several sessions start like that. Give more of the id.")
         if found[0].id == call.session.id:
             return Answer("That is the current session.")
-        text = f"Resumed {code(found[0].id[:8])}: {escape(await _title(app, found[0]))}"
+        title = (await opening_of(app.store, found[0])).title or _EMPTY
+        text = f"Resumed {code(found[0].id[:8])}: {escape(title)}"
         remarks = " It has a draft that is not applied: /draft shows it." if await has_draft(app, found[0]) else ""
         remarks += await draft_left_behind(app, call.session)
         text = f"{text}\n\n{remarks.strip()}".strip()
@@ -102,11 +104,31 @@ def install(app: App) -> None:
         return Answer(ops=[Send(call.address, File(str(copy), f"session-{call.session.id[:8]}.{form}"))])
 
 
-async def _title(app: App, session: Session) -> str:
-    if session.title:
-        return session.title
-    opening = await app.store.journal(session.id, 0, 20)
-    return next((clip(e.text, 60) for _, e in opening if isinstance(e, Said) and e.text.strip()), "(empty)")
+async def _search(app: App, call: Invocation, own: Sequence[Session]) -> Answer:
+    """Those of the chat's own sessions in which the words were written, the best match first."""
+    if len(call.text) > MAX_QUERY:
+        return Answer(f"That is over the limit of {MAX_QUERY} characters for a search.")
+    by_id = {session.id: session for session in own}
+    hits = await app.store.search(call.session.instance, call.text, _HITS)
+    found = [by_id[session_id] for session_id in dict.fromkeys(hit.session for hit in hits) if session_id in by_id]
+    if not found:
+        return Answer("No session of this chat has those words.")
+    more = f" These are the {_PAGE} that match best." if len(found) > _PAGE else ""
+    return await _listing(app, call, found[:_PAGE], more)
+
+
+async def _listing(app: App, call: Invocation, shown: Sequence[Session], more: str) -> Answer:
+    """A line for each session. In a group, it names who began it."""
+    lines, buttons = [], []
+    for session in shown:
+        opening, is_current = await opening_of(app.store, session), session.id == call.session.id
+        title, about = opening.title or _EMPTY, local_time(session.updated, app.engine.zone_of(call.person))
+        if opening.person and not call.address.private:
+            about += f", {clip(opening.person.name or opening.person.id, 40)}"
+        lines.append(f"- {code(session.id[:8])} {escape(f'{about}: {title}')}{' **(current)**' if is_current else ''}")
+        if not is_current:
+            buttons.append(Button(clip(title, 30), f"/resume {session.id}"))
+    return Answer("\n".join([*lines, f"\n/resume ID goes back to one.{more}"]), buttons=tuple(buttons[:_BUTTONS]))
 
 
 async def _last_request(app: App, session: Session, near: int) -> tuple[Turn | None, list[tuple[int, Entry]]]:

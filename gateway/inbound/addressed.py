@@ -13,6 +13,7 @@ from ...core.contracts.people import Person
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import Conflict, Ingest, Op, Open, StoreError, Take
 from ...core.contracts.turns import Turn
+from ...core.loop.titles import TITLE_LENGTH
 from ...core.text.cuts import cut
 from ...core.text.markup import clip, code, escape
 from ..daemon.app import App
@@ -164,7 +165,7 @@ class Addressed:
 
     def _opening(self) -> Op:
         """The operation that stores the session if it is new, with this message as its title."""
-        return Open(replace(self.session, title=clip(self.message.text, 60)))
+        return Open(replace(self.session, title=clip(self.message.text, TITLE_LENGTH)))
 
     async def _postpone(self, seconds: float) -> list[Op]:
         """Sets when the turn starts, or the question is answered, that is gathering this person's messages."""

@@ -97,8 +97,17 @@ async def test_a_released_backup_is_restored(release, daemon, telegram, web, mod
     assert "Water the ferns" in await ask(telegram, "/schedule", place=JOBS, mention=True)
 
 
+async def is_searchable(daemon):
+    """Nobody has written since the upgrade, so the member's name can have come only from a journal."""
+    await daemon.logged("indexed for the console's search")
+    for filters, words in ((["--search", "heron pier"], "Owner"), (["--person", "Member"], "Member")):
+        rows = json.loads((await daemon.cli("sessions", "list", "--json", *filters)).out)
+        assert rows and all(row["title"] for row in rows) and words in {row["name"] for row in rows}, filters
+
+
 async def carry_on(daemon, telegram, web, model, facts):
     await daemon.start()
+    await is_searchable(daemon)
     workspace = daemon.workspace(f"telegram:{GROUP}")
 
     # What fell due during the hour runs once, and the rest goes on waiting.

@@ -11,6 +11,7 @@ import sayso
 from tests.released.contracts import breaks, describe
 from tests.standins.model import do
 from tests.standins.server import until
+from tests.standins.web import Visitor, local_link
 
 HERE = Path(__file__).parent
 PINNED = sorted(HERE.glob("**/contracts.json"))
@@ -128,6 +129,13 @@ async def test_a_released_channel_and_store_carry_a_card_through_a_kill(daemon, 
     await chat.say(do("send_file", path="jam.txt"), "File jam.txt: boil it")
     await chat.say(do("send_file", path="jam.txt", caption="# The recipe"), "# The recipe")
     await chat.say(do("session_search", query="quince"), "I like quince")
+
+    owner = await Visitor(await local_link(daemon)).sign_in()
+    async with owner.http:
+        (listed,) = (await owner("sessions"))["sessions"]
+        assert listed["title"] == "I like quince" and (await owner(f"sessions/{listed['id']}"))["count"] == 5
+        assert not (await owner("session-filters"))["can_search"]
+        assert "can't search" in (await owner.call("sessions?q=quince"))[1]["error"]
 
     http = await connect(daemon)
     assert (await http.get("/healthz?scan")).status_code == 200

@@ -74,7 +74,7 @@ agent = Agent(workflows=[Workflow("nap", [rest])])
 async def test_a_listing_that_leaves_something_out_says_so(daemon, telegram, visit):
     store = await open_sqlite(daemon.home / "sayso.db")
     sends = [Send(Address("telegram", "1001"), Text("lost")) for _ in range(101)]
-    await store.commit([Open(Session(f"s{number}", "main", "old")) for number in range(1001)])
+    await store.commit([Open(Session(f"s{number}", "main", "old")) for number in range(51)])
     await store.commit([op for send in sends for op in (send, Sending(send.key, 0, "refused"))])
     await store.commit([THREADS.put(f"web:local:owner/{n:x}", "Old", tag="web:local:owner") for n in range(101)])
     await store.close()
@@ -83,7 +83,7 @@ async def test_a_listing_that_leaves_something_out_says_so(daemon, telegram, vis
     await daemon.start(agents={"naps": {"dir": str(folder)}})
     owner = await visit(await local_link(daemon)).sign_in()
     sessions, health = await owner("sessions"), await owner("health")
-    assert (len(sessions["sessions"]), sessions["more"]) == (1000, True)
+    assert (len(sessions["sessions"]), bool(sessions["following"])) == (50, True)
     assert (len(health["failed"]), health["more_failed"]) == (100, True)
     chats = await owner("chat/threads")
     assert (len(chats["threads"]), chats["more"]) == (100, True)

@@ -19,7 +19,7 @@ from sayso.core.contracts.sessions import Session
 from sayso.core.contracts.store import Append, Claim, Count, Ingest, Open, Put, Record, Send, StoreError
 from sayso.core.store.integrity import Damaged
 from sayso.core.store.salvage import salvage
-from sayso.core.store.sql import TABLES
+from sayso.core.store.sql import SEARCH_TABLES, TABLES
 from sayso.core.store.sqlite import open_sqlite
 from sayso.gateway.daemon.supervision import in_background
 from sayso.gateway.health.faults import Faults
@@ -164,7 +164,7 @@ async def filled(tmp_path):
 
 
 async def test_damage_to_any_table_or_index_is_found_and_only_its_own_rows_are_lost(filled, tmp_path, stride):
-    kept = [table for table in TABLES if table != "passages"]
+    kept = [table for table in TABLES if table not in SEARCH_TABLES]
     before = {table: execute(filled, f"SELECT * FROM {table}") for table in kept}
     names = [name for (name,) in execute(filled, "SELECT name FROM sqlite_master WHERE rootpage")]
     assert {*TABLES, "outbox_lane", "postings_data"} < set(names)
