@@ -58,6 +58,8 @@ class Stop:
 
     person: Person
     kind: Literal["stop"] = "stop"
+    only_turn: Verbatim = field(default="", kw_only=True)
+    """The id of the one turn to end, if that is still working. Cards, tasks and queued messages are then left alone."""
 
 
 Input = Ask | Note | Settled | Alarm | Stop

@@ -19,7 +19,7 @@ from .calls import Execution, plan_call
 from .endings import end
 from .engine import Engine, LoopStep, Run
 from .hooks import TurnEnd
-from .inputs import awaits_the_rest, stops, take_input
+from .inputs import awaits_the_rest, ends, take_input
 
 log = logging.getLogger(__name__)
 
@@ -149,8 +149,7 @@ async def _unless_stopped(run: Run, interrupted: asyncio.Event, work: Coroutine[
             if not task.done():
                 interrupted.clear()
                 rows = await run.engine.store.inbox(run.session.id)
-                stoppers = (row.input.person for row in rows if isinstance(row.input, Stop))
-                is_stopped = any(stops(person, run.turn) for person in stoppers)
+                is_stopped = any(isinstance(row.input, Stop) and ends(row.input, run.turn) for row in rows)
                 if not task.done() and (is_stopped or awaits_the_rest(run, rows)):
                     return None
         if task.cancelled():  # Passed on, that would end this session's task, and leave its turn open.
@@ -180,6 +179,7 @@ async def _commit(run: Run, step: LoopStep) -> None:
         ops.insert(0, Append(run.session.id, state.seq, tuple(step.entries), after.busy))
     await engine.commit_masked(ops, advancing=run.session.id, patient=True)
     run.state = after
+    run.unfinished_reply.clear()
     if state.tally and step.entries and not after.busy:
         engine.runtime.publish(Rested(run.session.id))
 

@@ -87,6 +87,7 @@ async def _call_model(run: Run, model: Model, request: ModelRequest) -> Reply:
     def show(text: str) -> None:
         previewed.append(text)
         if text and (shown := mask(text)):
+            run.unfinished_reply.append(shown)
             publish(Wrote(session.id, shown))
 
     def on_text(text: str | None) -> None:
@@ -96,11 +97,13 @@ async def _call_model(run: Run, model: Model, request: ModelRequest) -> Reply:
             lines.restart()
             previewed.clear()
             heard.clear()
+            run.unfinished_reply.clear()
             publish(working)
         else:
             heard.append(text)
             show(lines.preview(text))
 
+    run.unfinished_reply.clear()
     publish(working)
     began = time.monotonic()
     reply = await model.provider.complete(request, on_text)

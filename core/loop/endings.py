@@ -41,10 +41,14 @@ def describe(call: ToolCall, length: int = 80) -> str:
     return clip(f"{call.name}: {first}" if first else call.name, length)
 
 
-def end(run: Run, ending: Ending, output: str, *, replied: bool = False) -> LoopStep:
-    """End the open turn. With `replied`, `output` is the text of a reply in the same commit."""
+def end(run: Run, ending: Ending, output: str, *, replied: bool = False, spares_waits: bool = False) -> LoopStep:
+    """End the open turn. With `replied`, `output` is the text of a reply in the same commit.
+
+    What its calls wait for goes on, except after a stop. With `spares_waits` it goes on then too.
+    """
     turn, tally = run.turn, run.tally
-    closed = [(open_call.call, _close(open_call, ending)) for open_call in _with_shared_waits(run.state)]
+    waits_go_on = spares_waits or ending != "stopped"
+    closed = [(open_call.call, _close(open_call, ending, waits_go_on)) for open_call in _with_shared_waits(run.state)]
     cut = [call for call, result in closed if result.status == "unknown"]
     said_aloud = "" if turn.quiet else output
     ops = tell_cut_off(run, cut, lead=said_aloud) if cut else run.say(output)
@@ -70,12 +74,12 @@ def _with_shared_waits(state: State) -> list[OpenCall]:
     return list(calls.values())
 
 
-def _close(open_call: OpenCall, ending: Ending) -> Result:
+def _close(open_call: OpenCall, ending: Ending, waits_go_on: bool) -> Result:
     """The result that a call gets if it is still open when its turn ends."""
     call_id = open_call.call.id
     if open_call.started and not open_call.started.repeatable:
         return Result(call_id, CUT_OFF, "unknown")
-    if open_call.wait and ending != "stopped":
+    if open_call.wait and waits_go_on:
         return Result(call_id, _WAITING[open_call.wait.on], "waiting")
     if ending == "waiting":
         return Result(call_id, "Not run, because an earlier call is still waiting.", "skipped")

@@ -150,6 +150,8 @@ class Run:
     session: Session
     agent: AgentSpec
     state: State
+    unfinished_reply: list[str] = field(default_factory=list, kw_only=True)
+    """What people have been shown of the reply that the model is writing. It is emptied at each commit."""
     _secrets: Secrets | None = None
 
     @property

@@ -80,6 +80,9 @@ class Hooks:
     on_stop: Hook[Callable[[Run, Stop], Awaitable[Iterable[Op]]]] = field(default_factory=Hook)
     """Ends what a feature has going in the session, when someone stops it. There may be no open turn."""
 
+    on_turn_stop: Hook[Callable[[Run, Stop], Awaitable[Iterable[Op]]]] = field(default_factory=Hook)
+    """Ends what the open turn itself has going. Unlike `on_stop`, it also runs when only that turn is stopped."""
+
     alarms: NamedHook[Callable[[Run, Alarm], Awaitable[LoopStep]]] = field(default_factory=NamedHook)
     """Handles a timer that has fallen due. The name is `Alarm.name`, so it is stored and never changes."""
 

@@ -206,7 +206,7 @@ class Budgets:
     async def notice_unpriced(self, run: Run, step: LoopStep) -> list[Op]:
         """Warns, once for each model, that the caps in dollars can't count what it costs."""
         for reply in step.entries:
-            if not isinstance(reply, Reply) or reply.origin in self._unpriced:
+            if not isinstance(reply, Reply) or reply.stopped or reply.origin in self._unpriced:
                 continue
             lack = _lack(reply.usage)
             if not lack:

@@ -18,7 +18,7 @@ from ..contracts.store import Conflict, Ingest, Op, Send, Take
 from ..contracts.tools import Context, Output, ToolError
 from ..loop.engine import Engine, LoopStep, Run
 from ..loop.hooks import TurnEnd
-from ..loop.inputs import stops
+from ..loop.inputs import ends, stops
 from ..text.markup import clip, escape
 from . import answers
 from .table import ANSWER_ARRIVED, QUESTIONS, timer, timer_key
@@ -166,7 +166,7 @@ class Questions:
         # An answer that is queued behind a stop would set the stopped work going again.
         for session_id in dict.fromkeys((question.root, question.wait.session)):
             queued = (row.input for row in await self.engine.store.inbox(session_id))
-            if any(isinstance(value, Stop) and stops(value.person, question.wait.turn) for value in queued):
+            if any(isinstance(value, Stop) and ends(value, question.wait.turn) for value in queued):
                 return Attempt(_OVER["cancelled"])
         return None
 

@@ -19,7 +19,7 @@ from ..loop.drivers import step_cap
 from ..loop.endings import end
 from ..loop.engine import Engine, LoopStep, Run
 from ..loop.hooks import TurnEnd
-from ..loop.inputs import stops
+from ..loop.inputs import ends, stops
 from ..providers.registry import MARK
 from ..store.table import Table
 from ..store.upkeep import Work
@@ -139,7 +139,7 @@ class Tasks:
                 told = Ingest(task.wait.session, Settled(task.wait, "cancelled", text))
                 # A parent that is being stopped too, as by a restore, must not be set going again by the news.
                 queued = (row.input for row in await self.engine.store.inbox(task.wait.session))
-                also_stopping = any(isinstance(v, Stop) and stops(v.person, task.wait.turn) for v in queued)
+                also_stopping = any(isinstance(v, Stop) and ends(v, task.wait.turn) for v in queued)
                 ops += [stopped, told] if task.wait.ref and not also_stopping else [stopped]
             elif me == root or task.wait.session in ending:
                 ending.add(task.id)

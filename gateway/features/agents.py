@@ -29,7 +29,8 @@ def install(app: App) -> None:
     app.hooks.drivers.add("handler", partial(run_handler, app))
     app.hooks.on_step.add(note_takeovers, add_up_outcomes)
     app.hooks.on_turn_end.add(partial(deliver_answer, app))
-    app.hooks.on_stop.add(partial(stop_waiting, app), stop_prompts)
+    app.hooks.on_stop.add(partial(stop_waiting, app))
+    app.hooks.on_turn_stop.add(stop_prompts)
     for name, spec in engine.agents.items():
         settings = app.settings.agents.get(name) or AgentSettings()
         spec.model, spec.only = settings.model, settings.tools

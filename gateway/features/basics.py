@@ -3,11 +3,12 @@
 from ...core.contracts.inbox import Stop
 from ...core.contracts.outgoing import Button
 from ...core.contracts.sessions import Session
-from ...core.contracts.store import Ingest, Send, Sending, Sent
+from ...core.contracts.store import Ingest, Op, Send, Sending, Sent
 from ...core.contracts.tools import ToolError
 from ...core.drafts.drafts import DRIVER
 from ...core.loop.advance import load
 from ...core.loop.endings import describe
+from ...core.loop.engine import Run
 from ...core.loop.inputs import stops
 from ...core.store.unreadable import Unreadable
 from ...core.text.markup import clip, code, escape
@@ -18,6 +19,7 @@ from .incidents.in_chats import work_told_in
 
 _FAILED_LISTED = 100
 _APPS_LISTED = 10
+_DRAFT_IS_KEPT = "The draft is kept: /draft apply asks about it, and /draft discard drops it."
 
 
 def install(app: App) -> None:
@@ -48,8 +50,16 @@ def install(app: App) -> None:
         others = await busy_for_another(app.engine, call) or allowed != told_here
         text = "Stopped your own work. Only an owner can stop someone else's." if others else "Stopped."
         if not others and await has_draft(app, call.session):
-            text += " The draft is kept: /draft apply asks about it, and /draft discard drops it."
+            text += f" {_DRAFT_IS_KEPT}"
         return Answer(text, [Ingest(session, Stop(call.person)) for session in sessions])
+
+    async def tell_of_draft(run: Run, stop: Stop) -> list[Op]:
+        """A stopped turn raises no card for its draft. `/stop` says so in its own answer."""
+        if not (stop.only_turn and (run.tally.calls or run.state.calls) and await has_draft(app, run.session)):
+            return []
+        return run.say(_DRAFT_IS_KEPT)
+
+    app.hooks.on_turn_stop.add(tell_of_draft)
 
     @command("status", "Show what this session is doing")
     async def status(call: Invocation) -> Answer:

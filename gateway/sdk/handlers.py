@@ -10,7 +10,6 @@ from ...core.contracts.store import Ingest, Op
 from ...core.contracts.turns import HandlerCall, Turn
 from ...core.loop.endings import OUTCOMES
 from ...core.loop.engine import Run
-from ...core.loop.inputs import stops
 from .requests import REQUESTS, ticket_for, waits_for_its_draft
 
 
@@ -30,11 +29,9 @@ def handler_turn(session: Session, turn: Turn, payload: Any, session_name: str) 
 
 async def stop_prompts(run: Run, stop: Stop) -> Iterable[Op]:
     """The operations that pass a stop on to the turns for which a handler or a tool is waiting."""
-    if not (run.state.tally and stops(stop.person, run.turn)):
-        return ()
     store, sessions = run.engine.store, set()
     for ticket, request in (await REQUESTS.find(store, tag=run.turn.ticket or run.turn.id)).items():
         outcome = await OUTCOMES.get(store, ticket)
         if outcome is None or outcome.ending == "waiting" or await waits_for_its_draft(store, ticket):
             sessions.add(request.session)
-    return [Ingest(session, stop) for session in sessions]
+    return [Ingest(session, Stop(stop.person)) for session in sessions]
