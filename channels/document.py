@@ -20,6 +20,20 @@ class Span:
     url: str = ""
 
 
+Cell = tuple[Span, ...]
+Alignment = Literal["", "left", "center", "right"]
+
+
+@dataclass(frozen=True, slots=True)
+class Grid:
+    """A table's cells, for a page that can draw one."""
+
+    alignments: tuple[Alignment, ...]
+    """For each column. Empty where the table gives none."""
+    rows: tuple[tuple[Cell, ...], ...]
+    """The first has the headings. A row may have more or fewer cells than there are columns."""
+
+
 @dataclass(frozen=True, slots=True)
 class Block:
     """A paragraph, a heading or a block of code. Messages are split between blocks where they can be."""
@@ -33,6 +47,17 @@ class Block:
     quoted: bool = False
     tight: bool = False
     """No blank line before it."""
+
+    # The spans say everything. These add the form, for a page that can draw it.
+
+    level: int = 0
+    """A heading's, from 1 to 6."""
+    grid: Grid | None = None
+    """The table that this code block lays out."""
+    checked: bool | None = None
+    """Set for a list item whose text starts with a box, `[ ] ` or `[x] `."""
+    is_rule: bool = False
+    """Its text stands for a line across the page."""
 
     @property
     def text(self) -> str:

@@ -29,6 +29,7 @@ def _pieces(block: Block, limit: int, measure: Measure) -> Iterator[tuple[Block,
     if len(block.text) <= limit and (size := measure(block)) <= limit:
         yield block, size
         return
+    block = replace(block, grid=None)  # A table that is cut goes as text.
     # Each cut looks at little more text than the last one took, so the work is linear in the block's size.
     rest = deque(_with(s, s.text[i : i + limit]) for s in _merged(block.spans) for i in range(0, len(s.text), limit))
     reach = limit
@@ -48,7 +49,7 @@ def _pieces(block: Block, limit: int, measure: Measure) -> Iterator[tuple[Block,
         rest.extendleft(reversed(tail))
         if head.text.strip():
             yield head, measure(head)
-        block, reach = replace(block, prefix=""), min(cut + cut // 4 + 1, limit)
+        block, reach = replace(block, prefix="", checked=None), min(cut + cut // 4 + 1, limit)
 
 
 def _cut(window: Block, limit: int, measure: Measure) -> int:

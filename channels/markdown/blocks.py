@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from markdown_it.token import Token
 
-from ..document import CARD_MARK, Block, code_block, paragraph
+from ..document import CARD_MARK, Block, Span, code_block, paragraph
 from .inline import spans
 from .rules import block_parser
-from .tables import aligned
+from .tables import aligned, read_grid
 
 _DEEPEST_INDENT = 8
 _PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[ ,.?!':;])*")
@@ -18,6 +18,7 @@ _OPERAND = re.compile(r"[$€£]?\d[\d.,]*+(?![\w:])|[-+*](?:[\s/]|$)")
 """Text before which a list's marker may be a sign, or a field of a schedule."""
 _COUNTED = re.compile(r"[$€£]?\d[\d.,/%-]*+ +[^\W\d]")
 """Such as "2 eggs". A minus before it may be a sign, but a star is a bullet."""
+_BOX = re.compile(r"\[([ xX])\] +\S")
 
 
 def parse(markdown: str) -> list[Block]:
@@ -32,7 +33,12 @@ def parse(markdown: str) -> list[Block]:
 def _unmarked(block: Block) -> Block:
     if CARD_MARK not in block.text:
         return block
-    return replace(block, spans=tuple(replace(s, text=s.text.replace(CARD_MARK, "🔒")) for s in block.spans))
+    grid = block.grid and replace(block.grid, rows=tuple(tuple(map(_without_mark, row)) for row in block.grid.rows))
+    return replace(block, spans=_without_mark(block.spans), grid=grid)
+
+
+def _without_mark(marked: Sequence[Span]) -> tuple[Span, ...]:
+    return tuple(replace(span, text=span.text.replace(CARD_MARK, "🔒")) for span in marked)
 
 
 def _read_blocks(markdown: str) -> Iterator[Block]:
@@ -41,7 +47,7 @@ def _read_blocks(markdown: str) -> Iterator[Block]:
     signed = any(token.type == "bullet_list_open" and token.markup == "+" for token in tokens)
     bullets: list[str] = []  # One for each open list.
     quotes = 0
-    marker, heading, in_list = "", False, False
+    marker, level, in_list = "", 0, False
     for index, token in enumerate(tokens):
         found: list[Block] = []
         match token.type:
@@ -53,20 +59,23 @@ def _read_blocks(markdown: str) -> Iterator[Block]:
             case "blockquote_open" | "blockquote_close":
                 quotes += token.nesting
             case "heading_open" | "heading_close":
-                heading = token.nesting > 0
+                level = int(token.tag.removeprefix("h")) if token.nesting > 0 else 0
             case "list_item_open":
                 marker = f"{token.info}{token.markup} " if token.info else f"{bullets[-1]} "
             case "list_item_close" if marker:
                 found = [paragraph()]  # An item with no text, such as the answer "42."
             case "inline":
-                found = [Block("heading" if heading else "paragraph", spans(token.content))]
+                box = _BOX.match(token.content) if marker else None
+                checked = box[1] != " " if box else None
+                found = [Block("heading" if level else "paragraph", spans(token.content), level=level, checked=checked)]
             case "table":
                 header, divider, *body = token.content.split("\n")
-                found = [code_block(aligned(header, divider, body))]
+                grid = read_grid(header, divider, body)
+                found = [replace(code_block(aligned(grid)), grid=grid)]
             case "fence" | "code_block":
                 found = _code(token)
             case "hr":
-                found = [paragraph("———")]
+                found = [replace(paragraph("———"), is_rule=True)]
         for block in found:
             if marker and (block.kind == "code" or not block.text.strip()):
                 yield replace(paragraph(marker.strip()), quoted=quotes > 0, tight=in_list)

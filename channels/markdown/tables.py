@@ -1,4 +1,4 @@
-"""Lays a table out as aligned text, which every platform can show in a code block."""
+"""Reads a table's cells, and lays them out as aligned text, which every platform can show in a code block."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 from wcwidth import wcswidth
 
 from ...core.contracts.outgoing import LITERAL
-from ..document import spell_links
+from ..document import Alignment, Cell, Grid, spell_links
 from .inline import CodeSpans, spans
 
 _WIDEST = 60  # A wider cell pushes the rest of its own row along, and not the whole column.
@@ -15,12 +15,23 @@ _PIPE_OR_TICKS = re.compile(r"\\\||\||`+")
 _ESCAPED_PIPE = re.compile(rf"(?<![{LITERAL}\\])\\\|")
 
 
-def aligned(header: str, divider: str, body: Sequence[str]) -> str:
+def read_grid(header: str, divider: str, body: Sequence[str]) -> Grid:
+    alignments = tuple(_alignment(dashes.strip()) for dashes in divider.strip("|").split("|"))
+    rows = (_cells(line, len(alignments)) for line in (header, *body))
+    return Grid(alignments, tuple(tuple(spans(_ESCAPED_PIPE.sub("|", cell)) for cell in row) for row in rows))
+
+
+def _alignment(dashes: str) -> Alignment:
+    if dashes.endswith(":"):
+        return "center" if dashes.startswith(":") else "right"
+    return "left" if dashes.startswith(":") else ""
+
+
+def aligned(grid: Grid) -> str:
     def width(text: str) -> int:
         return max(wcswidth(text), 0)
 
-    columns = divider.strip("|").count("|") + 1
-    rows = [[_shown(cell) for cell in _cells(line, columns)] for line in (header, *body)]
+    rows = [[_shown(cell) for cell in row] for row in grid.rows]
     widths = [0] * max(map(len, rows))
     for row in rows:
         for column, cell in enumerate(row):
@@ -53,8 +64,7 @@ def _pipes_outside_code(row: str) -> Iterator[int]:
             at = code.end(*found.span()) or at
 
 
-def _shown(cell: str) -> str:
+def _shown(cell: Cell) -> str:
     """A code block has no styles. Text that is struck out keeps its marks, since it means the opposite without."""
-    styled = spans(_ESCAPED_PIPE.sub("|", cell))
-    marked = [replace(span, text=f"~~{span.text}~~") if "strike" in span.styles else span for span in styled]
+    marked = [replace(span, text=f"~~{span.text}~~") if "strike" in span.styles else span for span in cell]
     return "".join(span.text for span in spell_links(marked))
