@@ -61,9 +61,10 @@ class Web:
         host = await self._reached()
         quoted = await self._transcript.get(address, reply_to) if reply_to else None
         quote = quoted.text if quoted else ""
-        notes = tuple(FileNote(upload.name, len(upload.data)) for upload in uploads)
+        notes = tuple(FileNote(upload.name, len(upload.data), is_kept=True) for upload in uploads)
         part = p.Part((paragraph(text),) if text else ())
-        await self._transcript.add(address, ChatMessage(key, time.time(), part, True, excerpt(quote, _QUOTE), notes))
+        message = ChatMessage(key, time.time(), part, True, excerpt(quote, _QUOTE), notes)
+        await self._transcript.add(address, message, [upload.data for upload in uploads])
         files = tuple(p.IncomingFile(u.name, u.media_type, len(u.data), u.read) for u in uploads)
         await host.receive(p.Inbound(f"{address.key} {key}", address, sender, text, quote=quote, files=files))
 
@@ -94,9 +95,9 @@ class Web:
         await self.send_upload(address, p.Upload(name, data), key)
 
     async def send_upload(self, address: Address, upload: p.Upload, key: str) -> None:
-        note = FileNote(upload.name, len(upload.data), upload.picture)
+        note = FileNote(upload.name, len(upload.data), upload.picture, is_kept=True)
         message = ChatMessage(key, time.time(), p.Part(upload.caption), files=(note,))
-        await self._transcript.add(address, message, upload.data)
+        await self._transcript.add(address, message, [upload.data])
 
     async def close(self) -> None:
         """The pages' connections belong to the HTTP server."""

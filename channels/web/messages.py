@@ -1,5 +1,6 @@
 """What the console's chat holds, and what its adapter needs in order to keep it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -15,6 +16,8 @@ class FileNote:
     size: int
     picture: tuple[int, int] | None = None
     """The width and height of a picture, for which a page keeps room, so that nothing moves as it loads."""
+    is_kept: bool = False
+    """Its content can be fetched from the transcript. That of Sayso's own files always can."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +40,8 @@ class ChatMessage:
 class Transcript(Protocol):
     """Stands where another channel has its platform. Open pages hear of every change."""
 
-    async def add(self, address: Address, message: ChatMessage, data: bytes | None = None) -> None:
-        """Does nothing if the id is taken. `data` is the content of its one file, for download."""
+    async def add(self, address: Address, message: ChatMessage, contents: Sequence[bytes] = ()) -> None:
+        """Does nothing if the id is taken. `contents` has the bytes of each of its files, for download."""
 
     async def get(self, address: Address, message_id: str) -> ChatMessage | None: ...
 

@@ -4,30 +4,30 @@ import asyncio
 import contextlib
 import json
 import re
-from collections.abc import AsyncGenerator
 from dataclasses import replace
-from typing import Any
 from urllib.parse import quote
 
 from aiohttp import web
 from pydantic import Base64Bytes, Field
 
 from ...channels.web.adapter import PageFile, Web, chat_of
-from ...channels.web.messages import ChatMessage
-from ...core.contracts.events import Event, Rested, Working
+from ...core.contracts.inbox import Stop
 from ...core.contracts.outgoing import MAX_BUTTON_DATA
 from ...core.contracts.people import Address, Person
-from ...core.contracts.store import StoreError
+from ...core.contracts.store import Ingest, StoreError
 from ..daemon.app import App
 from ..http.wire import Body, Refusal, read_body
 from ..inbound.addressed import MAX_TEXT
+from .chat_stream import answering, frames, page_of
+from .conversations import MAX_NAME, Conversations
+from .deleting import delete, plan_deletion
 from .guard import HEADERS, ConsoleGuard, browsers_zone
 from .replies import number, plain, reply
-from .transcript import PAGE, Change, StoredTranscript
+from .transcript import StoredTranscript
 
 MAX_FILES = 10
+MAX_SEARCH = 200
 _MAX_BODY = Web.limits.file_in * 4 // 3 + MAX_TEXT * 8
-_HEARTBEAT = 15.0
 _ID = r"^[0-9a-f]{1,40}$"
 
 
@@ -49,8 +49,23 @@ class _Pressed(Body):
     data: str = Field(max_length=MAX_BUTTON_DATA)
 
 
+class _Read(Body):
+    message: str = Field(max_length=40)
+
+
+class _Named(Body):
+    name: str = Field(max_length=MAX_NAME)
+
+
+class _Agreed(Body):
+    """What the person was told would be lost with the conversation."""
+
+    has_work: bool = False
+    has_draft: bool = False
+
+
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    transcript = StoredTranscript(app)
+    transcript, conversations = StoredTranscript(app), Conversations(app)
     (channel,) = (channel for channel in app.channels if isinstance(channel, Web))
 
     async def write(request: web.Request, person: Person) -> web.Response:
@@ -72,65 +87,78 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         answer = await asyncio.shield(channel.press(sender, address, body.message, body.data))
         return reply({"answer": answer})
 
+    async def stop(request: web.Request, person: Person) -> web.Response:
+        """Unlike `/stop`, it ends only the answer that is being written."""
+        turns = await answering(app, _address(request, person))
+        await app.engine.commit([Ingest(session, Stop(person, only_turn=turn.id)) for session, turn in turns.items()])
+        return reply({"was_working": bool(turns)})
+
+    async def mark_read(request: web.Request, person: Person) -> web.Response:
+        await transcript.mark_read(_address(request, person), (await read_body(request, _Read)).message)
+        return reply({})
+
     async def earlier(request: web.Request, person: Person) -> web.Response:
-        return reply(_page(await transcript.page(_address(request, person), number(request, "before"))))
+        return reply(page_of(await transcript.page(_address(request, person), number(request, "before"))))
 
     async def threads(request: web.Request, person: Person) -> web.Response:
-        found = await transcript.threads(chat_of(person))
-        listed = [{"id": thread, "title": title} for thread, title in found.items()]
-        return reply({"threads": listed[:PAGE], "more": len(listed) > PAGE})
+        """Also gives the title of the conversation that `thread` names, which may be on another page of the list."""
+        address, before, text = _address(request, person), number(request, "before"), request.query.get("q", "")
+        if len(text) > MAX_SEARCH:
+            raise Refusal(400, f"A search may have {MAX_SEARCH} characters.")
+        if text.strip():
+            found = await conversations.search(address, text, before)
+        else:
+            found = await conversations.page(address, before)
+        title = await conversations.title(address)
+        return reply({"threads": found.threads, "more": found.older is not None, "older": found.older, "title": title})
+
+    async def rename(request: web.Request, person: Person) -> web.Response:
+        if not await conversations.rename(_address(request, person), (await read_body(request, _Named)).name):
+            raise Refusal(404, "There is no such conversation.")
+        return reply({})
+
+    async def about_deletion(request: web.Request, person: Person) -> web.Response:
+        deletion = await plan_deletion(app, _address(request, person))
+        return reply({"has_work": bool(deletion.at_work), "has_draft": deletion.has_draft, "jobs": deletion.jobs})
+
+    async def delete_conversation(request: web.Request, person: Person) -> web.Response:
+        agreed = await read_body(request, _Agreed)
+        deletion = await plan_deletion(app, _address(request, person))
+        if deletion.at_work and not agreed.has_work:
+            raise Refusal(409, "It now has work under way, so nothing was deleted.")
+        if deletion.has_draft and not agreed.has_draft:
+            raise Refusal(409, "It now has a draft that is not applied, so nothing was deleted.")
+        try:
+            await asyncio.shield(delete(app, deletion, person))
+        except OSError as error:
+            raise Refusal(500, f"Its draft could not be removed: {error}") from None
+        return reply({})
 
     async def download(request: web.Request, person: Person) -> web.Response:
+        """Its type is one that browsers only save, so that no file can run as a page."""
         address, message_id = _address(request, person), request.match_info["id"]
-        message, data = await transcript.get(address, message_id), await transcript.file(address, message_id)
+        message, place = await transcript.get(address, message_id), int(number(request, "number") or 0)
+        data = await transcript.file(address, message_id, place) if message and place < len(message.files) else None
         if message is None or data is None:
             raise Refusal(404, "There is no such file.")
-        return web.Response(
-            body=data, headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(message.files[0].name)}"}
-        )
+        disposition = f"attachment; filename*=UTF-8''{quote(message.files[place].name, safe='')}"
+        return web.Response(body=data, headers={"Content-Disposition": disposition})
 
     async def events(request: web.Request, person: Person) -> web.StreamResponse:
         address = _address(request, person)
+        # A card may come before they have written anything, and its times are to be in their zone too.
+        await app.people.speaking(_sender(request, person))
         response = web.StreamResponse(
             headers=HEADERS | {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         )
         await response.prepare(request)
         with contextlib.suppress(ConnectionError, StoreError):  # The page connects again.
-            async with contextlib.aclosing(frames(address)) as stream:
+            async with contextlib.aclosing(frames(app, address)) as stream:
                 async for frame in stream:
                     if not await guard.person(request):
                         break
                     await response.write(f"data: {json.dumps(plain(frame))}\n\n".encode())
         return response
-
-    async def frames(address: Address) -> AsyncGenerator[dict[str, Any], None]:
-        changes: asyncio.Queue[Change | Rested] = asyncio.Queue()
-        sessions = {(await app.router.session(address)).id}
-
-        def hear(event: Event) -> None:
-            if isinstance(event, Working) and event.address == address:
-                sessions.add(event.session)
-            elif isinstance(event, Rested) and event.session in sessions:
-                changes.put_nowait(event)
-
-        with contextlib.ExitStack() as stack:
-            stack.callback(app.engine.runtime.listen(None, hear))
-            stack.callback(transcript.follow(address, changes.put_nowait))
-            yield {"kind": "history", **_page(await transcript.page(address))}
-            while True:
-                try:
-                    change = await asyncio.wait_for(changes.get(), _HEARTBEAT)
-                except TimeoutError:
-                    yield {"kind": "heartbeat"}
-                    continue
-                if isinstance(change, Rested):
-                    yield {"kind": "rested"}
-                elif change.message_id:
-                    message = await transcript.get(address, change.message_id)
-                    if message:
-                        yield {"kind": "message", "message": message}
-                elif changes.empty():  # A slow page skips to the latest draft.
-                    yield {"kind": "draft", "part": change.draft}
 
     return [
         guard.owners("GET", "chat/events", events),
@@ -138,6 +166,11 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         guard.owners("GET", "chat/messages", earlier),
         guard.owners("POST", "chat/messages", write),
         guard.owners("POST", "chat/clicks", press),
+        guard.owners("POST", "chat/stop", stop),
+        guard.owners("POST", "chat/read", mark_read),
+        guard.owners("POST", "chat/name", rename),
+        guard.owners("GET", "chat/deletion", about_deletion),
+        guard.owners("POST", "chat/deletion", delete_conversation),
         guard.owners("GET", "chat/files/{id}", download),
     ]
 
@@ -152,7 +185,3 @@ def _address(request: web.Request, person: Person) -> Address:
     if thread and not re.fullmatch(_ID, thread):
         raise Refusal(400, "There is no such conversation.")
     return chat_of(person, thread)
-
-
-def _page(messages: list[ChatMessage]) -> dict[str, Any]:
-    return {"messages": messages, "more": len(messages) == PAGE}

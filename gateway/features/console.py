@@ -31,4 +31,6 @@ def install(app: App) -> None:
         link, ops = await signins.link(call.person, daemon.url if daemon else "")
         minutes = f"{settings.link_expires / 60:.3g}"
         reach = "" if settings.public_url else " To open it on another machine, set `http.public_url`."
-        return Answer(f"<{link}>\n\nThis signs you in once, within {minutes} minutes. Don't share it.{reach}", ops)
+        fleeting = " This chat doesn't keep it, so copy it now." if call.address.platform == Web.name else ""
+        about = f"This signs you in once, within {minutes} minutes. Don't share it.{fleeting}{reach}"
+        return Answer(f"<{link}>\n\n{about}", ops)

@@ -200,8 +200,8 @@ class Web(Platform):
         if known := next((m for m in self.messages(place) if m.id == message["id"]), None):
             return vars(known).update(_drawn(message["part"]))
         files = {}
-        for file in message["files"]:
-            url = f"{self._visitor.page}api/chat/files/{message['id']}?thread={place.thread}"
+        for number, file in enumerate(message["files"]):
+            url = f"{self._visitor.page}api/chat/files/{message['id']}?thread={place.thread}&number={number}"
             async with self._visitor.http.get(url, raise_for_status=True) as response:
                 files[file["name"]] = await response.read()
         self._draft(place, None)

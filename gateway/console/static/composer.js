@@ -1,6 +1,5 @@
 // The box in which a message is written: its text, its files, what it replies to, and command completion.
 
-import { newId } from "./api.js";
 import { button, h, put, toast } from "./dom.js";
 import { icon } from "./icons.js";
 
@@ -8,22 +7,7 @@ const MAX_FILES = 10,
   MAX_BYTES = 20_000_000,
   MAX_TEXT = 200_000;
 
-function encoded(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () =>
-      resolve({
-        name: file.name,
-        type: file.type,
-        data: reader.result
-          .split("base64,")
-          .at(-1)
-          .replace(/^data:$/, ""),
-      });
-    reader.onerror = () => reject(new Error(`${file.name} can't be read.`));
-    reader.readAsDataURL(file);
-  });
-}
+const shortened = (text) => text.replace(/^(.{59}).{2,}/su, "$1…");
 
 /** `unfinished` holds the text, the files and the reply, and outlives the page. */
 export function composer(commands, unfinished, send) {
@@ -37,13 +21,13 @@ export function composer(commands, unfinished, send) {
   });
   const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => attach(picker.files) });
 
-  function change(values) {
-    const { files, reply } = Object.assign(unfinished, values);
+  function draw() {
+    const { files, reply } = unfinished;
     if (text.value !== unfinished.text) text.value = unfinished.text;
     const chip = (label, without) => button([h("bdi", label), " ✕"], () => change(without), "chip");
     put(
       chips,
-      reply && chip(`Reply to: ${reply.text.replace(/^(.{59}).{2,}/su, "$1…")}`, { reply: null }),
+      reply && chip(`Reply to: ${reply.text}`, { reply: null }),
       files.map((file) => chip(file.name, { files: files.filter((other) => other !== file) })),
     );
     const matching = /^\/[\w-]*$/.test(text.value)
@@ -56,6 +40,11 @@ export function composer(commands, unfinished, send) {
       ),
     );
     queueMicrotask(fit);
+  }
+
+  function change(values) {
+    unfinished.change(values);
+    draw();
     text.focus();
   }
 
@@ -69,22 +58,17 @@ export function composer(commands, unfinished, send) {
     picker.value = "";
     if (files.length > MAX_FILES || files.reduce((sum, file) => sum + file.size, 0) > MAX_BYTES) {
       toast(`A message may have ${MAX_FILES} files, of ${MAX_BYTES / 1e6} MB in all.`);
-    } else change({ files });
+    } else if (files.length) change({ files });
   }
 
   async function submit() {
-    const taken = { ...unfinished };
-    if (!taken.text.trim() && !taken.files.length) return;
-    if (taken.text.length > MAX_TEXT)
+    await unfinished.restored;
+    const { text: written, files, reply } = unfinished;
+    if (!written.trim() && !files.length) return;
+    if (written.length > MAX_TEXT)
       return toast(`That is over ${MAX_TEXT.toLocaleString()} characters. Send it as a file.`);
-    change({ text: "", files: [], reply: null });
-    try {
-      const files = await Promise.all(taken.files.map(encoded));
-      send({ key: newId(), text: taken.text.trim(), files, reply_to: taken.reply?.id ?? "" });
-    } catch (error) {
-      change(taken);
-      toast(error.message);
-    }
+    send({ text: written.trim(), files, replyTo: reply?.id });
+    change({ text: "", reply: null, files: [] });
   }
 
   text.oninput = () => change({ text: text.value });
@@ -104,6 +88,15 @@ export function composer(commands, unfinished, send) {
     text,
     tool("send", "Send", "primary", submit),
   );
-  change({});
-  return { element: h("div.composer", hints, chips, box, picker), attach, change };
+  draw();
+  unfinished.restored.then((lost) => {
+    draw();
+    if (lost.length) toast(`The browser no longer has ${lost.splice(0).join(", ")}. Attach it again.`);
+  });
+  return {
+    element: h("div.composer", hints, chips, box, picker),
+    attach,
+    replyTo: ({ id, text: quoted }) => change({ reply: { id, text: shortened(quoted) } }),
+    prepend: (written) => change({ text: [written, unfinished.text].filter(Boolean).join("\n") }),
+  };
 }

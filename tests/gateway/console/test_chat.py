@@ -53,10 +53,10 @@ async def test_a_chat_streams_asks_carries_files_and_outlives_a_kill(proxied, mo
     await page.locator("input[type=file]").set_input_files(files)
     model.play(Answer(calls=[("send_file", {"path": "inbox/café.png"})]), "Sent back.")
     await write(page, "return this")
-    await expect(page.get_by_alt_text("café.png")).to_have_js_property("naturalWidth", 40)
+    await expect(answers.get_by_alt_text("café.png")).to_have_js_property("naturalWidth", 40)
     assert "> Half done" in model.seen()
     async with page.expect_download() as download:
-        await page.get_by_role("button", name="café.png").click()
+        await answers.get_by_role("button", name="café.png").click()
     assert (await (await download.value).path()).read_bytes() == picture.getvalue()
     await expect(answers.last).to_contain_text("Sent back.")
 
@@ -67,7 +67,7 @@ async def test_a_chat_streams_asks_carries_files_and_outlives_a_kill(proxied, mo
     await proxied.kill()
     await write(page, "/whoami")
     await expect(page.locator(".unsent")).to_contain_text("Sending…")
-    await expect(page.get_by_text("Reconnecting…")).to_be_visible()
+    await expect(page.get_by_text("Sayso is offline.")).to_be_visible()
     await page.goto("about:blank")
     await proxied.start()
     await until(lambda: find_daemon(proxied.home))
@@ -87,7 +87,7 @@ async def test_a_chat_streams_asks_carries_files_and_outlives_a_kill(proxied, mo
     await write(page, "a fresh start")
     await expect(answers).to_contain_text(["Echo: a fresh start"])
     assert "log.txt" not in model.seen()
-    await page.get_by_label("Conversation").select_option(label="one two")
+    await page.get_by_role("link", name="one two").click()
     await expect(answers.last).to_contain_text("Result: ran")
 
     await button(page, "Sign out").click()
@@ -105,7 +105,8 @@ async def test_a_cards_picture_shows_in_the_chat_and_in_the_inbox(proxied, brows
     )
     await write(page, do("publish", path="inbox/poster.png"))
     await expect(page.locator(".card")).to_contain_text("Publish inbox/poster.png")
-    await expect(page.locator(".log img")).to_have_js_property("naturalWidth", 900)
-    assert [(await page.locator(".log img").bounding_box())[side] for side in ("width", "height")] == [480, 320]
+    shown = page.locator(".message:not(.mine) img")
+    await expect(shown).to_have_js_property("naturalWidth", 900)
+    assert [(await shown.bounding_box())[side] for side in ("width", "height")] == [480, 320]
     await go(page, "Approvals")
     await expect(page.get_by_alt_text("inbox/poster.png")).to_have_js_property("naturalWidth", 900)

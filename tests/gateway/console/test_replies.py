@@ -18,7 +18,7 @@ async def test_the_page_shows_every_character(make_daemon, model, browse):
         answer = page.locator(".message:not(.mine, .draft)")
         await expect(answer.locator("strong")).to_have_text("「重点」")
         assert characters(await answer.locator(".part").inner_text()) == characters(f"{text} 3 这是「重点」内容")
-        await expect(answer.locator(".item")).to_have_attribute("data-marker", "-")
+        await expect(answer.get_by_role("listitem")).to_have_css("list-style-type", '"- "')
 
         await answer.get_by_role("button", name="Reply").click()
         await expect(page.get_by_text("Reply to: 2*3*4 = 24")).to_contain_text("…")

@@ -1,130 +1,150 @@
-// The chat: a conversation's messages as they arrive, and the reply that is being written.
+// The chat: one conversation as it happens, the reply that is being written, and the list of the others.
 
-import { api, follow, newId } from "../api.js";
+import { api, follow } from "../api.js";
 import { composer } from "../composer.js";
-import { button, h, put, toast } from "../dom.js";
-import { attached, message } from "../message.js";
-import { Outbox } from "../outbox.js";
+import { deleteConversation, renameConversation } from "../conversation_dialogs.js";
+import { conversations, drawer, newChat } from "../conversations.js";
+import { button, h, put } from "../dom.js";
+import { icon } from "../icons.js";
+import { log } from "../log.js";
+import { unsentMessage } from "../message.js";
+import { startOutbox } from "../outbox.js";
 import { part } from "../parts.js";
+import { setQuery } from "../place.js";
+import { unfinishedIn } from "../unfinished.js";
 
 const LAST_WORDS = 700; // A turn rests just before its reply arrives, and the draft should not blink out between.
 
-export default function chat({ me, argument, signal }) {
-  const thread = /^[0-9a-f]{1,40}$/.test(argument) ? argument : "";
-  const outbox = (me.outbox ??= new Outbox(me.id));
-  const unfinished = ((me.unfinished ??= {})[thread] ??= { text: "", files: [], reply: null });
-  const send = (written) => outbox.add(thread, written);
-  const box = composer(me.commands, unfinished, (written) => {
-    send(written);
-    scroller.scrollTop = 0;
-  });
-  const log = h("div.log", { role: "log", "aria-label": "Messages" });
-  const [above, unsent, draft] = [h("div.above"), h("div.log"), h("div.draft")];
-  const scroller = h("div.scroller", h("div.column", above, log, unsent, draft));
-  const status = h("span.pill.warn", { hidden: true }, "Reconnecting…");
-  const threads = h("select", {
-    "aria-label": "Conversation",
-    onchange: () => (location.hash = `#/chat/${threads.value}`),
-  });
-  const shown = new Map();
+const tool = (name, label, action) =>
+  Object.assign(button(icon(name), action, "quiet"), { title: label, ariaLabel: label });
+
+/** What shows that Sayso is working: the reply so far or three dots, and the button that stops it. */
+function draft(thread) {
+  const element = h("div.draft");
   let fading;
 
-  function show(each) {
-    const json = JSON.stringify(each),
-      old = shown.get(each.id);
-    if (old?.json === json) return;
-    const element = message(each, thread, (reply) => box.change({ reply }));
-    const later = [...shown.values()].filter(({ at }) => at > each.at).sort((a, b) => a.at - b.at)[0];
-    const focused = old?.element.contains(document.activeElement);
-    if (old) old.element.replaceWith(element);
-    else log.insertBefore(element, later?.element ?? null);
-    if (focused) Object.assign(element, { tabIndex: -1 }).focus({ preventScroll: true });
-    shown.set(each.id, { element, json, at: each.at });
-    above.querySelector(".welcome")?.remove();
+  async function stop() {
+    if (!(await api(`chat/stop?thread=${thread}`, {})).was_working) clear();
   }
 
-  function showPage({ messages, more }) {
-    messages.forEach(show);
-    const earlier = () => api(`chat/messages?thread=${thread}&before=${messages[0].at}`).then(showPage);
-    const welcome = h(
-      "div.welcome",
-      h("h2", "What should Sayso do?"),
-      h("p", "It asks you before it does anything risky."),
-    );
-    put(above, more ? button("Earlier messages", earlier) : !shown.size && welcome);
+  function show(content) {
+    if (fading) clear();
+    if (!element.firstChild) {
+      const dots = h("div.part.dots", { role: "img", "aria-label": "Working" }, h("i"), h("i"), h("i"));
+      put(element, dots, button("Stop", stop, "small"));
+    }
+    if (content) element.firstChild.replaceWith(part(content));
+  }
+
+  function clear() {
+    fading = clearTimeout(fading);
+    put(element);
+  }
+
+  return { element, show, clear, fade: () => (fading ??= setTimeout(clear, LAST_WORDS)) };
+}
+
+function takeDroppedFiles(attach, signal) {
+  function dragged(event) {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    if (event.type === "drop") attach(event.dataTransfer.files);
+  }
+  for (const name of ["dragover", "drop"]) addEventListener(name, dragged, { signal });
+}
+
+export default function chat({ me, argument, query, signal }) {
+  const thread = /^[0-9a-f]{1,40}$/.test(argument) ? argument : "";
+  const [outbox, unfinished] = [startOutbox(me), unfinishedIn(me, thread)];
+  const waiting = () => outbox.waiting.filter((each) => each.thread === thread);
+  const box = composer(me.commands, unfinished, (written) => {
+    outbox.add(thread, written);
+    messages.toEnd();
+  });
+  const [unsent, working] = [h("div.log"), draft(thread)];
+  const wanted = query.has("message") ? { id: query.get("message"), at: Number(query.get("at")) } : null;
+  if (wanted) setQuery({ message: "", at: "" }); // From here on, a reload comes back to where the reader is.
+  const below = [unsent, working.element];
+  const messages = log({ person: me.id, thread, signal, below, wanted, reply: box.replyTo, onEnd: markRead });
+  /** The id of Sayso's latest message, while the daemon counts it as unread. */
+  let unread = "";
+  let title = "";
+
+  async function markRead() {
+    const message = unread;
+    if (!messages.has(message) || !messages.isAtEnd() || document.hidden) return;
+    unread = "";
+    await api(`chat/read?thread=${thread}`, { message }).then(list.look, () => (unread ||= message));
   }
 
   function showUnsent() {
-    const waiting = outbox.waiting.filter((each) => each.thread === thread && !shown.has(each.message.key));
+    async function edit(refused) {
+      box.attach(await outbox.filesOf(refused));
+      box.prepend(refused.text);
+      outbox.remove(refused);
+    }
+    const draw = (each) => unsentMessage(each, { edit: () => edit(each), discard: () => outbox.remove(each) });
     put(
       unsent,
-      waiting.map(({ message: { text, files } }) =>
-        h(
-          "article.message.mine.unsent",
-          text && h("div.part", h("p", { dir: "auto" }, text)),
-          files.map((file) => attached(file.name)),
-          h("footer", "Sending…"),
-        ),
-      ),
+      waiting()
+        .filter((each) => each.refusal || !messages.has(each.key))
+        .map(draw),
     );
   }
 
-  function showDraft(content) {
-    clearTimeout(fading);
-    if (!draft.firstChild) {
-      const stop = button("Stop", () => send({ key: newId(), text: "/stop", files: [] }), "small");
-      put(draft, h("div.part.dots", { role: "img", "aria-label": "Working" }, h("i"), h("i"), h("i")), stop);
-    }
-    if (content) draft.firstChild.replaceWith(part(content));
-  }
-
-  async function listThreads() {
-    const { threads: found, more } = await api("chat/threads").catch(() => ({ threads: [] }));
-    if (!found.some(({ id }) => id === thread)) found.unshift({ id: thread, title: "New conversation" });
-    put(
-      threads,
-      found.map(({ id, title }) => new Option(title, id, false, id === thread)),
-      more && h("option", { disabled: true }, "Older conversations are under Sessions"),
-    );
-  }
-
-  follow(`chat/events?thread=${thread}`, signal, (event) => {
-    status.hidden = event.kind !== "offline";
-    if (event.kind === "history") showPage(event);
-    if (event.kind === "draft") showDraft(event.part);
-    if (event.kind === "rested") fading = setTimeout(() => put(draft), LAST_WORDS);
-    if (event.kind === "offline") put(draft);
+  function hear(event) {
+    unread = event.unread ?? unread;
+    if (event.kind === "history") messages.showHistory(event);
+    if (event.kind === "draft") working.show(event.part);
+    if (event.kind === "rested") working.fade();
+    if (event.kind === "offline" || event.is_working === false) working.clear();
+    if (event.is_working) working.show();
     if (event.kind === "message") {
-      if (!event.message.mine && !shown.has(event.message.id)) put(draft);
-      show(event.message);
+      if (!event.message.mine && !messages.has(event.message.id)) working.clear();
+      messages.show(event.message, event.fleeting);
+      if (event.message.mine) list.look();
+      markRead();
     }
-    if (event.kind === "history" || (event.kind === "message" && shown.size === 1)) listThreads();
-    showUnsent();
-  });
-  outbox.addEventListener(
-    "change",
-    ({ detail: refused }) => {
-      showUnsent();
-      if (!refused) return;
-      toast(`Not sent: ${refused.reason}`);
-      box.change({ text: [refused.message.text, unfinished.text].filter(Boolean).join("\n") });
-    },
-    { signal },
-  );
-  for (const name of ["dragover", "drop"]) {
-    addEventListener(
-      name,
-      (event) => {
-        if (!event.dataTransfer.types.includes("Files")) return;
-        event.preventDefault();
-        if (name === "drop") box.attach(event.dataTransfer.files);
-      },
-      { signal },
-    );
+    if (event.kind === "history" || event.kind === "message") showUnsent();
   }
 
-  const fresh = button("New chat", () => {
-    location.hash = `#/chat/${newId()}`;
-  });
-  return [h("header.bar", h("h1.unseen", "Chat"), threads, status, fresh), scroller, box.element];
+  async function rename() {
+    if (await renameConversation(thread, title)) list.look();
+  }
+
+  async function remove() {
+    if (!(await deleteConversation(thread, title))) return;
+    waiting().forEach((each) => outbox.remove(each));
+    unfinished.clear();
+    const next = me.listed?.listing.threads.find(({ id }) => id !== thread)?.id ?? "";
+    me.listed = null;
+    history.replaceState(null, "", `#/chat${next && `/${next}`}`);
+    dispatchEvent(new Event("hashchange"));
+    return { answer: "Deleted." };
+  }
+
+  const heading = h("h1", { dir: "auto" }, "Chat");
+  const tools = h(
+    "div.about-this",
+    { hidden: true },
+    tool("rename", "Rename this conversation", rename),
+    tool("delete", "Delete this conversation", remove),
+  );
+
+  function showTitle(found) {
+    title = found;
+    put(heading, title || "New conversation");
+    tools.hidden = !title;
+  }
+
+  const list = conversations({ me, thread, query, signal, onTitle: showTitle });
+  const open = h("section.conversation");
+  const { opener, scrim } = drawer(list.element, open, signal);
+  put(open, h("header.bar", opener, heading, tools, newChat()), messages.element, box.element);
+
+  follow(`chat/events?thread=${thread}`, signal, hear);
+  outbox.addEventListener("change", showUnsent, { signal });
+  showUnsent();
+  takeDroppedFiles(box.attach, signal);
+  return [list.element, scrim, open];
 }
