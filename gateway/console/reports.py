@@ -6,9 +6,11 @@ from typing import Any, TypeVar
 
 from aiohttp import web
 
+from ...core.contracts.cards import Card
 from ...core.contracts.outgoing import File, Remember, ShowCard, Text
 from ...core.contracts.people import Person
 from ...core.contracts.store import OutboxRow, StoreError
+from ...core.text.invisible import visible
 from ...core.text.markup import clip, portable
 from ..daemon.app import App
 from ..health.verdict import fault_json, find_faults
@@ -17,14 +19,18 @@ from ..outbound.link import Link
 from .guard import ConsoleGuard
 from .replies import reply
 from .signins import hide_links
+from .transcript import StoredTranscript
 
 T = TypeVar("T")
 
 MAX_FAILED = 100
+MAX_COUNTED = 100
+MAX_ANNOUNCED = 5
+"""How many of the latest waiting cards may have a notification at once."""
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    store = app.store
+    store, transcript = app.store, StoredTranscript(app)
 
     async def me(request: web.Request, person: Person) -> web.Response:
         commands = [c for c in app.commands.commands.values() if c.listed]
@@ -33,13 +39,15 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def pulse(request: web.Request, person: Person) -> web.Response:
         """What every page asks for again and again. Without an answer, the page says that Sayso is offline."""
-        troubles = len(await _if_readable(store.failed_sends())) + sum(
-            bool(link.trouble) for link in app.links.values()
-        )
-        waiting = 0
+        troubles = len(await _if_readable(store.failed_sends())) + len(await find_faults(app))
+        counts = {"health": troubles + sum(bool(link.trouble) for link in app.links.values())}
+        cards = []
         with contextlib.suppress(StoreError):
-            waiting = await app.cards.count_waiting()
-        return reply({"counts": {"approvals": waiting, "health": troubles + len(await find_faults(app))}})
+            counts["approvals"] = await app.cards.count_waiting(MAX_COUNTED)
+            counts["chat"] = await transcript.unread(person)
+            latest, _ = await app.cards.reader.waiting(MAX_ANNOUNCED, None)
+            cards = [_in_brief(stored.card) for stored in latest if app.cards.entitled(person, stored.card)]
+        return reply({"counts": counts, "cards": cards})
 
     async def health(request: web.Request, person: Person) -> web.Response:
         channels = [
@@ -69,6 +77,16 @@ async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:
         return await reading
     except StoreError:
         return []
+
+
+def _in_brief(card: Card) -> dict[str, Any]:
+    """What a notification says. It may show on a locked screen, so it has nothing of the call's arguments."""
+    return {
+        "id": card.id,
+        "subject": clip(visible(card.preview.title or card.wait.call.name), 60),
+        "asker": clip(visible(card.requester.name or card.requester.id), 60),
+        "address": f"#/review/{card.id}" if card.listing else "#/approvals",
+    }
 
 
 def _state(link: Link) -> str:

@@ -4,6 +4,7 @@ import { api, connection, kept, watch } from "./api.js";
 import { button, h, put } from "./dom.js";
 import { moment } from "./format.js";
 import { icon } from "./icons.js";
+import { announce, notificationSwitch } from "./notifications.js";
 import { lastAddress } from "./place.js";
 
 const MAIN_PAGES = ["chat", "approvals", "sessions", "allowed"];
@@ -37,15 +38,17 @@ function account(me) {
   return h(
     "div.account",
     h("div.who", h("bdi", me.name || "Owner"), h("small", me.id)),
+    notificationSwitch(),
     tool("theme", "Switch between light and dark", switchTheme),
     tool("leave", "Sign out", signOut),
   );
 }
 
 function navigation(signal) {
-  const link = (name) => [name, h("a", icon(name), h("span", titled(name)), h(`span.badge.${name}`))];
+  const badge = (page) => h("span.badge", { "data-page": page });
+  const link = (name) => [name, h("a", icon(name), h("span", titled(name)), badge(name))];
   const links = Object.fromEntries([...MAIN_PAGES, ...OTHER_PAGES].map(link));
-  const more = h("button.more", { "aria-label": "More" }, icon("more"), h("span", "More"), h("span.badge.health"));
+  const more = h("button.more", { "aria-label": "More" }, icon("more"), h("span", "More"), badge("health"));
   const setOpen = (isOpen) => (more.ariaExpanded = `${isOpen}`);
   const toggle = ({ target }) => setOpen(more.contains(target) && more.ariaExpanded !== "true");
   document.addEventListener("click", toggle, { signal });
@@ -77,8 +80,8 @@ export function frame(me, signal) {
   function showState() {
     const isOffline = connection.lostAt !== null;
     root.classList.toggle("offline", isOffline);
-    for (const [name, count] of Object.entries(counts)) {
-      for (const badge of element.querySelectorAll(`.badge.${name}`)) put(badge, !isOffline && shown(count));
+    for (const badge of nav.element.querySelectorAll(".badge")) {
+      put(badge, !isOffline && shown(counts[badge.dataset.page]));
     }
     const state = isOffline ? "Offline · " : counts.approvals ? `(${shown(counts.approvals)}) ` : "";
     document.title = `${state}${titled(current)} · Sayso`;
@@ -93,6 +96,7 @@ export function frame(me, signal) {
   function hear(news) {
     counts = news.counts;
     showState();
+    announce(news.cards);
   }
 
   watch(() => "pulse", signal, hear, null, PATIENCE);
@@ -100,6 +104,7 @@ export function frame(me, signal) {
   signal.addEventListener("abort", () => {
     root.classList.remove("offline");
     document.title = "Sayso";
+    announce([]);
   });
 
   function show(name, main) {

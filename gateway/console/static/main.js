@@ -3,6 +3,7 @@
 import { api, kept, pause } from "./api.js";
 import { h, put } from "./dom.js";
 import { frame } from "./frame.js";
+import { startOutbox } from "./outbox.js";
 import { forgetPlaces, here, keepPlace } from "./place.js";
 import { signIn, tokenInAddress } from "./signin.js";
 import allowed from "./pages/allowed.js";
@@ -45,6 +46,7 @@ async function enter(signal) {
       const ending = new AbortController();
       const { element, show } = frame(me, ending.signal);
       put(app, element);
+      startOutbox(me);
       signedIn = { me, show, ending };
       return;
     }
