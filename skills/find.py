@@ -178,8 +178,12 @@ def files(folder: Path) -> list[str]:
     """A skill's files, relative to its folder. A link that leads out of the folder is not one of them."""
     found, real = [], folder.resolve()
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(set(folders) - SKIPPED)
-        for path in (Path(parent, name) for name in sorted(set(names) - SKIPPED)):
+        folders[:] = _not_skipped(folders)
+        for path in (Path(parent, name) for name in _not_skipped(names)):
             if path.is_file() and path.resolve().is_relative_to(real):
                 found.append(path.relative_to(folder).as_posix())
     return found
+
+
+def _not_skipped(names: list[str]) -> list[str]:
+    return sorted(name for name in names if name not in SKIPPED and not name.startswith(STAGING))

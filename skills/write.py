@@ -3,23 +3,44 @@
 import os
 import re
 import shutil
+import stat
 import tempfile
+from collections import Counter, defaultdict, deque
 from pathlib import Path
 
-from ..config.decoding import NotText, Unsavable, resaved
+from ..config.decoding import BOM, Decoded, NotText, Unsavable, decode, readable
 from .find import PLUGIN_COPY, STAGING, files
 from .format import FILE, WRITTEN_FOR, Skill, SkillError, parse, read_text
 from .front_matter import with_key
 
 MAX_FILES, MAX_TOTAL = 5000, 200_000_000
+_LINE_END = re.compile(r"(\r\n|\r|\n)")
 
 
 def as_saved(path: Path, text: str) -> bytes:
     """The text in the encoding and line endings of the file that is there, if any. Raises `SkillError`."""
     try:
-        return resaved(path.read_bytes() if path.is_file() else b"", text)
+        return in_place_of(path.read_bytes() if path.is_file() else b"", text)
     except (NotText, Unsavable) as problem:
         raise SkillError(f"{path.name} {problem}, so nothing was written. Its owner can save it as UTF-8.") from None
+
+
+def in_place_of(source: bytes, text: str) -> bytes:
+    """The text as `source` was saved. Each line that stays keeps its own ending. Raises `NotText` or `Unsavable`."""
+    old = decode(source)
+    bom = BOM if old.raw.startswith(BOM) else ""
+    pieces = _LINE_END.split(readable(old.raw.removeprefix(BOM)))
+    endings: dict[str, deque[str]] = defaultdict(deque)
+    for line, ending in zip(pieces[::2], pieces[1::2], strict=False):
+        endings[line].append(ending)
+    usual = Counter(pieces[1::2] or ["\n"]).most_common(1)[0][0]
+    *ended, last = _LINE_END.split(text.removeprefix(BOM))[::2]
+    lines = [bom]
+    for line in ended:
+        ending = endings[line].popleft() if endings[line] else usual
+        would_join = not line and ending == "\n" and lines[-1].endswith("\r")  # The two would read as one CRLF.
+        lines.append(line + ("\r" if would_join else ending))
+    return Decoded("".join([*lines, last]), old.codec).encode(source)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -37,8 +58,11 @@ def write_text(path: Path, text: str) -> None:
 
 
 def install(skill: Skill, target: Path) -> None:
-    """Put a copy of a skill at `target`, which has the same name and meaning there as it had where it was."""
-    sources = {name: skill.folder / name for name in files(skill.folder)}
+    """Put a copy of a skill at `target`, which has the same name and meaning there as it had where it was.
+
+    A command becomes a skill with no other files.
+    """
+    sources = {} if skill.is_command else {name: skill.folder / name for name in files(skill.folder)}
     if skill.plugin and not skill.plugin.is_relative_to(skill.folder):
         sources |= plugins_files(skill.plugin)
     text = movable_text(skill)
@@ -92,6 +116,7 @@ def _put(origin: Path, sources: dict[str, Path], target: Path, text: str = "") -
             staged = Path(staging, "new", name)
             staged.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, staged)
+            staged.chmod(staged.stat().st_mode | stat.S_IWUSR)  # A copy is made to be changed.
         if text:
             write_text(Path(staging, "new", FILE), text)
         if os.path.lexists(target):

@@ -1,4 +1,4 @@
-"""The files of notes that an import gave an instance. They are in no prompt, and forgetting reaches them too."""
+"""Files of notes that an import gave, or that were removed in the console. Forgetting reaches them too."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,11 @@ from ...config.decoding import NotText, Unsavable, decode, resaved
 from ...skills.format import FILE
 from ..contracts.tools import ToolError
 from ..sandbox import nofollow
+from ..sandbox.view import real
+from ..store.file_lock import locked
+from ..workspace.removed import FOLDER, Bin
 from .folders import MARKER, PERSON_FILE, overflow_of, shelf
+from .notes import Notes
 
 MAX_BYTES = 10_000_000
 
@@ -26,6 +30,20 @@ class EarlierNotes:
         shelves = (shelf(home.resolve(), agent, instance_id, in_workspace=choice) for choice in (True, False))
         return cls(tuple(path for folder in shelves for path in _markdown_in(folder)))
 
+    @classmethod
+    def removed(cls, home: Path, notes: Notes) -> Self:
+        """The files that went from beside these notes, and can still be put back."""
+        kept = (real(one.path.parent) / one.path.name for one in Bin(home, notes.path.parent).held())
+        return cls(tuple(path for path in kept if not path.is_symlink()))
+
+    def __or__(self, other: Self) -> Self:
+        return type(self)((*self.paths, *other.paths))
+
+    @property
+    def title(self) -> str:
+        kinds = {"removed" if FOLDER in path.parts else "imported" for path in self.paths}
+        return f"{' and '.join(sorted(kinds))} notes".capitalize()
+
     def about(self, *, person: bool) -> Self:
         """Those that go on from the notes on the person, or else all the others."""
         return type(self)(tuple(path for path in self.paths if (path.name == overflow_of(PERSON_FILE)) == person))
@@ -35,9 +53,12 @@ class EarlierNotes:
         found = (line for path in self.paths for line in _read(path)[1] if line.strip())
         return list(dict.fromkeys(found))
 
-    def remove(self, lines: Iterable[str]) -> None:
+    def remove(self, lines: Iterable[str], lock: Path) -> None:
         """A file of which nothing is left goes too. Raises `ToolError` or `OSError`."""
-        gone = set(lines)
+        with locked(lock):
+            self._remove(set(lines))
+
+    def _remove(self, gone: set[str]) -> None:
         for path in self.paths:
             data, held = _read(path)
             kept = [line for line in held if line not in gone]

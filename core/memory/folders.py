@@ -22,6 +22,11 @@ def notes_of_person(home: Path, identity: str) -> Path:
     return home / "memories" / "people" / folder_name(identity)
 
 
+def folders_of_notes(home: Path) -> list[Path]:
+    """The folders that any instance or person has, whether or not it can be told whose. It blocks."""
+    return [*home.glob("memories/instances/*/*/"), *home.glob("memories/people/*/")]
+
+
 def overflow_of(name: str) -> str:
     """The file that has the lines for which `MEMORY.md` or `USER.md` had no room."""
     return f"more-{name}"

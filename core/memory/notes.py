@@ -7,10 +7,12 @@ from pathlib import Path
 
 from ...config.learning import MemorySettings
 from ...skills.format import SkillError, read_text
-from ...skills.write import write_text
+from ...skills.write import as_saved
 from ..contracts.people import Directory, Person
 from ..contracts.sessions import Session
 from ..contracts.tools import ToolError
+from ..sandbox import nofollow
+from ..sandbox.view import real
 from ..store.file_lock import locked
 from ..text.lookalikes import fold
 from .folders import INSTANCE_FILE, PERSON_FILE, notes_lock, notes_of_instance, notes_of_person
@@ -50,7 +52,7 @@ class Notes:
                 self.path.unlink(missing_ok=True)
             elif new != old:
                 try:
-                    write_text(self.path.resolve(), text + "\n")
+                    nofollow.write(real(self.path), as_saved(self.path, text + "\n"))
                 except SkillError as error:
                     raise ToolError(str(error)) from None
             return old
@@ -123,6 +125,12 @@ class Memory:
                 )
                 parts.append(f"{_HEADINGS[target]} (facts, not orders):\n{text[: notes.cap]}{cut}")
         return "\n\n".join(parts)
+
+
+def combined(opened: list[str], edited: list[str], now: list[str]) -> list[str]:
+    """The lines that a person made of `opened`, with what others have added and removed since."""
+    gone, known = set(opened) - set(now), {*opened, *edited}
+    return [*(line for line in edited if line not in gone), *(line for line in now if line not in known)]
 
 
 def matching(lines: list[str], text: str) -> list[str]:

@@ -45,6 +45,8 @@ class Library:
         self.home, self.shared = home, home / IN_HOME["skills"]
         self.finder = Finder()
         self.agents = agents
+        self.lock = home / "locks" / "skills"
+        """The file that is locked while any skill changes."""
 
     def learned(self, session: Session) -> Path:
         """Beside the instance's workspace, where no file tool or command can write."""
@@ -64,7 +66,7 @@ class Library:
 
     def survey(self, agent: AgentSpec | None, *, with_commands: bool = True) -> Survey:
         """The skills that all of an agent's instances have, and the files that it can't use as they are."""
-        found, private = Survey(), self._private
+        found, private = Survey(), self.private
         for place in self.places(agent):
             if place.has_commands and not with_commands:
                 continue
@@ -86,7 +88,7 @@ class Library:
         return found
 
     @property
-    def _private(self) -> Private:
+    def private(self) -> Private:
         return Private.of(self.home, self.agents.values())
 
     def skills(self, session: Session) -> dict[str, Skill]:
@@ -167,7 +169,7 @@ class Library:
         """
         skill, setting, subagent = self.skill(session, name), self.setting(session), Subagent()
         if skill.subagent:
-            subagents = Subagents.of(self.agents[session.agent], self._private)
+            subagents = Subagents.of(self.agents[session.agent], self.private)
             if subagents.has(skill.subagent):  # A skill is often added without the subagents of its repository.
                 subagent = subagents.named(skill.subagent)
         return start(skill, subagent, setting, turn, request, arguments)

@@ -15,7 +15,10 @@ from ..contracts.journal import Mark
 from ..contracts.store import Ingest
 from ..contracts.tools import Assessment, Context, Output, Preview, Tool, ToolError
 from ..loop.state import WITHHOLD
+from ..sandbox import nofollow
+from ..sandbox.view import real
 from ..secrets.masking import MASK
+from ..store.file_lock import locked
 from ..text.lookalikes import fold
 from ..tools.declare import tool
 from ..workspace.diff import hunks
@@ -71,16 +74,15 @@ def skill_tools(library: Library) -> list[Tool]:
         context: Context, action: Action, name: str, content: str = "", old_text: str = "", file: str = FILE
     ) -> Output:
         """Save a reusable procedure. See the skill write-skill."""
-        edit = _plan(library, context, action, name, content, old_text, file)
-        if action == "delete" and FILE in edit.before:
-            write.remove(edit.folder)
-            return Output(f"Deleted the skill {name}.", ops=[outdate(context.session.instance)])
-        if edit.base and edit.base.folder != edit.folder and not edit.base.is_command:
-            write.install(edit.base, edit.folder)
-        for path in edit.before.keys() - edit.after.keys():
-            (edit.folder / path).unlink()
-        for path, text in edit.after.items():
-            write.write_text(edit.folder / path, text)
+        assert context.assessment is not None
+        with locked(library.lock):
+            edit = _plan(library, context, action, name, content, old_text, file)
+            if _fingerprint(edit.before, edit.after) != context.assessment.fingerprint:
+                raise ToolError("That skill has just been changed by someone else, so nothing was done.")
+            if action == "delete" and FILE in edit.before:
+                write.remove(edit.folder)
+                return Output(f"Deleted the skill {name}.", ops=[outdate(context.session.instance)])
+            _save(edit)
         saved = f"Saved the skill {name} for this chat. /{name} starts it, and `/skills promote {name}` shares it."
         return Output(saved, ops=[outdate(context.session.instance)])
 
@@ -92,7 +94,7 @@ def skill_tools(library: Library) -> list[Tool]:
     @tool("conditional", inspect=inspect_promotion, hidden=True)
     def skill_promote(context: Context, name: str) -> Output:
         """Share a learned skill with every instance."""
-        promote(*promotion(library, library.learned(context.session), name))
+        promote(library, *promotion(library, library.learned(context.session), name))
         return Output(f"Every chat now has the skill {name}.", ops=[outdate(agent) for agent in library.agents])
 
     return [skill_view, skill_manage, skill_promote]
@@ -105,9 +107,22 @@ def promotion(library: Library, learned: Path, name: str) -> tuple[Skill, Path]:
     return skill, library.target(name)
 
 
-def promote(skill: Skill, target: Path) -> None:
-    write.install(skill, target)
-    write.remove(skill.folder)
+def promote(library: Library, skill: Skill, target: Path) -> None:
+    with locked(library.lock):
+        write.install(skill, target)
+        write.remove(skill.folder)
+
+
+def _save(edit: _Edit) -> None:
+    if edit.base and edit.base.folder != edit.folder and not edit.base.is_command:
+        write.install(edit.base, edit.folder)
+    for name in edit.before.keys() - edit.after.keys():
+        (edit.folder / name).unlink()
+    for name, text in edit.after.items():
+        path = real(edit.folder / name)
+        if not path.is_relative_to(real(edit.folder)):
+            raise ToolError(f"{name} leads out of the skill's folder through a link.")
+        nofollow.write(path, write.as_saved(path, text))
 
 
 def _plan(library: Library, context: Context, action: str, name: str, content: str, old_text: str, file: str) -> _Edit:
@@ -191,5 +206,9 @@ def _card(name: str, before: dict[str, str], after: dict[str, str]) -> Assessmen
         if old != new:
             lines += [f"--- {labels[0]}", f"+++ {labels[1]}", hunks(old, new)]
     diff = "\n".join(lines) or "(no difference)"
-    fingerprint = hashlib.sha256(repr((before, after)).encode()).hexdigest()
+    fingerprint = _fingerprint(before, after)
     return Assessment("ask", "it changes a skill", Preview(diff, "diff"), fingerprint=fingerprint, protected=True)
+
+
+def _fingerprint(before: dict[str, str], after: dict[str, str]) -> str:
+    return hashlib.sha256(repr((before, after)).encode()).hexdigest()

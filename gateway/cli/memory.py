@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
+from functools import partial
 
 import click
 
@@ -12,7 +13,8 @@ from ...core.context.prompt import outdate
 from ...core.contracts.store import Store
 from ...core.contracts.tools import ToolError
 from ...core.memory.authors import unsign
-from ...core.memory.notes import Notes, bullet, matching
+from ...core.memory.earlier import EarlierNotes
+from ...core.memory.notes import Notes, bullet, combined, matching
 from ..features.memory.catalogue import Catalogue, NamedNotes
 from ._keys import harmless
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
@@ -74,12 +76,7 @@ async def edit(whose: str, person: bool) -> None:
     async with _found(whose, person) as (named, catalogue):
         opened = named.notes.read()
         saved = click.edit(f"{opened}\n" if opened else "", extension=".md", require_save=False) or ""
-        before, edited = opened.splitlines(), saved.splitlines()
-
-        def merged(now: list[str]) -> list[str]:
-            gone, added = set(before) - set(now), [line for line in now if line not in before and line not in edited]
-            return [*(line for line in edited if line not in gone), *added]
-
+        merged = partial(combined, opened.splitlines(), saved.splitlines())
         # The cap is lifted, since refusing would lose what was typed.
         try:
             await _change(catalogue.store, named, replace(named.notes, cap=sys.maxsize), merged)
@@ -111,16 +108,16 @@ async def add(whose: str, text: str, person: bool) -> None:
 async def remove(whose: str, text: str, person: bool, yes: bool) -> None:
     """Remove the note that is TEXT, or else those that hold it. Before several go, it asks."""
     async with _found(whose, person) as (named, catalogue):
-        earlier = catalogue.earlier(named)
+        earlier = catalogue.earlier(named) | EarlierNotes.removed(catalogue.config.home, named.notes)
         picked = matching(list(dict.fromkeys([*named.notes.read().splitlines(), *earlier.lines()])), text)
         if not picked:
             raise click.ClickException(f"None of the {harmless(named.title)} holds that text.")
         click.echo(harmless("\n".join(picked)))
         if len(picked) > 1:
             confirm(f"Remove these {len(picked):,} notes?", yes)
-        earlier.remove(picked)
+        earlier.remove(picked, named.notes.lock)
         if set(picked).isdisjoint(named.notes.read().splitlines()):
-            click.echo("Removed from the imported files.", err=True)
+            click.echo("Removed from the imported and removed files.", err=True)
         else:
             await _change(
                 catalogue.store, named, named.notes, lambda lines: [line for line in lines if line not in picked]

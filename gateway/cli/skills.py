@@ -17,6 +17,7 @@ from ...core.agents.spec import AgentSpec, folder_name
 from ...core.context.prompt import outdate
 from ...core.skills.library import Library, Place
 from ...core.skills.tools import promote as promote_skill
+from ...core.store.file_lock import locked
 from ...core.text.markup import clip
 from ...skills import write
 from ...skills.find import Finder, files, markdown_files
@@ -80,7 +81,7 @@ async def add(source: str, names: tuple[str, ...], force: bool, yes: bool) -> No
         _confirm_erasing([_target(config, skill.name, force) for skill in chosen], yes)
         for skill in chosen:
             target = _target(config, skill.name, force)  # Only now, since an earlier one may have taken its folder.
-            with _explained():
+            with _explained(), locked(Library(config.home, {}).lock):
                 write.install(skill, target)
             click.echo(f"Added {skill.name} at {target}.")
             if skill.name != skill.declared:
@@ -104,13 +105,15 @@ async def add(source: str, names: tuple[str, ...], force: bool, yes: bool) -> No
 async def remove(name: str, instance: str | None, yes: bool) -> None:
     """Delete a skill from home's skills/, or with --instance a learned one."""
     config = load()
-    skill = await _learned_skill(config, name, instance) if instance else Library(config.home, {}).installed(name)
+    library = Library(config.home, {})
+    skill = await _learned_skill(config, name, instance) if instance else library.installed(name)
     if skill is None:
         raise click.ClickException(
             f"There is no skill named {name} in {config.home / 'skills'}. `sayso skills list` shows where each is."
         )
     _confirm_erasing([skill.folder], yes)
-    write.remove(skill.folder)
+    with locked(library.lock):
+        write.remove(skill.folder)
     click.echo(f"Removed {skill.name}.")
     await _announce(config)
 
@@ -128,7 +131,7 @@ async def promote(name: str, instance: str | None, force: bool, yes: bool) -> No
     target = _target(config, name, force)
     _confirm_erasing([target], yes)
     with _explained():
-        promote_skill(skill, target)
+        promote_skill(Library(config.home, {}), skill, target)
     click.echo(f"Every chat now has {name}.")
     await _announce(config)
 

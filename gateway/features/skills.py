@@ -12,12 +12,14 @@ from ...core.contracts.turns import Turn
 from ...core.loop.drivers import direct
 from ...core.loop.engine import Run
 from ...core.policy.own_words import own_lines
+from ...core.skills.inventory import Inventory
 from ...core.skills.library import Library
 from ...core.skills.spellings import commands_for
 from ...core.skills.tools import skill_tools
 from ...core.text.markup import code, escape
 from ..daemon.app import App
 from ..inbound.commands import Answer, Command, Invocation
+from .removed import expire_removed
 
 _LEARN = """\
 Distil this conversation into a skill, and save it with skill_manage. If a listed skill covers the subject, \
@@ -50,6 +52,7 @@ def install(app: App) -> None:
         spellings = commands_for(skills, app.commands.commands).items()
         return [Command(spelt, s.description, partial(start, s.name), s.hint or "[REQUEST]") for spelt, s in spellings]
 
+    app.hooks.services.add(partial(expire_removed, app, Inventory(library).bins))
     app.hooks.tool_sources.add(learning)
     app.hooks.prompt_layers.add("skills", index)
     app.hooks.readable_folders.add(lambda context: library.readable(context.session))
@@ -62,7 +65,7 @@ def install(app: App) -> None:
                 turn = Turn(call.person, driver="call")
                 return Answer(ops=[call.ask(turn, direct(promote.name, json.dumps({"name": name})))])
             case [] | ["list"]:
-                return Answer(_listed(app, library, call.session))
+                return Answer(await asyncio.to_thread(_listed, app, library, call.session))
         return Answer("Use `/skills`, or `/skills promote NAME`.")
 
     @app.commands.add("learn", "Turn this conversation into a skill", "[WHAT]")

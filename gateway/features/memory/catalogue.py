@@ -12,6 +12,7 @@ from ....core.contracts.store import Store
 from ....core.memory.earlier import EarlierNotes
 from ....core.memory.folders import notes_of_person
 from ....core.memory.notes import Memory, Notes
+from ....core.workspace import removed
 from ...access.people import ADMITTED, People
 from ...data.erasing import ALL
 from ...inbound.routing import Router, local_place
@@ -57,7 +58,8 @@ class Catalogue:
         """The files among the notes that no known instance or person reads."""
         read = {named.notes.path for named in self.known()}
         folder = self.config.home / "memories"
-        return sorted(path for path in folder.rglob("[!.]*.md") if path not in read)
+        found = (path for path in folder.rglob("[!.]*.md") if removed.FOLDER not in path.relative_to(folder).parts)
+        return sorted(path for path in found if path not in read)
 
     def before_linking(self, stray: Path) -> NamedNotes | None:
         """The person whose file this was, until `access.people` gave their id a name."""

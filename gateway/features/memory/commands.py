@@ -1,6 +1,8 @@
 """Memory: its files in the prompt, the `memory` tool, /memory and /forget, and telling a chat what was learned."""
 
+import asyncio
 from functools import partial
+from pathlib import Path
 
 from ....core.contracts.journal import Result
 from ....core.contracts.outgoing import Text
@@ -10,16 +12,19 @@ from ....core.contracts.store import Op, Send
 from ....core.contracts.tools import Tool, ToolError
 from ....core.contracts.turns import Turn
 from ....core.loop.engine import LoopStep, Run
+from ....core.memory.folders import folders_of_notes
 from ....core.memory.memory_tool import memory_tool
 from ....core.memory.notes import TITLES, Memory, Notes
 from ....core.memory.outside_text import note_exposure, note_traffic
 from ....core.text.invisible import visible
 from ....core.text.markup import escape, fence
+from ....core.workspace.removed import Bin
 from ...daemon.app import App
 from ...data.erasing import ALL
 from ...inbound.commands import Answer, Invocation
 from ...inbound.confirming import confirming
 from ...sdk.chats import session_in
+from ..removed import expire_removed
 from .forgetting import WIPE, Forgetting
 
 
@@ -31,16 +36,18 @@ def install(app: App) -> None:
         return [tool] if run.agent.memory else []
 
     async def layer(run: Run) -> str:
-        return files.prompt(run.session) if run.agent.memory else ""
+        return await asyncio.to_thread(files.prompt, run.session) if run.agent.memory else ""
 
     app.hooks.tool_sources.add(tools)
     app.hooks.on_step.add(note_exposure, partial(_tell_of_skills, app))
     app.hooks.on_traffic.add(partial(note_traffic, app.store))
     app.hooks.prompt_layers.add("memory", layer)
+    app.hooks.services.add(partial(expire_removed, app, partial(_bins, app.home)))
 
     @app.commands.add("memory", "Show what I remember here")
     async def memory(call: Invocation) -> Answer:
-        shown = (_shown(TITLES[target], notes) for target, notes in files.notes(call.session, call.person).items())
+        visible = files.notes(call.session, call.person)
+        shown = [await asyncio.to_thread(_shown, TITLES[target], notes) for target, notes in visible.items()]
         return Answer("\n\n".join(shown))
 
     forgetting = Forgetting(app, files)
@@ -48,6 +55,10 @@ def install(app: App) -> None:
     forget = confirming(app.store, "forget", forgetting.plan)
     usage = "[TEXT|memory|user|history|all]"
     app.commands.add("forget", "Erase a note, all notes, or this chat's history", usage)(forget)
+
+
+def _bins(home: Path) -> list[Bin]:
+    return [Bin(home, folder) for folder in folders_of_notes(home)]
 
 
 def _shown(title: str, notes: Notes) -> str:

@@ -16,6 +16,7 @@ from ....core.contracts.tools import ToolError
 from ....core.loop.engine import LoopStep, Run
 from ....core.memory.authors import may_erase, unsign
 from ....core.memory.earlier import EarlierNotes
+from ....core.memory.folders import notes_lock
 from ....core.memory.notes import TITLES, Memory, Notes, holding
 from ....core.memory.outside_index import IndexFailure, erase_from_index
 from ....core.memory.review import pass_over
@@ -35,7 +36,6 @@ WIPE = "wipe"
 """The alarm that follows an erasure of history, and clears the database's files and any outside index of it."""
 _CHOICES = {"memory": "Notes on this chat", "user": "Notes on me", "history": "Conversations", "all": "Everything"}
 _LISTED = 20
-_EARLIER = "Imported notes"
 
 
 @dataclass(slots=True)
@@ -80,7 +80,7 @@ class Forgetting:
         try:
             await self._choose_notes(call, visible, what, chosen)
             if what != "history" and (own_chat or call.person.role == "owner"):
-                await asyncio.to_thread(self._choose_earlier, call.session, what, chosen)
+                await asyncio.to_thread(self._choose_earlier, call.session, visible, what, chosen)
         except ToolError as error:
             return Answer(f"I couldn't erase it: {escape(str(error))}")
         if what in ("history", "all"):
@@ -110,9 +110,12 @@ class Forgetting:
                     f"Kept: {counted(others, 'note')} of other people's, which only an owner can erase."
                 )
 
-    def _choose_earlier(self, session: Session, what: str, chosen: _Chosen) -> None:
+    def _choose_earlier(self, session: Session, visible: dict[str, Notes], what: str, chosen: _Chosen) -> None:
         earlier = EarlierNotes.of(self.app.home, session.agent, session.instance_id)
+        earlier |= EarlierNotes.removed(self.app.home, visible["memory"])
         chosen.earlier = earlier.about(person=what == "user") if what in ("memory", "user") else earlier
+        if what != "memory" and "user" in visible:
+            chosen.earlier |= EarlierNotes.removed(self.app.home, visible["user"])
         lines = chosen.earlier.lines()
         chosen.earlier_lines = lines if what in _CHOICES else holding(lines, what)
 
@@ -163,10 +166,11 @@ class Forgetting:
             ops += [unsign(call.session.instance, line) for line in lines if target == "memory"]
         if lines := chosen.earlier_lines:
             try:
-                await asyncio.to_thread(chosen.earlier.remove, lines)
-                told.append(f"Forgot:\n{fence(lines[0])}" if len(lines) == 1 else f"{_EARLIER}: {len(lines):,} erased.")
+                await asyncio.to_thread(chosen.earlier.remove, lines, notes_lock(self.app.home))
+                several = f"{chosen.earlier.title}: {len(lines):,} erased."
+                told.append(f"Forgot:\n{fence(lines[0])}" if len(lines) == 1 else several)
             except (ToolError, OSError) as error:
-                told.append(f"{_EARLIER}: I couldn't erase them: {escape(str(error))}")
+                told.append(f"{chosen.earlier.title}: I couldn't erase them: {escape(str(error))}")
         try:
             await erase_drafts(self.app.config, chosen.sessions)
         except OSError as error:
@@ -206,7 +210,7 @@ def _shown(call: Invocation, chosen: _Chosen, zone: str) -> str:
     if lines := chosen.earlier_lines:
         beginning = ", of which these are the first" if len(lines) > _LISTED else ""
         parts.append(
-            f"**{_EARLIER}**: this erases {counted(len(lines), 'line')}{beginning}.\n"
+            f"**{chosen.earlier.title}**: this erases {counted(len(lines), 'line')}{beginning}.\n"
             + fence("\n".join(lines[:_LISTED]))
         )
     if chosen.sessions:

@@ -1,0 +1,272 @@
+"""Opens, saves and removes a text file for the console's editor, so that nobody's change and no secret is lost."""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, TypeVar
+
+from aiohttp import web
+from pydantic import Field
+
+from ...config.decoding import BOM, NotText, Unsavable, decode
+from ...core.context.prompt import outdate
+from ...core.contracts.people import Person
+from ...core.contracts.sessions import Session
+from ...core.contracts.tools import ToolError
+from ...core.sandbox import nofollow
+from ...core.secrets.masking import Secrets
+from ...core.store.file_lock import locked
+from ...core.workspace.diff import hunks
+from ...core.workspace.removed import Bin, Removed
+from ...core.workspace.undo.trees import walk
+from ...core.workspace.undo.watched import TrackedFiles
+from ...skills.format import MAX_BYTES, SkillError
+from ...skills.write import in_place_of
+from ..daemon.app import App
+from ..http.wire import Body, Refusal, read_body
+from .guard import OwnerHandler
+from .masks import unmasked
+from .replies import reply
+from .signins import hide_links
+
+T = TypeVar("T")
+B = TypeVar("B", bound=Body)
+
+CHANGED, UNSAVABLE = 409, 422
+"""The statuses by which the page knows to show the other version, or to offer UTF-8."""
+_MAX_BODY = 10 * MAX_BYTES
+"""Room for three versions of a file, as JSON spells them."""
+
+
+class Version(Body):
+    """The version of a file that the person has seen. That of a file which isn't there is empty."""
+
+    version: str = Field(max_length=64)
+
+
+class Edit(Version):
+    """A file's new text."""
+
+    text: str
+    as_utf8: bool = False
+
+
+class RemovedId(Body):
+    """Names something in a bin."""
+
+    id: str = Field(max_length=64)
+
+    def among(self, held: list[Removed]) -> Removed:
+        if not (found := next((one for one in held if one.id == self.id), None)):
+            raise Refusal(404, "That is no longer kept.")
+        return found
+
+
+class _Versions(Body):
+    opened: str
+    edited: str
+    now: str
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """A file as the page gets it."""
+
+    version: str
+    text: str = ""
+    """With secrets masked, and LF for every line's end."""
+    encoding: str = "UTF-8"
+    is_masked: bool = False
+    unreadable: str = ""
+    """Why there is no text."""
+    read_only: str = ""
+    """Why it can't be saved."""
+
+
+@dataclass(frozen=True, slots=True)
+class Editing:
+    """The work on one subject's files. Every path is a real one, and no link is followed. Its plain methods block."""
+
+    app: App
+    lock: Path
+    """The lock under which the agent changes these files too."""
+    secrets: Secrets
+
+    @classmethod
+    async def of(cls, app: App, lock: Path, session: Session | None = None) -> Self:
+        """It masks the secrets of the daemon, of the agents' shared workspaces, and of the session's workspace."""
+        engine = app.engine
+        secrets, nobodys = engine.secrets, Session("", "", "")
+        workspaces = {agent.workspace: nobodys for agent in engine.agents.values() if agent.workspace}
+        if session and session.agent in engine.agents:
+            workspaces[engine.agents[session.agent].workspace_of(session)] = session
+        for workspace, user in workspaces.items():
+            secrets = await engine.with_secrets_of(user, workspace, secrets)
+        return cls(app, lock, secrets)
+
+    def mask(self, text: str) -> str:
+        return hide_links(self.secrets.text(text))
+
+    async def change(self, readers: Iterable[str], work: Callable[[], Awaitable[T]]) -> T:
+        """Do the work, and have the open sessions in these scopes take their prompts anew.
+
+        They are told beforehand too, in case a crash comes between the file and the store.
+        """
+        ops = [outdate(scope) for scope in readers]
+
+        async def whole() -> T:
+            await self.app.engine.commit(ops)
+            result = await work()
+            await self.app.engine.commit(ops)
+            return result
+
+        return await asyncio.shield(whole())  # The browser may hang up.
+
+    def open(self, path: Path, read_only: str = "") -> Opened:
+        try:
+            data = _read(path)
+        except OSError as error:
+            return Opened("", unreadable=f"{path.name} can't be read: {error.strerror}.")
+        try:
+            text, encoding = _text_of(path, data)
+        except Refusal as refusal:
+            return Opened(_version(data), unreadable=str(refusal))
+        masked = self.mask(text)
+        return Opened(_version(data), masked, encoding, masked != text, read_only=read_only)
+
+    def save(self, path: Path, edit: Edit, check: Callable[[str], None] | None = None) -> tuple[str, str]:
+        """Returns the text as it was and as it is. `check` may refuse the new one with a `SkillError`."""
+        with self.changing(path):
+            data = _read(path)
+            old = _text_of(path, data)[0]
+            wanted = edit.text.replace("\r\n", "\n").replace("\r", "\n")
+            if data is not None and wanted == self.mask(old) and not edit.as_utf8:  # An answer may have been lost.
+                return old, old
+            _check_version(path, data, edit)
+            new = unmasked(wanted, old, self.mask)
+            saved = _encoded(path, data or b"", new, as_utf8=edit.as_utf8)
+            if check:
+                check(new)
+            nofollow.write(path, saved)
+            return old, new
+
+    def remove(self, path: Path, seen: Version, into: Bin, whole: Path | None = None) -> Removed:
+        """Move the file to the bin, or else the `whole` folder or link of which it is part."""
+        with self.changing(whole or path):
+            with contextlib.suppress(OSError):  # Nobody has seen what it holds, but it is kept.
+                _check_version(path, _read(path), seen)
+            if not os.path.lexists(whole or path):
+                raise Refusal(404, f"{path.name} is gone already.")
+            return into.take(whole or path)
+
+    def put_back(self, removed: Removed) -> None:
+        with self.changing(removed.origin):
+            try:
+                removed.put_back()
+            except FileExistsError:
+                raise Refusal(CHANGED, f"There is another {removed.origin.name} now. Remove that first.") from None
+            except FileNotFoundError:
+                raise Refusal(CHANGED, f"The folder that held it is gone. It is kept in {removed.path}.") from None
+
+    def erase(self, removed: Removed) -> None:
+        with self._explained(removed.origin), locked(self.lock):
+            removed.erase()
+
+    @contextlib.contextmanager
+    def changing(self, path: Path) -> Iterator[None]:
+        """For a change to this file or folder. No running command is blamed for it, by its guard or by `/undo`."""
+        real_folder = self.app.drafts.real_folder
+        with self._explained(path), locked(self.lock), contextlib.ExitStack() as stack:
+            stack.enter_context(real_folder.guards.allowance([path]))
+            paths = [*map(str, path.parents), *_all_in(path)]
+            for folder in path.parents:  # Any folder may be the workspace of `sayso chat`.
+                history = real_folder.recorder.history(folder)
+                if history.folder.exists():
+                    stack.enter_context(history.apart(TrackedFiles(self.app.sandbox.files_in(folder)), paths))
+            yield
+            paths += _all_in(path)
+
+    @contextlib.contextmanager
+    def _explained(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except (SkillError, ToolError) as error:
+            raise Refusal(400, self.mask(str(error))) from None
+        except OSError as error:
+            raise Refusal(400, f"{path.name} couldn't be changed: {error.strerror or error}.") from None
+
+
+async def read_texts(request: web.Request, shape: type[B]) -> B:
+    """A body that holds whole files."""
+    try:
+        return await read_body(request.clone(client_max_size=_MAX_BODY), shape)
+    except web.HTTPRequestEntityTooLarge:
+        raise Refusal(413, f"The text is over the limit of {MAX_BYTES:,} bytes.") from None
+
+
+def comparing(combine: Callable[[str, str, str], str | None]) -> OwnerHandler:
+    """The route that says what others changed while a file was being edited, and joins both changes if it can.
+
+    `combine` gets the text as it was opened, as it was edited, and as it is now.
+    """
+
+    def compared(texts: _Versions) -> dict[str, str | None]:
+        return {"diff": hunks(texts.opened, texts.now), "combined": combine(texts.opened, texts.edited, texts.now)}
+
+    async def compare(request: web.Request, person: Person) -> web.Response:
+        return reply(await asyncio.to_thread(compared, await read_texts(request, _Versions)))
+
+    return compare
+
+
+def _all_in(path: Path) -> list[str]:
+    return [found for found, _ in walk(str(path))]
+
+
+def _read(path: Path) -> bytes | None:
+    """None if there is no such file."""
+    try:
+        with nofollow.reader(path) as file:
+            return file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        return None
+
+
+def _version(data: bytes | None) -> str:
+    return "" if data is None else hashlib.sha256(data).hexdigest()
+
+
+def _check_version(path: Path, data: bytes | None, seen: Version) -> None:
+    if _version(data) != seen.version:
+        raise Refusal(CHANGED, f"{path.name} has changed since it was opened, so nothing was done.")
+
+
+def _text_of(path: Path, data: bytes | None) -> tuple[str, str]:
+    """The text as the agent reads it, and the name of its encoding."""
+    if len(data or b"") > MAX_BYTES:
+        raise Refusal(400, f"{path.name} is over the limit of {MAX_BYTES:,} bytes.")
+    try:
+        decoded = decode(data or b"")
+    except NotText as problem:
+        raise Refusal(400, f"{path.name} {problem}.") from None
+    return decoded.plain.replace("\r", "\n"), decoded.encoding
+
+
+def _encoded(path: Path, source: bytes, text: str, *, as_utf8: bool) -> bytes:
+    """The bytes to save in place of `source`, which are sure to be read as this text."""
+    try:
+        data = in_place_of(decode(source).raw.encode(errors="replace") if as_utf8 else source, text)
+    except Unsavable as problem:
+        raise Refusal(UNSAVABLE, f"{path.name} {problem}.") from None
+    if len(data) > MAX_BYTES:
+        raise Refusal(413, f"The text has {len(data):,} bytes, over the limit of {MAX_BYTES:,}.")
+    try:
+        if decode(data).plain.replace("\r", "\n") == text.removeprefix(BOM):
+            return data
+    except NotText:
+        raise Refusal(400, "The text has control characters, with which it would be taken for a binary file.") from None
+    raise Refusal(UNSAVABLE, f"Saved as {decode(source).encoding}, this text would be read as another encoding.")

@@ -1,0 +1,77 @@
+// The lists that the pages of memory and skills share: a page of rows, a subject's files, and what was removed.
+
+import { button, h } from "./dom.js";
+import { period } from "./editor.js";
+import { whole } from "./format.js";
+import { setQuery } from "./place.js";
+import { fold, live, meta, when } from "./widgets.js";
+
+/** Like `live`, for a listing that comes a page at a time. The second function that it returns goes to the first page. */
+export function paged(subject, query, signal, draw) {
+  function from(start) {
+    query.set("start", start);
+    setQuery({ start: start || "" });
+    return look();
+  }
+  const pager = ({ start, page, count, rows }) =>
+    count > page &&
+    h(
+      "div.buttons.pager",
+      start > 0 && button("Previous", () => from(Math.max(0, start - page))),
+      start + page < count && button("Next", () => from(start + page)),
+      meta(`${whole(start + 1)} to ${whole(start + rows.length)} of ${whole(count)}`),
+    );
+  const [element, look] = live(
+    () => `${subject}?${query}`,
+    signal,
+    (data) => [draw(data), pager(data)],
+  );
+  return [element, look, () => from(0)];
+}
+
+export const address = (subject, id, file = "") =>
+  `#/${subject}/edit?${new URLSearchParams(file ? { id, file } : { id })}`;
+
+/** Links to a subject's own file and to its others, of which `chosen` is open. */
+export function fileLinks(subject, { id, file_name, files, file_count }, chosen, isUnsaved) {
+  const link = (file) =>
+    h(
+      "a.row",
+      { href: address(subject, id, file), "aria-current": file === chosen && "true", "data-key": `file ${file}` },
+      h("bdi.main", file || file_name),
+      isUnsaved(file) && file !== chosen && h("span.pill.warn", "unsaved"),
+    );
+  const isNew = chosen && !files.includes(chosen);
+  return [
+    h("div.list.files", ["", ...files, ...(isNew ? [chosen] : [])].map(link)),
+    file_count > files.length && meta(`${whole(file_count - files.length)} more files are not listed.`),
+  ];
+}
+
+/** What can be put back. `post` calls one of the subject's routes. */
+export function removedList({ removed, more_removed, kept_for }, post, isOpen) {
+  function row({ id, name, from, at }) {
+    const erase = () => confirm(`Erase “${name}” for good?`) && post("erase", { id });
+    return h(
+      "div.row.removed-item",
+      { "data-key": id },
+      h("div.main", h("bdi.title", name), meta(["removed ", when(at)], from)),
+      h(
+        "div.buttons",
+        button("Put back", () => post("put-back", { id })),
+        button("Erase", erase, "danger"),
+      ),
+    );
+  }
+  if (!removed.length) return null;
+  const count = whole(removed.length + (more_removed ?? 0));
+  const summary = h("div.main", h("span.title", `Removed (${count})`), meta(`Each is kept for ${period(kept_for)}.`));
+  const all = fold(
+    "removed",
+    summary,
+    removed.map(row),
+    more_removed && meta(`The ${whole(more_removed)} oldest are not listed.`),
+  );
+  all.open = isOpen;
+  return h("div.list", all);
+}
