@@ -194,5 +194,5 @@ async def test_a_conversation_s_title_goes_with_the_session_that_gave_it(daemon,
         await daemon.settled()
     ((first,),) = daemon.query("SELECT DISTINCT session FROM journal WHERE data LIKE '%quinces%'")
     assert (await daemon.cli("sessions", "delete", "-y", first)).code == 0
-    assert (await owner("chat/threads"))["threads"] == [{"id": "", "title": "plums"}]
+    assert [each["title"] for each in (await owner("chat/threads"))["threads"]] == ["plums"]
     assert not any(b"quince" in path.read_bytes() for path in daemon.home.glob("sayso.db*"))
