@@ -127,7 +127,7 @@ class Acting:
         shown = plan.offered | named if context.card_id else set()
         visit.limit(plan.sites, plan.approved | shown)
         visit.named |= named
-        await self.visits.enrol(context, visit, plan.sites, plan.own | shown)
+        await self.visits.enrol(context, visit, plan.sites, plan.own, shown)
         await self.visits.connect(context, browser, afresh=False)
         steps = [step.model_dump() for step in call.steps]
         try:

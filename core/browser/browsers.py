@@ -93,6 +93,14 @@ class Browsers:
     async def stop(self, is_chosen: Callable[[Browser], bool] = lambda _: True) -> None:
         await asyncio.gather(*(browser.stop() for browser in self._all.values() if is_chosen(browser)))
 
+    async def stop_everywhere(self, is_chosen: Callable[[Session], bool]) -> None:
+        """Stops these sessions' browsers. One in another process stops at its next look, since its record is gone."""
+        await self.stop(lambda browser: is_chosen(browser.session))
+        store = self.engine.store
+        sessions = [await store.session(session_id) for session_id in await RUNNING.find(store)]
+        if ops := [RUNNING.delete(session.id) for session in sessions if session and is_chosen(session)]:
+            await self.engine.commit(ops)
+
     async def _start(self, context: Context) -> Browser:
         await self.stop(lambda browser: browser.session.id == context.session.id)
         while len(self._all) >= self.machine.sandbox.config.settings.browser.max_running:
@@ -140,9 +148,9 @@ class Browsers:
             await self.engine.commit([RUNNING.delete(session.id)])
 
     async def _is_needless(self, browser: Browser) -> bool:
-        """Whether it is idle, or its session has been erased."""
-        settings = self.machine.sandbox.config.settings.browser
-        if not await self.engine.store.session(browser.session.id):
+        """Whether it is idle, another process wants it stopped, or its session has been erased."""
+        settings, store = self.machine.sandbox.config.settings.browser, self.engine.store
+        if not (await store.session(browser.session.id) and await RUNNING.get(store, browser.session.id)):
             return True
         had_card, browser.has_card = browser.has_card, await self.has_card(browser.session)
         if had_card and not browser.has_card:  # The call that was approved is about to come.

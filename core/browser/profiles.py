@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +13,29 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ...config.hosts import Host, HostText
 from ..agents.spec import folder_name
 from ..contracts.ids import new_id
+from ..contracts.last_use import LastUse
 from ..contracts.tools import ToolError
 from ..sandbox import nofollow
 from ..sandbox.view import real
 from ..store.file_lock import locked
+from ..web.addresses import site as site_of_name
 from .folder import PROFILES
 from .replies import Cookie, OriginData, Storage
 
 MAX_BYTES = 20_000_000
 """The largest profile."""
+
+
+class History(BaseModel):
+    """How a profile came by a login or a host, and when that was last used. What is not recorded is left empty."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    at: float | None = None
+    card: str = ""
+    person: str = ""
+    """For a login, who first acted on its site. They are one of the profile's `people`."""
+    last_used: LastUse = None
 
 
 class Profile(BaseModel):
@@ -37,10 +52,26 @@ class Profile(BaseModel):
     hosts: dict[str, set[HostText]] = {}
     """For each site, the hosts that were approved for its pages."""
     storage: Storage = Field(default_factory=Storage)
+    instance: str = ""
+    """Empty in the profile of an earlier release, until it is next used."""
+    made: float | None = None
+    site_history: dict[str, History] = {}
+    host_history: dict[str, dict[str, History]] = {}
+    """By site and host. A site's own hosts have none."""
 
 
 def approved_for(profile: Profile | None, sites: Iterable[str]) -> set[Host]:
     return {Host.parse(host) for site in sites for host in profile.hosts.get(site, ())} if profile else set()
+
+
+def further_hosts(profile: Profile, site: str) -> dict[str, History]:
+    """The hosts that were approved for the site, without its own, which its pages reach anyway."""
+    histories = profile.host_history.get(site, {})
+    return {
+        host: histories.get(host, History())
+        for host in sorted(profile.hosts.get(site, ()))
+        if host in histories or site_of_name(Host.parse(host).name) != site
+    }
 
 
 class Erased(Exception):
@@ -70,7 +101,7 @@ class ProfileFile:
     def changing(self, expected_id: str) -> Iterator[Profile]:
         """Without `expected_id`, a profile is made if there is none. Raises `Erased` or `ToolError`."""
         with self._locked():
-            profile = self.read() or Profile()
+            profile = self.read() or Profile(made=time.time())
             if expected_id not in ("", profile.id):
                 raise Erased
             yield profile
@@ -90,7 +121,7 @@ class ProfileFile:
 
 def used_by(home: Path, ids: Collection[str]) -> Iterator[Path]:
     """The profiles that may hold a login of this person's. One that can't be read is of no use to anyone."""
-    for file in _all(home):
+    for file in all_profiles(home):
         try:
             profile = file.read()
         except ToolError:
@@ -102,13 +133,13 @@ def used_by(home: Path, ids: Collection[str]) -> Iterator[Path]:
 
 def expire(home: Path, before: float) -> int:
     """Erase the profiles that were last used before this time, and count them."""
-    old = [file for file in _all(home) if os.path.getmtime(file.path) < before]
+    old = [file for file in all_profiles(home) if os.path.getmtime(file.path) < before]
     for file in old:
         file.erase()
     return len(old)
 
 
-def _all(home: Path) -> list[ProfileFile]:
+def all_profiles(home: Path) -> list[ProfileFile]:
     return [ProfileFile(home, path) for path in sorted((home / PROFILES).glob("*.json"))]
 
 

@@ -97,6 +97,7 @@ class BrowserTool:
             except ToolError as error:
                 output = Output(str(error), failed=True)
             remarks = [*browser.chromium.take_remarks(), *await self.visits.save(context, browser)]
+            await self.visits.note_use(context, browser)
             if browser.visit and not browser.visit.is_limited:
                 browser.visit.loaded_from |= browser.chromium.reached()
         return replace(output, content="\n".join([output.content, *remarks]), ops=[*output.ops, *ops])

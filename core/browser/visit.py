@@ -37,6 +37,8 @@ class Visit:
     """That of `page`, if it is on the web."""
     contents: dict[str, list[str]] = field(default_factory=dict)
     """For the arguments of each call that waits to act, the digests that the page's content has had."""
+    noted: dict[Host | str, float] = field(default_factory=dict)
+    """When the profile was last told of its use of each host and site."""
     id: str = field(default_factory=new_id)
 
     def limit(self, sites: Iterable[str], hosts: set[Host]) -> None:

@@ -1,6 +1,8 @@
 """Begins visits, limits them, and keeps the profile up to date with them."""
 
 import asyncio
+import contextlib
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
@@ -8,10 +10,12 @@ import httpx
 
 from ...config.hosts import Host
 from ...config.load import Config
+from ..contracts.last_use import NEVER, is_outdated
 from ..contracts.tools import Context, ToolError
 from ..loop.engine import Engine
+from ..web.addresses import site as site_of_name
 from .browsers import Browser, Browsers
-from .profiles import Erased, Profile, ProfileFile, approved_for, merged, part_for
+from .profiles import Erased, History, Profile, ProfileFile, approved_for, further_hosts, merged, part_for
 from .reach import Reach, own_hosts, site_of, withheld_by
 from .replies import Storage
 from .visit import Visit
@@ -79,15 +83,20 @@ class Visits:
 
         One that only a grant or a rule has opened must not be noted, so that revoking that closes it again.
         """
-        await self._change(context, visit, lambda profile: _approve(profile, [site], hosts))
+        await self._change(context, visit, lambda profile: _approve(profile, [site], hosts, context.card_id))
 
-    async def enrol(self, context: Context, visit: Visit, sites: Collection[str], hosts: Collection[Host]) -> None:
-        """Note who acts in a limited visit, and the hosts approved for these sites. It uses the profile from now on."""
+    async def enrol(
+        self, context: Context, visit: Visit, sites: Collection[str], own: Collection[Host], hosts: Collection[Host]
+    ) -> None:
+        """Note who acts in a limited visit, and these sites' own and approved hosts. It uses the profile from now."""
 
         def change(profile: Profile) -> None:
             profile.people.add(context.person.id)
+            for site in visit.sites - profile.sites:
+                history = History(at=time.time(), card=context.card_id, person=context.person.id, last_used=time.time())
+                profile.site_history[site] = history
             profile.sites |= visit.sites
-            _approve(profile, sites, hosts)
+            _approve(profile, sites, hosts, context.card_id, own)
 
         visit.profile_id = await self._change(context, visit, change)
 
@@ -111,6 +120,35 @@ class Visits:
             return [f"[A new login would last only until the browser stops. {error}]"]
         return []
 
+    async def note_use(self, context: Context, browser: Browser) -> None:
+        """Tell the profile, if there is one, which of its logins and hosts the visit has used."""
+        visit = browser.visit
+        if not (visit and browser.is_running):
+            return
+        reached, logins = browser.chromium.reached(), visit.sites if visit.profile_id else set()
+        used: list[Host | str] = [*reached, *logins]
+        if not any(is_outdated(visit.noted.get(each)) for each in used):
+            return
+        file, now = self._file(context), time.time()
+        sites = {*visit.sites, *([site_of(visit.url)] if visit.url else [])}
+
+        def write() -> None:
+            known = file.read()
+            if known is None or sites.isdisjoint({*known.sites, *known.hosts}):
+                return
+            with file.changing(known.id) as profile:
+                profile.instance = context.session.instance
+                for site in logins & profile.sites:
+                    profile.site_history.setdefault(site, History()).last_used = now
+                for site in sites:
+                    for host, history in further_hosts(profile, site).items():
+                        if any(map(Host.parse(host).includes, reached)):
+                            profile.host_history.setdefault(site, {}).setdefault(host, history).last_used = now
+
+        visit.noted |= dict.fromkeys(used, now)
+        with contextlib.suppress(Erased, ToolError, OSError):  # No call fails for this.
+            await asyncio.to_thread(write)
+
     def _reach(self, context: Context, named: Collection[Host], approved: Collection[Host] | None) -> Reach:
         settings = self.config.settings
         others = None if approved is None else frozenset([*approved, *map(Host.parse, settings.browser.hosts)])
@@ -121,6 +159,7 @@ class Visits:
 
         def write() -> str:
             with self._file(context).changing(visit.profile_id) as profile:
+                profile.instance = context.session.instance
                 change(profile)
                 return profile.id
 
@@ -133,6 +172,13 @@ class Visits:
         return ProfileFile.of(self.config.home, context.session.agent, context.session.instance_id)
 
 
-def _approve(profile: Profile, sites: Collection[str], hosts: Collection[Host]) -> None:
+def _approve(
+    profile: Profile, sites: Collection[str], hosts: Collection[Host], card_id: str, own: Collection[Host] = ()
+) -> None:
     for site in sites:
-        profile.hosts.setdefault(site, set()).update(map(str, hosts))
+        approved = profile.hosts.setdefault(site, set())
+        its_own = [host for host in own if site_of_name(host.name) == site]
+        approved.update(map(str, its_own))
+        for host in set(map(str, (*hosts, *own))) - approved:
+            profile.host_history.setdefault(site, {})[host] = History(at=time.time(), card=card_id, last_used=NEVER)
+            approved.add(host)

@@ -54,6 +54,8 @@ class RemoteServer:
         """With the login of the person whose turn it is, if they have one."""
         login, auth = await self._login_of(context.person)
         key = SessionKey("" if self.settings.shared else context.session.instance, login.id if login else "")
+        if login:
+            await self.logins.note_use(login)
         try:
             yield key, RemoteEndpoint(self.name, self.settings, self.config, auth, has_login=login is not None)
         except LoginNeeded as needed:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Hashable, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -91,6 +91,11 @@ class McpServers:
             for name, server in self.by_name.items()
             if server.settings.agents is None or agent in server.settings.agents
         }
+
+    async def end_sessions(self, name: str, login_ids: Collection[str]) -> None:
+        """Closes this process's sessions with the server that have one of these logins."""
+        if name in self.by_name:
+            await self.by_name[name].pool.close(lambda key: isinstance(key, SessionKey) and key.login in login_ids)
 
     async def close(self) -> None:
         await asyncio.gather(*(server.pool.close() for server in self.by_name.values()))

@@ -17,7 +17,7 @@ from ..sandbox.view import real
 from .card_table import CARDS
 from .cards import Cards
 from .explanation import explanation_of
-from .grants import Grant, in_force
+from .grants import Grant, held_by, in_force
 from .one_card import allowed_together, combined
 from .quorum import Approvers
 from .rules import RuledCall
@@ -167,9 +167,8 @@ class PolicyGate:
 
 
 async def _requesters_grants(run: Run, context: Context) -> list[Grant]:
-    session, identity = context.session, run.engine.directory.identity
-    grants = await in_force(run.engine.store, session.instance, session.root_id)
-    return [grant for grant in grants if identity(grant.holder.id) == identity(context.person.id)]
+    grants = await in_force(run.engine.store, context.session.instance, context.session.root_id)
+    return held_by(grants, run.engine.directory, context.person)
 
 
 def _on_anothers_part(verdict: Verdict, author: Person) -> Verdict:

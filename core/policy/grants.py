@@ -3,18 +3,22 @@
 import hashlib
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ..contracts.cards import ANY_TOOL, MAX_OFFER, Card, Ground, Pattern, offer_in_words
-from ..contracts.people import Person
+from ..contracts.journal import Started
+from ..contracts.last_use import NEVER
+from ..contracts.people import Directory, Person
 from ..contracts.store import Op, Store
 from ..contracts.tools import CommandPart
 from ..contracts.verbatim import Verbatim
 from ..contracts.ways import HOST, NETWORK, is_narrow
+from ..loop.engine import LoopStep, Run
 from ..shell.programs import COMMAND_TOOLS, interprets, naming_words, program, runs_others, wraps
 from ..store.table import Table
 from ..store.traces import Traces
+from ..store.upkeep import TheirsBy
 from .rules import RuledCall
 from .ways import include_all
 
@@ -40,6 +44,10 @@ class Grant:
         return hashlib.sha256(repr((self.pattern, self.holder.id, self.instance, self.session)).encode()).hexdigest()
 
     @property
+    def scope(self) -> str:
+        return self.session or self.instance
+
+    @property
     def ground(self) -> Ground:
         """What a verdict keeps of it, which still tells the story once it is revoked."""
         span = "for the session" if self.session else "always"
@@ -51,7 +59,7 @@ async def _erase_person(store: Store, traces: Traces) -> None:
     """Their own grants go. Those that they gave to others hold on, without their name."""
     for record, grant in await GRANTS.rows(store):
         if grant.holder.id in traces.ids or traces.owns(grant.instance):
-            traces.add("grants", GRANTS.delete(record.key))
+            traces.add("grants", *revoke(grant))
         elif grant.by.id in traces.ids and grant.session not in traces.sessions:
             traces.leave("Their id on the grants that they gave to others.")
             if grant.by.name:
@@ -60,6 +68,11 @@ async def _erase_person(store: Store, traces: Traces) -> None:
 
 GRANTS = Table("grant", Grant, kept="until removed", on_erase_person=_erase_person, on_restore="kept")
 """Scoped to the session or, if it holds always, to the instance. Tagged "session" or "always"."""
+GRANT_USES = Table("grant_use", float, kept="until removed", on_erase_person=TheirsBy("tag"), on_restore="kept")
+"""Each grant's `LastUse`, under the grant's own key and scope, and tagged with its holder.
+
+It is a record of its own, so that a use neither conflicts with another nor brings back a grant that was just revoked.
+"""
 
 
 async def in_force(store: Store, instance: str, session: str) -> list[Grant]:
@@ -67,11 +80,44 @@ async def in_force(store: Store, instance: str, session: str) -> list[Grant]:
     return [grant for scope in (instance, session) for grant in (await GRANTS.find(store, scope=scope)).values()]
 
 
+def held_by(grants: Iterable[Grant], directory: Directory, person: Person) -> list[Grant]:
+    """Those that are this person's, under any of their ids."""
+    return [grant for grant in grants if directory.identity(grant.holder.id) == directory.identity(person.id)]
+
+
+def offered_on(card: Card, by: Person, *, always: bool) -> list[Grant]:
+    """The grants that this person's "Always allow" or "Allow for session" gives."""
+    session = "" if always else card.root
+    return [Grant(pattern, card.requester, card.instance, session, by, time.time()) for pattern in card.verdict.grants]
+
+
 def give(card: Card, by: Person, *, always: bool) -> list[Op]:
     """The operations that store the grants which an approved card offered."""
-    session, tag = ("", "always") if always else (card.root, "session")
-    grants = (Grant(p, card.requester, card.instance, session, by, time.time()) for p in card.verdict.grants)
-    return [GRANTS.put(grant.id, grant, scope=session or card.instance, tag=tag) for grant in grants]
+    ops: list[Op] = []
+    for grant in offered_on(card, by, always=always):
+        ops += [
+            GRANTS.put(grant.id, grant, scope=grant.scope, tag="always" if always else "session"),
+            _use(grant, NEVER),
+        ]
+    return ops
+
+
+def revoke(grant: Grant) -> list[Op]:
+    return [GRANTS.delete(grant.id), GRANT_USES.delete(grant.id)]
+
+
+async def note_uses(run: Run, step: LoopStep) -> list[Op]:
+    """Notes the grants that took part in letting a call start, in the commit that starts it."""
+    grounds = step.verdict.grounds if step.verdict else ()
+    used = {ground.name for ground in grounds if ground.kind == "grant"}
+    if not (used and any(isinstance(entry, Started) for entry in step.entries)):
+        return []
+    grants = await in_force(run.engine.store, run.session.instance, run.session.root_id)
+    return [_use(grant, time.time()) for grant in grants if grant.ground.name in used]
+
+
+def _use(grant: Grant, at: float) -> Op:
+    return GRANT_USES.put(grant.id, at, scope=grant.scope, tag=grant.holder.id)
 
 
 def covers(pattern: Pattern, call: RuledCall, part: CommandPart | None) -> bool:

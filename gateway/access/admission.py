@@ -16,7 +16,7 @@ from ...core.store.table import Table
 from ...core.text.markup import clip, code
 from ..inbound.commands import Answer
 from ..inbound.routing import conversation
-from .people import People
+from .people import AdmittedBy, People
 
 REQUESTS_AN_HOUR = 10
 """The most admission cards that all strangers together can raise in an hour. Each raises at most one a day."""
@@ -55,7 +55,7 @@ class Admission:
         is_code = secrets.compare_digest(typed.encode(), self.code.replace("-", "").encode())
         claim = f"pairing:{self.code}"
         if is_code and not await self.people.store.claimed(claim):
-            paired: list[Op] = [Claim(claim), PAIRING.delete("code"), self.people.admit(person, "owner")]
+            paired = [Claim(claim), PAIRING.delete("code"), *self.people.admit(person, "owner", AdmittedBy("pairing"))]
             return Answer("You are now the owner. Write to me, or see /help.", paired)
         hint = "This bot has no owner yet. If it is yours, send me the pairing code that the daemon printed."
         return await self._once(f"unpaired:{person.id}:{now // 60:.0f}", f"{hint} Your id is {code(person.id)}.")

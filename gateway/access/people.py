@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from ...config.access import AccessSettings
 from ...config.load import Config
@@ -18,6 +19,18 @@ ADMITTED = Table(
     "person", Person, kept="until removed", on_erase_person=TheirsBy("key", "admissions"), on_restore="kept"
 )
 """People added by pairing, by a card or by `sayso people`. Tagged with their role."""
+
+
+@dataclass(frozen=True, slots=True)
+class AdmittedBy:
+    """How a person came to be added."""
+
+    how: Literal["pairing", "card", "command"]
+    card: Verbatim = ""
+
+
+ADMISSIONS = Table("admission", AdmittedBy, kept="until removed", on_erase_person=TheirsBy("key"), on_restore="kept")
+"""Under the keys of `ADMITTED`. Someone whom an earlier release added has none."""
 PRESENT = Table(
     "present",
     Verbatim,
@@ -78,6 +91,19 @@ class People:
         """The `name` of each, by id."""
         return {person_id: await self.name(person_id) for person_id in dict.fromkeys(person_ids)}
 
+    async def named(self, person: Person) -> dict[str, str]:
+        """The id and the `name`, as pages take them. The name that came with the person serves if none is stored."""
+        return {"id": person.id, "name": await self.name(person.id) or person.name}
+
+    async def place(self, instance: str) -> str:
+        """What to call an instance: after its person if it is someone's private chat, and else by its id."""
+        agent, _, instance_id = instance.partition("/")
+        person_id = instance_id.removeprefix("web:")
+        if not (name := await self.name(person_id)):
+            return instance
+        place = f"{name}'s {'private chat' if person_id == instance_id else 'chat in the console'}"
+        return place if agent == "main" else f"{place}, with {agent}"
+
     async def matching(self, text: str) -> set[str]:
         """The ids of the known people whose id or name holds this text, in any case, with all their other ids."""
         known = [
@@ -112,9 +138,9 @@ class People:
     async def owners(self) -> list[str]:
         return list(dict.fromkeys((*self.settings.owners, *await ADMITTED.find(self.store, tag="owner"))))
 
-    def admit(self, person: Person, role: Role) -> Op:
-        """The operation that stores the person with this role."""
-        return ADMITTED.put(person.id, Person(person.id, person.name, role), tag=role)
+    def admit(self, person: Person, role: Role, by: AdmittedBy) -> list[Op]:
+        """The operations that store the person with this role."""
+        return [ADMITTED.put(person.id, Person(person.id, person.name, role), tag=role), ADMISSIONS.put(person.id, by)]
 
     def seen(self, person: Person, address: Address) -> list[Op]:
         """The operations that note that the person has written in this group."""

@@ -8,7 +8,8 @@ from ...config.fields import qualified_id
 from ...config.load import load
 from ...core.contracts.people import Person
 from ...core.contracts.store import Conflict
-from ..access.people import ADMITTED, People
+from ..access.people import ADMITTED, AdmittedBy, People
+from ..access.roster import Roster
 from ..data.person import trace
 from ._erasing import finish_erasing
 from ._shared import asynchronous, confirm, json_option, opened_store, print_rows, yes_option
@@ -50,7 +51,8 @@ async def add(person: str, owner: bool) -> None:
         raise click.ClickException(f"{person} is an owner in {config.home / 'config.toml'}; change it there.")
     async with opened_store(config) as store:
         known = await ADMITTED.get(store, person) or Person(person)
-        await store.commit([People(config.settings.access, store, ()).admit(known, "owner" if owner else "member")])
+        people = People(config.settings.access, store, ())
+        await store.commit(people.admit(known, "owner" if owner else "member", AdmittedBy("command")))
     click.echo(f"{person} is now {'an owner' if owner else 'a member'}.")
 
 
@@ -61,13 +63,13 @@ async def remove(person: str) -> None:
     """Take PERSON's access away."""
     config = load()
     async with opened_store(config) as store:
-        added = await ADMITTED.get(store, person)
-        await store.commit([ADMITTED.delete(person)])
+        roster = await Roster.read(People(config.settings.access, store, ()))
+        await store.commit(roster.removal(person))
     if person in config.settings.access.named:
         raise click.ClickException(f"{person} is named in {config.home / 'config.toml'}; remove them there.")
-    if not added:
-        raise click.ClickException(f"{person} has no access to remove.")
-    click.echo(f"{person} no longer has access.")
+    if person not in roster.admitted:
+        raise click.ClickException(" ".join([f"{person} has no access to remove.", *roster.other_ways(person)]))
+    click.echo(roster.after_removal(person, person))
 
 
 @command.command()

@@ -1,20 +1,25 @@
 """One-time links, and the sign-ins that they turn into. The store holds only their hashes."""
 
+import asyncio
+import contextlib
 import hashlib
 import re
 import secrets
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ...config.http import HttpSettings
 from ...core.clock.leaps import SLACK
+from ...core.contracts.last_use import LastUse, is_outdated
 from ...core.contracts.people import Person
-from ...core.contracts.store import Claim, Conflict, Op
+from ...core.contracts.store import Claim, Conflict, Op, StoreError
 from ...core.loop.engine import Engine
 from ...core.store.table import Table
 from ...core.store.upkeep import TheirsBy
 
 _LINK_TOKEN = re.compile(r"(?<=#signin=)[0-9a-f]+")
+_PATIENCE = 1.0
+"""Seconds for which a request waits for its use of the sign-in to be stored."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +28,7 @@ class Pass:
 
     person: Person
     expires: float
+    last_used: LastUse = None
 
 
 LINKS = Table(
@@ -73,7 +79,8 @@ class SignIns:
         key = digest(token)
         if not (person := await self._holder(LINKS, key)):
             return None
-        signin = SIGNINS.put(digest(secret), Pass(person, time.time() + self.settings.signin_expires), tag=person.id)
+        now = time.time()
+        signin = SIGNINS.put(digest(secret), Pass(person, now + self.settings.signin_expires, now), tag=person.id)
         try:
             await self.engine.commit([Claim(f"console:{key}"), LINKS.delete(key), signin])
         except Conflict:
@@ -85,10 +92,17 @@ class SignIns:
         return await self._holder(LINKS, digest(token)) is None
 
     async def person(self, secret: str) -> Person | None:
-        return await self._holder(SIGNINS, digest(secret))
+        person = await self._holder(SIGNINS, digest(secret))
+        if person:
+            await self._note_use(digest(secret))
+        return person
 
     async def end(self, secret: str) -> None:
-        await self.engine.commit([SIGNINS.delete(digest(secret))])
+        await self.end_by_hash(digest(secret))
+
+    async def end_by_hash(self, key: str) -> None:
+        """Ends one sign-in, or one link."""
+        await self.engine.commit([SIGNINS.delete(key), LINKS.delete(key)])
 
     async def end_all(self, person_ids: tuple[str, ...]) -> list[Op]:
         store = self.engine.store
@@ -100,17 +114,27 @@ class SignIns:
             table.delete(key)
             for table in (LINKS, SIGNINS)
             for key, held in (await table.find(self.engine.store)).items()
-            if not await self._owner(held)
+            if not await self.owner(held)
         ]
+
+    async def _note_use(self, key: str) -> None:
+        """One that has just been ended is not written back. The pages must load even while nothing can be stored."""
+        record = await self.engine.store.record(SIGNINS.kind, key)
+        held = SIGNINS.load(self.engine.store, record) if record else None
+        if record and held and is_outdated(held.last_used):
+            with contextlib.suppress(Conflict, StoreError, TimeoutError):
+                async with asyncio.timeout(_PATIENCE):
+                    await self.engine.commit([SIGNINS.rewrite(record, replace(held, last_used=time.time()))])
 
     async def _holder(self, table: Table[Pass], key: str) -> Person | None:
         if not (held := await table.get(self.engine.store, key)):
             return None
-        if not (person := await self._owner(held)):
+        if not (person := await self.owner(held)):
             await self.engine.commit([table.delete(key)])
         return person
 
-    async def _owner(self, held: Pass) -> Person | None:
+    async def owner(self, held: Pass) -> Person | None:
+        """Its person, as long as it lasts and they are an owner."""
         person = await self.engine.directory.current(held.person)
         # One that was made while the clock was ahead would otherwise last far longer than any should.
         longest = max(self.settings.link_expires, self.settings.signin_expires) + SLACK

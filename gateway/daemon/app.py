@@ -21,6 +21,7 @@ from ...core.questions.questions import Questions
 from ...core.sandbox.sandbox import Sandbox
 from ...core.workspace.documents.documents import Documents
 from ..access.admission import Admission
+from ..access.allowances import Allowances
 from ..access.people import People
 from ..health.faults import Faults
 from ..inbound.commands import CommandTable
@@ -51,6 +52,8 @@ class App:
     """Posts in a chat for work that ran outside that chat's session."""
     commands: CommandTable = field(default_factory=CommandTable)
     secret_readers: list[SecretReader] = field(default_factory=list)
+    allowances: dict[str, Allowances] = field(default_factory=dict)
+    """What each subject has allowed, under a name of its own, for the console to list and revoke."""
     faults: Faults = field(default_factory=Faults)
     channels: list[Channel] = field(default_factory=list)
     """Channels that features bring, started beside the platforms'."""

@@ -13,7 +13,7 @@ from ...core.store.table import Table
 from ...core.tasks import children
 from ...core.tools import process, process_wakes
 from ...core.web import sources
-from ..access import admission, names, people, zones
+from ..access import activity, admission, names, people, zones
 from ..console import signins, transcript
 from ..features import models
 from ..features.app_triggers import tables as app_triggers
@@ -53,6 +53,8 @@ def all_tables() -> tuple[Table[Any], ...]:
         sources.FOLLOWED,
         admission.PAIRING,
         names.NAMES,
+        activity.ACTIVITY,
+        people.ADMISSIONS,
         people.ADMITTED,
         people.PRESENT,
         zones.ZONES,

@@ -8,6 +8,7 @@ from ...core.browser.downloads import Downloads
 from ...core.browser.machine import Machine
 from ...core.browser.opening import Opening
 from ...core.browser.profiles import ProfileFile
+from ...core.browser.revoking import Revoking
 from ...core.browser.tool import LOADED, BrowserTool
 from ...core.browser.visits import Visits
 from ...core.contracts.sessions import Session
@@ -22,6 +23,7 @@ from ..daemon.app import App
 from ..inbound.commands import Answer, Invocation
 from ..inbound.confirming import Erasure, confirming
 from ..outbound.files import outgoing_file
+from .browser_allowed import AllowedInBrowser
 
 _SITES_LISTED = 50
 
@@ -59,6 +61,7 @@ def install(app: App) -> None:
         app.hooks.tool_sources.add(source)
     app.hooks.on_stop.add(browsers.on_stop)
     app.hooks.on_close.add(browsers.stop)
+    app.allowances["browser"] = AllowedInBrowser(app.home, app.settings.browser, browsers)
     register = app.commands.add("browser", "List or clear the browser's logins here", "[clear]", owners_only=True)
     register(confirming(app.store, "browser", command))
 
@@ -87,8 +90,7 @@ async def _list_or_clear(app: App, browsers: Browsers, call: Invocation) -> Eras
         return Answer(f"{listing}\n\n/browser clear erases the profile.")
 
     async def erase() -> Answer:
-        await asyncio.to_thread(file.erase)
-        await browsers.stop(lambda browser: browser.session.instance == session.instance)
+        await Revoking(browsers, file).erase()
         return Answer("The browser's profile is erased, with its logins and approved hosts.")
 
     return Erasure(listing, tuple(sites), erase)

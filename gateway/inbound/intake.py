@@ -19,6 +19,7 @@ from ...core.store.table import Table
 from ...core.store.traces import Traces
 from ...core.store.upkeep import ForAge, Restoring, TheirsIf
 from ...core.text.markup import escape
+from ..access.activity import note_activity
 from ..access.people import ADMITTED
 from ..daemon.app import App
 from ..features.app_triggers.limits import person_stepped_in
@@ -154,7 +155,10 @@ class Intake:
             answer = attempt.remark if attempt else "That button no longer works."
             return list(attempt.ops) if attempt else []
 
-        await self._once(click.key, decide)
+        async def changes() -> list[Op]:
+            return [*await decide(), *note_activity(person, app.settings.access.groups)]
+
+        await self._once(click.key, changes)
         return answer
 
     async def _read_as_secret(self, message: Inbound) -> bool:
@@ -185,15 +189,16 @@ class Intake:
 
     async def _changes(self, message: Inbound) -> list[Op]:
         """All that a message causes: a turn, a command's answer, a request for admission, or an overheard line."""
+        groups = self._app.settings.access.groups
         if message.from_app:
             if listed := await self._listed_bot(message):
-                return await self._from_person(message, listed)
+                return [*await self._from_person(message, listed), *note_activity(listed, groups)]
             if message.address.private:
                 return [_ignored(message, "the sender is a bot that [access] doesn't list")]
             return await self._from_app(message)
         person = await self._identify(message.sender, message.address)
         stepped_in = person_stepped_in(self._app, person, message.address, message.chat_name)
-        return [*await self._from_person(message, person), *stepped_in]
+        return [*await self._from_person(message, person), *stepped_in, *note_activity(person, groups)]
 
     async def _listed_bot(self, message: Inbound) -> Person | None:
         """The sender, if it is a bot that calls this one, has access by its own id, and is named by no route.

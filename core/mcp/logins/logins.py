@@ -5,12 +5,14 @@ import contextlib
 import hashlib
 import importlib
 import secrets
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from ....config.load import Config
 from ....config.mcp import McpOAuth
+from ...contracts.last_use import NEVER, is_outdated
 from ...contracts.people import Address, Directory, Person, is_errand
 from ...contracts.tools import ToolError
 from ...secrets.login_addresses import ReturnAddress
@@ -72,12 +74,19 @@ class Logins:
             return ""
         return filled(self._config.settings.mcp_servers[server].url, self._config.env)
 
+    def is_current(self, server: str, url: str) -> bool:
+        """Whether the config still has the server at this address."""
+        try:
+            return self.url_of(server) == url
+        except ToolError:
+            return False
+
     async def provider(self, server: str, url: str) -> "Provider":
         """Raises `ToolError`. An address that the config no longer has gets none of its settings."""
         if (server, url) not in self._providers:
             module = await asyncio.to_thread(importlib.import_module, ".provider", __package__)
             settings = self._config.settings.mcp_servers.get(server)
-            oauth = settings.oauth if settings and self._is_current(server, url) else None
+            oauth = settings.oauth if settings and self.is_current(server, url) else None
             made = module.Provider(server, url, oauth or McpOAuth(), self._config, self.masks)
             self._providers.setdefault((server, url), made)
         return self._providers[server, url]
@@ -91,6 +100,12 @@ class Logins:
         theirs = [login for login in found if login and self._is_theirs(login, person)]
         return max(theirs, key=lambda login: login.at, default=None)
 
+    async def note_use(self, login: Login) -> None:
+        """One that has ended meanwhile is not written back, and a full disk fails no call."""
+        if is_outdated(login.last_used):
+            with contextlib.suppress(OSError):
+                await self.records.change(login, last_used=time.time())
+
     async def standing(self, person: Person, server: str) -> Standing:
         if not (login := await self.used_by(person, server)):
             return "none"
@@ -103,7 +118,7 @@ class Logins:
     async def left_over(self, person: Person) -> list[str]:
         """The servers to which they logged in at an address that the config no longer has."""
         theirs = await self._all_of(person)
-        return sorted({login.server for login in theirs if not self._is_current(login.server, login.url)})
+        return sorted({login.server for login in theirs if not self.is_current(login.server, login.url)})
 
     async def note_refusal(self, person: Person, server: str, challenge: Mapping[str, str]) -> None:
         if sum(len(name) + len(value) for name, value in challenge.items()) <= MAX_CHALLENGE:
@@ -156,7 +171,7 @@ class Logins:
         try:
             if (await self._people.current(person)).role == "stranger":
                 raise ToolError("you no longer have access")
-            if not self._is_current(attempt.server, attempt.url):
+            if not self.is_current(attempt.server, attempt.url):
                 raise ToolError("the server's address has changed meanwhile")
             provider = await self.provider(attempt.server, attempt.url)
             await provider.finish(attempt, returned)
@@ -174,6 +189,7 @@ class Logins:
             id=_digest(attempt.state),
             linked=self._people.aliases(person.id),
             browser=_digest(cookie) if cookie else _browser_that_got(attempt, returned),
+            last_used=NEVER,
         )
         await self.records.put(login)
         await self.records.remove(Refusal, *login.key)
@@ -212,12 +228,6 @@ class Logins:
     def _is_theirs(self, login: Login, person: Person) -> bool:
         """A login stays with the id that made it. Another id has it if the two were linked then, and still are."""
         return person.id == login.person.id or (person.id in login.linked and self.is_same_person(person, login.person))
-
-    def _is_current(self, server: str, url: str) -> bool:
-        try:
-            return self.url_of(server) == url
-        except ToolError:
-            return False
 
 
 def _browser_that_got(attempt: Attempt, returned: ReturnAddress) -> str:

@@ -8,6 +8,7 @@ from typing import ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...contracts.last_use import LastUse
 from ...contracts.people import Address, Person
 from .files import Kept, LoginFiles
 
@@ -46,6 +47,7 @@ class Login(_Record):
     """The ids that were this person's when they logged in. An id that is linked to them later doesn't get the login."""
     browser: str = ""
     """The digest of the cookie of the browser that made it. That browser is known to be this person's."""
+    last_used: LastUse = None
 
 
 class Refusal(_Record):

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import math
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -11,6 +11,7 @@ from ....config.hosts import Host
 from ...contracts.sessions import Session
 from ...contracts.store import Op, Record, Store
 from ...contracts.traffic import HostTraffic
+from ...store.record_pages import record_pages
 from ...store.table import Table
 from ...store.traces import Traces
 from ...store.upkeep import ForAge, PartOf
@@ -103,19 +104,10 @@ async def read_audit(
     With `mentioning`, only those that have one of these ids somewhere in them. That spares parsing all the others.
     """
     ids = [json.dumps(each, ensure_ascii=False)[1:-1] for each in mentioning or filter(None, [session])]
-    async for page in _pages(store, instance, person, since, until, _SKIMMED_PAGE if ids else _PAGE):
+    size = _SKIMMED_PAGE if ids else _PAGE
+    async for page in record_pages(store, AUDIT.kind, size, scope=instance, tag=person, since=since, until=until):
         rows = [row for row in page if not ids or any(each in row.data for each in ids)]
-        if not rows:
-            continue
-        traffic = await TRAFFIC.find(store, tag=person, since=rows[0].at, until=math.nextafter(rows[-1].at, math.inf))
-        for number, row in enumerate(reversed(rows), 1):
-            if number % _PAGE == 0:
-                await asyncio.sleep(0)  # Parsing a long page must not hold up the daemon.
-            record = AUDIT.load(store, row)
-            if record is None:
-                continue
-            if record.id in traffic:
-                record = replace(record, traffic=traffic[record.id].hosts)
+        async for record in with_traffic(store, rows, only_with=host is not None):
             if host and not any(is_with(host, each) for each in record.traffic):
                 continue
             if rule and not record.has_rule(rule):
@@ -126,20 +118,26 @@ async def read_audit(
                 yield record
 
 
-async def _pages(
-    store: Store, instance: str | None, person: str | None, since: float | None, until: float | None, size: int
-) -> AsyncIterator[list[Record]]:
-    """The stored records, a page at a time. The newest page comes first, and in a page the oldest record."""
-    limit = size
-    while True:
-        page = await store.records(AUDIT.kind, scope=instance, tag=person, since=since, until=until, limit=limit)
-        if len(page) < limit:
-            yield page
-            return
-        # Records that share the oldest time may straddle the page's edge, so they are left to the next page.
-        whole = [row for row in page if row.at > page[0].at]
-        yield whole
-        until, limit = (whole[0].at, size) if whole else (until, limit * 2)
+async def with_traffic(store: Store, rows: Sequence[Record], *, only_with: bool = False) -> AsyncIterator[Audited]:
+    """Parses rows, which are given oldest first, from the newest on. `only_with` skips those that have no traffic."""
+    if not rows:
+        return
+    requesters = {row.tag for row in rows}
+    stored = await store.records(
+        TRAFFIC.kind,
+        tag=requesters.pop() if len(requesters) == 1 else None,
+        since=rows[0].at,
+        until=math.nextafter(rows[-1].at, math.inf),
+    )
+    traffic = {each.key: each for each in stored}
+    for number, row in enumerate(reversed(rows), 1):
+        if number % _PAGE == 0:
+            await asyncio.sleep(0)  # Parsing a long page must not hold up the daemon.
+        if only_with and row.key not in traffic:
+            continue
+        if record := AUDIT.load(store, row):
+            its_own = TRAFFIC.load(store, traffic[row.key]) if row.key in traffic else None
+            yield replace(record, traffic=its_own.hosts) if its_own else record
 
 
 def is_with(host: Host, traffic: HostTraffic) -> bool:

@@ -5,9 +5,12 @@ from functools import partial
 from ....core.contracts.cards import CARD_EXPIRY
 from ....core.policy.audit import writing as audit
 from ....core.policy.gate import PolicyGate
+from ....core.policy.grants import note_uses
 from ...daemon.app import App
 from . import budgets, commands, grants
+from .allowed_grants import AllowedGrants
 from .card_chats import CardRoutes
+from .config_hosts import ConfigHosts
 
 
 def install(app: App) -> None:
@@ -18,8 +21,10 @@ def install(app: App) -> None:
     app.hooks.alarms.add("join", cards.join)
     app.hooks.on_stop.add(cards.cancel)
     app.hooks.on_clock_check.add(cards.set_timers_right)
-    app.hooks.on_step.add(audit.observe)
-    app.hooks.on_traffic.add(partial(audit.of_traffic, app.store))
+    app.hooks.on_step.add(audit.observe, note_uses)
+    config_hosts = ConfigHosts(settings, app.store)
+    app.hooks.on_traffic.add(partial(audit.of_traffic, app.store), config_hosts.note_uses)
+    app.allowances |= {"grants": AllowedGrants(app), "config": config_hosts}
     commands.install(app)
     grants.install(app)
     budgets.install(app)

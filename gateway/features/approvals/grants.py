@@ -3,7 +3,7 @@
 from functools import partial
 
 from ....core.contracts.outgoing import Button
-from ....core.policy.grants import GRANTS, Grant, in_force
+from ....core.policy.grants import GRANTS, Grant, in_force, revoke
 from ....core.text.markup import code, escape
 from ...daemon.app import App
 from ...inbound.commands import Answer, Invocation
@@ -33,11 +33,11 @@ def install(app: App) -> None:
                 chosen = [grant for grant in found if name == "all" or (len(name) >= 6 and grant.id.startswith(name))]
                 if not chosen:
                     return Answer("There is no such grant. /grants lists them.")
-                revoke = partial(_revoke, chosen, call)
+                revoke_them = partial(_revoke, chosen, call)
                 if len(chosen) == 1:
-                    return await revoke()
+                    return await revoke_them()
                 shown = "\n".join([f"This revokes {len(chosen)} grants:", *(_line(grant, call) for grant in chosen)])
-                return Erasure(shown, tuple(grant.id for grant in chosen), revoke, "Revoke")
+                return Erasure(shown, tuple(grant.id for grant in chosen), revoke_them, "Revoke")
         return Answer("Write /grants, `/grants revoke ID` or `/grants revoke all`.")
 
     handler = confirming(app.store, "grants", grants)
@@ -46,7 +46,7 @@ def install(app: App) -> None:
 
 async def _revoke(chosen: list[Grant], call: Invocation) -> Answer:
     lines = ["Revoked:", *(_line(grant, call) for grant in chosen)]
-    return Answer("\n".join(lines), [GRANTS.delete(grant.id) for grant in chosen])
+    return Answer("\n".join(lines), [op for grant in chosen for op in revoke(grant)])
 
 
 def _line(grant: Grant, call: Invocation) -> str:

@@ -7,6 +7,7 @@ from ....core.mcp.remote import RemoteServer
 from ....core.mcp.servers import McpServers
 from ...daemon.app import App
 from . import loading
+from .allowed_logins import AllowedLogins
 from .command import USAGE, McpCommand
 from .pasting import Pasting
 from .reminding import remind
@@ -20,6 +21,7 @@ def install(app: App) -> None:
     app.hooks.on_start.add(logins.masks.catch_up)
     app.hooks.on_close.add(servers.close, late.close)
     loading.install(app, servers)
+    app.allowances["mcp"] = AllowedLogins(servers, logins)
     command = McpCommand(app, servers, logins, late)
     app.commands.add("mcp", "List MCP servers, or log in to one or out", USAGE)(command.answer)
     if any(map(logins.takes_logins, servers.by_name)):

@@ -12,7 +12,6 @@ from ....core.contracts.store import Send
 from ....core.contracts.tools import ToolError
 from ....core.mcp.logins.logins import Logins
 from ....core.mcp.logins.records import LINK_SECONDS
-from ....core.mcp.remote import SessionKey
 from ....core.mcp.servers import McpServers, Server
 from ....core.text.markup import clip, code, escape
 from ...daemon.app import App
@@ -120,10 +119,7 @@ class McpCommand:
 
     async def _end(self, call: Invocation, name: str) -> Answer:
         ended = await self.logins.log_out(call.person, name)
-        if name in self.servers.by_name:
-            await self.servers.by_name[name].pool.close(
-                lambda key: isinstance(key, SessionKey) and key.login in ended.ids
-            )
+        await self.servers.end_sessions(name, ended.ids)
         if not ended.ids:
             return Answer(f"You have no login to {escape(name)}.")
         if ended.revoked == len(ended.ids):

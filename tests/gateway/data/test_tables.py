@@ -29,6 +29,7 @@ NOT_IN_THE_STORY = {
     *("pairing", "platform"),  # Only a cluster has these.
     *("named_site", "page_links", "followed_links", "embedded", "fallback_announced"),  # Each needs another server.
     "given_to_index",  # It needs a plug-in.
+    "config_use",  # A command has to reach a host of the config.
     "move",  # Telegram has to upgrade a group.
     "browser",  # It needs Chromium, and lasts only while that runs.
     *("preview", "process", "process_wake", "taken_over"),  # Each lasts only while something happens.

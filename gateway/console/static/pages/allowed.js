@@ -1,1 +1,203 @@
-export default () => [];
+// What has been allowed: grants, hosts, logins and people, and the grants that would spare cards which keep coming.
+
+import { api, pause } from "../api.js";
+import { button, h, put } from "../dom.js";
+import { counted, moment, whole } from "../format.js";
+import { setQuery } from "../place.js";
+import { filters, heading, list, live, meta, person, redraw, sessionLink, when } from "../widgets.js";
+
+const SECTIONS = {
+  repeats: { title: "Approved again and again", tab: "Repeats" },
+  grants: { title: "Grants", none: "There are no grants. A card's Allow buttons give them." },
+  hosts: { title: "Hosts", none: "No host is open without a card." },
+  logins: { title: "Logins", none: "There are no logins." },
+  people: { title: "People", none: "Nobody has access." },
+};
+const REPEATS_IN_THE_OVERVIEW = 3;
+/** Milliseconds between looks for repeats, each of which reads many cards. */
+const REPEATS_EVERY = 30_000;
+
+const called = ({ id, name }) => name || id;
+const joined = (pieces) => pieces.flatMap((piece, place) => [place > 0 && " and ", piece]);
+const place = ({ instance, place: name }) => h("span", { title: instance }, `in ${name}`);
+
+function address(query, show) {
+  const kept = new URLSearchParams(Object.entries({ show, q: query.get("q") }).filter(([, value]) => value));
+  return `#/allowed${kept.size ? `?${kept}` : ""}`;
+}
+
+function origin({ origin: how, givers, given_at: at, is_from_config: isFromConfig }) {
+  if (isFromConfig) return "From the config";
+  if (!how) return at ? ["Since ", when(at), ", giver not recorded"] : "Giver and time not recorded";
+  return [how, givers.length > 0 && [" ", joined(givers.map(person))], at && [", ", when(at)]];
+}
+
+function lastUse({ last_used: at, what }) {
+  const verb = what ? "used" : "active";
+  if (at === null) return `Last ${what ? "use" : "activity"} not recorded`;
+  return at ? [`Last ${verb} `, when(at)] : `Not ${verb} yet`;
+}
+
+export default function allowed({ query, signal }) {
+  const show = Object.hasOwn(SECTIONS, query.get("show")) ? query.get("show") : "";
+  const outcome = h("div.outcome", { role: "status" });
+  const repeats = h("section.stack.live", { "aria-label": SECTIONS.repeats.title });
+  let survey;
+
+  /** Says what came of it, until that is dismissed: it may name what remains, which takes longer than a toast lasts. */
+  async function post(path, body) {
+    const answer = await api(path, body).catch((error) => error);
+    const words = answer instanceof Error ? h("p.problem", answer.message) : h("p", { dir: "auto" }, answer.answer);
+    const dismiss = () => put(outcome).closest("main").focus({ preventScroll: true });
+    put(outcome, words, button("Dismiss", dismiss, "quiet"));
+    lookForRepeats();
+    await look?.();
+  }
+
+  function actionFor(label, subject, action, style) {
+    return Object.assign(button(label, action, style), { ariaLabel: `${label}: ${subject}` });
+  }
+
+  function allowance(row) {
+    const { subject, id, what, kind, holder, instance, session, note, action, question } = row;
+    const named = [what, holder && called(holder)].filter(Boolean).join(", for ");
+    const revoke = () => (!question || confirm(`${action}: ${named}?\n\n${question}`)) && post("allowed/revoke", { subject, id });
+    return h(
+      "div.row",
+      { "data-key": `${subject} ${id}` },
+      h(
+        "div.main",
+        h("div.title", what ? h(subject === "grants" ? "code" : "bdi", { dir: "auto" }, what) : person(holder)),
+        meta(
+          session ? sessionLink(session, kind) : kind,
+          holder && (what ? ["for ", person(holder)] : holder.name && holder.id),
+          instance && place(row),
+        ),
+        meta(origin(row), lastUse(row)),
+        note && h("p.note", note),
+      ),
+      action && actionFor(action, named, revoke, "danger"),
+    );
+  }
+
+  function from(start) {
+    query.set("start", start);
+    setQuery({ start: start || "" });
+    return look();
+  }
+
+  function paging({ name, rows, start, count }, page) {
+    if (count <= rows.length) return null;
+    if (!show) return h("a.all", { href: address(query, name) }, `Show all ${whole(count)} ${name}`);
+    return h(
+      "div.buttons.paging",
+      start > 0 && button("Previous", () => from(Math.max(0, start - page))),
+      start + page < count && button("Next", () => from(start + page)),
+      meta(`${whole(start + 1)} to ${whole(start + rows.length)} of ${whole(count)}`),
+    );
+  }
+
+  function section(each, page) {
+    const { title, none } = SECTIONS[each.name];
+    return h(
+      "section.stack",
+      { "aria-label": title },
+      h(show ? "h2.unseen" : "h2", title),
+      list(each.rows.map(allowance), query.get("q") ? "Nothing matches." : none),
+      paging(each, page),
+    );
+  }
+
+  function repeat(row) {
+    const { id, grant, patterns, count, first, last, requester, session, objection } = row;
+    const named = `${grant}, for ${called(requester)}`;
+    const question = `Always allow this for ${called(requester)}, in ${row.place}?\n\n${patterns.join("\n")}`;
+    const give = () => confirm(question) && post(`repeats/${id}`, {});
+    const isShortened = patterns.join(", ") !== grant; // The card then pointed to its own list of hosts.
+    return h(
+      "div.row",
+      { "data-key": `repeat ${id}` },
+      h(
+        "div.main",
+        h("div.title", h("code", { dir: "auto" }, isShortened ? patterns.join(", ") : grant)),
+        meta(h("strong", `Approved ${counted(count, "time")}`), ["for ", person(requester)], place(row)),
+        meta(`Since ${moment(first)}`, sessionLink(session, `Latest ${moment(last)}`)),
+        objection && h("p.note", objection),
+      ),
+      !objection && actionFor("Always allow", named, give, "primary"),
+    );
+  }
+
+  function drawRepeats() {
+    if (!survey) return;
+    const wanted = (query.get("q") ?? "").toLowerCase();
+    const found = survey.repeats.filter(({ patterns, requester, place: name, instance }) =>
+      [...patterns, requester.id, requester.name, name, instance].some((text) => text.toLowerCase().includes(wanted)),
+    );
+    if (!show && !found.length) return redraw(repeats);
+    const shown = show ? found : found.slice(0, REPEATS_IN_THE_OVERVIEW);
+    const none = `No card that a grant could spare has been approved ${survey.fewest} times or more.`;
+    redraw(
+      repeats,
+      h(
+        "div",
+        h("h2", SECTIONS.repeats.title),
+        h("p.about", "Each is the grant that those cards' own “Always allow” offered. It would spare the next one."),
+      ),
+      list(shown.map(repeat), wanted ? "Nothing matches." : none),
+      shown.length < found.length && h("a.all", { href: address(query, "repeats") }, `Show all ${found.length} repeats`),
+      show && survey.count > survey.repeats.length && meta(`These are the most frequent of ${whole(survey.count)}.`),
+      show && survey.is_cut && meta(`Only the latest ${whole(survey.cards)} approved cards are counted.`),
+    );
+  }
+
+  let looks = 0;
+  async function lookForRepeats() {
+    if (show && show !== "repeats") return;
+    const mine = ++looks;
+    const answer = await api("repeats", undefined, signal).catch((error) => error);
+    if (signal.aborted || mine !== looks) return;
+    if (!(answer instanceof Error)) {
+      survey = answer;
+      drawRepeats();
+    } else if (!(survey && answer.isOffline)) {
+      redraw(repeats, h("p.empty.problem", `Repeated cards can't be listed. ${answer.message}`));
+    }
+  }
+
+  const path = () => `allowed?${new URLSearchParams({ ...Object.fromEntries(query), show })}`;
+  const [body, look] =
+    show === "repeats" ? [] : live(path, signal, ({ sections, page }) => sections.map((each) => section(each, page)));
+  const tabs = h("div.tabs");
+
+  function drawTabs() {
+    const tab = (name, label) => h("a", { href: address(query, name), "aria-current": name === show && "true" }, label);
+    put(tabs, tab("", "All"), Object.entries(SECTIONS).map(([name, each]) => tab(name, each.tab ?? each.title)));
+  }
+
+  function filtered() {
+    drawTabs();
+    drawRepeats();
+    if (look) from(0);
+  }
+
+  addEventListener("connection", lookForRepeats, { signal });
+  (async () => {
+    while (!signal.aborted) {
+      if (!(survey && document.hidden)) await lookForRepeats();
+      await pause(REPEATS_EVERY);
+    }
+  })();
+  drawTabs();
+  return [
+    heading(
+      "Allowed",
+      "What needs no card, who has access, and how each came to be.",
+      filters(query, filtered, { q: "Person, host or pattern" }),
+    ),
+    tabs,
+    repeats,
+    body,
+    outcome,
+  ];
+}

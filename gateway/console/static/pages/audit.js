@@ -2,13 +2,26 @@
 
 import { button, h } from "../dom.js";
 import { withUrl } from "../files.js";
-import { bytes, counted, duration } from "../format.js";
+import { bytes, counted, duration, moment } from "../format.js";
 import { code } from "../parts.js";
-import { fold, heading, list, live, meta, pill, select, sessionLink, when } from "../widgets.js";
+import { setQuery } from "../place.js";
+import { filters, fold, heading, list, meta, person, pill, redraw, sessionLink, when } from "../widgets.js";
+import { ROWS, searchAudit } from "./audit_search.js";
 
 const VERDICTS = { "": "Any verdict", allow: "Allowed", ask: "Asked", block: "Blocked" };
 const RESULTS = ["ok", "error", "waiting", "denied", "blocked", "expired", "cancelled", "unknown"];
-const named = (name, id) => (name ? `${name} (${id})` : id);
+const FIELDS = {
+  q: "Words in the call or its result",
+  person: "Requester",
+  approver: "Decided by",
+  tool: "Tool name",
+  host: "Host",
+  rule: "Rule's name",
+  verdict: { label: "Verdict", options: VERDICTS },
+  result: { label: "Result", options: { "": "Any result", ...Object.fromEntries(RESULTS.map((word) => [word, word])) } },
+  from: { label: "From", type: "date" },
+  to: { label: "To", type: "date" },
+};
 
 function withHost({ host, port, connections, sent, received, refused, failed }) {
   return meta(
@@ -22,7 +35,7 @@ function withHost({ host, port, connections, sent, received, refused, failed }) 
 /** A rule or a grant that took part, as it was then. */
 function ground({ kind, action, name, text, given_by: giver }, isLater) {
   const called = name ? `${kind === "rule" ? "Rule" : "Grant"} ${name}` : "A rule with no name";
-  const does = giver ? `given by ${named(giver.name, giver.id)}` : action;
+  const does = giver ? ["given by ", person(giver)] : action;
   return [meta(called, does, isLater && "found after the approval"), code(text)];
 }
 
@@ -31,12 +44,13 @@ function saveIncident({ id, incident }) {
   return withUrl(`audit/incident?${new URLSearchParams({ id })}`, (href) => h("a", { href, download }).click());
 }
 
-function entry(record) {
+function entry(record, { names, places }) {
+  const named = (id, name) => person({ id, name: names[id] || name });
   const { id, at, tool, arguments: given, verdict, rule, reason, result, votes, started, finished, output } = record;
   const { grounds, headline, explanation } = record;
   const ruleNames = grounds.filter(({ kind }) => kind === "rule").map(({ name }) => name);
   const decided = votes.map(
-    (vote) => `${vote.choice === "deny" ? "denied" : "approved"} by ${named(vote.name, vote.person)}`,
+    (vote) => [vote.choice === "deny" ? "denied by " : "approved by ", named(vote.person, vote.name)],
   );
   return fold(
     id,
@@ -44,7 +58,7 @@ function entry(record) {
       h(
         "div.main",
         h("bdi.gist", h("code", tool), " ", given.slice(0, 200)),
-        meta(when(at), named(record.requester_name, record.requester), record.through, ...ruleNames, ...decided),
+        meta(when(at), named(record.requester, record.requester_name), record.through, ...ruleNames, ...decided),
       ),
       pill(result),
     ],
@@ -53,7 +67,7 @@ function entry(record) {
       reason,
       !grounds.length && rule,
       started && finished && duration(finished - started),
-      sessionLink(record.session, record.instance),
+      sessionLink(record.session, places[record.instance]),
     ),
     headline && meta(`Set off by: ${headline}`),
     explanation && meta(`The agent said: ${explanation}`),
@@ -68,43 +82,67 @@ function entry(record) {
   );
 }
 
-export default function audit({ signal }) {
-  const query = new URLSearchParams();
-  const set =
-    (name) =>
-    ({ target }) => {
-      query.set(name, target.value.trim());
-      return from("");
-    };
-  const from = (before) => {
-    query.set("before", before);
-    return look();
-  };
-  const field = (name, label) =>
-    h("input", { type: "search", placeholder: label, "aria-label": label, oninput: set(name) });
-  const [body, look] = live(
-    () => `audit?${query}`,
-    signal,
-    ({ records, more, why }) => [
-      list(records.map(entry), why ?? "No tool call matches."),
-      h(
-        "div.buttons",
-        query.get("before") && button("Newest", () => from("")),
-        more && button("Older", () => from(records.at(-1).at)),
+/** The start of a day in the browser's zone, in which the page shows its times too. `later` counts days on. */
+function startOf(day, later = 0) {
+  const date = new Date(`${day}T00:00`);
+  date.setDate(date.getDate() + later);
+  return Math.max(0, date.getTime() / 1000) || 0;
+}
+
+/** The filters in the address, as the daemon takes them. */
+function wanted(query) {
+  const { from, to, before, ...others } = Object.fromEntries(query);
+  const ends = [before && Number(before), to && startOf(to, 1)].filter(Boolean);
+  return { ...others, since: from ? startOf(from) : "", before: ends.length ? Math.min(...ends) : "" };
+}
+
+function extent({ looked, rest, isLooking }) {
+  const records = counted(looked, "record");
+  if (rest === null) return `Looked through ${looked === 1 ? "the" : "all"} ${records} in this time.`;
+  return `Looked through ${records}, back to ${moment(rest)}${isLooking ? ", and still looking…" : "."}`;
+}
+
+export default function audit({ query, signal }) {
+  const body = h("div.stack.live");
+  let searching;
+
+  function draw(found) {
+    const isFiltered = Object.keys(FIELDS).some((name) => query.has(name));
+    const none = isFiltered ? "No tool call matches." : "No tool has been called.";
+    const older = found.records.length >= ROWS && found.hasOlder && found.records.at(-1).at;
+    redraw(
+      body,
+      list(
+        found.records.map((record) => entry(record, found)),
+        found.isLooking ? "Nothing matches so far." : none,
       ),
-    ],
-  );
+      h(
+        "div.buttons.paging",
+        query.get("before") && button("Newest", () => from("")),
+        older && button("Older", () => from(older)),
+        isFiltered && found.looked > 0 && h("p.meta", extent(found)),
+      ),
+    );
+  }
+
+  function search() {
+    searching?.abort();
+    searching = new AbortController();
+    const failed = (error) => redraw(body, h("p.empty.problem", error.message));
+    searchAudit(wanted(query), AbortSignal.any([signal, searching.signal]), draw, failed);
+  }
+
+  function from(before) {
+    query.set("before", before);
+    setQuery({ before });
+    body.closest("main").scrollTop = 0;
+    search();
+  }
+
+  search();
   return [
     heading("Audit log", "Every tool call: who asked, who decided, and what came of it."),
-    h(
-      "div.tools.filters",
-      field("tool", "Tool name"),
-      field("person", "Requester's id"),
-      field("host", "Host"),
-      field("rule", "Rule's name"),
-      select("Verdict", VERDICTS, set("verdict")),
-      select("Result", { "": "Any result", ...Object.fromEntries(RESULTS.map((word) => [word, word])) }, set("result")),
-    ),
+    filters(query, () => from(""), FIELDS),
     body,
   ];
 }

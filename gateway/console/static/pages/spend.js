@@ -1,8 +1,8 @@
 // What models have cost: a bar for each day, stacked by person, and the same figures in words.
 
-import { h, put } from "../dom.js";
+import { h } from "../dom.js";
 import { compact, dollars, whole } from "../format.js";
-import { empty, fold, heading, list, live, meta, select, stats } from "../widgets.js";
+import { empty, filters, fold, heading, list, live, meta, person, redraw, stats } from "../widgets.js";
 
 const COLOURS = 6; // People beyond these share the last, which is grey.
 const UNITS = { usd: dollars, tokens: compact };
@@ -18,13 +18,13 @@ function ticks(most) {
   return Array.from({ length: Math.ceil(most / step) + 1 }, (_, index) => index * step);
 }
 
-function plot(days, byDay, people, unit, colour) {
+function plot(days, byDay, people, unit, colour, names) {
   const lines = ticks(Math.max(...days.map((day) => sum(byDay[day] ?? [], unit))) || 1),
     top = lines.at(-1);
   const every = Math.ceil(days.length / 5);
   const piece = (row) =>
     h("i", {
-      title: `${dayName(row.day)}, ${row.person}: ${UNITS[unit](row[unit])}`,
+      title: `${dayName(row.day)}, ${names[row.person] || row.person}: ${UNITS[unit](row[unit])}`,
       style: { height: `${(100 * row[unit]) / top}%`, background: colour(row.person) },
     });
   const column = (day, index) =>
@@ -43,15 +43,20 @@ function plot(days, byDay, people, unit, colour) {
   );
 }
 
-function report({ days, spend }, chosen) {
+function report({ days, spend, names }, chosen) {
   if (!spend.length) return empty("No model has been called in this time.");
-  const unit = chosen || (sum(spend, "usd") ? "usd" : "tokens");
+  const unit = chosen !== "tokens" && sum(spend, "usd") ? "usd" : "tokens";
   const byDay = Object.groupBy(spend, (row) => row.day),
     byPerson = Object.groupBy(spend, (row) => row.person);
   const people = Object.keys(byPerson).sort((a, b) => sum(byPerson[b], unit) - sum(byPerson[a], unit));
-  const colour = (person) => `var(--series-${Math.min(people.indexOf(person), COLOURS - 1)})`;
-  const row = (person, rows) =>
-    h("div.row", h("i.swatch", { style: { background: colour(person) } }), h("bdi.main", person), meta(figures(rows)));
+  const colour = (id) => `var(--series-${Math.min(people.indexOf(id), COLOURS - 1)})`;
+  const row = (id, rows) =>
+    h(
+      "div.row",
+      h("i.swatch", { style: { background: colour(id) } }),
+      h("span.main", person({ id, name: names[id] })),
+      meta(figures(rows)),
+    );
   const dayFold = (day) =>
     fold(
       day,
@@ -67,8 +72,8 @@ function report({ days, spend }, chosen) {
     }),
     h(
       "div.list",
-      plot(days, byDay, people, unit, colour),
-      people.map((person) => row(person, byPerson[person])),
+      plot(days, byDay, people, unit, colour, names),
+      people.map((id) => row(id, byPerson[id])),
     ),
     h("h2", "By day"),
     list(
@@ -80,19 +85,14 @@ function report({ days, spend }, chosen) {
   ];
 }
 
-export default function spend({ signal }) {
-  const period = select("Period", { 7: "7 days", 30: "30 days", 90: "90 days" }, () => look());
-  const unit = select(
-    "Unit",
-    { "": "Cost, if priced", tokens: "Tokens" },
-    () => last && put(body, report(last, unit.value)),
-  );
+export default function spend({ query, signal }) {
   let last;
-  period.value = 30;
-  const [body, look] = live(
-    () => `spend?days=${period.value}`,
-    signal,
-    (data) => report((last = data), unit.value),
-  );
-  return [heading("Spend", "Model use by UTC day and by person.", period, unit), body];
+  const draw = (data) => report((last = data), query.get("unit"));
+  if (!query.has("days")) query.set("days", 30);
+  const [body, look] = live(() => `spend?${query}`, signal, draw);
+  const choices = filters(query, (name) => (name === "days" ? look() : last && redraw(body, draw(last))), {
+    days: { label: "Period", options: { 7: "7 days", 30: "30 days", 90: "90 days" } },
+    unit: { label: "Unit", options: { "": "Cost, if priced", tokens: "Tokens" } },
+  });
+  return [heading("Spend", "Model use by UTC day and by person.", choices), body];
 }

@@ -1,38 +1,53 @@
 """The routes behind the console's audit log."""
 
+import re
 from dataclasses import replace
-from typing import Any
 
 from aiohttp import web
 
-from .....config.hosts import Host
 from .....core.contracts.people import Person
-from .....core.policy.audit.log import read_audit
 from .....core.policy.audit.record import Audited
+from .....core.policy.audit.search import Part, Someone, Wanted, look_again, search
 from .....core.text.invisible import visible
+from ....access.people import People
 from ....console.guard import ConsoleGuard
 from ....console.replies import PAGE, number, reply, shortened
 from ....daemon.app import App
 from ....http.wire import Refusal
+
+MAX_FILTER = 200
+"""Characters of one filter."""
+_NEAR, _FAR = 250, 10_000
+"""How many records one request looks at."""
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     store = app.store
 
     async def audit(request: web.Request, person: Person) -> web.Response:
-        names = ("person", "verdict", "rule", "result", "session")
-        filters: dict[str, Any] = {name: request.query.get(name) or None for name in names}
-        tool, until = request.query.get("tool") or "*", number(request, "before")
-        try:
-            host = Host.parse(request.query["host"]) if request.query.get("host") else None
-        except ValueError as error:  # The page asks at each keystroke, so this is no failure.
-            return reply({"records": [], "more": False, "why": f"{error}."})
-        records: list[Audited] = []
-        async for record in read_audit(store, tool=tool, host=host, since=None, until=until, **filters):
-            if len(records) >= PAGE and record.at < records[-1].at:
-                return reply({"records": records, "more": True})
-            records.append(_for_the_list(record))
-        return reply({"records": records, "more": False})
+        """One stretch of the log. It is a short one, fit to be asked for again and again, unless `far` is given.
+
+        `also` names older records that the page shows as unfinished, so that it learns how they ended.
+        """
+        wanted = await _wanted(request, app.people)
+        since, before = number(request, "since"), number(request, "before")
+        most = _FAR if request.query.get("far") else _NEAR
+        stretch = await search(store, wanted, since=since, before=before, enough=PAGE, most=most)
+        also = request.query.getall("also", [])[:PAGE]
+        records = [*stretch.records, *await look_again(store, wanted, also)]
+        people = (each for record in records for each in (record.requester, *(vote.person for vote in record.votes)))
+        instances = {record.instance for record in records}
+        return reply(
+            {
+                "records": [_for_the_list(record) for record in records],
+                "also": also,
+                "looked": stretch.looked,
+                "newest": stretch.newest,
+                "rest": stretch.rest,
+                "names": await app.people.names(people),
+                "places": {instance: await app.people.place(instance) for instance in sorted(instances)},
+            }
+        )
 
     async def incident(request: web.Request, person: Person) -> web.Response:
         """Like every file of the console's, it has a type that browsers only save."""
@@ -49,6 +64,31 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         return web.Response(body=page.html, headers={"Content-Disposition": f'attachment; filename="{page.name}"'})
 
     return [guard.owners("GET", "audit", audit), guard.owners("GET", "audit/incident", incident)]
+
+
+async def _wanted(request: web.Request, people: People) -> Wanted:
+    def text(name: str) -> str:
+        value = request.query.get(name, "").strip()
+        if len(value) > MAX_FILTER:
+            raise Refusal(400, f"{name} may have up to {MAX_FILTER} characters.")
+        return value
+
+    async def someone(name: str) -> Someone:
+        return Someone(Part(text(name)), frozenset(await people.matching(text(name)) if text(name) else ()))
+
+    if re.search(r"[/@\s]", text("host")):
+        raise Refusal(400, f"{text('host')!r} is not a host or a part of one. Leave out scheme and path.")
+    return Wanted(
+        words=tuple(map(Part, text("q").split())),
+        tool=Part(text("tool")),
+        rule=Part(text("rule")),
+        host=Part(text("host")),
+        requester=await someone("person"),
+        approver=await someone("approver"),
+        verdict=text("verdict"),
+        result=text("result"),
+        session=text("session"),
+    )
 
 
 def _for_the_list(record: Audited) -> Audited:
