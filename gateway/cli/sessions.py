@@ -60,36 +60,49 @@ async def list_(
 ) -> None:
     """List or search sessions, the latest first, and say which have a waiting draft."""
     config, is_search = load(), any((search, person, agent, first, last))
+    most = limit or (ALL if as_json else 50)
     async with opened_store(config) as store:
         if is_search:
             query = SessionQuery(words=search, person=person, agent=agent, instance=instance or "")
-            found = await _search(config, store, query, first, last)
+            found = await _search(store, await _completed(config, store, query, first, last), children, most + 1)
         else:
-            found = await store.sessions(instance=instance, limit=ALL)
-        found = [session for session in found if children or not session.root]
-        shown = found[: limit or (None if as_json else 50)]
-        rows = await _rows(config, store, shown, as_json)
+            found = [s for s in await store.sessions(instance=instance, limit=ALL) if children or not s.root]
+        rows = await _rows(config, store, found[:most], as_json)
     print_rows(rows, as_json=as_json, empty="No session matches." if is_search else "There are no sessions.")
-    if len(shown) < len(found):
-        click.echo(f"These are the newest {len(shown)} of {len(found):,}. --limit shows more.", err=True)
+    if len(found) > most:
+        among = "that match" if is_search else f"of {len(found):,}"
+        click.echo(f"These are the newest {most} {among}. --limit shows more.", err=True)
 
 
-async def _search(
+async def _completed(
     config: Config, store: Store, query: SessionQuery, first: datetime | None, last: datetime | None
-) -> list[Session]:
+) -> SessionQuery:
+    """The query with the people whom it names, and with the days as times."""
     if max(len(query.words), len(query.person)) > MAX_QUERY:
         raise click.ClickException(f"--search and --person take at most {MAX_QUERY} characters.")
     named = await People(config.settings.access, store, ()).matching(query.person) if query.person else ()
     zone = await terminals_zone(config, store)
     try:
         since, until = between_days(first.date() if first else None, last.date() if last else None, zone)
+    except BadQuery as error:
+        raise click.ClickException(str(error)) from None
+    return replace(query, person_ids=frozenset(named), since=since, until=until)
+
+
+async def _search(store: Store, query: SessionQuery, children: bool, most: int) -> list[Session]:
+    found: list[Session] = []
+    try:
         if unindexed := (await find_sessions(store, SessionQuery(limit=1))).unindexed:
             remedy = "The daemon indexes them as it runs, and so does `sayso reindex --words-only`."
             click.echo(f"Sessions that can't be searched yet: {unindexed:,}. {remedy}", err=True)
-        query = replace(query, person_ids=frozenset(named), since=since, until=until)
-        return [found.session async for found in every_match(store, query)]
+        async for match in every_match(store, query):
+            if children or not match.session.root:
+                found.append(match.session)
+            if len(found) == most:
+                break
     except BadQuery as error:
         raise click.ClickException(str(error)) from None
+    return found
 
 
 async def _rows(config: Config, store: Store, sessions: list[Session], as_json: bool) -> list[dict[str, Any]]:

@@ -9,11 +9,12 @@ from ...core.contracts.sessions import Session
 from ...core.contracts.store import Store
 from ...core.contracts.turns import Wait
 from ...core.contracts.usage import Usage
+from ...core.limits.pace import Pace
 from ...core.providers.usage import total
 from ...core.store.listing import children_of
 from .turns import Timelines
 
-_PAGE = 100
+_PAGE = 40
 """Entries that are decoded between two passes of the event loop."""
 _KEPT, _KEPT_STEPS = 16, 100_000
 """How many sessions are kept beside the latest, and how many steps they may have in all."""
@@ -29,13 +30,13 @@ class Bookmark:
         """False if the session has been erased and begun again."""
         return self.last is None or await store.journal(session_id, self.last[0], 1) == [self.last]
 
-    async def read_on(self, store: Store, session_id: str, read: Callable[[int, Entry], None]) -> None:
+    async def read_on(self, store: Store, pace: Pace, session_id: str, read: Callable[[int, Entry], None]) -> None:
         """Hands on each new entry. If this is cancelled, the next call goes on from there."""
         while page := await store.journal(session_id, self.last[0] + 1 if self.last else 0, _PAGE):
             for seq, entry in page:
                 read(seq, entry)
             self.last = page[-1]
-            await asyncio.sleep(0)
+            await pace.step()
 
 
 @dataclass(slots=True)
@@ -94,6 +95,7 @@ class Child:
 class Outline:
     """One session's turns, and the children of its root."""
 
+    pace: Pace
     timelines: Timelines = field(default_factory=Timelines)
     spending: Spending = field(default_factory=Spending)
     family: dict[str, Child] = field(default_factory=dict)
@@ -105,7 +107,7 @@ class Outline:
         async with self.reading:
             if not await self.bookmark.still_holds(store, session.id):
                 self.timelines, self.spending, self.family, self.bookmark = Timelines(), Spending(), {}, Bookmark()
-            await self.bookmark.read_on(store, session.id, self._read)
+            await self.bookmark.read_on(store, self.pace, session.id, self._read)
 
     async def read_family(self, store: Store, session: Session) -> None:
         async with self.reading:
@@ -115,7 +117,7 @@ class Outline:
             for other in others:
                 child = self.family[other.id]
                 if child.read_at != other.updated:
-                    await child.bookmark.read_on(store, other.id, child.spending.read)
+                    await child.bookmark.read_on(store, self.pace, other.id, child.spending.read)
                     child.session, child.read_at = other, other.updated
 
     def _read(self, seq: int, entry: Entry) -> None:
@@ -126,11 +128,12 @@ class Outline:
 class Outlines:
     """The outlines of the sessions that were last looked at."""
 
-    def __init__(self) -> None:
+    def __init__(self, pace: Pace) -> None:
+        self._pace = pace
         self._kept: dict[str, Outline] = {}
 
     def of(self, session_id: str) -> Outline:
-        outline = self._kept.pop(session_id, None) or Outline()
+        outline = self._kept.pop(session_id, None) or Outline(self._pace)
         while len(self._kept) > _KEPT or sum(kept.timelines.step_count for kept in self._kept.values()) > _KEPT_STEPS:
             del self._kept[next(iter(self._kept))]
         self._kept[session_id] = outline

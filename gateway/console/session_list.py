@@ -11,6 +11,7 @@ from aiohttp import web
 from ...core.contracts.journal import Reply, Said
 from ...core.contracts.sessions import SessionKind
 from ...core.contracts.store import BadQuery, FoundSession, SessionFinder, SessionQuery
+from ...core.limits.pace import Pace
 from ...core.store.listing import between_days, find_sessions
 from ...core.store.marking import marked, snippet
 from ...core.store.terms import MAX_QUERY, Sought, sought
@@ -36,18 +37,17 @@ def parameter(request: web.Request, name: str, most: int = _MAX_NAME) -> str:
     return text
 
 
-async def session_list(app: App, request: web.Request, zone: str) -> dict[str, Any]:
+async def session_list(app: App, pace: Pace, request: web.Request, zone: str) -> dict[str, Any]:
     try:
         query = await _query(app, request, zone)
         page = await find_sessions(app.store, query)
     except BadQuery as error:
         raise Refusal(400, str(error)) from None
-    words = sought(query.words)
-    return {
-        "sessions": [await _row(app, found, words) for found in page.found],
-        "following": page.following,
-        "unindexed": page.unindexed,
-    }
+    words, rows = sought(query.words), []
+    for found in page.found:
+        await pace.step()
+        rows.append(await _row(app, found, words))
+    return {"sessions": rows, "following": page.following, "unindexed": page.unindexed}
 
 
 def filter_choices(app: App) -> dict[str, Any]:

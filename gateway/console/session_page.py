@@ -69,8 +69,8 @@ async def _abandoned(app: App, outline: Outline, session: Session) -> set[Timeli
         *(task.wait for task in (await TASKS.find(app.store, scope=root, tag="running")).values()),
     ]
     live = {wait.ref for wait in waits if wait.session == session.id}
-    for child in outline.family.values():
-        live.update(ref for ref, work in child.spending.works.items() if work.ending in ("running", "waiting"))
+    for child in outline.family.values():  # A workflow's prompt has no task's record.
+        live.update(ref for ref, work in child.spending.works.items() if work.ending == "running")
     # Whatever ends a wait leaves its outcome in the inbox, so that is read last. A timer is there from the start.
     for row in await app.store.inbox(session.id):
         if isinstance(row.input, Settled | Alarm):
@@ -137,6 +137,7 @@ class _Page:
         return {"id": parent.id, "title": title, "call_id": wait.call.id if wait else ""}
 
     async def _turn(self, turn: Timeline) -> dict[str, Any]:
+        await self.outline.pace.step()
         steps = [await self._step(step) for step in list(turn.steps)]
         return {
             "number": turn.number,

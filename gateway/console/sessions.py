@@ -9,6 +9,7 @@ from ...core.contracts.journal import Entry, Reply, Said
 from ...core.contracts.people import Person
 from ...core.contracts.sessions import Session
 from ...core.contracts.store import SessionFinder
+from ...core.limits.pace import Pace
 from ...core.store.marking import marked
 from ...core.store.terms import MAX_QUERY, MAX_TEXT, sought
 from ...core.text.invisible import visible
@@ -26,7 +27,8 @@ MAX_MATCHES = 1000
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    store, outlines = app.store, Outlines()
+    store, pace = app.store, Pace()
+    outlines = Outlines(pace)
 
     async def named_session(request: web.Request) -> Session:
         session = await store.session(request.match_info["id"])
@@ -46,7 +48,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         return reply(filter_choices(app))
 
     async def sessions(request: web.Request, person: Person) -> web.Response:
-        return reply(await session_list(app, request, app.engine.zone_of(person)))
+        return reply(await session_list(app, pace, request, app.engine.zone_of(person)))
 
     async def session(request: web.Request, person: Person) -> web.Response:
         wanted = Wanted(

@@ -37,6 +37,14 @@ def test_a_quick_run_fills_every_table(tmp_path, needs):
     assert [len(row) for row in documents] == [3] * 4
 
 
+@pytest.mark.slow
+def test_a_small_run_of_the_consoles_benchmark_fills_its_tables():
+    command = [sys.executable, "-m", "bench.console", "--sessions", "200", "--seconds", "0.2"]
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert [len(table.splitlines()[2:]) for table in run.stdout.split("\n\n")[1:]] == [16, 4]
+
+
 @pytest.mark.skipif(isolated(), reason="this machine has no network")
 def test_the_peer_gets_no_command_where_there_is_a_network(tmp_path):
     with pytest.raises(RuntimeError, match="loopback"):

@@ -18,13 +18,13 @@ import h11
 from anyio.abc import ByteStream
 
 from sayso.config.hosts import Host
+from sayso.core.limits.pace import Pace
 from sayso.core.sandbox.bridge import Bridge
 from sayso.core.sandbox.proxy.bound_secrets import BoundSecret, placeholders_in, put_in
 from sayso.core.sandbox.proxy.connection import Proxy
 from sayso.core.sandbox.proxy.hello import read_hello
 from sayso.core.sandbox.proxy.masking import Compressed, Forms, Masked
 from sayso.core.sandbox.proxy.messages import Peer, server_named, split_url
-from sayso.core.sandbox.proxy.pace import Pace
 from sayso.core.sandbox.proxy.permit import Permit
 from sayso.core.sandbox.proxy.relay import Relay
 from sayso.core.sandbox.proxy.streams import BROKEN

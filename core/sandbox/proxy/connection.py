@@ -14,6 +14,7 @@ from anyio.streams.tls import TLSStream
 
 from ....config.hosts import WEB_PORTS, Host
 from ...contracts.tools import ToolError
+from ...limits.pace import Pace
 from ...web.connecting import Connection, Connector
 from ...web.dialing import PrivateAddress
 from ..bridge import Bridge
@@ -22,7 +23,6 @@ from .bound_secrets import LastLogin
 from .hello import HANDSHAKE
 from .masking import Forms
 from .messages import CLOSE, MAX_HEAD, Peer, header, server_named, split_url, without
-from .pace import Pace
 from .permit import Permit
 from .relay import Relay
 from .streams import BROKEN, Counted, Forgiving, Paced, Rewound, alongside, close_tls

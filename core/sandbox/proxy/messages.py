@@ -10,7 +10,7 @@ import h11
 from anyio.abc import ByteStream
 
 from ....config.hosts import Host
-from .pace import Pace
+from ...limits.pace import Pace
 from .traffic import Refusal
 
 MAX_HEAD = 100_000

@@ -12,13 +12,13 @@ from anyio.abc import TaskGroup
 from ....config.network import Network
 from ....config.network.trust import Trust
 from ....config.web import WebSettings
+from ...limits.pace import Pace
 from ...web.connecting import Connector
 from ...web.tcp_stream import TcpStream
 from ..bridge import Bridge
 from . import descriptors
 from .connection import Interception, Proxy
 from .masking import Forms
-from .pace import Pace
 from .permit import Permit
 from .streams import BROKEN, Paced, linger
 from .traffic import Report

@@ -67,6 +67,7 @@ async def test_a_session_begun_by_a_command_has_a_title_and_a_name_everywhere(da
     assert (row["title"], row["name"], row["person"]) == ("Where is my parcel?", "Member", "telegram:1002")
     table = (await daemon.cli("sessions", "list")).out
     assert "BEGUN BY" in table and "Member    Quince jam" in table
+    assert "newest 1 that match" in (await daemon.cli("sessions", "list", "--agent", "main", "--limit", "1")).err
     assert "No session matches." in (await daemon.cli("sessions", "list", "--to", "2001-01-01")).out
 
 

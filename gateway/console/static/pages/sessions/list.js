@@ -31,7 +31,7 @@ function fields({ agents, can_search: canSearch }, query) {
   const named = [...new Set([...agents, query.get("agent")])].filter(Boolean);
   const kinds = Object.entries(KINDS).map(([kind, [, several]]) => [kind, several]);
   return {
-    ...(canSearch && { q: "Search messages", person: "Person's name or id" }),
+    ...(canSearch && { q: "Search messages", person: "Person" }),
     agent: { label: "Agent", options: { "": "Any agent", ...Object.fromEntries(named.map((name) => [name, name])) } },
     kind: { label: "Kind", options: { "": "Any kind", ...Object.fromEntries(kinds) } },
     from: { label: "From", type: "date" },

@@ -1,4 +1,4 @@
-"""Shares the daemon's event loop between a command's connections and all else that the daemon does."""
+"""Shares the daemon's event loop between work of many steps and all else that the daemon does."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ _LONGEST_REST = 0.1
 
 
 class Pace:
-    """Lets one of a command's connections take a step in each round of the loop, however many are ready.
+    """Lets one of its users, such as a command's connections, take a step in each round of the loop, and no more.
 
     After a long round it rests for as long again. So costly steps leave the daemon half of its time, in which another
     chat gets the many short rounds that its turn needs.
