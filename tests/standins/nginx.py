@@ -31,7 +31,8 @@ async def tls_proxy(folder):
     trustme.CA().issue_cert("localhost").private_key_and_cert_chain_pem.write_to_path(pem := folder / "site.pem")
     temporary = " ".join(f"{kind}_temp_path {folder / kind};" for kind in _TEMPORARY)
     (folder / "nginx.conf").write_text(
-        f"daemon off; master_process off; pid {folder / 'pid'}; events {{}} http {{ access_log off; {temporary}"
+        f"daemon off; master_process off; user {folder.owner()} {folder.group()}; pid {folder / 'pid'};"
+        f"events {{}} http {{ access_log off; {temporary}"
         f"server {{ listen 127.0.0.1:{outer} ssl; ssl_certificate {pem}; ssl_certificate_key {pem}; {location} }} }}"
     )
     process = await asyncio.create_subprocess_exec(NGINX, "-e", "stderr", "-c", folder / "nginx.conf")
