@@ -162,6 +162,9 @@ class Web(Platform):
         body = {"message": message.id, "data": message.buttons[label]}
         return (await self._post(f"chat/clicks?thread={message.place.thread}", body))["answer"]
 
+    async def rename(self, name):
+        await self._post("chat/name", {"name": name})
+
     async def _send(self):
         while True:
             place, body = await self._unsent.get()

@@ -123,8 +123,10 @@ async def test_titles_names_and_marks(daemon, visit, ask_link):
     latest = await say("2", "about plums")
     await owner("chat/read?thread=a", {"message": earlier})
     assert await listed(owner) == [("about plums", True)]
+    assert [(await each("pulse"))["counts"]["chat"] for each in (owner, other)] == [1, 0]
     await owner("chat/read?thread=a", {"message": latest})
     assert await listed(owner) == [("about plums", False)]
+    assert (await owner("pulse"))["counts"]["chat"] == 0
     assert await listed(other) == await listed(other, "q=plums") == []
 
     await owner("chat/name?thread=a", {"name": " Fruit\n"})

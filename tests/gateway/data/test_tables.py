@@ -197,6 +197,7 @@ async def use_the_home(daemon, telegram, slack, web, connect):
     (daemon.workspace("web:local:owner") / "menu.txt").write_text("soup")
     await web.say(do("send_file", path="menu.txt"))
     await web.file("menu.txt")
+    await web.rename("Dinner")
     await open_a_terminal(daemon)
     http = await connect(daemon)
     assert (await http.post("/agents/coded/api", json={"payload": {}})).is_success
