@@ -40,3 +40,8 @@ class HttpSettings(Section):
     )
     link_expires: Duration = Field(default=900, description="How long an unused sign-in link works.")
     signin_expires: Duration = Field(default=14 * 86400, description="How long a browser stays signed in.")
+
+    @property
+    def public_console(self) -> str:
+        """The address of the console's page, for links in chats. Empty without `public_url`, or if it is off."""
+        return f"{self.public_url}/console/" if self.public_url and self.console else ""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from .listing import DraftListing
 from .people import Address, Person
 from .tools import Action, Assessment, Preview
 from .turns import Wait
@@ -172,6 +173,16 @@ class Card:
     def shows(self, digest: str) -> bool:
         """Whether the call with this `Verdict.digest` is one that the card asks about."""
         return digest == self.verdict.digest or any(digest == follower.digest for follower in self.wait.followers)
+
+    @property
+    def has_follower(self) -> bool:
+        """Whether it also asks about a call that comes after its own."""
+        return any(follower.digest for follower in self.wait.followers)
+
+    @property
+    def listing(self) -> DraftListing | None:
+        """Its files and commits, if it asks about a draft. A tool's own preview can't pass for one."""
+        return self.preview.listing if self.wait.call.name == APPLY_DRAFT else None
 
     @property
     def id(self) -> str:

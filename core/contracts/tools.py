@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 from .attachments import Attachment, Picture
 from .calls import ToolCall, ToolSpec
 from .ids import new_id
+from .listing import DraftListing
 from .people import Person
 from .sessions import Session
 from .store import Op
@@ -52,6 +53,8 @@ class Preview:
     """The file whose edits it shows. On a shared card, it takes the place of an earlier preview of the same file."""
     picture: Attachment | None = None
     """A kept picture that the card shows too, such as a screenshot."""
+    listing: DraftListing | None = field(default=None, kw_only=True)
+    """For a draft, what `body` holds, file by file."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 DRIVER = "draft"
 """The name of the driver of a turn that asks about a draft."""
-_AGENTS_OWN = ("model", DRIVER)
+AGENTS_OWN = ("model", DRIVER)
 """The drivers whose calls are the agent's. A person's or a program's given call works in the real folder."""
 _CHECK_AGAIN = 300.0
 """Seconds for which it is taken as known whether a workspace can have drafts."""
@@ -65,7 +65,7 @@ class Drafts:
         passed = context.assessment
         mode = self.engine.gate.mode(context)
         wants_draft = mode in ("draft", "auto")
-        if host or context.turn.driver not in _AGENTS_OWN:
+        if host or context.turn.driver not in AGENTS_OWN:
             return self.real_folder
         draft = self.draft_for(context)
         state = await draft.state()

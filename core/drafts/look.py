@@ -55,7 +55,7 @@ def _look(working: WorkingCopy, commands: Sequence[str], mask: Callable[[str], s
     try:
         frozen, obstacles = freeze(aside, with_packages=False)
         has_content = bool(frozen.changes or frozen.deliveries)
-        drawn = card.draw(frozen, aside.folder.frozen_files, commands if has_content else (), mask)
+        drawn = card.draw(frozen, aside.folder.frozen_files, aside.ledger, commands if has_content else (), mask)
     finally:
         aside.thaw()
     return Look(drawn.preview, drawn.warnings, tuple(map(mask, obstacles)))

@@ -26,6 +26,7 @@ from ..loop.engine import Engine, Following, LoopStep, Run
 from ..loop.inputs import stops
 from . import grants
 from .audit import writing as audit
+from .card_reader import CardReader
 from .card_table import CARDS, LATEST_SHARED, timer, timer_key
 from .explanation import Explanation
 from .one_card import with_following
@@ -83,6 +84,10 @@ class Cards:
     threads: CardThreads = field(init=False)
     shared_tools: set[str] = field(default_factory=set)
     """Tools whose question is the same whoever asks it, so a conversation and all its tasks wait on one card."""
+    reader: CardReader = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.reader = CardReader(self.engine.store)
 
     async def waiting(self, root: str | None = None) -> list[Card]:
         """The cards that wait for a decision: all of them, or those of one conversation and its tasks."""

@@ -144,7 +144,8 @@ class Delivery:
     async def _deliver(self, row: OutboxRow, *, doubtful: bool, last_try: bool) -> None:
         """Make one try at a row. It raises if the row is to be tried again."""
         try:
-            await Sender(self._app.engine, self._link, self._previews, row, doubtful, self._threads).deliver()
+            engine, console = self._app.engine, self._app.settings.http.public_console
+            await Sender(engine, self._link, self._previews, row, doubtful, self._threads, console).deliver()
             self._last_sent, self._link.outage = time.monotonic(), ""
         except Moved as moved:
             await self._app.engine.commit([self._link.move(row.send.address.chat, moved.chat)])

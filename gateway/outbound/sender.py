@@ -47,6 +47,8 @@ class Sender:
     doubtful: bool
     """An earlier try may have sent the next part."""
     threads: Threads
+    console: str = ""
+    """The address at which the console can be reached from a chat. Empty if it has none."""
     _place: Address = field(init=False)
     """Where the row goes. What is meant for a thread that could not be started goes to the chat itself."""
 
@@ -106,7 +108,8 @@ class Sender:
 
     async def _drawn(self, show: ShowCard) -> Drawing | None:
         address, limits = self.row.send.address, self.link.channel.limits
-        return await draw_for_chat(self.engine, show, address, self._address, limits, self.threads.link_to)
+        link_to = self.threads.link_to
+        return await draw_for_chat(self.engine, show, address, self._address, limits, link_to, self.console)
 
     async def _captioned_file(self, file: File) -> None:
         """A caption that can't be in the file's own message follows it."""

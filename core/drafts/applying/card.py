@@ -1,21 +1,25 @@
 """Draws a frozen copy for its card: what stands out, a list of all that would change, and the diff."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ...contracts.listing import BETWEEN_PIECES, DraftListing, ListedHistory
 from ...contracts.tools import Preview, PreviewSection
 from ...sandbox.protection import protected
 from ...text.counts import counted
 from ..git.account import GitDelivery
 from ..git.paths import branch_name
+from ..layer.ledger import Ledger
 from ..names import shown, some_of
 from .frozen import Frozen, is_sample_hook
+from .listing import MAX_FILES, listed_commits, listed_files
 from .rows import PathRow, committed_rows, file_rows, only_a_folder
 
 _OUTLINE_LINES = 12
+_NOTE_LINES = 500
+"""The most lines that a listing has of each list about a repository."""
 _SEEN_AT_A_GLANCE = 3
 """A warning with more names than this has their count too, since a chat may leave the names out."""
 _LONG_DIFF = 100_000
@@ -30,26 +34,38 @@ class Drawn:
     warnings: tuple[str, ...]
 
 
-def draw(frozen: Frozen, files: Path, commands: Sequence[str], mask: Callable[[str], str]) -> Drawn:
+def draw(frozen: Frozen, files: Path, ledger: Ledger, commands: Sequence[str], mask: Callable[[str], str]) -> Drawn:
     """`files` has the frozen files, and `commands` a line for each of the last commands. It blocks."""
     guarded = set(frozen.protected)
     rows, bulk = list(file_rows(frozen, files, mask)), _bulk(frozen)
     sections = [_files_section(rows, bulk, guarded)]
-    committed: list[PathRow] = []
+    totals, histories = [sections[0].heading] if sections[0].lines else [], []
     for delivery in frozen.deliveries:
         own_rows = list(committed_rows(delivery, mask))
-        sections += _git_sections(delivery, own_rows, guarded)
-        committed += own_rows
+        changes, commits, *others = _git_sections(delivery, own_rows, guarded)
+        sections += [changes, commits, *others]
+        totals += [section.heading for section in (changes, commits) if section.lines]
+        histories.append(_history(delivery, commits, others, mask))
+        rows += own_rows
     sections = [_masked(section, mask) for section in sections if section.lines]
     outline = [section.first(_OUTLINE_LINES) for section in sections]
     if commands:
         sections.append(PreviewSection("Last commands, newest first", tuple(reversed(commands))))
         outline.append(sections[-1])
-    diffs = [mask(row.diff) for row in rows] + [_patch(delivery, mask) for delivery in frozen.deliveries]
-    diffs.sort(key=lambda diff: max(len(diff), _LONG_DIFF))
-    body = "\n\n".join([*map(str, sections), *filter(None, diffs)])
-    warnings = _warnings(frozen, [*rows, *committed], list(bulk))
-    return Drawn(Preview(body, "diff", "apply the draft", tuple(outline)), tuple(map(mask, warnings)))
+    places = _order_of_diffs(rows)
+    pieces = [*map(str, sections), *(mask(rows[place].diff) for place in places)]
+    listing = DraftListing(
+        totals=mask("; ".join(totals)),
+        files=tuple(listed_files(frozen, rows, {place: len(sections) + n for n, place in enumerate(places)}, mask)),
+        unlisted=max(len(rows) - MAX_FILES, 0),
+        bulk=tuple(map(mask, _bulk_lines(bulk))),
+        histories=tuple(histories),
+        pieces=len(pieces),
+        began=ledger.began,
+        pushed_at=ledger.pushed_at,
+    )
+    preview = Preview(BETWEEN_PIECES.join(pieces), "diff", "apply the draft", tuple(outline), listing=listing)
+    return Drawn(preview, tuple(map(mask, _warnings(frozen, rows, list(bulk)))))
 
 
 def summed_up(frozen: Frozen) -> str:
@@ -85,13 +101,16 @@ def _bulk(frozen: Frozen) -> dict[str, Counter[str]]:
 
 
 def _files_section(rows: Sequence[PathRow], bulk: dict[str, Counter[str]], guarded: set[str]) -> PreviewSection:
-    lines = [_line(row, guarded) for row in rows]
-    for folder, kinds in bulk.items():
-        amounts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()) or "only folders"
-        lines.append(f"{shown(folder)}/  {amounts}, not listed")
+    lines = [*(_line(row, guarded) for row in rows), *_bulk_lines(bulk)]
     in_bulk = sum(kinds.total() for kinds in bulk.values())
     heading = _totals(rows) + (f", and {in_bulk:,} in bulk" if in_bulk else "")
     return PreviewSection(heading if rows else f"{counted(in_bulk, 'file')} in bulk", tuple(lines))
+
+
+def _bulk_lines(bulk: dict[str, Counter[str]]) -> Iterator[str]:
+    for folder, kinds in bulk.items():
+        amounts = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items()) or "only folders"
+        yield f"{shown(folder)}/  {amounts}, not listed"
 
 
 def _line(row: PathRow, guarded: set[str]) -> str:
@@ -152,15 +171,20 @@ def _one_line(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def _patch(delivery: GitDelivery, mask: Callable[[str], str]) -> str:
-    """Git's patch. Where all of a file's lines end in CRLF, it is without the returns, which a card would spell out."""
-    pieces = []
-    for piece in re.split(r"^(?=diff --git )", mask(delivery.patch), flags=re.MULTILINE):
-        hunks = piece.partition("\n@@")[2]
-        lines = re.findall(r"(?<=\n)[ +-].*\n(?!\\)", hunks)  # Not a last line, which git marks if it has no ending.
-        is_crlf = all(line.endswith("\r\n") for line in lines)
-        pieces.append(piece.replace("\r\n", "\n") if is_crlf else piece)
-    return "".join(pieces).removesuffix("\n")
+def _history(
+    delivery: GitDelivery, commits: PreviewSection, others: Sequence[PreviewSection], mask: Callable[[str], str]
+) -> ListedHistory:
+    notes = (mask(str(section.first(_NOTE_LINES))) for section in others if section.lines)
+    return ListedHistory(mask(commits.heading), tuple(listed_commits(delivery, mask)), commits.omitted, tuple(notes))
+
+
+def _order_of_diffs(rows: Sequence[PathRow]) -> list[int]:
+    """The places of the rows that have a diff. Git's diffs stay together, as one heading names their branch."""
+    places = [place for place, row in enumerate(rows) if row.diff]
+    of_git = sum(len(row.diff) for row in rows if row.carried_by)
+    return sorted(
+        places, key=lambda place: max(of_git if rows[place].carried_by else len(rows[place].diff), _LONG_DIFF)
+    )
 
 
 def _masked(section: PreviewSection, mask: Callable[[str], str]) -> PreviewSection:

@@ -1,16 +1,18 @@
 """The last commands that ran in a draft. They come from the journal, so the model's account can't colour them."""
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from ...contracts.calls import ToolCall
-from ...contracts.journal import Entry, Reply, Result, Started
+from ...contracts.journal import Began, Direct, Entry, Reply, Result, Started
 from ...contracts.sessions import Session
 from ...loop.engine import Engine
 from ...text.markup import clip
 from ..draft import DraftState
+from ..drafts import AGENTS_OWN
 
 _SHOWN = 5
 _LENGTH = 200
@@ -18,63 +20,88 @@ _SESSIONS_SEARCHED = 200
 """How many of the instance's most recently used sessions are searched for the draft's tasks."""
 _FIRST_READ = 100
 """How many of a journal's last entries are read at first."""
+_LONGEST_READ = 500
 _ENDING = re.compile(r"^\[(?:exit code (\d+)\]$|stopped )", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class _Command:
+class Command:
     """A command that has run."""
 
+    session: str
     started_at: float
-    ended_at: float
     ending: str
     call: ToolCall
+    result: Result
+
+    @property
+    def text(self) -> str:
+        return str(json.loads(self.call.arguments)["command"])
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    """The time in which the commands of one card ran."""
+
+    began: float
+    pushed_at: float
+    """A command that started earlier belongs to the card before, whenever it ended."""
+    until: float = math.inf
+
+    def covers(self, command: Command) -> bool:
+        return self.began <= command.result.at <= self.until and command.started_at >= self.pushed_at
 
 
 async def last_commands(engine: Engine, session: Session, draft: DraftState, mask: Callable[[str], str]) -> list[str]:
-    """A line for each, oldest first, from the draft's session and its tasks.
+    """A line for each, oldest first. It starts with how the command ended, where the command's text can't stand."""
+    commands = await commands_in(engine, session, Period(draft.began, draft.pushed_at), _SHOWN)
+    return [f"{command.ending}  {_one_line(mask(command.text))}" for command in commands]
 
-    A line starts with how the command ended, where the command's text can't stand.
-    """
+
+async def commands_in(engine: Engine, session: Session, period: Period, most: int) -> list[Command]:
+    """The last so many commands of the period, oldest first, from the draft's session and its tasks."""
     root = session.root_id
     recent = await engine.store.sessions(instance=session.instance, limit=_SESSIONS_SEARCHED)
-    tasks = [other.id for other in recent if other.root == root and other.updated >= draft.began]
-    commands: list[_Command] = []
+    tasks = [other.id for other in recent if other.root == root and other.updated >= period.began]
+    commands: list[Command] = []
     for session_id in (root, *tasks):
-        commands += await _of_session(engine, session_id, draft.began)
-    commands = [command for command in commands if command.started_at >= draft.pushed_at]
-    commands.sort(key=lambda command: command.ended_at)
-    return [
-        f"{command.ending}  {_one_line(mask(json.loads(command.call.arguments)['command']))}"
-        for command in commands[-_SHOWN:]
-    ]
+        commands += await _of_session(engine, session_id, period, most)
+    commands.sort(key=lambda command: command.result.at)
+    return commands[-most:]
 
 
-async def _of_session(engine: Engine, session_id: str, since: float) -> list[_Command]:
+async def _of_session(engine: Engine, session_id: str, period: Period, most: int) -> list[Command]:
     """It reads ever more of the journal's end, which still has what a summary has taken the place of."""
-    end = (await engine.journals.state(engine.store, session_id)).seq
+    start = (await engine.journals.state(engine.store, session_id)).seq
+    read: list[Entry] = []
     length = _FIRST_READ
     while True:
-        start = max(end - length, 0)
-        entries = [entry for _, entry in await engine.store.journal(session_id, start)]
-        commands = [command for command in _commands_in(entries) if command.ended_at >= since]
-        if len(commands) >= _SHOWN or start == 0 or not entries or entries[0].at < since:
+        end, start = start, max(start - length, 0)
+        read[:0] = [entry for _, entry in await engine.store.journal(session_id, start, end - start)]
+        commands = list(filter(period.covers, _commands_among(session_id, read)))
+        if len(commands) >= most or start == 0 or not read or read[0].at < period.began:
             return commands
-        length *= 4
+        length = min(4 * length, _LONGEST_READ)
 
 
-def _commands_in(entries: Iterable[Entry]) -> Iterator[_Command]:
+def _commands_among(session_id: str, entries: Iterable[Entry]) -> Iterator[Command]:
+    """A command that was approved after its turn had ended is a direct call. So is `/run`, which is in no draft."""
     calls: dict[str, ToolCall] = {}
     starts: dict[str, float] = {}
+    is_agents_turn = False
     for entry in entries:
-        if isinstance(entry, Reply):
+        if isinstance(entry, Began):
+            is_agents_turn = entry.turn.driver in AGENTS_OWN
+        elif isinstance(entry, Reply):
             calls |= {call.id: call for call in entry.calls}
+        elif isinstance(entry, Direct) and is_agents_turn:
+            calls[entry.call.id] = entry.call
         elif isinstance(entry, Started):
             starts[entry.call_id] = entry.at
         elif isinstance(entry, Result):
-            call, ending = calls.get(entry.call_id), _ending(entry)
-            if call and call.name == "shell" and ending:
-                yield _Command(starts.get(call.id, entry.at), entry.at, ending, call)
+            call = calls.get(entry.call_id)
+            if call and call.name == "shell" and (ending := _ending(entry)):
+                yield Command(session_id, starts.get(call.id, entry.at), ending, call, entry)
 
 
 def _ending(result: Result) -> str:

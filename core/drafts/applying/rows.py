@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ....config.decoding import BOM, STRAY, Decoded, NotText, decode, decode_later
+from ...pictures.formats import is_picture
 from ...sandbox import nofollow
 from ...secrets.masking import MASK
 from ...workspace.text import MAX_FILE, diff
@@ -44,19 +45,40 @@ class PathRow:
     """The lines added and removed."""
     remarks: tuple[str, ...] = ()
     diff: str = ""
+    pictures: tuple[str, str] = ("", "")
+    """The hashes of its old and its new version, where those are pictures."""
+    carried_by: str = ""
+    """If only commits change it, the branch or the stash that has them."""
+
+    @property
+    def name(self) -> str:
+        return f"{shown(self.path)}{'/' if self.is_folder else ''}"
+
+    @property
+    def traits(self) -> list[str]:
+        """What a diff would not tell of it."""
+        return list(filter(None, [*self._unreadable_traits(), *self._other_traits()]))
+
+    @property
+    def stands_out(self) -> bool:
+        is_link = self.link_to is not None
+        return any((self.is_deleted, is_link, self.mode, self.is_binary, self.is_unshown, self.adds_masked))
 
     def __str__(self) -> str:
         remarks = [
             "+{:,} -{:,}".format(*self.counts) if self.counts else "",
-            "binary" if self.is_binary else "",
-            "not shown" if self.is_unshown else "",
+            *self._unreadable_traits(),
             "new" if self.is_new else "",
             "deleted" if self.is_deleted else "",
-            f"link to {shown(self.link_to)}" if self.link_to is not None else "",
-            self.mode,
-            *self.remarks,
+            *self._other_traits(),
         ]
-        return f"{shown(self.path)}{'/' if self.is_folder else ''}  {', '.join(filter(None, remarks))}"
+        return f"{self.name}  {', '.join(filter(None, remarks))}"
+
+    def _unreadable_traits(self) -> list[str]:
+        return ["binary" if self.is_binary else "", "not shown" if self.is_unshown else ""]
+
+    def _other_traits(self) -> list[str]:
+        return [f"link to {shown(self.link_to)}" if self.link_to is not None else "", self.mode, *self.remarks]
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +118,11 @@ def file_rows(frozen: Frozen, files: Path, mask: Callable[[str], str]) -> Iterat
 
 def committed_rows(delivery: GitDelivery, mask: Callable[[str], str]) -> Iterator[PathRow]:
     """The rows of what only the commits change, as on another branch. They are read from git's patch."""
-    for piece in re.split(r"^diff --git ", delivery.patch, flags=re.MULTILINE)[1:]:
+    _, *parts = re.split(r"^(In the commits of .*:\n)?diff --git ", delivery.patch, flags=re.MULTILINE)
+    carried_by = ""
+    for heading, piece in zip(parts[::2], parts[1::2], strict=True):
+        if heading:
+            carried_by = heading.removeprefix("In the commits of ").removesuffix(":\n")
         header, _, hunks = piece.partition("\n@@")
         old_mode = _mode_in(header, r"(?:old|deleted file) mode (\d+)")
         new_mode = _mode_in(header, r"(?:new|new file) mode (\d+)") or _mode_in(header, r"index \S+ (\d+)")
@@ -107,6 +133,8 @@ def committed_rows(delivery: GitDelivery, mask: Callable[[str], str]) -> Iterato
             is_binary="\nBinary files " in header,
             adds_masked=mask(hunks) != hunks and _adds_a_mask(mask(hunks)),
             counts=_counts(piece) if hunks else None,
+            diff=_without_returns(mask(f"{heading or ''}diff --git {piece}")).removesuffix("\n"),
+            carried_by=carried_by,
         )
         if new_mode == _LINK_MODE:
             row = replace(row, link_to=hunks.partition("\n+")[2].partition("\n")[0], counts=None)
@@ -115,6 +143,13 @@ def committed_rows(delivery: GitDelivery, mask: Callable[[str], str]) -> Iterato
         elif row.is_new and new_mode != _FILE_MODE:
             row = replace(row, mode=f"mode {new_mode.removeprefix('100')}")
         yield row
+
+
+def _without_returns(patch: str) -> str:
+    """Where all of a file's lines end in CRLF, its patch is without the returns, which a card would spell out."""
+    hunks = patch.partition("\n@@")[2]
+    lines = re.findall(r"(?<=\n)[ +-].*\n(?!\\)", hunks)  # Not a last line, which git marks if it has no ending.
+    return patch.replace("\r\n", "\n") if all(line.endswith("\r\n") for line in lines) else patch
 
 
 def _mode_in(header: str, line: str) -> str:
@@ -169,6 +204,7 @@ def _with_content(row: PathRow, change: PathChange, real: Path, frozen: Path, ma
         new_data = _read(frozen) if is_file(change.after) else None
     except OSError:
         return replace(row, is_unshown=True)
+    row = replace(row, pictures=(_picture_hash(old_data, change.before), _picture_hash(new_data, change.after)))
     old = None if old_data is None else _decoded(old_data)
     new = None if new_data is None else _decoded(new_data, old)
     if new_data is not None and new is None:
@@ -180,6 +216,10 @@ def _with_content(row: PathRow, change: PathChange, real: Path, frozen: Path, ma
     if max(len(old_data or b""), len(new_data or b"")) > MAX_FILE:
         return replace(row, is_unshown=True)
     return _with_diff(row, old, new, mask)
+
+
+def _picture_hash(data: bytes | None, entry: str | None) -> str:
+    return hash_of(entry) if data and entry and is_picture(data) else ""
 
 
 def _with_diff(row: PathRow, old: _Decoded | None, new: _Decoded | None, mask: Callable[[str], str]) -> PathRow:

@@ -78,7 +78,7 @@ def _assess(working: WorkingCopy, context: Context, commands: list[str]) -> Asse
     frozen = frozen_copy(working)
     if frozen is None:
         raise ToolError(NOTHING)
-    drawn = card.draw(frozen, working.folder.frozen_files, commands, context.mask)
+    drawn = card.draw(frozen, working.folder.frozen_files, working.ledger, commands, context.mask)
     contributions = frozen.contributions(context.person)
     others = [one.person.label for one in contributions if one.person.id != context.person.id]
     return Assessment(

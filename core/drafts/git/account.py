@@ -55,6 +55,8 @@ class GitDelivery:
     uncommitted: list[str] = field(default_factory=list)
     """On another branch, the changes that no commit has. They stay in the draft."""
     authors: list[str] = field(default_factory=list)
+    messages: dict[str, tuple[str, str]] = field(default_factory=dict)
+    """The author and the whole message of each of `commits`, by its id."""
 
     @property
     def has_content(self) -> bool:
@@ -143,8 +145,18 @@ class Account:
         commits = [line for line in lines.split("\0") if line and line.partition(" ")[0] not in merges]
         delivery.commits, delivery.commit_count = commits[:MAX_COMMITS_LISTED], len(commits)
         if commits:
+            delivery.messages = self._messages([line.partition(" ")[0] for line in delivery.commits])
             listing = git(*log, "--root", "-c", "--raw", "--no-abbrev", "--no-renames", "--format=", given=revisions)
             delivery.passing = self._passing(listing, tips)
+
+    def _messages(self, commits: list[str]) -> dict[str, tuple[str, str]]:
+        log = ("log", "--no-walk", "-z", "--encoding=UTF-8", "--no-color", "--no-notes", "--format=%H %an <%ae>%n%B")
+        messages = {}
+        for entry in filter(None, self._git.output([*log, *commits, "--"]).decode(errors="replace").split("\0")):
+            first_line, _, message = entry.partition("\n")
+            commit, _, author = first_line.partition(" ")
+            messages[commit] = (author, message.strip())
+        return messages
 
     def _passing(self, listing: str, tips: list[str]) -> list[str]:
         """The paths that no diff shows, and to which a commit gives a version that no tip has.

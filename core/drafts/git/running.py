@@ -21,6 +21,7 @@ _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=",  # Before git 2.36, "false" would be taken for a program.
     "core.quotePath=false",
+    "diff.suppressBlankEmpty=false",
     "core.fsync=committed,index",
     "gc.auto=0",
     "maintenance.auto=false",

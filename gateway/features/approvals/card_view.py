@@ -8,6 +8,7 @@ from ....channels.document import CARD_MARK, Block, Span, bold, code_block, para
 from ....channels.protocol import Limits, Part
 from ....core.clock.zone import local_time
 from ....core.contracts.cards import Card, Choice, Need, Verdict, offer_in_words
+from ....core.contracts.listing import BETWEEN_PIECES
 from ....core.contracts.outgoing import Button
 from ....core.contracts.people import Address, is_errand
 from ....core.loop.engine import Engine
@@ -40,22 +41,39 @@ async def readers_zone(engine: Engine, card: Card, address: Address) -> str:
     return engine.zone_of(await engine.directory.current(reader))
 
 
-def fits(card: Card, background: Background, limits: Limits) -> bool:
+def review_link(card: Card, console: str) -> str:
+    """The address of the page that reviews the card's draft, if it has one. Within the console, `console` is empty."""
+    return f"{console}#/review/{card.id}" if card.listing else ""
+
+
+def fits(card: Card, background: Background, limits: Limits, review: str) -> bool:
     """Whether the whole call fits one message. The answer is the same in every state of the card."""
     if len(card.preview.body) > limits.text:
         return False
-    blank = draw(replace(card, state="waiting", votes=(), counts=()), deciding=True, zone="UTC")
+    blank = draw(replace(card, state="waiting", votes=(), counts=()), deciding=True, zone="UTC", review=review)
     return _size(blank, limits) + background.least_size(limits) + _ROOM_FOR_VERDICT <= limits.text
 
 
-def draw(card: Card, *, deciding: bool, zone: str) -> Part:
-    """The card with the whole call on it, and no background yet. `deciding` adds the buttons."""
+def draw(card: Card, *, deciding: bool, zone: str, review: str) -> Part:
+    """The card with the whole call on it, and no background yet. `deciding` adds the buttons, and `review` a link."""
     call = code_block(visible(card.preview.body) or "(empty)", card.preview.language)
-    return _draw(card, [call], FULL, deciding, zone)
+    return _draw(card, [*_link(card, review), call], FULL, deciding, zone)
+
+
+def draw_in_outline(card: Card, *, deciding: bool, zone: str, review: str) -> Part:
+    """A draft's card with only the start of each list, for where its review is a click away."""
+    pointer = paragraph(bold("The diff is too long to show here. Read it in the review."))
+    call = [*_link(card, review), *_follower(card), code_block(_own_outline(card)), pointer]
+    return _draw(card, call, FULL, deciding, zone)
+
+
+def draw_above_review(card: Card, *, deciding: bool, zone: str) -> Part:
+    """A draft's card without its lists and its diff, which the page has below it."""
+    return _draw(card, _follower(card), FULL, deciding, zone)
 
 
 def draw_with_file(
-    card: Card, background: Background, limits: Limits, *, deciding: bool, zone: str
+    card: Card, background: Background, limits: Limits, *, deciding: bool, zone: str, review: str
 ) -> tuple[Part, Attached]:
     """The card in as much detail as one message has room for, and the file that has the rest."""
     preview, warnings = card.preview, card.verdict.assessment.warnings
@@ -67,7 +85,7 @@ def draw_with_file(
     for detail in DETAILS:
         start = outline(preview, detail) or visible(preview.body[:_START]) + "\n…"
         call = [code_block(start, "" if preview.outline else preview.language), paragraph(bold(_pointer(card, file)))]
-        part = _draw(card, call, detail, deciding, zone)
+        part = _draw(card, [*_link(card, review), *call], detail, deciding, zone)
         if _size(part, limits) + kept_free <= limits.text:
             break
     if detail is not FULL and not preview.outline:
@@ -97,6 +115,23 @@ def _draw(card: Card, call: Sequence[Block], detail: Detail, deciding: bool, zon
         *(_waiting(card, deciding, detail, zone) if card.state == "waiting" else _outcome(card, detail)),
     ]
     return Part(tuple(blocks), _buttons(card) if deciding and card.state == "waiting" else (), card.id)
+
+
+def _link(card: Card, review: str) -> list[Block]:
+    """In a chat the link goes once the card is decided. On Slack, that edit would give it a preview."""
+    is_shown = review.startswith("#") or (review and card.state == "waiting")
+    return [paragraph(Span("Review the draft", url=review), tight=True)] if is_shown else []
+
+
+def _follower(card: Card) -> list[Block]:
+    """All of the call that is to follow a draft."""
+    return [code_block(visible(card.preview.body.partition(BETWEEN_PIECES)[0]))] if card.has_follower else []
+
+
+def _own_outline(card: Card) -> str:
+    """The outline of a draft, without the call that is to follow it."""
+    sections = card.preview.outline[1:] if card.has_follower else card.preview.outline
+    return outline(replace(card.preview, outline=sections), FULL)
 
 
 def _why(verdict: Verdict, detail: Detail) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ....channels.document import bold, paragraph
 from ....channels.protocol import Click, Limits, Part, Refused, Upload
+from ....channels.web.adapter import Web
 from ....core.contracts.attachments import Attachment
 from ....core.contracts.cards import Card, Choice
 from ....core.contracts.outgoing import ShowCard
@@ -65,25 +66,35 @@ class Drawing:
 
 
 async def draw_for_chat(
-    engine: Engine, show: ShowCard, address: Address, outward: Address, limits: Limits, link_to: LinkTo
+    engine: Engine, show: ShowCard, address: Address, outward: Address, limits: Limits, link_to: LinkTo, console: str
 ) -> Drawing | None:
-    """None if the card is gone. `address` is the chat as Sayso knows it, and `outward` as its platform names it now."""
+    """None if the card is gone. `address` is the chat as Sayso knows it, and `outward` as its platform names it now.
+
+    `console` is the console's public address, if it has one.
+    """
     card = await CARDS.get(engine.store, show.card_id)
     if card is None:
         return None
     deciding = address in card.deciders or not address.private
     zone = await card_view.readers_zone(engine, card, address)
     background = await background_in(address, card, engine.directory, link_to)
-    if card_view.fits(card, background, limits):
-        part, file = card_view.draw(card, deciding=deciding, zone=zone), None
+    review = _review_link(card, address, console)
+    if card_view.fits(card, background, limits, review):
+        part, file = card_view.draw(card, deciding=deciding, zone=zone, review=review), None
     else:
         part, attached = await asyncio.to_thread(
-            card_view.draw_with_file, card, background, limits, deciding=deciding, zone=zone
+            card_view.draw_with_file, card, background, limits, deciding=deciding, zone=zone, review=review
         )
         file = Upload(attached.name, attached.data)
     part = card_view.with_background(part, background, limits)
     message_id = show.message_id or await COPIES.get(engine.store, copy_key(card.id, outward))
     return Drawing(card, outward, part, file, message_id)
+
+
+def _review_link(card: Card, address: Address, console: str) -> str:
+    if address.platform == Web.name:
+        return card_view.review_link(card, "")
+    return card_view.review_link(card, console) if console else ""
 
 
 @dataclass(frozen=True, slots=True)

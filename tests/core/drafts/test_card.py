@@ -72,7 +72,7 @@ async def test_the_worst_card_fits_its_platform_with_every_warning(drafting_on, 
     for name in ("one", "two", "three"):
         make_repository(drafting.workspace / name, {"a.txt": "a\n"})
         git(drafting.workspace / name, "branch", "old")
-    await drafting.daemon.start()
+    await drafting.daemon.start(http={"public_url": "https://example.org/sayso/"})
     following = f"echo {'*_' * 400}\n\n1 file, +1 -1:\n" + "true\n" * 30 + "echo the end"
     await drafting.turn(_MANY_KINDS, ("shell", {"command": following, "host": True}))
 
@@ -81,6 +81,7 @@ async def test_the_worst_card_fits_its_platform_with_every_warning(drafting_on, 
     for kind in _KINDS:
         assert any(warning.startswith(kind) for warning in warnings_of(card)), kind
     assert card.code[0].startswith("Afterwards, shell:\n  echo *_")
+    assert f"https://example.org/sayso/console/#/review/{id_of(card)}" in str(card.raw)
     whole = file_of(platform, card)
     assert "\n  echo the end\n" in whole
     assert "\n1 file, +1 -1:" not in whole
@@ -90,6 +91,7 @@ async def test_the_worst_card_fits_its_platform_with_every_warning(drafting_on, 
     await platform.say(f"/deny {id_of(card)} {'*_' * 100}")
     await until(lambda: "Denied by" in card.text, "the card to show the denial")
     assert not card.buttons
+    assert "Review the draft" not in card.text and not card.unfurls
 
 
 async def test_a_diff_over_the_upload_limit_is_cut_and_the_card_says_so(drafting_on, discord):

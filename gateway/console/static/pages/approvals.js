@@ -4,55 +4,78 @@ import { api, watch } from "../api.js";
 import { h, put } from "../dom.js";
 import { picture } from "../files.js";
 import { part } from "../parts.js";
-import { empty, heading, meta, sessionLink, when } from "../widgets.js";
+import { empty, heading, meta, person, sessionLink, when } from "../widgets.js";
 
-export default function approvals({ signal }) {
-  const cards = h("div.stack"),
-    shown = new Map();
+const MOST_WATCHED = 200;
 
-  function draw({ id, state, entitled, chat, session, created, picture: name, part: content }, typed) {
-    const label = "Reason, if you deny it";
-    const reason = h("input", { value: typed, maxlength: 2000, dir: "auto", placeholder: label, "aria-label": label });
-    const vote = (data) => api(`approvals/${id}`, { decision: data.split(":")[0], reason: reason.value }).finally(look);
-    return h(
-      "article.approval",
-      { tabindex: -1 },
-      meta(
-        chat ?? "No chat",
-        when(created),
-        sessionLink(session, "Session"),
-        state === "waiting" && !entitled && "Others decide this one",
-      ),
-      name && picture(`approvals/${id}/picture`, name),
-      part(content, vote, reason),
+/** A card with its buttons. `decide` gets the function that casts the vote. */
+function approval({ id, state, entitled, chat, session, created, picture: name, part: content }, decide) {
+  const label = "Reason, if you deny it";
+  const reason = h("input", { maxlength: 2000, dir: "auto", placeholder: label, "aria-label": label });
+  const press = (data) => decide(() => api(`approvals/${id}`, { decision: data.split(":")[0], reason: reason.value }));
+  return h(
+    "article.approval",
+    { tabindex: -1 },
+    meta(
+      chat ? person(chat) : "No chat",
+      when(created),
+      sessionLink(session, "Session"),
+      state === "waiting" && !entitled && "Others decide this one",
+    ),
+    name && picture(`approvals/${id}/picture`, name),
+    part(content, press, reason),
+  );
+}
+
+/** Draws a card in the place of an element, with the reason that was typed there, and with the keyboard. */
+export function drawCardOver(old, card, decide) {
+  const element = approval(card, decide);
+  const reason = element.querySelector("input");
+  const focused = old.contains(document.activeElement) && document.activeElement;
+  if (reason) reason.value = old.querySelector("input")?.value ?? "";
+  old.replaceWith(element);
+  if (focused) ((focused.matches("input") && reason) || element).focus({ preventScroll: true });
+  return element;
+}
+
+export default function approvals({ query, signal }) {
+  const before = query.get("before") ?? "";
+  const cards = h("div.stack.live");
+  const trouble = h("p.empty.problem", { hidden: true });
+  const paging = h("div.tools");
+  const shown = new Map();
+
+  function update({ approvals: changed, gone, older }) {
+    trouble.hidden = true;
+    for (const id of gone) {
+      shown.get(id)?.element.remove();
+      shown.delete(id);
+    }
+    const nothing = before ? "No older request is waiting." : "Nothing is waiting for you.";
+    if (!shown.size) put(cards, !changed.length && empty(nothing));
+    for (const card of changed) {
+      const old = shown.get(card.id);
+      if (old?.version === card.version) continue;
+      const element = drawCardOver(old?.element ?? cards.appendChild(h("div")), card, (vote) => vote().finally(look));
+      shown.set(card.id, { element, version: card.version, isWaiting: card.state === "waiting" });
+    }
+    put(
+      paging,
+      older && h("a", { href: `#/approvals?before=${older}` }, "Older requests are waiting too"),
+      before && h("a", { href: "#/approvals" }, "Back to the newest"),
     );
   }
 
-  function update({ approvals: found }) {
-    if (!shown.size) put(cards, !found.length && empty("Nothing is waiting for you."));
-    for (const card of found) {
-      const json = JSON.stringify(card),
-        old = shown.get(card.id);
-      if (old?.json === json) continue;
-      const element = draw(card, old?.element.querySelector("input")?.value);
-      const focused = old?.element.contains(document.activeElement);
-      if (old) old.element.replaceWith(element);
-      else cards.append(element);
-      if (focused) element.focus({ preventScroll: true });
-      shown.set(card.id, { element, json, waiting: card.state === "waiting" });
-    }
-  }
-
-  const waiting = () =>
+  const drawn = () =>
     [...shown]
-      .filter(([, card]) => card.waiting)
-      .slice(0, 200)
-      .map(([id]) => id);
+      .filter(([, card]) => card.isWaiting)
+      .slice(0, MOST_WATCHED)
+      .map(([id, card]) => `${id}.${card.version}`);
   const look = watch(
-    () => `approvals?also=${waiting()}`,
+    () => `approvals?before=${encodeURIComponent(before)}&drawn=${drawn()}`,
     signal,
     update,
-    (error) => put(cards, empty(error.message)),
+    (error) => (put(trouble, error.message).hidden = false),
   );
-  return [heading("Approvals", "Requests from every platform, oldest first."), cards];
+  return [heading("Approvals", "Requests from every platform. New ones come at the end.", paging), trouble, cards];
 }

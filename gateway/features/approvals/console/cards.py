@@ -1,38 +1,63 @@
-"""The routes behind the console's page of approvals."""
+"""The routes behind the console's page of approvals, and behind the card on the page that reviews a draft."""
 
+import asyncio
 import base64
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
 
-from .....core.contracts.cards import Card
-from .....core.contracts.people import Person
-from .....core.policy.card_table import CARDS
+from .....channels.protocol import Part
+from .....core.contracts.cards import Card, Need
+from .....core.contracts.people import Address, Person, is_errand
+from .....core.policy.card_reader import StoredCard
 from .....core.text.invisible import visible
 from ....console.guard import ConsoleGuard
-from ....console.replies import PAGE, reply
+from ....console.replies import PAGE, number, reply
 from ....daemon.app import App
 from ....http.wire import Refusal, read_body
 from .. import card_view
-from ..card_background import Background
+from ..card_background import Background, reader_of
 from ..routes import VoteBody
+
+_DRAFT_SHOWN_WHOLE = 6000
+"""The most characters of a draft that the list shows. A longer one has its outline there, and a link to its review."""
+_WATCHED = 4 * PAGE
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    store = app.store
+    reader = app.cards.reader
 
     async def approvals(request: web.Request, person: Person) -> web.Response:
-        """`also` names cards that the page shows, so that it learns how they ended."""
-        cards = {card.id: card for card in await app.cards.waiting()}
-        for card_id in request.query.get("also", "").split(",")[: 4 * PAGE]:
-            if card_id not in cards and (card := await CARDS.get(store, card_id)):
-                cards[card_id] = card
-        zone = app.engine.zone_of(person)
-        return reply({"approvals": [_card(card, app.cards.entitled(person, card), zone) for card in cards.values()]})
+        """A page of waiting cards, but for those that the page has drawn and that have not changed.
+
+        `drawn` names these, as `ID.VERSION`. So the page also learns how each of them ended.
+        """
+        pairs = (pair.partition(".") for pair in request.query.get("drawn", "").split(",")[:_WATCHED] if pair)
+        drawn = {card_id: version for card_id, _, version in pairs}
+        page, older = await reader.waiting(PAGE, number(request, "before"))
+        found = {stored.card.id: stored for stored in page}
+        gone = []
+        for card_id in drawn.keys() - found.keys():
+            if stored := await reader.get(card_id):
+                found[card_id] = stored
+            else:
+                gone.append(card_id)
+        changed = [stored for card_id, stored in found.items() if drawn.get(card_id) != str(stored.version)]
+        cards = [await _card(app, stored, person, in_review=False) for stored in changed]
+        return await asyncio.to_thread(reply, {"approvals": cards, "gone": sorted(gone), "older": older})
+
+    async def above_review(request: web.Request, person: Person) -> web.Response:
+        stored = await reader.get(request.match_info["id"])
+        if stored is None:
+            raise Refusal(404, "That request no longer exists.")
+        return reply(await _card(app, stored, person, in_review=True))
 
     async def picture(request: web.Request, person: Person) -> web.Response:
-        card = await CARDS.get(store, request.match_info["id"])
-        images = await app.pictures.images(card.preview.picture) if card and card.preview.picture else ()
+        stored = await reader.get(request.match_info["id"])
+        kept = stored.card.preview.picture if stored else None
+        images = await app.pictures.images(kept) if kept else ()
         if not images:
             raise Refusal(404, "There is no such picture.")
         return web.Response(body=base64.b64decode(images[0].base64), headers={"Content-Disposition": "attachment"})
@@ -44,19 +69,69 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     return [
         guard.owners("GET", "approvals", approvals),
+        guard.owners("GET", "approvals/{id}", above_review),
         guard.owners("GET", "approvals/{id}/picture", picture),
         guard.owners("POST", "approvals/{id}", vote),
     ]
 
 
-def _card(card: Card, entitled: bool, zone: str) -> dict[str, Any]:
+async def _card(app: App, stored: StoredCard, person: Person, *, in_review: bool) -> dict[str, Any]:
+    card = stored.card
+    entitled, zone = app.cards.entitled(person, card), app.engine.zone_of(person)
+    named = _with_names(card, await app.people.names(_people_on(card)))
     return {
         "id": card.id,
+        "version": stored.version,
         "state": card.state,
         "entitled": entitled,
-        "part": card_view.with_background(card_view.draw(card, deciding=entitled, zone=zone), Background.of(card)),
+        "part": await asyncio.to_thread(_drawn, named, entitled, zone, in_review),
         "picture": card.preview.picture and visible(card.preview.picture.path),
-        "chat": card.origin and card.origin.key,
+        "chat": card.origin and {"id": card.origin.key, "name": await _name_of_chat(app, card.origin)},
         "session": card.wait.session,
         "created": card.created,
     }
+
+
+def _drawn(card: Card, entitled: bool, zone: str, in_review: bool) -> Part:
+    link = card_view.review_link(card, "")
+    if card.listing and in_review:
+        part = card_view.draw_above_review(card, deciding=entitled, zone=zone)
+    elif card.listing and len(card.preview.body) > _DRAFT_SHOWN_WHOLE:
+        part = card_view.draw_in_outline(card, deciding=entitled, zone=zone, review=link)
+    else:
+        part = card_view.draw(card, deciding=entitled, zone=zone, review=link)
+    return card_view.with_background(part, Background.of(card))
+
+
+def _people_on(card: Card) -> list[str]:
+    approvers = (approver for need in card.verdict.needs for approver in need.approvers or ())
+    ids = (card.requester.id, *(vote.person.id for vote in card.votes), *approvers)
+    return [person_id for person_id in ids if not is_errand(person_id)]
+
+
+def _with_names(card: Card, names: Mapping[str, str]) -> Card:
+    """A copy for drawing, in which people have the names that they are known by now."""
+
+    def named(person: Person) -> Person:
+        return replace(person, name=names.get(person.id) or person.name)
+
+    def with_labels(need: Need) -> Need:
+        if need.approvers is None:
+            return need
+        return replace(need, approvers=tuple(named(Person(approver)).label for approver in need.approvers))
+
+    return replace(
+        card,
+        wait=replace(card.wait, turn=replace(card.wait.turn, person=named(card.requester))),
+        votes=tuple(replace(vote, person=named(vote.person)) for vote in card.votes),
+        verdict=replace(card.verdict, needs=tuple(map(with_labels, card.verdict.needs))),
+    )
+
+
+async def _name_of_chat(app: App, chat: Address) -> str:
+    """A group has only its id, since Sayso keeps no titles."""
+    platform = "Console" if chat.platform == "web" else chat.platform.capitalize()
+    reader = reader_of(chat)
+    if reader is None:
+        return f"{platform} group {chat.chat}"
+    return f"{platform} chat with {await app.people.name(reader.id) or reader.id}"
