@@ -3,7 +3,7 @@
 import { api, kept, pause } from "./api.js";
 import { h, put } from "./dom.js";
 import { frame } from "./frame.js";
-import { startOutbox } from "./outbox.js";
+import { startOutbox } from "./chat/outbox.js";
 import { forgetPlaces, here, keepPlace } from "./place.js";
 import { signIn, tokenInAddress } from "./signin.js";
 import allowed from "./pages/allowed.js";

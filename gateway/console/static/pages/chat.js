@@ -1,17 +1,17 @@
 // The chat: one conversation as it happens, the reply that is being written, and the list of the others.
 
 import { api, follow } from "../api.js";
-import { composer } from "../composer.js";
-import { deleteConversation, renameConversation } from "../conversation_dialogs.js";
-import { conversations, drawer, newChat } from "../conversations.js";
+import { composer } from "../chat/composer.js";
+import { deleteConversation, renameConversation } from "../chat/dialogs.js";
+import { conversations, drawer, newChat } from "../chat/conversations.js";
 import { button, h, put } from "../dom.js";
 import { icon } from "../icons.js";
-import { log } from "../log.js";
-import { unsentMessage } from "../message.js";
-import { startOutbox } from "../outbox.js";
+import { log } from "../chat/log.js";
+import { unsentMessage } from "../chat/message.js";
+import { startOutbox } from "../chat/outbox.js";
 import { part } from "../parts.js";
 import { setQuery } from "../place.js";
-import { unfinishedIn } from "../unfinished.js";
+import { unfinishedIn } from "../chat/unfinished.js";
 
 const LAST_WORDS = 700; // A turn rests just before its reply arrives, and the draft should not blink out between.
 

@@ -1,13 +1,13 @@
 // Draws one message of the chat: one that the daemon has, or one that is still on its way there.
 
-import { api } from "./api.js";
-import { button, h } from "./dom.js";
-import { bytes } from "./format.js";
-import { picture, withUrl } from "./files.js";
-import { icon } from "./icons.js";
+import { api } from "../api.js";
+import { button, h } from "../dom.js";
+import { bytes } from "../format.js";
+import { picture, withUrl } from "../files.js";
+import { icon } from "../icons.js";
 import { hideLinks } from "./links.js";
-import { part } from "./parts.js";
-import { when } from "./widgets.js";
+import { part } from "../parts.js";
+import { when } from "../widgets.js";
 
 const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
 const MAX_REASON = 2000;

@@ -1,12 +1,12 @@
 // The list of a person's conversations, with its search. On a narrow screen it is a drawer.
 
-import { api, newId, watch } from "./api.js";
-import { button, h, put } from "./dom.js";
-import { moment } from "./format.js";
-import { icon } from "./icons.js";
+import { api, newId, watch } from "../api.js";
+import { button, h, put } from "../dom.js";
+import { moment } from "../format.js";
+import { icon } from "../icons.js";
 import { hideLinks } from "./links.js";
-import { setQuery } from "./place.js";
-import { empty, redraw } from "./widgets.js";
+import { setQuery } from "../place.js";
+import { empty, redraw } from "../widgets.js";
 
 const MAX_SEARCH = 200;
 const TYPING_PAUSE = 250;

@@ -1,8 +1,8 @@
 // A conversation's messages in their scroller: the latest, earlier ones on demand, and the reader's place among them.
 
-import { api, keptByTab } from "./api.js";
-import { button, h, put, toast } from "./dom.js";
-import { icon } from "./icons.js";
+import { api, keptByTab } from "../api.js";
+import { button, h, put, toast } from "../dom.js";
+import { icon } from "../icons.js";
 import { message } from "./message.js";
 
 /** Pixels from the newest message within which the reader counts as being at it. */
