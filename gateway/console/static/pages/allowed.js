@@ -61,7 +61,8 @@ export default function allowed({ query, signal }) {
   function allowance(row) {
     const { subject, id, what, kind, holder, instance, session, note, action, question } = row;
     const named = [what, holder && called(holder)].filter(Boolean).join(", for ");
-    const revoke = () => (!question || confirm(`${action}: ${named}?\n\n${question}`)) && post("allowed/revoke", { subject, id });
+    const isMeant = () => !question || confirm(`${action}: ${named}?\n\n${question}`);
+    const revoke = () => isMeant() && post("allowed/revoke", { subject, id });
     return h(
       "div.row",
       { "data-key": `${subject} ${id}` },
@@ -137,15 +138,13 @@ export default function allowed({ query, signal }) {
     if (!show && !found.length) return redraw(repeats);
     const shown = show ? found : found.slice(0, REPEATS_IN_THE_OVERVIEW);
     const none = `No card that a grant could spare has been approved ${survey.fewest} times or more.`;
+    const about = "Each is the grant that those cards' own “Always allow” offered. It would spare the next one.";
+    const all = h("a.all", { href: address(query, "repeats") }, `Show all ${found.length} repeats`);
     redraw(
       repeats,
-      h(
-        "div",
-        h("h2", SECTIONS.repeats.title),
-        h("p.about", "Each is the grant that those cards' own “Always allow” offered. It would spare the next one."),
-      ),
+      h("div", h("h2", SECTIONS.repeats.title), h("p.about", about)),
       list(shown.map(repeat), wanted ? "Nothing matches." : none),
-      shown.length < found.length && h("a.all", { href: address(query, "repeats") }, `Show all ${found.length} repeats`),
+      shown.length < found.length && all,
       show && survey.count > survey.repeats.length && meta(`These are the most frequent of ${whole(survey.count)}.`),
       show && survey.is_cut && meta(`Only the latest ${whole(survey.cards)} approved cards are counted.`),
     );
@@ -157,6 +156,7 @@ export default function allowed({ query, signal }) {
     const mine = ++looks;
     const answer = await api("repeats", undefined, signal).catch((error) => error);
     if (signal.aborted || mine !== looks) return;
+    if (body) body.hidden = false;
     if (!(answer instanceof Error)) {
       survey = answer;
       drawRepeats();
@@ -168,11 +168,13 @@ export default function allowed({ query, signal }) {
   const path = () => `allowed?${new URLSearchParams({ ...Object.fromEntries(query), show })}`;
   const [body, look] =
     show === "repeats" ? [] : live(path, signal, ({ sections, page }) => sections.map((each) => section(each, page)));
+  if (!show) body.hidden = true; // Until the repeats are there, which would push its buttons from under the pointer.
   const tabs = h("div.tabs");
 
   function drawTabs() {
     const tab = (name, label) => h("a", { href: address(query, name), "aria-current": name === show && "true" }, label);
-    put(tabs, tab("", "All"), Object.entries(SECTIONS).map(([name, each]) => tab(name, each.tab ?? each.title)));
+    const others = Object.entries(SECTIONS).map(([name, each]) => tab(name, each.tab ?? each.title));
+    put(tabs, tab("", "All"), others);
   }
 
   function filtered() {

@@ -10,6 +10,7 @@ import { ROWS, searchAudit } from "./audit_search.js";
 
 const VERDICTS = { "": "Any verdict", allow: "Allowed", ask: "Asked", block: "Blocked" };
 const RESULTS = ["ok", "error", "waiting", "denied", "blocked", "expired", "cancelled", "unknown"];
+const RESULT_OPTIONS = { "": "Any result", ...Object.fromEntries(RESULTS.map((word) => [word, word])) };
 const FIELDS = {
   q: "Words in the call or its result",
   person: "Requester",
@@ -18,7 +19,7 @@ const FIELDS = {
   host: "Host",
   rule: "Rule's name",
   verdict: { label: "Verdict", options: VERDICTS },
-  result: { label: "Result", options: { "": "Any result", ...Object.fromEntries(RESULTS.map((word) => [word, word])) } },
+  result: { label: "Result", options: RESULT_OPTIONS },
   from: { label: "From", type: "date" },
   to: { label: "To", type: "date" },
 };
@@ -49,9 +50,10 @@ function entry(record, { names, places }) {
   const { id, at, tool, arguments: given, verdict, rule, reason, result, votes, started, finished, output } = record;
   const { grounds, headline, explanation } = record;
   const ruleNames = grounds.filter(({ kind }) => kind === "rule").map(({ name }) => name);
-  const decided = votes.map(
-    (vote) => [vote.choice === "deny" ? "denied by " : "approved by ", named(vote.person, vote.name)],
-  );
+  const decided = votes.map((vote) => [
+    vote.choice === "deny" ? "denied by " : "approved by ",
+    named(vote.person, vote.name),
+  ]);
   return fold(
     id,
     [
@@ -96,9 +98,10 @@ function wanted(query) {
   return { ...others, since: from ? startOf(from) : "", before: ends.length ? Math.min(...ends) : "" };
 }
 
-function extent({ looked, rest, isLooking }) {
+function extent({ looked, rest, isLooking }, query) {
   const records = counted(looked, "record");
-  if (rest === null) return `Looked through ${looked === 1 ? "the" : "all"} ${records} in this time.`;
+  const span = ["from", "to", "before"].some((name) => query.get(name)) ? " of that time" : "";
+  if (rest === null) return `Looked through ${looked === 1 ? "the" : "all"} ${records}${span}.`;
   return `Looked through ${records}, back to ${moment(rest)}${isLooking ? ", and still looking…" : "."}`;
 }
 
@@ -120,7 +123,7 @@ export default function audit({ query, signal }) {
         "div.buttons.paging",
         query.get("before") && button("Newest", () => from("")),
         older && button("Older", () => from(older)),
-        isFiltered && found.looked > 0 && h("p.meta", extent(found)),
+        isFiltered && found.looked > 0 && h("p.meta", extent(found, query)),
       ),
     );
   }

@@ -26,7 +26,8 @@ export function searchAudit(wanted, signal, draw, fail) {
 
   function show() {
     const all = newestFirst();
-    const shown = all.filter(({ at }) => all.length <= ROWS || at >= all[ROWS - 1].at); // A page never parts equal times.
+    // Records that share a time share a page, since the next page starts before that time.
+    const shown = all.filter(({ at }) => all.length <= ROWS || at >= all[ROWS - 1].at);
     const hasOlder = shown.length < all.length || progress.rest !== null;
     draw({ records: shown, names, places, hasOlder, ...progress, isLooking: isLooking() });
   }

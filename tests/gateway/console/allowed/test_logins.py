@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from sayso.core.browser.tables import RUNNING
+from sayso.core.store.sqlite import open_sqlite
 from tests.core.browser.browsing import Browsing, Shop
 from tests.core.mcp.logins.accounts import Accounts
-from tests.gateway.console.allowed.allowing import names
+from tests.gateway.console.allowed.allowing import database_of, names
 from tests.standins.mcp_oauth import OAuthServer
+from tests.standins.server import until
 from tests.standins.upstream import know_only
 from tests.workbench import backend_works
 
@@ -88,6 +91,12 @@ async def test_a_browsers_host_and_login_are_revoked_one_by_one(
     assert "Hello, ada" not in await browsing.call(**look)
     (profile,) = (daemon.home / "browser-profiles").iterdir()
     assert "ada" not in json.dumps(json.loads(profile.read_text())["storage"])
+
+    assert browsing.chromiums()
+    store = await open_sqlite(database_of(daemon))  # As a cluster's gateway does, which has no browser of its own.
+    await store.commit([RUNNING.delete(session) for session in await RUNNING.find(store)])
+    await store.close()
+    await until(lambda: not browsing.chromiums())
     await allowing.revoke(await allowing.row("logins", "All its logins and hosts"))
     assert not profile.exists()
 

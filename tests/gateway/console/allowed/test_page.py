@@ -14,7 +14,7 @@ async def test_an_owner_gives_an_offered_grant_and_revokes_others(allowing, daem
     await daemon.cli("people", "add", "telegram:1003")
     for _ in range(3):
         await allowing.run("touch f{n}", "Approve", user=telegram.member)
-    for command in ("mkdir d", "rmdir d", f"echo hi > '{MARKUP}'"):
+    for command in (f"echo hi > '{MARKUP}'", "mkdir d", "rmdir d"):
         await allowing.run(command, "Always allow")
     page = await browse(await ask_link())
     await go(page, "Allowed")
