@@ -14,13 +14,15 @@ from ..daemon.app import App
 _PAGE = 500
 _OVERLAP = 60.0
 """Seconds of sessions that are read twice, since commits and the clocks of a cluster are not quite in order."""
+_SESSIONS_KEPT = 300.0
+"""Seconds after which all sessions are read again, so that erased ones drop out."""
 _PATIENCE = 1.5
 """Seconds that one listing waits for the platforms to name their chats. The next goes on where it stopped."""
 _NAME_KEPT, _FAILURE_KEPT = 3600.0, 60.0
 
 
 class Instances:
-    """Reads through all sessions once, a page at a time, and from then on only those that were used since."""
+    """Reads through all sessions a page at a time, and for a while after that only those that were used since."""
 
     def __init__(self, app: App) -> None:
         self._app = app
@@ -28,12 +30,14 @@ class Instances:
         self._groups: dict[str, Address] = {}
         self._chat_names: dict[str, tuple[str, float]] = {}
         """By room, its name and when to ask again."""
-        self._read_to = -math.inf
+        self._read_to = self._expires = -math.inf
         self._reading = asyncio.Lock()
 
     async def sessions(self) -> list[Session]:
         """One for each instance in each of its chats."""
         async with self._reading:
+            if time.monotonic() > self._expires:
+                self._sessions, self._read_to, self._expires = {}, -math.inf, time.monotonic() + _SESSIONS_KEPT
             began, until, limit = time.time(), None, _PAGE
             while page := await self._app.store.sessions(until=until, limit=limit):
                 self._note(page)
@@ -48,11 +52,7 @@ class Instances:
     def _note(self, page: list[Session]) -> None:
         for session in page:
             address = session.address
-            if (
-                session.kind == "conversation"
-                or (session.instance, address.room if address else "") not in self._sessions
-            ):
-                self._sessions[session.instance, address.room if address else ""] = session
+            self._sessions[session.instance, address.room if address else ""] = session
             if address and not address.private:
                 self._groups[address.room] = Address(address.platform, address.chat)
 

@@ -114,7 +114,7 @@ class SkillList:
             "problem": mask((reach.closed or entry.problem) if entry.problem else ""),
             "renamed_from": mask(skill.declared) if skill and skill.declared != skill.name else "",
             "is_read_only": bool(reach.closed or reach.read_only),
-            "is_hidden": any(other.source.covers(source) for other in hiding),
+            "is_hidden": self._is_hidden_for_all(source, [other.source for other in hiding]),
             "hidden_by": self._some_of(hiding),
             "hides": self._some_of(hidden),
         }
@@ -128,6 +128,10 @@ class SkillList:
             "folder": "/".join(source.top.parts[-2:]) if source.place.owner == "agent" else "",
             "has_commands": source.place.has_commands,
         }
+
+    def _is_hidden_for_all(self, source: Source, hiding: list[Source]) -> bool:
+        agents = {other.agent.name for other in hiding if other.agent and not other.instance}
+        return agents == self.app.engine.agents.keys() or any(other.covers(source) for other in hiding)
 
     def _origin(self, source: Source) -> str:
         """An agent's folder in which commands work is called a workspace."""

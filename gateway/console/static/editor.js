@@ -1,25 +1,36 @@
-// The editor for one text file of the daemon's. Neither the person's text nor anyone else's change is ever dropped unseen.
+// The editor for one text file of the daemon's. It drops neither the person's text nor another's change unasked.
 
 import { api, kept, keptByTab, watch } from "./api.js";
 import { button, h, put } from "./dom.js";
 import { bytes, counted } from "./format.js";
 import { code } from "./parts.js";
-import { fold } from "./widgets.js";
+import { fold, redraw } from "./widgets.js";
 
 /** The statuses of a refused save that the editor can do something about. */
 const CHANGED = 409,
   UNSAVABLE = 422;
 
+/** The files of a subject for which this browser has unsaved text, each as `{id, file, isNew}`. */
+export const unsavedFiles = (me, subject) => kept.get(`unsaved ${me.id} ${subject}`) ?? [];
+
 /** A file's unsaved text, with the version that it began from. A tab keeps its own, and the browser the latest. */
-export function unsaved(me, subject, id, file = "") {
+function unsaved(me, subject, id, file) {
   const name = `unsaved ${me.id} ${subject} ${id} ${file}`;
+  function list(...own) {
+    const others = unsavedFiles(me, subject).filter((other) => other.id !== id || other.file !== file);
+    kept.set(`unsaved ${me.id} ${subject}`, [...others, ...own]);
+  }
   return {
     get: () => keptByTab.get(name) ?? kept.get(name),
-    remove: () => [keptByTab, kept].forEach((storage) => storage.remove(name)),
+    remove() {
+      for (const storage of [keptByTab, kept]) storage.remove(name);
+      list();
+    },
     /** False if the browser has no room for it. */
     set(value) {
       try {
         for (const storage of [keptByTab, kept]) storage.set(name, value);
+        list({ id, file, isNew: !value.base.version });
         return true;
       } catch {
         return false;
@@ -33,10 +44,11 @@ export function unsaved(me, subject, id, file = "") {
  * - `onload` draws what stands around the editor;
  * - `blank` gives the text that a new file begins with;
  * - `measure` says how full the file is, and gets the text first;
+ * - `offer` gives what a person can do about a file that is read-only;
  * - `removal` gives `{label, question, then}` if the file can be removed.
  * Returns the element, and `post`, which calls another of the subject's routes for this file.
  */
-export function editor({ me, subject, id, file, signal, onload, removal, blank = () => "", measure = inBytes }) {
+export function editor({ me, subject, id, file, signal, onload, removal, offer, blank = () => "", measure = inBytes }) {
   const path = (verb) => `${subject}/${verb}?${new URLSearchParams({ id, file })}`;
   const stored = unsaved(me, subject, id, file);
   const area = h("textarea", { id: "edited", spellcheck: "false", autocapitalize: "off", oninput: changed });
@@ -60,7 +72,8 @@ export function editor({ me, subject, id, file, signal, onload, removal, blank =
   area.value = stored.get()?.text ?? "";
 
   const isEdited = () => base !== null && area.value !== base.text;
-  const latest = () => ({ version: data.file.version, text: data.file.version ? data.file.text : blank(data) });
+  const latest = () =>
+    data ? { version: data.file.version, text: data.file.version ? data.file.text : blank(data) } : base;
   const isLocked = () => !data || Boolean(data.file.read_only || data.file.unreadable);
 
   const controls = {
@@ -78,7 +91,7 @@ export function editor({ me, subject, id, file, signal, onload, removal, blank =
     area.hidden = label.hidden = size.hidden = !isEdited() && Boolean(data?.file.unreadable);
     area.readOnly = isLocked();
     controls.save.hidden = isLocked();
-    controls.discard.hidden = !(data && isEdited());
+    controls.discard.hidden = !isEdited();
     controls.undo.hidden = previous === null || isLocked();
     controls.remove.hidden = !removable;
     if (removable) controls.remove.textContent = removable.label;
@@ -113,10 +126,11 @@ export function editor({ me, subject, id, file, signal, onload, removal, blank =
     data = answer;
     const { encoding, is_masked, read_only, unreadable } = data.file;
     label.textContent = file || data.file_name;
-    put(
+    redraw(
       remarks,
       unreadable && h("p.notice.bad", { dir: "auto" }, unreadable),
       read_only && h("p.notice", `This can't be changed here. ${read_only}`),
+      read_only && offer?.(data),
       is_masked &&
         h("p.notice", "Secrets are shown as masks. A mask that you leave in keeps its real value in the file."),
       encoding !== "UTF-8" && h("p.notice", `This file is in ${encoding}, and stays so when you save.`),
@@ -159,7 +173,7 @@ export function editor({ me, subject, id, file, signal, onload, removal, blank =
       clash,
       h(
         "section",
-        { "aria-label": "The other version" },
+        { "aria-label": "The other version", tabindex: -1 },
         h(
           "p",
           { role: "alert" },
@@ -186,10 +200,13 @@ export function editor({ me, subject, id, file, signal, onload, removal, blank =
     isSaving = true;
     put(alert);
     try {
-      data.file = (await api(path("save"), { text, version: base.version, as_utf8 })).file;
+      const saved = await api(path("save"), { text, version: base.version, as_utf8 });
       if (signal.aborted) return;
-      base = latest();
-      if (area.value === text && text !== base.text) area.value = base.text; // A secret that was typed is now masked.
+      data.file = saved.file;
+      // What was saved may read differently, as when a secret was typed. Text typed meanwhile doesn't have that yet.
+      if (area.value === text) area.value = latest().text;
+      base = [text, area.value].includes(latest().text) ? latest() : { version: "earlier", text };
+      follow();
       previous = before.version ? before.text : null;
       changed();
       if (!isEdited()) news = "Saved. The agent has it from its next step.";
@@ -206,7 +223,7 @@ export function editor({ me, subject, id, file, signal, onload, removal, blank =
     if (error.status === CHANGED) {
       data = await api(path("file")).catch(() => data);
       await follow();
-      if (clash.firstChild) return clash.querySelector("button").focus();
+      if (clash.firstChild) return clash.firstChild.focus(); // On a button, the next space typed would press it.
     }
     const convert = error.status === UNSAVABLE && button("Save as UTF-8", () => save(true));
     put(alert, h("div.notice.bad", h("p", { dir: "auto" }, h("strong", "Not saved. "), error.message), convert));

@@ -1,12 +1,12 @@
 // The lists that the pages of memory and skills share: a page of rows, a subject's files, and what was removed.
 
 import { button, h } from "./dom.js";
-import { period } from "./editor.js";
+import { period, unsavedFiles } from "./editor.js";
 import { whole } from "./format.js";
 import { setQuery } from "./place.js";
 import { fold, live, meta, when } from "./widgets.js";
 
-/** Like `live`, for a listing that comes a page at a time. The second function that it returns goes to the first page. */
+/** Like `live`, for a listing that comes a page at a time. It also returns a way to the first page. */
 export function paged(subject, query, signal, draw) {
   function from(start) {
     query.set("start", start);
@@ -32,21 +32,24 @@ export function paged(subject, query, signal, draw) {
 export const address = (subject, id, file = "") =>
   `#/${subject}/edit?${new URLSearchParams(file ? { id, file } : { id })}`;
 
-/** Links to a subject's own file and to its others, of which `chosen` is open. */
-export function fileLinks(subject, { id, file_name, files, file_count }, chosen, isUnsaved) {
+/** Links to a subject's own file and to its others, of which `chosen` is open. Unsaved new ones are among them. */
+export function fileLinks(me, subject, { id, file_name, files, file_count }, chosen) {
+  const unsaved = unsavedFiles(me, subject).flatMap((one) => (one.id === id ? [one.file] : []));
   const link = (file) =>
     h(
       "a.row",
       { href: address(subject, id, file), "aria-current": file === chosen && "true", "data-key": `file ${file}` },
       h("bdi.main", file || file_name),
-      isUnsaved(file) && file !== chosen && h("span.pill.warn", "unsaved"),
+      unsaved.includes(file) && file !== chosen && h("span.pill.warn", "unsaved"),
     );
-  const isNew = chosen && !files.includes(chosen);
   return [
-    h("div.list.files", ["", ...files, ...(isNew ? [chosen] : [])].map(link)),
+    h("div.list.files", [...new Set(["", ...files, ...unsaved, chosen])].map(link)),
     file_count > files.length && meta(`${whole(file_count - files.length)} more files are not listed.`),
   ];
 }
+
+export const unsavedMark = (me, subject, id) =>
+  unsavedFiles(me, subject).some((one) => one.id === id) && h("span.pill.warn", "unsaved");
 
 /** What can be put back. `post` calls one of the subject's routes. */
 export function removedList({ removed, more_removed, kept_for }, post, isOpen) {

@@ -65,7 +65,8 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def open_file(request: web.Request, person: Person, one: _OpenNotebook) -> web.Response:
         name = (await instances.names([one.book.owner_id]))[one.book.owner_id]
-        return reply(await asyncio.to_thread(one.shown, name) | {"authors": await one.authors()})
+        shown = await asyncio.to_thread(one.shown, name)
+        return reply(shown | {"authors": await one.authors(shown["file"])})
 
     async def save(request: web.Request, person: Person, one: _OpenNotebook) -> web.Response:
         edit = await read_texts(request, Edit)
@@ -146,17 +147,24 @@ class _OpenNotebook:
             "kept_for": self.app.settings.undo.keep,
         }
 
-    async def authors(self) -> list[dict[str, Any]]:
+    async def authors(self, opened: Opened) -> list[dict[str, Any]]:
         """Who had each note saved, where that is known."""
         if self.imported or not self.book.instance:
             return []
-        lines = (await asyncio.to_thread(_text_or_none, self.book.notes.path) or "").splitlines()
-        signed = await signatures(self.app.store, self.book.instance, lines)
+        notes = await asyncio.to_thread(self._as_shown, opened)
+        signed = await signatures(self.app.store, self.book.instance, notes)
         names = await self.app.people.names(author for author, _ in signed.values())
         return [
-            {"note": self.editing.mask(line).removeprefix("- "), "id": author, "name": names[author], "at": at}
+            {"note": notes[line].removeprefix("- "), "id": author, "name": names[author], "at": at}
             for line, (author, at) in signed.items()
         ]
+
+    def _as_shown(self, opened: Opened) -> dict[str, str]:
+        """By each line of the notes, its masked form. One that is part of a secret of several lines is left out."""
+        lines, shown = (_text_or_none(self.book.notes.path) or "").splitlines(), set(opened.text.strip().splitlines())
+        return {
+            line: masked for line in lines if (masked := line if line in shown else self.editing.mask(line)) in shown
+        }
 
     async def save(self, edit: Edit, person: Person) -> None:
         old, new = await asyncio.to_thread(self._save, edit)

@@ -37,7 +37,7 @@ async def test_notes_are_edited_on_a_phone_and_nothing_is_lost(daemon, telegram,
     await expect(text(page)).to_have_value(f"{opened}- Mine 🍐\n")
     await expect(page.get_by_role("region", name="The other version")).to_contain_text("+- The agent's")
     await button(page, "Save").click()
-    await expect(button(page, "Combine both")).to_be_focused()
+    await expect(page.get_by_role("region", name="The other version")).to_be_focused()
     assert b"Mine" not in path.read_bytes() and await fits(page)
     await button(page, "Combine both").click()
     both = f"{opened}- Mine 🍐\n- The agent's\n"
@@ -87,6 +87,9 @@ async def test_skills_are_made_and_overridden_by_keyboard_and_two_tabs_lose_noth
     await page.keyboard.press("Control+s")
     await says(page, "Not saved. The front matter has no `description`.")
     await text(page).fill(skill("ship-site", "Run make.", "Ships it."))
+    await press(page.get_by_role("link", name="All skills"))
+    await press(page.get_by_role("link", name="ship-site"))
+    await button(page, "Discard changes").wait_for()
     await page.keyboard.press("Control+s")
     await says(page, "Saved.")
     await ask(telegram, "hi")

@@ -1,6 +1,7 @@
 """The console's routes for memory, and what its editor does with any file."""
 
 import asyncio
+import os
 
 import pytest
 
@@ -8,7 +9,9 @@ from sayso.core.agents.spec import folder_name
 from sayso.core.contracts.people import Address
 from sayso.core.contracts.sessions import Session
 from sayso.core.contracts.store import Open
+from sayso.core.memory.folders import notes_lock
 from sayso.core.secrets.masking import Secrets
+from sayso.core.store.file_lock import locked
 from sayso.core.store.sqlite import open_sqlite
 from sayso.gateway.console.masks import unmasked
 from sayso.gateway.http.wire import Refusal
@@ -79,6 +82,19 @@ async def test_a_save_is_refused_if_the_file_has_changed_and_only_one_of_many_wi
     assert await file.save("é" * 250_000) == ""
     for wrong in ("", "../config.toml", f"instances/../{folder_name('x')}", f"{OWNERS_CHAT}/.."):
         assert (await File(owner, "memory", wrong).save("x", version="")).startswith("404")
+
+
+async def test_a_save_waits_for_the_agents_lock_and_is_finished_though_the_browser_hangs_up(daemon, visit):
+    path = notes(daemon, OWNERS_CHAT, "- One\n")
+    await daemon.start()
+    file = File(await signed_in(daemon, visit), "memory", OWNERS_CHAT)
+    with locked(notes_lock(daemon.home)):
+        saving = asyncio.create_task(file.save("- Two\n"))
+        await until(lambda: daemon.query("SELECT 1 FROM records WHERE kind = 'outdated'"))
+        saving.cancel()
+        assert (await file.open())["text"] == "- One\n"
+    await until(lambda: daemon.query("SELECT 1 FROM records WHERE kind = 'outdated' AND version = 2"))
+    assert path.read_text() == "- Two\n"
 
 
 async def test_a_file_keeps_its_encoding_and_its_line_ends(daemon, visit):
@@ -188,7 +204,7 @@ async def test_removed_notes_can_be_put_back_until_they_are_forgotten_or_expire(
     assert [found.read_text() for found in (daemon.home / "memories").rglob("*.md")] == ["- For a week"]
     daemon.move_clock(7200)
     await daemon.restart(undo={"keep": "1h"})
-    await until(lambda: not list((daemon.home / "memories").rglob("*.md")))
+    await until(lambda: not os.listdir(path.parent / ".removed"))
 
 
 async def test_imported_notes_are_edited_but_no_link_is_followed(daemon, visit):

@@ -1,8 +1,8 @@
 // What the agents remember of each chat and person: the list, and the editor for one.
 
 import { h, put } from "../dom.js";
-import { editor, unsaved } from "../editor.js";
-import { address, fileLinks, paged, removedList } from "../editor_lists.js";
+import { editor } from "../editor.js";
+import { address, fileLinks, paged, removedList, unsavedMark } from "../editor_lists.js";
 import { counted, whole } from "../format.js";
 import { filters, heading, list, meta, person, redraw, when } from "../widgets.js";
 
@@ -31,7 +31,7 @@ function everyone({ me, query, signal }) {
       ),
       h(
         "div.marks",
-        unsaved(me, "memory", id).get() && h("span.pill.warn", "unsaved"),
+        unsavedMark(me, "memory", id),
         size === null ? h("span.pill.bad", "can't be read") : fullness(size, cap),
       ),
     );
@@ -40,14 +40,14 @@ function everyone({ me, query, signal }) {
   function whenNone() {
     if (query.get("q")) return "Nothing matches.";
     if (query.get("show")) return "Every chat and person has notes.";
-    return "Nothing is remembered yet. Ask the agent to remember something, or choose “Without notes” to write the first.";
+    return "Nothing is remembered yet. Ask the agent to remember something, or choose “Without notes” above.";
   }
 
   const [body, , restart] = paged("memory", query, signal, ({ rows }) => list(rows.map(row), whenNone()));
   const show = { label: "Show", options: { "": "With notes", blank: "Without notes" } };
   return [
-    heading("Memory", "What the agents remember of each chat and person, in characters of the limit."),
-    filters(query, restart, { q: "Person, chat or note", show }),
+    heading("Memory", "What the agents remember of each chat and person, and how many characters that takes."),
+    h("div", filters(query, restart, { q: "Person, chat or note", show })),
     body,
   ];
 }
@@ -56,8 +56,9 @@ function one({ me, query, signal }) {
   const [id, file] = [query.get("id") ?? "", query.get("file") ?? ""];
   const [top, below] = [h("div.stack"), h("div.stack.live")];
 
-  function measure(text, { cap }) {
-    const size = [...text.trim()].length;
+  function measure(text, { cap, size: saved, file: opened }) {
+    const length = (words) => [...words.trim()].length;
+    const size = Math.max(length(text) + (saved - length(opened.text)), 0); // A secret is not as long as its mask.
     const over =
       size > cap && h("span.problem", `The agent won't see the last ${whole(size - cap)}, and can add none.`);
     return [over, h("span.counted", fullness(size, cap), " characters")];
@@ -86,10 +87,7 @@ function one({ me, query, signal }) {
       meta(data.path),
       removedList(data, post, !data.file.version),
       data.authors.length && [h("h2", "Who saved what"), h("div.list", data.authors.map(author))],
-      data.file_count && [
-        h("h2", "Files"),
-        fileLinks("memory", data, file, (name) => unsaved(me, "memory", id, name).get()),
-      ],
+      data.file_count && [h("h2", "Files"), fileLinks(me, "memory", data, file)],
     );
   }
 

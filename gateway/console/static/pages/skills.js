@@ -2,8 +2,8 @@
 
 import { api } from "../api.js";
 import { button, h, put } from "../dom.js";
-import { editor, unsaved } from "../editor.js";
-import { address, fileLinks, paged, removedList } from "../editor_lists.js";
+import { editor, unsavedFiles } from "../editor.js";
+import { address, fileLinks, paged, removedList, unsavedMark } from "../editor_lists.js";
 import { counted, whole } from "../format.js";
 import { filters, heading, list, meta, redraw, select } from "../widgets.js";
 
@@ -41,10 +41,9 @@ function form(fields, label, action) {
   return element;
 }
 
-function marks(skill, isUnsaved) {
+function marks(skill) {
   const pill = (word, tone = "") => h(`span.pill.${tone}`, word);
   return [
-    isUnsaved && pill("unsaved", "warn"),
     skill.problem && pill("not loaded", "bad"),
     skill.is_hidden && pill("overridden", "warn"),
     skill.is_read_only && pill("read-only"),
@@ -82,7 +81,7 @@ function all({ me, query, signal }) {
         meta(named(place, chats), place.has_commands && "command"),
         namesakes(skill, (other) => named(other.place, chats)),
       ),
-      h("div.marks", marks(skill, unsaved(me, "skills", id).get())),
+      h("div.marks", unsavedMark(me, "skills", id), marks(skill)),
     );
   }
 
@@ -109,10 +108,20 @@ function all({ me, query, signal }) {
     ];
   }
 
+  const begun = unsavedFiles(me, "skills").filter(({ file, isNew }) => isNew && !file);
+  const reminder = ({ id }) => {
+    const name = id
+      .replace(/(\/SKILL)?\.md$/, "")
+      .split("/")
+      .at(-1);
+    return h("p.notice", "You began ", h("a", { href: address("skills", id) }, name), ", and haven't saved it.");
+  };
+
   const [body, look, restart] = paged("skills", query, signal, draw);
   const create = button("New", () => void (location.hash = "#/skills/new"), "primary");
   return [
     heading("Skills", "Procedures that the agents read when they need them. Each is a chat command too.", create),
+    begun.map(reminder),
     search,
     body,
   ];
@@ -197,26 +206,26 @@ function one({ me, query, signal }) {
       location.hash = address("skills", made.id);
       return made;
     }
-    return form([labelled("A copy overrides it, and can be changed", where)], "Make a copy", copy);
+    return copy_to.length && form([labelled("Override it with a copy in", where)], "Make a copy", copy);
   }
 
   function onload(data) {
     const { name, place, chats, command, problem, renamed_from, exists } = data;
     const link = (other) => h("a", { href: address("skills", other.id) }, named(other.place, chats));
-    const hint = `This ${kindOf(place)} is not there yet. ${place.has_commands ? "Write what the agent is to do." : "Say in its description when to use it, and write the steps below the second ---."}`;
+    const advice = place.has_commands
+      ? "Write what the agent is to do."
+      : "Say in its description when to use it, and write the steps below the second ---.";
     redraw(
       top,
       heading(name, [meta(named(place, chats), kindOf(place), command && `/${command}`), namesakes(data, link)]),
-      !exists && !problem && h("p.notice", hint),
+      !exists && !problem && h("p.notice", `This ${kindOf(place)} is not there yet. ${advice}`),
       problem && problem !== data.file.unreadable && h("p.notice.bad", h("strong", "It is not loaded. "), problem),
       renamed_from && h("p.notice", `It goes by ${name}, since another in its folder is named ${renamed_from} too.`),
-      data.copy_to.length && copying(data),
     );
-    const isUnsaved = (other) => unsaved(me, "skills", id, other).get();
     redraw(
       below,
       meta(data.path),
-      data.has_folder && exists && [h("h2", "Files"), fileLinks("skills", data, file, isUnsaved)],
+      data.has_folder && exists && [h("h2", "Files"), fileLinks(me, "skills", data, file)],
     );
     adding.hidden = !(data.has_folder && exists) || data.is_read_only;
   }
@@ -230,7 +239,7 @@ function one({ me, query, signal }) {
     return (exists || problem) && can_remove && { label: `Remove the ${kindOf(place)}`, question, then };
   }
 
-  const [element] = editor({ me, subject: "skills", id, file, signal, onload, removal, blank });
+  const [element] = editor({ me, subject: "skills", id, file, signal, onload, removal, offer: copying, blank });
   return [h("a.up", { href: "#/skills" }, "All skills"), top, element, below, adding];
 }
 
