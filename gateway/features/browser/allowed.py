@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ...config.browser import BrowserSettings
-from ...config.hosts import Host
-from ...core.browser.browsers import Browsers
-from ...core.browser.profiles import History, Profile, ProfileFile, all_profiles, approved_for, further_hosts
-from ...core.browser.revoking import Revoking, stored_for
-from ...core.contracts.people import Person
-from ...core.contracts.tools import ToolError
-from ..access.allowances import Allowance, Refused, Section
+from ....config.browser import BrowserSettings
+from ....config.hosts import Host
+from ....core.browser.browsers import Browsers
+from ....core.browser.profiles import History, Profile, ProfileFile, all_profiles, approved_for, further_hosts
+from ....core.browser.revoking import Revoking, stored_for
+from ....core.contracts.people import Person
+from ....core.contracts.tools import ToolError
+from ...access.allowances import Allowance, Refused, Section
 
 _STOPS = "Its running browsers stop, and lose their open pages."
 _STILL_SIGNED_IN = "A site isn't told, and may count the login as open until it expires."

@@ -2,28 +2,28 @@
 
 import asyncio
 
-from ...core.browser.acting import Acting
-from ...core.browser.browsers import Browsers
-from ...core.browser.downloads import Downloads
-from ...core.browser.machine import Machine
-from ...core.browser.opening import Opening
-from ...core.browser.profiles import ProfileFile
-from ...core.browser.revoking import Revoking
-from ...core.browser.tool import LOADED, BrowserTool
-from ...core.browser.visits import Visits
-from ...core.contracts.sessions import Session
-from ...core.contracts.store import Op, Send
-from ...core.contracts.tools import Context, Tool, ToolError
-from ...core.loop.engine import Run
-from ...core.sandbox.proxy.proxies import Proxies
-from ...core.text.markup import code
-from ...core.tools.names import BROWSER
-from ...core.web.sources import UrlSources
-from ..daemon.app import App
-from ..inbound.commands import Answer, Invocation
-from ..inbound.confirming import Erasure, confirming
-from ..outbound.files import outgoing_file
-from .browser_allowed import AllowedInBrowser
+from ....core.browser.acting import Acting
+from ....core.browser.browsers import Browsers
+from ....core.browser.downloads import Downloads
+from ....core.browser.machine import Machine
+from ....core.browser.opening import Opening
+from ....core.browser.profiles import ProfileFile
+from ....core.browser.revoking import Revoking
+from ....core.browser.tool import LOADED, BrowserTool
+from ....core.browser.visits import Visits
+from ....core.contracts.sessions import Session
+from ....core.contracts.store import Op, Send
+from ....core.contracts.tools import Context, Tool, ToolError
+from ....core.loop.engine import Run
+from ....core.sandbox.proxy.proxies import Proxies
+from ....core.text.markup import code
+from ....core.tools.names import BROWSER
+from ....core.web.sources import UrlSources
+from ...daemon.app import App
+from ...inbound.commands import Answer, Invocation
+from ...inbound.confirming import Erasure, confirming
+from ...outbound.files import outgoing_file
+from .allowed import AllowedInBrowser
 
 _SITES_LISTED = 50
 
