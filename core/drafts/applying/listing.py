@@ -48,7 +48,7 @@ def listed_files(
             is_protected=row.path in guarded,
             stands_out=row.stands_out or row.path in guarded or row.path in displaced,
             is_moved=bool(rename),
-            picture=PictureChange(quote(os.fsencode(mask(row.path))), *row.pictures) if any(row.pictures) else None,
+            picture=PictureChange(mask(quote(os.fsencode(row.path))), *row.pictures) if any(row.pictures) else None,
         )
 
 

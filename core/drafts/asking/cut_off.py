@@ -10,7 +10,6 @@ from ...contracts.outgoing import Text
 from ...contracts.store import Op, Send
 from ...contracts.tools import ToolError
 from ...loop.engine import LoopStep, Run
-from ...loop.inputs import stops
 from ...loop.state import OpenCall
 from ...text.markup import escape
 from .. import dropping, folders
@@ -39,11 +38,10 @@ class CutOff:
         return None
 
     async def stop(self, run: Run, stop: Stop) -> list[Op]:
-        """For `Hooks.on_stop`. A stopped turn says nothing more, so the chat hears here that the stop came too late."""
-        tally = run.state.tally
-        if not (tally and tally.calls and stops(stop.person, run.turn)):
+        """For `Hooks.on_turn_stop`. A stopped turn says no more, so the chat hears here that the stop came too late."""
+        if not run.tally.calls:
             return []
-        call, status = tally.calls[-1]
+        call, status = run.tally.calls[-1]
         if call.name != APPLY_DRAFT or status != "ok":
             return []
         return _tell(run, "The draft had been applied before the stop. /undo takes it back.")

@@ -30,7 +30,7 @@ def install(app: App) -> None:
     hooks.before_model.add(telling.news)
     cut_off = CutOff(drafts)
     hooks.after_cut_off.add(cut_off.outcome)
-    hooks.on_stop.add(cut_off.stop)
+    hooks.on_turn_stop.add(cut_off.stop)
 
     command = DraftCommand(app)
     app.commands.add("draft", "Show the agent's draft, ask to apply it, or drop it", "[apply|discard]")(command.answer)

@@ -108,7 +108,9 @@ async def test_pictures_are_those_of_the_card_and_are_drawn_anew(drafting, visit
     for name, data in {"logo.png": png("red"), "blue": png("blue") + b"<script>", "broken": png("blue")[:50]}.items():
         (drafting.workspace / name).write_bytes(data)
     daemon = await drafting.daemon.start()
-    await drafting.turn("cp blue logo.png; cp broken bad.png; ln -s blue link.png; echo '<svg/>' > a.svg")
+    await drafting.turn(
+        "cp blue logo.png; cp blue $'\\377 %41'; cp broken bad.png; ln -s blue link.png; echo '<svg/>' > a.svg"
+    )
     reviewer = await Reviewer.of(daemon, visit)
     card = await reviewer.waiting()
     files = await reviewer.files(card)
@@ -123,6 +125,7 @@ async def test_pictures_are_those_of_the_card_and_are_drawn_anew(drafting, visit
         return Image.open(io.BytesIO(data)).getpixel((0, 0))
 
     assert (await colour("logo.png", "before"), await colour("logo.png", "after")) == ((255, 0, 0), (0, 0, 255))
+    assert await colour(r"'\udcff %41'", "after") == (0, 0, 255)
     assert "damaged" in await colour("bad.png", "after")
 
     (drafting.workspace / "green").write_bytes(png("green"))

@@ -121,7 +121,7 @@ async def test_a_jobs_draft_is_revised_in_its_thread(drafting, telegram, model, 
     assert (drafting.read("a"), telegram.texts()[-1]) == ("mango\n", "✅ The draft was applied.")
 
 
-async def test_a_webhooks_revision_keeps_its_rules_and_ends_its_request(drafting, model, visit, connect, write_agent):
+async def test_a_webhooks_request_waits_for_the_revised_draft(drafting, model, visit, connect, write_agent):
     code = """
         from sayso import Agent, Webhook
 
@@ -142,6 +142,28 @@ async def test_a_webhooks_revision_keeps_its_rules_and_ends_its_request(drafting
     await reviewer.decide(card["id"])
     assert drafting.read("a") == "mango\n"
     assert (await http.get(posted.json()["url"])).json()["tool_calls"][-1]["status"] == "ok"
+
+
+async def test_a_comment_is_no_way_round_a_second_pair_of_eyes(drafting, telegram, model, visit, ask_link):
+    rule = {"action": "ask", "tool": "shell", "command": "touch *"}
+    access = {"owners": [telegram.id_of(telegram.owner), telegram.id_of(telegram.second_owner)]}
+    daemon = await drafting.daemon.start(approvals={"self_approve": False}, access=access, rules=[rule])
+    theirs = telegram.dm(telegram.member)
+    await drafting.turn("echo kiwi > a", user=telegram.member)
+    reviewer = await Reviewer.of(daemon, visit, await ask_link())
+    first = await reviewer.waiting()
+    assert (await reviewer.visitor(f"reviews/{first}/progress"))["authors_cannot_approve"]
+
+    model.play(run("echo mango > a"), "It is a mango now.")
+    await reviewer.comment(first, "Mango, please.")
+    assert any("Mango, please." in text for text in telegram.texts(theirs))
+    second = await reviewer.waiting()
+    await reviewer.decide(second)
+    assert not (drafting.workspace / "a").exists()
+
+    model.play(run("touch b"))
+    await reviewer.comment(second, "And one more.")
+    assert (await reviewer.visitor(f"reviews/{second}/progress"))["revision"]["state"] == "asking"
 
 
 async def test_a_revision_withdraws_the_command_that_was_to_follow(drafting, model, visit):

@@ -37,7 +37,13 @@ function news(id, { state, newer, revision }) {
   const label = newer?.is_same_draft ? "Review the newer card" : "Review this session's latest draft";
   const link = newer && h("a", { href: `#/review/${newer.id}?since=${id}` }, label);
   const sentences = [ENDINGS[state], link ?? progress].filter(Boolean);
-  return sentences.length > 0 && h("p", sentences.map((sentence) => [sentence, " "]));
+  return (
+    sentences.length > 0 &&
+    h(
+      "p",
+      sentences.map((sentence) => [sentence, " "]),
+    )
+  );
 }
 
 /** The comments that were sent on this card or that led to it. The next card has the agent's answer itself. */
@@ -54,7 +60,8 @@ function whoSees({ closed, has_chat: hasChat, authors_cannot_approve: cannotAppr
   return [
     "The agent revises the draft in your name and with your rights.",
     hasChat && " The chat that the draft comes from sees your comments.",
-    cannotApprove && h("strong", " If it changes anything, you become an author, and someone else must approve it."),
+    cannotApprove &&
+      h("strong", " If it changes anything, you become an author, and only someone else can approve it."),
   ];
 }
 
@@ -99,7 +106,11 @@ function review(id, contents, query, signal) {
 
   function linkToPlace({ file, version }, label) {
     const place = contents.files.findIndex((other) => other.name === file && other.version === version);
-    return button(label, inFiles(() => files.reveal(place)), "link");
+    return button(
+      label,
+      inFiles(() => files.reveal(place)),
+      "link",
+    );
   }
 
   async function send() {
@@ -112,7 +123,8 @@ function review(id, contents, query, signal) {
 
   function decide(vote) {
     const unsent = comments.all().length;
-    if (unsent && !confirm(`The agent has not been sent your ${counted(unsent, "comment")}. Decide all the same?`)) return;
+    if (unsent && !confirm(`The agent has not been sent your ${counted(unsent, "comment")}. Decide all the same?`))
+      return;
     return vote().finally(() => Promise.all([lookAtCard(), lookAtProgress()]));
   }
 
@@ -129,7 +141,12 @@ function review(id, contents, query, signal) {
   }
 
   const failed = (error) => put(banner, h("p.problem", error.message));
-  const lookAtCard = watch(() => `approvals/${id}`, signal, (now) => (card = drawCardOver(card, now, decide)), failed);
+  const lookAtCard = watch(
+    () => `approvals/${id}`,
+    signal,
+    (now) => (card = drawCardOver(card, now, decide)),
+    failed,
+  );
   const lookAtProgress = watch(() => `reviews/${id}/progress`, signal, showProgress, failed);
   const writing = h(
     "section.writing.stack",
@@ -162,12 +179,25 @@ function review(id, contents, query, signal) {
   ];
   const toolbar = h(
     "div.toolbar",
-    h("div.views", { role: "group", "aria-label": "Show" }, Object.values(tabs).map((tab) => tab.button)),
-    h("div.buttons", toComments, button("Go to the card", () => jumpTo(card))),
+    h(
+      "div.views",
+      { role: "group", "aria-label": "Show" },
+      Object.values(tabs).map((tab) => tab.button),
+    ),
+    h(
+      "div.buttons",
+      toComments,
+      button("Go to the card", () => jumpTo(card)),
+    ),
   );
   return {
     children: [
-      heading(`Draft ${contents.short_id}`, [contents.totals, since, ". ", button("Download the diff", download, "link")]),
+      heading(`Draft ${contents.short_id}`, [
+        contents.totals,
+        since,
+        ". ",
+        button("Download the diff", download, "link"),
+      ]),
       h("div.pinned", banner, toolbar),
       sent,
       card,

@@ -80,7 +80,9 @@ export class Comments extends EventTarget {
     const addMissing = () => {
       const listed = new Set([...element.children].map((child) => child.dataset.comment));
       for (const comment of this.all().filter(({ id, file }) => file && !listed.has(id))) {
-        const place = this.isOutdated(comment) ? `${placeOf(comment)}, which has changed since` : link(comment, placeOf(comment));
+        const place = this.isOutdated(comment)
+          ? `${placeOf(comment)}, which has changed since`
+          : link(comment, placeOf(comment));
         element.append(this.editor(comment, h("bdi", place), comment.quote && h("code.gist", comment.quote)));
       }
     };
@@ -93,7 +95,10 @@ export class Comments extends EventTarget {
   async send() {
     const sending = this.all();
     if (!sending.length) throw new Error("Write a comment first.");
-    const comments = sending.map(({ version, ...rest }) => ({ ...rest, is_outdated: this.isOutdated({ version, ...rest }) }));
+    const comments = sending.map(({ version, ...rest }) => ({
+      ...rest,
+      is_outdated: this.isOutdated({ version, ...rest }),
+    }));
     const answer = await api(`reviews/${this.cardId}/comments`, { comments });
     const isSent = ({ id, text }) => sending.some((sent) => sent.id === id && sent.text === text);
     this.#store(this.all().filter((comment) => !isSent(comment)));

@@ -70,7 +70,11 @@ export function diff(file, first, fetchFrom, comments) {
       h("span", old && `${old}`),
       h("span", now && `${now}`),
     );
-    const element = h(`div.code-line.${kind}`, numbers, h("span.text", { "data-sign": SIGNS[kind] }, words(text, shared), rest));
+    const element = h(
+      `div.code-line.${kind}`,
+      numbers,
+      h("span.text", { "data-sign": SIGNS[kind] }, words(text, shared), rest),
+    );
     const here = written.filter(({ line, is_removed }) => line === place.line && is_removed === place.is_removed);
     return [element, here.map((comment) => editor(comment, numbers))];
   }

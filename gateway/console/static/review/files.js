@@ -33,9 +33,11 @@ function withoutDiff({ remarks, counts: lines }) {
 }
 
 function notListed({ bulk, unlisted, left_out: leftOut, earlier }) {
-  const note = (title, lines) => lines.length > 0 && h("div.aside", h("strong", title), h("pre", { dir: "ltr" }, lines.join("\n")));
+  const note = (title, lines) =>
+    lines.length > 0 && h("div.aside", h("strong", title), h("pre", { dir: "ltr" }, lines.join("\n")));
   return [
-    unlisted > 0 && h("p.aside", h("strong", `This list lacks ${counted(unlisted, "more file")}, which only the download has.`)),
+    unlisted > 0 &&
+      h("p.aside", h("strong", `This list lacks ${counted(unlisted, "more file")}, which only the download has.`)),
     note("Counted and not listed, so applied unreviewed", bulk),
     note(`No longer in the draft, since the card ${earlier?.short_id}`, leftOut),
   ];
@@ -79,13 +81,22 @@ export function filesView({ id, contents, query, comments, signal }) {
   function body(file, stretch) {
     const more = async (start) => (await api(`reviews/${id}/diffs?files=${file.place}&start=${start}`))[file.place];
     return [
-      file.pictures && pictures(file, `reviews/${id}/pictures/${file.place}`, AbortSignal.any([signal, loading.signal])),
-      stretch?.lines.length ? diff(file, stretch, more, comments) : !file.pictures && h("p.no-lines", withoutDiff(file)),
+      file.pictures &&
+        pictures(file, `reviews/${id}/pictures/${file.place}`, AbortSignal.any([signal, loading.signal])),
+      stretch?.lines.length
+        ? diff(file, stretch, more, comments)
+        : !file.pictures && h("p.no-lines", withoutDiff(file)),
     ];
   }
 
   function section(file, stretch) {
-    const notes = h("div", comments.on(file).filter(({ line }) => !line).map((comment) => comments.editor(comment)));
+    const notes = h(
+      "div",
+      comments
+        .on(file)
+        .filter(({ line }) => !line)
+        .map((comment) => comments.editor(comment)),
+    );
     const writeButton = button("Comment on this file", write, "quiet");
     notes.addEventListener("leave", () => writeButton.focus());
     function write() {

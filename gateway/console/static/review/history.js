@@ -36,7 +36,11 @@ function command({ session, at, took, ending, command: text, output, left_out: l
     ],
     h("pre", { dir: "ltr", tabindex: 0, "aria-label": "Command" }, exactly(text)),
     h("pre", { dir: "ltr", tabindex: 0, "aria-label": "Output" }, exactly(output.replaceAll("\r\n", "\n"))),
-    meta(duration(took), leftOut > 0 && `${counted(leftOut, "character")} left out of the middle`, sessionLink(session, "Session")),
+    meta(
+      duration(took),
+      leftOut > 0 && `${counted(leftOut, "character")} left out of the middle`,
+      sessionLink(session, "Session"),
+    ),
   );
 }
 

@@ -79,6 +79,7 @@ async def _card(app: App, stored: StoredCard, person: Person, *, in_review: bool
     card = stored.card
     entitled, zone = app.cards.entitled(person, card), app.engine.zone_of(person)
     named = _with_names(card, await app.people.names(_people_on(card)))
+    named = replace(named, instance=await app.people.place(card.instance))
     return {
         "id": card.id,
         "version": stored.version,
