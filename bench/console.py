@@ -108,8 +108,9 @@ def _searches() -> dict[str, dict[str, str]]:
         "An agent with 1% of the sessions": {"agent": "ops"},
         "One day, 200 days ago": {"from": day, "to": day},
         "A common word, a person and an agent": {"q": words[0], "person": "10500", "agent": "main"},
-        "A word, a person and a day that never meet": {"q": words[0], "person": "telegram:1", "to": "2001-01-01"},
+        "A common word in a kind that nothing has": {"q": words[0], "kind": "job"},
         "Three common words and a tenth of all people": {"q": " ".join(words[1:4]), "person": "telegram:105"},
+        "The eight commonest words": {"q": " ".join(words[:8])},
     }
 
 

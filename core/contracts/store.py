@@ -202,9 +202,9 @@ class SessionQuery:
     words: str = ""
     """Plain text in any script. One message must have all of its words, or else the session's title and id."""
     person: str = ""
-    """Part of the id of the person whose turn it is, in any case."""
+    """Part of the name or the id of the person whose turn it is, in any case."""
     person_ids: frozenset[str] = frozenset()
-    """The ids of further people whom `person` means, since their names hold it."""
+    """The ids of further people whom `person` means, by the names and the other ids that they have now."""
     agent: str = ""
     instance: str = ""
     kind: SessionKind | Literal[""] = ""

@@ -31,8 +31,10 @@ WITH RECURSIVE people (id) AS (
     SELECT (SELECT MIN(person) FROM landmarks WHERE person <> '' AND person > people.id)
     FROM people WHERE id IS NOT NULL
 )
-SELECT id FROM people WHERE id IS NOT NULL
+SELECT id, (SELECT name FROM landmarks l WHERE person <> '' AND person = people.id ORDER BY l.id LIMIT 1)
+FROM people WHERE id IS NOT NULL
 """
+"""Each person's id, with the first name that was indexed for it. It takes one step in an index for each."""
 
 
 @dataclass(slots=True)
@@ -120,8 +122,8 @@ async def _people(database: Database, query: SessionQuery) -> list[str]:
     if not query.person:
         return []
     part = query.person.casefold()
-    known = (person for (person,) in await database.read_aside(_EVERY_PERSON))
-    people = [person for person in known if part in person.casefold() or person in query.person_ids]
+    known = await database.read_aside(_EVERY_PERSON)
+    people = [id_ for id_, name in known if part in f"{name} ({id_})".casefold() or id_ in query.person_ids]
     if len(people) > MAX_PEOPLE:
         raise BadQuery(f"More than {MAX_PEOPLE:,} people match that. Give more of the name or the id.")
     return people

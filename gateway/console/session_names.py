@@ -7,6 +7,7 @@ from ...core.contracts.sessions import Session
 from ...core.loop.titles import opening_of
 from ..access.people import People
 from ..daemon.app import App
+from .transcript import NAMES
 
 
 async def named(people: People, person_id: str, as_seen: Person | None = None) -> dict[str, str] | None:
@@ -23,7 +24,7 @@ async def described(app: App, session: Session, person_id: str = "") -> dict[str
     starter = opening.person.id if opening.person else _whose_chat(session)
     return {
         "id": session.id,
-        "title": opening.title,
+        "title": await _given_name(app, session) or opening.title,
         "kind": session.kind,
         "agent": session.agent,
         "instance": session.instance,
@@ -31,6 +32,13 @@ async def described(app: App, session: Session, person_id: str = "") -> dict[str
         "place": _place(session),
         "person": await named(app.people, person_id or starter, opening.person),
     }
+
+
+async def _given_name(app: App, session: Session) -> str:
+    """What its owner has renamed it to, if it is a conversation in the console's chat."""
+    if session.address is None or session.address.platform != "web":
+        return ""
+    return next(iter((await NAMES.find(app.store, scope=session.id)).values()), "")
 
 
 def _whose_chat(session: Session) -> str:

@@ -42,7 +42,7 @@ def test_a_small_run_of_the_consoles_benchmark_fills_its_tables():
     command = [sys.executable, "-m", "bench.console", "--sessions", "200", "--seconds", "0.2"]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert [len(table.splitlines()[2:]) for table in run.stdout.split("\n\n")[1:]] == [16, 4]
+    assert [len(table.splitlines()[2:]) for table in run.stdout.split("\n\n")[1:]] == [17, 4]
 
 
 @pytest.mark.skipif(isolated(), reason="this machine has no network")

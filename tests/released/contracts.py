@@ -10,11 +10,11 @@ import typing
 
 import sayso
 
-WRITTEN_BY_PLUGINS = ("Channel", "Provider", "Store", "Vectors", "Runtime")
+WRITTEN_BY_PLUGINS = ("Channel", "Provider", "Store", "Vectors", "Runtime", "SessionFinder")
 CALLED_BY_PLUGINS = ("Host",)
 MADE_BY_PLUGINS = (
     *("Address", "Click", "Inbound", "IncomingFile", "Limits", "Person", "Rate", "Reply", "ToolCall", "Usage"),
-    *("Hit", "InboxRow", "Neighbour", "OutboxRow", "Record"),
+    *("Hit", "InboxRow", "Neighbour", "OutboxRow", "Record", "FoundSession", "SessionPage"),
 )
 
 

@@ -100,6 +100,8 @@ async def test_a_released_backup_is_restored(release, daemon, telegram, web, mod
 async def is_searchable(daemon):
     """Nobody has written since the upgrade, so the member's name can have come only from a journal."""
     await daemon.logged("indexed for the console's search")
+    if (daemon.home / "sayso.db").exists():
+        assert ("telegram:1002", '"Member"') in daemon.query("SELECT key, data FROM records WHERE kind = 'name'")
     for filters, words in ((["--search", "heron pier"], "Owner"), (["--person", "Member"], "Member")):
         rows = json.loads((await daemon.cli("sessions", "list", "--json", *filters)).out)
         assert rows and all(row["title"] for row in rows) and words in {row["name"] for row in rows}, filters

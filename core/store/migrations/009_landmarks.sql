@@ -14,6 +14,7 @@ CREATE TABLE landmarks (
     session TEXT NOT NULL,
     seq BIGINT NOT NULL,
     person TEXT NOT NULL,
+    name TEXT NOT NULL DEFAULT '',
     at DOUBLE PRECISION NOT NULL,
     terms TEXT NOT NULL,
     UNIQUE (session, seq)

@@ -77,7 +77,8 @@ async def test_words_people_agents_and_times_find_the_matching_turn(store):
         assert await hits(store, words) == [], words
 
     assert await hits(store, "invoice", person="SLACK:u") == [("b", 1)]
-    assert await hits(store, "paid", person="Bob", person_ids=frozenset([BOB.id])) == [("a", 6)]
+    assert await hits(store, "paid", person="Robert", person_ids=frozenset([BOB.id])) == [("a", 6)]
+    assert await hits(store, "paid", person="bO") == [("a", 6)]
     assert await hits(store, "paid", person=ADA.id) == await hits(store, person="nobody") == []
     assert await hits(store, person=ADA.id) == [("c", 2), ("a", 2)]
     assert await hits(store, "invoice", agent="main") == [("a", 1)]
@@ -89,7 +90,7 @@ async def test_words_people_agents_and_times_find_the_matching_turn(store):
     assert await store.find_entries("a", "invoice", 5) == [1, 2]
     assert await store.find_entries("a", "the", 1) == [5]
 
-    await store.commit([Erase("b")])
+    await store.commit([Erase("b"), *chat("odd", turn(replace(ADA, name="A\0da"), "a\0b"))])
     assert await hits(store, "invoice") == [("a", 1)]
     assert await store.database.read("SELECT 1 FROM landmarks WHERE session = 'b'") == []
     await store.reindex()

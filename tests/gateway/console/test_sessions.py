@@ -71,6 +71,14 @@ async def test_a_session_begun_by_a_command_has_a_title_and_a_name_everywhere(da
     assert "No session matches." in (await daemon.cli("sessions", "list", "--to", "2001-01-01")).out
 
 
+async def test_a_conversation_of_the_console_has_the_name_that_it_was_given(daemon, sign_in):
+    await daemon.start()
+    owner = await sign_in()
+    await owner("chat/messages", {"key": "1", "text": "hello"})
+    await owner("chat/name", {"name": "Plans"})
+    assert [(row["title"], row["place"]) for row in (await owner("sessions"))["sessions"]] == [("Plans", "Console")]
+
+
 async def test_days_are_the_readers_and_bad_input_is_named(daemon, sign_in):
     evening = datetime(2021, 5, 1, 22, 30, tzinfo=UTC).timestamp()
     await store_in(daemon, *chat("late", turn(ADA, "kiwi", at=evening)))

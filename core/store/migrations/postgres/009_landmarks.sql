@@ -11,13 +11,14 @@ CREATE TABLE landmarks (
     session TEXT COLLATE "C" NOT NULL,
     seq BIGINT NOT NULL,
     person TEXT COLLATE "C" NOT NULL,
+    name TEXT COLLATE "C" NOT NULL DEFAULT '',
     at DOUBLE PRECISION NOT NULL,
     terms TEXT COLLATE "C" NOT NULL,
     UNIQUE (session, seq)
 );
 INSERT INTO landmarks (session, seq, person, at, terms) SELECT id, -1, '', updated, '' FROM sessions;
 CREATE INDEX landmarks_at ON landmarks (at, id);
-CREATE INDEX landmarks_person ON landmarks (person) WHERE person <> '';
+CREATE INDEX landmarks_person ON landmarks (person, id) WHERE person <> '';
 
 -- An index of a tsvector can find a term by its start. One holds at most a megabyte, and a character up to four bytes.
 CREATE FUNCTION landmark_terms(terms TEXT) RETURNS TSVECTOR LANGUAGE sql IMMUTABLE PARALLEL SAFE
