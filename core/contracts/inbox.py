@@ -60,6 +60,8 @@ class Stop:
     kind: Literal["stop"] = "stop"
     only_turn: Verbatim = field(default="", kw_only=True)
     """The id of the one turn to end, if that is still working. Cards, tasks and queued messages are then left alone."""
+    answer: str = field(default="", kw_only=True)
+    """What the session says once it has stopped. With it, the part of a reply that was written is kept before it."""
 
 
 Input = Ask | Note | Settled | Alarm | Stop

@@ -131,22 +131,25 @@ async def _stop(run: Run, stop: Stop, earlier: Sequence[InboxRow]) -> LoopStep:
             if turn.ticket:
                 ops.append(OUTCOMES.put(turn.ticket, Outcome("stopped", "", 0, ()), scope=run.session.id))
     for handler in run.engine.hooks.on_stop:
-        ops += await handler(run, stop)
+        ops += await handler(run, replace(stop, answer=""))  # A handler may pass the stop on to other sessions.
     if run.state.tally and stops(stop.person, run.turn):
-        return end(run, "stopped", "") + LoopStep(ops=[*ops, *await _on_turn_stop(run, stop)])
-    return LoopStep(ops=ops)
+        return await _end_turn(run, stop, ops)
+    return LoopStep(ops=[*run.say(stop.answer), *ops])
 
 
 async def _stop_turn(run: Run, stop: Stop) -> LoopStep:
-    """End the one turn that the stop names, and keep what it had written. One that has come to rest is left so."""
-    if not (run.state.busy and ends(stop, run.turn)):
-        return LoopStep()
-    written = "".join(run.unfinished_reply).strip()
-    kept = [Reply(written, stopped=True)] if written else []
-    ending = end(run, "stopped", written, replied=bool(kept), spares_waits=True)
-    told = LoopStep(ops=[*run.say("Stopped."), *await _on_turn_stop(run, stop)])
-    return LoopStep([*kept, Notice(_STOPPED)]) + ending + told
+    """End the one turn that the stop names. One that has come to rest is left so."""
+    return await _end_turn(run, stop) if run.state.busy and ends(stop, run.turn) else LoopStep()
 
 
-async def _on_turn_stop(run: Run, stop: Stop) -> list[Op]:
-    return [op for handler in run.engine.hooks.on_turn_stop for op in await handler(run, stop)]
+async def _end_turn(run: Run, stop: Stop, other_ops: Sequence[Op] = ()) -> LoopStep:
+    """End the open turn as stopped. If the stop has an answer, the reply so far is kept, and the model is told."""
+    written = "".join(run.unfinished_reply).strip() if stop.answer else ""
+    kept: list[Entry] = [Reply(written, stopped=True)] if written else []
+    if stop.answer:
+        kept.append(Notice(_STOPPED))
+    ending = end(run, "stopped", written, replied=bool(written), spares_waits=bool(stop.only_turn))
+    ops = [*run.say(stop.answer), *other_ops]
+    for handler in run.engine.hooks.on_turn_stop:
+        ops += await handler(run, stop)
+    return LoopStep(kept) + ending + LoopStep(ops=ops)

@@ -76,21 +76,23 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         if not (body.text.strip() or body.files):
             raise Refusal(400, "The message is empty.")
         uploads = [PageFile(file.name, file.type, file.data) for file in body.files]
-        sender, address = _sender(request, person), _address(request, person)
+        sender, address = as_sender(request, person), _address(request, person)
         # A page that closes mid-commit must not leave a stored message unwoken.
         await asyncio.shield(channel.write(sender, address, body.key, body.text, uploads, body.reply_to))
         return reply({})
 
     async def press(request: web.Request, person: Person) -> web.Response:
         body = await read_body(request, _Pressed)
-        sender, address = _sender(request, person), _address(request, person)
+        sender, address = as_sender(request, person), _address(request, person)
         answer = await asyncio.shield(channel.press(sender, address, body.message, body.data))
         return reply({"answer": answer})
 
     async def stop(request: web.Request, person: Person) -> web.Response:
         """Unlike `/stop`, it ends only the answer that is being written."""
         turns = await answering(app, _address(request, person))
-        await app.engine.commit([Ingest(session, Stop(person, only_turn=turn.id)) for session, turn in turns.items()])
+        await app.engine.commit(
+            [Ingest(session, Stop(person, only_turn=turn.id, answer="Stopped.")) for session, turn in turns.items()]
+        )
         return reply({"was_working": bool(turns)})
 
     async def mark_read(request: web.Request, person: Person) -> web.Response:
@@ -146,8 +148,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def events(request: web.Request, person: Person) -> web.StreamResponse:
         address = _address(request, person)
-        # A card may come before they have written anything, and its times are to be in their zone too.
-        await app.people.speaking(_sender(request, person))
         response = web.StreamResponse(
             headers=HEADERS | {"Content-Type": "text/event-stream", "X-Accel-Buffering": "no"}
         )
@@ -175,7 +175,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     ]
 
 
-def _sender(request: web.Request, person: Person) -> Person:
+def as_sender(request: web.Request, person: Person) -> Person:
     """The person as a platform gives them: with the zone that it tells, and not one that they chose."""
     return replace(person, zone=browsers_zone(request))
 

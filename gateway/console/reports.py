@@ -16,6 +16,7 @@ from ..daemon.app import App
 from ..health.verdict import fault_json, find_faults
 from ..inbound.intake import IGNORED, Ignored
 from ..outbound.link import Link
+from .chat import as_sender
 from .guard import ConsoleGuard
 from .replies import reply
 from .signins import hide_links
@@ -33,6 +34,9 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     store, transcript = app.store, StoredTranscript(app)
 
     async def me(request: web.Request, person: Person) -> web.Response:
+        # A card may come before they have written anything, and its times are to be in their zone too.
+        with contextlib.suppress(StoreError):  # The health page must still load, to say that the store fails.
+            await app.people.speaking(as_sender(request, person))
         commands = [c for c in app.commands.commands.values() if c.listed]
         listed = [{"name": c.name, "usage": c.usage, "description": c.description} for c in commands]
         return reply({"id": person.id, "name": person.name, "commands": listed})

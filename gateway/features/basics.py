@@ -46,12 +46,14 @@ def install(app: App) -> None:
         if told_here and await _is_at_work(app, call.session):
             told_here = [work for work in told_here if work.has_own_thread]
         allowed = [work for work in told_here if stops(call.person, work.turn)]
-        sessions = [call.session.id, *(session for work in allowed for session in work.sessions)]
+        elsewhere = [Ingest(session, Stop(call.person)) for work in allowed for session in work.sessions]
         others = await busy_for_another(app.engine, call) or allowed != told_here
         text = "Stopped your own work. Only an owner can stop someone else's." if others else "Stopped."
         if not others and await has_draft(app, call.session):
             text += f" {_DRAFT_IS_KEPT}"
-        return Answer(text, [Ingest(session, Stop(call.person)) for session in sessions])
+        if await _is_writing_in_console(app, call.session):  # The session answers, so that its reply so far is first.
+            return Answer(ops=[Ingest(call.session.id, Stop(call.person, answer=text)), *elsewhere])
+        return Answer(text, [Ingest(call.session.id, Stop(call.person)), *elsewhere])
 
     async def tell_of_draft(run: Run, stop: Stop) -> list[Op]:
         """A stopped turn raises no card for its draft. `/stop` says so in its own answer."""
@@ -120,6 +122,17 @@ async def _is_at_work(app: App, session: Session) -> bool:
     except Unreadable:  # Such a session runs no turn.
         return False
     return bool(run and run.state.tally) or bool(await app.cards.waiting(session.id))
+
+
+async def _is_writing_in_console(app: App, session: Session) -> bool:
+    """Whether the model is writing a reply in the console's chat, where a reply that is stopped stays."""
+    if not (session.address and session.address.platform == "web"):
+        return False
+    try:
+        run = await load(app.engine, session.id)
+    except Unreadable:
+        return False
+    return bool(run and run.state.busy and not run.state.calls and not run.turn.quiet)
 
 
 async def has_draft(app: App, session: Session) -> bool:

@@ -4,6 +4,9 @@ import asyncio
 
 from playwright.async_api import expect
 
+from tests.core.drafts.scene import AFTER, BEFORE, SWAP, WORK, Scene
+from tests.core.drafts.tripwire import Tripwire
+from tests.drafting import fill
 from tests.gateway.console.steps import button, write
 from tests.standins.model import Answer, do
 from tests.standins.server import until
@@ -89,6 +92,38 @@ async def test_stop_ends_a_command_and_says_that_its_draft_is_kept(drafting, dae
     assert (status, "a draft" in answer["error"]) == (409, True)
     await owner("chat/deletion", {"has_draft": True})
     assert not list(daemon.home.rglob("a.txt"))
+
+
+async def test_the_command_keeps_the_answer_too_and_is_answered_after_it(daemon, model, visit):
+    await daemon.start()
+    owner = await visit(await local_link(daemon)).sign_in()
+    model.play(Answer("Once upon a time ", hold=asyncio.Event()))
+    stream = owner.events()
+    await anext(stream)
+    await owner("chat/messages", {"key": "1", "text": "a story, please"})
+    while "a time" not in str((await anext(stream)).get("part")):
+        pass
+    await stream.aclose()
+    await owner("chat/messages", {"key": "2", "text": "/stop"})
+    await daemon.settled()
+    assert await said(owner) == "Once upon a time\nStopped."
+
+
+async def test_stop_says_so_if_it_came_too_late_for_a_draft(drafting, daemon, visit):
+    wire = Tripwire(daemon)
+    await daemon.start()
+    owner = await visit(await local_link(daemon)).sign_in()
+    fill(drafting.workspace, BEFORE)
+    await owner("chat/messages", {"key": "1", "text": do("shell", command=WORK)})
+    (card,) = await until(lambda: waiting_cards(owner))
+    wire.set(SWAP, skipped=2)
+    await owner(f"approvals/{card['id']}", {"decision": "approve"})
+    await wire.reached()
+    assert await owner("chat/stop", {}) == {"was_working": True}
+    wire.release()
+    await daemon.settled()
+    assert (await said(owner)).endswith("Stopped.\nThe draft had been applied before the stop. /undo takes it back.")
+    assert Scene(drafting).files() == AFTER
 
 
 async def test_a_task_of_the_stopped_turn_goes_on_and_the_model_is_told_so(daemon, model, visit):

@@ -5,6 +5,13 @@ from playwright.async_api import expect
 from tests.chatting import ask
 
 
+async def test_an_owner_who_never_opens_the_chat_has_the_browsers_zone(daemon, telegram, ask_link, visit):
+    await daemon.start(schedules={"timezone": "UTC"})
+    owner = await visit(await ask_link()).sign_in()
+    await owner.call("me", headers={"X-Time-Zone": "Pacific/Auckland"})
+    assert "Pacific/Auckland, as your app or device tells me" in await ask(telegram, "/timezone")
+
+
 async def test_the_browser_tells_its_zone_and_a_choice_wins(daemon, telegram, ask_link, browse):
     await daemon.start(schedules={"timezone": "UTC"})
     page = await browse(await ask_link(), timezone_id="Pacific/Auckland")
