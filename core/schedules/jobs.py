@@ -1,8 +1,9 @@
 """Stored jobs: made, listed, paused, resumed and removed. Each has one timer, in a session of its own."""
 
+import asyncio
 import json
 import time
-from collections.abc import Collection
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -32,6 +33,7 @@ MAX_TEXT = 20_000
 MAX_PAYLOAD = 1_000_000
 _SESSION_PREFIX = "job-"
 _FINISHED_KEPT = 10
+_DECODED_AT_ONCE = 100
 _UNASKED = 10
 """The single runs of the agent that a member may have scheduled before the next one asks an owner."""
 _AWAITING = 5
@@ -373,7 +375,14 @@ class Jobs:
         return [JOBS.delete(job.id), *(OCCURRENCES.delete(run.key) for run in runs), *stops]
 
     async def listed(self, instance: str | None = None) -> list[Job]:
-        return [_read(self.store, record) for record in await self.store.records(JOBS.kind, scope=instance)]
+        return [job async for job in self.each(instance)]
+
+    async def each(self, instance: str | None = None) -> AsyncIterator[Job]:
+        """They are read at once, so that none is missed as it changes, and decoded between other work."""
+        for count, record in enumerate(await self.store.records(JOBS.kind, scope=instance), 1):
+            yield _read(self.store, record)
+            if count % _DECODED_AT_ONCE == 0:
+                await asyncio.sleep(0)
 
     async def get(self, job_id: str, instance: str | None = None) -> Job:
         job, _ = await load_job(self.store, job_id)

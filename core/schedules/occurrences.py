@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from ..clock.zone import is_known, local_time
@@ -31,6 +31,7 @@ LATE = 60.0
 """Seconds after its time from which an occurrence counts as late."""
 KEPT = 20
 """How many occurrences of each job are kept."""
+_UNSENT_READ = 1000
 
 Starter = Callable[[Job, Turn], Awaitable[tuple[str, list[Op]]]]
 """Starts a job's work as the given turn, and says in which session."""
@@ -43,14 +44,23 @@ async def occurrences_of(store: Store, job: Job, limit: int | None = None) -> li
     return list((await OCCURRENCES.find(store, scope=job.session.id, limit=limit)).values())
 
 
-async def delivery_of(store: Store, job: Job, occurrence: Occurrence) -> str:
+async def unsent_of(store: Store, jobs: Iterable[Job]) -> dict[str, str]:
+    """By key, the error of each message that may be these jobs' and is not sent. It is empty for one that waits.
+
+    Read it after the occurrences, or one that posts in between would count as sent.
+    """
+    chats = {job.place.address for job in jobs if job.place.address}
+    rows = [row for chat in chats for row in await store.outbox(chat, _UNSENT_READ)]
+    return {row.send.key: row.error for row in (*rows, *await store.failed_sends(_UNSENT_READ))}
+
+
+def delivery_of(job: Job, occurrence: Occurrence, unsent: Mapping[str, str]) -> str:
     """What has become of the occurrence's message, in a few words."""
     if not occurrence.posted or job.place.address is None:
         return "nothing to send"
-    for row in (*await store.failed_sends(1000), *await store.outbox(job.place.address, 1000)):
-        if row.send.key == occurrence.id:
-            return f"failed: {row.error}" if row.error else "waiting"
-    return "sent"
+    if occurrence.id not in unsent:
+        return "sent"
+    return f"failed: {unsent[occurrence.id]}" if unsent[occurrence.id] else "waiting"
 
 
 async def why_skipped(store: Store, directory: Directory, waiting_cards: WaitingCards, job: Job, due: float) -> str:

@@ -13,7 +13,7 @@ from ....core.contracts.tools import Assessment, Context, Output, Preview, ToolE
 from ....core.schedules.approval import asking_an_owner
 from ....core.schedules.errors import FORMS, PastTime, ScheduleError
 from ....core.schedules.jobs import NOT_FROM_A_JOB, START_JOB, Change, Job, Kind, describe_job
-from ....core.schedules.occurrences import delivery_of, occurrences_of
+from ....core.schedules.occurrences import delivery_of, occurrences_of, unsent_of
 from ....core.schedules.sentence import split_request
 from ....core.text.markup import clip, code, escape, unescape
 from ....core.tools.declare import tool
@@ -43,7 +43,7 @@ def install(app: App) -> None:
     async def line(job: Job, zone: str) -> str:
         text = f"- {code(job.id)} {escape(job.title)}: {code(job.written)}, {escape(job.state_in(zone))}"
         for last in await occurrences_of(app.store, job, 1):
-            delivery = await delivery_of(app.store, job, last)
+            delivery = delivery_of(job, last, await unsent_of(app.store, [job]))
             text += f". Last run: {last.status}{', late' if last.late else ''}; delivery: {escape(delivery)}"
         return text
 

@@ -13,7 +13,7 @@ from ...console.replies import PAGE, number, reply
 from ...daemon.app import App
 from ...http.wire import Refusal
 from ..workflows.console import latest_runs
-from .jobs import DONE, job_json, jobs_of, why_not_now
+from .jobs import DONE, jobs_json, jobs_of, why_not_now
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
@@ -22,13 +22,18 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     async def page(request: web.Request, person: Person) -> web.Response:
         """The jobs are in the order of their titles, which no pause or run changes. The workflows' runs follow."""
         wanted, start = request.query.get("q", "").casefold(), int(number(request, "start") or 0)
-        found = [job for job in await jobs.listed() if wanted in f"{job.name} {job.text} {job.person.label}".casefold()]
-        found.sort(key=lambda job: (job.title.casefold(), job.id))
+        makers = await app.people.matching(wanted) if wanted else ()
+        found = {
+            (job.title.casefold(), job.id): job
+            async for job in jobs.each()
+            if job.person.id in makers or wanted in f"{job.name} {job.text} {job.person.label}".casefold()
+        }
         start = min(start, max(len(found) - 1, 0) // PAGE * PAGE)
-        listed = [
-            await job_json(app, job, person) | {"name": await app.people.name(job.person.id) or job.person.name}
-            for job in found[start : start + PAGE]
-        ]
+        shown = [found[key] for key in sorted(found)[start : start + PAGE]]
+        listed = await jobs_json(app, shown, person)
+        for job, row in zip(shown, listed, strict=True):
+            row["name"] = (await app.people.named(job.person))["name"]
+            row["place"] = await app.people.place(job.place.instance)
         return reply({"jobs": listed, "start": start, "page": PAGE, "count": len(found)} | await latest_runs(app))
 
     async def change_job(request: web.Request, person: Person) -> web.Response:

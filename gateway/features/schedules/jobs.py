@@ -1,6 +1,7 @@
 """What the chat, HTTP and the console share: adding a job, starting its work, and showing it as JSON."""
 
 import time
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ....core.contracts.inbox import Ask
@@ -8,8 +9,8 @@ from ....core.contracts.people import Person
 from ....core.contracts.sessions import Session
 from ....core.contracts.store import Ingest, Op
 from ....core.contracts.turns import Turn
-from ....core.schedules.jobs import Job, Jobs, Kind
-from ....core.schedules.occurrences import delivery_of, occurrences_of, why_skipped
+from ....core.schedules.jobs import Job, Jobs, Kind, Occurrence
+from ....core.schedules.occurrences import delivery_of, occurrences_of, unsent_of, why_skipped
 from ....core.text.markup import portable
 from ....core.workflows.starting import definition, read_input, start
 from ...daemon.app import App
@@ -73,17 +74,23 @@ async def start_workflow(app: App, job: Job, turn: Turn) -> tuple[str, list[Op]]
     return workflow_run.session_id, ops
 
 
-async def job_json(app: App, job: Job, reader: Person) -> dict[str, Any]:
-    """A job with its latest runs, as the HTTP API and the console give it."""
+async def jobs_json(app: App, jobs: Sequence[Job], reader: Person) -> list[dict[str, Any]]:
+    """Jobs with their latest runs, as the HTTP API and the console give them."""
+    occurrences = {job.id: await occurrences_of(app.store, job) for job in jobs}
+    unsent = await unsent_of(app.store, (job for job in jobs if occurrences[job.id]))
+    return [_job_json(job, occurrences[job.id], unsent, reader) for job in jobs]
+
+
+def _job_json(job: Job, occurrences: list[Occurrence], unsent: Mapping[str, str], reader: Person) -> dict[str, Any]:
     runs = [
         {
             "due": occurrence.due,
             "late": occurrence.late,
             "status": occurrence.status,
-            "delivery": await delivery_of(app.store, job, occurrence),
+            "delivery": delivery_of(job, occurrence, unsent),
             "output": portable(occurrence.output),
         }
-        for occurrence in await occurrences_of(app.store, job)
+        for occurrence in occurrences
     ]
     return {
         "id": job.id,

@@ -20,7 +20,7 @@ from ...http.wire import Body, Refusal, read_body
 from ...sdk.messages import check_agent
 from ...sdk.places import place_of
 from ...sdk.requests import ticket_for
-from .jobs import add_job, job_json, jobs_of, why_not_now
+from .jobs import add_job, jobs_json, jobs_of, why_not_now
 
 KEYED = Table(
     "job_key", tuple[str, str], kept="with its session", on_erase_person="with their sessions", on_restore="kept"
@@ -57,10 +57,11 @@ def routes(app: App) -> list[web.RouteDef]:
     jobs = jobs_of(app)
 
     async def shown(job: Job) -> dict[str, Any]:
-        return await job_json(app, job, await app.people.current(LOCAL_OWNER))
+        return (await jobs_json(app, [job], await app.people.current(LOCAL_OWNER)))[0]
 
     async def listed(request: web.Request) -> web.Response:
-        return web.json_response({"schedules": [await shown(job) for job in await jobs.listed()]})
+        reader = await app.people.current(LOCAL_OWNER)
+        return web.json_response({"schedules": await jobs_json(app, await jobs.listed(), reader)})
 
     async def add(request: web.Request) -> web.Response:
         new = await read_body(request, NewJob)

@@ -124,15 +124,17 @@ async def test_a_double_click_changes_one_job_once_and_a_second_run_is_skipped(s
 
     model.play(Answer("Done.", hold=(held := asyncio.Event())))
     await tab_to(page, button(second, "Run now"))
+    where = await button(second, "Run now").bounding_box()
     await page.keyboard.press("Enter")
     await expect(second.locator(".inside .pill")).to_have_text(["running"])
+    assert await button(second, "Run now").bounding_box() == where
     await until(lambda: model.requests)
     await page.keyboard.press("Enter")
     await expect(page.locator("#toast")).to_have_text("Skipped. The run before it had not ended.")
     held.set()
     await expect(second.locator(".inside .pill")).to_have_text(["done", "skipped"])
     await expect(page.locator("summary")).to_have_text([re.compile("first.*paused"), re.compile("second.*active")])
-    await expect(first).to_contain_text("by local:owner")
+    await expect(first).to_contain_text("Owner's private chat")
     assert len(model.requests) == 1
 
 

@@ -16,7 +16,7 @@ export default function schedules({ query, signal }) {
     return look();
   }
 
-  function job({ id, title, text, kind, when: written, zone, next, state, chat, instance, by, name, runs }) {
+  function job({ id, title, text, kind, when: written, zone, next, state, chat, place, by, name, runs }) {
     const change = (label, verb) => button(label, () => post(`schedules/${id}/${verb}`));
     const remove = () => confirm(`Remove “${title}”?`) && post(`schedules/${id}/remove`);
     return fold(
@@ -25,16 +25,17 @@ export default function schedules({ query, signal }) {
         h("div.main", h("bdi.title", title), meta(kind, `${written} (${zone})`, next && `next ${moment(next)}`)),
         pill(next ? "active" : state),
       ],
-      meta(["by ", person({ id: by, name })], chat ?? instance, sessionLink(`job-${id}`, "Session")),
+      meta(["by ", person({ id: by, name })], place, chat && `posts to ${chat}`, sessionLink(`job-${id}`, "Session")),
       text !== title && h("p.prose", { dir: "auto" }, text),
-      runs.map(({ due, status, delivery, output }) =>
-        h("div", meta(pill(status), when(due), delivery), output && h("p.prose", { dir: "auto" }, output)),
-      ),
       h(
         "div.buttons",
         change("Run now", "run"),
         state === "paused" ? change("Resume", "resume") : next && change("Pause", "pause"),
         button("Remove", remove, "danger"),
+      ),
+      // The runs come last, so that a new one moves no button under the pointer.
+      runs.map(({ due, status, delivery, output }) =>
+        h("div", meta(pill(status), when(due), delivery), output && h("p.prose", { dir: "auto" }, output)),
       ),
     );
   }
