@@ -1,9 +1,13 @@
 // Talks to the daemon. Every path is relative, so that a proxy may add a prefix.
 
+/** Two consoles may share an origin, each under a path of its own. */
+const PREFIX = `${location.pathname} `;
+
 const storedIn = (storage) => ({
-  get: (name) => JSON.parse(storage.getItem(`${location.pathname} ${name}`)),
-  set: (name, value) => storage.setItem(`${location.pathname} ${name}`, JSON.stringify(value)),
-  remove: (name) => storage.removeItem(`${location.pathname} ${name}`),
+  get: (name) => JSON.parse(storage.getItem(PREFIX + name)),
+  set: (name, value) => storage.setItem(PREFIX + name, JSON.stringify(value)),
+  remove: (name) => storage.removeItem(PREFIX + name),
+  names: () => Object.keys(storage).flatMap((name) => (name.startsWith(PREFIX) ? [name.slice(PREFIX.length)] : [])),
 });
 
 /** What this browser keeps for this console. */

@@ -1,11 +1,13 @@
 // What stands around every page: the navigation with its counts, the account, the tab's title, and word of an outage.
 
-import { api, connection, kept, watch } from "./api.js";
-import { button, h, put } from "./dom.js";
+import { connection, kept, watch } from "./api.js";
+import { h, put } from "./dom.js";
 import { moment } from "./format.js";
 import { icon } from "./icons.js";
 import { announce, notificationSwitch } from "./notifications.js";
 import { lastAddress } from "./place.js";
+import { signOut } from "./signout.js";
+import { iconButton } from "./widgets.js";
 
 const MAIN_PAGES = ["chat", "approvals", "sessions", "allowed"];
 /** On a phone these are behind "More". */
@@ -25,22 +27,13 @@ function switchTheme() {
   kept.set("theme", (root.dataset.theme = wanted === system ? "" : wanted));
 }
 
-async function signOut() {
-  await api("signout", {});
-  kept.remove("key");
-  history.replaceState(null, "", location.pathname);
-  dispatchEvent(new Event("signedout"));
-}
-
 function account(me) {
-  const tool = (name, label, action) =>
-    Object.assign(button(icon(name), action, "quiet"), { title: label, ariaLabel: label });
   return h(
     "div.account",
     h("div.who", h("bdi", me.name || "Owner"), h("small", me.id)),
     notificationSwitch(),
-    tool("theme", "Switch between light and dark", switchTheme),
-    tool("leave", "Sign out", signOut),
+    iconButton("theme", "Switch between light and dark", switchTheme),
+    iconButton("leave", "Sign out", signOut),
   );
 }
 

@@ -4,8 +4,9 @@ import { api, kept, pause } from "./api.js";
 import { h, put } from "./dom.js";
 import { frame } from "./frame.js";
 import { startOutbox } from "./chat/outbox.js";
-import { forgetPlaces, here, keepPlace } from "./place.js";
+import { here, keepPlace } from "./place.js";
 import { signIn, tokenInAddress } from "./signin.js";
+import { forgetOtherSignIn, leaveSignedOut } from "./signout.js";
 import allowed from "./pages/allowed.js";
 import approvals from "./pages/approvals.js";
 import audit from "./pages/audit.js";
@@ -34,7 +35,7 @@ function showSignIn() {
   leave();
   signedIn?.ending.abort();
   signedIn = null;
-  forgetPlaces();
+  forgetOtherSignIn();
   put(app, signIn(route));
 }
 
@@ -43,6 +44,7 @@ async function enter(signal) {
     const me = await api("me", undefined, AbortSignal.timeout(10_000)).catch((error) => error);
     if (signal.aborted) return;
     if (!(me instanceof Error)) {
+      forgetOtherSignIn();
       const ending = new AbortController();
       const { element, show } = frame(me, ending.signal);
       put(app, element);
@@ -72,6 +74,10 @@ async function route() {
 document.documentElement.dataset.theme = kept.get("theme") ?? "";
 addEventListener("hashchange", route);
 // Another tab may have signed in as someone else, or signed out.
-addEventListener("storage", ({ key }) => key === `${location.pathname} key` && location.reload());
+addEventListener("storage", ({ key }) => {
+  if (key !== `${location.pathname} key`) return;
+  if (kept.get("key")) location.reload();
+  else leaveSignedOut();
+});
 addEventListener("signedout", () => app.querySelector(".signin h1") || showSignIn());
 route();

@@ -1,9 +1,8 @@
 // Raises a notification for each new card, in a browser whose owner has asked for that.
 
 import { kept } from "./api.js";
-import { button } from "./dom.js";
-import { icon } from "./icons.js";
 import { here } from "./place.js";
+import { iconButton } from "./widgets.js";
 
 const PAGES_WITH_CARDS = ["chat", "approvals", "review"];
 const REMEMBERED = 100;
@@ -62,9 +61,9 @@ export function notificationSwitch() {
     element.ariaPressed = `${isOn()}`;
     return { answer };
   }
-  const label = "Notify me of new cards";
-  const element = button(icon("bell"), press, "quiet");
-  return Object.assign(element, { title: label, ariaLabel: label, ariaPressed: `${isOn()}` });
+  const element = iconButton("bell", "Notify me of new cards", press);
+  element.ariaPressed = `${isOn()}`;
+  return element;
 }
 
 if (isPossible) navigator.serviceWorker.onmessage = ({ data: address }) => (location.hash = address);

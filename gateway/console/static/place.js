@@ -24,8 +24,6 @@ export function setQuery(values) {
 /** What this tab knows of each address that it has shown, the latest first. */
 const visits = () => keptByTab.get("visits") ?? [];
 
-export const forgetPlaces = () => keptByTab.remove("visits");
-
 /** The address at which the person last was on this page. */
 export const lastAddress = (page) => visits().find((visit) => visit.page === page)?.address ?? `#/${page}`;
 

@@ -1,8 +1,9 @@
-// The pieces that the report pages share.
+// The pieces that the pages share.
 
 import { watch } from "./api.js";
-import { h, put } from "./dom.js";
+import { button, h, put } from "./dom.js";
 import { moment } from "./format.js";
+import { icon } from "./icons.js";
 import { setQuery } from "./place.js";
 
 const TONES = {
@@ -18,6 +19,9 @@ export const empty = (text) => h("p.empty", text);
 export const sessionLink = (id, label) => h("a", { href: `#/sessions/${encodeURIComponent(id)}`, dir: "auto" }, label);
 
 export const person = ({ id, name }) => h("bdi", { title: id }, name || id);
+
+export const iconButton = (name, label, action) =>
+  Object.assign(button(icon(name), action, "quiet"), { title: label, ariaLabel: label });
 
 /** Pieces of text side by side. Each keeps its own direction. */
 export const meta = (...pieces) =>

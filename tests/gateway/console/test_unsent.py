@@ -15,6 +15,11 @@ from tests.standins.web import local_link
 NOTES = {"name": "notes.txt", "mimeType": "text/plain", "buffer": b"buy plums"}
 NO_ROOM = "IDBObjectStore.prototype.put = () => { throw new DOMException('Full', 'QuotaExceededError'); }"
 STORED = "JSON.stringify([{...localStorage}, {...sessionStorage}])"
+SHELVED = """new Promise((resolve) => {
+    indexedDB.open("/console/ shelf").onsuccess = ({ target }) => {
+        target.result.transaction("files").objectStore("files").count().onsuccess = (e) => resolve(e.target.result);
+    };
+})"""
 
 
 async def attach(page, *files):
@@ -124,8 +129,6 @@ async def test_a_half_written_message_and_the_place_come_back_but_only_for_their
     await box(page).fill("my secret plan")
 
     async def sign_in(link):
-        await button(page, "Sign out").click()
-        await page.get_by_text("To sign in").wait_for()
         await page.goto(link)
         await button(page, "Sign in").click()
         await box(page).wait_for()
@@ -146,6 +149,51 @@ async def test_a_half_written_message_and_the_place_come_back_but_only_for_their
     async with page.expect_download() as download:
         await page.get_by_role("button", name="notes.txt").click()
     assert (await (await download.value).path()).read_bytes() == b"buy plums"
+
+
+async def test_what_was_typed_in_a_new_chat_is_there_again_until_it_is_sent(daemon, browse):
+    await daemon.start()
+    page = await browse(await local_link(daemon))
+    await write(page, "the first")
+    await button(page, "New chat").click()
+    await expect(page.get_by_text("What should Sayso do?")).to_be_visible()
+    await box(page).fill("half a thou")
+    await page.get_by_role("link", name="the first").click()
+    await expect(box(page)).to_be_empty()
+    await button(page, "New chat").click()
+    await expect(box(page)).to_have_value("half a thou")
+    await box(page).press("Enter")
+    await expect(page.locator(".message .part")).to_have_text(["half a thou", "Echo: half a thou"])
+    await button(page, "New chat").click()
+    await expect(page.get_by_text("What should Sayso do?")).to_be_visible()
+
+
+async def test_signing_out_asks_and_then_leaves_no_word_in_any_tab_even_in_an_outage(daemon, browse):
+    await daemon.start()
+    page = await browse(await local_link(daemon))
+    console = page.url.partition("#")[0]
+    searching, away = await page.context.new_page(), await page.context.new_page()
+    await searching.goto(f"{console}#/schedules?q=secret")
+    await searching.get_by_text("No job matches.").wait_for()
+    await away.goto(f"{console}#/chat/a1")
+    await box(away).fill("a secret in a tab that is elsewhere")
+    await away.goto("about:blank")
+    await page.route("**/api/**", lambda route: route.abort())
+    await attach(page, NOTES)
+    await write(page, "an unsent secret")
+    await box(page).fill("half a secret")
+    await until(lambda: is_safe_to_leave(page))
+    assert await page.evaluate(SHELVED)
+
+    await button(page, "Sign out").click()  # The question is answered with no.
+    await expect(box(page)).to_have_value("half a secret")
+    page.on("dialog", lambda question: question.accept())
+    await button(page, "Sign out").click()
+    await page.get_by_text("To sign in").wait_for()
+    await away.goto(console)
+    for tab in (page, searching, away):
+        await expect(tab.get_by_text("To sign in")).to_be_visible()
+        assert (tab.url, await tab.evaluate(STORED), await tab.evaluate(SHELVED)) == (console, "[{},{}]", 0)
 
 
 async def test_a_sign_in_link_is_stored_nowhere(daemon, model, browse, visit):

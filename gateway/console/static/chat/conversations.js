@@ -1,6 +1,6 @@
 // The list of a person's conversations, with its search. On a narrow screen it is a drawer.
 
-import { api, newId, watch } from "../api.js";
+import { api, kept, newId, watch } from "../api.js";
 import { button, h, put } from "../dom.js";
 import { moment } from "../format.js";
 import { icon } from "../icons.js";
@@ -102,7 +102,20 @@ export function conversations({ me, thread, query, signal, onTitle }) {
   return { element: h("aside.conversations", { "aria-label": "Conversations" }, search, rows), look: () => look() };
 }
 
-export const newChat = () => button("New chat", () => void (location.hash = `#/chat/${newId()}`));
+/** A conversation is listed only once it has a message. Until then this leads back to it, and to what was typed there. */
+export function newChat() {
+  function open() {
+    const thread = kept.get("new chat") ?? newId();
+    kept.set("new chat", thread);
+    location.hash = `#/chat/${thread}`;
+  }
+  return button("New chat", open);
+}
+
+/** Once it has a message, New chat leads to another. */
+export function noteBegun(thread) {
+  if (kept.get("new chat") === thread) kept.remove("new chat");
+}
 
 /** The button that slides the list in. While it is out, nothing behind it can be reached. */
 export function drawer(list, behind, signal) {

@@ -49,10 +49,10 @@ class Outbox extends EventTarget {
 
   /** Oldest first. One that the daemon would not take has a `refusal`, and stays until the person removes it. */
   get waiting() {
-    const start = `${location.pathname} ${this.#name} `;
-    const stored = Object.keys(localStorage)
-      .filter((name) => name.startsWith(start))
-      .map((name) => kept.get(`${this.#name} ${name.slice(start.length)}`))
+    const stored = kept
+      .names()
+      .filter((name) => name.startsWith(`${this.#name} `))
+      .map(kept.get)
       .filter((unsent) => unsent && !this.#onlyHere.has(unsent.key));
     return [...stored, ...this.#onlyHere.values()].sort((one, other) => one.at - other.at);
   }
@@ -76,7 +76,7 @@ class Outbox extends EventTarget {
 
   #nameOf = ({ key }) => `${this.#name} ${key}`;
 
-  /** The browser may also hold the person's unsent messages as one list. */
+  /** Earlier releases kept one list, and what was written while the daemon was down for its upgrade is in that. */
   #takeOverList() {
     for (const { thread, message } of kept.get(this.#name) ?? []) {
       this.add(thread, { ...message, replyTo: message.reply_to });

@@ -46,5 +46,7 @@ async function fetchFiles(name) {
 /** Says whether the files are now kept under this name. With none, the name is forgotten. */
 export const shelve = (name, files) => inTurn(() => store(name, files), false);
 
+export const clearShelf = () => inTurn(() => transact("readwrite", (all) => all.clear()));
+
 /** The files that are kept under this name. */
 export const shelved = (name) => inTurn(() => fetchFiles(name), []);

@@ -3,20 +3,17 @@
 import { api, follow } from "../api.js";
 import { composer } from "../chat/composer.js";
 import { deleteConversation, renameConversation } from "../chat/dialogs.js";
-import { conversations, drawer, newChat } from "../chat/conversations.js";
-import { button, h, put } from "../dom.js";
-import { icon } from "../icons.js";
+import { conversations, drawer, newChat, noteBegun } from "../chat/conversations.js";
 import { log } from "../chat/log.js";
 import { unsentMessage } from "../chat/message.js";
 import { startOutbox } from "../chat/outbox.js";
+import { unfinishedIn } from "../chat/unfinished.js";
+import { button, h, put } from "../dom.js";
 import { part } from "../parts.js";
 import { setQuery } from "../place.js";
-import { unfinishedIn } from "../chat/unfinished.js";
+import { iconButton } from "../widgets.js";
 
 const LAST_WORDS = 700; // A turn rests just before its reply arrives, and the draft should not blink out between.
-
-const tool = (name, label, action) =>
-  Object.assign(button(icon(name), action, "quiet"), { title: label, ariaLabel: label });
 
 /** What shows that Sayso is working: the reply so far or three dots, and the button that stops it. */
 function draft(thread) {
@@ -59,6 +56,7 @@ export default function chat({ me, argument, query, signal }) {
   const waiting = () => outbox.waiting.filter((each) => each.thread === thread);
   const box = composer(me.commands, unfinished, (written) => {
     outbox.add(thread, written);
+    noteBegun(thread);
     messages.toEnd();
   });
   const [unsent, working] = [h("div.log"), draft(thread)];
@@ -127,14 +125,15 @@ export default function chat({ me, argument, query, signal }) {
   const tools = h(
     "div.about-this",
     { hidden: true },
-    tool("rename", "Rename this conversation", rename),
-    tool("delete", "Delete this conversation", remove),
+    iconButton("rename", "Rename this conversation", rename),
+    iconButton("delete", "Delete this conversation", remove),
   );
 
   function showTitle(found) {
     title = found;
     put(heading, title || "New conversation");
     tools.hidden = !title;
+    if (title) noteBegun(thread);
   }
 
   const list = conversations({ me, thread, query, signal, onTitle: showTitle });
