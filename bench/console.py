@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+import os
 import random
 import sqlite3
 import statistics
@@ -20,7 +21,6 @@ import psutil
 
 from bench import seeds
 from bench.daemons import OWNERS, ROOT, Daemon, sayso, started
-from deploy.cluster.servers import Postgres
 from sayso.core.contracts.journal import Began, Ended, Entry, Reply, Said
 from sayso.core.contracts.people import Address, Person
 from sayso.core.contracts.sessions import Session
@@ -159,7 +159,8 @@ def _row(name: str, taken: Sequence[float], last: object) -> str:
 
 
 async def _measure(home: Path, count: int, seconds: float, tables: dict[str, Any], env: dict[str, str]) -> None:
-    program = sayso(pacing=False, agents={"ops": {}}, review={"enabled": False}, **tables)
+    tables = {"agents": {"ops": {}}, "review": {"enabled": False}, "http": {"listen": "127.0.0.1:0"}, **tables}
+    program = sayso(pacing=False, **tables)
     async with started(program, home, **env) as daemon, _signed_in(home) as console:
         began = time.perf_counter()
         await daemon.world.turn(OWNERS[0], "hi")
@@ -173,8 +174,9 @@ async def _measure(home: Path, count: int, seconds: float, tables: dict[str, Any
         chats["Nothing"] = await _greetings(daemon, asyncio.sleep(seconds))
         click.echo("| Request | p50 (ms) | Slowest (ms) | Rows |\n|---|---|---|---|")
         slowest = await _time_searches(console)
-        first, _ = await console.timed(f"sessions/{_LONG}", at="5")
-        again = [await console.timed(f"sessions/{_LONG}", at="5") for _ in range(7)]
+        middle = str(count // 10)
+        first, _ = await console.timed(f"sessions/{_LONG}", at=middle)
+        again = [await console.timed(f"sessions/{_LONG}", at=middle) for _ in range(7)]
         click.echo(
             _row(f"A session of {count // 20:,} turns, when it is first opened", [first], len(again[0][1]["turns"]))
         )
@@ -199,34 +201,28 @@ async def _time_searches(console: Console) -> dict[str, str]:
     return searches[max(medians, key=lambda name: medians[name])]
 
 
-async def _measure_on_postgres(home: Path, count: int, seconds: float) -> None:
+async def _measure_on_postgres(home: Path, count: int, seconds: float, url: str) -> None:
     from sayso.core.store.postgres_copy import copy_database  # It needs the cluster extra.
     from sayso.core.store.postgres_server import PostgresServer
 
-    with tempfile.TemporaryDirectory() as folder:  # The server may run as another user, who can't enter the home.
-        server = Postgres(Path(folder))
-        try:
-            await server.start()
-            env = {"PGPASSWORD": server.password}
-            await copy_database(home / seeds.DATABASE, PostgresServer.at(server.url(), env))
-            (home / seeds.DATABASE).unlink()
-            await _measure(home, count, seconds, {"store": {"url": server.url()}}, env)
-        finally:
-            server.stop()
+    env = {"PGPASSWORD": os.environ.get("PGPASSWORD", "")}
+    await copy_database(home / seeds.DATABASE, PostgresServer.at(url, env))
+    (home / seeds.DATABASE).unlink()
+    await _measure(home, count, seconds, {"store": {"url": url}}, env)
 
 
 @click.command()
 @click.option("--sessions", "count", type=click.IntRange(100), default=100_000, help="How many are stored.")
 @click.option("--seconds", type=float, default=10.0, help="How long a chat is timed alone, and beside searches.")
-@click.option("--postgres", is_flag=True, help="Copy the home to a PostgreSQL server first, which migrates it.")
-def main(count: int, seconds: float, postgres: bool) -> None:
+@click.option("--postgres", "url", metavar="URL", help="An empty database, which is filled. PGPASSWORD is read.")
+def main(count: int, seconds: float, url: str | None) -> None:
     """Measure the console's pages of sessions."""
     (ROOT / ".bench").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=ROOT / ".bench") as scratch:  # /tmp may be in memory.
         home = Path(scratch, "home")
         _fill(home / seeds.DATABASE, count)
         click.echo(f"{count:,} sessions, {psutil.cpu_count()} cores, load {psutil.getloadavg()[0]:.2f}")
-        asyncio.run(_measure_on_postgres(home, count, seconds) if postgres else _measure(home, count, seconds, {}, {}))
+        asyncio.run(_measure_on_postgres(home, count, seconds, url) if url else _measure(home, count, seconds, {}, {}))
 
 
 if __name__ == "__main__":
