@@ -36,6 +36,7 @@ _FIRST_WORDS = 0.5
 """Seconds to wait for output after a start or a write, which usually saves the model a poll."""
 _LAST_WORDS = 600
 _LOST = "ended because Sayso stopped"
+_NO_ACCESS = "was stopped, because whoever started it no longer has access"
 _LOOK_FOR_LOST = 3.0
 
 Action = Literal["start", "list", "poll", "write", "kill"]
@@ -256,17 +257,26 @@ class Processes:
         return f"{output}\n{hinted}" if hinted else output
 
     async def _until_over(self, process: _Process) -> None:
-        async def end_if_written_off() -> None:
-            while not await self._written_off(process):
+        async def end_if_it_must() -> None:
+            while not (ending := await self._why_it_must_end(process)):
                 await asyncio.sleep(_LOOK_FOR_LOST)
-            process.end(_LOST)
+            process.end(ending)
 
         # A task of its own, so that a store that is away can't hold up a kill.
-        looking = asyncio.create_task(end_if_written_off())
+        looking = asyncio.create_task(end_if_it_must())
         try:
             await process.running.over.wait()
         finally:
             looking.cancel()
+
+    async def _why_it_must_end(self, process: _Process) -> str:
+        """Empty if it may go on. Nobody could send /stop in the private chat of someone who has been removed."""
+        if await self._written_off(process):
+            return _LOST
+        with contextlib.suppress(StoreError):
+            if (await self.engine.directory.current(process.context.person)).role == "stranger":
+                return _NO_ACCESS
+        return ""
 
     async def _written_off(self, process: _Process) -> bool:
         """Whether its session has been erased, or another worker took this one for dead and has told the chat."""

@@ -15,6 +15,7 @@ from .roster import Roster
 _ORIGINS = {"pairing": "Paired with the code", "card": "Admitted on a card", "command": "Added with sayso people add"}
 _LAST_OWNER = "They are the last owner, so they can't be removed. First add another with sayso people add --owner ID."
 _KEPT = "Their grants, logins and sessions stay stored, until sayso people erase removes them."
+_LOSS = "They lose their access at once, in every chat. Their background processes end, and their jobs are skipped."
 _ROWS_AT_ONCE = 200
 
 
@@ -86,7 +87,7 @@ def _person(roster: Roster, person_id: str, admitted_by: AdmittedBy | None) -> A
         row = replace(row, origin=_ORIGINS[admitted_by.how], card=admitted_by.card, last_used=row.last_used or NEVER)
     if roster.remaining_owner(without=person_id) is None:
         return replace(row, note=_LAST_OWNER)
-    outcome = ["They will still have access.", *ways] if ways else ["They lose their access at once, in every chat."]
+    outcome = ["They will still have access.", *ways] if ways else [_LOSS]
     if person.role == "owner" and not ways:
         outcome.append("That ends their sign-ins to this console too.")
     return replace(row, action="Remove", question=" ".join(outcome))
