@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...config.approvals import ApprovalSettings
-from ...config.rules import Rule
+from ...config.settings import Settings
 from ..contracts.calls import ToolCall
-from ..contracts.cards import Card, Need, Pattern
+from ..contracts.cards import Card, CardState, Need, Pattern
 from ..contracts.people import Person
 from ..contracts.store import Record
 from ..contracts.tools import Assessment, CommandPart, Preview, ToolError
-from ..contracts.ways import SECRET
+from ..contracts.ways import SECRET, is_narrow
 from ..loop.engine import Engine
 from ..sandbox.view import real
 from ..shell.judge import judge
@@ -28,8 +27,11 @@ from .ruling import rule_on
 FEWEST = 3
 """How often a card must have been approved to count as a repeat."""
 MAX_CARDS, MAX_CHARACTERS = 2000, 50_000_000
-"""How many of the latest approved cards are looked at, and how much they may hold together."""
+"""How many of the latest approved cards are looked at, and how much they may hold together. So for denied ones."""
 _PAGE = 20
+
+_Holder = tuple[str, str]
+"""Whose a grant would be: a person's identity, and an instance."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,8 @@ class Repeat:
     """The latest first, without their previews."""
     approvers: Approvers
     """Who may give the grant: whoever could press the latest card's button then, and could on such a card now."""
+    denials: int
+    """How many of the requester's cards there were denied, which the grant would have let through."""
 
     @property
     def latest(self) -> Card:
@@ -71,28 +75,43 @@ class Repeats:
     """Looks through the approved cards, and rules on their calls again by today's config and grants."""
 
     engine: Engine
-    settings: ApprovalSettings
-    rules: Sequence[Rule]
+    settings: Settings
 
     async def survey(self) -> Survey:
-        alike: dict[tuple[str, str, frozenset[Pattern]], list[Card]] = {}
-        count, size, is_cut = 0, 0, False
-        async for page in record_pages(self.engine.store, CARDS.kind, _PAGE, tag="approved"):
-            if is_cut := count >= MAX_CARDS or size >= MAX_CHARACTERS:
-                break
-            count, size = count + len(page), size + sum(len(record.data) for record in page)
-            for card in await asyncio.to_thread(self._offering, page):
-                # A grant for a script replaces the one for its earlier text, so only the latest text counts.
-                patterns = frozenset(replace(pattern, scripts="") for pattern in card.verdict.grants)
-                key = self.engine.directory.identity(card.requester.id), card.instance, patterns
-                later = alike.setdefault(key, [])
-                if not later or set(later[0].verdict.grants) == set(card.verdict.grants):
-                    later.append(card)
+        approved, count, is_cut = await self._latest("approved")
+        denied, _, _ = await self._latest("denied")
+        alike: dict[tuple[_Holder, frozenset[Pattern]], list[Card]] = {}
+        for card in approved:
+            # A grant for a script replaces the one for its earlier text, so only the latest text counts.
+            patterns = frozenset(replace(pattern, scripts="") for pattern in card.verdict.grants)
+            later = alike.setdefault((self._holder_of(card), patterns), [])
+            if not later or set(later[0].verdict.grants) == set(card.verdict.grants):
+                later.append(card)
+        refused: dict[_Holder, list[set[Pattern]]] = {}
+        for card in denied:
+            refused.setdefault(self._holder_of(card), []).append(set(card.verdict.grants))
         repeats = []
         for cards in sorted(alike.values(), key=len, reverse=True):
-            if len(cards) >= FEWEST and (needs := await self._needs_of_grant(cards[0])):
-                repeats.append(Repeat(cards, Approvers(self.engine.directory, cards[0].requester, needs)))
+            latest = cards[0]
+            if len(cards) >= FEWEST and (needs := await self._needs_of_grant(latest)):
+                offered = set(latest.verdict.grants)
+                denials = sum(patterns <= offered for patterns in refused.get(self._holder_of(latest), ()))
+                repeats.append(Repeat(cards, Approvers(self.engine.directory, latest.requester, needs), denials))
         return Survey(repeats, count, is_cut)
+
+    def _holder_of(self, card: Card) -> _Holder:
+        return self.engine.directory.identity(card.requester.id), card.instance
+
+    async def _latest(self, state: CardState) -> tuple[list[Card], int, bool]:
+        """The latest cards in this state that offered a grant, how many were read, and whether a limit ended that."""
+        cards: list[Card] = []
+        count, size = 0, 0
+        async for page in record_pages(self.engine.store, CARDS.kind, _PAGE, tag=state):
+            if count >= MAX_CARDS or size >= MAX_CHARACTERS:
+                return cards, count, True
+            count, size = count + len(page), size + sum(len(record.data) for record in page)
+            cards += await asyncio.to_thread(self._offering, page)
+        return cards, count, False
 
     def _offering(self, page: Sequence[Record]) -> list[Card]:
         """The page's cards that offered a grant, the latest first. It blocks, since a draft's card may be huge."""
@@ -119,14 +138,17 @@ class Repeats:
     ) -> tuple[Need, ...]:
         followers = [follower.call for follower in card.wait.followers if follower.digest]
         with_grant = [*held, *offered_on(card, requester, always=True)]
+        approvals, rules = self.settings.approvals, self.settings.rules
         needs: list[Need] = []
         for call in (card.wait.call, *followers):
             assessment = _assessment_of(call, card, workspace)
+            if call.name in COMMAND_TOOLS and (assessment.free_hosts or all(map(is_narrow, assessment.widens))):
+                assessment = replace(assessment, free_hosts=self.settings.sandbox.hosts)  # They may have changed.
             ruled = RuledCall(call.name, _arguments_of(call), assessment, agent, requester.role, real(workspace))
-            now = rule_on(ruled, self.settings, self.settings.mode, self.rules, held)
+            now = rule_on(ruled, approvals, approvals.mode, rules, held)
             if now.action == "allow":
                 continue
-            afterwards = rule_on(ruled, self.settings, self.settings.mode, self.rules, with_grant)
+            afterwards = rule_on(ruled, approvals, approvals.mode, rules, with_grant)
             if not now.grants or afterwards.action != "allow":
                 return ()
             if assessment.personal and requester.role != "owner":

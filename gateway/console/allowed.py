@@ -16,9 +16,8 @@ from ..access.allowed_people import AllowedPeople
 from ..daemon.app import App
 from ..http.wire import Body, Refusal, read_body
 from .allowed_signins import AllowedSignIns
-from .guard import ConsoleGuard, _secret
+from .guard import ConsoleGuard, signin_hash
 from .replies import PAGE, number, reply
-from .signins import digest
 
 log = logging.getLogger(__name__)
 
@@ -40,11 +39,14 @@ class _Revoke(Body):
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     def subjects(request: web.Request) -> dict[str, Allowances]:
-        signins = AllowedSignIns(guard.signins, digest(_secret(request)))
+        signins = AllowedSignIns(guard.signins, signin_hash(request))
         return app.allowances | {"people": AllowedPeople(app.people), "console": signins}
 
     async def listing(request: web.Request, person: Person) -> web.Response:
-        """One section's rows from `start`, or with no `show` the first few of each."""
+        """One section's rows from `start`, or with no `show` the first few of each.
+
+        `listed` is how many rows had to be read for that, by which the page paces itself.
+        """
         show, text = request.query.get("show", ""), request.query.get("q", "").strip()
         if show and show not in _SECTIONS:
             raise Refusal(400, f"show must be one of {', '.join(_SECTIONS)}.")
@@ -57,6 +59,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             if any(section in wanted for section in subject.sections)
             for allowance in await subject.listed()
         ]
+        listed = len(rows)
         rows = await _matching(app, rows, text) if text else rows
         rows.sort(key=lambda row: -(row[1].given_at or 0))  # Not by their use, which would move them under the pointer.
         size, asked_start = (PAGE, int(number(request, "start") or 0)) if show else (_IN_THE_OVERVIEW, 0)
@@ -66,7 +69,14 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             start = min(asked_start, max(len(its_rows) - 1, 0) // size * size)
             shown = [await _shown(app, *row) for row in its_rows[start : start + size]]
             sections.append({"name": section, "rows": shown, "start": start, "count": len(its_rows)})
-        return reply({"sections": sections, "page": size})
+        return reply({"sections": sections, "page": size, "listed": listed})
+
+    async def take_away(subject: Allowances, allowance_id: str) -> str:
+        answer = await subject.revoke(allowance_id)
+        # The sign-ins of an owner who was removed would otherwise work again, if that owner came back.
+        if lapsed := await guard.signins.lapsed():
+            await app.engine.commit(lapsed)
+        return answer
 
     async def revoke(request: web.Request, person: Person) -> web.Response:
         body = await read_body(request, _Revoke)
@@ -74,7 +84,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         if subject is None:
             raise Refusal(404, "Nothing of that kind has been allowed.")
         try:  # A browser that hangs up must not leave it half done.
-            answer = await asyncio.shield(subject.revoke(body.id))
+            answer = await asyncio.shield(take_away(subject, body.id))
         except Refused as refusal:
             raise Refusal(409, visible(str(refusal))) from None
         log.info("%s revoked %s %r in the console", person.id, body.subject, body.id)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ...core.contracts.last_use import NEVER
 from ...core.store.record_pages import newest_first
 from ..access.allowances import Allowance, Refused, Section
-from .signins import LINKS, SIGNINS, SignIns
+from .signins import LINKS, SIGNINS, Pass, SignIns
 
 _ID = 16
 """Characters of a hash that tell it from the others."""
@@ -27,13 +27,12 @@ class AllowedSignIns:
             async for record, held in newest_first(self.signins.engine.store, table):
                 if not await self.signins.owner(held):
                     continue
-                is_link, is_own = table is LINKS, record.key == self.readers_own
-                browser = "This browser" if is_own else "Another browser"
+                is_link = table is LINKS
                 rows.append(
                     Allowance(
                         id=record.key[:_ID],
                         section="logins",
-                        what="An unused link" if is_link else browser,
+                        what="An unused link" if is_link else _browser(held, is_own=record.key == self.readers_own),
                         kind="Console sign-in",
                         holder=held.person,
                         origin="Asked for by" if is_link else "Signed in by",
@@ -55,3 +54,9 @@ class AllowedSignIns:
                     done = "That link no longer works." if table is LINKS else "That browser is signed out."
                     return f"{done} {_NEW_LINK}"
         raise Refused("That sign-in has already ended.")
+
+
+def _browser(held: Pass, *, is_own: bool) -> str:
+    if not held.browser:
+        return "This browser" if is_own else "Another browser"
+    return f"{held.browser} (this browser)" if is_own else held.browser

@@ -13,6 +13,7 @@ from ...core.contracts.people import Person
 from ..daemon.app import App
 from ..http.wire import Handler, Refusal, public
 from .signins import SignIns, digest
+from .user_agents import browser_of
 
 OwnerHandler = Callable[[web.Request, Person], Awaitable[web.StreamResponse]]
 
@@ -71,7 +72,7 @@ class ConsoleGuard:
 
     async def sign_in(self, request: web.Request, token: str) -> web.Response:
         key, cookie = secrets.token_hex(20), secrets.token_hex(20)
-        if not await self.signins.redeem(token, f"{key} {cookie}"):
+        if not await self.signins.redeem(token, f"{key} {cookie}", browser_of(request.headers.get("User-Agent", ""))):
             raise Refusal(403, "This link has been used or has expired.")
         response = web.json_response({"key": key})
         # With no path, the cookie covers the folder of this request, under whatever prefix a proxy adds.
@@ -113,6 +114,11 @@ class ConsoleGuard:
 def browsers_zone(request: web.Request) -> str:
     """The time zone that the page says its browser is in. It may be none that exists."""
     return request.headers.get("X-Time-Zone", "")
+
+
+def signin_hash(request: web.Request) -> str:
+    """The key under which the request's own sign-in is stored."""
+    return digest(_secret(request))
 
 
 def _cookie_name(key: str) -> str:

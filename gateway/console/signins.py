@@ -12,7 +12,7 @@ from ...config.http import HttpSettings
 from ...core.clock.leaps import SLACK
 from ...core.contracts.last_use import LastUse, is_outdated
 from ...core.contracts.people import Person
-from ...core.contracts.store import Claim, Conflict, Op, StoreError
+from ...core.contracts.store import Claim, Conflict, Op, Record, StoreError
 from ...core.loop.engine import Engine
 from ...core.store.table import Table
 from ...core.store.upkeep import TheirsBy
@@ -29,6 +29,8 @@ class Pass:
     person: Person
     expires: float
     last_used: LastUse = None
+    browser: str = ""
+    """What kind of browser signed in. Empty for a link, and if that is not known."""
 
 
 LINKS = Table(
@@ -74,13 +76,14 @@ class SignIns:
         ops = [*await self.lapsed(), LINKS.put(digest(token), issued, tag=person.id)]
         return f"{self.page(local_url)}#signin={token}", ops
 
-    async def redeem(self, token: str, secret: str) -> Person | None:
+    async def redeem(self, token: str, secret: str, browser: str = "") -> Person | None:
         """Spend a link, so that `secret` stands for its person from now on."""
         key = digest(token)
-        if not (person := await self._holder(LINKS, key)):
+        if not (person := await self._holder_of_link(key)):
             return None
         now = time.time()
-        signin = SIGNINS.put(digest(secret), Pass(person, now + self.settings.signin_expires, now), tag=person.id)
+        held = Pass(person, now + self.settings.signin_expires, last_used=now, browser=browser)
+        signin = SIGNINS.put(digest(secret), held, tag=person.id)
         try:
             await self.engine.commit([Claim(f"console:{key}"), LINKS.delete(key), signin])
         except Conflict:
@@ -89,12 +92,19 @@ class SignIns:
 
     async def is_spent(self, token: str) -> bool:
         """Whether a link can no longer be redeemed."""
-        return await self._holder(LINKS, digest(token)) is None
+        return await self._holder_of_link(digest(token)) is None
 
     async def person(self, secret: str) -> Person | None:
-        person = await self._holder(SIGNINS, digest(secret))
-        if person:
-            await self._note_use(digest(secret))
+        """Whose sign-in it is. Asking counts as a use of it."""
+        record = await self.engine.store.record(SIGNINS.kind, digest(secret))
+        held = SIGNINS.load(self.engine.store, record) if record else None
+        if not (record and held):
+            return None
+        person = await self.owner(held)
+        if person is None:
+            await self.end(secret)
+        elif is_outdated(held.last_used):
+            await self._note_use(record, held)
         return person
 
     async def end(self, secret: str) -> None:
@@ -117,20 +127,17 @@ class SignIns:
             if not await self.owner(held)
         ]
 
-    async def _note_use(self, key: str) -> None:
+    async def _note_use(self, record: Record, held: Pass) -> None:
         """One that has just been ended is not written back. The pages must load even while nothing can be stored."""
-        record = await self.engine.store.record(SIGNINS.kind, key)
-        held = SIGNINS.load(self.engine.store, record) if record else None
-        if record and held and is_outdated(held.last_used):
-            with contextlib.suppress(Conflict, StoreError, TimeoutError):
-                async with asyncio.timeout(_PATIENCE):
-                    await self.engine.commit([SIGNINS.rewrite(record, replace(held, last_used=time.time()))])
+        with contextlib.suppress(Conflict, StoreError, TimeoutError):
+            async with asyncio.timeout(_PATIENCE):
+                await self.engine.commit([SIGNINS.rewrite(record, replace(held, last_used=time.time()))])
 
-    async def _holder(self, table: Table[Pass], key: str) -> Person | None:
-        if not (held := await table.get(self.engine.store, key)):
+    async def _holder_of_link(self, key: str) -> Person | None:
+        if not (held := await LINKS.get(self.engine.store, key)):
             return None
         if not (person := await self.owner(held)):
-            await self.engine.commit([table.delete(key)])
+            await self.engine.commit([LINKS.delete(key)])
         return person
 
     async def owner(self, held: Pass) -> Person | None:

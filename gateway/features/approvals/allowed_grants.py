@@ -67,7 +67,7 @@ class AllowedGrants:
                 if touch_any([HOSTS + opened.host], [HOSTS + host]):
                     remains.append(f"The config still opens {opened.host}, in {opened.place}.")
         if revoked.pattern.uses:
-            remains.append("A command that is already running goes on, until /stop ends it.")
+            remains.append("A command that is already running keeps it, until that ends or /stop is sent in its chat.")
         return list(dict.fromkeys(remains))
 
 

@@ -55,11 +55,11 @@ async def test_the_other_pages_on_a_phone(daemon, telegram, model, browse, ask_l
     assert await page.locator("main img, main b").count() == 0
 
     await go(page, "Spend")
-    await expect(page.locator(".day i")).to_have_attribute("title", re.compile(r"telegram:1002: \$3\.00"))
+    await expect(page.locator(".day i")).to_have_attribute("title", re.compile(r"Member: \$3\.00"))
     assert (await page.locator(".day i").bounding_box())["height"] > 200
 
     await go(page, "Audit")
-    await expect(page.locator("summary")).to_contain_text("denied by Owner (telegram:1001)")
+    await expect(page.locator("summary")).to_contain_text("denied by Owner")
     await page.get_by_label("Tool name").fill("shell")
     await expect(page.get_by_text("No tool call matches.")).to_be_visible()
     model.play(Answer(calls=[("shell", {"command": "curl http://b.example.org", "hosts": ["a.example.org"]})]), "No.")
@@ -99,7 +99,7 @@ async def test_the_other_pages_on_a_phone(daemon, telegram, model, browse, ask_l
 
     for name in PAGES:
         await go(page, name)
-        await page.locator("main :is(.list, .empty, .welcome)").first.wait_for()
+        await page.locator("main :is(.list, .empty, .welcome):visible").first.wait_for()
         assert await page.evaluate("[...document.querySelectorAll('html, main, nav')].every(e => e.scrollWidth <= 360)")
         assert await page.locator("main img, main b").count() == 0
     dark = await style(page.locator("body"), "backgroundColor")

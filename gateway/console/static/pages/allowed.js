@@ -4,7 +4,7 @@ import { api, pause } from "../api.js";
 import { button, h, put } from "../dom.js";
 import { counted, moment, whole } from "../format.js";
 import { setQuery } from "../place.js";
-import { filters, heading, list, live, meta, person, redraw, sessionLink, when } from "../widgets.js";
+import { filters, heading, list, meta, person, redraw, sessionLink, when } from "../widgets.js";
 
 const SECTIONS = {
   repeats: { title: "Approved again and again", tab: "Repeats" },
@@ -14,12 +14,43 @@ const SECTIONS = {
   people: { title: "People", none: "Nobody has access." },
 };
 const REPEATS_IN_THE_OVERVIEW = 3;
-/** Milliseconds between looks for repeats, each of which reads many cards. */
-const REPEATS_EVERY = 30_000;
+
+// Milliseconds between looks. The daemon reads every row for one, or many cards.
+const pauseAfterRows = (answer) => Math.max(3000, 3 * (answer?.listed ?? 0));
+const pauseAfterRepeats = () => 30_000;
 
 const called = ({ id, name }) => name || id;
+/** For a question. People choose their own names, so two may have the same. */
+const inFull = ({ id, name }) => (name ? `${name} (${id})` : id);
 const joined = (pieces) => pieces.flatMap((piece, place) => [place > 0 && " and ", piece]);
 const place = ({ instance, place: name }) => h("span", { title: instance }, `in ${name}`);
+const problem = (text) => h("p.empty.problem", text);
+
+/**
+ * Like `watch`, for what is costly to list: it pauses for `pauseAfter(answer)`, and rests while the tab is hidden.
+ * `hear` gets each new answer, or the error.
+ */
+function paced(path, signal, hear, pauseAfter) {
+  let looks = 0;
+  let last = null;
+  async function look() {
+    const mine = ++looks;
+    const answer = await api(path(), undefined, signal).catch((error) => error);
+    if (signal.aborted || mine !== looks || (last && answer.isOffline)) return;
+    const isNews = JSON.stringify(answer) !== JSON.stringify(last);
+    last = answer instanceof Error ? null : answer;
+    if (isNews) hear(answer);
+  }
+  addEventListener("connection", look, { signal });
+  document.addEventListener("visibilitychange", () => document.hidden || look(), { signal });
+  (async () => {
+    while (!signal.aborted) {
+      if (!(last && document.hidden)) await look();
+      await pause(pauseAfter(last));
+    }
+  })();
+  return look;
+}
 
 function address(query, show) {
   const kept = new URLSearchParams(Object.entries({ show, q: query.get("q") }).filter(([, value]) => value));
@@ -42,6 +73,7 @@ export default function allowed({ query, signal }) {
   const show = Object.hasOwn(SECTIONS, query.get("show")) ? query.get("show") : "";
   const outcome = h("div.outcome", { role: "status" });
   const repeats = h("section.stack.live", { "aria-label": SECTIONS.repeats.title });
+  const body = h("div.stack.live");
   let survey;
 
   /** Says what came of it, until that is dismissed: it may name what remains, which takes longer than a toast lasts. */
@@ -50,7 +82,7 @@ export default function allowed({ query, signal }) {
     const words = answer instanceof Error ? h("p.problem", answer.message) : h("p", { dir: "auto" }, answer.answer);
     const dismiss = () => put(outcome).closest("main").focus({ preventScroll: true });
     put(outcome, words, button("Dismiss", dismiss, "quiet"));
-    lookForRepeats();
+    lookForRepeats?.();
     await look?.();
   }
 
@@ -60,8 +92,8 @@ export default function allowed({ query, signal }) {
 
   function allowance(row) {
     const { subject, id, what, kind, holder, instance, session, note, action, question } = row;
-    const named = [what, holder && called(holder)].filter(Boolean).join(", for ");
-    const isMeant = () => !question || confirm(`${action}: ${named}?\n\n${question}`);
+    const named = (form) => [what, holder && form(holder)].filter(Boolean).join(", for ");
+    const isMeant = () => !question || confirm(`${action}: ${named(inFull)}?\n\n${question}`);
     const revoke = () => isMeant() && post("allowed/revoke", { subject, id });
     return h(
       "div.row",
@@ -77,7 +109,7 @@ export default function allowed({ query, signal }) {
         meta(origin(row), lastUse(row)),
         note && h("p.note", note),
       ),
-      action && actionFor(action, named, revoke, "danger"),
+      action && actionFor(action, named(called), revoke, "danger"),
     );
   }
 
@@ -110,10 +142,11 @@ export default function allowed({ query, signal }) {
   }
 
   function repeat(row) {
-    const { id, grant, patterns, count, first, last, requester, session, objection } = row;
+    const { id, grant, patterns, count, denials, first, last, requester, session, objection } = row;
     const named = `${grant}, for ${called(requester)}`;
-    const question = `Always allow this for ${called(requester)}, in ${row.place}?\n\n${patterns.join("\n")}`;
-    const give = () => confirm(question) && post(`repeats/${id}`, {});
+    const warning = denials > 0 && `It would also have allowed ${counted(denials, "denied request")}.`;
+    const question = [`Always allow this for ${inFull(requester)}, in ${row.place}?`, patterns.join("\n"), warning];
+    const give = () => confirm(question.filter(Boolean).join("\n\n")) && post(`repeats/${id}`, {});
     const isShortened = patterns.join(", ") !== grant; // The card then pointed to its own list of hosts.
     return h(
       "div.row",
@@ -123,6 +156,7 @@ export default function allowed({ query, signal }) {
         h("div.title", h("code", { dir: "auto" }, isShortened ? patterns.join(", ") : grant)),
         meta(h("strong", `Approved ${counted(count, "time")}`), ["for ", person(requester)], place(row)),
         meta(`Since ${moment(first)}`, sessionLink(session, `Latest ${moment(last)}`)),
+        warning && h("p.warning", warning),
         objection && h("p.note", objection),
       ),
       !objection && actionFor("Always allow", named, give, "primary"),
@@ -150,25 +184,26 @@ export default function allowed({ query, signal }) {
     );
   }
 
-  let looks = 0;
-  async function lookForRepeats() {
-    if (show && show !== "repeats") return;
-    const mine = ++looks;
-    const answer = await api("repeats", undefined, signal).catch((error) => error);
-    if (signal.aborted || mine !== looks) return;
-    if (body) body.hidden = false;
-    if (!(answer instanceof Error)) {
-      survey = answer;
-      drawRepeats();
-    } else if (!(survey && answer.isOffline)) {
-      redraw(repeats, h("p.empty.problem", `Repeated cards can't be listed. ${answer.message}`));
-    }
+  function heardRepeats(answer) {
+    body.hidden = false;
+    survey = answer instanceof Error ? null : answer;
+    if (survey) drawRepeats();
+    else redraw(repeats, problem(`Repeated cards can't be listed. ${answer.message}`));
+  }
+
+  function heardRows(answer) {
+    if (answer instanceof Error) return redraw(body, problem(answer.message));
+    redraw(
+      body,
+      answer.sections.map((each) => section(each, answer.page)),
+    );
   }
 
   const path = () => `allowed?${new URLSearchParams({ ...Object.fromEntries(query), show })}`;
-  const [body, look] =
-    show === "repeats" ? [] : live(path, signal, ({ sections, page }) => sections.map((each) => section(each, page)));
-  if (!show) body.hidden = true; // Until the repeats are there, which would push its buttons from under the pointer.
+  const look = show === "repeats" ? null : paced(path, signal, heardRows, pauseAfterRows);
+  const hasRepeats = !show || show === "repeats";
+  const lookForRepeats = hasRepeats ? paced(() => "repeats", signal, heardRepeats, pauseAfterRepeats) : null;
+  body.hidden = hasRepeats; // Until the repeats are there, which would push its buttons from under the pointer.
   const tabs = h("div.tabs");
 
   function drawTabs() {
@@ -183,13 +218,6 @@ export default function allowed({ query, signal }) {
     if (look) from(0);
   }
 
-  addEventListener("connection", lookForRepeats, { signal });
-  (async () => {
-    while (!signal.aborted) {
-      if (!(survey && document.hidden)) await lookForRepeats();
-      await pause(REPEATS_EVERY);
-    }
-  })();
   drawTabs();
   return [
     heading(

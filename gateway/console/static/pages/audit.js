@@ -48,7 +48,8 @@ function saveIncident({ id, incident }) {
 function entry(record, { names, places }) {
   const named = (id, name) => person({ id, name: names[id] || name });
   const { id, at, tool, arguments: given, verdict, rule, reason, result, votes, started, finished, output } = record;
-  const { grounds, headline, explanation } = record;
+  const { grounds, headline, explanation, paths } = record;
+  const gist = given === "{}" && paths.length ? paths.join(", ") : given; // Applying a draft takes no arguments.
   const ruleNames = grounds.filter(({ kind }) => kind === "rule").map(({ name }) => name);
   const decided = votes.map((vote) => [
     vote.choice === "deny" ? "denied by " : "approved by ",
@@ -59,7 +60,7 @@ function entry(record, { names, places }) {
     [
       h(
         "div.main",
-        h("bdi.gist", h("code", tool), " ", given.slice(0, 200)),
+        h("bdi.gist", h("code", tool), " ", gist.slice(0, 200)),
         meta(when(at), named(record.requester, record.requester_name), record.through, ...ruleNames, ...decided),
       ),
       pill(result),
@@ -71,10 +72,11 @@ function entry(record, { names, places }) {
       started && finished && duration(finished - started),
       sessionLink(record.session, places[record.instance]),
     ),
+    meta(`Asked by ${record.requester}`, ...votes.map((vote) => `Decided by ${vote.person}`)),
     headline && meta(`Set off by: ${headline}`),
     explanation && meta(`The agent said: ${explanation}`),
     record.traffic.map(withHost),
-    code(given),
+    code(gist),
     output && code(output),
     grounds.map((each, place) => ground(each, place >= grounds.length - record.later_grounds.length)),
     h(

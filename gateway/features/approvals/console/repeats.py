@@ -21,7 +21,7 @@ _OUTDATED = (
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    repeats = Repeats(app.engine, app.settings.approvals, app.settings.rules)
+    repeats = Repeats(app.engine, app.settings)
 
     async def shown(repeat: Repeat, person: Person) -> dict[str, Any]:
         card, requester = repeat.latest, repeat.latest.requester
@@ -30,6 +30,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             "grant": visible(offer_in_words(card.verdict.grants)),
             "patterns": [visible(str(pattern)) for pattern in card.verdict.grants],
             "count": len(repeat.cards),
+            "denials": repeat.denials,
             "first": repeat.cards[-1].created,
             "last": card.created,
             "requester": await app.people.named(requester),

@@ -36,6 +36,23 @@ async def test_another_browser_is_signed_out_and_an_unused_link_revoked(allowing
     assert (await allowing.row("logins", "This browser"))["last_used"] > own["last_used"] + 3000
 
 
+async def test_a_sign_in_says_which_browser_it_is(allowing, ask_link, visit):
+    await allowing.start()
+    webkit = "AppleWebKit/537.36 (KHTML, like Gecko)"
+    browsers = {
+        "Edge on Windows": f"Mozilla/5.0 (Windows NT 10.0; Win64; x64) {webkit} Chrome/130.0 Safari/537.36 Edg/130.0",
+        "Chrome on Android": f"Mozilla/5.0 (Linux; Android 10; K) {webkit} Chrome/130.0 Mobile Safari/537.36",
+        "Safari on iPhone": f"Mozilla/5.0 (iPhone; CPU iPhone OS 18_0 like Mac OS X) {webkit} Safari/604.1",
+        "Firefox on Linux (this browser)": "Mozilla/5.0 (X11; Linux x86_64; rv:132.0) Gecko/20100101 Firefox/132.0",
+    }
+    for user_agent in browsers.values():
+        visitor = visit(await ask_link())
+        visitor.http.headers["User-Agent"] = user_agent
+        allowing.console = await visitor.sign_in()
+    listed = [row["what"] for row in await allowing.rows("logins", "q=telegram")]
+    assert listed == [*reversed(browsers), "Another browser"]
+
+
 async def test_an_mcp_login_is_listed_without_its_token_and_revoked_at_its_provider(allowing, daemon, telegram):
     async with OAuthServer() as acme:
         accounts, member = Accounts(daemon, telegram, acme), {"user": telegram.member}

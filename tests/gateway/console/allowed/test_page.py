@@ -12,8 +12,8 @@ def section(page, name):
 async def test_an_owner_gives_an_offered_grant_and_revokes_others(allowing, daemon, telegram, ask_link, browse):
     await allowing.start(sandbox={"hosts": ["packages.example.org"]})
     await daemon.cli("people", "add", "telegram:1003")
-    for _ in range(3):
-        await allowing.run("touch f{n}", "Approve", user=telegram.member)
+    for tap in ("Approve", "Approve", "Deny", "Approve"):
+        await allowing.run("touch f{n}", tap, user=telegram.member)
     for command in (f"echo hi > '{MARKUP}'", "mkdir d", "rmdir d"):
         await allowing.run(command, "Always allow")
     page = await browse(await ask_link())
@@ -21,6 +21,7 @@ async def test_an_owner_gives_an_offered_grant_and_revokes_others(allowing, daem
     grants, outcome = section(page, "Grants").locator(".row"), page.locator(".outcome")
     repeats = section(page, "Approved again and again")
     await expect(repeats).to_contain_text("touch *Approved 3 timesfor Memberin Member's private chat")
+    await expect(repeats).to_contain_text("It would also have allowed 1 denied request.")
     await expect(section(page, "Hosts")).to_contain_text("From the config")
     await expect(grants.filter(has_text=MARKUP)).to_contain_text("Given by Owner")
     assert await page.locator("main img, main b").count() == 0
@@ -34,9 +35,11 @@ async def test_an_owner_gives_an_offered_grant_and_revokes_others(allowing, daem
     await page.mouse.up(click_count=2)
 
     await tab_to(page, button(repeats, "Always allow: touch *, for Member"))
-    page.once("dialog", lambda dialog: dialog.accept())
+    questions = []
+    page.once("dialog", lambda dialog: questions.append(dialog.message) or dialog.accept())
     await page.keyboard.press("Enter")
     await expect(outcome).to_contain_text("Allowed for Member from now on: touch *.")
+    assert "for Member (telegram:1002)" in questions[0] and "1 denied request" in questions[0]
     await expect(repeats).to_be_hidden()
     await expect(grants.first).to_contain_text("Not used yet")
     await expect(grants).to_have_count(count)
@@ -58,3 +61,18 @@ async def test_an_owner_gives_an_offered_grant_and_revokes_others(allowing, daem
     await button(phone, "Remove: telegram:1003").click()
     await expect(phone.locator(".outcome")).to_contain_text("telegram:1003 no longer has access.")
     await expect(phone.get_by_text("Nothing matches.")).to_be_visible()
+
+    await daemon.kill()
+    await grants.first.get_by_role("button").click()
+    await expect(outcome).to_contain_text("Sayso can't be reached.")
+    await expect(grants).to_have_count(count)
+
+
+async def test_the_audit_says_which_files_a_draft_changed_and_has_peoples_ids(allowing, drafting, ask_link, browse):
+    await allowing.start()
+    await drafting.turn("touch plum pear")
+    await drafting.decide()
+    page = await browse(await ask_link())
+    await go(page, "Audit")
+    await page.get_by_text("apply_draft pear, plum").click()
+    await expect(page.get_by_text("Decided by telegram:1001")).to_be_visible()

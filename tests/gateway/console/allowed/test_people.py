@@ -4,6 +4,8 @@ import asyncio
 
 from tests.chatting import ask
 from tests.gateway.console.allowed.allowing import names
+from tests.standins.model import do
+from tests.standins.server import until
 
 
 async def test_an_admitted_person_shows_who_let_them_in_and_is_out_at_once(allowing, telegram):
@@ -22,6 +24,31 @@ async def test_an_admitted_person_shows_who_let_them_in_and_is_out_at_once(allow
     assert status == 200 and said.startswith("Stranger no longer has access.")
     assert "a stranger here" in await ask(telegram, "/whoami", **stranger)
     assert "telegram:1003" not in [row["id"] for row in await allowing.rows("people")]
+
+
+async def test_a_removed_person_has_no_process_left_and_their_waiting_call_never_runs(allowing, telegram, daemon):
+    await allowing.start()
+    await daemon.cli("people", "add", "telegram:1003")
+    for user in (telegram.stranger, telegram.owner):
+        await allowing.call("process", "Approve", where={"user": user}, action="start", command="sleep 600")
+    await telegram.say(do("shell", command="touch late"), user=telegram.stranger)
+    card = await telegram.card("touch late", telegram.dm())
+    await allowing.revoke(await allowing.row("people", "telegram:1003"))
+    await telegram.reply("whoever started it no longer has access", telegram.dm(telegram.stranger))
+    await telegram.click(card, "Approve")
+    await until(lambda: not card.buttons, "the card to be decided")
+    await daemon.settled()
+    assert not (daemon.workspace("telegram:1003") / "late").exists()
+    assert "running: sleep 600" in await allowing.call("process", action="list")
+
+
+async def test_a_removed_owner_who_comes_back_has_to_sign_in_again(allowing, telegram, daemon):
+    await allowing.start()
+    await daemon.cli("people", "add", "--owner", "telegram:1004")
+    theirs = await allowing.sign_in(telegram.second_owner)
+    await allowing.revoke(await allowing.row("people", "telegram:1004"))
+    await daemon.cli("people", "add", "--owner", "telegram:1004")
+    assert (await theirs.call("me"))[0] == 401
 
 
 async def test_removing_someone_says_what_still_lets_them_in(allowing, telegram, daemon):

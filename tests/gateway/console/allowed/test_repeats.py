@@ -20,6 +20,10 @@ async def test_the_offer_is_the_cards_own_and_spares_the_next_card(allowing, tel
     (repeat,) = await allowing.repeats()
     assert repeat["grant"] == re.search("grant the requester: (.*)", card)[1] == "mkdir *, touch *"
     assert (repeat["count"], repeat["requester"]["name"], repeat["objection"]) == (3, "Member", "")
+    assert repeat["denials"] == 1
+    for command, who in (("touch f{n}", member), ("touch f{n} && rmdir d{n}", member), ("touch f{n}", {})):
+        await allowing.run(command, "Deny", **who)
+    assert (await allowing.repeats())[0]["denials"] == 2  # The grant would not have allowed the last two.
 
     said = await allowing.console(f"repeats/{repeat['id']}", {})
     assert said["answer"] == "Allowed for Member from now on: mkdir *, touch *."
@@ -90,6 +94,15 @@ async def test_a_host_is_offered_only_where_it_would_spare_the_card(allowing, ne
     await allowing.run("touch f{n}", hosts=["b.example.org"])
 
 
+async def test_a_host_that_the_config_has_freed_is_no_longer_offered(allowing, drafting):
+    await allowing.start()
+    await thrice(allowing, "python3 -c 'print({n})'", hosts=["a.example.org"])
+    assert [each["grant"] for each in await allowing.repeats()] == ["reaching a.example.org"]
+    await allowing.restart(sandbox={"hosts": ["a.example.org"]})
+    await allowing.run("python3 -c 'print({n})'", hosts=["a.example.org"])
+    assert await allowing.repeats() == []
+
+
 async def test_a_script_counts_only_as_it_is_now(allowing, daemon):
     await allowing.start()
     script = daemon.workspace() / "greet.sh"
@@ -111,3 +124,4 @@ async def test_drafts_that_are_always_applied_can_be_applied_unasked(allowing, d
     await allowing.console(f"repeats/{repeat['id']}", {})
     await drafting.turn(("write_file", {"path": "d", "content": "d"}))
     assert (drafting.workspace / "d").exists() and not drafting.cards()
+    assert (await allowing.row("grants", repeat["grant"]))["last_used"]
