@@ -27,6 +27,11 @@ def folders_of_notes(home: Path) -> list[Path]:
     return [*home.glob("memories/instances/*/*/"), *home.glob("memories/people/*/")]
 
 
+def folders_of_instances(home: Path) -> list[Path]:
+    """The folders with instances' notes, and those with their workspaces and learned skills. It blocks."""
+    return [*home.glob("memories/instances/*/*/"), *home.glob("instances/*/*/")]
+
+
 def overflow_of(name: str) -> str:
     """The file that has the lines for which `MEMORY.md` or `USER.md` had no room."""
     return f"more-{name}"

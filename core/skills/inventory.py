@@ -12,6 +12,7 @@ from ...skills.layout import CLAUDE_FOLDER
 from ..agents.spec import AgentSpec
 from ..sandbox.private import links_to
 from ..sandbox.view import real
+from ..secrets.scrubbing import storable
 from ..workspace.removed import Bin, Removed
 from .library import Library, Place
 
@@ -59,7 +60,8 @@ class Entry:
 
     @property
     def id(self) -> str:
-        return f"{self.source.id}/{self.relative.as_posix()}"
+        """A byte that is not UTF-8 is replaced, since no address could hold it."""
+        return storable(f"{self.source.id}/{self.relative.as_posix()}")
 
     @property
     def file(self) -> Path:
@@ -181,13 +183,11 @@ class Inventory:
     def bin_of(self, source: Source) -> Bin:
         return Bin(self.library.home, source.instance or self.library.home)
 
-    def bins(self) -> list[Bin]:
-        home = self.library.home
-        return [Bin(home, folder) for folder in (home, *home.glob("instances/*/*/"))]
-
     def removed(self) -> list[Removed]:
         """The latest comes first."""
-        return sorted((one for each in self.bins() for one in each.held()), key=lambda one: -one.at)
+        home = self.library.home
+        held = (one for folder in (home, *home.glob("instances/*/*/")) for one in Bin(home, folder).held())
+        return sorted(held, key=lambda one: -one.at)
 
     def _why_refused(self, entry: Entry) -> str:
         """The loader's reason not to follow a link in an agent's folder."""

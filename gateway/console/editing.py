@@ -38,6 +38,8 @@ B = TypeVar("B", bound=Body)
 
 CHANGED, UNSAVABLE = 409, 422
 """The statuses by which the page knows to show the other version, or to offer UTF-8."""
+FILES_LISTED = 1000
+"""The most files that are listed for one skill, or as one chat's imported notes."""
 _MAX_BODY = 10 * MAX_BYTES
 """Room for three versions of a file, as JSON spells them."""
 
@@ -103,6 +105,8 @@ class Editing:
         secrets, nobodys = engine.secrets, Session("", "", "")
         workspaces = {agent.workspace: nobodys for agent in engine.agents.values() if agent.workspace}
         if session and session.agent in engine.agents:
+            if not session.id:  # Only a real one knows whether it works in a folder of its own.
+                session = next(iter(await app.store.sessions(instance=session.instance, limit=1)), session)
             workspaces[engine.agents[session.agent].workspace_of(session)] = session
         for workspace, user in workspaces.items():
             secrets = await engine.with_secrets_of(user, workspace, secrets)

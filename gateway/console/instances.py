@@ -1,98 +1,123 @@
-"""The instances that have sessions, and what people call them. Their folders' names end in a hash, and can't tell."""
+"""Tells whose each instance's folder is, and what people call the instance.
+
+A folder's name ends in a hash, so it can't be turned back into an id. The id is looked for once, and is then kept in
+a small file in the folder.
+"""
 
 import asyncio
 import contextlib
-import math
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from pathlib import Path
 
 from ...channels.protocol import ChannelError, Namer, SendError
-from ...core.contracts.people import LOCAL_OWNER, Address
+from ...core.agents.spec import folder_name
+from ...core.contracts.people import Address
 from ...core.contracts.sessions import Session
+from ...core.memory.folders import folders_of_instances
+from ...core.store.listing import _latest_first
 from ..daemon.app import App
 
-_PAGE = 500
-_OVERLAP = 60.0
-"""Seconds of sessions that are read twice, since commits and the clocks of a cluster are not quite in order."""
-_SESSIONS_KEPT = 300.0
-"""Seconds after which all sessions are read again, so that erased ones drop out."""
+_LABEL = ".instance"
+"""The file that holds the id. It is empty if no session had an id that fits the folder."""
+_LATEST = 500
+"""The instances of so many of the latest sessions are known even if they have no folder."""
 _PATIENCE = 1.5
 """Seconds that one listing waits for the platforms to name their chats. The next goes on where it stopped."""
 _NAME_KEPT, _FAILURE_KEPT = 3600.0, 60.0
 
 
-class Instances:
-    """Reads through all sessions a page at a time, and for a while after that only those that were used since."""
+async def known_instances(app: App) -> list[Session]:
+    """The latest sessions, and then a session without an id for each instance that has a folder."""
+    latest = await app.store.sessions(limit=_LATEST)
+    labels = await asyncio.to_thread(lambda: {folder: _label(folder) for folder in folders_of_instances(app.home)})
+    if unknown := {folder: label for folder, label in labels.items() if not label}:
+        people = await app.people.matching("")
+        likely = [*(session.instance_id for session in latest), *people, *(f"web:{one}" for one in people)]
+        ids = await asyncio.to_thread(_by_folder_name, likely)
+        ids |= await _search(app, {folder.name for folder, label in unknown.items() if label is None} - ids.keys())
+        found = {folder: ids.get(folder.name, "") for folder in unknown}
+        await asyncio.to_thread(_write_labels, {folder: one for folder, one in found.items() if one != unknown[folder]})
+        labels |= found
+    instances = sorted({(folder.parent.name, label) for folder, label in labels.items() if label})
+    return [*latest, *(Session("", agent, instance_id) for agent, instance_id in instances)]
+
+
+def _label(folder: Path) -> str | None:
+    """None if it has none, or one that doesn't fit its name."""
+    with contextlib.suppress(OSError, UnicodeError):
+        label = (folder / _LABEL).read_bytes().decode()
+        if not label or folder_name(label) == folder.name:
+            return label
+    return None
+
+
+def _write_labels(labels: dict[Path, str]) -> None:
+    for folder, label in labels.items():
+        with contextlib.suppress(OSError):  # It has just been erased, or the disk is full.
+            (folder / _LABEL).write_bytes(label.encode())
+
+
+def _by_folder_name(instance_ids: Iterable[str]) -> dict[str, str]:
+    return {folder_name(instance_id): instance_id for instance_id in instance_ids}
+
+
+async def _search(app: App, names: set[str]) -> dict[str, str]:
+    """By these names of folders, the ids of their instances. It goes back through the sessions until it has all."""
+    found: dict[str, str] = {}
+    if names:
+        async for session in _latest_first(app.store, None, None, None):
+            if (name := folder_name(session.instance_id)) in names:
+                found[name] = session.instance_id
+                if len(found) == len(names):
+                    break
+    return found
+
+
+class InstanceNames:
+    """Names instances, each given as `AGENT/ID`: a group's as its platform does, and any other as `People` does."""
 
     def __init__(self, app: App) -> None:
         self._app = app
-        self._sessions: dict[tuple[str, str], Session] = {}
-        self._groups: dict[str, Address] = {}
-        self._chat_names: dict[str, tuple[str, float]] = {}
+        self._groups: dict[str, tuple[str, float]] = {}
         """By room, its name and when to ask again."""
-        self._read_to = self._expires = -math.inf
-        self._reading = asyncio.Lock()
 
-    async def sessions(self) -> list[Session]:
-        """One for each instance in each of its chats."""
-        async with self._reading:
-            if time.monotonic() > self._expires:
-                self._sessions, self._read_to, self._expires = {}, -math.inf, time.monotonic() + _SESSIONS_KEPT
-            began, until, limit = time.time(), None, _PAGE
-            while page := await self._app.store.sessions(until=until, limit=limit):
-                self._note(page)
-                if len(page) < limit or page[-1].updated < self._read_to:
-                    break
-                # Those that share the last one's time may go on beyond the page, so they are read again.
-                limit = limit * 2 if page[0].updated == page[-1].updated else _PAGE
-                until = math.nextafter(page[-1].updated, math.inf)
-            self._read_to = began - _OVERLAP
-        return list(self._sessions.values())
+    async def of(self, instances: Collection[str]) -> dict[str, str]:
+        await self._ask_platforms(instances)
+        return {instance: self._of_group(instance) or await self._app.people.place(instance) for instance in instances}
 
-    def _note(self, page: list[Session]) -> None:
-        for session in page:
-            address = session.address
-            self._sessions[session.instance, address.room if address else ""] = session
-            if address and not address.private:
-                self._groups[address.room] = Address(address.platform, address.chat)
-
-    async def names(self, instance_ids: Collection[str]) -> dict[str, str]:
-        """By id, the name of the person or the chat, or else the id itself."""
-        await self._ask_platforms(instance_ids)
-        return {instance_id: await self._name(instance_id) for instance_id in instance_ids}
-
-    async def matching(self, instance_ids: Collection[str], text: str) -> set[str]:
-        """Those whose id or name holds the text, in any case."""
-        await self._ask_platforms(instance_ids)
+    async def matching(self, instances: Collection[str], text: str) -> set[str]:
+        """Those whose id, or the name of whose person or group, holds the text in any case."""
+        await self._ask_platforms(instances)
         people, wanted = await self._app.people.matching(text), text.casefold()
         return {
             one
-            for one in instance_ids
-            if one.removeprefix("web:") in people or wanted in f"{self._chat_name(one)}\n{one}".casefold()
+            for one in instances
+            if _id_of(one).removeprefix("web:") in people or wanted in f"{self._of_group(one)}\n{one}".casefold()
         }
 
-    async def _name(self, instance_id: str) -> str:
-        if instance_id in self._groups:
-            return self._chat_name(instance_id) or instance_id
-        person_id = instance_id.removeprefix("web:")
-        name = await self._app.people.name(person_id) or ("Owner" if person_id == LOCAL_OWNER.id else person_id)
-        return name if person_id == instance_id else f"{name}, in the console"
+    def _of_group(self, instance: str) -> str:
+        agent, _, room = instance.partition("/")
+        name = self._groups.get(room, ("", 0.0))[0]
+        return name if agent == "main" or not name else f"{name}, with {agent}"
 
-    def _chat_name(self, room: str) -> str:
-        return self._chat_names.get(room, ("", 0.0))[0]
-
-    async def _ask_platforms(self, instance_ids: Collection[str]) -> None:
+    async def _ask_platforms(self, instances: Collection[str]) -> None:
+        rooms = set(map(_id_of, instances)) - await self._app.people.matching("")
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE):
-                for room in instance_ids:
-                    if room in self._groups and self._chat_names.get(room, ("", 0.0))[1] <= time.monotonic():
-                        await self._ask_platform(self._groups[room])
+                for room in rooms:
+                    await self._ask_platform(room)
 
-    async def _ask_platform(self, chat: Address) -> None:
-        link = self._app.links.get(chat.platform)
-        if not (link and isinstance(link.channel, Namer)):
+    async def _ask_platform(self, room: str) -> None:
+        platform, _, chat = room.partition(":")
+        link, (name, due) = self._app.links.get(platform), self._groups.get(room, ("", 0.0))
+        if not (chat and link and isinstance(link.channel, Namer)) or time.monotonic() < due:
             return
-        self._chat_names[chat.room] = self._chat_name(chat.room), time.monotonic() + _FAILURE_KEPT
+        self._groups[room] = name, time.monotonic() + _FAILURE_KEPT
         with contextlib.suppress(SendError, ChannelError):
-            name = await link.channel.name_of(link.outward(chat))
-            self._chat_names[chat.room] = name or self._chat_name(chat.room), time.monotonic() + _NAME_KEPT
+            name = await link.channel.name_of(link.outward(Address(platform, chat))) or name
+            self._groups[room] = name, time.monotonic() + _NAME_KEPT
+
+
+def _id_of(instance: str) -> str:
+    return instance.partition("/")[2]

@@ -11,9 +11,10 @@ from ..features.approvals import console as approvals
 from ..features.drafts import console as drafts
 from ..features.memory import console as memory
 from ..features.schedules import console as schedules
+from ..features.skills import console as skills
 from ..features.workflows import console as workflows
 from ..http.wire import Body, Refusal, read_body
-from . import actions, allowed, chat, reports, sessions, skills
+from . import actions, allowed, chat, reports, sessions
 from .guard import ConsoleGuard
 
 _STATIC = Path(__file__).with_name("static")

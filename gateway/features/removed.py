@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from pathlib import Path
 
 from ...core.clock.leaps import expiry
+from ...core.memory.folders import folders_of_instances, folders_of_notes
 from ...core.workspace.removed import Bin
 from ..daemon.app import App
 
@@ -13,16 +14,18 @@ log = logging.getLogger(__name__)
 _CHECK = 3600
 
 
-async def expire_removed(app: App, bins: Callable[[], list[Bin]]) -> None:
-    """A service. `bins` may block."""
-    while True:
-        await asyncio.to_thread(_expire, bins, await expiry(app.store, app.settings.undo.keep))
-        await asyncio.sleep(_CHECK)
+def install(app: App) -> None:
+    async def expire() -> None:
+        while True:
+            await asyncio.to_thread(_expire, app.home, await expiry(app.store, app.settings.undo.keep))
+            await asyncio.sleep(_CHECK)
+
+    app.hooks.services.add(expire)
 
 
-def _expire(bins: Callable[[], list[Bin]], before: float) -> None:
-    for one in bins():
+def _expire(home: Path, before: float) -> None:
+    for folder in {home, *folders_of_instances(home), *folders_of_notes(home)}:
         try:
-            one.expire(before)
+            Bin(home, folder).expire(before)
         except OSError as error:
-            log.warning("Couldn't erase what was removed from %s: %s", one.within, error)
+            log.warning("Couldn't erase what was removed from %s: %s", folder, error)

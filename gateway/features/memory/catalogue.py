@@ -41,7 +41,8 @@ class Catalogue:
     store: Store
     people: People
     sessions: list[Session]
-    admitted: list[str]
+    others: list[str]
+    """The ids of people whom neither the config nor the sessions need name."""
 
     @classmethod
     async def read(cls, config: Config, store: Store) -> Self:
@@ -122,7 +123,7 @@ class Catalogue:
         access = self.config.settings.access
         linked = (person_id for ids in access.people.values() for person_id in ids)
         writing = (session.address.room for session in self.sessions if session.address and session.address.private)
-        return sorted({LOCAL_OWNER.id, *access.named, *linked, *self.admitted, *writing})
+        return sorted({LOCAL_OWNER.id, *access.named, *linked, *self.others, *writing})
 
     @property
     def _files(self) -> Memory:

@@ -2,7 +2,6 @@
 
 import asyncio
 from functools import partial
-from pathlib import Path
 
 from ....core.contracts.journal import Result
 from ....core.contracts.outgoing import Text
@@ -12,19 +11,16 @@ from ....core.contracts.store import Op, Send
 from ....core.contracts.tools import Tool, ToolError
 from ....core.contracts.turns import Turn
 from ....core.loop.engine import LoopStep, Run
-from ....core.memory.folders import folders_of_notes
 from ....core.memory.memory_tool import memory_tool
 from ....core.memory.notes import TITLES, Memory, Notes
 from ....core.memory.outside_text import note_exposure, note_traffic
 from ....core.text.invisible import visible
 from ....core.text.markup import escape, fence
-from ....core.workspace.removed import Bin
 from ...daemon.app import App
 from ...data.erasing import ALL
 from ...inbound.commands import Answer, Invocation
 from ...inbound.confirming import confirming
 from ...sdk.chats import session_in
-from ..removed import expire_removed
 from .forgetting import WIPE, Forgetting
 
 
@@ -42,7 +38,6 @@ def install(app: App) -> None:
     app.hooks.on_step.add(note_exposure, partial(_tell_of_skills, app))
     app.hooks.on_traffic.add(partial(note_traffic, app.store))
     app.hooks.prompt_layers.add("memory", layer)
-    app.hooks.services.add(partial(expire_removed, app, partial(_bins, app.home)))
 
     @app.commands.add("memory", "Show what I remember here")
     async def memory(call: Invocation) -> Answer:
@@ -55,10 +50,6 @@ def install(app: App) -> None:
     forget = confirming(app.store, "forget", forgetting.plan)
     usage = "[TEXT|memory|user|history|all]"
     app.commands.add("forget", "Erase a note, all notes, or this chat's history", usage)(forget)
-
-
-def _bins(home: Path) -> list[Bin]:
-    return [Bin(home, folder) for folder in folders_of_notes(home)]
 
 
 def _shown(title: str, notes: Notes) -> str:

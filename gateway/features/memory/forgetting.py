@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 WIPE = "wipe"
 """The alarm that follows an erasure of history, and clears the database's files and any outside index of it."""
 _CHOICES = {"memory": "Notes on this chat", "user": "Notes on me", "history": "Conversations", "all": "Everything"}
+_IMPORTED = "Imported notes"
 _LISTED = 20
 
 
@@ -80,7 +81,7 @@ class Forgetting:
         try:
             await self._choose_notes(call, visible, what, chosen)
             if what != "history" and (own_chat or call.person.role == "owner"):
-                await asyncio.to_thread(self._choose_earlier, call.session, visible, what, chosen)
+                await asyncio.to_thread(self._choose_earlier, call.session, what, chosen)
         except ToolError as error:
             return Answer(f"I couldn't erase it: {escape(str(error))}")
         if what in ("history", "all"):
@@ -101,7 +102,7 @@ class Forgetting:
         for target, notes in visible.items():
             if what in _CHOICES and what not in (target, "all"):
                 continue
-            lines = [line for line in (await asyncio.to_thread(notes.read)).splitlines() if line.strip()]
+            lines = await asyncio.to_thread(self._lines_of, notes)
             matches = lines if what in _CHOICES else holding(lines, what)
             if picked := [line for line in matches if await allowed(notes, line)]:
                 chosen.lines[target] = picked
@@ -110,12 +111,19 @@ class Forgetting:
                     f"Kept: {counted(others, 'note')} of other people's, which only an owner can erase."
                 )
 
-    def _choose_earlier(self, session: Session, visible: dict[str, Notes], what: str, chosen: _Chosen) -> None:
+    def _lines_of(self, notes: Notes) -> list[str]:
+        """Those in the file, and those that would come back with a removed one."""
+        lines = [line for line in notes.read().splitlines() if line.strip()]
+        return list(dict.fromkeys([*lines, *EarlierNotes.removed(self.app.home, notes).lines()]))
+
+    def _remove(self, notes: Notes, lines: list[str]) -> None:
+        """The removed files come first, since one of them may be put back at any time."""
+        EarlierNotes.removed(self.app.home, notes).remove(lines, notes.lock)
+        notes.remove(lines)
+
+    def _choose_earlier(self, session: Session, what: str, chosen: _Chosen) -> None:
         earlier = EarlierNotes.of(self.app.home, session.agent, session.instance_id)
-        earlier |= EarlierNotes.removed(self.app.home, visible["memory"])
         chosen.earlier = earlier.about(person=what == "user") if what in ("memory", "user") else earlier
-        if what != "memory" and "user" in visible:
-            chosen.earlier |= EarlierNotes.removed(self.app.home, visible["user"])
         lines = chosen.earlier.lines()
         chosen.earlier_lines = lines if what in _CHOICES else holding(lines, what)
 
@@ -156,7 +164,7 @@ class Forgetting:
         ops: list[Op] = await pass_over(store, call.session.instance)
         for target, lines in chosen.lines.items():
             try:
-                await asyncio.to_thread(visible[target].remove, lines)
+                await asyncio.to_thread(self._remove, visible[target], lines)
             except (ToolError, OSError) as error:
                 told.append(f"{TITLES[target]}: I couldn't erase them: {escape(str(error))}")
                 continue
@@ -167,10 +175,10 @@ class Forgetting:
         if lines := chosen.earlier_lines:
             try:
                 await asyncio.to_thread(chosen.earlier.remove, lines, notes_lock(self.app.home))
-                several = f"{chosen.earlier.title}: {len(lines):,} erased."
+                several = f"{_IMPORTED}: {len(lines):,} erased."
                 told.append(f"Forgot:\n{fence(lines[0])}" if len(lines) == 1 else several)
             except (ToolError, OSError) as error:
-                told.append(f"{chosen.earlier.title}: I couldn't erase them: {escape(str(error))}")
+                told.append(f"{_IMPORTED}: I couldn't erase them: {escape(str(error))}")
         try:
             await erase_drafts(self.app.config, chosen.sessions)
         except OSError as error:
@@ -210,7 +218,7 @@ def _shown(call: Invocation, chosen: _Chosen, zone: str) -> str:
     if lines := chosen.earlier_lines:
         beginning = ", of which these are the first" if len(lines) > _LISTED else ""
         parts.append(
-            f"**{chosen.earlier.title}**: this erases {counted(len(lines), 'line')}{beginning}.\n"
+            f"**{_IMPORTED}**: this erases {counted(len(lines), 'line')}{beginning}.\n"
             + fence("\n".join(lines[:_LISTED]))
         )
     if chosen.sessions:

@@ -7,6 +7,7 @@ from sayso.core.agents.spec import folder_name
 from tests.standins.web import Visitor, local_link
 
 OWNERS_CHAT = f"instances/main/{folder_name('telegram:1001')}"
+LEARNED = f"learned/main/{folder_name('telegram:1001')}"
 OWNER = f"people/{folder_name('telegram:1001')}"
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 
 import pytest
 
@@ -235,6 +236,28 @@ async def test_imported_notes_are_edited_but_no_link_is_followed(daemon, visit):
     assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("diary.md", "private\n")]
 
 
+@pytest.mark.parametrize("left", ["a ring of links", "an odd name", "deep folders"])
+async def test_nothing_that_a_command_leaves_in_its_workspace_breaks_the_page(daemon, telegram, visit, left):
+    notes(daemon, OWNERS_CHAT, "- One\n")
+    shelf = daemon.workspace() / "memory"
+    shelf.parent.mkdir(parents=True, exist_ok=True)
+    if left == "a ring of links":
+        shelf.symlink_to(shelf)
+    else:
+        fill(shelf, {".imported": "", os.fsdecode(b"caf\xe9.md") if left == "an odd name" else "may.md": "Text\n"})
+    if left == "deep folders":
+        subprocess.run(["mkdir", "-p", "d/" * 1100], cwd=shelf, check=True)
+    try:
+        await daemon.start()
+        owner = await signed_in(daemon, visit)
+        assert [row["id"] for row in (await owner("memory"))["rows"]] == [OWNERS_CHAT]
+        for name in ("", *(await File(owner, "memory", OWNERS_CHAT).page())["files"]):
+            assert (await File(owner, "memory", OWNERS_CHAT, name).open())["text"]
+        assert "Forgot" in await ask(telegram, "/forget one")
+    finally:
+        subprocess.run(["rm", "-r", shelf], check=True)  # Python's own removal can't go that deep.
+
+
 async def test_every_chat_is_found_among_many_and_notes_of_a_forgotten_one_are_listed(daemon, visit):
     chats = [Address("slack", f"C{number}") for number in range(1100)]
     store = await open_sqlite(daemon.home / "sayso.db")
@@ -247,5 +270,30 @@ async def test_every_chat_is_found_among_many_and_notes_of_a_forgotten_one_are_l
     first, second = await owner("memory"), await owner("memory?start=50")
     assert (first["count"], len(first["rows"]), (await owner("memory?start=999"))["start"]) == (56, 50, 50)
     names = {row["owner"]["name"] for row in first["rows"] + second["rows"]}
-    assert names == {*(chat.room for chat in chats[::20]), folder_name("slack:GONE")}
+    assert names == {*(f"main/{chat.room}" for chat in chats[::20]), f"main/{folder_name('slack:GONE')}"}
     assert await File(owner, "memory", f"instances/main/{folder_name('slack:GONE')}").replace("A note", "Kept") == ""
+
+
+async def test_a_folder_is_looked_for_among_the_sessions_only_once(daemon, telegram, visit):
+    async def store_session(room):
+        store = await open_sqlite(daemon.home / "sayso.db")
+        await store.commit([Open(Session(room, "main", room))])
+        await store.commit([Open(Session(f"{room} {number}", "main", "busy")) for number in range(500)])
+        await store.close()
+
+    async def names():
+        return {row["owner"]["name"] for row in (await (await signed_in(daemon, visit))("memory"))["rows"]}
+
+    group = f"telegram:{telegram.group().chat}"
+    for room in (group, "slack:OLD", "slack:LATE"):
+        notes(daemon, f"instances/main/{folder_name(room)}", "- A note\n")
+    await store_session("slack:OLD")
+    await daemon.start()
+    unknown = {f"main/{folder_name(room)}" for room in (group, "slack:LATE")}
+    assert await names() == {"main/slack:OLD", *unknown}
+
+    await daemon.kill()
+    await store_session("slack:LATE")
+    await daemon.start()
+    await ask(telegram, "hi", place=telegram.group(), mention=True)
+    assert await names() == {"main/slack:OLD", "ops", f"main/{folder_name('slack:LATE')}"}

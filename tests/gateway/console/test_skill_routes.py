@@ -7,17 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from sayso.core.agents.spec import folder_name
 from sayso.core.workspace.removed import Bin
 from sayso.skills.find import BUNDLED
 from tests.chatting import ask, system
 from tests.drafting import fill
-from tests.gateway.console.editing import File, signed_in, skill
+from tests.gateway.console.editing import LEARNED, File, signed_in, skill
 from tests.standins.model import KEY, Answer, do
 from tests.standins.server import until
 from tests.workbench import backend_works
 
-LEARNED = f"learned/main/{folder_name('telegram:1001')}"
 OWN = "agent/main/.agents/skills"
 
 
@@ -59,7 +57,7 @@ async def test_the_list_says_where_each_comes_from_what_hides_it_and_why_it_is_b
     assert (ids(bundled, "hidden_by"), bundled["is_hidden"]) == (["home/skills/research/SKILL.md"], True)
     assert "must start with" in rows["home/skills/broken/SKILL.md"]["problem"]
     assert rows["home/skills/status/SKILL.md"]["command"] == "skill-status"
-    assert page["chats"] == {"telegram:1001": "Owner"}
+    assert page["chats"] == {"main/telegram:1001": "Owner's private chat"}
     assert KEY not in str(page)
     for query, names in (
         ("from=workspace", ["git-review"]),
@@ -200,6 +198,26 @@ async def test_no_name_or_link_leads_out_of_a_skills_folder(daemon, visit):
     owners_link = File(owner, "skills", "home/skills/mine/SKILL.md")
     assert await owners_link.replace("Do it.", "Do more.") == await owners_link.post("remove") == ""
     assert (daemon.folder / "dotfiles/SKILL.md").read_text() == skill("mine", "Do more.")
+
+
+async def test_nothing_that_a_command_leaves_among_the_skills_breaks_the_page(daemon, visit):
+    skills = project(daemon, {".agents/skills/a/SKILL.md": skill("a")}) / ".agents/skills"
+    odd = os.fsdecode(b"caf\xe9")
+    fill(skills, {f"{odd}/SKILL.md": skill("odd"), f"a/{odd}.md": "Text.", "pipe/b.md": "", "loop/b.md": ""})
+    os.mkfifo(skills / "pipe/SKILL.md")
+    for name in ("ring", "a/ring", "loop/SKILL.md"):
+        (skills / name).symlink_to(skills / name)
+    await daemon.start()
+    owner = await signed_in(daemon, visit)
+    rows = (await owner("skills?from=workspace"))["rows"]
+    assert [row["name"] for row in rows] == ["a", "loop", "odd", "pipe", "ring"]
+    (name,) = (await File(owner, "skills", rows[0]["id"]).page())["files"]
+    assert (await File(owner, "skills", rows[0]["id"], name).open())["text"] == "Text."
+    for row in rows:
+        file = File(owner, "skills", row["id"])
+        assert (await file.page())["name"] == row["name"]
+        assert await file.post("remove") == ""
+    assert (os.listdir(skills), len((await owner("skills"))["removed"])) == ([], 5)
 
 
 @pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])

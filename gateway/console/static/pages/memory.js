@@ -6,7 +6,7 @@ import { address, fileLinks, paged, removedList, unsavedMark } from "../editor_l
 import { counted, whole } from "../format.js";
 import { filters, heading, list, meta, person, redraw, when } from "../widgets.js";
 
-const kindOf = ({ is_personal, agent }) => (is_personal ? "About the person" : `Chat notes of the agent ${agent}`);
+const kindOf = ({ is_personal }) => (is_personal ? "About the person" : "Chat notes");
 
 function fullness(size, cap) {
   const bar = h("span.fullness", { style: { "--share": Math.min(size / (cap || 1), 1) }, "aria-hidden": "true" });

@@ -21,7 +21,7 @@ const kindOf = (place) => (place.has_commands ? "command" : "skill");
 
 /** Where a skill comes from, which also says who has it. `chats` has the names of instances. */
 function named({ origin, agent, chat, folder }, chats) {
-  if (origin === "learned") return `Learned by ${agent} with ${chats[chat]}`;
+  if (origin === "learned") return `Learned in ${chats[chat]}`;
   if (origin === "workspace") return `Workspace of ${agent} (${folder})`;
   if (origin === "agent") return `Folder of ${agent} (${folder})`;
   return origin === "home" ? "Home, for every agent" : "Bundled";

@@ -4,22 +4,20 @@ import asyncio
 import json
 from functools import partial
 
-from ...core.contracts.inbox import Ask
-from ...core.contracts.journal import Notice, Said
-from ...core.contracts.sessions import Session
-from ...core.contracts.tools import Tool, ToolError
-from ...core.contracts.turns import Turn
-from ...core.loop.drivers import direct
-from ...core.loop.engine import Run
-from ...core.policy.own_words import own_lines
-from ...core.skills.inventory import Inventory
-from ...core.skills.library import Library
-from ...core.skills.spellings import commands_for
-from ...core.skills.tools import skill_tools
-from ...core.text.markup import code, escape
-from ..daemon.app import App
-from ..inbound.commands import Answer, Command, Invocation
-from .removed import expire_removed
+from ....core.contracts.inbox import Ask
+from ....core.contracts.journal import Notice, Said
+from ....core.contracts.sessions import Session
+from ....core.contracts.tools import Tool, ToolError
+from ....core.contracts.turns import Turn
+from ....core.loop.drivers import direct
+from ....core.loop.engine import Run
+from ....core.policy.own_words import own_lines
+from ....core.skills.library import Library
+from ....core.skills.spellings import commands_for
+from ....core.skills.tools import skill_tools
+from ....core.text.markup import code, escape
+from ...daemon.app import App
+from ...inbound.commands import Answer, Command, Invocation
 
 _LEARN = """\
 Distil this conversation into a skill, and save it with skill_manage. If a listed skill covers the subject, \
@@ -52,7 +50,6 @@ def install(app: App) -> None:
         spellings = commands_for(skills, app.commands.commands).items()
         return [Command(spelt, s.description, partial(start, s.name), s.hint or "[REQUEST]") for spelt, s in spellings]
 
-    app.hooks.services.add(partial(expire_removed, app, Inventory(library).bins))
     app.hooks.tool_sources.add(learning)
     app.hooks.prompt_layers.add("skills", index)
     app.hooks.readable_folders.add(lambda context: library.readable(context.session))

@@ -5,16 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ...core.sandbox.view import real
-from ...core.skills.inventory import Entry, Reach, Source, why_read_only
-from ...skills import write
-from ...skills.find import SKIPPED, files
-from ...skills.format import FILE, MAX_BYTES, SkillError
-from ..http.wire import Refusal
-from .editing import CHANGED, Edit, Editing, Opened, Version
+from ....core.sandbox.view import real
+from ....core.skills.inventory import Entry, Reach, Source, why_read_only
+from ....skills import write
+from ....skills.find import SKIPPED, files
+from ....skills.format import FILE, MAX_BYTES, SkillError
+from ...console.editing import CHANGED, FILES_LISTED, Edit, Editing, Opened, Version
+from ...http.wire import Refusal
 from .skill_list import SkillList
 
-_FILES_LISTED = 1000
 _MAX_NAME = 200
 """The most bytes in the path of a new file within its skill."""
 
@@ -39,7 +38,7 @@ class OpenSkill:
             "path": mask(str(self.entry.file.parent / self.other if self.other else self.entry.file)),
             "max_bytes": MAX_BYTES,
             "has_folder": self.entry.has_folder,
-            "files": list(map(mask, others[:_FILES_LISTED])),
+            "files": list(others)[:FILES_LISTED],
             "file_count": len(others),
             "can_remove": self.reach.whole is not None,
             "is_link": self.entry.whole.is_symlink(),
@@ -60,7 +59,7 @@ class OpenSkill:
     def remove(self, seen: Version) -> None:
         into = self.skills.inventory.bin_of(self.entry.source)
         if self.other:
-            path, named = self._writable_path(), self.reach.folder / self.other
+            path, named = self._writable_path(), self._other_file()
             self.editing.remove(path, seen, into, real(named.parent) / named.name)
         elif self.reach.whole is None:
             raise Refusal(
@@ -95,10 +94,17 @@ class OpenSkill:
             write.install(self.entry.skill, reach.folder)
         return made
 
-    def _other_files(self) -> list[str]:
+    def _other_files(self) -> dict[str, str]:
+        """Their paths in its folder, by the form in which the page has them."""
         if not self.entry.has_folder or self.reach.closed:
-            return []
-        return [name for name in files(self.reach.folder) if name != FILE]
+            return {}
+        return {self.editing.mask(name): name for name in files(self.reach.folder) if name != FILE}
+
+    def _other_file(self) -> Path:
+        """The chosen one of its other files, which may be a link, or new. Raises `Refusal`."""
+        if not (name := self._other_files().get(self.other)):
+            _check_new_name(self.other)
+        return self.reach.folder / (name or self.other)
 
     def _path(self) -> Path:
         """The real path of the chosen file. Raises `Refusal` unless that lies in the skill's folder."""
@@ -109,9 +115,7 @@ class OpenSkill:
         folder = self.reach.folder
         if not (self.entry.has_folder and self.reach.file.exists()):
             raise Refusal(400, f"Only a skill that has a {FILE} in a folder of its own can have other files.")
-        if self.other not in self._other_files():
-            _check_new_name(self.other)
-        path = real(folder / self.other)
+        path = real(self._other_file())
         if not path.is_relative_to(folder):
             raise Refusal(403, "That path leads out of the skill's folder through a link.")
         if path == self.reach.file:

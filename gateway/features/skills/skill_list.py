@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from ...core.agents.spec import folder_name
-from ...core.contracts.sessions import Session
-from ...core.skills.inventory import Entry, Inventory, Source
-from ...core.skills.spellings import commands_for
-from ...core.text.markup import clip
-from ..daemon.app import App
+from ....core.agents.spec import folder_name
+from ....core.contracts.sessions import Session
+from ....core.skills.inventory import Entry, Inventory, Source
+from ....core.skills.spellings import commands_for
+from ....core.text.markup import clip
+from ...daemon.app import App
 
 Mask = Callable[[str], str]
 
@@ -39,9 +39,11 @@ class SkillList:
 
     @classmethod
     def read(cls, app: App, inventory: Inventory, sessions: list[Session]) -> Self:
-        agents, in_order = app.engine.agents, sorted(sessions, key=lambda session: -session.updated)
-        theirs = (session for session in in_order if session.agent in agents)
-        by_folder = {agents[session.agent].instances / folder_name(session.instance_id): session for session in theirs}
+        """`sessions` has the latest first."""
+        agents, by_folder = app.engine.agents, dict[Path, Session]()
+        for session in sessions:
+            if session.agent in agents:
+                by_folder.setdefault(agents[session.agent].instances / folder_name(session.instance_id), session)
         sources = inventory.sources(list(by_folder)[:_CHATS_OFFERED])
         found = (entry for source in sources for entry in inventory.entries(source))
         entries = sorted(found, key=lambda entry: (entry.name.casefold(), entry.source.rank))
@@ -55,10 +57,10 @@ class SkillList:
         return self.sessions.get(source.instance) if source.instance else None
 
     def chat_of(self, source: Source) -> str:
-        """The id of the instance that learned its skills, or else the name of its folder. Empty for other sources."""
+        """The instance that learned its skills, as `AGENT/ID` or else `AGENT/FOLDER`. Empty for other sources."""
         if session := self.session_of(source):
-            return session.instance_id
-        return source.instance.name if source.instance else ""
+            return session.instance
+        return "/".join(source.instance.parts[-2:]) if source.instance else ""
 
     def readers(self, source: Source) -> list[str]:
         """The scopes whose prompts may list its skills. Links and shared folders can give them to any agent."""

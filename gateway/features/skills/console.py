@@ -8,18 +8,18 @@ from typing import Any
 from aiohttp import web
 from pydantic import Field
 
-from ...core.contracts.people import Person
-from ...core.skills.inventory import Inventory
-from ...core.skills.library import Library
-from ...core.workspace.merge import merge
-from ...core.workspace.removed import Removed
-from ..daemon.app import App
-from ..http.wire import Body, Refusal, read_body
-from .editing import Edit, Editing, RemovedId, Version, comparing, read_texts
-from .guard import ConsoleGuard
-from .instances import Instances
+from ....core.contracts.people import Person
+from ....core.skills.inventory import Inventory
+from ....core.skills.library import Library
+from ....core.workspace.merge import merge
+from ....core.workspace.removed import Removed
+from ...console.editing import Edit, Editing, RemovedId, Version, comparing, read_texts
+from ...console.guard import ConsoleGuard
+from ...console.instances import InstanceNames, known_instances
+from ...console.replies import PAGE, number, reply
+from ...daemon.app import App
+from ...http.wire import Body, Refusal, read_body
 from .open_skill import OpenSkill
-from .replies import PAGE, number, reply
 from .skill_list import SkillList
 
 
@@ -28,21 +28,22 @@ class _Copy(Body):
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    inventory, instances = Inventory(Library(app.home, app.engine.agents)), Instances(app)
+    inventory, instance_names = Inventory(Library(app.home, app.engine.agents)), InstanceNames(app)
     lock = inventory.library.lock
 
     async def look() -> SkillList:
-        return await asyncio.to_thread(SkillList.read, app, inventory, await instances.sessions())
+        return await asyncio.to_thread(SkillList.read, app, inventory, await known_instances(app))
 
     async def with_names(answer: dict[str, Any]) -> web.Response:
-        return reply(answer | {"chats": await instances.names(set(_chats_in(answer)))})
+        return reply(answer | {"chats": await instance_names.of(set(_chats_in(answer)))})
 
     async def page(request: web.Request, person: Person) -> web.Response:
         skills, mask = await look(), (await Editing.of(app, lock)).mask
         text, agent, origin = (request.query.get(name, "").strip() for name in ("q", "agent", "from"))
         chats: set[str] = set()
         if text:
-            chats = await instances.matching({skills.chat_of(entry.source) for entry in skills.entries} - {""}, text)
+            learners = {skills.chat_of(entry.source) for entry in skills.entries} - {""}
+            chats = await instance_names.matching(learners, text)
         found = await asyncio.to_thread(skills.matching, mask, text, chats, agent, origin)
         start = min(int(number(request, "start") or 0), max(len(found) - 1, 0) // PAGE * PAGE)
         answer = await asyncio.to_thread(skills.page, mask, found[start : start + PAGE])
