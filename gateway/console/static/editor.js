@@ -20,16 +20,25 @@ function unsaved(me, subject, id, file) {
     const others = unsavedFiles(me, subject).filter((other) => other.id !== id || other.file !== file);
     kept.set(`unsaved ${me.id} ${subject}`, [...others, ...own]);
   }
+  let own = keptByTab.get(name) ?? kept.get(name);
+  const hasAnothers = () => kept.get(name) !== null && kept.get(name).text !== own?.text;
   return {
-    get: () => keptByTab.get(name) ?? kept.get(name),
+    get: () => own,
+    /** Whether the browser keeps another tab's text, so that this tab's would go when it closes. */
+    hasAnothers,
     remove() {
-      for (const storage of [keptByTab, kept]) storage.remove(name);
-      list();
+      keptByTab.remove(name);
+      if (!hasAnothers()) {
+        kept.remove(name);
+        list();
+      }
+      own = null;
     },
     /** False if the browser has no room for it. */
     set(value) {
       try {
         for (const storage of [keptByTab, kept]) storage.set(name, value);
+        own = value;
         list({ id, file, isNew: !value.base.version });
         return true;
       } catch {
@@ -64,7 +73,7 @@ export function editor({ me, subject, id, file, signal, onload, removal, offer, 
   let data = null;
   /** The version that the text began from. */
   let base = stored.get()?.base ?? null;
-  /** What Undo brings back. */
+  /** What Undo brings back: a text, with the version that it began from. */
   let previous = null;
   let isSaving = false,
     isSafe = true,
@@ -79,7 +88,7 @@ export function editor({ me, subject, id, file, signal, onload, removal, offer, 
   const controls = {
     save: button("Save", () => save(), "primary"),
     discard: button("Discard changes", () => take(latest().text)),
-    undo: button("Undo", () => take(previous, base)),
+    undo: button("Undo", undo),
     remove: button("Remove", remove, "danger"),
   };
   controls.save.ariaKeyShortcuts = "Control+S Meta+S";
@@ -113,13 +122,19 @@ export function editor({ me, subject, id, file, signal, onload, removal, offer, 
 
   /** Puts other text in the editor, as made from the version `from`. Undo brings back what was there. */
   function take(text, from = latest()) {
-    previous = area.value;
+    previous = { text: area.value, from: base };
     base = from;
     area.value = text;
     put(clash);
     put(alert);
     changed();
     area.focus();
+  }
+
+  /** A text from before another's change clashes with that again. */
+  function undo() {
+    take(previous.text, previous.from);
+    return follow();
   }
 
   function hear(answer) {
@@ -207,7 +222,7 @@ export function editor({ me, subject, id, file, signal, onload, removal, offer, 
       if (area.value === text) area.value = latest().text;
       base = [text, area.value].includes(latest().text) ? latest() : { version: "earlier", text };
       follow();
-      previous = before.version ? before.text : null;
+      previous = before.version ? { text: before.text, from: base } : null;
       changed();
       if (!isEdited()) news = "Saved. The agent has it from its next step.";
     } catch (error) {
@@ -255,8 +270,13 @@ export function editor({ me, subject, id, file, signal, onload, removal, offer, 
     show();
   }
 
+  function closing(event) {
+    if (isEdited() && !stored.hasAnothers()) changed(); // The tab whose text the browser kept may have dropped it.
+    if (isEdited() && (!isSafe || stored.hasAnothers())) event.preventDefault();
+  }
+
   document.addEventListener("keydown", pressed, { signal });
-  addEventListener("beforeunload", (event) => isSafe || event.preventDefault(), { signal });
+  addEventListener("beforeunload", closing, { signal });
   const look = watch(() => path("file"), signal, hear, failed);
   show();
   return [h("div.editor", remarks, clash, alert, field), (verb, body) => api(path(verb), body).finally(look)];

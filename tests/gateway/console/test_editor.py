@@ -99,7 +99,10 @@ async def test_skills_are_made_and_overridden_by_keyboard_and_two_tabs_lose_noth
     await other.goto(page.url)
     await text(other).fill(skill("ship-site", "Run theirs."))
     await text(page).fill(skill("ship-site", "Run mine."))
-    await other.reload()
+    async with other.expect_event("dialog") as warning:  # The browser keeps only the other tab's text.
+        await other.evaluate("setTimeout(() => location.reload())")
+    async with other.expect_event("load"):
+        await (await warning.value).accept()
     await expect(text(other)).to_have_value(skill("ship-site", "Run theirs."))
     await text(other).press("Meta+s")
     await says(other, "Saved.")
@@ -134,3 +137,35 @@ async def test_skills_are_made_and_overridden_by_keyboard_and_two_tabs_lose_noth
     await press(button(page, "Make a copy"))
     await says(page, "Overrides: Bundled")
     await expect(text(page)).to_be_editable()
+
+
+async def test_undo_and_a_second_tab_lose_nobodys_text(daemon, telegram, browse):
+    path = notes(daemon, OWNERS_CHAT, "- One\n")
+    await daemon.start()
+    page = await browse(await local_link(daemon))
+    await go(page, "Memory")
+    await page.get_by_role("link", name="Chat notes").click()
+    await expect(text(page)).to_have_value("- One\n")
+    await text(page).fill("- One\n- Mine\n")
+    await save(telegram, remember("memory", "The agent's"))
+    for choice in ("Drop mine", "Combine both"):
+        await button(page, choice).click()
+        await button(page, "Undo").click()
+        await expect(text(page)).to_have_value("- One\n- Mine\n")
+        await button(page, "Save").click()
+        await expect(page.get_by_role("region", name="The other version")).to_be_focused()
+    assert path.read_text() == "- One\n- The agent's\n"
+    await button(page, "Drop mine").click()
+
+    for other_types_last in (True, False):
+        other = await page.context.new_page()
+        await other.goto(page.url)
+        await expect(text(other)).to_have_value(path.read_text())
+        for tab in (page, other) if other_types_last else (other, page):
+            await text(tab).fill("- Typed in other" if tab is other else "- Discarded")
+        await button(page, "Discard changes").click()
+        async with other.expect_event("close"):
+            await other.close(run_before_unload=True)
+        await page.reload()
+        await expect(text(page)).to_have_value("- Typed in other")
+        await button(page, "Discard changes").click()

@@ -258,6 +258,19 @@ async def test_a_draft_that_changes_the_same_skill_keeps_the_edit(drafting, daem
     assert drafting.read(name) == skill("a", "Edited.\n\nTwo.\n\nDrafted.")
 
 
+@pytest.mark.parametrize("change", ["the same line", "removal"])
+async def test_a_draft_that_clashes_with_an_edit_is_not_applied_over_it(drafting, daemon, visit, change):
+    name = ".agents/skills/a/SKILL.md"
+    folder = project(daemon, {name: skill("a", "One.")})
+    await daemon.start()
+    await drafting.turn(("patch_file", {"path": name, "old_text": "One.", "new_text": "Drafted."}))
+    file = File(await signed_in(daemon, visit), "skills", f"{OWN}/a/SKILL.md")
+    assert await (file.post("remove") if change == "removal" else file.replace("One.", "Edited.")) == ""
+    await drafting.decide()
+    left = [path.read_text() for path in folder.rglob("*.md")]
+    assert left == ([] if change == "removal" else [skill("a", "Edited.")])
+
+
 def test_a_skill_on_another_disk_is_kept_and_put_back_whole(tmp_path, needs):
     needs(os.path.isdir("/dev/shm") and os.stat("/dev/shm").st_dev != tmp_path.stat().st_dev, "a second file system")
     other = Path(tempfile.mkdtemp(dir="/dev/shm"))
