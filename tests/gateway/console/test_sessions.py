@@ -10,7 +10,7 @@ from sayso.core.contracts.journal import Began, Direct, Ended, Parked, Result, S
 from sayso.core.contracts.people import Person
 from sayso.core.contracts.store import Erase
 from sayso.core.contracts.turns import Turn, Wait
-from sayso.gateway.console.turns import Timelines
+from sayso.gateway.console.sessions.turns import Timelines
 from tests.chatting import ask
 from tests.drafting import rule_out_drafts
 from tests.history import ADA, chat, store_in, turn

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ...core.contracts.journal import Began, Ended, Entry, Reply, Summary
-from ...core.contracts.sessions import Session
-from ...core.contracts.store import Store
-from ...core.contracts.turns import Wait
-from ...core.contracts.usage import Usage
-from ...core.limits.pace import Pace
-from ...core.providers.usage import total
-from ...core.store.listing import children_of
+from ....core.contracts.journal import Began, Ended, Entry, Reply, Summary
+from ....core.contracts.sessions import Session
+from ....core.contracts.store import Store
+from ....core.contracts.turns import Wait
+from ....core.contracts.usage import Usage
+from ....core.limits.pace import Pace
+from ....core.providers.usage import total
+from ....core.store.listing import children_of
 from .turns import Timelines
 
 _PAGE = 40

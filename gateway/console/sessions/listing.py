@@ -8,18 +8,18 @@ from typing import Any, cast, get_args
 
 from aiohttp import web
 
-from ...core.contracts.journal import Reply, Said
-from ...core.contracts.sessions import SessionKind
-from ...core.contracts.store import BadQuery, FoundSession, SessionFinder, SessionQuery
-from ...core.limits.pace import Pace
-from ...core.store.listing import between_days, find_sessions
-from ...core.store.marking import marked, snippet
-from ...core.store.terms import MAX_QUERY, Sought, sought
-from ...core.store.unreadable import Unreadable
-from ..daemon.app import App
-from ..http.wire import Refusal
-from .replies import PAGE
-from .session_names import described
+from ....core.contracts.journal import Reply, Said
+from ....core.contracts.sessions import SessionKind
+from ....core.contracts.store import BadQuery, FoundSession, SessionFinder, SessionQuery
+from ....core.limits.pace import Pace
+from ....core.store.listing import between_days, find_sessions
+from ....core.store.marking import marked, snippet
+from ....core.store.terms import MAX_QUERY, Sought, sought
+from ....core.store.unreadable import Unreadable
+from ...daemon.app import App
+from ...http.wire import Refusal
+from ..replies import PAGE
+from .names import described
 from .turns import text_of
 
 _SNIPPET = 180

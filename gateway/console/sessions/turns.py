@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from ...core.contracts.calls import ToolCall
-from ...core.contracts.journal import (
+from ....core.contracts.calls import ToolCall
+from ....core.contracts.journal import (
     Began,
     Cleared,
     Direct,
@@ -19,13 +19,13 @@ from ...core.contracts.journal import (
     Started,
     Summary,
 )
-from ...core.contracts.people import Person
-from ...core.contracts.turns import Turn, Wait
-from ...core.contracts.usage import Usage
-from ...core.drafts.drafts import DRIVER
-from ...core.providers.usage import total
-from ...core.text.invisible import visible
-from ...core.text.markup import unescape
+from ....core.contracts.people import Person
+from ....core.contracts.turns import Turn, Wait
+from ....core.contracts.usage import Usage
+from ....core.drafts.drafts import DRIVER
+from ....core.providers.usage import total
+from ....core.text.invisible import visible
+from ....core.text.markup import unescape
 
 GIST = 300
 """Characters of a step's text, and of its arguments, that come with its turn. The rest is read when it is opened."""

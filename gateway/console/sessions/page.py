@@ -6,20 +6,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.contracts.inbox import Alarm, Settled
-from ...core.contracts.people import Person
-from ...core.contracts.sessions import Session
-from ...core.contracts.usage import Usage
-from ...core.loop.titles import opening_of
-from ...core.providers.usage import total
-from ...core.store.marking import marked
-from ...core.store.terms import Sought
-from ...core.store.unreadable import Unreadable
-from ...core.tasks.children import TASKS
-from ..daemon.app import App
+from ....core.contracts.inbox import Alarm, Settled
+from ....core.contracts.people import Person
+from ....core.contracts.sessions import Session
+from ....core.contracts.usage import Usage
+from ....core.loop.titles import opening_of
+from ....core.providers.usage import total
+from ....core.store.marking import marked
+from ....core.store.terms import Sought
+from ....core.store.unreadable import Unreadable
+from ....core.tasks.children import TASKS
+from ...daemon.app import App
+from ..replies import PAGE
+from .names import described, named
 from .outlines import Child, Outline, Work
-from .replies import PAGE
-from .session_names import described, named
 from .turns import Timeline, TimelineItem
 
 _STEPS = 1000

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ...core.contracts.people import LOCAL_OWNER, Person
-from ...core.contracts.sessions import Session
-from ...core.loop.titles import opening_of
-from ..access.people import People
-from ..daemon.app import App
-from .transcript import NAMES
+from ....core.contracts.people import LOCAL_OWNER, Person
+from ....core.contracts.sessions import Session
+from ....core.loop.titles import opening_of
+from ...access.people import People
+from ...daemon.app import App
+from ..transcript import NAMES
 
 
 async def named(people: People, person_id: str, as_seen: Person | None = None) -> dict[str, str] | None:

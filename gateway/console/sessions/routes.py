@@ -5,21 +5,21 @@ import re
 
 from aiohttp import web
 
-from ...core.contracts.journal import Entry, Reply, Said
-from ...core.contracts.people import Person
-from ...core.contracts.sessions import Session
-from ...core.contracts.store import SessionFinder
-from ...core.limits.pace import Pace
-from ...core.store.marking import marked
-from ...core.store.terms import MAX_QUERY, MAX_TEXT, sought
-from ...core.text.invisible import visible
-from ..daemon.app import App
-from ..http.wire import Refusal
-from .guard import ConsoleGuard
+from ....core.contracts.journal import Entry, Reply, Said
+from ....core.contracts.people import Person
+from ....core.contracts.sessions import Session
+from ....core.contracts.store import SessionFinder
+from ....core.limits.pace import Pace
+from ....core.store.marking import marked
+from ....core.store.terms import MAX_QUERY, MAX_TEXT, sought
+from ....core.text.invisible import visible
+from ...daemon.app import App
+from ...http.wire import Refusal
+from ..guard import ConsoleGuard
+from ..replies import number, reply, shortened
+from .listing import filter_choices, parameter, session_list
 from .outlines import Outlines
-from .replies import number, reply, shortened
-from .session_list import filter_choices, parameter, session_list
-from .session_page import Wanted, session_page
+from .page import Wanted, session_page
 from .turns import calls_in, text_of
 
 MAX_MATCHES = 1000
