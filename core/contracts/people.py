@@ -73,6 +73,13 @@ class Address:
         return f"{self.room}/{self.thread}" if self.thread else self.room
 
 
+def reader_of(address: Address) -> Person | None:
+    """The person whose private chat this is. None for a group."""
+    if not address.private:
+        return None
+    return Person(address.chat if address.platform == "web" else address.room)
+
+
 class Directory(Protocol):
     """What the gateway knows about people."""
 

@@ -112,6 +112,11 @@ class Lineage:
     """What set the work off, on one line: an alert's title, or a job's. It may be a stranger's text."""
     firing: Firing | None = None
     """The webhook's delivery or the job's run that set the work off."""
+    revises_anothers_draft: bool = False
+    """An owner's comments on the draft of a member or an errand set it going.
+
+    That one's words steer the agent too, and the owner may not have read them. So it has only a member's rights.
+    """
 
     @property
     def program_answers(self) -> bool:

@@ -11,7 +11,7 @@ from ...config.approvals import ApprovalSettings
 from ..clock.leaps import SLACK
 from ..clock.second_timers import second_timer
 from ..contracts.calls import ToolCall
-from ..contracts.cards import Card, CardState, Choice, Verdict, Vote
+from ..contracts.cards import Card, CardState, Choice, Need, Verdict, Vote
 from ..contracts.inbox import Alarm, Note, Settled, Stop
 from ..contracts.journal import Notice, Parked, Result
 from ..contracts.outgoing import ShowCard
@@ -124,6 +124,20 @@ class Cards:
 
     def entitled(self, person: Person, card: Card) -> bool:
         return self.approvers(card).entitled(person)
+
+    def needs_once_revised(self, card: Card, *, protected: bool) -> list[Need]:
+        """Whose approval the next card would need, if someone else went on with this one's work."""
+        owners = [Need(None, self.settings.quorum, self.settings.self_approve)] if protected else []
+        return [replace(need, authors=(*need.authors, card.requester.id)) for need in (*card.verdict.needs, *owners)]
+
+    async def can_reach(self, session: Session, card: Card, requester: Person, needs: Sequence[Need]) -> bool:
+        """Whether a card from the same place as this one, with another requester and needs, could be approved."""
+        approvers = Approvers(self.engine.directory, requester, needs)
+        try:
+            await self.route(card.origin if session.address else None, approvers)
+        except Unreachable:
+            return False
+        return True
 
     async def voters(self, card: Card) -> list[Person]:
         """Those who have voted, with the roles that they have now: someone who was since removed no longer counts."""

@@ -64,6 +64,8 @@ class PolicyGate:
         # 1. The policy rules on the call.
         if assessment.contributions:
             verdict = await self._ruling_by_author(run, tool, context, arguments, assessment)
+        elif context.turn.lineage.revises_anothers_draft:
+            verdict = await self._ruling_as_member_too(run, tool, context, arguments, assessment)
         else:
             verdict = await self._ruling(run, tool, context, arguments, assessment, self.mode(context))
         if verdict.action == "block":
@@ -129,6 +131,22 @@ class PolicyGate:
         needs = (need if need.self_approve else replace(need, authors=tuple(others)) for need in whole.needs)
         return replace(whole, needs=tuple(needs))
 
+    async def _ruling_as_member_too(
+        self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment
+    ) -> Verdict:
+        """The verdict on a call that must suit the rules for its person and those for members. It offers no grant."""
+        as_member = replace(context, person=replace(context.person, role="member"))
+        verdicts = [
+            await self._ruling(run, tool, one, arguments, assessment, self.settings.mode)
+            for one in (context, as_member)
+        ]
+        for verdict in verdicts:
+            if verdict.action == "block":
+                return verdict
+        if all(verdict.action == "allow" for verdict in verdicts):
+            return allowed_together(verdicts)
+        return replace(combined(verdicts), grants=())
+
     async def _ruling(
         self, run: Run, tool: Tool, context: Context, arguments: dict[str, Any], assessment: Assessment, mode: Mode
     ) -> Verdict:
@@ -149,7 +167,8 @@ class PolicyGate:
         person = context.person
         is_owners_own_turn = person.role == "owner" and context.turn.source is None and not context.session.root
         said_yolo = context.marks.get(yolo_mark(self.cards.engine.directory.identity(person.id)))
-        if is_owners_own_turn and said_yolo and yolo_allowed(self.settings, self.rules):
+        is_owners_own_work = is_owners_own_turn and not context.turn.lineage.revises_anothers_draft
+        if is_owners_own_work and said_yolo and yolo_allowed(self.settings, self.rules):
             return "off"
         return self.settings.mode
 
@@ -167,6 +186,8 @@ class PolicyGate:
 
 
 async def _requesters_grants(run: Run, context: Context) -> list[Grant]:
+    if context.turn.lineage.revises_anothers_draft:
+        return []
     grants = await in_force(run.engine.store, context.session.instance, context.session.root_id)
     return held_by(grants, run.engine.directory, context.person)
 

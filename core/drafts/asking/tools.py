@@ -89,7 +89,7 @@ def _assess(working: WorkingCopy, context: Context, commands: list[str]) -> Asse
         frozen.fingerprint,
         revertible=True,
         repeatable=True,
-        protected=bool(frozen.protected or frozen.displaced),
+        protected=bool(frozen.protected or frozen.displaced) or context.turn.lineage.revises_anothers_draft,
         contributions=contributions,
     )
 

@@ -12,7 +12,7 @@ from ....channels.markdown.blocks import parse
 from ....channels.protocol import Limits
 from ....core.agents.headlines import MAX_HEADLINE
 from ....core.contracts.cards import Card
-from ....core.contracts.people import Address, Directory, Person
+from ....core.contracts.people import Address, Directory, reader_of
 from ....core.policy.quorum import Approvers
 from ....core.text.cuts import both_ends
 from ....core.text.invisible import visible
@@ -82,13 +82,6 @@ class Background:
             lead = "The agent gave no reason for this. Earlier it wrote:" if self.is_earlier else "The agent says:"
             blocks += [paragraph(lead, tight=True), replace(paragraph(words, tight=True), quoted=True)]
         return blocks
-
-
-def reader_of(address: Address) -> Person | None:
-    """The person whose private chat this is. None for a group."""
-    if not address.private:
-        return None
-    return Person(address.chat if address.platform == "web" else address.room)
 
 
 async def background_in(

@@ -10,12 +10,12 @@ from ....core.clock.zone import local_time
 from ....core.contracts.cards import Card, Choice, Need, Verdict, offer_in_words
 from ....core.contracts.listing import BETWEEN_PIECES
 from ....core.contracts.outgoing import Button
-from ....core.contracts.people import Address, is_errand
+from ....core.contracts.people import Address, is_errand, reader_of
 from ....core.loop.engine import Engine
 from ....core.text.invisible import visible
 from ....core.text.markup import clip
 from ...outbound.abridging import DETAILS, FULL, Attached, Detail, attached, outline, warning_lines
-from .card_background import Background, reader_of
+from .card_background import Background
 
 _START = 300
 _ROOM_FOR_VERDICT = 500

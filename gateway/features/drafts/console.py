@@ -15,6 +15,7 @@ from ....core.loop.advance import load
 from ....core.loop.engine import Run
 from ....core.pictures.fitting import fit
 from ....core.secrets.masking import Secrets
+from ....core.shell.programs import COMMAND_TOOLS
 from ....core.text.cuts import both_ends
 from ...console.guard import ConsoleGuard
 from ...console.replies import MAX_SHOWN, PAGE, number, reply, shortened
@@ -24,6 +25,7 @@ from ...outbound import abridging
 from .review import comments
 from .review.diffs import diffs_of, stretch_of
 from .review.pictures import read_version
+from .review.terms import terms_for
 
 _FIRST_LINES = 300
 """How many lines of each diff come at first."""
@@ -66,14 +68,12 @@ class _Reviews:
         newer = None
         if newest and newest.id != card.id:
             newer = {"id": newest.id, "state": newest.state, "is_same_draft": _is_same_draft(newest, listing)}
-        needs = card.verdict.needs
         return reply(
             {
                 "state": card.state,
                 "newer": newer,
-                "closed": comments.why_closed(card),
+                "terms": await terms_for(self.app, card, await self._run(card), person),
                 "has_chat": card.origin is not None,
-                "authors_cannot_approve": not all(need.self_approve for need in needs),
                 "revision": await self._revision(card, listing),
             }
         )
@@ -124,14 +124,14 @@ class _Reviews:
         run = await self._run(card)
         await run.look_for_secrets()
         period = Period(listing.began, listing.pushed_at, card.created)
-        found = await commands_in(self.app.engine, run.session, period, _COMMANDS + 1)
+        found = await commands_in(self.app.engine, run.session, period, _COMMANDS + 1, COMMAND_TOOLS)
         rows = (_command(command, run.secrets) for command in found[-_COMMANDS:])
         return await asyncio.to_thread(lambda: reply({"commands": list(rows), "has_older": len(found) > _COMMANDS}))
 
     async def comment(self, request: web.Request, person: Person) -> web.Response:
         body = await read_body(request, comments.Comments)
         card, _ = await self._card(request)
-        await comments.send(self.app, card, (await self._run(card)).session, person, body.comments)
+        await comments.send(self.app, card, await self._run(card), person, body.comments)
         return reply({"answer": "Sent to the agent."})
 
     async def _card(self, request: web.Request) -> tuple[Card, DraftListing]:

@@ -11,6 +11,7 @@ from PIL import Image
 
 from tests.drafting import fill, git, make_repository
 from tests.gateway.console.reviewing import Reviewer, png
+from tests.standins.server import until
 
 
 def numbered(file):
@@ -169,6 +170,19 @@ async def test_commits_commands_and_the_command_that_follows(drafting, visit):
     assert ("echo the end" in above, "c.txt" in above) == (True, False)
 
 
+async def test_a_background_process_is_listed_with_its_input_and_output(drafting, model, visit):
+    daemon = await drafting.daemon.start()
+    command = "read fruit; echo $fruit > a; echo Made a $fruit; exit 3"
+    (started,) = await drafting.turn(("process", {"action": "start", "command": command}))
+    process = started.split()[1]
+    await drafting.turn(("process", {"action": "write", "id": process, "text": "kiwi"}))
+    await until(drafting.cards)
+    reviewer = await Reviewer.of(daemon, visit)
+    (listed,) = (await reviewer.visitor(f"reviews/{await reviewer.waiting()}/commands"))["commands"]
+    assert (listed["command"], listed["ending"]) == (command, "exit 3")
+    assert re.search("Input: kiwi.*Made a kiwi", listed["output"], re.DOTALL)
+
+
 async def test_a_command_that_was_approved_after_its_turn_is_listed(drafting, telegram, model, visit):
     rule = {"action": "ask", "tool": "shell", "command": "touch *"}
     daemon = await drafting.daemon.start(rules=[rule])
@@ -197,7 +211,7 @@ async def test_the_list_of_approvals_sends_no_long_diff_and_nothing_twice(drafti
     (card,) = (await reviewer.visitor("approvals"))["approvals"]
     assert len(words(card)) < 2000 and "300 files" in words(card)
     assert f"#/review/{card['id']}" in str(card["part"])
-    assert card["chat"] == {"id": "telegram:1001", "name": "Telegram chat with Owner"}
+    assert card["chat"] == {"id": "telegram:1001", "name": "Owner's private chat"}
 
     again = f"approvals?drawn={card['id']}.{card['version']},erased.1"
     assert await reviewer.visitor(again) == {"approvals": [], "gone": ["erased"], "older": None}

@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+from dataclasses import replace
+
+import pytest
 
 from tests.core.drafts.programs import run
 from tests.gateway.console.reviewing import Reviewer, last_words
@@ -103,6 +106,25 @@ async def test_comments_outlast_a_kill(drafting, model, visit):
     assert drafting.read("a") == "mango\n"
 
 
+@pytest.mark.parametrize(("decision", "applied"), [("approve", ["kiwi\n"]), ("deny", [])])
+async def test_a_decision_during_a_revision_is_about_what_its_card_showed(drafting, model, visit, decision, applied):
+    daemon = await drafting.daemon.start()
+    await drafting.turn("echo kiwi > a")
+    reviewer = await Reviewer.of(daemon, visit)
+    card, asked = await reviewer.waiting(), len(model.requests)
+    model.play(replace(run("echo mango > a"), hold=(held := asyncio.Event())), "It is a mango now.")
+    await reviewer.visitor(f"reviews/{card}/comments", {"comments": [{"id": "one", "text": "Mango, please."}]})
+    await until(lambda: len(model.requests) > asked)
+    await reviewer.visitor(f"approvals/{card}", {"decision": decision})
+    held.set()
+    await daemon.settled()
+    assert [path.read_text() for path in drafting.workspace.iterdir()] == applied
+    newer = await reviewer.waiting()
+    assert (await reviewer.files(newer))["a"]["lines"][-1]["text"] == "mango"
+    await reviewer.decide(newer)
+    assert drafting.read("a") == "mango\n"
+
+
 async def test_a_jobs_draft_is_revised_in_its_thread(drafting, telegram, model, visit):
     daemon = await drafting.daemon.start()
     await drafting.command("/schedule every 30d: Tidy up")
@@ -152,7 +174,7 @@ async def test_a_comment_is_no_way_round_a_second_pair_of_eyes(drafting, telegra
     await drafting.turn("echo kiwi > a", user=telegram.member)
     reviewer = await Reviewer.of(daemon, visit, await ask_link())
     first = await reviewer.waiting()
-    assert (await reviewer.visitor(f"reviews/{first}/progress"))["authors_cannot_approve"]
+    assert (await reviewer.visitor(f"reviews/{first}/progress"))["terms"]["makes_an_author"]
 
     model.play(run("echo mango > a"), "It is a mango now.")
     await reviewer.comment(first, "Mango, please.")

@@ -21,12 +21,13 @@ def file_in(page, name):
 async def test_an_owner_reviews_a_members_draft_and_has_it_revised(drafting, telegram, model, ask_link, browse):
     make_repository(drafting.workspace, {"cart.py": CART, "old.txt": "notes\n"})
     (drafting.workspace / "logo.png").write_bytes(png("red", (200, 120)))
+    (drafting.workspace / "icon.png").write_bytes(png("green"))
     (drafting.workspace / "blue").write_bytes(png("blue", (160, 160)))
     daemon = await drafting.daemon.start()
     await drafting.turn(
         "sed -i 's/return amount/return max(amount, 0)/' cart.py; git commit -qam 'Keep totals positive' -m 'Refunds.'",
         f"cp blue logo.png; rm old.txt; mkdir docs; printf '%s\\342\\200\\256\\n' '{MARKUP}' > docs/page.html",
-        "sh -c 'echo 1 test failed; exit 1'",
+        "printf 'a\\0b' > icon.png; sh -c 'echo 1 test failed; exit 1'",
         user=telegram.member,
         place=telegram.group(),
     )
@@ -36,17 +37,20 @@ async def test_an_owner_reviews_a_members_draft_and_has_it_revised(drafting, tel
     cart = file_in(page, "cart.py")
     await expect(cart.locator(".added mark")).to_have_text("max(amount, 0)")
     await expect(page.locator(".card")).to_contain_text("Deleted: old.txt")
+    await expect(page.locator(".card")).to_contain_text("in ops")
+    await expect(page.get_by_text("your grants and logins are not used")).to_be_attached()
     await expect(file_in(page, "docs/page.html").locator(".added .text")).to_have_text(f"{MARKUP}U+202E")
     await file_in(page, "logo.png").scroll_into_view_if_needed()
     await expect(page.get_by_alt_text("logo.png, before")).to_have_js_property("naturalWidth", 200)
     await expect(page.get_by_alt_text("logo.png, after")).to_have_js_property("naturalWidth", 160)
+    await expect(file_in(page, "icon.png").locator("figure.after")).to_contain_text("This version is not a picture.")
 
     await button(page, "Commits 1").click()
     await expect(page.get_by_text("Refunds.", exact=True)).to_be_visible()
     await button(page, "Commands").click()
     await page.locator("summary", has_text="exit 1").last.click()
     await expect(page.get_by_label("Output").last).to_contain_text("1 test failed")
-    await button(page, "Files 4").click()
+    await button(page, "Files 5").click()
 
     await button(cart, "Comment on line 3").click()
     await page.keyboard.type("Round it too.")
@@ -130,6 +134,7 @@ async def test_the_consoles_own_chat_leads_to_the_review_and_hears_the_revision(
     await write(page, "Make a file.")
     await page.get_by_role("link", name="Review the draft").click()
     await page.get_by_label("Comment on the whole draft").fill("Mango, please.")
+    await expect(page.get_by_text("with your rights")).to_be_attached()
 
     async def lose_the_answer(route):
         await route.fetch()

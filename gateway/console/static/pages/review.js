@@ -55,12 +55,14 @@ function exchange(id, { newer, revision }) {
   return h("div.list", sent, answered);
 }
 
-function whoSees({ closed, has_chat: hasChat, authors_cannot_approve: cannotApprove }) {
-  if (closed) return closed;
+function termsInWords({ terms, has_chat: hasChat }) {
+  if (terms.closed) return terms.closed;
   return [
-    "The agent revises the draft in your name and with your rights.",
+    terms.is_anothers
+      ? "The agent revises the draft in your name. It is someone else's, so your grants and logins are not used."
+      : "The agent revises the draft in your name and with your rights.",
     hasChat && " The chat that the draft comes from sees your comments.",
-    cannotApprove &&
+    terms.makes_an_author &&
       h("strong", " If it changes anything, you become an author, and only someone else can approve it."),
   ];
 }
@@ -131,8 +133,8 @@ function review(id, contents, query, signal) {
   function showProgress(progress) {
     redraw(banner, news(id, progress));
     redraw(sent, exchange(id, progress));
-    put(terms, whoSees(progress));
-    sendButton.disabled = Boolean(progress.closed);
+    put(terms, termsInWords(progress));
+    sendButton.disabled = Boolean(progress.terms.closed);
   }
 
   function showCount() {

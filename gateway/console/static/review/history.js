@@ -6,6 +6,8 @@ import { counted, duration } from "../format.js";
 import { empty, fold, list, meta, sessionLink, when } from "../widgets.js";
 import { exactly } from "./text.js";
 
+const TONES = { "exit 0": "good", background: "warn" };
+
 function commit({ id, author, message }) {
   const [subject, ...rest] = message.split("\n");
   const body = rest.join("\n").trim();
@@ -30,7 +32,7 @@ function command({ session, at, took, ending, command: text, output, left_out: l
   return fold(
     `command ${place}`,
     [
-      h(`span.pill.${ending === "exit 0" ? "good" : "bad"}`, ending),
+      h(`span.pill.${TONES[ending] ?? "bad"}`, ending),
       h("span.main", h("code.gist", { dir: "ltr" }, exactly(text.slice(0, 300)))),
       when(at),
     ],

@@ -18,9 +18,11 @@ async function fill(figure, title, name, path, signal) {
 }
 
 /** Each picture costs the daemon a process, so it is asked for only once it comes into view. */
-export function pictures({ name, pictures: sides }, path, signal) {
+export function pictures({ name, change, pictures: sides }, path, signal) {
   function figure(side, title) {
-    const element = h(`figure.${side}`, h("figcaption", h("strong", title)), h("p.about", "Loading…"));
+    const words = sides[side] ? "Loading…" : "This version is not a picture.";
+    const element = h(`figure.${side}`, h("figcaption", h("strong", title)), h("p.about", words));
+    if (!sides[side]) return element;
     const watcher = new IntersectionObserver((seen) => {
       if (!seen.some((each) => each.isIntersecting)) return;
       watcher.disconnect();
@@ -29,5 +31,9 @@ export function pictures({ name, pictures: sides }, path, signal) {
     watcher.observe(element);
     return element;
   }
-  return h("div.pictures", sides.before && figure("before", "Before"), sides.after && figure("after", "After"));
+  return h(
+    "div.pictures",
+    change !== "new" && figure("before", "Before"),
+    change !== "deleted" && figure("after", "After"),
+  );
 }

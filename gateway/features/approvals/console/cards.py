@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +14,12 @@ from .....core.contracts.people import Address, Person, is_errand
 from .....core.policy.card_reader import StoredCard
 from .....core.text.invisible import visible
 from ....console.guard import ConsoleGuard
+from ....console.instances import InstanceNames
 from ....console.replies import PAGE, number, reply
 from ....daemon.app import App
 from ....http.wire import Refusal, read_body
 from .. import card_view
-from ..card_background import Background, reader_of
+from ..card_background import Background
 from ..routes import VoteBody
 
 _DRAFT_SHOWN_WHOLE = 6000
@@ -27,7 +28,13 @@ _WATCHED = 4 * PAGE
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    reader = app.cards.reader
+    reader, instance_names = app.cards.reader, InstanceNames(app)
+
+    async def draw(found: Sequence[StoredCard], person: Person, *, in_review: bool) -> list[dict[str, Any]]:
+        instances = {stored.card.instance for stored in found}
+        instances |= {_instance_of(stored.card.origin) for stored in found if stored.card.origin}
+        places = await instance_names.of(instances) if instances else {}
+        return [await _card(app, stored, person, places, in_review) for stored in found]
 
     async def approvals(request: web.Request, person: Person) -> web.Response:
         """A page of waiting cards, but for those that the page has drawn and that have not changed.
@@ -45,14 +52,15 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             else:
                 gone.append(card_id)
         changed = [stored for card_id, stored in found.items() if drawn.get(card_id) != str(stored.version)]
-        cards = [await _card(app, stored, person, in_review=False) for stored in changed]
+        cards = await draw(changed, person, in_review=False)
         return await asyncio.to_thread(reply, {"approvals": cards, "gone": sorted(gone), "older": older})
 
     async def above_review(request: web.Request, person: Person) -> web.Response:
         stored = await reader.get(request.match_info["id"])
         if stored is None:
             raise Refusal(404, "That request no longer exists.")
-        return reply(await _card(app, stored, person, in_review=True))
+        (card,) = await draw([stored], person, in_review=True)
+        return reply(card)
 
     async def picture(request: web.Request, person: Person) -> web.Response:
         stored = await reader.get(request.match_info["id"])
@@ -75,11 +83,13 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     ]
 
 
-async def _card(app: App, stored: StoredCard, person: Person, *, in_review: bool) -> dict[str, Any]:
+async def _card(
+    app: App, stored: StoredCard, person: Person, places: Mapping[str, str], in_review: bool
+) -> dict[str, Any]:
     card = stored.card
     entitled, zone = app.cards.entitled(person, card), app.engine.zone_of(person)
     named = _with_names(card, await app.people.names(_people_on(card)))
-    named = replace(named, instance=await app.people.place(card.instance))
+    named = replace(named, instance=places[card.instance])
     return {
         "id": card.id,
         "version": stored.version,
@@ -87,7 +97,7 @@ async def _card(app: App, stored: StoredCard, person: Person, *, in_review: bool
         "entitled": entitled,
         "part": await asyncio.to_thread(_drawn, named, entitled, zone, in_review),
         "picture": card.preview.picture and visible(card.preview.picture.path),
-        "chat": card.origin and {"id": card.origin.key, "name": await _name_of_chat(app, card.origin)},
+        "chat": card.origin and _chat(card.origin, places),
         "session": card.wait.session,
         "created": card.created,
     }
@@ -129,10 +139,11 @@ def _with_names(card: Card, names: Mapping[str, str]) -> Card:
     )
 
 
-async def _name_of_chat(app: App, chat: Address) -> str:
-    """A group has only its id, since Sayso keeps no titles."""
-    platform = "Console" if chat.platform == "web" else chat.platform.capitalize()
-    reader = reader_of(chat)
-    if reader is None:
-        return f"{platform} group {chat.chat}"
-    return f"{platform} chat with {await app.people.name(reader.id) or reader.id}"
+def _instance_of(chat: Address) -> str:
+    """The instance whose name is that of the chat alone."""
+    return f"main/{chat.room}"
+
+
+def _chat(chat: Address, places: Mapping[str, str]) -> dict[str, str]:
+    name = places[_instance_of(chat)]
+    return {"id": chat.key, "name": "" if name == _instance_of(chat) else name}

@@ -19,8 +19,7 @@ from .....core.contracts.outgoing import Text
 from .....core.contracts.people import Person
 from .....core.contracts.sessions import Session
 from .....core.contracts.store import Claim, Conflict, Ingest, Op, Send
-from .....core.contracts.turns import Turn
-from .....core.drafts.drafts import AGENTS_OWN
+from .....core.loop.engine import Run
 from .....core.loop.journals import entries
 from .....core.text.cuts import both_ends, cut
 from .....core.text.invisible import visible
@@ -28,6 +27,7 @@ from .....core.text.markup import clip, escape, portable, quote
 from ....daemon.app import App
 from ....http.wire import Body, Refusal
 from ....inbound.addressed import MAX_TEXT
+from .terms import revising_turn, terms_for
 
 MAX_COMMENTS = 100
 MAX_COMMENT = 10_000
@@ -96,26 +96,19 @@ class Revision:
     answer: str = ""
 
 
-def why_closed(card: Card) -> str:
-    """A sentence, if the card takes no comments."""
-    if card.state != "waiting":
-        return "This card no longer waits, so it takes no comments."
-    if _outermost_turn(card).driver not in AGENTS_OWN:
-        return "A workflow or a program waits for this card, and it can't take comments. Deny the card with a reason."
-    return ""
-
-
-async def send(app: App, card: Card, session: Session, person: Person, comments: Sequence[Comment]) -> None:
+async def send(app: App, card: Card, run: Run, person: Person, comments: Sequence[Comment]) -> None:
     """Queue one turn with those of the comments that were not sent before. Raises `Refusal`."""
+    session = run.session
     person = replace(person, name=person.name or await app.people.name(person.id))
     claimed = {_claim_key(session, comment): comment for comment in comments}
     while unsent := {key: comment for key, comment in claimed.items() if not await app.store.claimed(key)}:
-        if reason := why_closed(card):
-            raise Refusal(409, reason)
+        terms = await terms_for(app, card, run, person)
+        if terms.closed:
+            raise Refusal(409, terms.closed)
         words = app.engine.secrets.text("\n\n".join(comment.in_words() for comment in unsent.values()))
         if len(words) > MAX_TEXT:
             raise Refusal(400, f"The comments are over the limit of {MAX_TEXT:,} characters in all.")
-        turn = _revising_turn(card, person)
+        turn = revising_turn(card, person, terms)
         seq = (await app.engine.journals.state(app.store, session.id)).seq
         ask = Ask(
             turn, (Mark(_SENT, {"card": card.id, "turn": turn.id, "seq": seq}), Notice(_GUIDANCE), Said(person, words))
@@ -156,31 +149,6 @@ async def _revision_in_journal(app: App, session_id: str, sent: dict[str, Any]) 
 def _claim_key(session: Session, comment: Comment) -> str:
     """It has the text too, since a comment may be edited after a sending that only seemed to fail."""
     return f"comment {session.id} {comment.id} {hashlib.sha256(comment.text.encode()).hexdigest()[:20]}"
-
-
-def _outermost_turn(card: Card) -> Turn:
-    """A task's card is part of the work that started the task."""
-    turn = card.wait.turn
-    while turn.report_to:
-        turn = turn.report_to.turn
-    return turn
-
-
-def _revising_turn(card: Card, person: Person) -> Turn:
-    """The owner's own turn, since the words are theirs. It keeps the narrower terms of the work that left the draft.
-
-    So a webhook's revision has only the webhook's tools, is bound by its rules, and is told in its thread.
-    """
-    work = _outermost_turn(card)
-    is_unattended = work.source is not None and work.source.kind not in ("task", "process")
-    return replace(
-        work.child(),
-        person=person,
-        source=work.source if is_unattended else None,
-        lineage=replace(work.lineage, first_turn="", task_depth=0, coding=None),
-        quiet=work.quiet,
-        role=work.role,
-    )
 
 
 def _told_in_chat(card: Card, person: Person, words: str) -> list[Op]:
