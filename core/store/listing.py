@@ -49,7 +49,7 @@ async def children_of(store: Store, session: Session, since: float) -> list[Sess
     query = SessionQuery(root=session.root_id)
     if isinstance(store, SessionFinder) and not (await store.find_sessions(replace(query, limit=1))).unindexed:
         return [found.session async for found in every_match(store, query)]
-    return [other async for other in _latest_first(store, session.instance, since, None) if other.root == query.root]
+    return [other async for other in latest_first(store, session.instance, since, None) if other.root == query.root]
 
 
 async def _listed(store: Store, query: SessionQuery) -> SessionPage:
@@ -58,9 +58,7 @@ async def _listed(store: Store, query: SessionQuery) -> SessionPage:
     # The store leaves out what was used at `until` itself, and some of that may not have been shown.
     until = min(math.nextafter(shown_down_to[0], math.inf), math.inf if query.until is None else query.until)
     found: list[FoundSession] = []
-    async for session in _latest_first(
-        store, query.instance or None, query.since, None if until == math.inf else until
-    ):
+    async for session in latest_first(store, query.instance or None, query.since, None if until == math.inf else until):
         if (session.updated, session.id) < shown_down_to and _is_wanted(session, query):
             if len(found) == query.limit:
                 return SessionPage(found, f"{found[-1].at!r}_{found[-1].session.id}")
@@ -80,7 +78,7 @@ def _is_wanted(session: Session, query: SessionQuery) -> bool:
     return query.agent in ("", session.agent) and query.kind in ("", session.kind) and query.root in ("", session.root)
 
 
-async def _latest_first(
+async def latest_first(
     store: Store, instance: str | None, since: float | None, until: float | None
 ) -> AsyncIterator[Session]:
     """The sessions by their last use, and by id where that is the same."""

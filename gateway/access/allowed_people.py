@@ -9,6 +9,7 @@ from ...core.contracts.people import LOCAL_OWNER, Person
 from ...core.contracts.store import Conflict
 from ...core.store.record_pages import newest_first
 from .allowances import Allowance, Refused, Section
+from .names import Names
 from .people import ADMISSIONS, AdmittedBy, People
 from .roster import Roster
 
@@ -29,7 +30,8 @@ class AllowedPeople:
     async def listed(self) -> list[Allowance]:
         roster = await Roster.read(self.people)
         admissions = {record.key: how async for record, how in newest_first(self.people.store, ADMISSIONS)}
-        rows = [_group(roster, group) for group in self.people.settings.groups]
+        names = Names(self.people)
+        rows = [_group(roster, group, await names.of_room(group)) for group in self.people.settings.groups]
         for number, person_id in enumerate(roster.everyone, 1):
             rows.append(_person(roster, person_id, admissions.get(person_id)))
             if number % _ROWS_AT_ONCE == 0:
@@ -44,17 +46,17 @@ class AllowedPeople:
             while_an_owner_remains = roster.remaining_owner(without=allowance_id)
             if while_an_owner_remains is None:
                 raise Refused(_LAST_OWNER)
-            called = await self.people.name(allowance_id) or allowance_id
+            called = await Names(self.people).of_person(allowance_id) or allowance_id
             with contextlib.suppress(Conflict):  # That owner has just been removed: look again.
                 await self.people.store.commit([*while_an_owner_remains, *roster.removal(allowance_id)])
                 return f"{roster.after_removal(allowance_id, called)} {_KEPT}"
 
 
-def _group(roster: Roster, group: str) -> Allowance:
+def _group(roster: Roster, group: str, name: str) -> Allowance:
     return Allowance(
         id=f"group {group}",
         section="people",
-        what=group,
+        what=f"{name} ({group})" if name else group,
         kind="Group",
         is_from_config=True,
         last_used=roster.last_active.get(group),

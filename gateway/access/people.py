@@ -1,6 +1,6 @@
 """Who is an owner, a member or a stranger, and where owners can be reached."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,7 +12,7 @@ from ...core.contracts.store import Op, Store
 from ...core.contracts.verbatim import Verbatim
 from ...core.store.table import Table
 from ...core.store.upkeep import TheirsBy, TheirsIf
-from .names import NAMES, note_name, stored_name
+from .stored_names import note_name
 from .zones import note_told, stored_zone
 
 ADMITTED = Table(
@@ -76,45 +76,6 @@ class People:
             return person
         await self.store.commit(news)
         return await self.current(sender)
-
-    async def name(self, person_id: str) -> str:
-        """What the person is called, as their platform or else the config has it. Empty if neither does."""
-        if name := await stored_name(self.store, (person_id, *self.aliases(person_id))):
-            return name
-        admitted = await ADMITTED.get(self.store, person_id)
-        if admitted and admitted.name:
-            return admitted.name
-        identity = self.identity(person_id)
-        return "" if identity == person_id else identity
-
-    async def names(self, person_ids: Iterable[str]) -> dict[str, str]:
-        """The `name` of each, by id."""
-        return {person_id: await self.name(person_id) for person_id in dict.fromkeys(person_ids)}
-
-    async def named(self, person: Person) -> dict[str, str]:
-        """The id and the `name`, as pages take them. The name that came with the person serves if none is stored."""
-        return {"id": person.id, "name": await self.name(person.id) or person.name}
-
-    async def place(self, instance: str) -> str:
-        """What to call an instance: after its person if it is someone's private chat, and else by its id."""
-        agent, _, instance_id = instance.partition("/")
-        person_id = instance_id.removeprefix("web:")
-        if not (name := await self.name(person_id)):
-            return instance
-        place = f"{name}'s {'private chat' if person_id == instance_id else 'chat in the console'}"
-        return place if agent == "main" else f"{place}, with {agent}"
-
-    async def matching(self, text: str) -> set[str]:
-        """The ids of the known people whose id or name holds this text, in any case, with all their other ids."""
-        known = [
-            *(await NAMES.find(self.store)).items(),
-            *((person.id, person.name) for person in (await ADMITTED.find(self.store)).values()),
-            *((person_id, name) for name, ids in self.settings.people.items() for person_id in ids),
-            *((person_id, "") for person_id in (LOCAL_OWNER.id, *self.settings.owners, *self.settings.members)),
-        ]
-        wanted = text.casefold()
-        found = (person_id for person_id, name in known if wanted in f"{name} ({person_id})".casefold())
-        return {alias for person_id in found for alias in self.aliases(person_id)}
 
     async def zone(self, person_id: str, told: str = "") -> str:
         """Their own zone, or empty. `told` is that of the device in their hands, which only their choice overrules."""

@@ -19,6 +19,7 @@ from ...core.schedules.lookups import job_behind
 from ...core.store.listing import between_days, every_match, find_sessions
 from ...core.store.terms import MAX_QUERY
 from ...core.text.invisible import printable
+from ..access.names import Names
 from ..access.people import People, terminals_zone
 from ..data.erasing import ALL, draft_folders, erasing_drafts, erasure, has_waiting_draft, under_way, with_children
 from ..data.retention import sweep
@@ -80,7 +81,8 @@ async def _completed(
     """The query with the people whom it names, and with the days as times."""
     if max(len(query.words), len(query.person)) > MAX_QUERY:
         raise click.ClickException(f"--search and --person take at most {MAX_QUERY} characters.")
-    named = await People(config.settings.access, store, ()).matching(query.person) if query.person else ()
+    names = Names(People(config.settings.access, store, ()))
+    named = await names.people_matching(query.person) if query.person else ()
     zone = await terminals_zone(config, store)
     try:
         since, until = between_days(first.date() if first else None, last.date() if last else None, zone)
@@ -107,8 +109,8 @@ async def _search(store: Store, query: SessionQuery, children: bool, most: int) 
 
 async def _rows(config: Config, store: Store, sessions: list[Session], as_json: bool) -> list[dict[str, Any]]:
     """A table has the column for drafts only if one waits."""
-    people, zone = People(config.settings.access, store, ()), await terminals_zone(config, store)
-    rows = [await _row(store, people, session, zone, as_json) for session in sessions]
+    names, zone = Names(People(config.settings.access, store, ())), await terminals_zone(config, store)
+    rows = [await _row(store, names, session, zone, as_json) for session in sessions]
     waiting = [await has_waiting_draft(config.home, session) for session in sessions]
     if as_json or any(waiting):
         for row, waits in zip(rows, waiting, strict=True):
@@ -117,10 +119,10 @@ async def _rows(config: Config, store: Store, sessions: list[Session], as_json: 
     return rows
 
 
-async def _row(store: Store, people: People, session: Session, zone: str, as_json: bool) -> dict[str, Any]:
+async def _row(store: Store, names: Names, session: Session, zone: str, as_json: bool) -> dict[str, Any]:
     opening = await opening_of(store, session)
     person_id = opening.person.id if opening.person else ""
-    name = (await people.name(person_id) or opening.person.name) if opening.person else ""
+    name = (await names.of_person(person_id) or opening.person.name) if opening.person else ""
     row = {"id": session.id, "instance": session.instance, "chat": session.address.key if session.address else ""}
     if as_json:
         updated = datetime.fromtimestamp(session.updated, UTC).isoformat(timespec="seconds")

@@ -95,7 +95,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
 async def _matching(app: App, rows: Sequence[_Row], text: str) -> list[_Row]:
     """The rows that have the text in any case, or that name a person who is called so."""
-    ids, wanted, found = await app.people.matching(text), text.casefold(), []
+    ids, wanted, found = await app.names.people_matching(text), text.casefold(), []
     for count, (name, row) in enumerate(rows, 1):
         people = [*filter(None, [row.holder]), *row.givers]
         texts = (row.what, row.kind, row.instance, *(each.label for each in people))
@@ -114,12 +114,12 @@ async def _shown(app: App, subject: str, row: Allowance) -> dict[str, Any]:
         "id": row.id,
         "what": visible(row.what),
         "kind": row.kind,
-        "holder": row.holder and await app.people.named(row.holder),
+        "holder": row.holder and await app.names.with_id(row.holder),
         "instance": row.instance,
-        "place": row.instance and await app.people.place(row.instance),
+        "place": row.instance and await app.names.of_instance(row.instance),
         "session": row.session,
         "origin": "Approved by" if approvers else row.origin,
-        "givers": [await app.people.named(giver) for giver in approvers or row.givers],
+        "givers": [await app.names.with_id(giver) for giver in approvers or row.givers],
         "given_at": row.given_at,
         "is_from_config": row.is_from_config,
         "last_used": row.last_used,

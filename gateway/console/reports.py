@@ -16,11 +16,11 @@ from ..daemon.app import App
 from ..health.verdict import fault_json, find_faults
 from ..inbound.intake import IGNORED, Ignored
 from ..outbound.link import Link
-from .chat import as_sender
+from .chat.routes import as_sender
+from .chat.transcript import StoredTranscript
 from .guard import ConsoleGuard
 from .replies import reply
 from .signins import hide_links
-from .transcript import StoredTranscript
 
 T = TypeVar("T")
 
@@ -64,9 +64,10 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             }
             for name, link in app.links.items()
         ]
-        failed = [_failed(row) for row in await _if_readable(store.failed_sends(MAX_FAILED + 1))]
+        failed: list[dict[str, Any]] = []
         ignored: list[Ignored] = []
         with contextlib.suppress(StoreError):
+            failed = [await _failed(app, row) for row in await store.failed_sends(MAX_FAILED + 1)]
             ignored = list((await IGNORED.find(store, limit=10)).values())[::-1]
         faults = [fault_json(fault) for fault in await find_faults(app)]
         sends = {"failed": failed[:MAX_FAILED], "more_failed": len(failed) > MAX_FAILED}
@@ -101,7 +102,7 @@ def _state(link: Link) -> str:
     return "connected" if link.ready.is_set() else "starting"
 
 
-def _failed(row: OutboxRow) -> dict[str, Any]:
+async def _failed(app: App, row: OutboxRow) -> dict[str, Any]:
     match row.send.message:
         case Text(remember=Remember()):
             what = "What the agent in an incident's thread is to remember"
@@ -112,4 +113,5 @@ def _failed(row: OutboxRow) -> dict[str, Any]:
             what = f"The file {name}"
         case ShowCard(card_id, is_question=is_question):
             what = f"The {'question' if is_question else 'card'} {card_id[:6]}"
-    return {"key": row.send.key, "chat": row.send.address.key, "what": what, "error": row.error, "at": row.at}
+    chat = await app.names.of_room(row.send.address.room) or row.send.address.key
+    return {"key": row.send.key, "chat": chat, "what": what, "error": row.error, "at": row.at}

@@ -14,8 +14,10 @@ from ..features.schedules import console as schedules
 from ..features.skills import console as skills
 from ..features.workflows import console as workflows
 from ..http.wire import Body, Refusal, read_body
-from . import actions, allowed, chat, reports, sessions
+from . import actions, allowed, reports
+from .chat import routes as chat
 from .guard import ConsoleGuard
+from .sessions import routes as sessions
 
 _STATIC = Path(__file__).with_name("static")
 # Stated here, because some systems' own tables give scripts a type that browsers refuse.

@@ -22,6 +22,7 @@ from ...core.sandbox.sandbox import Sandbox
 from ...core.workspace.documents.documents import Documents
 from ..access.admission import Admission
 from ..access.allowances import Allowances
+from ..access.names import Names
 from ..access.people import People
 from ..health.faults import Faults
 from ..inbound.commands import CommandTable
@@ -63,6 +64,10 @@ class App:
     @property
     def hooks(self) -> Hooks:
         return self.engine.hooks
+
+    @property
+    def names(self) -> Names:
+        return Names(self.people)
 
     @property
     def settings(self) -> Settings:

@@ -13,8 +13,9 @@ from ...core.store.table import Table
 from ...core.tasks import children
 from ...core.tools import process, process_wakes
 from ...core.web import sources
-from ..access import activity, admission, names, people, zones
-from ..console import signins, transcript
+from ..access import activity, admission, people, stored_names, zones
+from ..console import signins
+from ..console.chat.routes import transcript
 from ..features import models
 from ..features.app_triggers import tables as app_triggers
 from ..features.approvals import tables as approvals
@@ -52,7 +53,8 @@ def all_tables() -> tuple[Table[Any], ...]:
         sources.LINKS,
         sources.FOLLOWED,
         admission.PAIRING,
-        names.NAMES,
+        stored_names.NAMES,
+        stored_names.GROUP_NAMES,
         activity.ACTIVITY,
         people.ADMISSIONS,
         people.ADMITTED,

@@ -1,9 +1,9 @@
 """Adds the console's chat as a channel, and /console, which gives a sign-in link."""
 
 from ...channels.web.adapter import Web
+from ..console.chat.transcript import StoredTranscript
 from ..console.greeting import why_no_link
 from ..console.signins import SignIns
-from ..console.transcript import StoredTranscript
 from ..daemon.app import App
 from ..http.endpoint import find_daemon
 from ..inbound.commands import Answer, Invocation

@@ -11,7 +11,7 @@ from ...core.contracts.people import Person, is_errand
 from ...core.contracts.store import Conflict, Op
 from ...core.store import backfill
 from ...core.store.sql import SqlStore
-from ..access.names import NAMES
+from ..access.stored_names import NAMES
 from ..daemon.app import App
 
 log = logging.getLogger(__name__)

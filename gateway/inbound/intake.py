@@ -21,6 +21,7 @@ from ...core.store.upkeep import ForAge, Restoring, TheirsIf
 from ...core.text.markup import escape
 from ..access.activity import note_activity
 from ..access.people import ADMITTED
+from ..access.stored_names import note_group_name
 from ..daemon.app import App
 from ..features.app_triggers.limits import person_stepped_in
 from ..features.app_triggers.naming import find_route
@@ -198,7 +199,10 @@ class Intake:
             return await self._from_app(message)
         person = await self._identify(message.sender, message.address)
         stepped_in = person_stepped_in(self._app, person, message.address, message.chat_name)
-        return [*await self._from_person(message, person), *stepped_in, *note_activity(person, groups)]
+        noted = note_activity(person, groups)
+        if person.role != "stranger":
+            noted += await note_group_name(self._app.store, message.address, message.chat_name)
+        return [*await self._from_person(message, person), *stepped_in, *noted]
 
     async def _listed_bot(self, message: Inbound) -> Person | None:
         """The sender, if it is a bot that calls this one, has access by its own id, and is named by no route.

@@ -63,7 +63,7 @@ async def _query(app: App, request: web.Request, zone: str) -> SessionQuery:
     return SessionQuery(
         words=parameter(request, "q", MAX_QUERY),
         person=person,
-        person_ids=frozenset(await app.people.matching(person) if person else ()),
+        person_ids=frozenset(await app.names.people_matching(person) if person else ()),
         agent=parameter(request, "agent"),
         instance=parameter(request, "instance"),
         kind=cast(SessionKind, kind),

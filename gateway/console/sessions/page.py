@@ -18,7 +18,7 @@ from ....core.store.unreadable import Unreadable
 from ....core.tasks.children import TASKS
 from ...daemon.app import App
 from ..replies import PAGE
-from .names import described, named
+from .names import described
 from .outlines import Child, Outline, Work
 from .turns import Timeline, TimelineItem
 
@@ -181,7 +181,7 @@ class _Page:
 
     async def _named(self, person: Person | None) -> dict[str, str] | None:
         if person and person.id not in self._people:
-            self._people[person.id] = await named(self.app.people, person.id, person)
+            self._people[person.id] = await self.app.names.with_id(person)
         return self._people[person.id] if person else None
 
 

@@ -22,12 +22,15 @@ function span({ text, styles, url }, inCard) {
   return /^(https?:\/\/|mailto:)/i.test(url) ? outward(url, styled) : styled;
 }
 
+const KINDS_OF_LINE = { "+": "added", "-": "removed", "@": "hunk" };
+
 function diffLines(text) {
-  let inHunk = false; // Within a hunk, "--- x" is a removed line and not a file's name.
+  let owed = 0; // Lines that the hunk has yet to give of both sides. Until then, "--- x" is a removed line.
   return text.split("\n").map((line) => {
-    inHunk ||= line.startsWith("@@");
-    const kind =
-      !inHunk && /^(\+\+\+|---) /.test(line) ? "name" : { "+": "added", "-": "removed", "@": "hunk" }[line[0]];
+    const hunk = line.match(/^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/);
+    const kind = owed <= 0 && /^(\+\+\+|---) /.test(line) ? "name" : KINDS_OF_LINE[line[0]];
+    if (hunk) owed = Number(hunk[1] ?? 1) + Number(hunk[2] ?? 1);
+    else owed -= { "+": 1, "-": 1, " ": 2 }[line[0]] ?? 0;
     return h(`span.line.${kind ?? ""}`, `${line}\n`);
   });
 }

@@ -48,7 +48,7 @@ class AllowedGrants:
         if grant is None:
             raise Refused("That grant has already been revoked.")
         await self.app.engine.commit(revoke(grant))
-        called = await self.app.people.name(grant.holder.id) or grant.holder.label
+        called = await self.app.names.of_person(grant.holder.id) or grant.holder.label
         return " ".join([f"Revoked for {called}: {grant.pattern}.", *await self._remains(grant)])
 
     async def _remains(self, revoked: Grant) -> list[str]:

@@ -9,9 +9,8 @@ from aiohttp import web
 from ....core.contracts.people import Person
 from ....core.memory.folders import notes_lock
 from ....core.memory.notes import combined
-from ...console.editing import Edit, Editing, RemovedId, Version, comparing, read_texts
+from ...console.editor.editing import Edit, Editing, RemovedId, Version, comparing, read_texts
 from ...console.guard import ConsoleGuard
-from ...console.instances import InstanceNames
 from ...console.replies import PAGE, number, reply
 from ...daemon.app import App
 from ...http.wire import Refusal, read_body
@@ -22,12 +21,10 @@ _Handler = Callable[[web.Request, Person, OpenNotebook], Awaitable[web.Response]
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    instance_names = InstanceNames(app)
-
     async def owners(books: list[Notebook]) -> dict[str, dict[str, str]]:
         """By the `whose` of each, the id and the name of its person or instance."""
-        names = await instance_names.of({book.whose for book in books if not book.is_personal})
-        names |= await app.people.names(book.whose for book in books if book.is_personal)
+        names = await app.names.of_instances({book.whose for book in books if not book.is_personal})
+        names |= await app.names.of_people(book.whose for book in books if book.is_personal)
         return {whose: {"id": whose, "name": name or whose} for whose, name in names.items()}
 
     async def page(request: web.Request, person: Person) -> web.Response:
@@ -36,8 +33,8 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         found = await asyncio.to_thread(_in_order, known, wants_blank)
         editing = await Editing.of(app, notes_lock(app.home))
         if text:
-            named = await instance_names.matching({book.whose for book in found if not book.is_personal}, text)
-            named |= await app.people.matching(text)
+            named = await app.names.instances_matching({book.whose for book in found if not book.is_personal}, text)
+            named |= await app.names.people_matching(text)
             found = await asyncio.to_thread(_matching, found, named, text, editing)
         start = min(int(number(request, "start") or 0), max(len(found) - 1, 0) // PAGE * PAGE)
         shown = found[start : start + PAGE]

@@ -22,7 +22,7 @@ from ....core.secrets.scrubbing import storable
 from ....core.workspace.removed import Bin
 from ....skills.format import SkillError, read_text
 from ...access.people import ADMITTED
-from ...console.instances import known_instances
+from ...console.editor.instances import known_instances
 from ...daemon.app import App
 from .catalogue import Catalogue, NamedNotes
 
@@ -105,7 +105,7 @@ class Notebook:
 async def notebooks(app: App) -> dict[str, Notebook]:
     """By id."""
     sessions, admitted = await known_instances(app), await ADMITTED.find(app.store)
-    maybe_people = {*await app.people.matching(""), *(session.instance_id for session in sessions)}
+    maybe_people = {*await app.names.people_matching(""), *(session.instance_id for session in sessions)}
 
     def gather() -> dict[str, Notebook]:
         noted = (one for one in maybe_people if notes_of_person(app.home, one).exists())

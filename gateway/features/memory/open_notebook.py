@@ -16,7 +16,7 @@ from ....core.sandbox.view import real
 from ....core.skills.inventory import why_read_only
 from ....core.workspace.removed import Removed
 from ....skills.format import MAX_BYTES, SkillError, read_text
-from ...console.editing import FILES_LISTED, Edit, Editing, Opened, Version
+from ...console.editor.editing import FILES_LISTED, Edit, Editing, Opened, Version
 from ...daemon.app import App
 from ...http.wire import Refusal
 from .notebooks import Notebook
@@ -79,7 +79,7 @@ class OpenNotebook:
             return []
         notes = await asyncio.to_thread(self._as_shown, opened)
         signed = await signatures(self.app.store, self.book.instance, notes)
-        names = await self.app.people.names(author for author, _ in signed.values())
+        names = await self.app.names.of_people(author for author, _ in signed.values())
         return [
             {"note": notes[line].removeprefix("- "), "id": author, "name": names[author], "at": at}
             for line, (author, at) in signed.items()

@@ -22,7 +22,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     async def page(request: web.Request, person: Person) -> web.Response:
         """The jobs are in the order of their titles, which no pause or run changes. The workflows' runs follow."""
         wanted, start = request.query.get("q", "").casefold(), int(number(request, "start") or 0)
-        makers = await app.people.matching(wanted) if wanted else ()
+        makers = await app.names.people_matching(wanted) if wanted else ()
         found = {
             (job.title.casefold(), job.id): job
             async for job in jobs.each()
@@ -32,8 +32,10 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         shown = [found[key] for key in sorted(found)[start : start + PAGE]]
         listed = await jobs_json(app, shown, person)
         for job, row in zip(shown, listed, strict=True):
-            row["name"] = (await app.people.named(job.person))["name"]
-            row["place"] = await app.people.place(job.place.instance)
+            row["name"] = (await app.names.with_id(job.person))["name"]
+            row["place"] = await app.names.of_instance(job.place.instance)
+            if job.place.address:
+                row["chat"] = await app.names.of_room(job.place.address.room) or row["chat"]
         return reply({"jobs": listed, "start": start, "page": PAGE, "count": len(found)} | await latest_runs(app))
 
     async def change_job(request: web.Request, person: Person) -> web.Response:

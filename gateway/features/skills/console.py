@@ -13,9 +13,9 @@ from ....core.skills.inventory import Inventory
 from ....core.skills.library import Library
 from ....core.workspace.merge import merge
 from ....core.workspace.removed import Removed
-from ...console.editing import Edit, Editing, RemovedId, Version, comparing, read_texts
+from ...console.editor.editing import Edit, Editing, RemovedId, Version, comparing, read_texts
+from ...console.editor.instances import known_instances
 from ...console.guard import ConsoleGuard
-from ...console.instances import InstanceNames, known_instances
 from ...console.replies import PAGE, number, reply
 from ...daemon.app import App
 from ...http.wire import Body, Refusal, read_body
@@ -28,14 +28,14 @@ class _Copy(Body):
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    inventory, instance_names = Inventory(Library(app.home, app.engine.agents)), InstanceNames(app)
+    inventory = Inventory(Library(app.home, app.engine.agents))
     lock = inventory.library.lock
 
     async def look() -> SkillList:
         return await asyncio.to_thread(SkillList.read, app, inventory, await known_instances(app))
 
     async def with_names(answer: dict[str, Any]) -> web.Response:
-        return reply(answer | {"chats": await instance_names.of(set(_chats_in(answer)))})
+        return reply(answer | {"chats": await app.names.of_instances(_chats_in(answer))})
 
     async def page(request: web.Request, person: Person) -> web.Response:
         skills, mask = await look(), (await Editing.of(app, lock)).mask
@@ -43,7 +43,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         chats: set[str] = set()
         if text:
             learners = {skills.chat_of(entry.source) for entry in skills.entries} - {""}
-            chats = await instance_names.matching(learners, text)
+            chats = await app.names.instances_matching(learners, text)
         found = await asyncio.to_thread(skills.matching, mask, text, chats, agent, origin)
         start = min(int(number(request, "start") or 0), max(len(found) - 1, 0) // PAGE * PAGE)
         answer = await asyncio.to_thread(skills.page, mask, found[start : start + PAGE])

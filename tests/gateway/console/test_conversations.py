@@ -9,8 +9,8 @@ from sayso.channels.document import paragraph
 from sayso.channels.protocol import Part
 from sayso.channels.web.messages import ChatMessage
 from sayso.core.store.sqlite import open_sqlite
-from sayso.gateway.console.conversations import MAX_SEARCHED
-from sayso.gateway.console.transcript import MESSAGES, THREADS
+from sayso.gateway.console.chat.conversations import MAX_SEARCHED
+from sayso.gateway.console.chat.transcript import MESSAGES, THREADS
 from tests.gateway.console.steps import PHONE, box, button, fits, tab_to, write
 from tests.standins.model import Answer, do
 from tests.standins.server import until

@@ -9,7 +9,7 @@ from sayso.core.contracts.people import Address
 from sayso.core.contracts.sessions import Session
 from sayso.core.contracts.store import Erase, Open, Send, Sending
 from sayso.core.store.sqlite import open_sqlite
-from sayso.gateway.console.transcript import THREADS
+from sayso.gateway.console.chat.transcript import THREADS
 from sayso.gateway.http.endpoint import find_daemon
 from tests.standins.model import KEY, do
 from tests.standins.server import until

@@ -14,7 +14,7 @@ from sayso.core.memory.folders import notes_lock
 from sayso.core.secrets.masking import Secrets
 from sayso.core.store.file_lock import locked
 from sayso.core.store.sqlite import open_sqlite
-from sayso.gateway.console.masks import unmasked
+from sayso.gateway.console.editor.masks import unmasked
 from sayso.gateway.http.wire import Refusal
 from sayso.skills.write import in_place_of
 from tests.chatting import ask, system
@@ -44,7 +44,10 @@ async def test_notes_are_listed_by_name_and_an_edit_reaches_open_sessions(daemon
     shared = File(owner, "memory", chat["id"])
     assert await shared.save("- Standup is at 9\n- Retro is on Friday\n") == ""
     authors = [(one["note"], one["id"], one["name"]) for one in (await shared.page())["authors"]]
-    assert authors == [("Standup is at 9", "telegram:1002", "Member"), ("Retro is on Friday", "local:owner", "")]
+    assert authors == [
+        ("Standup is at 9", "telegram:1002", "Member"),
+        ("Retro is on Friday", "local:owner", "Local owner"),
+    ]
     await ask(telegram, "hi", **group)
     assert "Retro is on Friday" in system(model.requests[-1])
     assert "only an owner" in await ask(telegram, "/forget retro", **group)

@@ -52,7 +52,7 @@ async def test_a_session_begun_by_a_command_has_a_title_and_a_name_everywhere(da
     rows = (await owner("sessions?person=memB"))["sessions"]
     assert [row["title"] for row in rows] == ["shell: echo hi", "Quince jam", "Where is my parcel?"]
     assert {(row["person"]["name"], row["instance_name"], row["place"]) for row in rows} == {
-        ("Member", "Member", "Telegram private chat")
+        ("Member", "Member's private chat", "Telegram private chat")
     }
     empty = (await owner("sessions"))["sessions"][0]
     assert (empty["title"], empty["person"]["name"]) == ("", "Member")

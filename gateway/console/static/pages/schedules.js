@@ -25,7 +25,7 @@ export default function schedules({ query, signal }) {
         h("div.main", h("bdi.title", title), meta(kind, `${written} (${zone})`, next && `next ${moment(next)}`)),
         pill(next ? "active" : state),
       ],
-      meta(["by ", person({ id: by, name })], place, chat && `posts to ${chat}`, sessionLink(`job-${id}`, "Session")),
+      meta(["by ", person({ id: by, name })], place, chat && chat !== place && `posts to ${chat}`, sessionLink(`job-${id}`, "Session")),
       text !== title && h("p.prose", { dir: "auto" }, text),
       h(
         "div.buttons",

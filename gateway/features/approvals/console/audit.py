@@ -9,7 +9,7 @@ from .....core.contracts.people import Person
 from .....core.policy.audit.record import Audited
 from .....core.policy.audit.search import Part, Someone, Wanted, look_again, search
 from .....core.text.invisible import visible
-from ....access.people import People
+from ....access.names import Names
 from ....console.guard import ConsoleGuard
 from ....console.replies import PAGE, number, reply, shortened
 from ....daemon.app import App
@@ -29,7 +29,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
         `also` names older records that the page shows as unfinished, so that it learns how they ended.
         """
-        wanted = await _wanted(request, app.people)
+        wanted = await _wanted(request, app.names)
         since, before = number(request, "since"), number(request, "before")
         most = _FAR if request.query.get("far") else _NEAR
         stretch = await search(store, wanted, since=since, before=before, enough=PAGE, most=most)
@@ -44,8 +44,8 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
                 "looked": stretch.looked,
                 "newest": stretch.newest,
                 "rest": stretch.rest,
-                "names": await app.people.names(people),
-                "places": {instance: await app.people.place(instance) for instance in sorted(instances)},
+                "names": await app.names.of_people(people),
+                "places": await app.names.of_instances(sorted(instances)),
             }
         )
 
@@ -66,7 +66,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     return [guard.owners("GET", "audit", audit), guard.owners("GET", "audit/incident", incident)]
 
 
-async def _wanted(request: web.Request, people: People) -> Wanted:
+async def _wanted(request: web.Request, names: Names) -> Wanted:
     def text(name: str) -> str:
         value = request.query.get(name, "").strip()
         if len(value) > MAX_FILTER:
@@ -74,7 +74,7 @@ async def _wanted(request: web.Request, people: People) -> Wanted:
         return value
 
     async def someone(name: str) -> Someone:
-        return Someone(Part(text(name)), frozenset(await people.matching(text(name)) if text(name) else ()))
+        return Someone(Part(text(name)), frozenset(await names.people_matching(text(name)) if text(name) else ()))
 
     if re.search(r"[/@\s]", text("host")):
         raise Refusal(400, f"{text('host')!r} is not a host or a part of one. Leave out scheme and path.")

@@ -2,7 +2,7 @@
 
 import asyncio
 import base64
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,10 @@ from aiohttp import web
 
 from .....channels.protocol import Part
 from .....core.contracts.cards import Card, Need
-from .....core.contracts.people import Address, Person, is_errand
+from .....core.contracts.people import Person, is_errand
 from .....core.policy.card_reader import StoredCard
 from .....core.text.invisible import visible
 from ....console.guard import ConsoleGuard
-from ....console.instances import InstanceNames
 from ....console.replies import PAGE, number, reply
 from ....daemon.app import App
 from ....http.wire import Refusal, read_body
@@ -28,13 +27,7 @@ _WATCHED = 4 * PAGE
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
-    reader, instance_names = app.cards.reader, InstanceNames(app)
-
-    async def draw(found: Sequence[StoredCard], person: Person, *, in_review: bool) -> list[dict[str, Any]]:
-        instances = {stored.card.instance for stored in found}
-        instances |= {_instance_of(stored.card.origin) for stored in found if stored.card.origin}
-        places = await instance_names.of(instances) if instances else {}
-        return [await _card(app, stored, person, places, in_review) for stored in found]
+    reader = app.cards.reader
 
     async def approvals(request: web.Request, person: Person) -> web.Response:
         """A page of waiting cards, but for those that the page has drawn and that have not changed.
@@ -52,15 +45,14 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             else:
                 gone.append(card_id)
         changed = [stored for card_id, stored in found.items() if drawn.get(card_id) != str(stored.version)]
-        cards = await draw(changed, person, in_review=False)
+        cards = [await _card(app, stored, person, in_review=False) for stored in changed]
         return await asyncio.to_thread(reply, {"approvals": cards, "gone": sorted(gone), "older": older})
 
     async def above_review(request: web.Request, person: Person) -> web.Response:
         stored = await reader.get(request.match_info["id"])
         if stored is None:
             raise Refusal(404, "That request no longer exists.")
-        (card,) = await draw([stored], person, in_review=True)
-        return reply(card)
+        return reply(await _card(app, stored, person, in_review=True))
 
     async def picture(request: web.Request, person: Person) -> web.Response:
         stored = await reader.get(request.match_info["id"])
@@ -83,13 +75,11 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     ]
 
 
-async def _card(
-    app: App, stored: StoredCard, person: Person, places: Mapping[str, str], in_review: bool
-) -> dict[str, Any]:
+async def _card(app: App, stored: StoredCard, person: Person, *, in_review: bool) -> dict[str, Any]:
     card = stored.card
     entitled, zone = app.cards.entitled(person, card), app.engine.zone_of(person)
-    named = _with_names(card, await app.people.names(_people_on(card)))
-    named = replace(named, instance=places[card.instance])
+    named = _with_names(card, await app.names.of_people(_people_on(card)))
+    named = replace(named, instance=await app.names.of_instance(card.instance))
     return {
         "id": card.id,
         "version": stored.version,
@@ -97,7 +87,7 @@ async def _card(
         "entitled": entitled,
         "part": await asyncio.to_thread(_drawn, named, entitled, zone, in_review),
         "picture": card.preview.picture and visible(card.preview.picture.path),
-        "chat": card.origin and _chat(card.origin, places),
+        "chat": card.origin and {"id": card.origin.key, "name": await app.names.of_room(card.origin.room)},
         "session": card.wait.session,
         "created": card.created,
     }
@@ -137,13 +127,3 @@ def _with_names(card: Card, names: Mapping[str, str]) -> Card:
         votes=tuple(replace(vote, person=named(vote.person)) for vote in card.votes),
         verdict=replace(card.verdict, needs=tuple(map(with_labels, card.verdict.needs))),
     )
-
-
-def _instance_of(chat: Address) -> str:
-    """The instance whose name is that of the chat alone."""
-    return f"main/{chat.room}"
-
-
-def _chat(chat: Address, places: Mapping[str, str]) -> dict[str, str]:
-    name = places[_instance_of(chat)]
-    return {"id": chat.key, "name": "" if name == _instance_of(chat) else name}

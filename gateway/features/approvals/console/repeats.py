@@ -33,9 +33,9 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             "denials": repeat.denials,
             "first": repeat.cards[-1].created,
             "last": card.created,
-            "requester": await app.people.named(requester),
+            "requester": await app.names.with_id(requester),
             "instance": card.instance,
-            "place": await app.people.place(card.instance),
+            "place": await app.names.of_instance(card.instance),
             "session": card.root,
             "objection": repeat.objection(person),
         }
@@ -57,7 +57,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             raise Refusal(403, objection)
         card = repeat.latest
         await app.engine.commit(give(card, person, always=True))
-        called = await app.people.name(card.requester.id) or card.requester.label
+        called = await app.names.of_person(card.requester.id) or card.requester.label
         return reply({"answer": visible(f"Allowed for {called} from now on: {offer_in_words(card.verdict.grants)}.")})
 
     return [guard.owners("GET", "repeats", listing), guard.owners("POST", "repeats/{card}", allow)]

@@ -21,6 +21,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         count = min(max(int(number(request, "days") or 30), 1), MAX_DAYS)
         days = [f"{datetime.fromtimestamp(time.time() - 86400 * ago, UTC):%Y-%m-%d}" for ago in range(count)][::-1]
         rows = await spend_by_day(store, days[0])
-        return reply({"days": days, "spend": rows, "names": await app.people.names(row.person for row in rows)})
+        return reply({"days": days, "spend": rows, "names": await app.names.of_people(row.person for row in rows)})
 
     return [guard.owners("GET", "spend", spend)]

@@ -99,7 +99,7 @@ class Revision:
 async def send(app: App, card: Card, run: Run, person: Person, comments: Sequence[Comment]) -> None:
     """Queue one turn with those of the comments that were not sent before. Raises `Refusal`."""
     session = run.session
-    person = replace(person, name=person.name or await app.people.name(person.id))
+    person = replace(person, name=person.name or await app.names.of_person(person.id))
     claimed = {_claim_key(session, comment): comment for comment in comments}
     while unsent := {key: comment for key, comment in claimed.items() if not await app.store.claimed(key)}:
         terms = await terms_for(app, card, run, person)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...channels.web.messages import ChatMessage
-from ...core.contracts.people import Address
-from ...core.contracts.store import Conflict, Put, Record
-from ...core.text.markup import clip
-from ..daemon.app import App
-from ..inbound.masking import masked
+from ....channels.web.messages import ChatMessage
+from ....core.contracts.people import Address
+from ....core.contracts.store import Conflict, Put, Record
+from ....core.text.markup import clip
+from ...daemon.app import App
+from ...inbound.masking import masked
 from .transcript import NAMES, PAGE, THREADS, UNREAD, StoredTranscript
 
 MAX_NAME = 100

@@ -8,21 +8,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from ...channels.protocol import Part
-from ...channels.web.adapter import chat_of
-from ...channels.web.messages import ChatMessage
-from ...core.contracts.events import Event, Wrote
-from ...core.contracts.people import Address, Person
-from ...core.contracts.store import Conflict, Op, Open, Put
-from ...core.contracts.verbatim import Verbatim
-from ...core.pictures.fitting import size_in_chats
-from ...core.secrets.scrubbing import scrub
-from ...core.store.codec import Codec
-from ...core.store.table import Table
-from ...core.text.markup import clip
-from ..access.people import PRESENT
-from ..daemon.app import App
-from ..inbound.masking import masked
+from ....channels.protocol import Part
+from ....channels.web.adapter import chat_of
+from ....channels.web.messages import ChatMessage
+from ....core.contracts.events import Event, Wrote
+from ....core.contracts.people import Address, Person
+from ....core.contracts.store import Conflict, Op, Open, Put
+from ....core.contracts.verbatim import Verbatim
+from ....core.pictures.fitting import size_in_chats
+from ....core.secrets.scrubbing import scrub
+from ....core.store.codec import Codec
+from ....core.store.table import Table
+from ....core.text.markup import clip
+from ...access.people import PRESENT
+from ...daemon.app import App
+from ...inbound.masking import masked
 
 PAGE = 100
 MOST_UNREAD = 1000

@@ -10,19 +10,19 @@ from urllib.parse import quote
 from aiohttp import web
 from pydantic import Base64Bytes, Field
 
-from ...channels.web.adapter import PageFile, Web, chat_of
-from ...core.contracts.inbox import Stop
-from ...core.contracts.outgoing import MAX_BUTTON_DATA
-from ...core.contracts.people import Address, Person
-from ...core.contracts.store import Ingest, StoreError
-from ..daemon.app import App
-from ..http.wire import Body, Refusal, read_body
-from ..inbound.addressed import MAX_TEXT
-from .chat_stream import answering, frames, page_of
+from ....channels.web.adapter import PageFile, Web, chat_of
+from ....core.contracts.inbox import Stop
+from ....core.contracts.outgoing import MAX_BUTTON_DATA
+from ....core.contracts.people import Address, Person
+from ....core.contracts.store import Ingest, StoreError
+from ...daemon.app import App
+from ...http.wire import Body, Refusal, read_body
+from ...inbound.addressed import MAX_TEXT
+from ..guard import HEADERS, ConsoleGuard, browsers_zone
+from ..replies import number, plain, reply
 from .conversations import MAX_NAME, Conversations
 from .deleting import delete, plan_deletion
-from .guard import HEADERS, ConsoleGuard, browsers_zone
-from .replies import number, plain, reply
+from .stream import answering, frames, page_of
 from .transcript import StoredTranscript
 
 MAX_FILES = 10

@@ -6,13 +6,13 @@ import time
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from ...channels.web.messages import ChatMessage
-from ...core.contracts.events import Event, Rested, Working
-from ...core.contracts.people import Address
-from ...core.contracts.turns import Turn
-from ...core.loop.advance import load
-from ...core.store.unreadable import Unreadable
-from ..daemon.app import App
+from ....channels.web.messages import ChatMessage
+from ....core.contracts.events import Event, Rested, Working
+from ....core.contracts.people import Address
+from ....core.contracts.turns import Turn
+from ....core.loop.advance import load
+from ....core.store.unreadable import Unreadable
+from ...daemon.app import App
 from .transcript import PAGE, Change, StoredTranscript
 
 Frame = dict[str, Any]

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
-from ...core.secrets.scrubbing import storable
-from ..http.wire import Refusal
+from ....core.secrets.scrubbing import storable
+from ...http.wire import Refusal
 
 _MASKS = re.compile(r"(\[secret:\w+\]|\[hidden\])")
 _PLAIN_WORD = "[hidden]"

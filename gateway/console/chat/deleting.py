@@ -5,15 +5,15 @@ import contextlib
 import logging
 from dataclasses import dataclass
 
-from ...core.contracts.inbox import Stop
-from ...core.contracts.people import Address, Person
-from ...core.contracts.sessions import Session
-from ...core.contracts.store import Ingest, StoreError
-from ...core.memory.outside_index import IndexFailure, erase_from_index
-from ...core.schedules.lookups import job_behind
-from ..daemon.app import App
-from ..data.erasing import ALL, erasing_drafts, erasure, has_waiting_draft, under_way, with_children
-from ..data.sqlite_file import leave_no_trace
+from ....core.contracts.inbox import Stop
+from ....core.contracts.people import Address, Person
+from ....core.contracts.sessions import Session
+from ....core.contracts.store import Ingest, StoreError
+from ....core.memory.outside_index import IndexFailure, erase_from_index
+from ....core.schedules.lookups import job_behind
+from ...daemon.app import App
+from ...data.erasing import ALL, erasing_drafts, erasure, has_waiting_draft, under_way, with_children
+from ...data.sqlite_file import leave_no_trace
 from .transcript import NAMES, THREADS, UNREAD, StoredTranscript
 
 log = logging.getLogger(__name__)

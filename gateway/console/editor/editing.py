@@ -12,26 +12,26 @@ from typing import Self, TypeVar
 from aiohttp import web
 from pydantic import Field
 
-from ...config.decoding import BOM, NotText, Unsavable, decode
-from ...core.context.prompt import outdate
-from ...core.contracts.people import Person
-from ...core.contracts.sessions import Session
-from ...core.contracts.tools import ToolError
-from ...core.sandbox import nofollow
-from ...core.secrets.masking import Secrets
-from ...core.store.file_lock import locked
-from ...core.workspace.diff import hunks
-from ...core.workspace.removed import Bin, Removed
-from ...core.workspace.undo.trees import walk
-from ...core.workspace.undo.watched import TrackedFiles
-from ...skills.format import MAX_BYTES, SkillError
-from ...skills.write import in_place_of
-from ..daemon.app import App
-from ..http.wire import Body, Refusal, read_body
-from .guard import OwnerHandler
+from ....config.decoding import BOM, NotText, Unsavable, decode
+from ....core.context.prompt import outdate
+from ....core.contracts.people import Person
+from ....core.contracts.sessions import Session
+from ....core.contracts.tools import ToolError
+from ....core.sandbox import nofollow
+from ....core.secrets.masking import Secrets
+from ....core.store.file_lock import locked
+from ....core.workspace.diff import hunks
+from ....core.workspace.removed import Bin, Removed
+from ....core.workspace.undo.trees import walk
+from ....core.workspace.undo.watched import TrackedFiles
+from ....skills.format import MAX_BYTES, SkillError
+from ....skills.write import in_place_of
+from ...daemon.app import App
+from ...http.wire import Body, Refusal, read_body
+from ..guard import OwnerHandler
+from ..replies import reply
+from ..signins import hide_links
 from .masks import unmasked
-from .replies import reply
-from .signins import hide_links
 
 T = TypeVar("T")
 B = TypeVar("B", bound=Body)

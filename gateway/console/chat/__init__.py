@@ -1,0 +1,1 @@
+"""The console's chat: its stored messages, its conversations, and what an open page is told."""
