@@ -15,7 +15,7 @@ from ...core.tools import process, process_wakes
 from ...core.web import sources
 from ..access import activity, admission, people, stored_names, zones
 from ..console import signins
-from ..console.chat.routes import transcript
+from ..console.chat import transcript
 from ..features import models
 from ..features.app_triggers import tables as app_triggers
 from ..features.approvals import tables as approvals
