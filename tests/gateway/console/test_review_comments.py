@@ -138,7 +138,7 @@ async def test_a_jobs_draft_is_revised_in_its_thread(drafting, telegram, model, 
     assert "Tidy up" in last_words(model)
     (card,) = drafting.cards()
     assert f"through the scheduled job {job['id']}" in card.text and "It is a mango now." in card.text
-    assert sum("An owner commented" in text for text in telegram.texts()) == 1
+    assert sum("Local owner commented" in text for text in telegram.texts()) == 1
     await drafting.decide()
     assert (drafting.read("a"), telegram.texts()[-1]) == ("mango\n", "✅ The draft was applied.")
 

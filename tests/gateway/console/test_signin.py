@@ -8,17 +8,27 @@ import pytest
 from pydantic import ValidationError
 
 from sayso.config.http import HttpSettings
+from sayso.config.settings import Settings
+from sayso.gateway.console.routes import routes
+from sayso.gateway.daemon.throwaway import app_in_temporary_home
 from sayso.gateway.http.endpoint import find_daemon
 from tests.daemon import SAYSO
 from tests.standins.model import do
 from tests.standins.server import until
 from tests.standins.web import local_link
 
-READS = (
-    *("me", "pulse", "approvals", "sessions", "sessions/x", "audit", "schedules", "health", "spend"),
-    *("chat/events", "chat/threads", "chat/messages", "chat/files/x", "audit/incident?id=nothing"),
-)
-CHANGES = ("signout", "approvals/x", "schedules/x/run", "runs/x/stop", "failed/retry", "chat/messages", "chat/clicks")
+
+async def owners_routes():
+    """The method and a path of every route behind the pages, so that none that is added can escape the checks."""
+    async with app_in_temporary_home(Settings(), {}) as app:
+        found = [route for route in routes(app) if "/api/" in route.path and not route.path.endswith("/signin")]
+    assert len(found) > 50
+
+    def example(parameter):
+        choice = re.fullmatch(r"\{\w+:([a-z]+)\|.*", parameter[0])
+        return choice[1] if choice else "1"
+
+    return [(route.method, re.sub(r"\{[^/]*\}", example, route.path)) for route in found]
 
 
 async def test_a_link_is_for_owners_in_private_and_works_once(daemon, telegram, model, visit, ask_link):
@@ -67,10 +77,11 @@ async def test_every_route_checks_the_sign_in_the_host_and_the_origin(daemon, vi
         assert {"HttpOnly", "SameSite=Strict", "Secure"} <= set(response.headers["Set-Cookie"].split("; "))
         cookie, key = response.headers["Set-Cookie"].partition(";")[0], (await response.json())["key"]
 
+    every_route = await owners_routes()
+
     async def statuses(**headers):
         async with aiohttp.ClientSession(headers={n.replace("_", "-"): v for n, v in headers.items()}) as http:
-            asked = [http.get(f"{owner.page}api/{path}") for path in READS]
-            asked += [http.post(f"{owner.page}api/{path}", json={}) for path in CHANGES]
+            asked = [http.request(method, url + path, json={}) for method, path in every_route]
             return {response.status for response in await asyncio.gather(*asked)}
 
     assert await statuses(Origin=url) == {401}

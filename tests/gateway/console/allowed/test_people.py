@@ -57,7 +57,7 @@ async def test_removing_someone_says_what_still_lets_them_in(allowing, telegram,
     await ask(telegram, "Hello.", user=telegram.stranger, place=telegram.group(), mention=True)
     through_group, linked = await allowing.row("people", "telegram:1003"), await allowing.row("people", "slack:U7")
     assert through_group["holder"]["name"] == "Stranger" and group in through_group["note"]
-    assert through_group["last_used"] == (await allowing.row("people", group))["last_used"] > 0
+    assert through_group["last_used"] == (await allowing.row("people", f"ops ({group})"))["last_used"] > 0
     assert "links them to telegram:1002" in linked["note"] and linked["last_used"] is None
     assert not through_group["action"] and (await allowing.revoke(through_group))[0] == 409
 
