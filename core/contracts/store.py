@@ -200,7 +200,7 @@ class SessionQuery:
     """
 
     words: str = ""
-    """Plain text in any script. One message must have all of its words, or else the session's title and id."""
+    """Plain text in any script. One message, or the title, must have all of its words. Or else a session's id."""
     person: str = ""
     """Part of the name or the id of the person whose turn it is, in any case."""
     person_ids: frozenset[str] = frozenset()

@@ -5,6 +5,7 @@ the first page was read, and later pages see none after it. So no session moves 
 """
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,6 +21,9 @@ MAX_PEOPLE = 1000
 """The most people that a query may mean."""
 _FEW = 20_000
 """Up to this many landmarks are fetched and sorted. If every filter leaves more, it is quicker to go back in time."""
+_LIKE_AN_ID = re.compile("[0-9a-f]{8,}|[0-9a-z]+-[0-9a-z-]{4,}")
+"""As much of an id as `/sessions` shows, or an id with a prefix, such as a job's."""
+_LAST = "\U0010ffff"
 
 _Ids = tuple[str, Sequence[Any]]
 """A statement that gives the ids of some landmarks, and its values."""
@@ -77,19 +81,23 @@ class _Cursor:
 
 async def find_sessions(database: Database, unreadable: UnreadableRows, query: SessionQuery) -> SessionPage:
     ((newest, unindexed),) = await database.read_aside(
-        "SELECT (SELECT MAX(id) FROM landmarks), (SELECT COUNT(*) FROM sessions WHERE indexed = 0)"
+        "SELECT (SELECT MAX(id) FROM landmarks), (SELECT COUNT(*) FROM sessions WHERE backfill_from IS NOT NULL)"
     )
     cursor = _Cursor.read(query.after) if query.after else _Cursor(newest or 0)
-    words, people = sought(query.words), await _people(database, query)
-    if (query.words.strip() and not words) or (query.person and not people):
+    id_start = await _start_of_an_id(database, query.words.strip())
+    text = "" if id_start else query.words.strip()
+    words, people = sought(text), await _people(database, query)
+    if (text and not words) or (query.person and not people):
         return SessionPage(unindexed=unindexed)
-    of_landmark, of_session = _landmark_tests(query, words, people, cursor), _session_tests(query)
+    of_landmark, of_session = _landmark_tests(query, words, people, cursor), _session_tests(query, id_start)
     few = await _narrowest(database, words, people, of_session)
     rows = await _matching(database, query, cursor, of_landmark, of_session, few)
     found = []
     for _, at, seq, person, session_id, data, updated in rows[: query.limit]:
         if session := unreadable.load(SESSION, data, "sessions", session_id):
-            if words and seq != OPENING:
+            if id_start:
+                seq = OPENING
+            elif words and seq != OPENING:
                 seq = await _first_in_turn(database, session_id, seq, of_landmark)
             found.append(FoundSession(replace(session, updated=updated), at, None if seq == OPENING else seq, person))
     following = ""
@@ -115,6 +123,12 @@ async def _first_in_turn(database: Database, session_id: str, seq: int, of_landm
     sql = f"SELECT seq FROM landmarks l WHERE {tests} ORDER BY seq LIMIT 1"
     rows = await database.read(sql, session_id, session_id, seq, *of_landmark.values)
     return int(rows[0][0]) if rows else seq
+
+
+async def _start_of_an_id(database: Database, text: str) -> str:
+    """The text, if it is no ordinary word and some session's id starts with it. Otherwise this is empty."""
+    sql = "SELECT 1 FROM sessions WHERE id >= ? AND id < ? LIMIT 1"
+    return text if _LIKE_AN_ID.fullmatch(text) and await database.read(sql, text, f"{text}{_LAST}") else ""
 
 
 async def _people(database: Database, query: SessionQuery) -> list[str]:
@@ -173,8 +187,10 @@ def _add_words(tests: _Tests, words: Sequence[Sought]) -> None:
         tests.add("' ' || {l}.terms || ' ' LIKE ?", f"% {word.term}%" if word.is_prefix else f"% {word.term} %")
 
 
-def _session_tests(query: SessionQuery) -> _Tests:
+def _session_tests(query: SessionQuery, id_start: str) -> _Tests:
     tests = _Tests()
+    if id_start:
+        tests.add("s.id >= ? AND s.id < ?", id_start, f"{id_start}{_LAST}")
     if query.agent:
         tests.add("s.instance >= ? AND s.instance < ?", f"{query.agent}/", f"{query.agent}0")  # "0" follows "/".
     if query.instance:

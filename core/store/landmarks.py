@@ -4,7 +4,8 @@ They are a session's opening, the start of each turn, and each message. Each has
 The person's name is here too, so that someone who has lost their access is still found by it, while their words remain.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ..contracts.journal import Began, Entry, Said
 from ..contracts.people import Person
@@ -13,43 +14,38 @@ from .database import Statement
 from .terms import terms
 
 OPENING = -1
-"""The `seq` of the landmark that every session has, which holds its title and its id."""
+"""The `seq` of the landmark that every session has, which holds its title."""
 
 _INSERT = "INSERT INTO landmarks (session, seq, person, name, at, terms)"
-# A reply belongs to the person whose turn it is, and so does the landmark before it.
-_PERSON = "COALESCE(?, (SELECT person FROM landmarks WHERE session = s.id AND seq < ? ORDER BY seq DESC LIMIT 1), '')"
+_PERSON_BEFORE = "SELECT person FROM landmarks WHERE session = s.id AND seq < {seq} ORDER BY seq DESC LIMIT 1"
+
+BLANK_OPENINGS = Statement(
+    f"{_INSERT} SELECT id, {OPENING}, '', '', updated, '' FROM sessions WHERE backfill_from = 0", ()
+)
+"""Keeps every session in the list while the other landmarks are made again."""
 
 
-def of_new_session(session: Session, at: float) -> Statement:
-    sql = f"{_INSERT} SELECT id, {OPENING}, '', '', ?, ? FROM sessions WHERE id = ? AND indexed = 1"
-    return Statement(f"{sql} ON CONFLICT DO NOTHING", (at, _terms_of(session), session.id))
+class Landmark(NamedTuple):
+    """One row of the table."""
+
+    session: str
+    seq: int
+    person: str | None
+    """None for a reply, which belongs to the person of the landmark before it."""
+    name: str
+    at: float
+    terms: str
 
 
-def of_old_session(session: Session) -> Statement:
-    """Fills in the opening of a session that is not yet indexed. It comes after the landmarks of its entries."""
-    began = "COALESCE((SELECT MIN(at) FROM landmarks WHERE session = s.id), updated)"
-    return Statement(
-        f"{_INSERT} SELECT id, {OPENING}, '', '', {began}, ? FROM sessions s WHERE id = ? AND indexed = 0 "
-        "ON CONFLICT (session, seq) DO UPDATE SET at = excluded.at, terms = excluded.terms WHERE landmarks.terms = ''",
-        (_terms_of(session), session.id),
-    )
+def of_opening(session: Session, at: float) -> Landmark:
+    return Landmark(session.id, OPENING, "", "", at, " ".join(terms(session.title)))
 
 
-def of_entry(session: str, seq: int, entry: Entry, its_terms: str, *, is_old: bool = False) -> Iterator[Statement]:
-    """The entry's landmark, if it has one.
-
-    One that `is_old` was read a moment ago, so it is left out if its session has been erased and begun again since.
-    """
-    person = person_of(entry)
-    if person is None and not its_terms:
-        return
-    name = person.name.replace("\0", "") if person else ""  # PostgreSQL could never store the entry otherwise.
-    session_row = "sessions s WHERE id = ? AND indexed = 0" if is_old else "sessions s WHERE id = ?"
-    yield Statement(
-        f"{_INSERT} SELECT id, ?, {_PERSON}, ?, ?, ? FROM {session_row} "
-        "ON CONFLICT (session, seq) DO UPDATE SET person = excluded.person",
-        (seq, person.id if person else None, seq, name, entry.at, its_terms, session),
-    )
+def of_entry(session: str, seq: int, entry: Entry, its_terms: str) -> Landmark | None:
+    if person := person_of(entry):
+        name = person.name.replace("\0", "")  # PostgreSQL could never store the entry otherwise.
+        return Landmark(session, seq, person.id, name, entry.at, its_terms)
+    return Landmark(session, seq, None, "", entry.at, its_terms) if its_terms else None
 
 
 def person_of(entry: Entry) -> Person | None:
@@ -59,5 +55,28 @@ def person_of(entry: Entry) -> Person | None:
     return entry.person if isinstance(entry, Said) else None
 
 
-def _terms_of(session: Session) -> str:
-    return " ".join(terms(f"{session.title} {session.id}"))
+def add_new(landmark: Landmark) -> Statement:
+    """Stores a landmark in the commit that stores its entry or its session. One that is there already stays."""
+    session, seq, person, name, at, its_terms = landmark
+    return Statement(
+        f"{_INSERT} SELECT id, ?, COALESCE(?, ({_PERSON_BEFORE.format(seq='?')}), ''), ?, ?, ? "
+        "FROM sessions s WHERE id = ? ON CONFLICT DO NOTHING",
+        (seq, person, seq, name, at, its_terms, session),
+    )
+
+
+def add_old(landmarks: Sequence[Landmark]) -> Statement:
+    """Stores landmarks that were read a moment ago, but none of a session that has been erased since.
+
+    It is one statement, because SQLite's full-text index gets a segment for each statement and must merge them later.
+    So a reply must have its person already, if the landmark before it is among these.
+    """
+    rows = ", ".join(["(?, CAST(? AS BIGINT), ?, ?, CAST(? AS DOUBLE PRECISION), ?)"] * len(landmarks))
+    person = f"COALESCE(column3, ({_PERSON_BEFORE.format(seq='column2')}), '')"
+    return Statement(
+        f"{_INSERT} SELECT s.id, column2, {person}, column4, column5, column6 "
+        f"FROM (VALUES {rows}) given CROSS JOIN sessions s WHERE s.id = column1 AND s.backfill_from IS NOT NULL "
+        "ON CONFLICT (session, seq) DO UPDATE SET person = excluded.person, at = excluded.at, "
+        "terms = CASE WHEN landmarks.terms = '' THEN excluded.terms ELSE landmarks.terms END",
+        tuple(value for landmark in landmarks for value in landmark),
+    )

@@ -206,8 +206,8 @@ class SqlStore:
         return await finding.find_entries(self.database, session_id, words, limit)
 
     async def reindex(self) -> int:
-        await self.database.write([Statement("UPDATE sessions SET indexed = 0", ()), *self.database.clearing_search()])
-        async for batch in backfill.batches(self.database, self.unreadable):
+        await backfill.start_over(self.database)
+        while batch := await backfill.next_batch(self.database, self.unreadable):
             await self.database.write(batch.statements)
         for (session,) in await self._read("SELECT id FROM sessions ORDER BY updated"):
             start = 0

@@ -27,11 +27,11 @@ def statements(change: op.Op) -> Iterator[Statement]:
         case op.Open(opened):
             lane = opened.address.key if opened.address else ""
             yield Statement(
-                "INSERT INTO sessions (id, instance, lane, data, updated, root, kind, indexed) "
-                "VALUES (?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT DO NOTHING",
+                "INSERT INTO sessions (id, instance, lane, data, updated, root, kind, backfill_from) "
+                "VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING",
                 (opened.id, opened.instance, lane, SESSION.dump(opened), now, opened.root, opened.kind),
             )
-            yield landmarks.of_new_session(opened, now)
+            yield landmarks.add_new(landmarks.of_opening(opened, now))
         case op.Ingest(session, value, due, key, batch):
             if batch:
                 yield Statement(
@@ -107,7 +107,8 @@ def _journalled(session: str, entries: Sequence[tuple[int, Entry]]) -> Iterator[
     for seq, _, its_terms in with_terms:
         yield from passage(session, seq, its_terms)
     for seq, entry, its_terms in with_terms:
-        yield from landmarks.of_entry(session, seq, entry, its_terms)
+        if landmark := landmarks.of_entry(session, seq, entry, its_terms):
+            yield landmarks.add_new(landmark)
     for _, entry in entries:
         if isinstance(entry, Summary):
             yield Statement("UPDATE sessions SET start_seq = ? WHERE id = ?", (entry.start, session))

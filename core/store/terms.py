@@ -56,13 +56,17 @@ def terms(text: str, *, query: bool = False) -> list[str]:
 
 
 def sought(query: str) -> list[Sought]:
-    """What a search for all of the query's words looks for. A word also stands for those that start with it."""
+    """What a search for all of the query's words looks for. A word also stands for those that start with it.
+
+    In something like an address or a file's name, only the last part does: `ada@example.org` is not Adam's.
+    """
     found = []
-    for run, word in _tokens(query):
-        if word:
-            found.append(Sought(word[:_LONGEST], is_prefix=len(word) >= _SHORTEST_PREFIX))
-        else:
-            found += [Sought(pair, is_prefix=False, is_unspaced=True) for pair in _pairs(run)]
+    for tokens in map(_tokens, query.split()):
+        for place, (run, word) in enumerate(tokens, 1):
+            if word:
+                found.append(Sought(word[:_LONGEST], is_prefix=place == len(tokens) and len(word) >= _SHORTEST_PREFIX))
+            else:
+                found += [Sought(pair, is_prefix=False, is_unspaced=True) for pair in _pairs(run)]
     return list(dict.fromkeys(found))
 
 

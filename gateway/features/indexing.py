@@ -16,21 +16,27 @@ from ..daemon.app import App
 
 log = logging.getLogger(__name__)
 
+_LOOK_EVERY = 60.0
+"""Seconds between two looks for new work, such as a `sayso reindex` that was cut short leaves."""
+
 
 def install(app: App) -> None:
-    app.hooks.services.add(partial(_index_old_sessions, app))
+    app.hooks.services.add(partial(_keep_sessions_indexed, app))
 
 
-async def _index_old_sessions(app: App) -> None:
-    store, count = app.store, 0
-    if not isinstance(store, SqlStore):
-        return
-    began = time.monotonic()
-    async for batch in backfill.batches(store.database, store.unreadable):
+async def _keep_sessions_indexed(app: App) -> None:
+    while isinstance(app.store, SqlStore):
+        await _index_old_sessions(app, app.store)
+        await asyncio.sleep(_LOOK_EVERY)
+
+
+async def _index_old_sessions(app: App, store: SqlStore) -> None:
+    count, began = 0, time.monotonic()
+    while batch := await backfill.next_batch(store.database, store.unreadable):
         # Names go first, so that a crash between the two commits loses none.
         await _remember_names(app, [person for _, person in batch.people.values()])
         await store.database.write(batch.statements)
-        count += len(batch.finished)
+        count += batch.finished
         await asyncio.sleep(min(time.monotonic() - began, 1.0))  # Chats get at least half of the time.
         began = time.monotonic()
     if count:

@@ -4,9 +4,10 @@
 -- These are filled in from `data` as a session is opened, and by backfill.py for those that are already here.
 ALTER TABLE sessions ADD COLUMN root TEXT NOT NULL DEFAULT '';
 ALTER TABLE sessions ADD COLUMN kind TEXT NOT NULL DEFAULT '';
-ALTER TABLE sessions ADD COLUMN indexed INTEGER NOT NULL DEFAULT 0;
+-- The first entry that backfill.py has yet to read. It is NULL once the session has all of its landmarks.
+ALTER TABLE sessions ADD COLUMN backfill_from BIGINT DEFAULT 0;
 CREATE INDEX sessions_root ON sessions (root) WHERE root <> '';
-CREATE INDEX sessions_unindexed ON sessions (updated) WHERE indexed = 0;
+CREATE INDEX sessions_unindexed ON sessions (updated) WHERE backfill_from IS NOT NULL;
 
 -- The places at which a search of all sessions can land. It is derived from the journal, and `sayso reindex` rebuilds it.
 CREATE TABLE landmarks (

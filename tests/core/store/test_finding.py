@@ -58,6 +58,15 @@ async def pages(store, query):
         query = replace(query, after=page.following)
 
 
+async def next_batch(store):
+    return await backfill.next_batch(store.database, store.unreadable)
+
+
+async def finish_indexing(store):
+    while batch := await next_batch(store):
+        await store.database.write(batch.statements)
+
+
 @on_both
 async def test_words_people_agents_and_times_find_the_matching_turn(store):
     await store.commit(
@@ -171,18 +180,54 @@ async def test_an_older_format_is_listed_at_once_and_indexed_across_stops_and_er
         assert [child.id for child in await children_of(store, await store.session("long"), 0)] == ["task"]
 
         await store.commit([Append("long", len(long) - 2, (Reply("after the upgrade", at=95),), False)])
-        async with contextlib.aclosing(backfill.batches(store.database, store.unreadable)) as stopped:
-            batch = await anext(stopped)
-            await store.commit([Erase("gone"), Open(Session("gone", "main", "1"))])
-            await store.database.write(batch.statements)
-        async for batch in backfill.batches(store.database, store.unreadable):
-            await store.database.write(batch.statements)
+        batch = await next_batch(store)
+        await store.commit([Erase("gone"), Open(Session("gone", "main", "1"))])
+        await store.database.write(batch.statements)
+        await finish_indexing(store)
 
         assert (await store.find_sessions(SessionQuery())).unindexed == 0
         assert await hits(store, "secret") == []
         assert await hits(store, "number0") == [("long", 1)]
         assert await hits(store, "upgrade", person=ADA.id) == [("long", len(long) - 2)]
         assert await hits(store, "count", root="long") == [("task", None)]
+
+
+@on_both
+async def test_processes_that_index_at_once_miss_nothing_though_one_starts_over(store):
+    turns = (turn((ADA, BOB)[number % 2], f"kiwi {number}", f"jam {number}", 1 + number) for number in range(120))
+    await store.commit([*chat("short", turn(BOB, "fig", at=1), title="Rhubarb"), *chat("long", *turns)])
+    everything = "SELECT session, seq, person, name, terms FROM landmarks ORDER BY session, seq"
+    before = await store.database.read(everything)
+    await backfill.start_over(store.database)
+    assert sorted(await hits(store)) == [("long", None), ("short", None)]
+
+    await store.database.write((await next_batch(store)).statements)
+    from_the_middle = await next_batch(store)
+    await backfill.start_over(store.database)
+    await store.database.write(from_the_middle.statements)
+    await asyncio.gather(finish_indexing(store), finish_indexing(store))
+    assert await store.database.read(everything) == before
+    assert (await hits(store, "kiwi 0"), await hits(store, "rhub")) == ([("long", 1)], [("short", None)])
+
+
+@on_both
+async def test_an_id_finds_its_session_but_a_word_that_starts_one_does_not(store):
+    ids = ("feb404aa0123456789ab", "job-77ab01", "workflow-5c")
+    await store.commit([op for one in ids for op in chat(one, turn(ADA, "kiwi"))])
+    await store.commit(chat("a", turn(ADA, "A job for the workflow in February: 20310429")))
+    for words in ("feb", "job", "workflow", "20310429"):
+        assert await hits(store, words) == [("a", 1)], words
+    assert await hits(store, "feb404aa") == await hits(store, f" {ids[0]} ") == [(ids[0], None)]
+    assert await hits(store, "job-77ab01") == [("job-77ab01", None)]
+
+
+@on_both
+async def test_an_address_or_a_number_does_not_find_one_that_only_starts_alike(store):
+    await store.commit(chat("a", turn(ADA, "ada@example.org owes 120.50, see Q3_plan-final.pdf")))
+    await store.commit(chat("b", turn(ADA, "adam@example.org owes 1200.50, see Q3_planning-final.pdf")))
+    for words in ("ada@example.org", "ada@exam", "120.50", "q3_plan-final.pdf"):
+        assert await hits(store, words) == [("a", 1)], words
+    assert len(await hits(store, "ada, plan")) == 2
 
 
 class OnlyTheContract:
