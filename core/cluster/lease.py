@@ -9,7 +9,7 @@ from typing import Any
 
 from ..contracts.store import StoreError
 from ..store.database import Database
-from ..store.postgres_server import FAILURES, Connection, PostgresServer, lock_key
+from ..store.postgres_server import FAILURES, PRESENCE, Connection, PostgresServer, lock_key
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,6 @@ TERM = 5
 """Seconds of silence after which the server ends the connection that holds the locks."""
 _RENEW = 1.0
 _SETTLING = 3.0
-_PRESENCE = "sayso node "
 _JUST_STARTED = "SELECT now() - pg_postmaster_start_time() < INTERVAL '30 s'"
 _GATEWAYS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name ~ $1"
 
@@ -77,7 +76,7 @@ class Lease:
 
     async def gateways(self) -> int:
         """How many have a lease now, or 0 if the server can't be asked."""
-        return await asyncio.shield(self._ask(_GATEWAYS, f"^{_PRESENCE}(gateway|both)@")) or 0
+        return await asyncio.shield(self._ask(_GATEWAYS, f"^{PRESENCE}(gateway|both)@")) or 0
 
     async def close(self) -> None:
         self._keeper.cancel()
@@ -92,7 +91,7 @@ class Lease:
 
     async def _connect(self) -> None:
         began = time.monotonic()
-        settings = {"application_name": _PRESENCE + self._node, "idle_session_timeout": f"{TERM}s"}
+        settings = {"application_name": PRESENCE + self._node, "idle_session_timeout": f"{TERM}s"}
         self._connection = await self._server.connect(**settings)
         self._good_until = began + TERM - _RENEW
 
@@ -131,7 +130,7 @@ class Lease:
 async def nodes(database: Database) -> list[str]:
     """The processes that have a lease now."""
     sql = "SELECT application_name FROM pg_stat_activity WHERE datname = current_database() ORDER BY 1"
-    return [name.removeprefix(_PRESENCE) for (name,) in await database.read(sql) if (name or "").startswith(_PRESENCE)]
+    return [name.removeprefix(PRESENCE) for (name,) in await database.read(sql) if (name or "").startswith(PRESENCE)]
 
 
 async def holder_of(database: Database, name: str) -> str | None:
@@ -140,7 +139,7 @@ async def holder_of(database: Database, name: str) -> str | None:
         "SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid) WHERE locktype = 'advisory' "
         f"AND granted AND datname = current_database() AND classid::BIGINT << 32 | objid::BIGINT = {lock_key(name)}"
     )
-    return next((holder.removeprefix(_PRESENCE) for (holder,) in rows), None)
+    return next((holder.removeprefix(PRESENCE) for (holder,) in rows), None)
 
 
 def runs_turns(node: str) -> bool:

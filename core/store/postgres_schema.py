@@ -4,7 +4,7 @@ import re
 from importlib import resources
 
 from ..contracts.store import StoreError
-from .postgres_server import FAILURES, Connection, PostgresServer, lock_key
+from .postgres_server import FAILURES, PRESENCE, Connection, PostgresServer, lock_key
 from .sqlite import migrations
 
 OLDEST_SERVER = 14  # The first with idle_session_timeout, which takes a frozen process's locks away.
@@ -44,8 +44,20 @@ async def _migrate(server: PostgresServer, connection: Connection) -> None:
             f"{server} was written by a newer Sayso (format {version}; this one reads up to {len(steps)}), "
             "so it was left untouched. Upgrade Sayso."
         )
+    if version < len(steps):
+        await _check_that_none_runs(server, connection)
     for number, step in enumerate(steps[version:], version + 1):
         await connection.execute(f"{step}; UPDATE schema_version SET version = {number}")
+
+
+async def _check_that_none_runs(server: PostgresServer, connection: Connection) -> None:
+    """A process of an earlier release would neither fill the newer tables, nor erase from them."""
+    sql = "SELECT application_name FROM pg_stat_activity WHERE datname = current_database() AND application_name ^@ $1"
+    if running := sorted(name.removeprefix(PRESENCE) for (name,) in await connection.fetch(sql, PRESENCE)):
+        raise StoreError(
+            f"{server} needs an upgrade, but an earlier Sayso still uses it, so it was left untouched. "
+            f"First stop {', '.join(running)}."
+        )
 
 
 def _steps() -> list[str]:

@@ -15,6 +15,9 @@ Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record] | asyncpg.pool.PoolC
 FAILURES = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 """All that a call can raise because of the server or the network. `OSError` includes timeouts."""
 
+PRESENCE = "sayso node "
+"""Each process of a cluster keeps one connection whose `application_name` is this, followed by its own name."""
+
 _SESSION = {
     "application_name": "sayso",
     # A frozen process must not keep its row locks, nor its place in the queue of notifications.

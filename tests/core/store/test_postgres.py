@@ -170,6 +170,14 @@ async def test_a_search_uses_the_index(store, other):
     assert "passages_postings" in str(plan)
 
 
+async def test_no_upgrade_begins_while_a_process_of_the_cluster_runs(connect, store, other):
+    await other.execute("SET application_name = 'sayso node worker@old'")
+    await connect()
+    await other.execute("UPDATE schema_version SET version = version - 1")
+    with pytest.raises(StoreError, match=r"an earlier Sayso still uses it.*stop worker@old"):
+        await connect()
+
+
 async def test_a_newer_format_and_a_wrong_password_are_named_without_the_password(connect, store, other, database):
     await other.execute("UPDATE schema_version SET version = 999")
     with pytest.raises(StoreError, match=r"newer Sayso \(format 999"):
