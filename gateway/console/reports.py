@@ -13,7 +13,8 @@ from ...core.contracts.store import OutboxRow, StoreError
 from ...core.text.invisible import visible
 from ...core.text.markup import clip, portable
 from ..daemon.app import App
-from ..health.verdict import fault_json, find_faults
+from ..health.faults import Fault
+from ..health.verdict import cluster_faults, fault_json, find_faults
 from ..inbound.intake import IGNORED, Ignored
 from ..outbound.link import Link
 from .chat.routes import as_sender
@@ -43,7 +44,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def pulse(request: web.Request, person: Person) -> web.Response:
         """What every page asks for again and again. Without an answer, the page says that Sayso is offline."""
-        troubles = len(await _if_readable(store.failed_sends())) + len(await find_faults(app))
+        troubles = len(await _if_readable(store.failed_sends())) + len(await _faults(app))
         counts = {"health": troubles + sum(bool(link.trouble) for link in app.links.values())}
         cards = []
         with contextlib.suppress(StoreError):
@@ -69,11 +70,15 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         with contextlib.suppress(StoreError):
             failed = [await _failed(app, row) for row in await store.failed_sends(MAX_FAILED + 1)]
             ignored = list((await IGNORED.find(store, limit=10)).values())[::-1]
-        faults = [fault_json(fault) for fault in await find_faults(app)]
+        faults = [fault_json(fault) for fault in await _faults(app)]
         sends = {"failed": failed[:MAX_FAILED], "more_failed": len(failed) > MAX_FAILED}
         return reply({"faults": faults, "channels": channels, "ignored": ignored} | sends)
 
     return [guard.owners("GET", page.__name__, page) for page in (me, pulse, health)]
+
+
+async def _faults(app: App) -> list[Fault]:
+    return [*await find_faults(app), *await cluster_faults(app)]
 
 
 async def _if_readable(reading: Awaitable[list[T]]) -> list[T]:

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
-Kind = Literal["damage", "store", "rows", "session", "delivery", "service", "channel"]
+Kind = Literal["damage", "store", "rows", "session", "delivery", "service", "channel", "workers"]
 
 FIXES: dict[Kind, str] = {
     "damage": "Stop Sayso, and run `sayso repair`, which keeps all that can be read. Or `sayso restore` a backup.",
@@ -15,6 +15,7 @@ FIXES: dict[Kind, str] = {
     "delivery": "The messages are kept, and Sayso keeps trying. `sayso logs` has the cause.",
     "service": "Sayso keeps starting it again. `sayso logs` has the cause.",
     "channel": "See `sayso logs`. After a fix, run `sayso service reload`.",
+    "workers": "Start one with `sayso run --role worker`. Messages and decisions are kept until then.",
 }
 """What an owner can do about each kind."""
 

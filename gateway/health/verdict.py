@@ -39,6 +39,18 @@ async def find_faults(app: App, *, scan: bool = True) -> list[Fault]:
     return [replace(fault, problem=clip(app.engine.secrets.text(fault.problem), _LONGEST_PROBLEM)) for fault in found]
 
 
+async def cluster_faults(app: App) -> list[Fault]:
+    """What the console adds. It is no part of `/healthz`, where it would get a sound gateway restarted."""
+    if not (app.settings.runtime.temporal and isinstance(app.store, SqlStore)):
+        return []
+    from ...core.cluster.lease import nodes, runs_turns  # It needs the cluster extra.
+
+    with contextlib.suppress(StoreError):  # That is a fault of its own.
+        if not any(map(runs_turns, await nodes(app.store.database))):
+            return [Fault("workers", "No worker is running, so the agent answers nobody.")]
+    return []
+
+
 def is_calm(app: App) -> bool:
     """Whether nothing has met any trouble. It asks neither the disk nor a server, so it can be asked often."""
     in_doubt = isinstance(app.store, SqlStore) and app.store.in_doubt
