@@ -17,12 +17,10 @@ from ..daemon.app import App
 from ..http.wire import Body, Refusal, read_body
 from .allowed_signins import AllowedSignIns
 from .guard import ConsoleGuard, signin_hash
-from .replies import PAGE, number, reply
+from .replies import PAGE, page_start, parameter, reply
 
 log = logging.getLogger(__name__)
 
-MAX_FILTER = 200
-"""Characters of the text to look for."""
 _IN_THE_OVERVIEW = 8
 """How many rows each section has while all of them are shown."""
 _ROWS_AT_ONCE = 500
@@ -47,11 +45,9 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
         `listed` is how many rows had to be read for that, by which the page paces itself.
         """
-        show, text = request.query.get("show", ""), request.query.get("q", "").strip()
+        show, text = parameter(request, "show"), parameter(request, "q")
         if show and show not in _SECTIONS:
             raise Refusal(400, f"show must be one of {', '.join(_SECTIONS)}.")
-        if len(text) > MAX_FILTER:
-            raise Refusal(400, f"q may have up to {MAX_FILTER} characters.")
         wanted = [section for section in _SECTIONS if show in ("", section)]
         rows = [
             (name, allowance)
@@ -62,11 +58,11 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         listed = len(rows)
         rows = await _matching(app, rows, text) if text else rows
         rows.sort(key=lambda row: -(row[1].given_at or 0))  # Not by their use, which would move them under the pointer.
-        size, asked_start = (PAGE, int(number(request, "start") or 0)) if show else (_IN_THE_OVERVIEW, 0)
+        size = PAGE if show else _IN_THE_OVERVIEW
         sections = []
         for section in wanted:
             its_rows = [row for row in rows if row[1].section == section]
-            start = min(asked_start, max(len(its_rows) - 1, 0) // size * size)
+            start = page_start(request, len(its_rows)) if show else 0
             shown = [await _shown(app, *row) for row in its_rows[start : start + size]]
             sections.append({"name": section, "rows": shown, "start": start, "count": len(its_rows)})
         return reply({"sections": sections, "page": size, "listed": listed})

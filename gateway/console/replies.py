@@ -1,4 +1,4 @@
-"""JSON out of dataclasses, and numbers out of a query, for the console's routes."""
+"""What the console's routes share: reading a query within its limits, and replying with JSON."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from aiohttp import web
 from pydantic_core import to_jsonable_python
 
+from ...core.store.terms import MAX_QUERY
 from ..http.wire import Refusal
 
 PAGE = 50
@@ -22,6 +23,16 @@ def reply(value: Any) -> web.Response:
     return web.json_response(plain(value))
 
 
+def parameter(request: web.Request, name: str, most: int = MAX_QUERY) -> str:
+    """The text of a search or a filter. Empty if it is absent."""
+    text = request.query.get(name, "").strip()
+    if len(text) > most:
+        raise Refusal(400, f"{name} is over the limit of {most:,} characters.")
+    if "\0" in text:
+        raise Refusal(400, f"{name} must not hold a NUL character.")
+    return text
+
+
 def number(request: web.Request, name: str) -> float | None:
     """The query's parameter as a finite number, 0 or more. None if it is absent or empty."""
     if not (text := request.query.get(name)):
@@ -33,6 +44,11 @@ def number(request: web.Request, name: str) -> float | None:
     except ValueError:
         pass
     raise Refusal(400, f"{name} must be a number, 0 or more.")
+
+
+def page_start(request: web.Request, count: int) -> int:
+    """The row at which the query's page starts. Rows may have gone, so it is never beyond the last page."""
+    return min(int(number(request, "start") or 0), max(count - 1, 0) // PAGE * PAGE)
 
 
 def shortened(text: str, command: str = "sayso sessions export") -> str:

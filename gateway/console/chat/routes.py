@@ -19,14 +19,13 @@ from ...daemon.app import App
 from ...http.wire import Body, Refusal, read_body
 from ...inbound.addressed import MAX_TEXT
 from ..guard import HEADERS, ConsoleGuard, browsers_zone
-from ..replies import number, plain, reply
+from ..replies import number, parameter, plain, reply
 from .conversations import MAX_NAME, Conversations
 from .deleting import delete, plan_deletion
 from .stream import answering, frames, page_of
 from .transcript import StoredTranscript
 
 MAX_FILES = 10
-MAX_SEARCH = 200
 _MAX_BODY = Web.limits.file_in * 4 // 3 + MAX_TEXT * 8
 _ID = r"^[0-9a-f]{1,40}$"
 
@@ -104,10 +103,8 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def threads(request: web.Request, person: Person) -> web.Response:
         """Also gives the title of the conversation that `thread` names, which may be on another page of the list."""
-        address, before, text = _address(request, person), number(request, "before"), request.query.get("q", "")
-        if len(text) > MAX_SEARCH:
-            raise Refusal(400, f"A search may have {MAX_SEARCH} characters.")
-        if text.strip():
+        address, before, text = _address(request, person), number(request, "before"), parameter(request, "q")
+        if text:
             found = await conversations.search(address, text, before)
         else:
             found = await conversations.page(address, before)

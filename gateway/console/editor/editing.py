@@ -2,76 +2,33 @@
 
 import asyncio
 import contextlib
-import hashlib
 import os
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, TypeVar
 
-from aiohttp import web
-from pydantic import Field
-
-from ....config.decoding import BOM, NotText, Unsavable, decode
 from ....core.context.prompt import outdate
-from ....core.contracts.people import Person
 from ....core.contracts.sessions import Session
 from ....core.contracts.tools import ToolError
 from ....core.sandbox import nofollow
 from ....core.secrets.masking import Secrets
 from ....core.store.file_lock import locked
-from ....core.workspace.diff import hunks
 from ....core.workspace.removed import Bin, Removed
 from ....core.workspace.undo.trees import walk
 from ....core.workspace.undo.watched import TrackedFiles
-from ....skills.format import MAX_BYTES, SkillError
-from ....skills.write import in_place_of
+from ....skills.format import SkillError
 from ...daemon.app import App
-from ...http.wire import Body, Refusal, read_body
-from ..guard import OwnerHandler
-from ..replies import reply
+from ...http.wire import Refusal
 from ..signins import hide_links
+from .bodies import Edit, Version
+from .contents import CHANGED, check_version, encoded, read_bytes, text_of, version_of
 from .masks import unmasked
 
 T = TypeVar("T")
-B = TypeVar("B", bound=Body)
 
-CHANGED, UNSAVABLE = 409, 422
-"""The statuses by which the page knows to show the other version, or to offer UTF-8."""
 FILES_LISTED = 1000
 """The most files that are listed for one skill, or as one chat's imported notes."""
-_MAX_BODY = 10 * MAX_BYTES
-"""Room for three versions of a file, as JSON spells them."""
-
-
-class Version(Body):
-    """The version of a file that the person has seen. That of a file which isn't there is empty."""
-
-    version: str = Field(max_length=64)
-
-
-class Edit(Version):
-    """A file's new text."""
-
-    text: str
-    as_utf8: bool = False
-
-
-class RemovedId(Body):
-    """Names something in a bin."""
-
-    id: str = Field(max_length=64)
-
-    def among(self, held: list[Removed]) -> Removed:
-        if not (found := next((one for one in held if one.id == self.id), None)):
-            raise Refusal(404, "That is no longer kept.")
-        return found
-
-
-class _Versions(Body):
-    opened: str
-    edited: str
-    now: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,27 +89,27 @@ class Editing:
 
     def open(self, path: Path, read_only: str = "") -> Opened:
         try:
-            data = _read(path)
+            data = read_bytes(path)
         except OSError as error:
             return Opened("", unreadable=f"{path.name} can't be read: {error.strerror}.")
         try:
-            text, encoding = _text_of(path, data)
+            text, encoding = text_of(path, data)
         except Refusal as refusal:
-            return Opened(_version(data), unreadable=str(refusal))
+            return Opened(version_of(data), unreadable=str(refusal))
         masked = self.mask(text)
-        return Opened(_version(data), masked, encoding, masked != text, read_only=read_only)
+        return Opened(version_of(data), masked, encoding, masked != text, read_only=read_only)
 
     def save(self, path: Path, edit: Edit, check: Callable[[str], None] | None = None) -> tuple[str, str]:
         """Returns the text as it was and as it is. `check` may refuse the new one with a `SkillError`."""
         with self.changing(path):
-            data = _read(path)
-            old = _text_of(path, data)[0]
+            data = read_bytes(path)
+            old = text_of(path, data)[0]
             wanted = edit.text.replace("\r\n", "\n").replace("\r", "\n")
             if data is not None and wanted == self.mask(old) and not edit.as_utf8:  # An answer may have been lost.
                 return old, old
-            _check_version(path, data, edit)
+            check_version(path, data, edit.version)
             new = unmasked(wanted, old, self.mask)
-            saved = _encoded(path, data or b"", new, as_utf8=edit.as_utf8)
+            saved = encoded(path, data or b"", new, as_utf8=edit.as_utf8)
             if check:
                 check(new)
             nofollow.write(path, saved)
@@ -162,7 +119,7 @@ class Editing:
         """Move the file to the bin, or else the `whole` folder or link of which it is part."""
         with self.changing(whole or path):
             with contextlib.suppress(OSError):  # Nobody has seen what it holds, but it is kept.
-                _check_version(path, _read(path), seen)
+                check_version(path, read_bytes(path), seen.version)
             if not os.path.lexists(whole or path):
                 raise Refusal(404, f"{path.name} is gone already.")
             return into.take(whole or path)
@@ -204,73 +161,5 @@ class Editing:
             raise Refusal(400, f"{path.name} couldn't be changed: {error.strerror or error}.") from None
 
 
-async def read_texts(request: web.Request, shape: type[B]) -> B:
-    """A body that holds whole files."""
-    try:
-        return await read_body(request.clone(client_max_size=_MAX_BODY), shape)
-    except web.HTTPRequestEntityTooLarge:
-        raise Refusal(413, f"The text is over the limit of {MAX_BYTES:,} bytes.") from None
-
-
-def comparing(combine: Callable[[str, str, str], str | None]) -> OwnerHandler:
-    """The route that says what others changed while a file was being edited, and joins both changes if it can.
-
-    `combine` gets the text as it was opened, as it was edited, and as it is now.
-    """
-
-    def compared(texts: _Versions) -> dict[str, str | None]:
-        return {"diff": hunks(texts.opened, texts.now), "combined": combine(texts.opened, texts.edited, texts.now)}
-
-    async def compare(request: web.Request, person: Person) -> web.Response:
-        return reply(await asyncio.to_thread(compared, await read_texts(request, _Versions)))
-
-    return compare
-
-
 def _all_in(path: Path) -> list[str]:
     return [found for found, _ in walk(str(path))]
-
-
-def _read(path: Path) -> bytes | None:
-    """None if there is no such file."""
-    try:
-        with nofollow.reader(path) as file:
-            return file.read(MAX_BYTES + 1)
-    except FileNotFoundError:
-        return None
-
-
-def _version(data: bytes | None) -> str:
-    return "" if data is None else hashlib.sha256(data).hexdigest()
-
-
-def _check_version(path: Path, data: bytes | None, seen: Version) -> None:
-    if _version(data) != seen.version:
-        raise Refusal(CHANGED, f"{path.name} has changed since it was opened, so nothing was done.")
-
-
-def _text_of(path: Path, data: bytes | None) -> tuple[str, str]:
-    """The text as the agent reads it, and the name of its encoding."""
-    if len(data or b"") > MAX_BYTES:
-        raise Refusal(400, f"{path.name} is over the limit of {MAX_BYTES:,} bytes.")
-    try:
-        decoded = decode(data or b"")
-    except NotText as problem:
-        raise Refusal(400, f"{path.name} {problem}.") from None
-    return decoded.plain.replace("\r", "\n"), decoded.encoding
-
-
-def _encoded(path: Path, source: bytes, text: str, *, as_utf8: bool) -> bytes:
-    """The bytes to save in place of `source`, which are sure to be read as this text."""
-    try:
-        data = in_place_of(decode(source).raw.encode(errors="replace") if as_utf8 else source, text)
-    except Unsavable as problem:
-        raise Refusal(UNSAVABLE, f"{path.name} {problem}.") from None
-    if len(data) > MAX_BYTES:
-        raise Refusal(413, f"The text has {len(data):,} bytes, over the limit of {MAX_BYTES:,}.")
-    try:
-        if decode(data).plain.replace("\r", "\n") == text.removeprefix(BOM):
-            return data
-    except NotText:
-        raise Refusal(400, "The text has control characters, with which it would be taken for a binary file.") from None
-    raise Refusal(UNSAVABLE, f"Saved as {decode(source).encoding}, this text would be read as another encoding.")

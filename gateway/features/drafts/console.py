@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from aiohttp import web
 
@@ -10,21 +9,20 @@ from ....core.contracts.cards import Card
 from ....core.contracts.listing import DraftListing, ListedFile
 from ....core.contracts.people import Person
 from ....core.contracts.tools import ToolError
-from ....core.drafts.applying.commands import Command, Period, commands_in
+from ....core.drafts.applying.commands import Period, commands_in
 from ....core.loop.advance import load
 from ....core.loop.engine import Run
 from ....core.pictures.fitting import fit
-from ....core.secrets.masking import Secrets
 from ....core.shell.programs import COMMAND_TOOLS
-from ....core.text.cuts import both_ends
 from ...console.guard import ConsoleGuard
-from ...console.replies import MAX_SHOWN, PAGE, number, reply, shortened
+from ...console.replies import PAGE, number, parameter, reply, shortened
 from ...daemon.app import App
 from ...http.wire import Refusal, read_body
 from ...outbound import abridging
 from .review import comments
 from .review.diffs import diffs_of, stretch_of
 from .review.pictures import read_version
+from .review.shown import command_row, contents_of
 from .review.terms import terms_for
 
 _FIRST_LINES = 300
@@ -58,8 +56,8 @@ class _Reviews:
     async def contents(self, request: web.Request, person: Person) -> web.Response:
         """What never changes of a card. Its files are compared with the card `since`, or else with the one before."""
         card, listing = await self._card(request)
-        earlier = await self._earlier(card, listing, request.query.get("since", ""))
-        return await asyncio.to_thread(lambda: reply(_contents(card, listing, earlier)))
+        earlier = await self._earlier(card, listing, parameter(request, "since"))
+        return await asyncio.to_thread(lambda: reply(contents_of(card, listing, earlier)))
 
     async def progress(self, request: web.Request, person: Person) -> web.Response:
         """What has become of the card, of its draft, and of the comments on that."""
@@ -125,7 +123,7 @@ class _Reviews:
         await run.look_for_secrets()
         period = Period(listing.began, listing.pushed_at, card.created)
         found = await commands_in(self.app.engine, run.session, period, _COMMANDS + 1, COMMAND_TOOLS)
-        rows = (_command(command, run.secrets) for command in found[-_COMMANDS:])
+        rows = (command_row(command, run.secrets) for command in found[-_COMMANDS:])
         return await asyncio.to_thread(lambda: reply({"commands": list(rows), "has_older": len(found) > _COMMANDS}))
 
     async def comment(self, request: web.Request, person: Person) -> web.Response:
@@ -174,51 +172,3 @@ def _file_at(listing: DraftListing, place: str) -> ListedFile:
     if not (place.isdecimal() and len(place) < 10 and int(place) < len(listing.files)):
         raise Refusal(400, f"A file is named by its place in the list, from 0 to {len(listing.files) - 1}.")
     return listing.files[int(place)]
-
-
-def _contents(card: Card, listing: DraftListing, earlier: Card | None) -> dict[str, Any]:
-    before = earlier.listing.files if earlier and earlier.listing else ()
-    seen = {(file.name, file.version) for file in before}
-    names = {file.name for file in listing.files}
-    return {
-        "short_id": card.short_id,
-        "draft": f"{card.root} {listing.began}",
-        "session": card.root,
-        "totals": listing.totals,
-        "files": [_file(file, bool(earlier) and (file.name, file.version) not in seen) for file in listing.files],
-        "unlisted": listing.unlisted,
-        "bulk": listing.bulk,
-        "histories": listing.histories,
-        "earlier": earlier and {"id": earlier.id, "short_id": earlier.short_id},
-        "left_out": [] if listing.unlisted else [file.name for file in before if file.name not in names],
-    }
-
-
-def _file(file: ListedFile, is_revised: bool) -> dict[str, Any]:
-    picture = file.picture
-    return {
-        "name": file.name,
-        "change": file.change,
-        "version": file.version,
-        "counts": file.counts,
-        "remarks": file.remarks,
-        "has_diff": file.piece is not None,
-        "is_protected": file.is_protected,
-        "stands_out": file.stands_out,
-        "is_moved": file.is_moved,
-        "is_revised": is_revised,
-        "pictures": picture and {"before": bool(picture.before), "after": bool(picture.after)},
-    }
-
-
-def _command(command: Command, secrets: Secrets) -> dict[str, Any]:
-    output = secrets.text(command.result.content)
-    return {
-        "session": command.session,
-        "at": command.started_at,
-        "took": command.result.took,
-        "ending": command.ending,
-        "command": shortened(secrets.text(command.text)),
-        "output": both_ends(output, MAX_SHOWN),
-        "left_out": max(len(output) - MAX_SHOWN, 0),
-    }

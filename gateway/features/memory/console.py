@@ -9,9 +9,10 @@ from aiohttp import web
 from ....core.contracts.people import Person
 from ....core.memory.folders import notes_lock
 from ....core.memory.notes import combined
-from ...console.editor.editing import Edit, Editing, RemovedId, Version, comparing, read_texts
+from ...console.editor.bodies import Edit, RemovedId, Version, comparing, read_texts
+from ...console.editor.editing import Editing
 from ...console.guard import ConsoleGuard
-from ...console.replies import PAGE, number, reply
+from ...console.replies import PAGE, page_start, parameter, reply
 from ...daemon.app import App
 from ...http.wire import Refusal, read_body
 from .notebooks import Notebook, notebooks
@@ -28,7 +29,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         return {whose: {"id": whose, "name": name or whose} for whose, name in names.items()}
 
     async def page(request: web.Request, person: Person) -> web.Response:
-        text, wants_blank = request.query.get("q", "").strip(), request.query.get("show") == "blank"
+        text, wants_blank = parameter(request, "q"), parameter(request, "show") == "blank"
         known = await notebooks(app)
         found = await asyncio.to_thread(_in_order, known, wants_blank)
         editing = await Editing.of(app, notes_lock(app.home))
@@ -36,7 +37,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             named = await app.names.instances_matching({book.whose for book in found if not book.is_personal}, text)
             named |= await app.names.people_matching(text)
             found = await asyncio.to_thread(_matching, found, named, text, editing)
-        start = min(int(number(request, "start") or 0), max(len(found) - 1, 0) // PAGE * PAGE)
+        start = page_start(request, len(found))
         shown = found[start : start + PAGE]
         by_id = await owners(shown)
         rows = await asyncio.to_thread(lambda: [book.row() | {"owner": by_id[book.whose]} for book in shown])

@@ -16,7 +16,8 @@ from ....core.sandbox.view import real
 from ....core.skills.inventory import why_read_only
 from ....core.workspace.removed import Removed
 from ....skills.format import MAX_BYTES, SkillError, read_text
-from ...console.editor.editing import FILES_LISTED, Edit, Editing, Opened, Version
+from ...console.editor.bodies import Edit, Version
+from ...console.editor.editing import FILES_LISTED, Editing, Opened
 from ...daemon.app import App
 from ...http.wire import Refusal
 from .notebooks import Notebook

@@ -9,7 +9,7 @@ from ....core.contracts.store import Conflict
 from ....core.schedules.errors import ScheduleError
 from ....core.schedules.jobs import Change
 from ...console.guard import ConsoleGuard
-from ...console.replies import PAGE, number, reply
+from ...console.replies import PAGE, page_start, parameter, reply
 from ...daemon.app import App
 from ...http.wire import Refusal
 from ..workflows.console import latest_runs
@@ -21,14 +21,14 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def page(request: web.Request, person: Person) -> web.Response:
         """The jobs are in the order of their titles, which no pause or run changes. The workflows' runs follow."""
-        wanted, start = request.query.get("q", "").casefold(), int(number(request, "start") or 0)
+        wanted = parameter(request, "q").casefold()
         makers = await app.names.people_matching(wanted) if wanted else ()
         found = {
             (job.title.casefold(), job.id): job
             async for job in jobs.each()
             if job.person.id in makers or wanted in f"{job.name} {job.text} {job.person.label}".casefold()
         }
-        start = min(start, max(len(found) - 1, 0) // PAGE * PAGE)
+        start = page_start(request, len(found))
         shown = [found[key] for key in sorted(found)[start : start + PAGE]]
         listed = await jobs_json(app, shown, person)
         for job, row in zip(shown, listed, strict=True):

@@ -13,10 +13,11 @@ from ....core.skills.inventory import Inventory
 from ....core.skills.library import Library
 from ....core.workspace.merge import merge
 from ....core.workspace.removed import Removed
-from ...console.editor.editing import Edit, Editing, RemovedId, Version, comparing, read_texts
+from ...console.editor.bodies import Edit, RemovedId, Version, comparing, read_texts
+from ...console.editor.editing import Editing
 from ...console.editor.instances import known_instances
 from ...console.guard import ConsoleGuard
-from ...console.replies import PAGE, number, reply
+from ...console.replies import PAGE, page_start, parameter, reply
 from ...daemon.app import App
 from ...http.wire import Body, Refusal, read_body
 from .open_skill import OpenSkill
@@ -39,13 +40,13 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def page(request: web.Request, person: Person) -> web.Response:
         skills, mask = await look(), (await Editing.of(app, lock)).mask
-        text, agent, origin = (request.query.get(name, "").strip() for name in ("q", "agent", "from"))
+        text, agent, origin = (parameter(request, name) for name in ("q", "agent", "from"))
         chats: set[str] = set()
         if text:
             learners = {skills.chat_of(entry.source) for entry in skills.entries} - {""}
             chats = await app.names.instances_matching(learners, text)
         found = await asyncio.to_thread(skills.matching, mask, text, chats, agent, origin)
-        start = min(int(number(request, "start") or 0), max(len(found) - 1, 0) // PAGE * PAGE)
+        start = page_start(request, len(found))
         answer = await asyncio.to_thread(skills.page, mask, found[start : start + PAGE])
         return await with_names(answer | {"start": start, "page": PAGE, "count": len(found)})
 

@@ -10,7 +10,9 @@ from ....core.skills.inventory import Entry, Reach, Source, why_read_only
 from ....skills import write
 from ....skills.find import SKIPPED, files
 from ....skills.format import FILE, MAX_BYTES, SkillError
-from ...console.editor.editing import CHANGED, FILES_LISTED, Edit, Editing, Opened, Version
+from ...console.editor.bodies import Edit, Version
+from ...console.editor.contents import CHANGED
+from ...console.editor.editing import FILES_LISTED, Editing, Opened
 from ...http.wire import Refusal
 from .skill_list import SkillList
 

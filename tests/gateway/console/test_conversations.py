@@ -141,7 +141,6 @@ async def test_titles_names_and_marks(daemon, visit, ask_link):
     for path, body, status, words in [
         ("chat/name?thread=b", {"name": "x"}, 404, "no such conversation"),
         ("chat/name?thread=a", {"name": "x" * 101}, 400, "100"),
-        (f"chat/threads?q={'x' * 201}", None, 400, "200 characters"),
         (f"chat/files/{latest}?thread=a&number=3", None, 404, "no such file"),
     ]:
         got, answer = await owner.call(path, body)

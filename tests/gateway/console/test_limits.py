@@ -1,4 +1,4 @@
-"""The chat's limits, its paging, and what erasing a session takes with it."""
+"""The limits of the routes, the chat's paging, and what erasing a session takes with it."""
 
 import base64
 
@@ -18,6 +18,19 @@ from tests.standins.web import local_link
 
 def upload(size):
     return {"name": "big.bin", "data": base64.b64encode(b"x" * size).decode()}
+
+
+async def test_every_search_and_filter_has_the_same_limit(daemon, visit):
+    await daemon.start()
+    owner = await visit(await local_link(daemon)).sign_in()
+    searches = [
+        f"{page}?q" for page in ("chat/threads", "sessions", "allowed", "memory", "skills", "audit", "schedules")
+    ]
+    for field in [*searches, "sessions?person", "skills?agent", "skills?from", "audit?person", "audit?tool"]:
+        assert (await owner.call(f"{field}={'x' * 200}"))[0] == 200, field
+        for text, words in [("x" * 201, "is over the limit of 200 characters"), ("a%00b", "must not hold a NUL")]:
+            status, answer = await owner.call(f"{field}={text}")
+            assert (status, words in answer.get("error", "")) == (400, True), field
 
 
 async def test_bad_input_is_named_and_the_transcript_is_paged_masked_and_erased(daemon, visit):

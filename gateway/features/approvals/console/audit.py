@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 
 from aiohttp import web
 
@@ -11,12 +12,10 @@ from .....core.policy.audit.search import Part, Someone, Wanted, look_again, sea
 from .....core.text.invisible import visible
 from ....access.names import Names
 from ....console.guard import ConsoleGuard
-from ....console.replies import PAGE, number, reply, shortened
+from ....console.replies import PAGE, number, parameter, reply, shortened
 from ....daemon.app import App
 from ....http.wire import Refusal
 
-MAX_FILTER = 200
-"""Characters of one filter."""
 _NEAR, _FAR = 250, 10_000
 """How many records one request looks at."""
 
@@ -58,7 +57,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
         zone = app.engine.zone_of(person)
         try:
-            page = await export(store, request.query.get("id", ""), Window(), zone, app.engine.secrets)
+            page = await export(store, parameter(request, "id"), Window(), zone, app.engine.secrets)
         except NoIncident as error:
             raise Refusal(404, str(error)) from None
         return web.Response(body=page.html, headers={"Content-Disposition": f'attachment; filename="{page.name}"'})
@@ -67,11 +66,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
 
 async def _wanted(request: web.Request, names: Names) -> Wanted:
-    def text(name: str) -> str:
-        value = request.query.get(name, "").strip()
-        if len(value) > MAX_FILTER:
-            raise Refusal(400, f"{name} may have up to {MAX_FILTER} characters.")
-        return value
+    text = partial(parameter, request)
 
     async def someone(name: str) -> Someone:
         return Someone(Part(text(name)), frozenset(await names.people_matching(text(name)) if text(name) else ()))

@@ -54,7 +54,6 @@ async def test_parts_and_names_match_in_any_case(allowing, telegram, daemon):
     assert await found(q="requester_name") == await found(q="plums pears") == await found(approver="member") == []
     assert (await allowing.console("audit?tool=read"))["names"] == {"telegram:1002": "Member"}
     assert (await allowing.console("spend"))["names"] == {"telegram:1002": "Member"}
-    assert "up to 200 characters" in (await allowing.console.call(f"audit?q={'x' * 201}"))[1]["error"]
 
     for flags in (["--tool", "Shell"], ["--tool", "she"], ["--person", "telegram:100"]):
         assert "No call matches." in (await daemon.cli("audit", *flags)).out

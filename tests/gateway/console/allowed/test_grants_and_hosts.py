@@ -74,7 +74,6 @@ async def test_bad_input_is_refused_with_its_cause(allowing):
     await allowing.start()
     for path, body, status, cause in (
         ("allowed?show=everything", None, 400, "show must be one of grants"),
-        (f"allowed?q={'x' * 201}", None, 400, "up to 200 characters"),
         ("allowed?show=people&start=-1", None, 400, "start must be a number"),
         ("allowed/revoke", {"subject": "wishes", "id": "x"}, 404, "Nothing of that kind"),
         ("allowed/revoke", {"subject": "console", "id": ""}, 409, "already ended"),
