@@ -15,6 +15,11 @@ export const kept = storedIn(localStorage);
 /** What only this tab keeps. It outlasts a reload. */
 export const keptByTab = storedIn(sessionStorage);
 
+/** `hear` gets the name of whatever another tab changes in `kept`. */
+export function onKeptElsewhere(hear, signal) {
+  addEventListener("storage", ({ key }) => key?.startsWith(PREFIX) && hear(key.slice(PREFIX.length)), { signal });
+}
+
 export const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 
 export const newId = () =>
@@ -91,13 +96,15 @@ export async function follow(path, signal, hear) {
 /**
  * Draws what `path()` gives, now and whenever it changes. Returns a function that looks again at once.
  * What was drawn stays while the daemon is offline, which the frame says. Any other error goes to `fail`.
+ * For what is costly to list, `rest` gives the milliseconds between looks, and a hidden tab looks only once.
  */
-export function watch(path, signal, draw, fail, patience = 60_000) {
+export function watch(path, signal, draw, fail, { patience = 60_000, rest } = {}) {
   let last, looking;
   async function look() {
     looking?.abort();
     const mine = (looking = new AbortController());
-    const outcome = await request(path(), undefined, AbortSignal.any([signal, mine.signal, AbortSignal.timeout(patience)]))
+    const until = AbortSignal.any([signal, mine.signal, AbortSignal.timeout(patience)]);
+    const outcome = await request(path(), undefined, until)
       .then((response) => response.text())
       .catch((error) => error);
     if (signal.aborted || mine !== looking) return;
@@ -109,13 +116,13 @@ export function watch(path, signal, draw, fail, patience = 60_000) {
       fail?.(outcome);
     }
   }
-  const lookIfIdle = () => looking || look();
+  const lookIfIdle = async () => looking || look();
   document.addEventListener("visibilitychange", () => document.hidden || lookIfIdle(), { signal });
   addEventListener("connection", () => connection.lostAt || lookIfIdle(), { signal });
   (async () => {
     while (!signal.aborted) {
-      lookIfIdle();
-      await pause(document.hidden ? 15_000 : 3000);
+      if (!(rest && document.hidden && last)) await lookIfIdle().catch(reportError);
+      await pause(rest?.() ?? (document.hidden ? 15_000 : 3000));
     }
   })();
   return look;

@@ -6,11 +6,13 @@ import { h } from "./dom.js";
 const WIDEST = 480;
 const TALLEST = 360;
 
-export async function withUrl(path, use) {
+async function withUrl(path, use) {
   const url = URL.createObjectURL(await (await request(path)).blob());
   use(url);
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
+
+export const download = (path, name) => withUrl(path, (href) => h("a", { href, download: name }).click());
 
 /** With `sides`, it takes its room before it loads, so that no button slides under the pointer. */
 export function picture(path, name, sides) {

@@ -21,6 +21,12 @@ export function duration(seconds) {
   return seconds < 7200 ? `${whole(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
 }
 
+export function period(seconds) {
+  const [count, unit] =
+    seconds >= 86400 ? [seconds / 86400, "day"] : seconds >= 3600 ? [seconds / 3600, "hour"] : [seconds / 60, "minute"];
+  return counted(Math.floor(count), unit);
+}
+
 export function moment(at) {
   const date = new Date(at * 1000),
     now = new Date();

@@ -59,7 +59,10 @@ function navigation(signal) {
   }
 
   const of = (names) => names.map((name) => links[name]);
-  return { element: h("nav", { "aria-label": "Pages" }, of(MAIN_PAGES), more, h("div.others", of(OTHER_PAGES))), point };
+  return {
+    element: h("nav", { "aria-label": "Pages" }, of(MAIN_PAGES), more, h("div.others", of(OTHER_PAGES))),
+    point,
+  };
 }
 
 export function frame(me, signal) {
@@ -81,7 +84,8 @@ export function frame(me, signal) {
   }
 
   function showOutage() {
-    const since = `It last answered at ${moment(connection.answeredAt)}, so this page may be out of date. Reconnecting…`;
+    const at = moment(connection.answeredAt);
+    const since = `It last answered at ${at}, so this page may be out of date. Reconnecting…`;
     put(outage, connection.lostAt && h("p", h("strong", "Sayso is offline."), ` ${since}`));
     showState();
   }
@@ -92,7 +96,7 @@ export function frame(me, signal) {
     announce(news.cards);
   }
 
-  watch(() => "pulse", signal, hear, null, PATIENCE);
+  watch(() => "pulse", signal, hear, null, { patience: PATIENCE });
   addEventListener("connection", showOutage, { signal });
   signal.addEventListener("abort", () => {
     root.classList.remove("offline");

@@ -1,9 +1,8 @@
 // Shows the page that the address names, or the way to sign in.
 
-import { api, kept, pause } from "./api.js";
+import { api, kept, onKeptElsewhere, pause } from "./api.js";
 import { h, put } from "./dom.js";
 import { frame } from "./frame.js";
-import { startOutbox } from "./chat/outbox.js";
 import { here, keepPlace } from "./place.js";
 import { signIn, tokenInAddress } from "./signin.js";
 import { forgetOtherSignIn, leaveSignedOut } from "./signout.js";
@@ -11,6 +10,7 @@ import allowed from "./pages/allowed.js";
 import approvals from "./pages/approvals.js";
 import audit from "./pages/audit.js";
 import chat from "./pages/chat.js";
+import { startOutbox } from "./pages/chat/outbox.js";
 import health from "./pages/health.js";
 import memory from "./pages/memory.js";
 import review from "./pages/review.js";
@@ -74,8 +74,8 @@ async function route() {
 document.documentElement.dataset.theme = kept.get("theme") ?? "";
 addEventListener("hashchange", route);
 // Another tab may have signed in as someone else, or signed out.
-addEventListener("storage", ({ key }) => {
-  if (key !== `${location.pathname} key`) return;
+onKeptElsewhere((name) => {
+  if (name !== "key") return;
   if (kept.get("key")) location.reload();
   else leaveSignedOut();
 });

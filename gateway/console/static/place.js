@@ -10,14 +10,20 @@ export function here() {
   return { page, argument, query: new URLSearchParams(query) };
 }
 
-/** Writes these values into the address without drawing the page anew. An empty one is taken out. */
-export function setQuery(values) {
-  const { query } = here();
+/** The address or the route with these values as its query. Empty ones are left out. */
+export function withQuery(path, values) {
+  const query = new URLSearchParams(Object.entries(values).filter(([, value]) => value || value === 0));
+  return query.size ? `${path}?${query}` : path;
+}
+
+/** Writes these values into the address, and into a page's `query`, with no redraw. An empty one is taken out. */
+export function setQuery(values, query) {
   for (const [name, value] of Object.entries(values)) {
-    if (value || value === 0) query.set(name, value);
-    else query.delete(name);
+    if (value || value === 0) query?.set(name, value);
+    else query?.delete(name);
   }
-  history.replaceState(null, "", location.hash.split("?")[0] + (query.size ? `?${query}` : ""));
+  const all = { ...Object.fromEntries(here().query), ...values };
+  history.replaceState(null, "", withQuery(location.hash.split("?")[0], all));
   dispatchEvent(new Event("query"));
 }
 

@@ -1,7 +1,7 @@
 // Signs out, and leaves nothing in the browser for the next person at it to read.
 
 import { api, kept, keptByTab } from "./api.js";
-import { clearShelf } from "./chat/shelf.js";
+import { clearShelf } from "./pages/chat/shelf.js";
 
 const PATIENCE = 5000;
 /** What the browser keeps that holds nobody's words. Anything else is taken for something that was written. */

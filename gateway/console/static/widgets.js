@@ -2,10 +2,11 @@
 
 import { watch } from "./api.js";
 import { button, h, put } from "./dom.js";
-import { moment } from "./format.js";
+import { moment, whole } from "./format.js";
 import { icon } from "./icons.js";
 import { setQuery } from "./place.js";
 
+const LONGEST_FILTER = 200;
 const TONES = {
   good: ["ok", "done", "approved", "allow", "connected", "active"],
   bad: ["error", "failed", "failing", "blocked", "block", "denied", "undeliverable", "unknown"],
@@ -16,6 +17,8 @@ export const pill = (word) =>
   h(`span.pill.${Object.keys(TONES).find((tone) => TONES[tone].includes(word)) ?? ""}`, word);
 export const when = (at) => (at ? h("time", { title: new Date(at * 1000).toLocaleString() }, moment(at)) : "–");
 export const empty = (text) => h("p.empty", text);
+/** Stands in the place of what could not be loaded. */
+export const failure = (message, retry) => h("div.empty.problem", h("p", message), retry && button("Try again", retry));
 export const sessionLink = (id, label) => h("a", { href: `#/sessions/${encodeURIComponent(id)}`, dir: "auto" }, label);
 
 export const person = ({ id, name }) => h("bdi", { title: id }, name || id);
@@ -48,23 +51,20 @@ export const select = (label, options, onchange) =>
 
 /**
  * A row of fields whose values stand in `query` and in the address. `fields` maps each name to a label, or to
- * `{label, type}` or `{label, options}`. `onchange` gets the name, once typing has paused.
+ * `{label, type}`, `{label, options}` or `{label, clean}`, where `clean` gives what may be kept of the text.
+ * `onchange` gets the name, once typing has paused.
  */
 export function filters(query, onchange, fields) {
   let typing;
   function field([name, given]) {
-    const { label, type = "search", options } = typeof given === "string" ? { label: given } : given;
+    const { label, type = "search", options, clean = String } = typeof given === "string" ? { label: given } : given;
     function changed({ target }) {
-      const value = target.value.trim();
-      if (value) query.set(name, value);
-      else query.delete(name);
-      setQuery({ [name]: value });
+      setQuery({ [name]: clean(target.value.trim()) }, query);
       clearTimeout(typing);
       typing = setTimeout(() => target.isConnected && onchange(name), type === "search" && !options ? 200 : 0);
     }
-    const control = options
-      ? select(label, options, changed)
-      : h("input", { type, name, dir: "auto", maxlength: 200, placeholder: label, "aria-label": label, oninput: changed });
+    const input = { type, name, dir: "auto", maxlength: LONGEST_FILTER, placeholder: label, "aria-label": label };
+    const control = options ? select(label, options, changed) : h("input", { ...input, oninput: changed });
     control.value = query.get(name) ?? "";
     return type === "date" ? h("label.dated", h("span", label), control) : control;
   }
@@ -72,6 +72,16 @@ export function filters(query, onchange, fields) {
 }
 
 export const list = (rows, whenNone) => (rows.length ? h("div.list", rows) : empty(whenNone));
+
+/** Says which `page` rows of `count` are shown, if not all. `from` shows those from another `start`. */
+export const pager = ({ start, page, count }, from) =>
+  count > page &&
+  h(
+    "div.buttons.pager",
+    start > 0 && button("Previous", () => from(Math.max(0, start - page))),
+    start + page < count && button("Next", () => from(start + page)),
+    meta(`${whole(start + 1)} to ${whole(Math.min(start + page, count))} of ${whole(count)}`),
+  );
 
 /** A row that opens. Its key lets it stay open when the page is drawn again. */
 export const fold = (key, summary, ...body) =>
@@ -101,6 +111,17 @@ export function redraw(element, ...children) {
 /** An element that shows `draw(data)` and keeps it current, and a function that looks again at once. */
 export function live(path, signal, draw) {
   const element = h("div.stack.live");
-  const failed = (error) => put(element, h("p.empty.problem", error.message));
+  const failed = (error) => put(element, failure(error.message));
   return [element, watch(path, signal, (data) => redraw(element, draw(data)), failed)];
+}
+
+/** Like `live`, for a listing that comes a page at a time. `draw` gets a pager too. Also gives a way to page one. */
+export function paged(route, query, signal, draw) {
+  function from(start) {
+    setQuery({ start: start || "" }, query);
+    return look();
+  }
+  const path = () => `${route}?${query}`;
+  const [element, look] = live(path, signal, (data) => draw(data, pager(data, from)));
+  return [element, look, () => from(0)];
 }

@@ -89,7 +89,7 @@ async def test_skills_are_made_and_overridden_by_keyboard_and_two_tabs_lose_noth
     await text(page).fill(skill("ship-site", "Run make.", "Ships it."))
     await press(page.get_by_role("link", name="All skills"))
     await press(page.get_by_role("link", name="ship-site"))
-    await button(page, "Discard changes").wait_for()
+    await button(page, "Save").wait_for()
     await page.keyboard.press("Control+s")
     await says(page, "Saved.")
     await ask(telegram, "hi")

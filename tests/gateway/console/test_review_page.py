@@ -85,7 +85,7 @@ async def test_many_files_on_a_phone_and_by_keyboard(drafting, model, browse):
     page = await browse(await local_link(daemon), **PHONE)
     await go(page, "Approvals")
     await page.get_by_role("link", name="Review the draft").click()
-    await expect(page.get_by_text("Files 1 to 20 of 46")).to_be_attached()
+    await expect(page.get_by_text("1 to 20 of 46")).to_be_attached()
     assert await fits(page)
 
     await page.keyboard.press("/")
@@ -123,6 +123,26 @@ async def test_many_files_on_a_phone_and_by_keyboard(drafting, model, browse):
     await expect(page.get_by_text("It is a test file.")).to_be_visible()
     assert "> src/zz, line 399 (in an earlier version): 399\nWhy 399?" in last_words(model)
     assert not os.listdir(drafting.workspace)
+
+
+async def test_unsent_comments_wait_for_their_writer_and_reach_no_other_owner(drafting, ask_link, browse):
+    daemon = await drafting.daemon.start()
+    await drafting.turn("echo kiwi > a.txt")
+    page = await browse(await ask_link())
+    comment = page.get_by_label("Comment on the whole draft")
+
+    async def open_review():
+        await go(page, "Approvals")
+        await page.get_by_role("link", name="Review the draft").click()
+
+    await open_review()
+    await comment.fill("Not sure about this.")
+    await expect(comment).to_have_css("outline-style", "solid")
+    for link, kept in [(await local_link(daemon), ""), (await ask_link(), "Not sure about this.")]:
+        await page.goto(link)
+        await button(page, "Sign in").click()
+        await open_review()
+        await expect(comment).to_have_value(kept)
 
 
 async def test_the_consoles_own_chat_leads_to_the_review_and_hears_the_revision(daemon, model, browse, needs):

@@ -1,12 +1,12 @@
 // The audit log: every tool call, with who asked, who decided, and what came of it.
 
 import { button, h } from "../dom.js";
-import { withUrl } from "../files.js";
+import { download } from "../files.js";
 import { bytes, counted, duration, moment } from "../format.js";
 import { code } from "../parts.js";
-import { setQuery } from "../place.js";
-import { filters, fold, heading, list, meta, person, pill, redraw, sessionLink, when } from "../widgets.js";
-import { ROWS, searchAudit } from "./audit_search.js";
+import { setQuery, withQuery } from "../place.js";
+import { failure, filters, fold, heading, list, meta, person, pill, redraw, sessionLink, when } from "../widgets.js";
+import { ROWS, searchAudit } from "./audit/search.js";
 
 const VERDICTS = { "": "Any verdict", allow: "Allowed", ask: "Asked", block: "Blocked" };
 const RESULTS = ["ok", "error", "waiting", "denied", "blocked", "expired", "cancelled", "unknown"];
@@ -40,10 +40,8 @@ function ground({ kind, action, name, text, given_by: giver }, isLater) {
   return [meta(called, does, isLater && "found after the approval"), code(text)];
 }
 
-function saveIncident({ id, incident }) {
-  const download = `incident-${(incident || id).slice(0, 6)}.html`;
-  return withUrl(`audit/incident?${new URLSearchParams({ id })}`, (href) => h("a", { href, download }).click());
-}
+const saveIncident = ({ id, incident }) =>
+  download(withQuery("audit/incident", { id }), `incident-${(incident || id).slice(0, 6)}.html`);
 
 function entry(record, { names, places }) {
   const named = (id, name) => person({ id, name: names[id] || name });
@@ -122,7 +120,7 @@ export default function audit({ query, signal }) {
         found.isLooking ? "Nothing matches so far." : none,
       ),
       h(
-        "div.buttons.paging",
+        "div.buttons.pager",
         query.get("before") && button("Newest", () => from("")),
         older && button("Older", () => from(older)),
         isFiltered && found.looked > 0 && h("p.meta", extent(found, query)),
@@ -133,13 +131,12 @@ export default function audit({ query, signal }) {
   function search() {
     searching?.abort();
     searching = new AbortController();
-    const failed = (error) => redraw(body, h("p.empty.problem", error.message));
+    const failed = (error) => redraw(body, failure(error.message));
     searchAudit(wanted(query), AbortSignal.any([signal, searching.signal]), draw, failed);
   }
 
   function from(before) {
-    query.set("before", before);
-    setQuery({ before });
+    setQuery({ before }, query);
     body.closest("main").scrollTop = 0;
     search();
   }

@@ -1,13 +1,13 @@
 // The chat: one conversation as it happens, the reply that is being written, and the list of the others.
 
 import { api, follow } from "../api.js";
-import { composer } from "../chat/composer.js";
-import { deleteConversation, renameConversation } from "../chat/dialogs.js";
-import { conversations, drawer, newChat, noteBegun } from "../chat/conversations.js";
-import { log } from "../chat/log.js";
-import { unsentMessage } from "../chat/message.js";
-import { startOutbox } from "../chat/outbox.js";
-import { unfinishedIn } from "../chat/unfinished.js";
+import { composer } from "./chat/composer.js";
+import { deleteConversation, renameConversation } from "./chat/dialogs.js";
+import { conversations, drawer, newChat, noteBegun } from "./chat/conversations.js";
+import { log } from "./chat/log.js";
+import { unsentMessage } from "./chat/message.js";
+import { startOutbox } from "./chat/outbox.js";
+import { unfinishedIn } from "./chat/unfinished.js";
 import { button, h, put } from "../dom.js";
 import { part } from "../parts.js";
 import { setQuery } from "../place.js";

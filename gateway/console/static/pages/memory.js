@@ -1,10 +1,10 @@
 // What the agents remember of each chat and person: the list, and the editor for one.
 
 import { h, put } from "../dom.js";
-import { editor } from "../editor.js";
-import { address, fileLinks, paged, removedList, unsavedMark } from "../editor_lists.js";
+import { editor } from "../editor/editor.js";
+import { address, fileLinks, removedList, unsavedMark } from "../editor/lists.js";
 import { counted, whole } from "../format.js";
-import { filters, heading, list, meta, person, redraw, when } from "../widgets.js";
+import { filters, heading, list, meta, paged, person, redraw, when } from "../widgets.js";
 
 const kindOf = ({ is_personal }) => (is_personal ? "About the person" : "Chat notes");
 
@@ -43,7 +43,8 @@ function everyone({ me, query, signal }) {
     return "Nothing is remembered yet. Ask the agent to remember something, or choose “Without notes” above.";
   }
 
-  const [body, , restart] = paged("memory", query, signal, ({ rows }) => list(rows.map(row), whenNone()));
+  const draw = ({ rows }, pager) => [list(rows.map(row), whenNone()), pager];
+  const [body, , restart] = paged("memory", query, signal, draw);
   const show = { label: "Show", options: { "": "With notes", blank: "Without notes" } };
   return [
     heading("Memory", "What the agents remember of each chat and person, and how many characters that takes."),

@@ -1,74 +1,24 @@
 // Reviews a draft: its card, its files, commits and commands, and the comments that go back to the agent.
 
 import { api, watch } from "../api.js";
+import { drawCardOver } from "../cards.js";
 import { button, h, put } from "../dom.js";
-import { withUrl } from "../files.js";
+import { download } from "../files.js";
 import { counted, whole } from "../format.js";
 import { onPageKey, setQuery } from "../place.js";
-import { Comments } from "../review/comments.js";
-import { filesView } from "../review/files.js";
-import { commandsView, commitsView } from "../review/history.js";
-import { fold, heading, person, redraw } from "../widgets.js";
-import { drawCardOver } from "./approvals.js";
-
-const ENDINGS = {
-  approved: "This card was approved.",
-  denied: "This card was denied.",
-  expired: "This card has expired, and its chat was told how to get a new one.",
-  cancelled: "This card no longer counts.",
-  undeliverable: "This card could not be delivered.",
-};
+import { failure, heading, redraw } from "../widgets.js";
+import { Comments } from "./review/comments.js";
+import { filesView } from "./review/files.js";
+import { commandsView, commitsView } from "./review/history.js";
+import { exchange, news, termsInWords } from "./review/progress.js";
 
 function jumpTo(element, focused = element) {
   element.scrollIntoView();
   focused.focus({ preventScroll: focused === element });
 }
 
-/** One line on what has become of the card, and the way on. */
-function news(id, { state, newer, revision }) {
-  const isOnThisCard = revision?.card === id;
-  const progress = {
-    queued: "The comments wait for the agent.",
-    working: "The agent is revising the draft.",
-    asking: ["The agent needs an ", h("a", { href: "#/approvals" }, "approval"), " or an answer before it can go on."],
-    done: state === "waiting" && isOnThisCard && "The agent has answered, and the draft is as it was.",
-    failed: isOnThisCard && "The agent did not finish with the comments.",
-  }[revision?.state];
-  const label = newer?.is_same_draft ? "Review the newer card" : "Review this session's latest draft";
-  const link = newer && h("a", { href: `#/review/${newer.id}?since=${id}` }, label);
-  const sentences = [ENDINGS[state], link ?? progress].filter(Boolean);
-  return (
-    sentences.length > 0 &&
-    h(
-      "p",
-      sentences.map((sentence) => [sentence, " "]),
-    )
-  );
-}
-
-/** The comments that were sent on this card or that led to it. The next card has the agent's answer itself. */
-function exchange(id, { newer, revision }) {
-  if (!revision || (newer && revision.card !== id)) return null;
-  const { by, comments, answer, card } = revision;
-  const sent = fold("sent", h("span.main", h("span", "Comments from ", person(by))), h("p.prose", comments));
-  const answered = answer && card === id && h("div.commit", h("p.about", "The agent answered"), h("p.prose", answer));
-  return h("div.list", sent, answered);
-}
-
-function termsInWords({ terms, has_chat: hasChat }) {
-  if (terms.closed) return terms.closed;
-  return [
-    terms.is_anothers
-      ? "The agent revises the draft in your name. It is someone else's, so your grants and logins are not used."
-      : "The agent revises the draft in your name and with your rights.",
-    hasChat && " The chat that the draft comes from sees your comments.",
-    terms.makes_an_author &&
-      h("strong", " If it changes anything, you become an author, and only someone else can approve it."),
-  ];
-}
-
-function review(id, contents, query, signal) {
-  const comments = new Comments(id, contents, signal);
+function review(me, id, contents, query, signal) {
+  const comments = new Comments(me, id, contents, signal);
   const files = filesView({ id, contents, query, comments, signal });
   const commits = contents.histories.reduce((sum, one) => sum + one.commits.length + one.unlisted, 0);
   const tabs = {
@@ -172,8 +122,7 @@ function review(id, contents, query, signal) {
     c: () => jumpTo(writing, overall),
   });
 
-  const name = `draft-${contents.short_id}.diff`;
-  const download = () => withUrl(`reviews/${id}/download`, (href) => h("a", { href, download: name }).click());
+  const saveDiff = () => download(`reviews/${id}/download`, `draft-${contents.short_id}.diff`);
   const revised = new Set(contents.files.filter((file) => file.is_revised).map((file) => file.name)).size;
   const since = contents.earlier && [
     `. ${counted(revised, "file")} revised since `,
@@ -198,7 +147,7 @@ function review(id, contents, query, signal) {
         contents.totals,
         since,
         ". ",
-        button("Download the diff", download, "link"),
+        button("Download the diff", saveDiff, "link"),
       ]),
       h("div.pinned", banner, toolbar),
       sent,
@@ -210,7 +159,7 @@ function review(id, contents, query, signal) {
   };
 }
 
-export default function reviewPage({ argument: id, query, signal }) {
+export default function reviewPage({ me, argument: id, query, signal }) {
   const page = h("div.review-page", heading("Draft", "Loading…"));
   async function load() {
     try {
@@ -218,11 +167,11 @@ export default function reviewPage({ argument: id, query, signal }) {
       const since = encodeURIComponent(query.get("since") ?? "");
       const contents = await api(`reviews/${id}?since=${since}`, undefined, signal);
       if (signal.aborted) return;
-      const { children, start } = review(id, contents, query, signal);
+      const { children, start } = review(me, id, contents, query, signal);
       put(page, children);
       start();
     } catch (error) {
-      const problem = h("div.empty.problem", h("p", error.message), error.isOffline && button("Try again", load));
+      const problem = failure(error.message, error.isOffline && load);
       put(page, heading("Draft", h("a", { href: "#/approvals" }, "See what is waiting")), problem);
     }
   }

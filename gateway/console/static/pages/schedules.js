@@ -4,17 +4,10 @@ import { api } from "../api.js";
 import { button, h } from "../dom.js";
 import { moment } from "../format.js";
 import { code } from "../parts.js";
-import { setQuery } from "../place.js";
-import { empty, filters, fold, heading, list, live, meta, person, pill, sessionLink, when } from "../widgets.js";
+import { empty, filters, fold, heading, list, meta, paged, person, pill, sessionLink, when } from "../widgets.js";
 
 export default function schedules({ query, signal }) {
   const post = (path) => api(path, {}).finally(look);
-
-  function from(start) {
-    query.set("start", start);
-    setQuery({ start: start || "" });
-    return look();
-  }
 
   function job({ id, title, text, kind, when: written, zone, next, state, chat, place, by, name, runs }) {
     const change = (label, verb) => button(label, () => post(`schedules/${id}/${verb}`));
@@ -25,7 +18,12 @@ export default function schedules({ query, signal }) {
         h("div.main", h("bdi.title", title), meta(kind, `${written} (${zone})`, next && `next ${moment(next)}`)),
         pill(next ? "active" : state),
       ],
-      meta(["by ", person({ id: by, name })], place, chat && chat !== place && `posts to ${chat}`, sessionLink(`job-${id}`, "Session")),
+      meta(
+        ["by ", person({ id: by, name })],
+        place,
+        chat && chat !== place && `posts to ${chat}`,
+        sessionLink(`job-${id}`, "Session"),
+      ),
       text !== title && h("p.prose", { dir: "auto" }, text),
       h(
         "div.buttons",
@@ -44,7 +42,11 @@ export default function schedules({ query, signal }) {
     return fold(
       id,
       [
-        h("div.main", h("bdi.title", workflow), meta(when(started), state !== status && state, ["by ", person({ id: by, name })])),
+        h(
+          "div.main",
+          h("bdi.title", workflow),
+          meta(when(started), state !== status && state, ["by ", person({ id: by, name })]),
+        ),
         pill(status),
       ],
       meta(id, sessionLink(session, instance)),
@@ -58,27 +60,18 @@ export default function schedules({ query, signal }) {
     );
   }
 
-  const [body, look] = live(
-    () => `schedules?${query}`,
-    signal,
-    ({ jobs, start, page, count, runs, more_runs }) => [
-      h("h2", "Jobs"),
-      list(
-        jobs.map(job),
-        query.get("q") ? "No job matches." : "Nothing is scheduled. Ask for a reminder or a regular job in any chat.",
-      ),
-      count > page &&
-        h(
-          "div.buttons",
-          start > 0 && button("Previous", () => from(Math.max(0, start - page))),
-          start + page < count && button("Next", () => from(start + page)),
-          meta(`${start + 1} to ${start + jobs.length} of ${count}`),
-        ),
-      h("h2", "Workflow runs"),
-      list(runs.map(run), "No workflow has run yet."),
-      more_runs && empty("Older runs are not shown. Their steps are under Sessions."),
-    ],
-  );
-  const search = filters(query, () => from(0), { q: "Job or person" });
+  const draw = ({ jobs, runs, more_runs }, pager) => [
+    h("h2", "Jobs"),
+    list(
+      jobs.map(job),
+      query.get("q") ? "No job matches." : "Nothing is scheduled. Ask for a reminder or a regular job in any chat.",
+    ),
+    pager,
+    h("h2", "Workflow runs"),
+    list(runs.map(run), "No workflow has run yet."),
+    more_runs && empty("Older runs are not shown. Their steps are under Sessions."),
+  ];
+  const [body, look, restart] = paged("schedules", query, signal, draw);
+  const search = filters(query, restart, { q: "Job or person" });
   return [heading("Schedules", "Work that runs by itself.", search), body];
 }

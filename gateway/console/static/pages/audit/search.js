@@ -1,6 +1,6 @@
 // Finds a page of the audit log's records. The log is gone through once, and then only its newest stretch is watched.
 
-import { api, pause, watch } from "../api.js";
+import { api, pause, watch } from "../../api.js";
 
 export const ROWS = 50;
 const UNFINISHED = ["waiting", "approved", "running"];

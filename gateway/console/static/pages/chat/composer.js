@@ -1,7 +1,7 @@
 // The box in which a message is written: its text, its files, what it replies to, and command completion.
 
-import { button, h, put, toast } from "../dom.js";
-import { icon } from "../icons.js";
+import { button, h, put, toast } from "../../dom.js";
+import { icon } from "../../icons.js";
 
 const MAX_FILES = 10,
   MAX_BYTES = 20_000_000,

@@ -1,8 +1,8 @@
 // A conversation's messages in their scroller: the latest, earlier ones on demand, and the reader's place among them.
 
-import { api, keptByTab } from "../api.js";
-import { button, h, put, toast } from "../dom.js";
-import { icon } from "../icons.js";
+import { api, keptByTab } from "../../api.js";
+import { button, h, put, toast } from "../../dom.js";
+import { icon } from "../../icons.js";
 import { message } from "./message.js";
 
 /** Pixels from the newest message within which the reader counts as being at it. */
@@ -71,7 +71,7 @@ export function log({ person, thread, signal, below, wanted, reply, onEnd }) {
     showAbove();
   }
 
-  /** The latest page. What is shown before it stays only if the two meet, or there would be a gap that nothing tells of. */
+  /** The latest page. What is shown before it stays only if the two meet, or there would be an unmarked gap. */
   async function showHistory({ messages: page, more }) {
     const ids = new Set(page.map(({ id }) => id));
     const meets = more && shown.has(page[0].id);

@@ -1,36 +1,12 @@
-// The lists that the pages of memory and skills share: a page of rows, a subject's files, and what was removed.
+// The lists that the pages of memory and skills share: a subject's files, and what was removed.
 
-import { button, h } from "./dom.js";
-import { period, unsavedFiles } from "./editor.js";
-import { whole } from "./format.js";
-import { setQuery } from "./place.js";
-import { fold, live, meta, when } from "./widgets.js";
+import { button, h } from "../dom.js";
+import { period, whole } from "../format.js";
+import { withQuery } from "../place.js";
+import { fold, meta, when } from "../widgets.js";
+import { unsavedFiles } from "./unsaved.js";
 
-/** Like `live`, for a listing that comes a page at a time. It also returns a way to the first page. */
-export function paged(subject, query, signal, draw) {
-  function from(start) {
-    query.set("start", start);
-    setQuery({ start: start || "" });
-    return look();
-  }
-  const pager = ({ start, page, count, rows }) =>
-    count > page &&
-    h(
-      "div.buttons.pager",
-      start > 0 && button("Previous", () => from(Math.max(0, start - page))),
-      start + page < count && button("Next", () => from(start + page)),
-      meta(`${whole(start + 1)} to ${whole(start + rows.length)} of ${whole(count)}`),
-    );
-  const [element, look] = live(
-    () => `${subject}?${query}`,
-    signal,
-    (data) => [draw(data), pager(data)],
-  );
-  return [element, look, () => from(0)];
-}
-
-export const address = (subject, id, file = "") =>
-  `#/${subject}/edit?${new URLSearchParams(file ? { id, file } : { id })}`;
+export const address = (subject, id, file = "") => withQuery(`#/${subject}/edit`, { id, file });
 
 /** Links to a subject's own file and to its others, of which `chosen` is open. Unsaved new ones are among them. */
 export function fileLinks(me, subject, { id, file_name, files, file_count }, chosen) {

@@ -1,7 +1,7 @@
-// The comments that are not sent yet. The browser keeps each as it is typed, for all the cards of its draft.
+// The comments that are not sent yet. The browser keeps each for its writer, on all the cards of its draft.
 
-import { api, kept, newId } from "../api.js";
-import { button, h, put, toast } from "../dom.js";
+import { api, kept, newId, onKeptElsewhere } from "../../api.js";
+import { button, h, put, toast } from "../../dom.js";
 
 const MOST = 100;
 const LONGEST = 10_000;
@@ -13,12 +13,12 @@ function placeOf({ file, line, is_removed: isRemoved }) {
 
 export class Comments extends EventTarget {
   /** It sends the event `change`, also for what another tab does. */
-  constructor(cardId, { draft, files }, signal) {
+  constructor(me, cardId, { draft, files }, signal) {
     super();
     this.cardId = cardId;
-    this.name = `comments ${draft}`;
+    this.name = `comments ${me.id} ${draft}`;
     this.versions = new Set(files.map(({ name, version }) => `${version} ${name}`));
-    addEventListener("storage", ({ key }) => key?.endsWith(this.name) && this.#changed(), { signal });
+    onKeptElsewhere((name) => name === this.name && this.#changed(), signal);
   }
 
   all() {

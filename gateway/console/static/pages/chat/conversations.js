@@ -1,15 +1,12 @@
 // The list of a person's conversations, with its search. On a narrow screen it is a drawer.
 
-import { api, kept, newId, watch } from "../api.js";
-import { button, h, put } from "../dom.js";
-import { moment } from "../format.js";
-import { icon } from "../icons.js";
+import { api, kept, newId, watch } from "../../api.js";
+import { button, h, put } from "../../dom.js";
+import { moment } from "../../format.js";
+import { icon } from "../../icons.js";
+import { setQuery, withQuery } from "../../place.js";
+import { empty, failure, filters, redraw } from "../../widgets.js";
 import { hideLinks } from "./links.js";
-import { setQuery } from "../place.js";
-import { empty, redraw } from "../widgets.js";
-
-const MAX_SEARCH = 200;
-const TYPING_PAUSE = 250;
 
 /** The text, with the first place that holds the search's first word marked. */
 function marked(text, search) {
@@ -23,16 +20,13 @@ function marked(text, search) {
 export function conversations({ me, thread, query, signal, onTitle }) {
   const filter = { q: query.get("q") ?? "", before: query.get("before") ?? "" };
   const rows = h("div.rows");
-  let looking, look, typing;
-
-  const asQuery = (values) => new URLSearchParams(Object.entries(values).filter(([, value]) => value)).toString();
+  let looking, look;
 
   function row({ id, title, at, is_unread: isUnread, match }) {
-    const address = asQuery({ ...filter, message: match?.id, at: match?.at });
     return h(
       `a.${isUnread ? "unread" : ""}`,
       {
-        href: `#/chat${id && `/${id}`}${address && `?${address}`}`,
+        href: withQuery(`#/chat${id && `/${id}`}`, { ...filter, message: match?.id, at: match?.at }),
         "data-key": `conversation ${id}`,
         "aria-current": id === thread && "page",
       },
@@ -52,7 +46,7 @@ export function conversations({ me, thread, query, signal, onTitle }) {
       threads.length ? threads.map(row) : empty(none),
       h("div.buttons", filter.before && turn("Newest", ""), older && turn(filter.q ? "Search older" : "Older", older)),
     );
-    me.listed = { listing, filter: asQuery(filter), scroll: rows.scrollTop };
+    me.listed = { listing, filter: JSON.stringify(filter), scroll: rows.scrollTop };
     onTitle(title);
   }
 
@@ -61,8 +55,8 @@ export function conversations({ me, thread, query, signal, onTitle }) {
     looking?.abort();
     looking = new AbortController();
     const until = AbortSignal.any([signal, looking.signal]);
-    const path = `chat/threads?${asQuery({ thread, ...filter })}`;
-    const fail = (error) => until.aborted || put(rows, h("p.empty.problem", error.message));
+    const path = withQuery("chat/threads", { thread, ...filter });
+    const fail = (error) => until.aborted || put(rows, failure(error.message));
     if (filter.q) (look = () => api(path, undefined, until).then(draw, fail))();
     else look = watch(() => path, until, draw, fail);
   }
@@ -73,25 +67,11 @@ export function conversations({ me, thread, query, signal, onTitle }) {
     load();
   }
 
-  const label = "Search conversations";
-  const search = h("input", {
-    type: "search",
-    value: filter.q,
-    maxlength: MAX_SEARCH,
-    dir: "auto",
-    placeholder: "Search",
-    "aria-label": label,
-  });
-  search.oninput = () => {
-    clearTimeout(typing);
-    typing = setTimeout(
-      () => signal.aborted || change({ q: hideLinks(search.value.trim()), before: "" }),
-      TYPING_PAUSE,
-    );
-  };
+  const searched = () => change({ q: query.get("q") ?? "", before: "" });
+  const search = filters(query, searched, { q: { label: "Search conversations", clean: hideLinks } });
 
   // Opening another conversation draws the page anew, and the list must not blink or jump meanwhile.
-  if (me.listed?.filter === asQuery(filter)) {
+  if (me.listed?.filter === JSON.stringify(filter)) {
     const { listing, scroll } = me.listed;
     draw({ ...listing, title: listing.threads.find(({ id }) => id === thread)?.title ?? "" });
     queueMicrotask(() => (rows.scrollTop = scroll));
@@ -102,7 +82,7 @@ export function conversations({ me, thread, query, signal, onTitle }) {
   return { element: h("aside.conversations", { "aria-label": "Conversations" }, search, rows), look: () => look() };
 }
 
-/** A conversation is listed only once it has a message. Until then this leads back to it, and to what was typed there. */
+/** A conversation is listed only once it has a message. Until then this leads back to it, with what was typed. */
 export function newChat() {
   function open() {
     const thread = kept.get("new chat") ?? newId();

@@ -1,8 +1,8 @@
 // The two dialogs about one conversation: to rename it, and to delete it.
 
-import { api } from "../api.js";
-import { button, h, put } from "../dom.js";
-import { counted } from "../format.js";
+import { api } from "../../api.js";
+import { button, h, put } from "../../dom.js";
+import { counted } from "../../format.js";
 
 const MAX_NAME = 100;
 

@@ -1,9 +1,9 @@
 // How a draft came about: its commits, and the commands that ran in it.
 
-import { api } from "../api.js";
-import { button, h, put } from "../dom.js";
-import { counted, duration } from "../format.js";
-import { empty, fold, list, meta, sessionLink, when } from "../widgets.js";
+import { api } from "../../api.js";
+import { h, put } from "../../dom.js";
+import { counted, duration } from "../../format.js";
+import { empty, failure, fold, list, meta, sessionLink, when } from "../../widgets.js";
 import { exactly } from "./text.js";
 
 const TONES = { "exit 0": "good", background: "warn" };
@@ -57,7 +57,7 @@ export function commandsView(id) {
         list(commands.map(command), "No command ran in this draft."),
       );
     } catch (error) {
-      put(element, h("div.empty.problem", h("p", error.message), button("Try again", load)));
+      put(element, failure(error.message, load));
     }
   }
   load();

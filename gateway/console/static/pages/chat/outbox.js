@@ -3,8 +3,8 @@
 // Each message waits in the browser's storage under a name of its own, so no tab can write over another's, and any
 // tab in which that person is signed in may send it.
 
-import { api, kept, newId, pause } from "../api.js";
-import { toast } from "../dom.js";
+import { api, kept, newId, onKeptElsewhere, pause } from "../../api.js";
+import { toast } from "../../dom.js";
 import { hideLinks } from "./links.js";
 import { shelve, shelved } from "./shelf.js";
 
@@ -41,7 +41,7 @@ class Outbox extends EventTarget {
   constructor(person) {
     super();
     this.#name = `unsent ${person}`;
-    addEventListener("storage", ({ key }) => key?.startsWith(`${location.pathname} ${this.#name} `) && this.#changed());
+    onKeptElsewhere((name) => name.startsWith(`${this.#name} `) && this.#changed());
     addEventListener("beforeunload", (event) => this.#onlyHere.size && event.preventDefault());
     this.#takeOverList();
     this.#changed();

@@ -1,15 +1,16 @@
 // Shows a picture before and after. The daemon sends a copy that it has drawn itself, and never the file.
 
-import { api } from "../api.js";
-import { h, put } from "../dom.js";
-import { bytes } from "../format.js";
+import { api } from "../../api.js";
+import { h, put } from "../../dom.js";
+import { bytes } from "../../format.js";
 
 async function fill(figure, title, name, path, signal) {
   try {
     const { image, size, remark } = await api(path, undefined, signal);
     const data = Uint8Array.from(atob(image.base64), (character) => character.charCodeAt(0));
     const src = URL.createObjectURL(new Blob([data], { type: image.media_type }));
-    const about = `${bytes(size)}. ${remark.includes("pixels") ? "" : `${image.width} by ${image.height} pixels.`} ${remark}`;
+    const sides = remark.includes("pixels") ? "" : `${image.width} by ${image.height} pixels.`;
+    const about = `${bytes(size)}. ${sides} ${remark}`;
     const picture = h("img", { src, alt: `${name}, ${title.toLowerCase()}`, onload: () => URL.revokeObjectURL(src) });
     put(figure, h("figcaption", h("strong", title), ` ${about}`), picture);
   } catch (error) {

@@ -1,13 +1,13 @@
 // Draws one message of the chat: one that the daemon has, or one that is still on its way there.
 
-import { api } from "../api.js";
-import { button, h } from "../dom.js";
-import { bytes } from "../format.js";
-import { picture, withUrl } from "../files.js";
-import { icon } from "../icons.js";
+import { api } from "../../api.js";
+import { button, h } from "../../dom.js";
+import { bytes } from "../../format.js";
+import { download, picture } from "../../files.js";
+import { icon } from "../../icons.js";
 import { hideLinks } from "./links.js";
-import { part } from "../parts.js";
-import { when } from "../widgets.js";
+import { part } from "../../parts.js";
+import { when } from "../../widgets.js";
 
 const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
 const MAX_REASON = 2000;
@@ -15,7 +15,7 @@ const MAX_REASON = 2000;
 const attached = (name) => h("span.file", icon("file"), h("bdi", name));
 
 function offered({ name, size, picture: sides }, path, isPicture) {
-  const save = () => withUrl(path, (href) => h("a", { href, download: name }).click());
+  const save = () => download(path, name);
   return [
     isPicture && picture(path, name, sides),
     button([icon("file"), h("bdi", name), h("small", bytes(size))], save, "file"),

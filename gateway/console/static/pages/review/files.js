@@ -1,10 +1,10 @@
 // The files of a draft: a list of them all, and beside it the diffs of a few at a time.
 
-import { api } from "../api.js";
-import { button, h, put } from "../dom.js";
-import { counted, whole } from "../format.js";
-import { setQuery } from "../place.js";
-import { empty, filters } from "../widgets.js";
+import { api } from "../../api.js";
+import { button, h, put } from "../../dom.js";
+import { counted, whole } from "../../format.js";
+import { setQuery } from "../../place.js";
+import { empty, failure, filters, pager } from "../../widgets.js";
 import { diff } from "./diff.js";
 import { pictures } from "./pictures.js";
 import { enterAt, roving } from "./roving.js";
@@ -119,17 +119,6 @@ export function filesView({ id, contents, query, comments, signal }) {
     );
   }
 
-  function pager(start) {
-    if (matching.length <= AT_A_TIME) return null;
-    const end = Math.min(start + AT_A_TIME, matching.length);
-    return h(
-      "div.pager",
-      h("span.about", `Files ${whole(start + 1)} to ${whole(end)} of ${whole(matching.length)}`),
-      start > 0 && button("Previous files", () => goTo(matching[start - AT_A_TIME])),
-      end < matching.length && button("Next files", () => goTo(matching[end])),
-    );
-  }
-
   /** Draws the diffs of the current file and its neighbours. */
   async function drawDiffs() {
     loading.abort();
@@ -142,11 +131,12 @@ export function filesView({ id, contents, query, comments, signal }) {
     try {
       const found = wanted.length ? await api(`reviews/${id}/diffs?files=${wanted}`, undefined, mine.signal) : {};
       const nothing = files.length ? "No file matches." : "The draft changes no file that is listed.";
-      put(diffs, page.length ? page.map((file) => section(file, found[file.place])) : empty(nothing), pager(start));
+      const turning = pager({ start, page: AT_A_TIME, count: matching.length }, (first) => goTo(matching[first]));
+      put(diffs, page.length ? page.map((file) => section(file, found[file.place])) : empty(nothing), turning);
       shown = page;
     } catch (error) {
       if (mine.signal.aborted) return;
-      put(diffs, h("div.empty.problem", h("p", error.message), button("Try again", drawDiffs)));
+      put(diffs, failure(error.message, drawDiffs));
     }
     diffs.ariaBusy = null;
   }
@@ -198,8 +188,7 @@ export function filesView({ id, contents, query, comments, signal }) {
   function reveal(place) {
     if (!matching.includes(files[place])) {
       for (const field of fields.children) field.value = "";
-      for (const name of ["q", "only"]) query.delete(name);
-      setQuery({ q: "", only: "" });
+      setQuery({ q: "", only: "" }, query);
       shown = [];
       filter();
     }

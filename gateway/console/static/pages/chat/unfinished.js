@@ -2,7 +2,7 @@
 //
 // A tab has its own copy, so two tabs don't write over each other. The browser has the latest, for a tab that has none.
 
-import { kept, keptByTab } from "../api.js";
+import { kept, keptByTab } from "../../api.js";
 import { hideLinks } from "./links.js";
 import { shelve, shelved } from "./shelf.js";
 

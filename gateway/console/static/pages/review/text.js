@@ -1,6 +1,6 @@
 // Shows a text exactly: a character that takes no room, passes for a space or reorders a line appears as its number.
 
-import { h } from "../dom.js";
+import { h } from "../../dom.js";
 
 const UNSEEN = /((?![\t\n ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
 

@@ -1,52 +1,15 @@
 // The editor for one text file of the daemon's. It drops neither the person's text nor another's change unasked.
 
-import { api, kept, keptByTab, watch } from "./api.js";
-import { button, h, put } from "./dom.js";
-import { bytes, counted } from "./format.js";
-import { code } from "./parts.js";
-import { fold, redraw } from "./widgets.js";
+import { api, watch } from "../api.js";
+import { button, h, put } from "../dom.js";
+import { bytes, period } from "../format.js";
+import { code } from "../parts.js";
+import { failure, fold, redraw } from "../widgets.js";
+import { unsaved } from "./unsaved.js";
 
 /** The statuses of a refused save that the editor can do something about. */
 const CHANGED = 409,
   UNSAVABLE = 422;
-
-/** The files of a subject for which this browser has unsaved text, each as `{id, file, isNew}`. */
-export const unsavedFiles = (me, subject) => kept.get(`unsaved ${me.id} ${subject}`) ?? [];
-
-/** A file's unsaved text, with the version that it began from. A tab keeps its own, and the browser the latest. */
-function unsaved(me, subject, id, file) {
-  const name = `unsaved ${me.id} ${subject} ${id} ${file}`;
-  function list(...own) {
-    const others = unsavedFiles(me, subject).filter((other) => other.id !== id || other.file !== file);
-    kept.set(`unsaved ${me.id} ${subject}`, [...others, ...own]);
-  }
-  let own = keptByTab.get(name) ?? kept.get(name);
-  const hasAnothers = () => kept.get(name) !== null && kept.get(name).text !== own?.text;
-  return {
-    get: () => own,
-    /** Whether the browser keeps another tab's text, so that this tab's would go when it closes. */
-    hasAnothers,
-    remove() {
-      keptByTab.remove(name);
-      if (!hasAnothers()) {
-        kept.remove(name);
-        list();
-      }
-      own = null;
-    },
-    /** False if the browser has no room for it. */
-    set(value) {
-      try {
-        for (const storage of [keptByTab, kept]) storage.set(name, value);
-        own = value;
-        list({ id, file, isNew: !value.base.version });
-        return true;
-      } catch {
-        return false;
-      }
-    },
-  };
-}
 
 /**
  * `subject` starts the routes, and `id` and `file` name the file in them. These functions get the page's data:
@@ -266,7 +229,7 @@ export function editor({ me, subject, id, file, signal, onload, removal, offer, 
   }
 
   function failed(error) {
-    put(remarks, h("p.empty.problem", error.message));
+    put(remarks, failure(error.message));
     show();
   }
 
@@ -285,10 +248,4 @@ export function editor({ me, subject, id, file, signal, onload, removal, offer, 
 function inBytes(text, { max_bytes }) {
   const size = new Blob([text]).size;
   return h(size > max_bytes ? "span.problem" : "span", `${bytes(size)} of ${bytes(max_bytes)}`);
-}
-
-export function period(seconds) {
-  const [count, unit] =
-    seconds >= 86400 ? [seconds / 86400, "day"] : seconds >= 3600 ? [seconds / 3600, "hour"] : [seconds / 60, "minute"];
-  return counted(Math.floor(count), unit);
 }

@@ -1,7 +1,7 @@
 // Draws one file's diff, with line numbers. Each line's numbers are the button that comments on it.
 
-import { button, h, put } from "../dom.js";
-import { counted } from "../format.js";
+import { button, h, put } from "../../dom.js";
+import { counted } from "../../format.js";
 import { enterAt, roving } from "./roving.js";
 import { exactly } from "./text.js";
 
