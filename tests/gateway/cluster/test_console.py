@@ -11,8 +11,8 @@ from PIL import Image
 from tests.chatting import ask, system
 from tests.core.drafts.programs import run
 from tests.drafting import fill
-from tests.gateway.console.editing import OWNERS_CHAT, File, skill
-from tests.gateway.console.reviewing import Reviewer, last_words, png
+from tests.gateway.console.editor.editing import OWNERS_CHAT, File, skill
+from tests.gateway.console.review.reviewing import Reviewer, last_words, png
 from tests.standins.model import Answer, do
 from tests.standins.server import until
 from tests.standins.web import Visitor

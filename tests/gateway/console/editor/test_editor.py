@@ -5,7 +5,7 @@ from playwright.async_api import expect
 from tests.chatting import ask, system
 from tests.core.memory.remembering import remember, save
 from tests.drafting import fill
-from tests.gateway.console.editing import OWNERS_CHAT, notes, skill
+from tests.gateway.console.editor.editing import OWNERS_CHAT, notes, skill
 from tests.gateway.console.steps import MARKUP, PHONE, button, fits, go, tab_to
 from tests.standins.web import local_link
 

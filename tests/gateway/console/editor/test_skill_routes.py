@@ -11,7 +11,7 @@ from sayso.core.workspace.removed import Bin
 from sayso.skills.find import BUNDLED
 from tests.chatting import ask, system
 from tests.drafting import fill
-from tests.gateway.console.editing import LEARNED, File, signed_in, skill
+from tests.gateway.console.editor.editing import LEARNED, File, signed_in, skill
 from tests.standins.model import KEY, Answer, do
 from tests.standins.server import until
 from tests.workbench import backend_works

@@ -6,7 +6,7 @@ from sayso.core.agents.spec import folder_name
 from tests.chatting import ask, system
 from tests.core.memory.remembering import remember, save
 from tests.drafting import fill
-from tests.gateway.console.editing import LEARNED, OWNER, OWNERS_CHAT, File, notes, signed_in, skill
+from tests.gateway.console.editor.editing import LEARNED, OWNER, OWNERS_CHAT, File, notes, signed_in, skill
 
 EARLIER = f"{LEARNED}/earlier-notes/SKILL.md"
 

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.drafting import fill, git, make_repository
-from tests.gateway.console.reviewing import Reviewer, png
+from tests.gateway.console.review.reviewing import Reviewer, png
 from tests.standins.server import until
 
 

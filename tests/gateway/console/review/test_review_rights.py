@@ -6,7 +6,7 @@ import pytest
 
 from tests.core.drafts.programs import run
 from tests.core.mcp.logins.accounts import Accounts
-from tests.gateway.console.reviewing import Reviewer
+from tests.gateway.console.review.reviewing import Reviewer
 from tests.standins.mcp_oauth import OAuthServer
 from tests.standins.model import Answer
 

@@ -6,7 +6,7 @@ from playwright.async_api import expect
 
 from tests.core.drafts.programs import run
 from tests.drafting import Drafting, make_repository, overlay_works
-from tests.gateway.console.reviewing import last_words, png
+from tests.gateway.console.review.reviewing import last_words, png
 from tests.gateway.console.steps import MARKUP, PHONE, button, fits, go, tab_to, write
 from tests.standins.server import until
 from tests.standins.web import local_link

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from tests.core.drafts.programs import run
-from tests.gateway.console.reviewing import Reviewer, last_words
+from tests.gateway.console.review.reviewing import Reviewer, last_words
 from tests.standins.model import Answer
 from tests.standins.server import until
 

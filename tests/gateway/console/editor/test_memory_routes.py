@@ -20,7 +20,7 @@ from sayso.skills.write import in_place_of
 from tests.chatting import ask, system
 from tests.core.memory.remembering import remember, save
 from tests.drafting import fill
-from tests.gateway.console.editing import OWNER, OWNERS_CHAT, File, notes, signed_in
+from tests.gateway.console.editor.editing import OWNER, OWNERS_CHAT, File, notes, signed_in
 from tests.standins.model import KEY
 from tests.standins.server import until
 
