@@ -51,11 +51,13 @@ def _first_words(journal: list[Entry]) -> str:
 
 
 def _first_deed(journal: list[Entry]) -> str:
-    """The title of a session in which nobody has written: a file that came, a call such as `/run`'s, or a notice."""
+    """The title of a session in which nobody has written: a file or a quote, a call such as `/run`'s, or a notice."""
     for entry in journal:
         match entry:
             case Said(attachments=[first, *_]):
                 return clip(PurePath(first.path).name, TITLE_LENGTH)
+            case Said(quote=quote) if quote:
+                return clip(quote, TITLE_LENGTH)
             case Direct(call):
                 return describe(call, TITLE_LENGTH)
             case Notice(text):

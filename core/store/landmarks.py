@@ -11,7 +11,7 @@ from ..contracts.journal import Began, Entry, Said
 from ..contracts.people import Person
 from ..contracts.sessions import Session
 from .database import Statement
-from .terms import terms
+from .terms import searchable, terms
 
 OPENING = -1
 """The `seq` of the landmark that every session has, which holds its title."""
@@ -42,6 +42,9 @@ def of_opening(session: Session, at: float) -> Landmark:
 
 
 def of_entry(session: str, seq: int, entry: Entry, its_terms: str) -> Landmark | None:
+    """An email or a shared message counts as part of the message that brought it. One that is replied to does not."""
+    if isinstance(entry, Said) and entry.quote and (entry.quote_is_attached or not entry.text):
+        its_terms = " ".join(terms(f"{searchable(entry)}\n{entry.quote}"))
     if person := person_of(entry):
         name = person.name.replace("\0", "")  # PostgreSQL could never store the entry otherwise.
         return Landmark(session, seq, person.id, name, entry.at, its_terms)

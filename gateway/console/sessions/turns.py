@@ -107,7 +107,9 @@ def text_of(entry: Entry) -> str:
     """What the console shows as the text of an entry."""
     match entry:
         case Said():
-            return "\n".join([entry.text, *(f"Attached: {file.path}" for file in entry.attachments)]).strip()
+            files = (f"Attached: {file.path}" for file in entry.attachments)
+            quoted = (f"> {line}" for line in entry.quote.splitlines())
+            return "\n".join([entry.text, *files, *quoted]).strip()
         case Notice(text) | Summary(text) | Reply(text) | Result(_, text):
             return text
         case Resumed():

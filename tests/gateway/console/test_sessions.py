@@ -79,6 +79,18 @@ async def test_a_conversation_of_the_console_has_the_name_that_it_was_given(daem
     assert [(row["title"], row["place"]) for row in (await owner("sessions"))["sessions"]] == [("Plans", "Console")]
 
 
+async def test_an_email_that_came_without_words_is_a_title_and_is_found(daemon, sign_in):
+    email = (Began(Turn(ADA)), Said(ADA, "", "Your lease ends\nin June", quote_is_attached=True), Ended("done"))
+    answer = (Began(Turn(ADA)), Said(ADA, "Thanks", "The lease is renewed"), Ended("done"))
+    await store_in(daemon, *chat("a", email), *chat("b", answer))
+    await daemon.start()
+    owner = await sign_in()
+    (found,) = (await owner("sessions?q=lease"))["sessions"]
+    assert (found["title"], found["seq"]) == ("Your lease ends in June", 1)
+    shown = [plain((await owner(f"sessions/{one}?q=june"))["turns"][0]["steps"][0]["text"]) for one in "ab"]
+    assert shown == ["> Your lease ends\n> in [June]", "Thanks\n> The lease is renewed"]
+
+
 async def test_days_are_the_readers_and_bad_input_is_named(daemon, sign_in):
     evening = datetime(2021, 5, 1, 22, 30, tzinfo=UTC).timestamp()
     await store_in(daemon, *chat("late", turn(ADA, "kiwi", at=evening)))

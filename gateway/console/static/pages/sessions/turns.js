@@ -55,7 +55,8 @@ function inside(step, entries) {
 function stepRow(step, longest, { sessionId, entries, target }) {
   const { key, kind, name, text, arguments: given, status, took, waited, usage: used, continues, outcome } = step;
   const timed = kind === "model" || kind === "tool";
-  const gist = kind === "tool" ? [h("code", name), " ", given] : text.length ? marked(text) : "Calls tools";
+  const words = text.length ? marked(text) : kind === "model" ? "Calls tools" : "No words";
+  const gist = kind === "tool" ? [h("code", name), " ", given] : words;
   const row = fold(
     key,
     [
