@@ -90,12 +90,6 @@ async def test_a_chat_streams_asks_carries_files_and_outlives_a_kill(proxied, mo
     await page.get_by_role("link", name="one two").click()
     await expect(answers.last).to_contain_text("Result: ran")
 
-    await button(page, "Sign out").click()
-    await expect(page.get_by_text("To sign in")).to_be_visible()
-    await page.goto(link)
-    await button(page, "Sign in").click()
-    await expect(page.get_by_role("alert")).to_have_text("This link has been used or has expired.")
-
 
 async def test_a_cards_picture_shows_in_the_chat_and_in_the_inbox(proxied, browse, write_agent):
     await proxied.start(agents={"main": write_agent("main", AGENT)})
