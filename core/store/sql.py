@@ -1,7 +1,8 @@
 """The `Store`, written once for any SQL database."""
 
+import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -25,6 +26,8 @@ SEARCH_TABLES = ("passages", "landmarks")
 TABLES = ("sessions", "journal", "inbox", "outbox", "claims", "records", "counters", "vectors", *SEARCH_TABLES)
 _ALL = 2**62
 _PAGE = 2000
+_DECODED_AT_ONCE = 200
+"""How many rows of a long listing are decoded between two passes of the event loop."""
 _RECORD = "SELECT kind, key, data, scope, tag, at, version FROM records"
 _OUTBOX = "SELECT key, data, parts, error, at FROM outbox"
 _RETRY_SECONDS = 12.0
@@ -102,7 +105,7 @@ class SqlStore:
         where, values = _where({"instance =": instance, "lane =": address.key if address else None, "updated <": until})
         sql = f"SELECT id, data, updated FROM sessions {where} ORDER BY updated DESC LIMIT ?"
         found = await self._readable("sessions", SESSION, sql, values, limit)
-        return [replace(session, updated=updated) for session, (updated,) in found]
+        return [replace(session, updated=updated) async for session, (updated,) in _in_steps(found)]
 
     async def journal(
         self, session_id: str, start: int | None = None, limit: int | None = None
@@ -166,8 +169,10 @@ class SqlStore:
         asked = limit
         while True:
             rows = await self._read(sql, *values, asked)
-            loaded = ((self.unreadable.load(codec, data, table, key), rest) for key, data, *rest in rows)
-            found = [(value, rest) for value, rest in loaded if value is not None]
+            loaded = (
+                (self.unreadable.load(codec, data, table, key), rest) async for key, data, *rest in _in_steps(rows)
+            )
+            found = [(value, rest) async for value, rest in loaded if value is not None]
             if len(found) >= limit or len(rows) < asked:
                 return found[:limit]
             asked *= 2
@@ -221,6 +226,14 @@ class SqlStore:
 
     async def close(self) -> None:
         await self.database.close()
+
+
+async def _in_steps(rows: Sequence[T]) -> AsyncIterator[T]:
+    """The rows, with a pass of the event loop now and then, so that work on very many of them holds up no chat."""
+    for count, row in enumerate(rows, 1):
+        yield row
+        if count % _DECODED_AT_ONCE == 0:
+            await asyncio.sleep(0)
 
 
 def _size(batch: Sequence[Statement]) -> int:

@@ -18,6 +18,7 @@ from ...core.contracts.store import Conflict, Op, Prune, Sent, Store
 from ...core.drafts.folders import DraftFolder
 from ...core.drafts.upkeep import expiring
 from ...core.drafts.upkeep.stored import all_folders
+from ...core.limits.pace import Pace
 from ...core.mcp import folders as mcp_folders
 from ...core.mcp.logins.files import LoginFiles
 from ...core.store.table import Table
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 CLAIMS_KEPT = 8 * 86400
 """At the least. Slack and Discord catch up on 7 days, and a claim is all that tells an old message from a new one."""
 _PAGE = 500
+_STEP = 100
+"""How many sessions are matched to their folders between two passes of the event loop."""
 
 
 async def sweep(config: Config, store: Store, since: float = 0.0) -> str:
@@ -93,7 +96,10 @@ async def _drafts(home: Path, store: Store, before: float) -> Counter[str]:
     """Remove the dropped drafts, the `/tmp` folders and the leftovers that have not been used since `before`."""
     removed = Counter[str]()
     families: dict[DraftFolder, list[Session]] = {folder: [] for folder in await asyncio.to_thread(all_folders, home)}
-    for session in await store.sessions(limit=ALL) if families else ():
+    pace = Pace()
+    for number, session in enumerate(await store.sessions(limit=ALL) if families else ()):
+        if number % _STEP == 0:
+            await pace.step()
         families.get(DraftFolder.of(home, session), []).append(session)
     for folder, family in families.items():
         is_idle = all(session.updated < before for session in family) and not await _any_at_work(store, family)
