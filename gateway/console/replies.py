@@ -11,6 +11,8 @@ from ..http.wire import Refusal
 
 PAGE = 50
 """How many rows a page of the console gets at a time."""
+MAX_ID = 1000
+"""Characters of an id in a query. Nobody types those, and they may be longer than a search."""
 MAX_SHOWN = 20_000
 """Characters of one step. `sayso sessions export` gives all of it."""
 

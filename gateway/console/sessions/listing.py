@@ -14,27 +14,17 @@ from ....core.contracts.store import BadQuery, FoundSession, SessionFinder, Sess
 from ....core.limits.pace import Pace
 from ....core.store.listing import between_days, find_sessions
 from ....core.store.marking import marked, snippet
-from ....core.store.terms import MAX_QUERY, Sought, sought
+from ....core.store.terms import Sought, sought
 from ....core.store.unreadable import Unreadable
 from ...daemon.app import App
 from ...http.wire import Refusal
-from ..replies import PAGE
+from ..replies import MAX_ID, PAGE, parameter
 from .names import described
 from .turns import text_of
 
 _SNIPPET = 180
 _LONG = 5000
 """A message with more characters is searched for its snippet in a thread."""
-_MAX_NAME = 1000
-
-
-def parameter(request: web.Request, name: str, most: int = _MAX_NAME) -> str:
-    text = request.query.get(name, "").strip()
-    if len(text) > most:
-        raise Refusal(400, f"{name} is over the limit of {most:,} characters.")
-    if "\0" in text:
-        raise Refusal(400, f"{name} must not hold a NUL character.")
-    return text
 
 
 async def session_list(app: App, pace: Pace, request: web.Request, zone: str) -> dict[str, Any]:
@@ -56,21 +46,21 @@ def filter_choices(app: App) -> dict[str, Any]:
 
 
 async def _query(app: App, request: web.Request, zone: str) -> SessionQuery:
-    person, kind = parameter(request, "person", MAX_QUERY), parameter(request, "kind")
+    person, kind = parameter(request, "person"), parameter(request, "kind")
     if kind not in ("", *get_args(SessionKind)):
         raise Refusal(400, f"kind must be one of {', '.join(get_args(SessionKind))}.")
     since, until = between_days(_day(request, "from"), _day(request, "to"), zone)
     return SessionQuery(
-        words=parameter(request, "q", MAX_QUERY),
+        words=parameter(request, "q"),
         person=person,
         person_ids=frozenset(await app.names.people_matching(person) if person else ()),
         agent=parameter(request, "agent"),
-        instance=parameter(request, "instance"),
+        instance=parameter(request, "instance", MAX_ID),
         kind=cast(SessionKind, kind),
-        root=parameter(request, "root"),
+        root=parameter(request, "root", MAX_ID),
         since=since,
         until=until,
-        after=parameter(request, "after"),
+        after=parameter(request, "after", MAX_ID),
         limit=PAGE,
     )
 

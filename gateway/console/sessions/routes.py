@@ -11,13 +11,13 @@ from ....core.contracts.sessions import Session
 from ....core.contracts.store import SessionFinder
 from ....core.limits.pace import Pace
 from ....core.store.marking import marked
-from ....core.store.terms import MAX_QUERY, MAX_TEXT, sought
+from ....core.store.terms import MAX_TEXT, sought
 from ....core.text.invisible import visible
 from ...daemon.app import App
 from ...http.wire import Refusal
 from ..guard import ConsoleGuard
-from ..replies import number, reply, shortened
-from .listing import filter_choices, parameter, session_list
+from ..replies import MAX_ID, number, parameter, reply, shortened
+from .listing import filter_choices, session_list
 from .outlines import Outlines
 from .page import Wanted, session_page
 from .turns import calls_in, text_of
@@ -55,14 +55,14 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             first=_whole(request, "from"),
             last=_whole(request, "until"),
             key=_step_key(request),
-            call_id=parameter(request, "call"),
-            words=sought(parameter(request, "q", MAX_QUERY)),
+            call_id=parameter(request, "call", MAX_ID),
+            words=sought(parameter(request, "q")),
         )
         found = await named_session(request)
         return reply(await session_page(app, outlines.of(found.id), found, wanted))
 
     async def matches(request: web.Request, person: Person) -> web.Response:
-        found, words = await named_session(request), parameter(request, "q", MAX_QUERY)
+        found, words = await named_session(request), parameter(request, "q")
         if not isinstance(store, SessionFinder):
             raise Refusal(400, "This store can't search its sessions by words.")
         numbers = await store.find_entries(found.id, words, MAX_MATCHES + 1)
@@ -70,7 +70,7 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 
     async def whole_entry(request: web.Request, person: Person) -> web.Response:
         """A message is given as far as search sees it, so that whatever was found can be shown."""
-        entry, words = await named_entry(request), sought(parameter(request, "q", MAX_QUERY))
+        entry, words = await named_entry(request), sought(parameter(request, "q"))
         text = text_of(entry)
         if not isinstance(entry, Said | Reply):
             pieces = marked(shortened(text), ())

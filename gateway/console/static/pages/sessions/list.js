@@ -3,14 +3,25 @@
 import { h, put } from "../../dom.js";
 import { counted } from "../../format.js";
 import { onPageKey, setQuery } from "../../place.js";
-import { filters, heading, list, meta, person, redraw, when } from "../../widgets.js";
+import { failure, filters, heading, list, meta, person, redraw, when } from "../../widgets.js";
 import { KINDS, address, lastList, marked, titleOf, watchUntil } from "./shared.js";
 
 const FILTERS = ["q", "person", "agent", "kind", "from", "to", "instance", "root"];
 
 /** `search` has the `words`, and says whether a row `lands` on its match. The plain list leads to the latest turns. */
 function row(session, search) {
-  const { id, title, marked_title: markedTitle, kind, agent, place, instance_name: instance, at, seq, message } = session;
+  const {
+    id,
+    title,
+    marked_title: markedTitle,
+    kind,
+    agent,
+    place,
+    instance_name: instance,
+    at,
+    seq,
+    message,
+  } = session;
   const isOnlyTheTitle = message?.snippet.map(([text]) => text).join("") === title && !message.is_reply;
   return h(
     "a.row.found",
@@ -21,7 +32,12 @@ function row(session, search) {
       message &&
         !isOnlyTheTitle &&
         h("p.snippet", message.is_reply && h("span.speaker", "Agent: "), h("bdi", marked(message.snippet))),
-      meta(session.person && person(session.person), place || instance, agent, kind !== "conversation" && KINDS[kind][0]),
+      meta(
+        session.person && person(session.person),
+        place || instance,
+        agent,
+        kind !== "conversation" && KINDS[kind][0],
+      ),
     ),
     when(at),
   );
@@ -43,7 +59,9 @@ function fields({ agents, can_search: canSearch }, query) {
 function narrowed(query) {
   const [instance, root] = [query.get("instance"), query.get("root")];
   if (!instance && !root) return null;
-  const which = root ? ["the tasks and reviews of ", h("a", { href: address(root) }, "one session")] : h("bdi", instance);
+  const which = root
+    ? ["the tasks and reviews of ", h("a", { href: address(root) }, "one session")]
+    : h("bdi", instance);
   return h("p.note", "This is only ", which, ". ", h("a", { href: "#/sessions" }, "Show all sessions"));
 }
 
@@ -70,7 +88,10 @@ export function sessionList({ query, signal }) {
       narrowed(query),
       unindexed > 0 &&
         h("p.note", `${counted(unindexed, "older session")} can't be searched yet. Sayso is indexing them now.`),
-      list(sessions.map((session) => row(session, sought)), query.get("after") ? "There are no older ones." : none + hint),
+      list(
+        sessions.map((session) => row(session, sought)),
+        query.get("after") ? "There are no older ones." : none + hint,
+      ),
       (following || query.get("after")) &&
         h(
           "div.pages",
@@ -85,7 +106,7 @@ export function sessionList({ query, signal }) {
   }
 
   function failed(error) {
-    put(results, h("p.empty.problem", error.message), query.get("after") && h("a", { href: "#/sessions" }, "Newest"));
+    put(results, failure(error.message), query.get("after") && h("a", { href: "#/sessions" }, "Newest"));
     results.ariaBusy = null;
   }
 
@@ -97,8 +118,7 @@ export function sessionList({ query, signal }) {
   }
 
   function filtersChanged() {
-    query.delete("after");
-    setQuery({ after: "" });
+    setQuery({ after: "" }, query);
     search();
   }
 

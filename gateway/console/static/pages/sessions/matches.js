@@ -52,7 +52,12 @@ export function matchFinder(sessionId, query, signal, goTo) {
 
   watchUntil("session-filters", signal, ({ can_search: canSearch }) => {
     if (canSearch) {
-      put(element, filters(query, () => search(true), { q: "Search this session" }), count, steps);
+      put(
+        element,
+        filters(query, () => search(true), { q: "Search this session" }),
+        count,
+        steps,
+      );
       search(false);
     }
     return true;

@@ -4,7 +4,7 @@ import { watch } from "../../api.js";
 import { button, h, put } from "../../dom.js";
 import { compact, counted, dollars, duration, usage, whole } from "../../format.js";
 import { setQuery } from "../../place.js";
-import { empty, fold, heading, meta, person, redraw, stats } from "../../widgets.js";
+import { empty, failure, fold, heading, meta, person, redraw, stats } from "../../widgets.js";
 import { matchFinder } from "./matches.js";
 import { KINDS, address, lastList, titleOf } from "./shared.js";
 import { childRow, entryReader, turnSection } from "./turns.js";
@@ -24,16 +24,31 @@ function top({ session, parent, count, took, usage: used, has_unpriced: hasUnpri
         id,
       ),
       parent &&
-        h("p", "Part of ", h("a", { href: address(parent.id, { call: parent.call_id }), dir: "auto" }, titleOf(parent))),
+        h(
+          "p",
+          "Part of ",
+          h("a", { href: address(parent.id, { call: parent.call_id }), dir: "auto" }, titleOf(parent)),
+        ),
     ]),
-    stats({ Turns: whole(count), "Time working": duration(took), Tokens: compact(used.input + used.output), Cost: cost }),
+    stats({
+      Turns: whole(count),
+      "Time working": duration(took),
+      Tokens: compact(used.input + used.output),
+      Cost: cost,
+    }),
   ];
 }
 
 function family({ session, children, child_count: count, usage_of_children: used }) {
   const all = h("a.row", { href: address("", { root: session.id }) }, `These are the latest. See all ${whole(count)}`);
-  const summary = h("div.main", h("span.title", `Tasks and reviews: ${whole(count)}`), meta(`Of the above, ${usage(used)}`));
-  return count > 0 && h("div.list.family", fold("family", summary, children.map(childRow), count > children.length && all));
+  const summary = h(
+    "div.main",
+    h("span.title", `Tasks and reviews: ${whole(count)}`),
+    meta(`Of the above, ${usage(used)}`),
+  );
+  return (
+    count > 0 && h("div.list.family", fold("family", summary, children.map(childRow), count > children.length && all))
+  );
 }
 
 /** A badly encoded id is taken as it is, and so names no session. */
@@ -64,12 +79,7 @@ export function sessionPage({ argument, query, signal }) {
   }
 
   function go(values, whenDrawn) {
-    const place = { at: "", call: "", from: "", until: "", ...values };
-    for (const [name, value] of Object.entries(place)) {
-      if (value === "") query.delete(name);
-      else query.set(name, value);
-    }
-    setQuery(place);
+    setQuery({ at: "", call: "", from: "", until: "", ...values }, query);
     arrive = whenDrawn;
     return look();
   }
@@ -113,7 +123,7 @@ export function sessionPage({ argument, query, signal }) {
 
   function failed(error) {
     put(head, heading("Session", meta(h("a", { href: lastList.get() }, "All sessions"))));
-    put(body, h("p.empty.problem", error.message));
+    put(body, failure(error.message));
     finder.hidden = true;
   }
 

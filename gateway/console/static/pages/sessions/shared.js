@@ -2,6 +2,7 @@
 
 import { keptByTab, watch } from "../../api.js";
 import { h } from "../../dom.js";
+import { withQuery } from "../../place.js";
 
 /** What each kind of session is called: one of them, and several. */
 export const KINDS = {
@@ -23,10 +24,7 @@ export const titleOf = ({ title }) => title || "Nothing said yet";
 export const marked = (pieces) => pieces.map(([text, isMarked]) => (isMarked ? h("mark", text) : text));
 
 /** The address of a session, or with no id of the list. Empty values are left out. */
-export function address(id, values = {}) {
-  const query = new URLSearchParams(Object.entries(values).filter(([, value]) => value || value === 0));
-  return `#/sessions${id ? `/${encodeURIComponent(id)}` : ""}${query.size ? `?${query}` : ""}`;
-}
+export const address = (id, values = {}) => withQuery(`#/sessions${id ? `/${encodeURIComponent(id)}` : ""}`, values);
 
 /** The search from which the person came to a session. */
 export const lastList = {
@@ -37,6 +35,11 @@ export const lastList = {
 /** Like `watch`, but it ends once `draw` returns true. Returns a function that calls it off. */
 export function watchUntil(path, signal, draw, fail) {
   const ending = new AbortController();
-  watch(() => path, AbortSignal.any([signal, ending.signal]), (data) => draw(data) && ending.abort(), fail);
+  watch(
+    () => path,
+    AbortSignal.any([signal, ending.signal]),
+    (data) => draw(data) && ending.abort(),
+    fail,
+  );
   return () => ending.abort();
 }

@@ -39,7 +39,9 @@ const cutFrom = ({ key, text_seq: textSeq, arguments_are_cut: areCut }) =>
 function inside(step, entries) {
   const { key, kind, name, text, text_seq: textSeq, usage: used } = step;
   const [seq, place] = key.split(".").map(Number);
-  const given = step.arguments_are_cut ? (entries.known(seq)?.arguments[place] ?? `${step.arguments}…`) : step.arguments;
+  const given = step.arguments_are_cut
+    ? (entries.known(seq)?.arguments[place] ?? `${step.arguments}…`)
+    : step.arguments;
   const pieces = textSeq === null ? text : (entries.known(textSeq)?.text ?? [...text, ["…", false]]);
   return [
     meta(
@@ -98,7 +100,13 @@ export function turnSection({ number, person: whose, through, at, ending, steps,
       h(
         "div.main",
         h("h2", `Turn ${number}`),
-        meta(whose ? person(whose) : "Sayso", through, when(at), duration(times.reduce((a, b) => a + b, 0)), usage(used)),
+        meta(
+          whose ? person(whose) : "Sayso",
+          through,
+          when(at),
+          duration(times.reduce((a, b) => a + b, 0)),
+          usage(used),
+        ),
       ),
       pill(ending),
     ),
