@@ -9,7 +9,7 @@ from aiohttp import web
 from ...core.contracts.cards import Card
 from ...core.contracts.outgoing import File, Remember, ShowCard, Text
 from ...core.contracts.people import Person
-from ...core.contracts.store import OutboxRow, StoreError
+from ...core.contracts.store import OutboxRow, SessionFinder, StoreError
 from ...core.text.invisible import visible
 from ...core.text.markup import clip, portable
 from ..daemon.app import App
@@ -35,12 +35,14 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
     store, transcript = app.store, StoredTranscript(app)
 
     async def me(request: web.Request, person: Person) -> web.Response:
+        """Who is signed in, and what the pages need in order to offer their commands and filters at once."""
         # A card may come before they have written anything, and its times are to be in their zone too.
         with contextlib.suppress(StoreError):  # The health page must still load, to say that the store fails.
             await app.people.speaking(as_sender(request, person))
         commands = [c for c in app.commands.commands.values() if c.listed]
         listed = [{"name": c.name, "usage": c.usage, "description": c.description} for c in commands]
-        return reply({"id": person.id, "name": person.name, "commands": listed})
+        searching = {"agents": sorted(app.engine.agents), "can_search": isinstance(store, SessionFinder)}
+        return reply({"id": person.id, "name": person.name, "commands": listed} | searching)
 
     async def pulse(request: web.Request, person: Person) -> web.Response:
         """What every page asks for again and again. Without an answer, the page says that Sayso is offline."""

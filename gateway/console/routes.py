@@ -52,6 +52,10 @@ def routes(app: App) -> list[web.RouteDef]:
         token = (await read_body(request, _SignIn)).token
         return web.json_response({"is_spent": await guard.signins.is_spent(token)})
 
+    async def unknown(request: web.Request, person: Person) -> web.Response:
+        """Without this the answer would be the HTTP API's 401, which a page takes for the end of its sign-in."""
+        raise Refusal(404, "Sayso doesn't know this request. If it has been upgraded, reload the page.")
+
     async def new_link(request: web.Request) -> web.Response:
         link, ops = await guard.signins.link(LOCAL_OWNER, f"http://{request.host}")
         await app.engine.commit(ops)
@@ -67,4 +71,5 @@ def routes(app: App) -> list[web.RouteDef]:
         guard.owners("POST", "link", about_link),
         guard.owners("POST", "signout", guard.sign_out),
         *(route for module in _PAGES for route in module.routes(app, guard)),
+        *(guard.owners(method, "{rest:.*}", unknown) for method in ("GET", "POST")),
     ]

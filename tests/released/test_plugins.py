@@ -134,7 +134,7 @@ async def test_a_released_channel_and_store_carry_a_card_through_a_kill(daemon, 
     async with owner.http:
         (listed,) = (await owner("sessions"))["sessions"]
         assert listed["title"] == "I like quince" and (await owner(f"sessions/{listed['id']}"))["count"] == 5
-        assert not (await owner("session-filters"))["can_search"]
+        assert not (await owner("me"))["can_search"]
         assert "can't search" in (await owner.call("sessions?q=quince"))[1]["error"]
 
     http = await connect(daemon)

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from ....core.contracts.journal import Reply, Said
 from ....core.contracts.sessions import SessionKind
-from ....core.contracts.store import BadQuery, FoundSession, SessionFinder, SessionQuery
+from ....core.contracts.store import BadQuery, FoundSession, SessionQuery
 from ....core.limits.pace import Pace
 from ....core.store.listing import between_days, find_sessions
 from ....core.store.marking import marked, snippet
@@ -38,11 +38,6 @@ async def session_list(app: App, pace: Pace, request: web.Request, zone: str) ->
         await pace.step()
         rows.append(await _row(app, found, words))
     return {"sessions": rows, "following": page.following, "unindexed": page.unindexed}
-
-
-def filter_choices(app: App) -> dict[str, Any]:
-    """What the page needs in order to offer its filters."""
-    return {"agents": sorted(app.engine.agents), "can_search": isinstance(app.store, SessionFinder)}
 
 
 async def _query(app: App, request: web.Request, zone: str) -> SessionQuery:

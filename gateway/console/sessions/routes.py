@@ -17,7 +17,7 @@ from ...daemon.app import App
 from ...http.wire import Refusal
 from ..guard import ConsoleGuard
 from ..replies import MAX_ID, number, parameter, reply, shortened
-from .listing import filter_choices, session_list
+from .listing import session_list
 from .outlines import Outlines
 from .page import Wanted, session_page
 from .turns import calls_in, text_of
@@ -43,9 +43,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
             if found == seq:
                 return entry
         raise Refusal(404, "There is no such step.")
-
-    async def filters(request: web.Request, person: Person) -> web.Response:
-        return reply(filter_choices(app))
 
     async def sessions(request: web.Request, person: Person) -> web.Response:
         return reply(await session_list(app, pace, request, app.engine.zone_of(person)))
@@ -81,7 +78,6 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         return reply({"text": pieces, "arguments": [visible(shortened(call.arguments)) for call in calls_in(entry)]})
 
     return [
-        guard.owners("GET", "session-filters", filters),
         guard.owners("GET", "sessions", sessions),
         guard.owners("GET", "sessions/{id}", session),
         guard.owners("GET", "sessions/{id}/matches", matches),

@@ -96,6 +96,7 @@ async def test_every_route_checks_the_sign_in_the_host_and_the_origin(daemon, vi
     async with aiohttp.ClientSession(url, headers={"Cookie": cookie, "X-Console-Key": key}) as http:
         assert (await http.post("/console/api/signout", json={})).status == 403  # It has no Origin.
         assert (await http.get("/console/api/me", headers=proxied)).status == 200
+        assert (await http.get("/console/api/of-an-earlier-release")).status == 404
         assert [(await http.get("/approvals")).status, (await http.post("/console/links")).status] == [401, 401]
         assert (await http.get("/console/static/..%2Fguard.py")).status == 404
         policy = (await http.get("/")).headers["Content-Security-Policy"]

@@ -71,7 +71,7 @@ function moveFocus(within, step) {
   rows[place < 0 ? 0 : place + step]?.focus();
 }
 
-export function sessionList({ query, signal }) {
+export function sessionList({ me, query, signal }) {
   const tools = h("div.stack.finding"),
     results = h("div.stack.live"),
     announced = h("p.unseen", { role: "status" });
@@ -122,13 +122,11 @@ export function sessionList({ query, signal }) {
     search();
   }
 
-  watchUntil("session-filters", signal, (choices) =>
-    put(
-      tools,
-      filters(query, filtersChanged, fields(choices, query)),
-      !choices.can_search &&
-        h("p.note", "This store can't search by words or by person. Its dates are those of each session's last use."),
-    ),
+  put(
+    tools,
+    filters(query, filtersChanged, fields(me, query)),
+    !me.can_search &&
+      h("p.note", "This store can't search by words or by person. Its dates are those of each session's last use."),
   );
   search();
   onPageKey(signal, {

@@ -50,18 +50,8 @@ export function matchFinder(sessionId, query, signal, goTo) {
     callOff = watchUntil(path, signal, found, (error) => put(count, error.message));
   }
 
-  watchUntil("session-filters", signal, ({ can_search: canSearch }) => {
-    if (canSearch) {
-      put(
-        element,
-        filters(query, () => search(true), { q: "Search this session" }),
-        count,
-        steps,
-      );
-      search(false);
-    }
-    return true;
-  });
+  put(element, filters(query, () => search(true), { q: "Search this session" }), count, steps);
+  search(false);
   element.addEventListener("keydown", (event) => {
     if (event.key === "Enter" && event.target.matches("input") && !event.isComposing) step(event.shiftKey ? 1 : -1);
   });

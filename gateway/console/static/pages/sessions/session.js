@@ -60,7 +60,7 @@ function decoded(argument) {
   }
 }
 
-export function sessionPage({ argument, query, signal }) {
+export function sessionPage({ me, argument, query, signal }) {
   const sessionId = decoded(argument);
   const head = h("div.stack.live"),
     body = h("div.stack.live");
@@ -128,9 +128,8 @@ export function sessionPage({ argument, query, signal }) {
   }
 
   const look = watch(() => `sessions/${encodeURIComponent(sessionId)}?${query}`, signal, draw, failed);
-  const finder = matchFinder(sessionId, query, signal, (seq) =>
-    seq === null ? look() : go({ at: seq }, (target) => showStep(target, false)),
-  );
+  const goToMatch = (seq) => (seq === null ? look() : go({ at: seq }, (target) => showStep(target, false)));
+  const finder = me.can_search ? matchFinder(sessionId, query, signal, goToMatch) : h("div");
   finder.hidden = true;
   return [head, finder, body];
 }
