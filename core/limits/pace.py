@@ -2,6 +2,10 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator, Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
 
 _LONG = 0.005
 """Seconds of work after which a round of the event loop counts as long."""
@@ -29,3 +33,11 @@ class Pace:
             self._loop.call_later(min(took, _LONGEST_REST), self._lock.release)
         else:
             self._lock.release()
+
+
+async def in_steps(rows: Iterable[T], at_once: int) -> AsyncIterator[T]:
+    """The rows, with a pass of the event loop after every so many, so that work on all of them holds up no chat."""
+    for count, row in enumerate(rows, 1):
+        yield row
+        if count % at_once == 0:
+            await asyncio.sleep(0)

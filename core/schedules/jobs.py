@@ -1,6 +1,5 @@
 """Stored jobs: made, listed, paused, resumed and removed. Each has one timer, in a session of its own."""
 
-import asyncio
 import json
 import time
 from collections.abc import AsyncIterator, Collection
@@ -20,6 +19,7 @@ from ..contracts.sessions import Session
 from ..contracts.store import Ingest, Op, Open, Record, Store, Take
 from ..contracts.turns import Turn
 from ..contracts.verbatim import Verbatim
+from ..limits.pace import in_steps
 from ..store.codec import MAX_LEVELS, is_too_deep
 from ..store.table import Table
 from ..store.traces import Traces
@@ -379,10 +379,8 @@ class Jobs:
 
     async def each(self, instance: str | None = None) -> AsyncIterator[Job]:
         """They are read at once, so that none is missed as it changes, and decoded between other work."""
-        for count, record in enumerate(await self.store.records(JOBS.kind, scope=instance), 1):
+        async for record in in_steps(await self.store.records(JOBS.kind, scope=instance), _DECODED_AT_ONCE):
             yield _read(self.store, record)
-            if count % _DECODED_AT_ONCE == 0:
-                await asyncio.sleep(0)
 
     async def get(self, job_id: str, instance: str | None = None) -> Job:
         job, _ = await load_job(self.store, job_id)

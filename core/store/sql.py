@@ -1,8 +1,7 @@
 """The `Store`, written once for any SQL database."""
 
-import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -10,6 +9,7 @@ from ..contracts.journal import Entry
 from ..contracts.people import Address
 from ..contracts.sessions import Session
 from ..contracts.store import Delete, Hit, InboxRow, Op, OutboxRow, Put, Record, SessionPage, SessionQuery, StoreError
+from ..limits.pace import in_steps
 from . import backfill, finding
 from .codec import ENTRY, INPUT, SEND, SESSION, Codec
 from .database import Database, Statement
@@ -105,7 +105,7 @@ class SqlStore:
         where, values = _where({"instance =": instance, "lane =": address.key if address else None, "updated <": until})
         sql = f"SELECT id, data, updated FROM sessions {where} ORDER BY updated DESC LIMIT ?"
         found = await self._readable("sessions", SESSION, sql, values, limit)
-        return [replace(session, updated=updated) async for session, (updated,) in _in_steps(found)]
+        return [replace(session, updated=updated) async for session, (updated,) in in_steps(found, _DECODED_AT_ONCE)]
 
     async def journal(
         self, session_id: str, start: int | None = None, limit: int | None = None
@@ -170,7 +170,8 @@ class SqlStore:
         while True:
             rows = await self._read(sql, *values, asked)
             loaded = (
-                (self.unreadable.load(codec, data, table, key), rest) async for key, data, *rest in _in_steps(rows)
+                (self.unreadable.load(codec, data, table, key), rest)
+                async for key, data, *rest in in_steps(rows, _DECODED_AT_ONCE)
             )
             found = [(value, rest) async for value, rest in loaded if value is not None]
             if len(found) >= limit or len(rows) < asked:
@@ -226,14 +227,6 @@ class SqlStore:
 
     async def close(self) -> None:
         await self.database.close()
-
-
-async def _in_steps(rows: Sequence[T]) -> AsyncIterator[T]:
-    """The rows, with a pass of the event loop now and then, so that work on very many of them holds up no chat."""
-    for count, row in enumerate(rows, 1):
-        yield row
-        if count % _DECODED_AT_ONCE == 0:
-            await asyncio.sleep(0)
 
 
 def _size(batch: Sequence[Statement]) -> int:

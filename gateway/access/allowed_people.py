@@ -1,12 +1,12 @@
 """People and groups, as the console lists and removes them."""
 
-import asyncio
 import contextlib
 from dataclasses import dataclass, replace
 
 from ...core.contracts.last_use import NEVER
 from ...core.contracts.people import LOCAL_OWNER, Person
 from ...core.contracts.store import Conflict
+from ...core.limits.pace import in_steps
 from ...core.store.record_pages import newest_first
 from .allowances import Allowance, Refused, Section
 from .names import Names
@@ -32,10 +32,8 @@ class AllowedPeople:
         admissions = {record.key: how async for record, how in newest_first(self.people.store, ADMISSIONS)}
         names = Names(self.people)
         rows = [_group(roster, group, await names.of_room(group)) for group in self.people.settings.groups]
-        for number, person_id in enumerate(roster.everyone, 1):
+        async for person_id in in_steps(roster.everyone, _ROWS_AT_ONCE):
             rows.append(_person(roster, person_id, admissions.get(person_id)))
-            if number % _ROWS_AT_ONCE == 0:
-                await asyncio.sleep(0)
         return rows
 
     async def revoke(self, allowance_id: str) -> str:

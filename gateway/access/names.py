@@ -34,9 +34,13 @@ class Names:
     async def of_people(self, person_ids: Iterable[str]) -> dict[str, str]:
         return {person_id: await self.of_person(person_id) for person_id in dict.fromkeys(person_ids)}
 
+    async def latest_of(self, person: Person) -> str:
+        """Like `of_person`, but the name that came with the person serves if none is stored."""
+        return await self.of_person(person.id) or person.name
+
     async def with_id(self, person: Person) -> dict[str, str]:
-        """The id and the name, as pages take them. The name that came with the person serves if none is stored."""
-        return {"id": person.id, "name": await self.of_person(person.id) or person.name}
+        """The id and the name, as pages take them."""
+        return {"id": person.id, "name": await self.latest_of(person)}
 
     async def of_room(self, room: str) -> str:
         """A group's own name, or whose private chat it is. Empty if that is not known."""

@@ -122,7 +122,7 @@ async def _rows(config: Config, store: Store, sessions: list[Session], as_json: 
 async def _row(store: Store, names: Names, session: Session, zone: str, as_json: bool) -> dict[str, Any]:
     opening = await opening_of(store, session)
     person_id = opening.person.id if opening.person else ""
-    name = (await names.of_person(person_id) or opening.person.name) if opening.person else ""
+    name = await names.latest_of(opening.person) if opening.person else ""
     row = {"id": session.id, "instance": session.instance, "chat": session.address.key if session.address else ""}
     if as_json:
         updated = datetime.fromtimestamp(session.updated, UTC).isoformat(timespec="seconds")

@@ -9,6 +9,7 @@ from aiohttp import web
 from pydantic import Field
 
 from ...core.contracts.people import Person
+from ...core.limits.pace import in_steps
 from ...core.policy.approved_by import approved_by
 from ...core.text.invisible import visible
 from ..access.allowances import Allowance, Allowances, Refused, Section
@@ -92,14 +93,12 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
 async def _matching(app: App, rows: Sequence[_Row], text: str) -> list[_Row]:
     """The rows that have the text in any case, or that name a person who is called so."""
     ids, wanted, found = await app.names.people_matching(text), text.casefold(), []
-    for count, (name, row) in enumerate(rows, 1):
+    async for name, row in in_steps(rows, _ROWS_AT_ONCE):
         people = [*filter(None, [row.holder]), *row.givers]
         texts = (row.what, row.kind, row.instance, *(each.label for each in people))
         named = (row.instance.partition("/")[2], *(each.id for each in people))
         if any(wanted in each.casefold() for each in texts) or not ids.isdisjoint(named):
             found.append((name, row))
-        if count % _ROWS_AT_ONCE == 0:
-            await asyncio.sleep(0)
     return found
 
 

@@ -2,21 +2,17 @@
 
 import asyncio
 import contextlib
-import logging
 from dataclasses import dataclass
 
 from ....core.contracts.inbox import Stop
 from ....core.contracts.people import Address, Person
 from ....core.contracts.sessions import Session
-from ....core.contracts.store import Ingest, StoreError
-from ....core.memory.outside_index import IndexFailure, erase_from_index
+from ....core.contracts.store import Ingest
 from ....core.schedules.lookups import job_behind
 from ...daemon.app import App
 from ...data.erasing import ALL, erasing_drafts, erasure, has_waiting_draft, under_way, with_children
-from ...data.sqlite_file import leave_no_trace
+from ...data.wiping import wipe_erased
 from .transcript import NAMES, THREADS, UNREAD, StoredTranscript
-
-log = logging.getLogger(__name__)
 
 _STOPPING = 10.0
 """Seconds for which stopped work may wind down and have its last word. It is erased then, however far it has come."""
@@ -63,7 +59,7 @@ async def delete(app: App, deletion: Deletion, person: Person) -> None:
         ops = [op for session in doomed.values() for op in await erasure(app.store, session)]
         await app.engine.commit([*ops, *(table.delete(address.key) for table in (THREADS, NAMES, UNREAD))])
         StoredTranscript(app).tell_erased(address)
-    await _wipe(app)
+    await wipe_erased(app.config, app.store)
 
 
 async def _stop_work(app: App, deletion: Deletion, person: Person) -> None:
@@ -79,14 +75,3 @@ async def _stop_work(app: App, deletion: Deletion, person: Person) -> None:
         async with asyncio.timeout(_STOPPING):
             while await is_winding_down():  # Another process may be doing it, so only the store can tell.
                 await asyncio.sleep(_LOOK_AGAIN)
-
-
-async def _wipe(app: App) -> None:
-    try:
-        await asyncio.to_thread(leave_no_trace, app.config)
-    except StoreError as error:
-        log.warning("Erased words may remain in the database's files: %s", error)
-    try:
-        await erase_from_index(app.config, app.store)
-    except IndexFailure as error:
-        log.warning("The vectors of erased sessions remain until the next sweep, because %s.", error)

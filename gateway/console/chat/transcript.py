@@ -15,6 +15,7 @@ from ....core.contracts.events import Event, Wrote
 from ....core.contracts.people import Address, Person
 from ....core.contracts.store import Conflict, Op, Open, Put
 from ....core.contracts.verbatim import Verbatim
+from ....core.loop.titles import TITLE_LENGTH
 from ....core.pictures.fitting import size_in_chats
 from ....core.secrets.scrubbing import scrub
 from ....core.store.codec import Codec
@@ -106,7 +107,8 @@ class StoredTranscript:
             return [THREADS.put(address.key, title, scope=record.scope, tag=record.tag, expect=version)]
         # Never an earlier session's words, which would outlive that session's erasure.
         is_new_session = record is None or record.scope != session_id
-        opening = clip(message.text or ", ".join(file.name for file in message.files), 60) if message.mine else ""
+        words = message.text or ", ".join(file.name for file in message.files)
+        opening = clip(words, TITLE_LENGTH) if message.mine else ""
         if is_new_session or not title or (_BARE_COMMAND.fullmatch(title) and not _BARE_COMMAND.fullmatch(opening)):
             title = opening
         ops: list[Op] = [THREADS.put(address.key, title, scope=session_id, tag=address.room, expect=version)]

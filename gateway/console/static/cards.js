@@ -1,4 +1,4 @@
-// Draws a card with its buttons, for Approvals and for the review of a draft.
+// Draws a card with its buttons, for Approvals and for the review of a draft. The chat shares its box for a reason.
 
 import { api } from "./api.js";
 import { h } from "./dom.js";
@@ -6,10 +6,17 @@ import { picture } from "./files.js";
 import { part } from "./parts.js";
 import { meta, person, sessionLink, when } from "./widgets.js";
 
+const MAX_REASON = 2000;
+
+/** The box for the reason of a denial, with what was `typed` in it before. */
+export function reasonBox(typed) {
+  const label = "Reason, if you deny it";
+  return h("input", { value: typed, maxlength: MAX_REASON, dir: "auto", placeholder: label, "aria-label": label });
+}
+
 /** `decide` gets the function that casts the vote. */
 function approval({ id, state, entitled, chat, session, created, picture: name, part: content }, decide) {
-  const label = "Reason, if you deny it";
-  const reason = h("input", { maxlength: 2000, dir: "auto", placeholder: label, "aria-label": label });
+  const reason = reasonBox();
   const press = (data) => decide(() => api(`approvals/${id}`, { decision: data.split(":")[0], reason: reason.value }));
   return h(
     "article.approval",

@@ -1,7 +1,6 @@
 """What /forget would erase of a chat's notes and history, and the erasing of it."""
 
 import asyncio
-import logging
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,14 +10,13 @@ from ....core.context.prompt import outdate
 from ....core.contracts.inbox import Alarm
 from ....core.contracts.outgoing import Button
 from ....core.contracts.sessions import Session, is_conversation
-from ....core.contracts.store import Ingest, Op, Open, Store, StoreError
+from ....core.contracts.store import Ingest, Op, Open, Store
 from ....core.contracts.tools import ToolError
 from ....core.loop.engine import LoopStep, Run
 from ....core.memory.authors import may_erase, unsign
 from ....core.memory.earlier import EarlierNotes
 from ....core.memory.folders import notes_lock
 from ....core.memory.notes import TITLES, Memory, Notes, holding
-from ....core.memory.outside_index import IndexFailure, erase_from_index
 from ....core.memory.review import pass_over
 from ....core.schedules.lookups import job_behind
 from ....core.store.unreadable import Unreadable
@@ -26,11 +24,9 @@ from ....core.text.counts import counted
 from ....core.text.markup import escape, fence
 from ...daemon.app import App
 from ...data.erasing import ALL, draft_folders, erase_drafts, erasure, has_waiting_draft, under_way
-from ...data.sqlite_file import leave_no_trace
+from ...data.wiping import wipe_erased
 from ...inbound.commands import Answer, Invocation
 from ...inbound.confirming import Erasure
-
-log = logging.getLogger(__name__)
 
 WIPE = "wipe"
 """The alarm that follows an erasure of history, and clears the database's files and any outside index of it."""
@@ -192,14 +188,7 @@ class Forgetting:
         return Answer("\n\n".join([*told, *chosen.spared]), ops)
 
     async def wipe(self, run: Run, alarm: Alarm) -> LoopStep:
-        try:
-            await asyncio.to_thread(leave_no_trace, self.app.config)
-        except StoreError as error:
-            log.warning("Erased words may remain in the database's files: %s", error)
-        try:
-            await erase_from_index(self.app.config, self.app.store)
-        except IndexFailure as error:
-            log.warning("The vectors of erased sessions remain until the next sweep, because %s.", error)
+        await wipe_erased(self.app.config, self.app.store)
         return LoopStep()
 
 

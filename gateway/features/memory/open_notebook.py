@@ -58,15 +58,15 @@ class OpenNotebook:
         return self.editing.open(path, why_read_only(path))
 
     def shown(self) -> dict[str, Any]:
-        imported, agent = list(self.book.imported()), self.app.engine.agents.get(self.book.agent)
+        imported, agent = self.book.imported(), self.app.engine.agents.get(self.book.agent)
         return self.book.row() | {
             "file": self.opened(),
             "file_name": self.book.notes.path.name,
-            "path": self.editing.mask(str(self.book.imported().get(self.imported, self.book.notes.path))),
+            "path": self.editing.mask(str(imported.get(self.imported, self.book.notes.path))),
             "max_bytes": MAX_BYTES,
             "is_known": self.book.is_known,
             "is_unused": not self.book.is_personal and not (agent and agent.memory),
-            "files": list(map(self.editing.mask, imported[:FILES_LISTED])),
+            "files": list(map(self.editing.mask, list(imported)[:FILES_LISTED])),
             "file_count": len(imported),
             "removed": [
                 {"id": one.id, "name": self.editing.mask(one.origin.name), "at": one.at} for one in self.book.bin.held()

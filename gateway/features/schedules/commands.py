@@ -1,6 +1,7 @@
 """The `schedule` tool and the /schedule command."""
 
 import re
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Literal, cast, get_args
 
@@ -12,7 +13,7 @@ from ....core.contracts.store import Ingest, Op
 from ....core.contracts.tools import Assessment, Context, Output, Preview, ToolError
 from ....core.schedules.approval import asking_an_owner
 from ....core.schedules.errors import FORMS, PastTime, ScheduleError
-from ....core.schedules.jobs import NOT_FROM_A_JOB, START_JOB, Change, Job, Kind, describe_job
+from ....core.schedules.jobs import NOT_FROM_A_JOB, START_JOB, Change, Job, Kind, Occurrence, describe_job
 from ....core.schedules.occurrences import delivery_of, occurrences_of, unsent_of
 from ....core.schedules.sentence import split_request
 from ....core.text.markup import clip, code, escape, unescape
@@ -40,16 +41,18 @@ Verb = Literal["add", "remind", "list", "pause", "resume", "run", "remove", "tim
 def install(app: App) -> None:
     jobs, question = jobs_of(app), ZoneQuestion(app)
 
-    async def line(job: Job, zone: str) -> str:
+    def line(job: Job, runs: Sequence[Occurrence], unsent: Mapping[str, str], zone: str) -> str:
         text = f"- {code(job.id)} {escape(job.title)}: {code(job.written)}, {escape(job.state_in(zone))}"
-        for last in await occurrences_of(app.store, job, 1):
-            delivery = delivery_of(job, last, await unsent_of(app.store, [job]))
+        for last in runs:
+            delivery = delivery_of(job, last, unsent)
             text += f". Last run: {last.status}{', late' if last.late else ''}; delivery: {escape(delivery)}"
         return text
 
     async def listing(instance: str, reader: Person) -> str:
         listed = await jobs.listed(instance)
-        lines = [await line(job, reader.zone) for job in listed[-_LISTED:]]
+        shown = [(job, await occurrences_of(app.store, job, 1)) for job in listed[-_LISTED:]]
+        unsent = await unsent_of(app.store, (job for job, runs in shown if runs))
+        lines = [line(job, runs, unsent, reader.zone) for job, runs in shown]
         if len(listed) > _LISTED:
             lines.append(f"\nThese are the latest {_LISTED} of {len(listed):,}. `sayso schedule list` has them all.")
         return "\n".join(lines) or "Nothing is scheduled."

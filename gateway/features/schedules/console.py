@@ -5,7 +5,6 @@ from typing import cast
 from aiohttp import web
 
 from ....core.contracts.people import Person
-from ....core.contracts.store import Conflict
 from ....core.schedules.errors import ScheduleError
 from ....core.schedules.jobs import Change
 from ...console.guard import ConsoleGuard
@@ -13,7 +12,7 @@ from ...console.replies import PAGE, page_start, parameter, reply
 from ...daemon.app import App
 from ...http.wire import Refusal
 from ..workflows.console import latest_runs
-from .jobs import DONE, jobs_json, jobs_of, why_not_now
+from .jobs import DONE, change_job, jobs_json, jobs_of
 
 
 def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
@@ -32,26 +31,21 @@ def routes(app: App, guard: ConsoleGuard) -> list[web.RouteDef]:
         shown = [found[key] for key in sorted(found)[start : start + PAGE]]
         listed = await jobs_json(app, shown, person)
         for job, row in zip(shown, listed, strict=True):
-            row["name"] = (await app.names.with_id(job.person))["name"]
+            row["name"] = await app.names.latest_of(job.person)
             row["place"] = await app.names.of_instance(job.place.instance)
             if job.place.address:
                 row["chat"] = await app.names.of_room(job.place.address.room) or row["chat"]
         return reply({"jobs": listed, "start": start, "page": PAGE, "count": len(found)} | await latest_runs(app))
 
-    async def change_job(request: web.Request, person: Person) -> web.Response:
+    async def change_one(request: web.Request, person: Person) -> web.Response:
         job_id, change = request.match_info["id"], cast(Change, request.match_info["change"])
-        while True:
-            try:
-                ops = await jobs.change(job_id, change, person)
-                why = await why_not_now(app, job_id) if change == "run" else ""
-                await app.engine.commit(ops)
-            except Conflict:  # It fell due meanwhile.
-                continue
-            except ScheduleError as error:
-                raise Refusal(409, str(error)) from None
-            return reply({"answer": f"Skipped. {why}" if why else f"{DONE[change]}."})
+        try:
+            why = await change_job(app, job_id, change, person)
+        except ScheduleError as error:
+            raise Refusal(409, str(error)) from None
+        return reply({"answer": f"Skipped. {why}" if why else f"{DONE[change]}."})
 
     return [
         guard.owners("GET", "schedules", page),
-        guard.owners("POST", "schedules/{id}/{change:pause|resume|run|remove}", change_job),
+        guard.owners("POST", "schedules/{id}/{change:pause|resume|run|remove}", change_one),
     ]

@@ -1,5 +1,6 @@
 """What the chat, HTTP and the console share: adding a job, starting its work, and showing it as JSON."""
 
+import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 from ....core.contracts.inbox import Ask
 from ....core.contracts.people import Person
 from ....core.contracts.sessions import Session
-from ....core.contracts.store import Ingest, Op
+from ....core.contracts.store import Conflict, Ingest, Op
 from ....core.contracts.turns import Turn
-from ....core.schedules.jobs import Job, Jobs, Kind, Occurrence
+from ....core.schedules.jobs import Change, Job, Jobs, Kind, Occurrence
 from ....core.schedules.occurrences import delivery_of, occurrences_of, unsent_of, why_skipped
 from ....core.text.markup import portable
 from ....core.workflows.starting import definition, read_input, start
@@ -60,6 +61,16 @@ async def why_not_now(app: App, job_id: str) -> str:
     """Why a run that has just been asked for will be skipped. Empty if it will start."""
     job = await jobs_of(app).get(job_id)
     return await why_skipped(app.store, app.people, app.cards.waiting, job, time.time())
+
+
+async def change_job(app: App, job_id: str, change: Change, by: Person) -> str:
+    """Commits the change. Gives the reason if it is a run that will be skipped. Raises `ScheduleError`."""
+    while True:
+        ops = await jobs_of(app).change(job_id, change, by)
+        why = await why_not_now(app, job_id) if change == "run" else ""
+        with contextlib.suppress(Conflict):  # It fell due meanwhile: read it again.
+            await app.engine.commit(ops)
+            return why
 
 
 async def start_handler(job: Job, turn: Turn) -> tuple[str, list[Op]]:

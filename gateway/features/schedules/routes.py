@@ -20,7 +20,7 @@ from ...http.wire import Body, Refusal, read_body
 from ...sdk.messages import check_agent
 from ...sdk.places import place_of
 from ...sdk.requests import ticket_for
-from .jobs import add_job, jobs_json, jobs_of, why_not_now
+from .jobs import add_job, change_job, jobs_json, jobs_of
 
 KEYED = Table(
     "job_key", tuple[str, str], kept="with its session", on_erase_person="with their sessions", on_restore="kept"
@@ -92,14 +92,11 @@ def routes(app: App) -> list[web.RouteDef]:
         job_id, verb = request.match_info["id"], cast(Change, request.match_info.get("change", "remove"))
         with _refusing(404):
             await jobs.get(job_id)
-        while True:
-            with _refusing(409), contextlib.suppress(Conflict):  # It fell due meanwhile: read it again.
-                ops = await jobs.change(job_id, verb, LOCAL_OWNER)
-                why = await why_not_now(app, job_id) if verb == "run" else ""
-                await app.engine.commit(ops)
-                if verb == "remove":
-                    return web.json_response({"id": job_id, "state": "removed"})
-                return web.json_response(await shown(await jobs.get(job_id)) | ({"skipped": why} if why else {}))
+        with _refusing(409):
+            why = await change_job(app, job_id, verb, LOCAL_OWNER)
+            if verb == "remove":
+                return web.json_response({"id": job_id, "state": "removed"})
+            return web.json_response(await shown(await jobs.get(job_id)) | ({"skipped": why} if why else {}))
 
     return [
         web.get("/schedules", listed),

@@ -19,7 +19,7 @@ async def latest_runs(app: App) -> dict[str, Any]:
     """A page of runs, newest first, and whether there are more."""
     runs = list((await RUNS.find(app.store, limit=PAGE + 1)).values())[::-1]
     shown = [
-        run_json(run) | {"session": run.session_id, "name": await app.names.of_person(run.person.id) or run.person.name}
+        run_json(run) | {"session": run.session_id, "name": await app.names.latest_of(run.person)}
         for run in runs[:PAGE]
     ]
     return {"runs": shown, "more_runs": len(runs) > PAGE}

@@ -1,6 +1,7 @@
 // Draws one message of the chat: one that the daemon has, or one that is still on its way there.
 
 import { api } from "../../api.js";
+import { reasonBox } from "../../cards.js";
 import { button, h } from "../../dom.js";
 import { bytes } from "../../format.js";
 import { download, picture } from "../../files.js";
@@ -10,7 +11,6 @@ import { part } from "../../parts.js";
 import { when } from "../../widgets.js";
 
 const PICTURE = /\.(png|jpe?g|gif|webp)$/i;
-const MAX_REASON = 2000;
 
 const attached = (name) => h("span.file", icon("file"), h("bdi", name));
 
@@ -26,14 +26,7 @@ function offered({ name, size, picture: sides }, path, isPicture) {
 function content(id, drawn, thread, typed) {
   const click = (data) => api(`chat/clicks?thread=${thread}`, { message: id, data });
   if (!drawn.card) return part(drawn, click);
-  const label = "Reason, if you deny it";
-  const reason = h("input", {
-    value: typed,
-    maxlength: MAX_REASON,
-    dir: "auto",
-    placeholder: label,
-    "aria-label": label,
-  });
+  const reason = reasonBox(typed);
   function press(data) {
     const given = hideLinks(reason.value.trim());
     return given && data.startsWith("deny:")
